@@ -1,0 +1,1 @@
+"""The download registry, published figures, and the tables that scripts/ made."""

@@ -1,0 +1,1 @@
+"""Chains of any format, as one type."""

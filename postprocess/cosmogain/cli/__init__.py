@@ -1,0 +1,1 @@
+"""The `cosmogain` command: argument parsing and printing only."""

@@ -1,0 +1,22 @@
+"""The entry point. Each command imports what it needs when it runs, so that --help is quick."""
+
+import sys
+
+import typer
+
+from cosmogain.common.errors import InputError
+
+app = typer.Typer(
+    help="How many bits a data set adds, and whether two data sets agree.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def main() -> None:
+    try:
+        app()
+    except (InputError, OSError) as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,1 @@
+"""Models x priors x probes, spread over MPI ranks."""

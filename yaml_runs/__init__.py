@@ -1,0 +1,1 @@
+"""Inputs for cobaya-run, and the built-in studies."""
