@@ -1,1 +1,26 @@
 """Statistics: arrays in, frozen results out."""
+
+from cosmogain.stats.convergence import autocorrelation_time, effective_size, mean_error, r_minus_one
+from cosmogain.stats.gaussian import SCHEMES, Direction, GaussianGain, gaussian_gain
+from cosmogain.stats.information import ESTIMATORS, Gain, gain
+from cosmogain.stats.interop import as_samples
+from cosmogain.stats.samples import Samples
+from cosmogain.stats.significance import chi2_tail, sigma_from_p
+
+__all__ = [
+    "ESTIMATORS",
+    "SCHEMES",
+    "Direction",
+    "Gain",
+    "GaussianGain",
+    "Samples",
+    "as_samples",
+    "autocorrelation_time",
+    "chi2_tail",
+    "effective_size",
+    "gain",
+    "gaussian_gain",
+    "mean_error",
+    "r_minus_one",
+    "sigma_from_p",
+]

@@ -1,0 +1,164 @@
+"""Relative entropy and surprise between Gaussians (Seehars et al. 2014; Grandis et al. 2016, §2.3)."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cosmogain.common.arrays import Array
+from cosmogain.common.errors import InputError, unknown
+from cosmogain.stats.convergence import blocks
+from cosmogain.stats.samples import Samples, as_floats, cholesky, default_names
+from cosmogain.stats.significance import log_chi2_tail, sigma_from_log_p
+
+LN2 = math.log(2)
+SCHEMES = ("add", "replace")
+_JACKKNIFE_GROUPS = 40
+
+
+@dataclass(frozen=True)
+class Direction:
+    """A combination of parameters, Σ coefficient × (θ − mean) / σ with the prior's means and σ.
+
+    It has unit variance in the prior, and is uncorrelated with the others in both prior and posterior.
+    """
+
+    coefficients: dict[str, float]
+    shift: float
+    """How far the mean moved, in the prior's σ."""
+    width: float
+    """The posterior's σ over the prior's."""
+    surprise_bits: float
+    """These add up to the whole surprise."""
+    share: float
+    """The fraction of the positive surprise; 0 where the mean moved less than expected."""
+
+
+@dataclass(frozen=True)
+class GaussianGain:
+    """D, ⟨D⟩, S = D − ⟨D⟩ and σ(D) in bits, and the chance of a surprise at least as large.
+
+    `p_value` and its two-sided Gaussian equivalent `n_sigma` are None if added data narrowed no direction.
+    """
+
+    bits: float
+    expected_bits: float
+    surprise_bits: float
+    sigma_bits: float
+    p_value: float | None
+    n_sigma: float | None
+    directions: tuple[Direction, ...]
+    """Largest surprise first."""
+
+
+def gaussian_gain(
+    mean1: ArrayLike,
+    cov1: ArrayLike,
+    mean2: ArrayLike,
+    cov2: ArrayLike,
+    *,
+    scheme: str = "add",
+    names: Sequence[str] | None = None,
+) -> GaussianGain:
+    """The update from the Gaussian 1 to the Gaussian 2.
+
+    With r the eigenvalues of Σ₁⁻¹Σ₂ and δ the shift along its eigenvectors, D = ½ Σ (r − 1 − ln r + δ²).
+    Each δ is expected to have variance λ = 1 − r if data were added (`scheme="add"`), and 1 + r if
+    independent data replaced the old (`"replace"`). So S = ½ Σ (δ² − λ) and σ²(D) = ½ Σ λ².
+    """
+    if scheme not in SCHEMES:
+        raise unknown("scheme", scheme, SCHEMES)
+    dim = np.size(mean1)
+    labels = default_names(dim) if names is None else tuple(names)
+    if len(labels) != dim:
+        raise InputError(f"Expected {dim} parameter names, got {list(labels)}.")
+    centre1, factor1 = _checked(mean1, cov1, labels, "prior")
+    centre2, factor2 = _checked(mean2, cov2, labels, "posterior")
+    spread = np.linalg.norm(factor1, axis=1)
+    whiten = np.linalg.inv(factor1 / spread[:, None])
+    axes, widths, _ = np.linalg.svd(whiten @ (factor2 / spread[:, None]))
+    coefficients = axes.T @ whiten
+    coefficients *= np.sign(coefficients[np.arange(dim), np.abs(coefficients).argmax(axis=1)])[:, None]
+    shifts = coefficients @ ((centre2 - centre1) / spread)
+    expected = 1 - widths**2 if scheme == "add" else 1 + widths**2
+    surprises = (shifts**2 - expected) / (2 * LN2)
+    bits = float(np.sum(widths**2 - 1 - 2 * np.log(widths) + shifts**2) / (2 * LN2))
+    log_p = log_chi2_tail(expected, float(shifts @ shifts)) if expected.max() > 1e-12 else None
+    positive = np.maximum(surprises, 0)
+    return GaussianGain(
+        bits=bits,
+        expected_bits=bits - float(surprises.sum()),
+        surprise_bits=float(surprises.sum()),
+        sigma_bits=math.sqrt(expected @ expected / 2) / LN2,
+        p_value=None if log_p is None else math.exp(log_p),
+        n_sigma=None if log_p is None else sigma_from_log_p(log_p),
+        directions=tuple(
+            Direction(
+                coefficients=dict(zip(labels, coefficients[i].tolist(), strict=True)),
+                shift=float(shifts[i]),
+                width=float(widths[i]),
+                surprise_bits=float(surprises[i]),
+                share=float(positive[i] / (positive.sum() or 1)),
+            )
+            for i in np.argsort(-surprises)
+        ),
+    )
+
+
+def gaussian_errors(prior: Samples, posterior: Samples, scheme: str) -> dict[str, float]:
+    """The sampling errors of the numbers of a `GaussianGain`, by a jackknife over each set of samples.
+
+    An error is NaN where the number hangs on a few rows.
+    """
+    fields = ("bits", "expected_bits", "surprise_bits", "sigma_bits", "n_sigma")
+
+    def numbers(*moments: Array) -> Array:
+        try:
+            result = gaussian_gain(*moments, scheme=scheme)
+        except InputError:
+            return np.full(len(fields), np.nan)
+        return np.array([getattr(result, field) for field in fields], dtype=float)
+
+    variance = np.zeros(len(fields))
+    for replicas in (
+        [numbers(*moments, posterior.mean, posterior.cov) for moments in _jackknife_moments(prior)],
+        [numbers(prior.mean, prior.cov, *moments) for moments in _jackknife_moments(posterior)],
+    ):
+        variance += (len(replicas) - 1) * np.var(replicas, axis=0) if len(replicas) > 1 else np.nan
+    return dict(zip(fields, np.sqrt(variance).tolist(), strict=True))
+
+
+def _jackknife_moments(samples: Samples) -> Iterator[tuple[Array, Array]]:
+    """The mean and covariance without each group of rows in turn."""
+    groups: Sequence[slice | Array]
+    if samples.lengths is None:
+        # Nested samples are sorted, so a run of rows would not be a fair sample.
+        order = np.random.default_rng(0).permutation(len(samples))
+        groups = np.array_split(order, min(_JACKKNIFE_GROUPS, len(samples)))
+    else:
+        groups = blocks(samples, _JACKKNIFE_GROUPS)
+    for rows in groups:
+        weights, offsets = samples.weights[rows], samples.values[rows] - samples.mean
+        if (rest := 1 - weights.sum()) > 0:
+            shift = -(weights @ offsets) / rest
+            cov = (samples.cov - (offsets.T * weights) @ offsets) / rest - np.outer(shift, shift)
+            yield samples.mean + shift, cov
+
+
+def _checked(mean: ArrayLike, cov: ArrayLike, names: tuple[str, ...], whose: str) -> tuple[Array, Array]:
+    """The mean and the covariance's Cholesky factor."""
+    centre = np.atleast_1d(as_floats(mean, f"{whose}'s means"))
+    matrix = np.atleast_2d(as_floats(cov, f"{whose}'s covariances"))
+    dim = len(names)
+    if not dim or centre.shape != (dim,) or matrix.shape != (dim, dim):
+        raise InputError(
+            f"Expected the {whose}'s mean and covariance to have shapes ({dim},) and ({dim}, {dim}), "
+            f"got {centre.shape} and {matrix.shape}."
+        )
+    if not (np.isfinite(centre).all() and np.isfinite(matrix).all()):
+        raise InputError(f"The {whose}'s mean and covariance must be finite.")
+    if (np.abs(matrix - matrix.T) > 1e-5 * np.sqrt(np.abs(np.outer(np.diag(matrix), np.diag(matrix))))).any():
+        raise InputError(f"The {whose}'s covariance is not symmetric.")
+    return centre, cholesky(matrix, names, whose)
