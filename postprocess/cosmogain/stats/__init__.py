@@ -1,6 +1,7 @@
 """Statistics: arrays in, frozen results out."""
 
 from cosmogain.stats.convergence import autocorrelation_time, effective_size, mean_error, r_minus_one
+from cosmogain.stats.density import Density, fit_density
 from cosmogain.stats.gaussian import SCHEMES, Direction, GaussianGain, gaussian_gain
 from cosmogain.stats.information import ESTIMATORS, Gain, gain
 from cosmogain.stats.interop import as_samples
@@ -10,6 +11,7 @@ from cosmogain.stats.significance import chi2_tail, sigma_from_p
 __all__ = [
     "ESTIMATORS",
     "SCHEMES",
+    "Density",
     "Direction",
     "Gain",
     "GaussianGain",
@@ -18,6 +20,7 @@ __all__ = [
     "autocorrelation_time",
     "chi2_tail",
     "effective_size",
+    "fit_density",
     "gain",
     "gaussian_gain",
     "mean_error",

@@ -10,6 +10,7 @@ from cosmogain.stats.samples import Samples
 # Summing rows into this many batches keeps the variance of their mean, bounds the cost, and also catches
 # the correlation of interleaved walkers, which skips the first lags.
 _BATCHES = 1024
+_FEW_ROWS = 12_000
 
 
 def variance_of_sum(terms: Array, *, correlated: bool) -> float:
@@ -78,3 +79,29 @@ def blocks(samples: Samples, most: int) -> list[slice]:
     count = int(np.clip(len(samples) / (20 * autocorrelation_time(samples)), 8, most))
     inner = np.searchsorted(np.cumsum(samples.weights), np.arange(1, count) / count)
     return [slice(a, b) for a, b in pairwise(np.unique([0, *inner, len(samples)]))]
+
+
+def thinned(samples: Samples) -> Samples:
+    """Few enough rows to fit a density quickly, with nearly all of the information and no zero weights.
+
+    Heavy rows are all kept, and light ones at even steps of weight. Sets of more than about 100,000
+    independent rows (fewer above ten parameters) do lose precision.
+    """
+    most = min(100_000, 1_000_000 // samples.dim)
+    if samples.lengths is not None and len(samples) > _FEW_ROWS:
+        most = min(most, max(_FEW_ROWS, int(5 * effective_size(samples))))
+    weights = samples.weights
+    # Rows far lighter than this add nothing, and reach too far for a polynomial.
+    step = 1e-3 * float(weights @ weights)
+    if len(samples) > 1.3 * most:
+        step = max(step, 1 / most)
+    elif weights.min() >= step:
+        return samples
+    kept = np.diff(np.floor(0.5 + np.cumsum(np.minimum(weights / step, 1))), prepend=0) > 0
+    return Samples(
+        samples.values[kept],
+        np.maximum(weights[kept], step),
+        names=samples.names,
+        bounds=samples.bounds,
+        lengths=samples.lengths and [np.count_nonzero(kept)],
+    )

@@ -1,0 +1,104 @@
+"""The points that a density is fitted to, and what its layers have in common."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from cosmogain.common.arrays import Array
+
+# A search over directions finds about this much log-likelihood in pure noise.
+_SEARCH_COST = 7.0
+
+
+class Layer(Protocol):
+    """An invertible map of points (dim, n)."""
+
+    @property
+    def size(self) -> int:
+        """The number of fitted parameters."""
+
+    def forward(self, x: Array) -> tuple[Array, Array]:
+        """The mapped points and the log-Jacobian."""
+
+    def inverse(self, x: Array) -> Array: ...
+
+    def scores(self, x: Array) -> Array:
+        """The derivatives (parameters, n) of the log-likelihood that the layer was fitted by."""
+
+
+@dataclass(frozen=True, eq=False)
+class Cloud:
+    """Points (dim, n) with weights that sum to one, worth `effective` independent draws."""
+
+    x: Array
+    weights: Array
+    effective: float
+    log_jacobian: float = 0.0
+    """The mean over the points, of all layers that they have been through."""
+
+    @property
+    def dim(self) -> int:
+        return len(self.x)
+
+    @cached_property
+    def mean(self) -> Array:
+        return np.asarray(self.x @ self.weights)
+
+    @cached_property
+    def factor(self) -> Array:
+        """The covariance's Cholesky factor."""
+        return np.linalg.cholesky(gram(self.x - self.mean[:, None], self.weights))
+
+    @cached_property
+    def whitener(self) -> Array:
+        return np.linalg.inv(self.factor)
+
+    @cached_property
+    def white(self) -> Array:
+        return np.asarray(self.whitener @ (self.x - self.mean[:, None]))
+
+    @property
+    def log_likelihood(self) -> float:
+        """The mean log-density of the original points, if these are taken to be Gaussian."""
+        entropy = np.log(np.diag(self.factor)).sum() + self.dim * (1 + np.log(2 * np.pi)) / 2
+        return float(self.log_jacobian - entropy)
+
+    def cost(self, parameters: int) -> float:
+        """The gain in mean log-likelihood that a step with this many parameters must beat (Akaike)."""
+        return (parameters + _SEARCH_COST) / self.effective
+
+    def through(self, layer: Layer) -> "Cloud":
+        x, log_jacobian = layer.forward(self.x)
+        return Cloud(x, self.weights, self.effective, self.log_jacobian + float(log_jacobian @ self.weights))
+
+    def third_moments(self) -> Array:
+        y = self.white
+        return np.array([(y * (row * self.weights)) @ y.T for row in y])
+
+    def telling_directions(self, third_moments: Array) -> Array:
+        """Unit vectors (2 dim, dim) that diagonalise the squared skewness and the kurtosis of `white`."""
+        flat = third_moments.reshape(self.dim, -1)
+        kurtosis = gram(self.white, self.weights * np.einsum("in,in->n", self.white, self.white))
+        return np.vstack([np.linalg.eigh(matrix)[1].T for matrix in (flat @ flat.T, kurtosis)])
+
+
+def gram(rows: Array, weights: Array) -> Array:
+    scaled = rows * np.sqrt(weights)
+    return np.asarray(scaled @ scaled.T)
+
+
+def solve(matrix: Array, vector: Array) -> Array:
+    """Solve a positive semi-definite system, whatever the scales of its variables."""
+    return np.asarray(np.linalg.solve(matrix + np.diag(1e-10 * np.diag(matrix) + 1e-300), vector))
+
+
+def unit(vectors: Array) -> Array:
+    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-300))
+
+
+def quantiles(values: Array, weights: Array, levels: Array) -> Array:
+    order = np.argsort(values)
+    mass = weights[order]
+    return np.asarray(np.interp(levels, np.cumsum(mass) - mass / 2, values[order]))

@@ -1,0 +1,103 @@
+"""A normalised density fitted to weighted samples."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cosmogain.common.arrays import Array
+from cosmogain.common.errors import InputError
+from cosmogain.stats.cloud import Cloud
+from cosmogain.stats.convergence import effective_size, thinned
+from cosmogain.stats.flow import Flow, fit_flow
+from cosmogain.stats.interop import as_samples
+from cosmogain.stats.samples import Samples, as_floats, require_spread
+from cosmogain.stats.walls import find_walls
+
+MOST_DIMENSIONS = 64
+_CHUNK = 16_384
+_NORMALISING_DRAWS = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Density:
+    """A normalised approximation to the distribution of some samples, zero outside `bounds`."""
+
+    names: tuple[str, ...]
+    bounds: Array
+    """The declared bounds (d, 2), narrowed to any hard edges found in the samples."""
+    non_gaussianity: float
+    """How much better than a Gaussian it fits the samples, in nats: their negentropy."""
+    _centre: Array
+    _scale: Array
+    _flow: Flow
+    _log_norm: float
+
+    def log_pdf(self, points: ArrayLike) -> Array:
+        """The log-density at points (..., d). One point (d,) gives an array of no dimensions."""
+        given = as_floats(points, "points")
+        if given.shape[-1:] != self._centre.shape:
+            raise InputError(f"Expected points of shape (..., {len(self.names)}), got {given.shape}.")
+        rows = given.reshape(-1, len(self.names))
+        inside = np.flatnonzero(self._contains(rows))
+        result = np.full(len(rows), -np.inf)
+        for start in range(0, len(inside), _CHUNK):
+            chunk = inside[start : start + _CHUNK]
+            result[chunk] = self._flow.log_pdf(self._standardise(rows[chunk])) - self._log_norm
+        return result.reshape(given.shape[:-1])
+
+    def sample(self, n: int, rng: np.random.Generator | int | None = None) -> Array:
+        """Independent draws (n, d)."""
+        generator = np.random.default_rng(rng)
+        draws = np.empty((0, len(self.names)))
+        while len(draws) < n:
+            more = self._unbounded_sample(n - len(draws), generator)
+            draws = np.vstack([draws, more[self._contains(more)]])
+        return draws
+
+    def scores(self, points: Array) -> Array:
+        """Functions (k, n) of points (n, d) that span the fit's sampling noise in `log_pdf`."""
+        return self._flow.scores(self._standardise(np.clip(points, *self.bounds.T)))
+
+    def _standardise(self, rows: Array) -> Array:
+        return np.ascontiguousarray(((rows - self._centre) / self._scale).T)
+
+    def _contains(self, rows: Array) -> Array:
+        return np.asarray(((rows >= self.bounds[:, 0]) & (rows <= self.bounds[:, 1])).all(axis=1))
+
+    def _unbounded_sample(self, n: int, rng: np.random.Generator) -> Array:
+        return np.asarray(self._flow.sample(n, rng).T * self._scale + self._centre)
+
+
+def fit_density(samples: Samples | ArrayLike, *, seed: int = 0) -> Density:
+    """Fit a normalising flow that is no more complex than the samples support; for Gaussian ones, a Gaussian.
+
+    It follows curved degeneracies, skew, several modes and hard edges, whether or not those are declared
+    as bounds. `seed` draws the points that measure how much of it lies outside the bounds.
+    """
+    source = as_samples(samples)
+    if source.dim > MOST_DIMENSIONS:
+        raise InputError(f"A density takes up to {MOST_DIMENSIONS} parameters, not {source.dim}.")
+    require_spread(source, "sample")
+    source = thinned(source)
+    centre, scale = source.mean, np.sqrt(np.diag(source.cov))
+    x = np.ascontiguousarray(((np.clip(source.values, *source.bounds.T) - centre) / scale).T)
+    cloud = Cloud(x, source.weights, effective_size(source))
+    declared = (source.bounds - centre[:, None]) / scale[:, None]
+    walls = find_walls(cloud, declared)
+    flow = fit_flow(cloud, walls)
+    found = np.isfinite(walls) & (walls != declared)
+    density = Density(
+        names=source.names,
+        bounds=np.where(found, centre[:, None] + scale[:, None] * walls, source.bounds),
+        non_gaussianity=max(0.0, flow.merit - cloud.log_likelihood),
+        _centre=centre,
+        _scale=scale,
+        _flow=flow,
+        _log_norm=float(np.log(scale).sum()),
+    )
+    if (np.isfinite(declared) & np.isinf(walls)).any():
+        draws = density._unbounded_sample(_NORMALISING_DRAWS, np.random.default_rng(seed))
+        density = replace(density, _log_norm=density._log_norm + math.log(density._contains(draws).mean()))
+    return density
