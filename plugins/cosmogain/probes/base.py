@@ -1,0 +1,83 @@
+"""What every probe shares, and what every probe with Gaussian errors shares."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+from cobaya.likelihood import Likelihood
+
+from cosmogain.common.arrays import Array
+from cosmogain.common.errors import InputError
+from cosmogain.common.plugin import StopsClearly, stop
+from cosmogain.data import registry
+from cosmogain.data.citations import bibtex
+from cosmogain.probes.gaussian import GaussianData
+
+
+class Probe(StopsClearly, Likelihood):
+    """A likelihood that finds its own data, and never turns a fault into zero likelihood."""
+
+    stop_at_error: bool = True
+    _data_sets: tuple[str, ...] = ()
+
+    def data_folder(self, name: str) -> Path:
+        return registry.locate(name, self.packages_path) / name
+
+    def calculate(self, state: dict[str, Any], want_derived: bool = True, **params: float) -> None:
+        try:
+            state["logp"] = logp = self.logp(**params)
+        except InputError as error:
+            raise stop(self.get_name(), error) from None
+        if math.isnan(logp) or logp == math.inf:
+            raise stop(self.get_name(), f"ln L is {logp} at {dict(self.provider.params)}.")
+
+    @classmethod
+    def get_bibtex(cls) -> str | None:
+        return bibtex(cls.__doc__) or None
+
+    @classmethod
+    def is_installed(cls, path: str | None = None, data: bool = True, **_: Any) -> bool:
+        """For `cobaya-install`, as is `install`."""
+        return not data or not any(registry.data_set(n).missing(registry.home(path)) for n in cls._data_sets)
+
+    @classmethod
+    def install(
+        cls, path: str | None = None, data: bool = True, no_progress_bars: bool = False, **_: Any
+    ) -> bool:
+        try:
+            for name in cls._data_sets if data else ():
+                registry.data_set(name).fetch(registry.home(path), progress=not no_progress_bars)
+        except InputError as error:
+            stop(cls.__name__, error)  # logs it; cobaya-install then reports the failure
+            return False
+        return True
+
+
+class GaussianProbe(Probe):
+    """ln L = −χ²/2, with no normalising constant.
+
+    A subclass gives `measurements`, `get_requirements` and `predict`.
+    """
+
+    def measurements(self) -> GaussianData:
+        raise NotImplementedError
+
+    def predict(self, **params: float) -> Array:
+        """The prediction for every measurement, masked or not."""
+        raise NotImplementedError
+
+    def initialize(self) -> None:
+        self.data = self.measurements()
+
+    def logp(self, **params: float) -> float:
+        residual = self.residual(**params)
+        return -0.5 * float(residual.dot(residual))
+
+    def residual(self, **params: float) -> Array:
+        """Prediction minus data, whitened."""
+        return self.data.residual(self.predict(**params))
+
+    @property
+    def has_gaussian_errors(self) -> bool:
+        """False where a marginalised nuisance parameter makes ln L more than −|residual|²/2."""
+        return True

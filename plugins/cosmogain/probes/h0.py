@@ -1,0 +1,28 @@
+"""A direct measurement of the Hubble constant."""
+
+import numpy as np
+
+from cosmogain.common.arrays import Array
+from cosmogain.common.errors import InputError
+from cosmogain.probes.base import GaussianProbe
+from cosmogain.probes.gaussian import GaussianData
+
+
+class H0(GaussianProbe):
+    r"""A Gaussian likelihood on H0, by default that of \cite{Efstathiou:2013via}."""
+
+    type = "H0"
+    speed: float = 50_000
+    mean: float = 70.6
+    sigma: float = 3.3
+
+    def measurements(self) -> GaussianData:
+        if not (self.mean > 10 and 0 < self.sigma < np.inf):
+            raise InputError(f"`mean` and `sigma` are positive, in km/s/Mpc. Got {self.mean} ± {self.sigma}.")
+        return GaussianData(self.mean, self.sigma**2, source="`mean`")
+
+    def get_requirements(self) -> dict[str, None]:
+        return {"H0": None}
+
+    def predict(self, **params: float) -> Array:
+        return np.array([params["H0"]])

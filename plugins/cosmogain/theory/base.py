@@ -1,0 +1,185 @@
+"""cobaya's side of a late-time theory: parameters in, standard products out."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from cobaya.theories.cosmo.boltzmannbase import BoltzmannBase
+from numpy.typing import ArrayLike
+
+from cosmogain.common.arrays import Array
+from cosmogain.common.errors import InputError, unknown
+from cosmogain.common.plugin import StopsClearly, stop
+from cosmogain.theory import acoustic
+from cosmogain.theory.background import HUBBLE_DISTANCE, Background
+from cosmogain.theory.settings import PARAMETERS, Settings
+from cosmogain.theory.universe import TODAY, Redshifts, Universe, redshifts
+
+_DERIVED: dict[str, Callable[[Universe], float]] = {
+    "H0": lambda u: 100 * u.background.h,
+    "h": lambda u: u.background.h,
+    "ombh2": lambda u: u.background.ombh2,
+    "omch2": lambda u: u.background.omch2,
+    "omnuh2": lambda u: u.background.omnuh2,
+    "omk": lambda u: u.background.omk,
+    "omegab": lambda u: u.background.ombh2 / u.background.h**2,
+    "omegac": lambda u: u.background.omch2 / u.background.h**2,
+    "omegam": lambda u: u.background.ommh2 / u.background.h**2,
+    "omega_de": lambda u: u.background.omdeh2 / u.background.h**2,
+    "age": lambda u: u.background.age(),
+    "cosmomc_theta": lambda u: acoustic.cosmomc_theta(u.background),
+    "zdrag": lambda u: u.drag()[0],
+    "rdrag": lambda u: u.drag()[1],
+    "As": lambda u: u.amplitude,
+    "sigma8": lambda u: float(u.sigma8(TODAY)[0]),
+}
+_GROWTH_PRODUCTS = ("sigma8_z", "fsigma8")
+_PRODUCTS = (
+    *("Hubble", "angular_diameter_distance", "angular_diameter_distance_2", "comoving_radial_distance"),
+    *("Pk_grid", "Pk_interpolator", *_GROWTH_PRODUCTS),
+)
+_RATE_UNITS = {"km/s/Mpc": 100.0, "1/Mpc": 1 / HUBBLE_DISTANCE}
+
+
+class LateTheory(StopsClearly, BoltzmannBase):
+    """Distances, growth and matter power, with the parameter names and defaults of cobaya's `camb`."""
+
+    stop_at_error: bool = True
+    extra_args: dict[str, Any] | None = None
+    renames: Mapping[str, str] = {
+        "omegabh2": "ombh2",
+        "omegach2": "omch2",
+        "omegak": "omk",
+        "omegal": "omega_de",
+    }
+
+    def solve(self, background: Background, primordial: Mapping[str, float]) -> Universe:
+        raise NotImplementedError
+
+    def check_request(self, z: Array, k_max: float) -> None:
+        """Refuse matter power that this theory cannot give."""
+
+    def initialize(self) -> None:
+        super().initialize()
+        self._settings = Settings.from_extra_args(self.extra_args or {})
+        self._spectra: list[tuple[Any, Redshifts, float]] = []
+        self._wanted: list[tuple[str, Callable[[Universe], float]]] = []
+
+    def get_allow_agnostic(self) -> bool:
+        return False
+
+    def get_can_support_params(self) -> list[str]:
+        return [*PARAMETERS, *(alias for alias, name in self.renames.items() if name in PARAMETERS)]
+
+    def get_can_provide_params(self) -> list[str]:
+        return [*_DERIVED, *(alias for alias, name in self.renames.items() if name in _DERIVED)]
+
+    def get_can_provide_methods(self) -> dict[str, Any]:
+        return {product: getattr(self, f"get_{product}") for product in _PRODUCTS}
+
+    def initialize_with_params(self) -> None:
+        super().initialize_with_params()
+        self._given = {self.translate_param(name) for name in self.input_params}
+        self._aliased = self._given != set(self.input_params)
+        self._given |= set(self._settings.fixed)
+        self._require_one_of(["H0", "cosmomc_theta"], "the expansion history")
+        self._require_one_of(["ombh2"], "the expansion history")
+        self._require_one_of(["omch2"], "the expansion history")
+
+    def _require_one_of(self, names: Iterable[str], purpose: str) -> None:
+        if len(self._given.intersection(names)) != 1:
+            choice = " or ".join(names)
+            raise self._stop(
+                f"To compute {purpose}, `params` must give {choice}{', not both' * (' ' in choice)}."
+            )
+
+    def must_provide(self, **requirements: Any) -> None:
+        super().must_provide(**requirements)
+        self._spectra, self._wanted = [], []
+        for key, request in self._must_provide.items():
+            if request is None:
+                self._wanted.append((key, _DERIVED[self.translate_param(key)]))
+            if key[0] == "Pk_grid":
+                if key[2:] != ("delta_tot", "delta_tot"):
+                    raise self._stop(
+                        f"The spectrum of {key[2:]} needs the theory `camb`: this has delta_tot."
+                    )
+                self._spectra.append((key, self._redshifts(request["z"]), request["k_max"]))
+            if key[0] == "Pk_grid" or key in (*_GROWTH_PRODUCTS, "sigma8", "As"):
+                self._require_one_of(["As", "sigma8"], "the matter power spectrum")
+                self._require_one_of(["ns"], "the matter power spectrum")
+                try:
+                    self.check_request((request or {}).get("z", TODAY.z), (request or {}).get("k_max", 0))
+                except InputError as error:
+                    raise self._stop(error) from None
+
+    def calculate(self, state: dict[str, Any], want_derived: bool = True, **params: float) -> bool:
+        if self._aliased:
+            params = {self.translate_param(name): value for name, value in params.items()}
+        params.update(self._settings.fixed)
+        try:
+            background = self._settings.background(params)
+            if background is None:
+                return False
+            state["universe"] = universe = self.solve(background, params)
+            for key, at, k_max in self._spectra:
+                k, power = universe.power(at, k_max, nonlinear=key[1])
+                if not math.isfinite(power.sum()):
+                    raise InputError(f"The matter power spectrum is not finite at {params}.")
+                state[key] = k, at.z, power
+            if want_derived:
+                state["derived"] = {name: derive(universe) for name, derive in self._wanted}
+        except InputError as error:
+            raise self._stop(error) from None
+        return True
+
+    def _stop(self, error: object) -> Exception:
+        return stop(self.get_name(), error)
+
+    def _redshifts(self, z: ArrayLike) -> Redshifts:
+        try:
+            return redshifts(z)
+        except InputError as error:
+            raise self._stop(error) from None
+
+    def _grown(self, z: ArrayLike, product: Callable[[Universe, Redshifts], Array]) -> Array:
+        at = self._redshifts(z)
+        try:
+            self.check_request(at.z, 0)
+            return product(self._current_state["universe"], at)
+        except InputError as error:
+            raise self._stop(error) from None
+
+    def get_param(self, p: str) -> float:
+        derived = self._current_state["derived"]
+        return float(
+            derived[p] if derived else _DERIVED[self.translate_param(p)](self._current_state["universe"])
+        )
+
+    def get_Hubble(self, z: ArrayLike, units: str = "km/s/Mpc") -> Array:
+        if units not in _RATE_UNITS:
+            raise self._stop(unknown("units", units, _RATE_UNITS))
+        rate: Array = self._current_state["universe"].rate(self._redshifts(z))
+        return rate * _RATE_UNITS[units]
+
+    def get_comoving_radial_distance(self, z: ArrayLike) -> Array:
+        distance: Array = self._current_state["universe"].comoving(self._redshifts(z))
+        return distance
+
+    def get_angular_diameter_distance(self, z: ArrayLike) -> Array:
+        universe, at = self._current_state["universe"], self._redshifts(z)
+        distance: Array = universe.background.transverse(universe.comoving(at)) * at.a
+        return distance
+
+    def get_angular_diameter_distance_2(self, z_pairs: ArrayLike) -> Array:
+        universe, at = self._current_state["universe"], self._redshifts(z_pairs)
+        near, far = universe.comoving(at).reshape(-1, 2).T
+        distance: Array = universe.background.transverse(np.maximum(far - near, 0)) * at.a[1::2]
+        return distance
+
+    def get_sigma8_z(self, z: ArrayLike) -> Array:
+        return self._grown(z, lambda universe, at: universe.sigma8(at))
+
+    def get_fsigma8(self, z: ArrayLike) -> Array:
+        return self._grown(z, lambda universe, at: universe.growth_rate(at) * universe.sigma8(at))

@@ -1,0 +1,103 @@
+"""Corrections that turn Eisenstein & Hu times the growth factor into CAMB's linear spectrum.
+
+scripts/tabulate_fast.py fits the coefficients of the terms that are defined here.
+"""
+
+import math
+from functools import cache
+from itertools import product
+
+import numpy as np
+
+from cosmogain.common.arrays import Array
+from cosmogain.common.chebyshev import Chebyshev
+from cosmogain.data import load_table
+from cosmogain.theory.background import Background
+from cosmogain.theory.growth import Snapshots
+from cosmogain.theory.wavenumbers import LN_X
+
+COLD_OFFSET = 0.02
+BARYON_AXIS = Chebyshev(math.log(0.005), math.log(0.1), 12)  # ln ω_b
+COLD_AXIS = Chebyshev(math.log(0.001 + COLD_OFFSET), math.log(0.99 + COLD_OFFSET), 16)  # ln(ω_c + offset)
+LN_HORIZON_PHASE = np.linspace(math.log(0.1), math.log(5000), 96)  # ln kτ
+
+
+def transfer_ratio(ombh2: float, omch2: float) -> Array:
+    """CAMB's transfer function over the smooth one, for massless neutrinos and Λ.
+
+    It is not held as a logarithm because it changes sign where baryons dominate.
+    """
+    table = load_table("transfer")["ratio"]
+    by_cold = BARYON_AXIS.weights(math.log(ombh2)).dot(table).reshape(COLD_AXIS.count, -1)
+    ratio: Array = COLD_AXIS.weights(math.log(omch2 + COLD_OFFSET)).dot(by_cold)
+    return ratio
+
+
+def light_terms(background: Background, snapshots: Snapshots) -> tuple[Array, Array]:
+    """Terms in the parameters and terms in time, for the clustering of neutrinos and radiation."""
+    matter = background.omcbh2
+    mass, ln_matter = background.neutrinos.mnu / 0.06, math.log(matter / 0.14)
+    fraction, equality = mass * 6.45e-4 / matter, background.neutrinos.early_radiation / matter
+    baryons = background.ombh2 / matter
+    amplitudes = [fraction, fraction * mass, fraction * mass**2, fraction * baryons, fraction**2]
+    amplitudes += [equality, equality * baryons]
+    in_parameters = np.array([x * y for x in amplitudes for y in (1, ln_matter, ln_matter**2)])
+
+    a = snapshots.epochs.a
+    dilution = np.log(background.rate_squared(snapshots.epochs) * a**3 / matter)
+    return in_parameters, np.concatenate([snapshots.time_terms, dilution[:, None]], axis=1)
+
+
+def light(background: Background, snapshots: Snapshots) -> Array:
+    """The change in ln P[z, k] from neutrinos and radiation."""
+    in_parameters, in_time = light_terms(background, snapshots)
+    change: Array = in_time.dot(in_parameters.dot(load_table("light")["coefficients"]).reshape(-1, LN_X.size))
+    return change
+
+
+@cache
+def _exponents(variables: int, degree: int) -> Array:
+    return np.array([p for p in product(range(degree + 1), repeat=variables) if sum(p) <= degree]).T
+
+
+def _monomials(variables: list[Array], degree: int) -> Array:
+    """Every product of the variables up to a total degree, one to a row."""
+    powers = np.ones((degree + 1, len(variables), variables[0].size))
+    powers[1:] = variables
+    np.cumprod(powers, axis=0, out=powers)
+    exponents = _exponents(len(variables), degree)
+    terms: Array = powers[exponents, np.arange(len(variables))[:, None]].prod(axis=0)
+    return terms
+
+
+def dark_energy_terms(background: Background, snapshots: Snapshots) -> Array:
+    """Terms [z, term] for the clustering of dark energy.
+
+    After equality the solution is self-similar: it depends on kτ and on the make-up of the universe then.
+    """
+    a, w, wa = snapshots.epochs.a, background.w, background.wa
+    matter, total = background.omcbh2 / a**3, background.rate_squared(snapshots.epochs)
+    amount = np.arcsinh(background.dark_energy(snapshots.epochs) / matter)
+    w_then = w + wa * (1 - a)
+    state = [np.tanh(np.log(total / matter) / 3), np.tanh(background.omkh2 / (a * a * total))]
+    state.append(np.tanh((w_then + 1) / 2))
+    if wa:
+        shared = _monomials([*state, wa * a / 3], 5)
+        terms = [shared * (amount * (1 + w_then)), shared * (amount * wa * a)]
+    else:
+        terms = [_monomials(state, 7) * (amount * (1 + w))]
+    # Dark energy that is already there at equality also alters the transfer function.
+    equality = background.neutrinos.early_radiation / background.omcbh2
+    early = background.omdeh2 / background.omcbh2 * equality ** (-3 * (w + wa)) * math.exp(-3 * wa)
+    terms.append(early * np.stack([np.ones_like(a), np.log(a / equality / 1000)]))
+    return np.concatenate(terms).T
+
+
+def dark_energy(background: Background, snapshots: Snapshots, horizon: Array, ln_k: Array) -> Array:
+    """The change in ln P[z, k] from dark energy that is not Λ: a fluid, or PPF where wa ≠ 0."""
+    coefficients = load_table("dark_energy")["ppf" if background.wa else "fluid"]
+    on_nodes = dark_energy_terms(background, snapshots).dot(coefficients)
+    count, step = LN_HORIZON_PHASE.size, LN_HORIZON_PHASE[1] - LN_HORIZON_PHASE[0]
+    position = np.clip((np.log(horizon)[:, None] + (ln_k - LN_HORIZON_PHASE[0])) / step, 0, count - 1)
+    position += count * np.arange(horizon.size)[:, None]
+    return np.asarray(np.interp(position, np.arange(on_nodes.size), on_nodes.ravel()))

@@ -1,0 +1,64 @@
+"""Linear growth of cold matter inside the horizon, where radiation, neutrinos and dark energy are smooth."""
+
+import math
+
+import numpy as np
+from scipy.linalg.lapack import dgesv
+
+from cosmogain.common.arrays import Array
+from cosmogain.common.chebyshev import Chebyshev
+from cosmogain.theory.background import HUBBLE_DISTANCE, Background, Epochs
+
+_START = 2e-5
+_BASIS = Chebyshev(math.log(_START), 0.0, 40)  # in ln a
+_EPOCHS = Epochs(np.exp(_BASIS.nodes))
+_INTEGRATE = _BASIS.integration(_BASIS.nodes)
+_IDENTITY = np.eye(_BASIS.count)
+
+
+class Snapshots:
+    """Redshifts at which the growth is wanted again and again."""
+
+    def __init__(self, z: Array) -> None:
+        self.z = z
+        self.epochs = Epochs(1 / (1 + z))
+        self.integration = _BASIS.integration(-np.log1p(z))
+        self.time_terms = np.column_stack([np.vander(np.log1p(z), 3), z])
+
+
+class Growth:
+    """Solves D' = v / a²H and v' = 3 ω D / 2aH (primes in ln a) as one linear system on Chebyshev nodes."""
+
+    def __init__(self, background: Background) -> None:
+        self._background = background
+        matter, radiation = background.omcbh2, background.neutrinos.early_radiation
+        self._slowness = 1 / (_EPOCHS.a * background.rate(_EPOCHS))
+        # The growing mode of Mészáros (1974), D = a + 2 a_eq / 3, holds before dark energy matters.
+        early_rate = math.sqrt(radiation + matter * _START)
+        self._first_factor = _START + 2 / 3 * radiation / matter
+        self._first_momentum = _START * early_rate
+        self._first_horizon = 2 * (early_rate - math.sqrt(radiation)) / matter
+
+        pull, drift = 1.5 * matter * self._slowness, self._slowness / _EPOCHS.a
+        to_momentum, to_factor = _INTEGRATE * pull, _INTEGRATE * drift
+        free_motion = self._first_factor + self._first_momentum * to_factor.sum(axis=1)
+        factor = dgesv(_IDENTITY - to_factor.dot(to_momentum), free_motion)[2]
+        self._momentum_slope = pull * factor
+        self._factor_slope = drift * (self._first_momentum + to_momentum.dot(factor))
+
+    def factor(self, snapshots: Snapshots) -> Array:
+        """D, which tends to a in the matter era."""
+        factor: Array = self._first_factor + snapshots.integration.dot(self._factor_slope)
+        return factor
+
+    def rate(self, snapshots: Snapshots) -> Array:
+        """f = d ln D / d ln a."""
+        momentum = self._first_momentum + snapshots.integration.dot(self._momentum_slope)
+        drag = snapshots.epochs.a**2 * self._background.rate(snapshots.epochs)
+        rate: Array = momentum / (drag * self.factor(snapshots))
+        return rate
+
+    def horizon(self, snapshots: Snapshots) -> Array:
+        """Conformal time in Mpc."""
+        elapsed: Array = self._first_horizon + snapshots.integration.dot(self._slowness)
+        return HUBBLE_DISTANCE * elapsed

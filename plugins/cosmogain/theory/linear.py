@@ -1,0 +1,63 @@
+"""The linear matter power spectrum."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from cosmogain.common.arrays import Array
+from cosmogain.theory import corrections, eisenstein_hu
+from cosmogain.theory.background import HUBBLE_DISTANCE, Background
+from cosmogain.theory.growth import Growth, Snapshots
+from cosmogain.theory.wavenumbers import LN_X, WEIGHTS, X
+
+PIVOT = 0.05  # 1/Mpc
+
+
+class LinearSpectrum:
+    """Δ² = k³ P / 2π² of all matter, for A_s = 1, on the grid `k` in 1/Mpc.
+
+    With `corrected` false it is Eisenstein & Hu's fit alone, which knows nothing of neutrino mass.
+    """
+
+    def __init__(self, background: Background, rdrag: float, ns: float, *, corrected: bool = True) -> None:
+        self.background, self.rdrag, self.corrected = background, rdrag, corrected
+        self.growth = Growth(background)
+        self.k, self.ln_k = X / rdrag, LN_X - math.log(rdrag)
+        self._primordial = np.exp((ns - 1) * (self.ln_k - math.log(PIVOT)))
+        # δ = poisson · (k² − 3K) · T · D for a unit curvature perturbation.
+        self.poisson = 0.4 * HUBBLE_DISTANCE**2 / background.omcbh2
+        # The longest mode of a closed universe has k² = 8K.
+        self.first_mode = int(self.k.searchsorted(math.sqrt(8 * max(background.curvature, 0))))
+
+    @cached_property
+    def _shape(self) -> Array:
+        """The part of Δ² that does not depend on time."""
+        background = self.background
+        if self.corrected:
+            transfer = eisenstein_hu.smooth(self.k, background.ombh2, background.omcbh2, self.rdrag)
+            transfer *= corrections.transfer_ratio(background.ombh2, background.omch2)
+        else:
+            transfer = eisenstein_hu.with_oscillations(self.k, background.ombh2, background.omcbh2)
+        contrast = self.poisson * (self.k * self.k - 3 * background.curvature) * transfer
+        contrast[: self.first_mode] = 0.0
+        shape: Array = self._primordial * contrast * contrast
+        return shape
+
+    def at(self, snapshots: Snapshots) -> Array:
+        """Δ²[z, k]."""
+        spectrum: Array = np.square(self.growth.factor(snapshots))[:, None] * self._shape
+        if self.corrected:
+            change = corrections.light(self.background, snapshots)
+            if not self.background.is_lambda:
+                horizon = self.growth.horizon(snapshots)
+                change += corrections.dark_energy(self.background, snapshots, horizon, self.ln_k)
+            spectrum *= np.exp(change, out=change)
+        return spectrum
+
+    def variance8(self, snapshots: Snapshots) -> Array:
+        """σ8² at each redshift."""
+        x = self.k * (8 / self.background.h)
+        top_hat = 3 * (np.sin(x) - x * np.cos(x)) / (x * x * x)
+        variance: Array = self.at(snapshots).dot(WEIGHTS * top_hat * top_hat)
+        return variance

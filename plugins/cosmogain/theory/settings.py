@@ -1,0 +1,93 @@
+"""camb's parameters and `extra_args`, so that a YAML file written for it needs one change."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from cosmogain.common.errors import InputError
+from cosmogain.theory import acoustic
+from cosmogain.theory.background import STANDARD_NNU, Background, Neutrinos
+from cosmogain.theory.limits import require
+
+# tau changes nothing at late times. It is here because a CMB prior samples it.
+PARAMETERS = (
+    "H0",
+    "cosmomc_theta",
+    "ombh2",
+    "omch2",
+    "omk",
+    "w",
+    "wa",
+    "mnu",
+    "nnu",
+    "As",
+    "sigma8",
+    "ns",
+    "tau",
+)
+# These set CAMB's precision, or concern only products that we do not give.
+_WITHOUT_EFFECT = (
+    *("AccuracyBoost", "lAccuracyBoost", "lSampleBoost", "kmax", "k_per_logint"),
+    *("lmax", "lens_potential_accuracy", "lens_margin"),
+)
+_CHOICES: dict[str, tuple[Any, ...]] = {
+    "halofit_version": ("takahashi",),
+    "dark_energy_model": ("fluid", "ppf"),
+    "num_massive_neutrinos": (0, 1, 2, 3),
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    fixed: Mapping[str, float]
+    massive_neutrinos: int
+    h_range: tuple[float, float]
+
+    @classmethod
+    def from_extra_args(cls, extra_args: Mapping[str, Any]) -> "Settings":
+        for name, value in extra_args.items():
+            if name in _CHOICES and value not in _CHOICES[name]:
+                raise InputError(
+                    f"extra_args: {name} can be {' or '.join(map(str, _CHOICES[name]))} here. "
+                    f"For {value!r}, use the theory `camb`."
+                )
+            if name not in (*_CHOICES, *_WITHOUT_EFFECT, *PARAMETERS, "theta_H0_range"):
+                raise InputError(f"extra_args: {name!r} is misspelt, or needs the theory `camb`.")
+        try:
+            low, high = map(float, extra_args.get("theta_H0_range", (10, 100)))
+            fixed = {name: float(extra_args[name]) for name in PARAMETERS if name in extra_args}
+        except (TypeError, ValueError):
+            raise InputError("extra_args: theta_H0_range takes two numbers, and a parameter one.") from None
+        if not 0 < low < high:
+            raise InputError(f"extra_args: theta_H0_range must rise from above 0, but is {[low, high]}.")
+        return cls(fixed, extra_args.get("num_massive_neutrinos", 1), (low / 100, high / 100))
+
+    def background(self, params: Mapping[str, float]) -> Background | None:
+        """None where camb rejects the point too: w + wa > 0, no big bang, or no H0 in range for this θ."""
+        get = params.get
+        ombh2, omch2 = params["ombh2"], params["omch2"]
+        if not (ombh2 >= 0 and omch2 >= 0 and get("H0", 1) >= 1):
+            raise InputError(
+                f"ombh2 and omch2 cannot be negative, and H0 is in km/s/Mpc. Got {dict(params)}."
+            )
+        neutrinos = _neutrinos(get("mnu", 0.06), self.massive_neutrinos, get("nnu", STANDARD_NNU))
+        w, wa = get("w", -1.0), get("wa", 0.0)
+        if w + wa > 0:
+            return None
+        rest = ombh2, omch2, get("omk", 0.0), w, wa, neutrinos
+        if "H0" in params:
+            background = Background(params["H0"] / 100, *rest)
+            return background if background.has_big_bang() else None
+        theta = params["cosmomc_theta"]
+        if not 0.001 < theta < 0.11:
+            raise InputError(f"cosmomc_theta = {theta:g} is not θ_MC, which is about 0.0104. Is it 100 θ_MC?")
+        return acoustic.solve_for_theta(lambda h: Background(h, *rest), theta, self.h_range)
+
+
+@lru_cache(maxsize=8)
+def _neutrinos(mnu: float, massive: int, nnu: float) -> Neutrinos:
+    require("recombination", "nnu", nnu, STANDARD_NNU, 3.046)
+    if not mnu >= 0 or (mnu and not massive):
+        raise InputError(f"mnu = {mnu:g} cannot be shared by {massive} massive neutrinos.")
+    return Neutrinos(mnu, massive, nnu)

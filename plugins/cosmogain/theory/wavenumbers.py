@@ -1,0 +1,20 @@
+"""The grid of every spectrum. It is fixed in x = k r_drag, where the acoustic oscillations stand still."""
+
+import numpy as np
+
+from cosmogain.common.arrays import Array
+
+
+def _grid() -> tuple[Array, Array]:
+    ln_x = np.linspace(np.log(4e-3), np.log(3e5), 20_000)
+    x = np.exp(ln_x)
+    # Four nodes for each e-fold, and about seven for each oscillation until Silk damping ends them.
+    density = 4 + 1.1 * x / (1 + (x / 55) ** 4)
+    count = np.cumsum(density) * (ln_x[1] - ln_x[0])
+    index = np.arange(1, int(count[-1]))
+    return np.interp(index, count, ln_x), 1 / np.interp(index, count, density)
+
+
+# The weights integrate over ln k: the trapezium rule in a smooth index converges exponentially.
+LN_X, WEIGHTS = _grid()
+X = np.exp(LN_X)

@@ -1,0 +1,48 @@
+"""Smooth functions held as values at Chebyshev nodes, so that calculus on them is one matrix product."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.polynomial import chebyshev
+
+from cosmogain.common.arrays import Array
+
+
+@dataclass(frozen=True)
+class Chebyshev:
+    """`count` Chebyshev nodes of the first kind, ascending, between `low` and `high`."""
+
+    low: float
+    high: float
+    count: int
+
+    @cached_property
+    def nodes(self) -> Array:
+        return self.low + (self.high - self.low) * (chebyshev.chebpts1(self.count) + 1) / 2
+
+    @cached_property
+    def _to_coefficients(self) -> Array:
+        """The matrix from values at the nodes to Chebyshev coefficients."""
+        return np.linalg.inv(chebyshev.chebvander(chebyshev.chebpts1(self.count), self.count - 1))
+
+    def interpolation(self, points: Array) -> Array:
+        """The matrix from values at the nodes to values at `points`."""
+        polynomials: Array = chebyshev.chebvander(self._to_unit(points), self.count - 1)
+        return polynomials @ self._to_coefficients
+
+    def weights(self, point: float) -> Array:
+        """One row of `interpolation`, quickly, for a point between `low` and `high`."""
+        angle = math.acos(max(-1.0, min(1.0, (2 * point - self.low - self.high) / (self.high - self.low))))
+        row: Array = np.cos(angle * np.arange(self.count)).dot(self._to_coefficients)
+        return row
+
+    def integration(self, points: Array) -> Array:
+        """The matrix from values at the nodes to their integral from `low` to each of `points`."""
+        integrated: Array = chebyshev.chebint(self._to_coefficients, lbnd=-1, scl=(self.high - self.low) / 2)
+        polynomials: Array = chebyshev.chebvander(self._to_unit(points), self.count)
+        return polynomials @ integrated
+
+    def _to_unit(self, points: Array) -> Array:
+        return np.asarray((2 * points - self.low - self.high) / (self.high - self.low))

@@ -1,0 +1,77 @@
+"""Measure `Fast` against CAMB on cosmologies that it was not fitted to.
+
+python scripts/accuracy_fast.py CACHE_FOLDER [POINTS]
+"""
+
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+import camb
+import numpy as np
+from camb_runs import CORE, WIDE, Box, Point, background_of, camb_params, draw, spectra
+from scipy.interpolate import CubicSpline
+
+from cosmogain.theory import acoustic
+from cosmogain.theory.universe import Universe, redshifts
+
+PRIMORDIAL: Box = {"As": (1.2e-9, 3.5e-9), "ns": (0.8, 1.2)}
+EXTENDED: Box = {**CORE, **PRIMORDIAL, "omk": (-0.2, 0.2), "w": (-2.5, -0.3), "mnu": (0, 0.06)}
+COSMOMC: Box = {**WIDE, "As": (0.74e-9, 5.46e-9), "ns": (0.8, 1.2), "mnu": (0.06, 0.06)}
+REGIONS: dict[str, Box] = {
+    "ΛCDM": {**CORE, **PRIMORDIAL, "mnu": (0, 0.06)},
+    "omk and w": EXTENDED,
+    "omk, w and wa": {**EXTENDED, "wa": (-3, 2)},
+    "CosmoMC box": COSMOMC,
+    "CosmoMC box, omk and w": {**COSMOMC, "omk": (-0.3, 0.3), "w": (-3, -0.3)},
+}
+Z = (0.0, 0.25, 0.5, 1.2, 2.0, 3.5)
+FAR = np.array([0.01, 0.1, 0.5, 1.0, 3.5, 10.0, 1100.0])
+
+
+def background_errors(point: Point) -> dict[str, float]:
+    exact = camb.get_background(camb_params(point))
+    ours, at = Universe(background_of(point), point), redshifts(FAR)
+    ratios = {
+        "D_A": ours.background.transverse(ours.comoving(at)) * at.a / exact.angular_diameter_distance(FAR),
+        "H": 100 * ours.rate(at) / exact.hubble_parameter(FAR),
+        "r_drag": ours.drag()[1] / exact.get_derived_params()["rdrag"],
+        "θ_MC": acoustic.cosmomc_theta(ours.background) / exact.cosmomc_theta(),
+    }
+    return {name: np.abs(ratio - 1).max() for name, ratio in ratios.items()}
+
+
+def power_errors(cache: Path, point: Point) -> dict[str, float]:
+    exact = spectra(cache, point, Z, kmax=20, halofit_version="takahashi")
+    ours, at = Universe(background_of(point), point), redshifts(Z)
+    errors = {
+        "σ8": np.abs(ours.sigma8(at) / exact["sigma8"] - 1).max(),
+        "fσ8": np.abs(ours.growth_rate(at) * ours.sigma8(at) / exact["fsigma8"] - 1).max(),
+    }
+    for name, key in (("linear", "linear"), ("Halofit", "nonlinear")):
+        k, power = ours.power(at, 10, nonlinear=key == "nonlinear")
+        used = (exact["k"] >= max(k[0], 1e-4)) & (exact["k"] <= 10)
+        at_theirs = np.exp(CubicSpline(np.log(k), np.log(power), axis=1)(np.log(exact["k"][used])))
+        errors[name] = np.abs(at_theirs / exact[key][:, used] - 1).max()
+    return errors
+
+
+def main(cache: Path, count: int) -> None:
+    print(f"Largest error in % over k and z: median / worst of {count} cosmologies")
+    regions = [*REGIONS.items(), ("omk, w, and mnu to 3 eV", {**EXTENDED, "mnu": (0, 3)})]
+    for seed, (region, box) in enumerate(regions, 100):
+        found = defaultdict(list)
+        for point in draw(box, count, seed):
+            errors = background_errors(point) | (power_errors(cache, point) if region in REGIONS else {})
+            for name, error in errors.items():
+                found[name].append(100 * error)
+        print(
+            region,
+            *(f"{name} {np.median(v):.2g} / {max(v):.2g}" for name, v in found.items()),
+            sep=" | ",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 40)

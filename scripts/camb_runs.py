@@ -1,0 +1,79 @@
+"""Random cosmologies, and what CAMB gives for them. Runs are kept on disk, so a script can resume."""
+
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import camb
+import numpy as np
+from scipy.stats import qmc
+
+from cosmogain.common.arrays import Array
+from cosmogain.common.files import atomic
+from cosmogain.theory.background import Background, Neutrinos, Sightline
+
+Box = Mapping[str, tuple[float, float]]
+Point = dict[str, float]
+
+CORE: Box = {"ombh2": (0.018, 0.027), "omch2": (0.07, 0.2), "H0": (40, 100)}
+WIDE: Box = {"ombh2": (0.005, 0.1), "omch2": (0.001, 0.99), "H0": (20, 100)}
+_HORIZON = Sightline(np.array([1e4]))
+
+
+def background_of(point: Point) -> Background:
+    return Background(
+        point["H0"] / 100,
+        point["ombh2"],
+        point["omch2"],
+        point.get("omk", 0.0),
+        point.get("w", -1.0),
+        point.get("wa", 0.0),
+        Neutrinos(point.get("mnu", 0.0)),
+    )
+
+
+def camb_can_solve(background: Background) -> bool:
+    """It needs a big bang that is nearer than the antipode."""
+    return background.has_big_bang() and background.curvature * background.comoving(_HORIZON)[0] ** 2 < 9
+
+
+def draw(box: Box, count: int, seed: int, early_w: float = -0.3) -> Iterator[Point]:
+    """Points that fill the box, evenly in √ω, with w + wa below `early_w`."""
+    halton = qmc.Halton(len(box), rng=seed)
+    while count:
+        point = {"mnu": 0.0}
+        for (name, (low, high)), unit in zip(box.items(), halton.random()[0], strict=True):
+            power = 2 if name in ("ombh2", "omch2") else 1
+            ends = np.array([low, high]) ** (1 / power)
+            value = float((ends[0] + unit * (ends[1] - ends[0])) ** power)
+            point[name] = value if name == "As" else round(value, 7)
+        if point.get("w", -1) + point.get("wa", 0) <= early_w and camb_can_solve(background_of(point)):
+            count -= 1
+            yield point
+
+
+def camb_params(point: Point, **settings: Any) -> Any:
+    # The default fluid cannot cross w = -1.
+    model = "ppf" if point.get("wa") else "fluid"
+    return camb.set_params(**point, dark_energy_model=model, WantCls=False, Want_CMB=False, **settings)
+
+
+def spectra(cache: Path, point: Point, z: Sequence[float], **settings: Any) -> dict[str, Array]:
+    """k, P[z, k], δ/k², σ8 and fσ8 at ascending z; and Halofit's P if `halofit_version` is set."""
+    path = cache / f"{hashlib.sha256(repr((point, z, settings)).encode()).hexdigest()[:20]}.npz"
+    if not path.exists():
+        results = camb.get_results(camb_params(point, redshifts=sorted(z, reverse=True), **settings))
+        units = {"hubble_units": False, "k_hunit": False}
+        k, _, linear = results.get_linear_matter_power_spectrum(**units)
+        run = {"k": k, "linear": linear, "sigma8": results.get_sigma8()[::-1]}
+        run["fsigma8"] = results.get_fsigma8()[::-1]
+        run["transfer"] = (
+            results.get_matter_transfer_data().transfer_data[camb.model.Transfer_tot - 1].T[::-1]
+        )
+        if "halofit_version" in settings:
+            results.Params.NonLinear = camb.model.NonLinear_pk
+            run["nonlinear"] = results.get_nonlinear_matter_power_spectrum(**units)[2]
+        with atomic(path) as scratch:
+            np.savez(scratch, **run)
+    return dict(np.load(path))

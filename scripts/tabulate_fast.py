@@ -1,0 +1,159 @@
+"""Make the tables of `cosmogain.theory.Fast` from CAMB: python scripts/tabulate_fast.py CACHE_FOLDER
+
+Each table is fitted to what the earlier ones leave unexplained. CAMB's runs are kept in CACHE_FOLDER, so the
+script resumes where it stopped. It takes about 20 minutes on one core.
+"""
+
+import math
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import camb
+import numpy as np
+from camb_runs import CORE, WIDE, Box, Point, background_of, camb_params, draw, spectra
+from scipy.interpolate import CubicSpline
+
+from cosmogain.common.arrays import Array
+from cosmogain.common.files import atomic
+from cosmogain.data import FOLDER
+from cosmogain.theory import acoustic, corrections, eisenstein_hu
+from cosmogain.theory.growth import Snapshots
+from cosmogain.theory.linear import LinearSpectrum
+
+REDSHIFTS = (0.0, 0.15, 0.35, 0.6, 1.0, 1.5, 2.3, 3.5, 6.0, 10.0)
+SNAPSHOTS = Snapshots(np.array(REDSHIFTS))
+AMPLITUDE = 1e-9
+# Errors count for more in the region that data allow.
+WIDE_WEIGHT = 0.1
+
+
+def save(name: str, **arrays: Array) -> None:
+    with atomic(FOLDER / f"fast_{name}.npz") as scratch:
+        np.savez(scratch, camb_version=camb.__version__, allow_pickle=False, **arrays)
+    print("wrote", name, flush=True)
+
+
+def weighted_points(core: Box, wide: Box, counts: tuple[int, int]) -> Iterator[tuple[Point, float]]:
+    yield from ((point, 1.0) for point in draw({**CORE, **core}, counts[0], seed=1))
+    yield from ((point, WIDE_WEIGHT) for point in draw({**WIDE, **wide}, counts[1], seed=2))
+
+
+def least_squares(terms: list[Array], targets: list[Array]) -> Array:
+    design = np.concatenate(terms)
+    scale = np.linalg.norm(design, axis=0)
+    solution: Array = np.linalg.lstsq(design / scale, np.concatenate(targets), rcond=1e-6)[0]
+    return np.asarray(solution / scale[:, None])
+
+
+def spectrum_of(point: Point) -> LinearSpectrum:
+    background = background_of(point)
+    return LinearSpectrum(background, acoustic.drag_epoch(background)[1], ns=1.0)
+
+
+def camb_delta(cache: Path, point: Point, z: tuple[float, ...], **settings: float) -> tuple[Array, Array]:
+    """ln k and Δ²[z, k] for A_s = 1."""
+    run = spectra(cache, point, z, **settings, As=AMPLITUDE, ns=1.0)
+    return np.log(run["k"]), run["linear"] * run["k"] ** 3 / (2 * math.pi**2 * AMPLITUDE)
+
+
+def held_at_the_ends(x: Array, y: Array, at: Array) -> Array:
+    values: Array = CubicSpline(x, y, axis=-1)(np.clip(at, x[0], x[-1]))
+    return values
+
+
+def fit_drag() -> None:
+    terms, targets = [], []
+    degrees = [acoustic.DRAG_DEGREE] * 2
+    usual: Box = {"mnu": (0, 1), "w": (-2.5, -0.3)}
+    early = draw({**WIDE, "w": (-0.5, 0.5), "wa": (-1, 0.3)}, 300, seed=3, early_w=0)
+    for point, weight in [*weighted_points(usual, usual, (200, 600)), *((p, WIDE_WEIGHT / 5) for p in early)]:
+        x, y = acoustic.drag_variables(background_of(point))
+        z_drag = camb.get_background(camb_params(point)).get_derived_params()["zdrag"]
+        terms.append(weight * np.polynomial.polynomial.polyvander2d(x, y, degrees))
+        targets.append(np.array([[weight * math.log1p(z_drag)]]))
+    save("drag", coefficients=least_squares(terms, targets).reshape(degrees[0] + 1, -1))
+
+
+def tabulate_transfer(cache: Path) -> None:
+    rows = []
+    for ombh2 in np.exp(corrections.BARYON_AXIS.nodes).tolist():
+        for omch2 in (np.exp(corrections.COLD_AXIS.nodes) - corrections.COLD_OFFSET).tolist():
+            hubble = round(100 * math.sqrt(2 * (ombh2 + omch2)), 3)
+            point = {"ombh2": round(ombh2, 9), "omch2": round(omch2, 9), "H0": hubble, "mnu": 0.0}
+            run = spectra(cache, point, (1.0,), kmax=15, As=AMPLITUDE, ns=1.0)
+            spectrum = spectrum_of(point)
+            smooth = eisenstein_hu.smooth(run["k"], ombh2, ombh2 + omch2, spectrum.rdrag)
+            # CAMB's transfer function is δ / k², and ours tends to 1.
+            contrast = spectrum.poisson * spectrum.growth.factor(Snapshots(np.ones(1)))
+            rows.append(
+                held_at_the_ends(np.log(run["k"]), run["transfer"][0] / contrast / smooth, spectrum.ln_k)
+            )
+    save("transfer", ratio=np.reshape(rows, (corrections.BARYON_AXIS.count, -1)))
+
+
+def unexplained(spectrum: LinearSpectrum, ln_k: Array, delta: Array) -> Array:
+    """ln(CAMB's Δ² over the tabulated shape times D²), at CAMB's wavenumbers."""
+    k, background = np.exp(ln_k), spectrum.background
+    ratio = corrections.transfer_ratio(background.ombh2, background.omch2)
+    transfer = held_at_the_ends(spectrum.ln_k, ratio, ln_k) * eisenstein_hu.smooth(
+        k, background.ombh2, background.omcbh2, spectrum.rdrag
+    )
+    contrast = spectrum.poisson * (k * k - 3 * background.curvature) * transfer
+    residual: Array = np.log(delta / np.square(spectrum.growth.factor(SNAPSHOTS)[:, None] * contrast))
+    return residual
+
+
+def is_smooth(point: Point) -> bool:
+    """Where baryons dominate, P(k) passes through zero and its logarithm cannot be fitted."""
+    return point["ombh2"] < point["omch2"]
+
+
+def fit_light(cache: Path) -> None:
+    terms, targets = [], []
+    for index, (point, weight) in enumerate(
+        weighted_points({"mnu": (0, 0.06)}, {"mnu": (0, 0.06)}, (90, 130))
+    ):
+        # The two masses that people use are the ends of the range.
+        point["mnu"] = (0.06, point["mnu"], 0.06, point["mnu"], 0.0)[index % 5]
+        if not is_smooth(point):
+            continue
+        spectrum = spectrum_of(point)
+        ln_k, delta = camb_delta(cache, point, REDSHIFTS, kmax=10, k_per_logint=5)
+        in_parameters, in_time = corrections.light_terms(spectrum.background, SNAPSHOTS)
+        terms.append(weight * np.kron(in_parameters, in_time))
+        targets.append(weight * held_at_the_ends(ln_k, unexplained(spectrum, ln_k, delta), spectrum.ln_k))
+    save("light", coefficients=least_squares(terms, targets).reshape(in_parameters.size, -1))
+
+
+def fit_dark_energy(cache: Path, evolution: Box, counts: tuple[int, int]) -> Array:
+    terms, targets = [], []
+    core: Box = {"omk": (-0.23, 0.23), "w": (-2.7, -0.3), **evolution}
+    wide: Box = {"omch2": (0.02, 0.5), "omk": (-0.3, 0.3), "w": (-3.0, -0.3), **evolution}
+    for point, weight in weighted_points(core, wide, counts):
+        if not is_smooth(point):
+            continue
+        spectrum = spectrum_of(point)
+        ln_k, delta = camb_delta(cache, point, REDSHIFTS, kmax=0.5, k_per_logint=6)
+        light = held_at_the_ends(spectrum.ln_k, corrections.light(spectrum.background, SNAPSHOTS), ln_k)
+        residual = unexplained(spectrum, ln_k, delta) - light
+        ln_horizon = np.log(spectrum.growth.horizon(SNAPSHOTS))
+        on_nodes = [
+            held_at_the_ends(ln_k + shift, row, corrections.LN_HORIZON_PHASE)
+            for shift, row in zip(ln_horizon, residual, strict=True)
+        ]
+        terms.append(weight * corrections.dark_energy_terms(spectrum.background, SNAPSHOTS))
+        targets.append(weight * np.array(on_nodes))
+    return least_squares(terms, targets)
+
+
+def main(cache: Path) -> None:
+    fit_drag()
+    tabulate_transfer(cache)
+    fit_light(cache)
+    fluid = fit_dark_energy(cache, {}, (400, 300))
+    save("dark_energy", fluid=fluid, ppf=fit_dark_energy(cache, {"wa": (-3.0, 2.0)}, (600, 300)))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
