@@ -5,6 +5,7 @@ from cosmogain.stats.density import Density, fit_density
 from cosmogain.stats.gaussian import SCHEMES, Direction, GaussianGain, gaussian_gain
 from cosmogain.stats.information import ESTIMATORS, Gain, gain
 from cosmogain.stats.interop import as_samples
+from cosmogain.stats.mocks import MockSurprise, mock_surprise
 from cosmogain.stats.samples import Samples
 from cosmogain.stats.significance import chi2_tail, sigma_from_p
 
@@ -15,6 +16,7 @@ __all__ = [
     "Direction",
     "Gain",
     "GaussianGain",
+    "MockSurprise",
     "Samples",
     "as_samples",
     "autocorrelation_time",
@@ -24,6 +26,7 @@ __all__ = [
     "gain",
     "gaussian_gain",
     "mean_error",
+    "mock_surprise",
     "r_minus_one",
     "sigma_from_p",
 ]
