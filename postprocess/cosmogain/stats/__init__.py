@@ -1,26 +1,31 @@
 """Statistics: arrays in, frozen results out."""
 
+from cosmogain.stats.agreement import Concordance, concordance
 from cosmogain.stats.convergence import autocorrelation_time, effective_size, mean_error, r_minus_one
 from cosmogain.stats.density import Density, fit_density
 from cosmogain.stats.gaussian import SCHEMES, Direction, GaussianGain, gaussian_gain
 from cosmogain.stats.information import ESTIMATORS, Gain, gain
 from cosmogain.stats.interop import as_samples
 from cosmogain.stats.mocks import MockSurprise, mock_surprise
+from cosmogain.stats.run import Run
 from cosmogain.stats.samples import Samples
 from cosmogain.stats.significance import chi2_tail, sigma_from_p
 
 __all__ = [
     "ESTIMATORS",
     "SCHEMES",
+    "Concordance",
     "Density",
     "Direction",
     "Gain",
     "GaussianGain",
     "MockSurprise",
+    "Run",
     "Samples",
     "as_samples",
     "autocorrelation_time",
     "chi2_tail",
+    "concordance",
     "effective_size",
     "fit_density",
     "gain",
