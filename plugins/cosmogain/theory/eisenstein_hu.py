@@ -14,9 +14,12 @@ _THETA_SQUARED = (T_CMB / 2.7) ** 2
 
 
 def smooth(k: Array, ombh2: float, ommh2: float, sound_horizon: float) -> Array:
-    """The broad shape, with no acoustic oscillations (Eqs. 28 to 31)."""
+    """The broad shape, with no acoustic oscillations (Eqs. 28 to 31).
+
+    Their α is exponentiated, which changes little, so that it stays positive when baryons dominate.
+    """
     baryons = ombh2 / ommh2
-    alpha = 1 - 0.328 * math.log(431 * ommh2) * baryons + 0.38 * math.log(22.3 * ommh2) * baryons**2
+    alpha = math.exp(baryons * (0.38 * math.log(22.3 * ommh2) * baryons - 0.328 * math.log(431 * ommh2)))
     step = np.square(np.square(k * (0.43 * sound_horizon)))
     q = k * (_THETA_SQUARED / ommh2) / (alpha + (1 - alpha) / (1 + step))
     logarithm = np.log(2 * math.e + 1.8 * q)

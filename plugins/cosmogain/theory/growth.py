@@ -1,6 +1,7 @@
 """Linear growth of cold matter inside the horizon, where radiation, neutrinos and dark energy are smooth."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 from scipy.linalg.lapack import dgesv
@@ -10,10 +11,18 @@ from cosmogain.common.chebyshev import Chebyshev
 from cosmogain.theory.background import HUBBLE_DISTANCE, Background, Epochs
 
 _START = 2e-5
-_BASIS = Chebyshev(math.log(_START), 0.0, 40)  # in ln a
-_EPOCHS = Epochs(np.exp(_BASIS.nodes))
-_INTEGRATE = _BASIS.integration(_BASIS.nodes)
-_IDENTITY = np.eye(_BASIS.count)
+# Separate panels in ln a keep the errors of late times, where D is large, out of early times.
+_PANELS = [Chebyshev(*ends, 9) for ends in pairwise([math.log(_START), -7.3, -4.2, -1.7, -0.45, 0.0])]
+_LN_A = np.concatenate([panel.nodes for panel in _PANELS])
+
+
+def _integration(ln_a: Array) -> Array:
+    return np.hstack([panel.integration(np.clip(ln_a, panel.low, panel.high)) for panel in _PANELS])
+
+
+_EPOCHS = Epochs(np.exp(_LN_A))
+_INTEGRATE = _integration(_LN_A)
+_IDENTITY = np.eye(_LN_A.size)
 
 
 class Snapshots:
@@ -22,7 +31,7 @@ class Snapshots:
     def __init__(self, z: Array) -> None:
         self.z = z
         self.epochs = Epochs(1 / (1 + z))
-        self.integration = _BASIS.integration(-np.log1p(z))
+        self.integration = _integration(-np.log1p(z))
         self.time_terms = np.column_stack([np.vander(np.log1p(z), 3), z])
 
 
