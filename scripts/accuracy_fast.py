@@ -42,12 +42,15 @@ def background_errors(point: Point) -> dict[str, float]:
 
 
 def power_errors(cache: Path, point: Point) -> dict[str, float]:
-    exact = spectra(cache, point, Z, kmax=20, halofit_version="takahashi")
     ours, at = Universe(background_of(point), point), redshifts(Z)
+    # Where little has collapsed, Halofit looks at high k, and CAMB must be asked to go there.
+    exact = spectra(cache, point, Z, kmax=20 if ours.sigma8(at)[-1] > 0.17 else 100, halofit_version="takahashi")
     errors = {
         "σ8": np.abs(ours.sigma8(at) / exact["sigma8"] - 1).max(),
         "fσ8": np.abs(ours.growth_rate(at) * ours.sigma8(at) / exact["fsigma8"] - 1).max(),
     }
+    if point["ombh2"] > point["omch2"]:
+        return errors  # P(k) passes through zero, so a relative error means nothing
     for name, key in (("linear", "linear"), ("Halofit", "nonlinear")):
         k, power = ours.power(at, 10, nonlinear=key == "nonlinear")
         used = (exact["k"] >= max(k[0], 1e-4)) & (exact["k"] <= 10)

@@ -81,7 +81,7 @@ def tabulate_transfer(cache: Path) -> None:
         for omch2 in (np.exp(corrections.COLD_AXIS.nodes) - corrections.COLD_OFFSET).tolist():
             hubble = round(100 * math.sqrt(2 * (ombh2 + omch2)), 3)
             point = {"ombh2": round(ombh2, 9), "omch2": round(omch2, 9), "H0": hubble, "mnu": 0.0}
-            run = spectra(cache, point, (1.0,), kmax=15, As=AMPLITUDE, ns=1.0)
+            run = spectra(cache, point, (1.0,), kmax=corrections.TRANSFER_K_MAX, As=AMPLITUDE, ns=1.0)
             spectrum = spectrum_of(point)
             smooth = eisenstein_hu.smooth(run["k"], ombh2, ombh2 + omch2, spectrum.rdrag)
             # CAMB's transfer function is δ / k², and ours tends to 1.
@@ -102,6 +102,15 @@ def unexplained(spectrum: LinearSpectrum, ln_k: Array, delta: Array) -> Array:
     contrast = spectrum.poisson * (k * k - 3 * background.curvature) * transfer
     residual: Array = np.log(delta / np.square(spectrum.growth.factor(SNAPSHOTS)[:, None] * contrast))
     return residual
+
+
+def tabulate_pressure(cache: Path) -> None:
+    """One cosmology is enough: the effect scales with the baryon fraction, and the Jeans scale with √ω_m."""
+    point = {"ombh2": 0.022, "omch2": 0.12, "H0": 67.0, "mnu": 0.0}
+    ln_k, delta = camb_delta(cache, point, REDSHIFTS, kmax=600, k_per_logint=4)
+    beyond, matter = ln_k > math.log(corrections.TRANSFER_K_MAX), point["ombh2"] + point["omch2"]
+    lag = -unexplained(spectrum_of(point), ln_k, delta)[REDSHIFTS.index(2.3)] / 2 * matter / point["ombh2"]
+    save("pressure", ln_k_over_root_matter=ln_k[beyond] - math.log(matter) / 2, lag=lag[beyond] - lag[beyond][0])
 
 
 def is_smooth(point: Point) -> bool:
@@ -150,6 +159,7 @@ def fit_dark_energy(cache: Path, evolution: Box, counts: tuple[int, int]) -> Arr
 def main(cache: Path) -> None:
     fit_drag()
     tabulate_transfer(cache)
+    tabulate_pressure(cache)
     fit_light(cache)
     fluid = fit_dark_energy(cache, {}, (400, 300))
     save("dark_energy", fluid=fluid, ppf=fit_dark_energy(cache, {"wa": (-3.0, 2.0)}, (600, 300)))

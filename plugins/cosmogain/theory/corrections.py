@@ -16,6 +16,7 @@ from cosmogain.theory.background import Background
 from cosmogain.theory.growth import Snapshots
 from cosmogain.theory.wavenumbers import LN_X
 
+TRANSFER_K_MAX = 15  # 1/Mpc
 COLD_OFFSET = 0.02
 BARYON_AXIS = Chebyshev(math.log(0.005), math.log(0.1), 12)  # ln ω_b
 COLD_AXIS = Chebyshev(math.log(0.001 + COLD_OFFSET), math.log(0.99 + COLD_OFFSET), 16)  # ln(ω_c + offset)
@@ -31,6 +32,14 @@ def transfer_ratio(ombh2: float, omch2: float) -> Array:
     by_cold = BARYON_AXIS.weights(math.log(ombh2)).dot(table).reshape(COLD_AXIS.count, -1)
     ratio: Array = COLD_AXIS.weights(math.log(omch2 + COLD_OFFSET)).dot(by_cold)
     return ratio
+
+
+def gas_pressure(background: Background, ln_k: Array) -> Array:
+    """The factor by which gas fails to cluster near its Jeans scale, beyond the end of `transfer_ratio`."""
+    table = load_table("pressure")
+    jeans = table["ln_k_over_root_matter"] + 0.5 * math.log(background.omcbh2)
+    lag = np.interp(ln_k, jeans, table["lag"]) - np.interp(math.log(TRANSFER_K_MAX), jeans, table["lag"])
+    return np.exp(np.maximum(lag, 0) * (-background.ombh2 / background.omcbh2))
 
 
 def light_terms(background: Background, snapshots: Snapshots) -> tuple[Array, Array]:

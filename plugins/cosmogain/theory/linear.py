@@ -37,6 +37,7 @@ class LinearSpectrum:
         if self.corrected:
             transfer = eisenstein_hu.smooth(self.k, background.ombh2, background.omcbh2, self.rdrag)
             transfer *= corrections.transfer_ratio(background.ombh2, background.omch2)
+            transfer *= corrections.gas_pressure(background, self.ln_k)
         else:
             transfer = eisenstein_hu.with_oscillations(self.k, background.ombh2, background.omcbh2)
         contrast = self.poisson * (self.k * self.k - 3 * background.curvature) * transfer
@@ -59,5 +60,8 @@ class LinearSpectrum:
         """σ8² at each redshift."""
         x = self.k * (8 / self.background.h)
         top_hat = 3 * (np.sin(x) - x * np.cos(x)) / (x * x * x)
-        variance: Array = self.at(snapshots).dot(WEIGHTS * top_hat * top_hat)
+        # Where the grid cannot follow the window's oscillations, their mean takes over.
+        faded = -np.expm1(-((x / 9) ** 8))
+        window = (1 - faded) * top_hat**2 + faded * 4.5 * (1 + x * x) / x**6
+        variance: Array = self.at(snapshots).dot(WEIGHTS * window)
         return variance
