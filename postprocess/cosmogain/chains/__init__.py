@@ -1,1 +1,7 @@
-"""Chains of any format, as one type."""
+"""Chains in any usual format, read into one type."""
+
+from cosmogain.chains.chain import Chain, Prior
+from cosmogain.chains.getdist_files import write_getdist
+from cosmogain.chains.loading import load
+
+__all__ = ["Chain", "Prior", "load", "write_getdist"]

@@ -1,0 +1,178 @@
+"""The one type that every format is read into."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from cosmogain.chains.names import RECIPES, canonical
+from cosmogain.common.arrays import Array
+from cosmogain.common.errors import InputError, unknown
+from cosmogain.stats import Samples
+
+Bounds = tuple[float, float]
+OPEN: Bounds = (-np.inf, np.inf)
+
+
+@dataclass(frozen=True)
+class Prior:
+    """A sampled parameter's prior: `scipy.stats.<dist>(**args)` between `low` and `high`.
+
+    A "uniform" prior has no `args`, and a Gaussian, truncated or not, is "norm" with `loc` and `scale`.
+    """
+
+    dist: str = "uniform"
+    low: float = -np.inf
+    high: float = np.inf
+    args: Mapping[str, float] = field(default_factory=dict)
+
+    def scaled(self, factor: float) -> "Prior":
+        args = dict(self.args)
+        if self.dist != "uniform":
+            args |= {"loc": args.get("loc", 0) * factor, "scale": args.get("scale", 1) * factor}
+        return Prior(self.dist, self.low * factor, self.high * factor, args)
+
+    def matches(self, other: "Prior") -> bool:
+        """Whether the two are the same, but for rounding."""
+        if (self.dist, self.args.keys()) != (other.dist, other.args.keys()):
+            return False
+        mine, theirs = ([p.low, p.high, *(p.args[key] for key in self.args)] for p in (self, other))
+        return bool(np.allclose(mine, theirs, rtol=1e-6, atol=0))
+
+    def __str__(self) -> str:
+        args = ", ".join(f"{key}={value:g}" for key, value in self.args.items())
+        limits = "" if (self.low, self.high) == OPEN else f" on [{self.low:g}, {self.high:g}]"
+        return self.dist + (f"({args})" if args else "") + limits
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Chain:
+    """Weighted samples of one run, after burn-in and at temperature 1, under cobaya's names and units.
+
+    What a format does not record is None or empty.
+    """
+
+    source: str
+    format: str
+    columns: Mapping[str, Array]
+    weights: Array
+    lengths: tuple[int, ...]
+    """The rows of each file or walker, in order."""
+    kind: Literal["mcmc", "nested", "independent", "unknown"] = "unknown"
+    """Only "mcmc" rows are correlated. `load` leaves none "unknown"."""
+    burn_in: tuple[int, ...] = ()
+    """The rows cut from the start of each file or walker."""
+    derived: frozenset[str] | None = None
+    """The columns that were not sampled; None if the format does not tell."""
+    missing: tuple[str, ...] = ()
+    """Parameters that the run sampled, and that have no column."""
+    cosmological: frozenset[str] = frozenset()
+    """Parameters that the run gave to its theory code, whatever their names."""
+    fixed: Mapping[str, float] = field(default_factory=dict)
+    bounds: Mapping[str, Bounds] = field(default_factory=dict)
+    priors: Mapping[str, Prior] = field(default_factory=dict)
+    """For each sampled parameter, `missing` ones too."""
+    prior_functions: Mapping[str, str] = field(default_factory=dict)
+    """cobaya's `prior:` block as text, which is never run."""
+    labels: Mapping[str, str] = field(default_factory=dict)
+    renamed: Mapping[str, tuple[str, float]] = field(default_factory=dict)
+    """Where the file differs: its name for the parameter, and the factor applied to its values."""
+    log_posterior: Array | None = None
+    """ln(likelihood × prior), up to a constant unless `prior_normalised`."""
+    log_likelihood: Array | None = None
+    log_prior: Array | None = None
+    prior_normalised: bool = False
+    """Whether each one-dimensional prior in `log_prior` is. Cuts and `prior_functions` never are."""
+    likelihoods: tuple[str, ...] = ()
+    log_likelihoods: Mapping[str, Array] = field(default_factory=dict)
+    """ln L of each likelihood, without the totals by type."""
+    inputs: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """The parameters that each cobaya likelihood takes itself, beside those of the theory."""
+    ln_z: float | None = None
+    ln_z_err: float | None = None
+    model_file: Path | None = None
+    """cobaya's updated YAML file, which can run code."""
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def __repr__(self) -> str:
+        return f"Chain({self.source!r}: {self.format}, {len(self)} rows of {len(self.columns)} parameters)"
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self.columns)
+
+    @property
+    def sampled(self) -> tuple[str, ...]:
+        """The columns that are not known to be derived."""
+        return tuple(name for name in self.columns if name not in (self.derived or ()))
+
+    @property
+    def values(self) -> Array:
+        """A copy of all columns, as (rows, parameters)."""
+        return np.column_stack(list(self.columns.values()))
+
+    def find(self, name: str) -> str | None:
+        """This chain's name for a parameter that it has or can work out, from any usual spelling."""
+        if name in self.columns:
+            return name
+        for ours, (theirs, _) in self.renamed.items():
+            if name == theirs and ours in self.columns:
+                return ours
+        if canonical(name) in self.columns or self._recipe(canonical(name)) is not None:
+            return canonical(name)
+        alike = [ours for ours in self.columns if ours.casefold() == name.casefold()]
+        return alike[0] if len(alike) == 1 else None
+
+    def column(self, name: str) -> Array:
+        found = self.find(name)
+        if found is None:
+            if canonical(name) in self.fixed:
+                raise InputError(f"{self.source}: {name} was fixed at {self.fixed[canonical(name)]:g}.")
+            raise InputError(f"{self.source}: {unknown('parameter', name, self.columns)}")
+        if found in self.columns:
+            return self.columns[found]
+        index = self._recipe(found)
+        assert index is not None
+        _, needs, formula = RECIPES[index]
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return formula(*(self.columns[n] if n in self.columns else self.fixed[n] for n in needs))
+
+    def samples(self, names: Sequence[str] | None = None) -> Samples:
+        """The samples of these parameters, or of the sampled ones."""
+        names = self.sampled if names is None else names
+        values = np.column_stack([self.column(name) for name in names])
+        # A derived parameter can be NaN in rows that are otherwise sound.
+        sound = np.isfinite(values).all(axis=1)
+        if self.weights[~sound].sum() > 0.01 * self.weights.sum():
+            worst = names[int(np.argmin(np.isfinite(values).sum(axis=0)))]
+            raise InputError(f"{self.source}: {worst} is not a finite number in {(~sound).sum()} rows.")
+        if not sound.all():
+            values = values[sound]
+        try:
+            return Samples(
+                values,
+                self.weights[sound],
+                names=names,
+                bounds=[self.bounds.get(self.find(name) or name, OPEN) for name in names],
+                lengths=kept_lengths(self.lengths, sound) if self.kind == "mcmc" else None,
+            )
+        except InputError as error:
+            raise InputError(f"{self.source}: {error}") from None
+
+    def _recipe(self, name: str) -> int | None:
+        if name in self.fixed:
+            return None
+        for index, (product, needs, _) in enumerate(RECIPES):
+            known = all(need in self.columns or need in self.fixed for need in needs)
+            if product == name and known and any(need in self.columns for need in needs):
+                return index
+        return None
+
+
+def kept_lengths(lengths: Sequence[int], keep: Array) -> tuple[int, ...]:
+    return tuple(int(np.count_nonzero(part)) for part in np.split(keep, np.cumsum(lengths)[:-1]))

@@ -1,0 +1,123 @@
+"""CosmoSIS's text output, which carries its settings in comments."""
+
+import configparser
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from cosmogain.chains.chain import Chain, Prior
+from cosmogain.chains.rows import by_walker, comments, from_log_weights, from_rows, read_files, take
+from cosmogain.common.errors import InputError
+from cosmogain.common.tables import open_text
+
+_COSMOLOGY = "cosmological_parameters--"
+_NESTED = ("multinest", "polychord", "nautilus", "dynesty")
+_MARKOV = ("metropolis", "emcee", "zeus", "kombine")
+
+
+def header(path: Path) -> list[str]:
+    """The column names, if CosmoSIS wrote this file."""
+    names = next(iter(comments(path)), "").lower().split()
+    return names if names and re.fullmatch(r"\w+--[^\s,;]+", names[0]) else []
+
+
+def read(root: str, files: Sequence[Path]) -> Chain:
+    first = next(path for path in files if header(path))
+    with open_text(first) as file:
+        remarks = [line.strip() for line in file if line.startswith("#")]
+    # Results follow the rows, and a later one replaces an earlier.
+    settings = {m[1]: m[2].strip() for line in remarks if (m := re.match(r"#(\w+)=([^#]*)", line))}
+    try:
+        return _read(root, files, first, settings, remarks)
+    except (ValueError, configparser.Error) as error:
+        raise InputError(f"{first}: the settings in its comments are damaged: {error}.") from None
+
+
+def _read(
+    root: str, files: Sequence[Path], first: Path, settings: dict[str, str], remarks: list[str]
+) -> Chain:
+    full_names = header(first)
+    names = [name.removeprefix(_COSMOLOGY) for name in full_names]
+    rows = read_files(files, names, first)
+    columns = rows.columns
+    if "log_weight" in columns:
+        # The importance sampler keeps the weights that it started from in a column of their own.
+        log_weights = columns.pop("log_weight") + columns.pop("old_log_weight", 0)
+        columns["weight"] = from_log_weights(log_weights) * columns.pop(
+            "old_weight", columns.get("weight", 1)
+        )
+    for name in list(columns):
+        if name.startswith("old_") or (name.startswith("data_vector--") and name.endswith("_chi2")):
+            del columns[name]
+    terms = {
+        m[1]: columns.pop(m[0]) for name in names if (m := re.fullmatch(r"likelihoods--(.+)_like", name))
+    }
+    priors, fixed = _parameters(remarks)
+    varied = names[: int(settings["n_varied"])] if "n_varied" in settings else list(priors)
+    sampler = settings.get("sampler", "")
+    chain = from_rows(root, "CosmoSIS", rows)
+    chain = replace(
+        chain,
+        kind="nested" if sampler in _NESTED else "mcmc" if sampler in _MARKOV else "unknown",
+        derived=frozenset(columns.keys() - set(varied)) if varied else None,
+        missing=tuple(name for name in priors if name not in columns),
+        cosmological=frozenset(name for name, full in zip(names, full_names, strict=True) if name != full),
+        fixed=fixed,
+        bounds={name: (prior.low, prior.high) for name, prior in priors.items()},
+        priors=priors,
+        prior_normalised=chain.log_prior is not None,
+        likelihoods=_likelihoods(remarks),
+        log_likelihoods=terms,
+        ln_z=float(settings["log_z"]) if "log_z" in settings else None,
+        ln_z_err=float(settings["log_z_error"]) if "log_z_error" in settings else None,
+    )
+    if sampler in ("multinest", "polychord") and 0 < (last := int(settings.get("nsample", 0))) < len(chain):
+        # These two write all of their samples again at each update.
+        return take(chain, np.arange(len(chain) - last, len(chain)), [last])
+    if sampler in _MARKOV and (walkers := int(settings.get("walkers", 1))) > 1:
+        return by_walker(chain, np.concatenate([np.arange(length) % walkers for length in chain.lengths]))
+    return chain
+
+
+def _ini(remarks: list[str], which: str) -> configparser.ConfigParser:
+    ini = configparser.ConfigParser(interpolation=None, strict=False, inline_comment_prefixes=(";", "#"))
+    block = re.search(f"START_OF_{which}_INI\n(.*?)## END_OF_{which}_INI", "\n".join(remarks), re.DOTALL)
+    ini.read_string(re.sub(r"^## ?", "", block[1], flags=re.MULTILINE) if block else "")
+    return ini
+
+
+def _parameters(remarks: list[str]) -> tuple[dict[str, Prior], dict[str, float]]:
+    values, extra = _ini(remarks, "VALUES"), _ini(remarks, "PRIORS")
+    priors, fixed = {}, {}
+    for section in values.sections():
+        for key, text in values.items(section):
+            name = f"{section.lower()}--{key}".removeprefix(_COSMOLOGY)
+            numbers = [float(word) for word in text.split()] if re.fullmatch(r"[-+\d.eE\s]+", text) else []
+            if numbers and numbers[0] == numbers[-1]:
+                fixed[name] = numbers[0]
+            elif numbers:
+                priors[name] = _prior(extra.get(section, key, fallback="").split(), numbers[0], numbers[-1])
+    return priors, fixed
+
+
+def _prior(words: list[str], low: float, high: float) -> Prior:
+    kind = words[0].lower() if words else ""
+    if kind.startswith(("gau", "nor")):
+        loc, scale = map(float, words[1:3])
+        return Prior("norm", low, high, {"loc": loc, "scale": scale})
+    if kind.startswith("uni"):
+        least, most = map(float, words[1:3])
+        return Prior("uniform", max(low, least), min(high, most))
+    # Any other kind keeps CosmoSIS's words, which are no name in scipy.
+    return Prior(" ".join(words) or "uniform", low, high)
+
+
+def _likelihoods(remarks: list[str]) -> tuple[str, ...]:
+    """Those that the pipeline names, or else its modules that are filed as likelihoods."""
+    ini = _ini(remarks, "PARAMS")
+    modules = ini.get("pipeline", "modules", fallback="").split()
+    filed = [module for module in modules if "like" in ini.get(module, "file", fallback="")]
+    return tuple(ini.get("pipeline", "likelihoods", fallback="").split() or filed)

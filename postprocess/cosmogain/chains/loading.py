@@ -1,0 +1,141 @@
+"""What every chain goes through once read: unusable rows, usual names and units, and burn-in."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cosmogain.chains import locate, objects
+from cosmogain.chains.burn_in import find_burn_in, is_correlated, is_sorted
+from cosmogain.chains.chain import Chain, kept_lengths
+from cosmogain.chains.names import translate
+from cosmogain.chains.rows import take
+from cosmogain.common.errors import InputError
+
+_T = TypeVar("_T")
+_CONVENTIONS = {"MontePython": "class", "cobaya (CLASS)": "class", "CosmoSIS": "cosmosis"}
+
+
+def load(
+    source: Any,
+    *,
+    burn_in: float | None = None,
+    names: Sequence[str] | None = None,
+    weights: ArrayLike | None = None,
+) -> Chain:
+    """Read a chain, running none of its code and writing nothing.
+
+    `source` is a root, file or folder; an object of getdist, anesthetic, cobaya or pandas; a mapping of
+    columns; or an array, (rows, parameters) or (steps, walkers, parameters), with `names` and `weights`.
+    `burn_in` is a fraction of each Markov chain, or from 1 on a number of rows. By default it is detected.
+    """
+    if isinstance(source, Chain):
+        return source
+    if burn_in is not None and not 0 <= burn_in < np.inf:
+        raise InputError(f"The burn-in must be a fraction below 1 or a number of rows, not {burn_in:g}.")
+    if isinstance(source, str | os.PathLike):
+        chain = locate.read(os.fspath(source))
+    else:
+        chain = objects.read(source, names, weights)
+    chain = _in_usual_units(_without_burn_in(_without_unusable_rows(chain), burn_in))
+    for values in (chain.weights, *chain.columns.values()):
+        values.flags.writeable = False
+    return chain
+
+
+def _without_unusable_rows(chain: Chain) -> Chain:
+    if (chain.weights < 0).any():
+        raise InputError(
+            f"{chain.source} has negative weights, down to {np.nanmin(chain.weights):g}. "
+            "If they are logarithms, name their column log_weight."
+        )
+    sound = np.isfinite(chain.weights)
+    if chain.log_posterior is not None and np.isfinite(chain.log_posterior).any():
+        sound &= np.isfinite(chain.log_posterior)
+    for name in chain.sampled:
+        finite = np.isfinite(chain.columns[name])
+        # Where nothing says what was sampled, a column with many gaps is taken to be derived.
+        if chain.derived is not None or finite.mean() > 0.99:
+            sound &= finite
+    notes = chain.notes
+    if count := np.count_nonzero(~sound & (chain.weights != 0)):
+        notes += (f"{count} of {len(chain)} rows held NaN, an infinity or a gap, and were left out.",)
+    sound &= chain.weights > 0
+    if not sound.any():
+        raise InputError(f"{chain.source} has no row with finite values and a positive weight.")
+    if not sound.all():
+        chain = take(chain, sound, kept_lengths(chain.lengths, sound))
+    return replace(chain, notes=notes)
+
+
+def _without_burn_in(chain: Chain, asked: float | None) -> Chain:
+    doubtful = False
+    if chain.kind == "unknown":
+        counts = chain.weights / chain.weights.min()
+        repeats = counts.max() < 1e6 and np.allclose(counts, counts.round(), rtol=1e-5, atol=0)
+        doubtful = not is_correlated(chain)
+        markov = not is_sorted(chain) and (repeats or not doubtful)
+        chain = replace(chain, kind="mcmc" if markov else "independent")
+    none = (0,) * len(chain.lengths)
+    if chain.kind != "mcmc" or (chain.burn_in and asked is None):
+        notes = ("Its rows are no Markov chain, so no burn-in was cut.",) if asked else ()
+        return replace(chain, burn_in=none, notes=chain.notes + notes)
+    if asked is None:
+        cuts = find_burn_in(chain)
+        # Uncorrelated rows that change slowly all along are nested samples of equal weight.
+        if doubtful and sum(cuts) > 0.1 * len(chain):
+            return replace(chain, kind="independent", burn_in=none)
+    else:
+        cuts = tuple(min(length, round(asked * length if asked < 1 else asked)) for length in chain.lengths)
+    if sum(cuts) == len(chain):
+        raise InputError(
+            f"{chain.source} has no rows left after the burn-in: its longest file has {max(cuts)}."
+        )
+    if any(cuts):
+        keep = np.concatenate([np.arange(n) >= cut for n, cut in zip(chain.lengths, cuts, strict=True)])
+        chain = take(chain, keep, kept_lengths(chain.lengths, keep))
+    return replace(chain, burn_in=cuts)
+
+
+def _in_usual_units(chain: Chain) -> Chain:
+    every = max(1, len(chain) // 1000)
+    typical = {name: _median(values[::every]) for name, values in chain.columns.items()}
+    typical |= {
+        name: chain.fixed.get(name, np.nan) for name in (*chain.fixed, *chain.priors) if name not in typical
+    }
+    table = translate(typical, _CONVENTIONS.get(chain.format))
+
+    def usual(name: str) -> str:
+        return table[name][0] if name in table else name
+
+    def factor(name: str) -> float:
+        return table[name][1] if name in table else 1.0
+
+    def renamed(entries: Mapping[str, _T]) -> dict[str, _T]:
+        return {usual(name): entry for name, entry in entries.items()}
+
+    # A density in rescaled parameters is rescaled too.
+    jacobian = sum(np.log(factor(name)) for name in chain.sampled) if chain.prior_normalised else 0.0
+    return replace(
+        chain,
+        columns=renamed({n: v if factor(n) == 1 else v * factor(n) for n, v in chain.columns.items()}),
+        derived=None if chain.derived is None else frozenset(map(usual, chain.derived)),
+        missing=tuple(map(usual, chain.missing)),
+        cosmological=frozenset(map(usual, chain.cosmological)),
+        inputs={name: frozenset(map(usual, inputs)) for name, inputs in chain.inputs.items()},
+        fixed=renamed({name: value * factor(name) for name, value in chain.fixed.items()}),
+        bounds=renamed({n: (low * factor(n), high * factor(n)) for n, (low, high) in chain.bounds.items()}),
+        priors=renamed({name: prior.scaled(factor(name)) for name, prior in chain.priors.items()}),
+        labels=renamed({name: label for name, label in chain.labels.items() if label and factor(name) == 1}),
+        renamed={new: (name, by) for name, (new, by) in table.items() if (new, by) != (name, 1.0)},
+        log_prior=None if chain.log_prior is None else chain.log_prior - jacobian,
+        log_posterior=None if chain.log_posterior is None else chain.log_posterior - jacobian,
+    )
+
+
+def _median(values: Any) -> float:
+    finite = values[np.isfinite(values)]
+    return float(np.median(finite)) if len(finite) else np.nan
