@@ -44,7 +44,9 @@ def background_errors(point: Point) -> dict[str, float]:
 def power_errors(cache: Path, point: Point) -> dict[str, float]:
     ours, at = Universe(background_of(point), point), redshifts(Z)
     # Where little has collapsed, Halofit looks at high k, and CAMB must be asked to go there.
-    exact = spectra(cache, point, Z, kmax=20 if ours.sigma8(at)[-1] > 0.17 else 100, halofit_version="takahashi")
+    exact = spectra(
+        cache, point, Z, kmax=20 if ours.sigma8(at)[-1] > 0.17 else 100, halofit_version="takahashi"
+    )
     errors = {
         "σ8": np.abs(ours.sigma8(at) / exact["sigma8"] - 1).max(),
         "fσ8": np.abs(ours.growth_rate(at) * ours.sigma8(at) / exact["fsigma8"] - 1).max(),

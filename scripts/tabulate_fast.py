@@ -110,7 +110,11 @@ def tabulate_pressure(cache: Path) -> None:
     ln_k, delta = camb_delta(cache, point, REDSHIFTS, kmax=600, k_per_logint=4)
     beyond, matter = ln_k > math.log(corrections.TRANSFER_K_MAX), point["ombh2"] + point["omch2"]
     lag = -unexplained(spectrum_of(point), ln_k, delta)[REDSHIFTS.index(2.3)] / 2 * matter / point["ombh2"]
-    save("pressure", ln_k_over_root_matter=ln_k[beyond] - math.log(matter) / 2, lag=lag[beyond] - lag[beyond][0])
+    save(
+        "pressure",
+        ln_k_over_root_matter=ln_k[beyond] - math.log(matter) / 2,
+        lag=lag[beyond] - lag[beyond][0],
+    )
 
 
 def is_smooth(point: Point) -> bool:

@@ -57,7 +57,7 @@ class BAO(GaussianProbe):
         else:
             measured = bao_data.published(self.dataset or "pre_desi")
         z, kinds = measured.z, np.array(measured.quantities)
-        self._z = z
+        self._z, self._surveys = z, measured.surveys
         self._power = np.array([_TRANSVERSE_POWER[kind] for kind in measured.quantities])
         of_z = np.select([kinds == "DV", kinds == "DA"], [np.cbrt(z), 1 / (1 + z)], 1.0)
         self._scale = of_z * (1 + z) ** self._power * (constants.c / 1e3) ** (1 - self._power)
@@ -84,5 +84,5 @@ class BAO(GaussianProbe):
         return super().logp(**params)
 
     @property
-    def has_gaussian_errors(self) -> bool:
-        return not self.free_rdrag
+    def surveys(self) -> frozenset[str]:
+        return self._surveys

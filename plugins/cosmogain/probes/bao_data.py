@@ -29,6 +29,7 @@ class BAOData:
     z: Array
     quantities: tuple[str, ...]
     gaussian: GaussianData
+    surveys: frozenset[str]
 
 
 def published(name: str) -> BAOData:
@@ -39,8 +40,9 @@ def published(name: str) -> BAOData:
     rows = [row for block in blocks for row in block["rows"]]
     values = [row[2] / block.get("r_fid", 1) for block in blocks for row in block["rows"]]
     covariance = block_diag(*(_covariance(block) / block.get("r_fid", 1) ** 2 for block in blocks))
+    surveys = frozenset(survey for block in blocks for survey in block["surveys"])
     z, quantities = np.array([row[0] for row in rows]), tuple(row[1] for row in rows)
-    return BAOData(z, quantities, GaussianData(values, covariance, source=name))
+    return BAOData(z, quantities, GaussianData(values, covariance, source=name), surveys)
 
 
 def _covariance(block: Mapping[str, Any]) -> Array:
@@ -50,7 +52,7 @@ def _covariance(block: Mapping[str, Any]) -> Array:
     correlation = np.eye(errors.size)
     for i, j, coefficient in block.get("correlations", ()):
         correlation[i, j] = correlation[j, i] = coefficient
-    return correlation * np.outer(errors, errors)
+    return np.asarray(correlation * np.outer(errors, errors))
 
 
 def from_table(path: Path, covariance_path: Path | None) -> BAOData:
@@ -78,7 +80,8 @@ def from_table(path: Path, covariance_path: Path | None) -> BAOData:
             f"The errors in {path} are not the square roots of the diagonal of {covariance_path}. "
             "Is that a correlation matrix or an inverse, or in another order?"
         )
-    return BAOData(z, quantities, GaussianData(values, stated.covariance / np.outer(r_fid, r_fid)))
+    ratios = GaussianData(values, stated.covariance / np.outer(r_fid, r_fid))
+    return BAOData(z, quantities, ratios, frozenset({str(path.resolve())}))
 
 
 def _positive(table: Table, name: str) -> Array:

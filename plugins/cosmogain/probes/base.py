@@ -20,6 +20,17 @@ class Probe(StopsClearly, Likelihood):
     stop_at_error: bool = True
     _data_sets: tuple[str, ...] = ()
 
+    @property
+    def surveys(self) -> frozenset[str]:
+        """Names for its measurements. Probes that share one are not independent."""
+        return frozenset()
+
+    def initialize_with_provider(self, provider: Any) -> None:
+        super().initialize_with_provider(provider)
+        for name, other in provider.model.likelihood.items():
+            if other is not self and (shared := self.surveys & getattr(other, "surveys", frozenset())):
+                raise stop(self.get_name(), f"This and {name} would count {', '.join(sorted(shared))} twice.")
+
     def data_folder(self, name: str) -> Path:
         return registry.locate(name, self.packages_path) / name
 
@@ -56,7 +67,8 @@ class Probe(StopsClearly, Likelihood):
 class GaussianProbe(Probe):
     """ln L = −χ²/2, with no normalising constant.
 
-    A subclass gives `measurements`, `get_requirements` and `predict`.
+    A subclass gives `measurements`, `get_requirements` and `predict`. A study draws its mock data from
+    `data` and `last_residual`, which is None where ln L is not of this form.
     """
 
     def measurements(self) -> GaussianData:
@@ -68,16 +80,8 @@ class GaussianProbe(Probe):
 
     def initialize(self) -> None:
         self.data = self.measurements()
+        self.last_residual: Array | None = None
 
     def logp(self, **params: float) -> float:
-        residual = self.residual(**params)
+        self.last_residual = residual = self.data.residual(self.predict(**params))
         return -0.5 * float(residual.dot(residual))
-
-    def residual(self, **params: float) -> Array:
-        """Prediction minus data, whitened."""
-        return self.data.residual(self.predict(**params))
-
-    @property
-    def has_gaussian_errors(self) -> bool:
-        """False where a marginalised nuisance parameter makes ln L more than −|residual|²/2."""
-        return True

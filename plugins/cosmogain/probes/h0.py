@@ -16,6 +16,10 @@ class H0(GaussianProbe):
     mean: float = 70.6
     sigma: float = 3.3
 
+    @property
+    def surveys(self) -> frozenset[str]:
+        return frozenset({f"H0 = {self.mean:g} ± {self.sigma:g}"})
+
     def measurements(self) -> GaussianData:
         if not (self.mean > 10 and 0 < self.sigma < np.inf):
             raise InputError(f"`mean` and `sigma` are positive, in km/s/Mpc. Got {self.mean} ± {self.sigma}.")

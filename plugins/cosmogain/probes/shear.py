@@ -83,5 +83,9 @@ class CFHTLenS(ShearProbe):
 
     _data_sets = ("cfhtlens",)
 
+    @property
+    def surveys(self) -> frozenset[str]:
+        return frozenset({"CFHTLenS"})
+
     def shear_data(self) -> ShearData:
         return read_cfhtlens_2d(self.data_folder("cfhtlens") / "CFHTLENS" / "2D")

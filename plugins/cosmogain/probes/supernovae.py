@@ -25,6 +25,12 @@ class SupernovaProbe(Probe):
     def published(self) -> Supernovae:
         raise NotImplementedError
 
+    @property
+    def surveys(self) -> frozenset[str]:
+        """Every published compilation has the same nearby supernovae."""
+        own = self.dataset and Path(self.dataset).expanduser().is_file()
+        return frozenset({str(self.dataset) if own else "the nearby supernovae"})
+
     def supernovae(self) -> Supernovae:
         return read_dataset(Path(self.dataset).expanduser()) if self.dataset else self.published()
 

@@ -1,0 +1,74 @@
+"""An earlier result, used as a prior."""
+
+import math
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from cobaya.typing import unset_params
+
+from cosmogain.chains.stored import stored_posterior
+from cosmogain.common.errors import InputError
+from cosmogain.common.plugin import stop
+from cosmogain.probes.base import Probe
+
+# YAML files drop these before any component sees them, so they are worked out from what the theory takes.
+_DROPPED: dict[str, tuple[str, Callable[[float], float]]] = {
+    "logA": ("As", lambda amplitude: math.log(1e10 * amplitude)),
+    "theta_MC_100": ("cosmomc_theta", lambda theta: 100 * theta),
+}
+
+
+class Posterior(Probe):
+    r"""The normalised density of an earlier posterior: a Gaussian approximation to Planck 2015
+    \cite{Planck:2015fie} or WMAP9 \cite{Hinshaw:2012aka}, or a density fitted to a chain.
+    """
+
+    speed: float = 20_000
+    source: str = "planck2015"
+    parameters: list[str] | None = None
+
+    @classmethod
+    def get_modified_defaults(
+        cls, defaults: dict[str, Any], input_options: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        """The neutrino mass is that of the earlier analysis, and not the theory's default."""
+        with suppress(InputError):  # `initialize` reports it
+            fixed = stored_posterior(str(input_options.get("source", cls.source))).fixed
+            if "mnu" in fixed:
+                defaults["params"] = {"mnu": fixed["mnu"]}
+        return defaults
+
+    def initialize(self) -> None:
+        self._stored = stored_posterior(self.source, self.parameters)
+        self._density = self._stored.density
+        self.mpi_info("%s", self._stored.approximation)
+
+    def get_can_support_params(self) -> tuple[str, ...]:
+        return self._stored.names
+
+    def get_requirements(self) -> dict[str, None]:
+        if self.input_params is unset_params:  # cobaya asks again once it has handed out the sampled ones
+            return {}
+        others = (name for name in self._stored.names if name not in self.input_params)
+        return {_DROPPED[name][0] if name in _DROPPED else name: None for name in others}
+
+    def initialize_with_provider(self, provider: Any) -> None:
+        super().initialize_with_provider(provider)
+        parameterization = provider.model.parameterization
+        inputs, constants = parameterization.input_params(), parameterization.constant_params()
+        for name, value in self._stored.fixed.items():
+            if name in inputs and not math.isclose(constants.get(name, math.nan), value, abs_tol=1e-9):
+                raise stop(
+                    self.get_name(),
+                    f"{self.source} was made with {name} = {value:g}, and is wrong for a run with any other. "
+                    f"Fix {name} to that, or set `source` to a chain of this run's model.",
+                )
+
+    def logp(self, **params: float) -> float:
+        point = [params[name] if name in params else self._value(name) for name in self._stored.names]
+        return float(self._density.log_pdf(point))
+
+    def _value(self, name: str) -> float:
+        basis, convert = _DROPPED.get(name, (name, float))
+        return float(convert(self.provider.get_param(basis)))

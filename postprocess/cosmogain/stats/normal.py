@@ -1,0 +1,36 @@
+"""The multivariate normal density."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cosmogain.common.arrays import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Normal:
+    mean: Array
+    cov: Array
+
+    @cached_property
+    def _factor(self) -> Array:
+        return np.linalg.cholesky(self.cov)
+
+    @cached_property
+    def _whiten(self) -> Array:
+        return np.linalg.inv(self._factor).T
+
+    @cached_property
+    def _log_peak(self) -> float:
+        return -float(np.log(np.diag(self._factor) * math.sqrt(2 * math.pi)).sum())
+
+    def log_pdf(self, points: ArrayLike) -> Array:
+        white = (np.asarray(points) - self.mean).dot(self._whiten)
+        return np.asarray(self._log_peak - 0.5 * np.vecdot(white, white))
+
+    def from_standard(self, scores: Array) -> Array:
+        """The points (n, d) that have these independent standard normal scores."""
+        return np.asarray(self.mean + scores @ self._factor.T)
