@@ -6,9 +6,11 @@ from cosmogain.stats.density import Density, fit_density
 from cosmogain.stats.gaussian import SCHEMES, Direction, GaussianGain, gaussian_gain
 from cosmogain.stats.information import ESTIMATORS, Gain, gain
 from cosmogain.stats.interop import as_samples
+from cosmogain.stats.marginal_likelihood import Evidence, evidence
 from cosmogain.stats.mocks import MockSurprise, mock_surprise
 from cosmogain.stats.run import Run
 from cosmogain.stats.samples import Samples
+from cosmogain.stats.shapelet import Shapelets, fit_shapelets
 from cosmogain.stats.significance import chi2_tail, sigma_from_p
 
 __all__ = [
@@ -17,17 +19,21 @@ __all__ = [
     "Concordance",
     "Density",
     "Direction",
+    "Evidence",
     "Gain",
     "GaussianGain",
     "MockSurprise",
     "Run",
     "Samples",
+    "Shapelets",
     "as_samples",
     "autocorrelation_time",
     "chi2_tail",
     "concordance",
     "effective_size",
+    "evidence",
     "fit_density",
+    "fit_shapelets",
     "gain",
     "gaussian_gain",
     "mean_error",

@@ -93,21 +93,29 @@ class _Trial:
     log_width: Array
 
 
-def best_bend(cloud: Cloud, directions: Array, third_moments: Array, *, pinned: bool) -> Bend | None:
-    """The best bend whose t starts from one of these whitened unit vectors, and stays there if `pinned`."""
+def best_bend(
+    cloud: Cloud, directions: Array, third_moments: Array, *, pinned: bool, rival: float
+) -> Bend | None:
+    """The best bend whose t starts from one of these whitened unit vectors, and stays there if `pinned`.
+
+    None if one parent does not clearly beat the `rival` merit: with more, a bend can mimic any skew badly.
+    """
     if cloud.dim < 2:
         return None
-    best = _fit(cloud, _frame(_likeliest_pair(cloud, directions, third_moments)), 1, None)
-    if best.merit < -cloud.cost(cloud.dim) * 0.7:
+    trials = [_fit(cloud, _frame(pair), 1, None) for pair in _likely_pairs(cloud, directions, third_moments)]
+    best = max(trials, key=lambda trial: trial.merit)
+    if best.merit < rival / 2 - 0.7 * cloud.cost(cloud.dim):
         return None
     best = _turn(cloud, best, pinned)
-    while (
-        best.parents < min(len(_DEGREES), cloud.dim - 1) and (axes := _next_parent(cloud, best)) is not None
-    ):
-        wider = _turn(cloud, _fit(cloud, axes, best.parents + 1, best.log_width), pinned)
-        if wider.merit < best.merit + cloud.cost(0):
+    if rival and best.merit < 1.2 * rival:
+        return None
+    while best.parents < min(len(_DEGREES), cloud.dim - 1):
+        if (axes := _next_parent(cloud, best)) is None:
             break
-        best = wider
+        wider = _fit(cloud, axes, best.parents + 1, best.log_width)
+        if wider.merit < best.merit + max(cloud.cost(0), best.merit / 20):
+            break
+        best = _turn(cloud, wider, pinned)
     return best.bend
 
 
@@ -117,8 +125,8 @@ def _frame(leading: Array) -> Array:
     return np.asarray(q.T)
 
 
-def _likeliest_pair(cloud: Cloud, directions: Array, third_moments: Array) -> Array:
-    """The t and parent, from the moments of a parabola, a funnel and an S, that promise most."""
+def _likely_pairs(cloud: Cloud, directions: Array, third_moments: Array) -> list[Array]:
+    """The t and parent that look most like a parabola, a funnel and an S, where those show at all."""
     y = cloud.white
     across = np.eye(cloud.dim) - directions[:, :, None] * directions[:, None, :]
     forms = np.tensordot(directions, third_moments, 1)
@@ -143,12 +151,15 @@ def _likeliest_pair(cloud: Cloud, directions: Array, third_moments: Array) -> Ar
     promise = np.array(
         [
             explained(t, s[0] * s[0], s[0]),
-            explained(np.abs(t) - (np.abs(t) @ weights)[:, None], s[1]) / 2,
+            explained(np.abs(t) - (np.abs(t) @ weights)[:, None], s[1]),
             explained(t, s[2] * s[2] * s[2], s[2]),
         ]
     )
-    kind, index = np.unravel_index(promise.argmax(), promise.shape)
-    return np.array([directions[index], parents[kind, index]])
+    return [
+        np.array([directions[index], parents[kind, index]])
+        for kind, index in enumerate(promise.argmax(axis=1))
+        if promise[kind, index] >= promise.max() / 3
+    ]
 
 
 def _fit(cloud: Cloud, axes: Array, parents: int, log_width: Array | None) -> _Trial:
@@ -245,7 +256,7 @@ def _turn(cloud: Cloud, trial: _Trial, pinned: bool) -> _Trial:
         else:
             break
         progress, trial = turned.merit - trial.merit, turned
-        if progress < 0.5 / cloud.effective:
+        if progress < max(0.5 / cloud.effective, trial.merit / 1000):
             break
     return trial
 

@@ -78,10 +78,19 @@ class Cloud:
         return np.array([(y * (row * self.weights)) @ y.T for row in y])
 
     def telling_directions(self, third_moments: Array) -> Array:
-        """Unit vectors (2 dim, dim) that diagonalise the squared skewness and the kurtosis of `white`."""
+        """Unit vectors (k, dim) along which `white` may be least Gaussian, from its skewness and kurtosis."""
         flat = third_moments.reshape(self.dim, -1)
         kurtosis = gram(self.white, self.weights * np.einsum("in,in->n", self.white, self.white))
-        return np.vstack([np.linalg.eigh(matrix)[1].T for matrix in (flat @ flat.T, kurtosis)])
+        (_, skewed), (values, peaked) = np.linalg.eigh(flat @ flat.T), np.linalg.eigh(kurtosis)
+        # A symmetric shape shows in the kurtosis as a plane, but not as a direction in it.
+        plane = peaked.T[np.argsort(np.abs(values - self.dim - 2))[-2:]]
+        angles = np.pi * np.r_[1:6, 7:12] / 12
+        fan = np.c_[np.cos(angles), np.sin(angles)] @ plane if self.dim > 1 else plane
+        # Power iteration climbs to the peaks of the skewness, which eigenvectors miss if several are equal.
+        peaks = skewed.T
+        for _ in range(8):
+            peaks = unit(np.einsum("kij,kj->ki", np.tensordot(peaks, third_moments, 1), peaks))
+        return np.vstack([skewed.T, peaked.T, fan, peaks[peaks.any(axis=1)]])
 
 
 def gram(rows: Array, weights: Array) -> Array:

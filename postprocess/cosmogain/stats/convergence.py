@@ -1,5 +1,6 @@
 """How much independent information weighted, correlated rows hold."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -79,6 +80,14 @@ def blocks(samples: Samples, most: int) -> list[slice]:
     count = int(np.clip(len(samples) / (20 * autocorrelation_time(samples)), 8, most))
     inner = np.searchsorted(np.cumsum(samples.weights), np.arange(1, count) / count)
     return [slice(a, b) for a, b in pairwise(np.unique([0, *inner, len(samples)]))]
+
+
+def groups(samples: Samples, most: int) -> Sequence[slice | Array]:
+    """Up to `most` nearly independent groups of rows, each a fair sample, for a jackknife or to hold out."""
+    if samples.lengths is not None:
+        return blocks(samples, most)
+    # Nested samples are sorted, so a run of rows would not be a fair sample.
+    return np.array_split(np.random.default_rng(0).permutation(len(samples)), min(most, len(samples)))
 
 
 def thinned(samples: Samples) -> Samples:

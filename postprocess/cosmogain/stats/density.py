@@ -34,6 +34,11 @@ class Density:
     _flow: Flow
     _log_norm: float
 
+    @property
+    def simple(self) -> bool:
+        """Whether a few layers describe the samples, rather than a patchwork of many."""
+        return self._flow.simple
+
     def log_pdf(self, points: ArrayLike) -> Array:
         """The log-density at points (..., d). One point (d,) gives an array of no dimensions."""
         given = as_floats(points, "points")
@@ -83,7 +88,7 @@ def fit_density(samples: Samples | ArrayLike, *, seed: int = 0) -> Density:
     source = thinned(source)
     centre, scale = source.mean, np.sqrt(np.diag(source.cov))
     x = np.ascontiguousarray(((np.clip(source.values, *source.bounds.T) - centre) / scale).T)
-    cloud = Cloud(x, source.weights, effective_size(source))
+    cloud = Cloud(x, source.weights, _effective_for_shape(source))
     declared = (source.bounds - centre[:, None]) / scale[:, None]
     walls = find_walls(cloud, declared)
     flow = fit_flow(cloud, walls)
@@ -101,3 +106,9 @@ def fit_density(samples: Samples | ArrayLike, *, seed: int = 0) -> Density:
         draws = density._unbounded_sample(_NORMALISING_DRAWS, np.random.default_rng(seed))
         density = replace(density, _log_norm=density._log_norm + math.log(density._contains(draws).mean()))
     return density
+
+
+def _effective_for_shape(samples: Samples) -> float:
+    """The effective size for second moments: a chain learns its shape faster than its slowest mean."""
+    white = (samples.values - samples.mean) @ np.linalg.inv(np.linalg.cholesky(samples.cov)).T
+    return effective_size(Samples(white**2, samples.weights, lengths=samples.lengths))

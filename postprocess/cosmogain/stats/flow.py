@@ -6,15 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from cosmogain.common.arrays import Array
-from cosmogain.stats.bend import best_bend
+from cosmogain.stats.bend import Bend, best_bend
 from cosmogain.stats.cloud import Cloud, Layer, unit
 from cosmogain.stats.mixture import Mixture, grow_mixture, single_gaussian
 from cosmogain.stats.walls import remove_walls
-from cosmogain.stats.warp import best_warp, marginal_warp
+from cosmogain.stats.warp import Warp, best_warp, marginal_warp
 
 _MOST_LAYERS = 14
-# A route is followed while this many more steps like its last would put it in the lead.
-_OPTIMISM = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +23,15 @@ class Flow:
     base: Mixture
     merit: float
     """The mean log-likelihood of the fitted points, less the cost of the parameters."""
+
+    @property
+    def simple(self) -> bool:
+        """Whether few steps reached one Gaussian, a sign that the flow has the shape and is no patchwork."""
+        searched = sum(
+            isinstance(layer, Bend) or (isinstance(layer, Warp) and len(layer.others) > 0)
+            for layer in self.layers
+        )
+        return len(self.base.shares) == 1 and searched <= 3
 
     def log_pdf(self, x: Array) -> Array:
         total: Array | float = 0.0
@@ -69,6 +76,14 @@ class _Stack:
         return Flow(self.layers, single_gaussian(self.cloud), self.merit)
 
 
+@dataclass(eq=False)
+class _Route:
+    steps: Iterator[Flow]
+    flow: Flow
+    hope: float = np.inf
+    """The merit that it might still reach."""
+
+
 def fit_flow(cloud: Cloud, walls: Array) -> Flow:
     """The best of three routes: layers; each parameter's own warp and then layers; a mixture alone.
 
@@ -80,21 +95,25 @@ def fit_flow(cloud: Cloud, walls: Array) -> Flow:
         if warp := marginal_warp(cloud, int(axis)):
             warped = warped.then(warp)
     plain = _without_walls(start, walls)
-    routes = [_layered(start, walls, plain)]
-    if warped.merit > start.merit:
-        routes.append(_layered(warped, walls, None))
     best = plain.flow()
-    # Each route's latest merit, and how far it might still get.
-    state = dict.fromkeys(routes, (best.merit, np.inf))
+    routes = [_Route(_layered(start, walls, plain), best)]
+    if warped.merit > start.merit:
+        routes.append(_Route(_layered(warped, walls, None), best))
     mixture_tried = False
-    while state:
-        route = max(state, key=lambda route: state[route][1])
-        merit, hope = state.pop(route)
-        if hope >= best.merit and (flow := next(route, None)):
-            state[route] = flow.merit, flow.merit + _OPTIMISM * abs(flow.merit - merit)
-            best = max(best, flow, key=lambda flow: flow.merit)
-            if len(flow.layers) > len(plain.layers) and not mixture_tried:
-                state[_mixed(plain)], mixture_tried = (plain.merit, np.inf), True
+    while routes := [route for route in routes if route.hope >= best.merit]:
+        route = max(routes, key=lambda route: route.hope)
+        if (flow := next(route.steps, None)) is None:
+            if route.flow is best and best.simple:
+                break
+            routes.remove(route)
+            continue
+        # Each dimension may gain as much from a layer, whereas a mixture's gains fall off quickly.
+        steps_left = 2 if len(flow.base.shares) > 1 else max(3, cloud.dim)
+        route.flow, route.hope = flow, flow.merit + steps_left * abs(flow.merit - route.flow.merit)
+        best = max(best, flow, key=lambda flow: flow.merit)
+        if len(flow.layers) > len(plain.layers) and not mixture_tried:
+            routes.append(_Route(_mixed(plain), plain.flow()))
+            mixture_tried = True
     return best
 
 
@@ -135,14 +154,15 @@ def _step(stack: _Stack, only: Array | None) -> _Stack | None:
     cloud = stack.cloud
     third_moments = cloud.third_moments()
     axes = unit(cloud.whitener.T)
-    candidates: list[Layer | None]
+    directions, best = axes if only is None else axes[only], stack
     if only is None:
         directions = np.vstack([axes, cloud.telling_directions(third_moments)])
-        candidates = [
-            best_bend(cloud, directions, third_moments, pinned=False),
-            best_warp(cloud, np.vstack([directions, unit(cloud.factor)])),
-        ]
-    else:
-        candidates = [best_bend(cloud, axes[only], third_moments, pinned=True)]
-    best = max([stack, *(stack.then(layer) for layer in candidates if layer)], key=lambda stack: stack.merit)
+        warp = best_warp(cloud, np.vstack([directions, unit(cloud.factor)]))
+        if warp and (warped := stack.then(warp)).merit > best.merit:
+            best = warped
+    bend = best_bend(
+        cloud, directions, third_moments, pinned=only is not None, rival=best.merit - stack.merit
+    )
+    if bend and (bent := stack.then(bend)).merit > best.merit:
+        best = bent
     return None if best is stack else best

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
-from cosmogain.stats.convergence import blocks
+from cosmogain.stats.convergence import groups
 from cosmogain.stats.samples import Samples, as_floats, cholesky, default_names
 from cosmogain.stats.significance import log_chi2_tail, sigma_from_log_p
 
@@ -107,10 +107,10 @@ def gaussian_gain(
     )
 
 
-def gaussian_errors(prior: Samples, posterior: Samples, scheme: str) -> dict[str, float]:
-    """The sampling errors of the numbers of a `GaussianGain`, by a jackknife over each set of samples.
+def gaussian_errors(prior: Samples, posterior: Samples, scheme: str) -> tuple[dict[str, float], float]:
+    """The sampling errors of the numbers of a `GaussianGain`, and the bias of its `bits`, by a jackknife.
 
-    An error is NaN where the number hangs on a few rows.
+    They are NaN where a number hangs on a few rows.
     """
     fields = ("bits", "expected_bits", "surprise_bits", "sigma_bits", "n_sigma")
 
@@ -121,30 +121,27 @@ def gaussian_errors(prior: Samples, posterior: Samples, scheme: str) -> dict[str
             return np.full(len(fields), np.nan)
         return np.array([getattr(result, field) for field in fields], dtype=float)
 
-    variance = np.zeros(len(fields))
+    variance, bias = np.zeros(len(fields)), 0.0
+    bits = numbers(prior.mean, prior.cov, posterior.mean, posterior.cov)[0]
     for replicas in (
         [numbers(*moments, posterior.mean, posterior.cov) for moments in _jackknife_moments(prior)],
         [numbers(prior.mean, prior.cov, *moments) for moments in _jackknife_moments(posterior)],
     ):
         variance += (len(replicas) - 1) * np.var(replicas, axis=0) if len(replicas) > 1 else np.nan
-    return dict(zip(fields, np.sqrt(variance).tolist(), strict=True))
+        bias += (len(replicas) - 1) * (np.mean(replicas, axis=0)[0] - bits)
+    return dict(zip(fields, np.sqrt(variance).tolist(), strict=True)), bias
 
 
 def _jackknife_moments(samples: Samples) -> Iterator[tuple[Array, Array]]:
     """The mean and covariance without each group of rows in turn."""
-    groups: Sequence[slice | Array]
-    if samples.lengths is None:
-        # Nested samples are sorted, so a run of rows would not be a fair sample.
-        order = np.random.default_rng(0).permutation(len(samples))
-        groups = np.array_split(order, min(_JACKKNIFE_GROUPS, len(samples)))
-    else:
-        groups = blocks(samples, _JACKKNIFE_GROUPS)
-    for rows in groups:
+    squares = samples.weights @ samples.weights
+    scatter = samples.cov * (1 - squares)
+    for rows in groups(samples, _JACKKNIFE_GROUPS):
         weights, offsets = samples.weights[rows], samples.values[rows] - samples.mean
         if (rest := 1 - weights.sum()) > 0:
             shift = -(weights @ offsets) / rest
-            cov = (samples.cov - (offsets.T * weights) @ offsets) / rest - np.outer(shift, shift)
-            yield samples.mean + shift, cov
+            cov = (scatter - (offsets.T * weights) @ offsets) / rest - np.outer(shift, shift)
+            yield samples.mean + shift, cov / (1 - (squares - weights @ weights) / rest**2 or 1)
 
 
 def _checked(mean: ArrayLike, cov: ArrayLike, names: tuple[str, ...], whose: str) -> tuple[Array, Array]:

@@ -5,14 +5,25 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from cosmogain.common.errors import unknown
-from cosmogain.stats.gaussian import Direction, gaussian_errors, gaussian_gain
+from cosmogain.common.errors import InputError, unknown
+from cosmogain.stats.convergence import effective_size, mean_error, thinned
+from cosmogain.stats.density import fit_density
+from cosmogain.stats.estimate import Estimate, NoEstimate
+from cosmogain.stats.flow_gain import flow_gain
+from cosmogain.stats.gaussian import LN2, Direction, GaussianGain, gaussian_errors, gaussian_gain
 from cosmogain.stats.interop import matched
-from cosmogain.stats.samples import require_spread
+from cosmogain.stats.likelihood import likelihood_gain
+from cosmogain.stats.polynomials import count
+from cosmogain.stats.samples import Samples, require_spread
+from cosmogain.stats.shapelet import shapelet_gain
 
-ESTIMATORS = ("auto", "gaussian")
+ESTIMATORS = ("auto", "flow", "likelihood", "shapelet", "gaussian")
+_MOST_FLOW_DIMENSIONS = 32
+# The Gaussian surprise is called unreliable if a density, or the gain, is this far from the Gaussian one.
+_TOLERANCE_BITS = 0.1
 
 
 @dataclass(frozen=True)
@@ -44,7 +55,7 @@ class Gain:
     """The two-sided Gaussian equivalent of `p_value`."""
     n_sigma_err: float | None
     gaussian_reliable: bool | None
-    """False if the samples are too far from Gaussian for the surprise; the `notes` say how."""
+    """False if the samples are too far from Gaussian for the surprise; None if that was not tested."""
     directions: tuple[Direction, ...]
     """The combinations of parameters that carry the surprise, largest first."""
     params: tuple[str, ...]
@@ -67,22 +78,69 @@ def gain(
     Each is `Samples`, an array (rows, parameters), a getdist `MCSamples` or an anesthetic object.
     `scheme` is "add" if the posterior includes the prior's data and "replace" if it has independent data.
     `log_likelihood` is the update's ln L at the rows of the prior and at those of the posterior.
+
+    The "auto" estimator is "likelihood" if that is given and the samples overlap enough, and else "flow".
     """
     if estimator not in ESTIMATORS:
         raise unknown("estimator", estimator, ESTIMATORS)
+    if estimator == "likelihood" and log_likelihood is None:
+        raise InputError(
+            "The likelihood estimator needs the update's log_likelihood at both sets of samples."
+        )
     old, new = matched(prior, posterior, params)
     require_spread(old, "prior")
     require_spread(new, "posterior")
     normal = gaussian_gain(old.mean, old.cov, new.mean, new.cov, scheme=scheme, names=old.names)
-    errors = {key: None if math.isnan(err) else err for key, err in gaussian_errors(old, new, scheme).items()}
-    notes = []
-    if normal.p_value is None:
-        notes.append("There is no p-value, because the posterior is nowhere narrower than the prior.")
+    raw_errors, bias = gaussian_errors(old, new, scheme)
+    errors = {key: None if math.isnan(error) else error for key, error in raw_errors.items()}
+
+    notes: list[str] = []
+    shapes: dict[str, float] = {}
+
+    def estimate_by(name: str) -> Estimate:
+        if name == "likelihood":
+            assert log_likelihood is not None
+            return likelihood_gain(old, new, log_likelihood)
+        if name == "gaussian":
+            if errors["bits"] is None:
+                raise NoEstimate("The covariances hang on a few rows. Run the chains for longer.")
+            if estimator == "gaussian":
+                return Estimate(normal.bits * LN2, errors["bits"] * LN2)
+            return Estimate((normal.bits - bias) * LN2, errors["bits"] * LN2, (_many_parameters(old, new),))
+        _require_size(old, new)
+        few = thinned(old), thinned(new)
+        if name == "shapelet":
+            return shapelet_gain(*few, seed)
+        densities = [fit_density(samples, seed=seed) for samples in few]
+        shapes.update(prior=densities[0].non_gaussianity / LN2, posterior=densities[1].non_gaussianity / LN2)
+        return flow_gain(*few, *densities)
+
+    bits = bits_err = reason = None
+    for name in _candidates(estimator, old.dim, log_likelihood is not None):
+        if reason:
+            notes.append(f"The likelihood was not used. {reason}")
+        try:
+            estimate = estimate_by(name)
+        except NoEstimate as refusal:
+            reason = str(refusal)
+        else:
+            bits, bits_err, reason = max(estimate.nats, 0) / LN2, estimate.error / LN2, None
+            notes += estimate.notes
+            break
+
+    reliable = None
+    if shapes or (name != "gaussian" and bits is not None):
+        doubts = _doubts(normal, shapes, bits, math.hypot(bits_err or 0, errors["bits"] or 0))
+        reliable = not doubts
+        notes += [f"The Gaussian surprise and its p-value are unreliable: {'; '.join(doubts)}."] * bool(
+            doubts
+        )
+    notes += _scheme_notes(old, new, normal, scheme)
     return Gain(
-        bits=normal.bits,
-        bits_err=errors["bits"],
-        estimator="gaussian",
-        reason=None,
+        bits=bits,
+        bits_err=bits_err,
+        estimator=name,
+        reason=reason,
         gaussian_bits=normal.bits,
         gaussian_bits_err=errors["bits"],
         expected_bits=normal.expected_bits,
@@ -95,9 +153,67 @@ def gain(
         p_value=normal.p_value,
         n_sigma=normal.n_sigma,
         n_sigma_err=errors["n_sigma"],
-        gaussian_reliable=None,
+        gaussian_reliable=reliable,
         directions=normal.directions,
         params=old.names,
         scheme=scheme,
         notes=tuple(notes),
     )
+
+
+def _candidates(estimator: str, dim: int, has_likelihood: bool) -> list[str]:
+    """The estimators to try, best first."""
+    if estimator == "flow" and dim > _MOST_FLOW_DIMENSIONS:
+        raise InputError(f"The flow estimator takes up to {_MOST_FLOW_DIMENSIONS} parameters, not {dim}.")
+    if estimator != "auto":
+        return [estimator]
+    return ["likelihood"] * has_likelihood + ["flow" if dim <= _MOST_FLOW_DIMENSIONS else "gaussian"]
+
+
+def _require_size(prior: Samples, posterior: Samples) -> None:
+    least = max(30, 2 * count(prior.dim, 2))
+    for whose, samples in (("prior", prior), ("posterior", posterior)):
+        if (size := effective_size(samples)) < least:
+            raise NoEstimate(
+                f"The {whose} is worth {size:.0f} independent samples, and a density of {prior.dim} parameters "
+                f"needs at least {least}. Run for longer, or choose fewer parameters."
+            )
+
+
+def _many_parameters(prior: Samples, posterior: Samples) -> str:
+    """The note for a Gaussian estimate in place of a flow, provided that every parameter looks Gaussian."""
+    many = f"{prior.dim} parameters are more than the {_MOST_FLOW_DIMENSIONS} that a density is fitted to"
+    _require_size(prior, posterior)
+    for whose, samples in (("prior", prior), ("posterior", posterior)):
+        for axis, name in enumerate(samples.names):
+            t = (samples.values[:, axis] - samples.mean[axis]) / math.sqrt(samples.cov[axis, axis])
+            for hermite in (t * (t * t - 3) / math.sqrt(6), (t * t * (t * t - 6) + 3) / math.sqrt(24)):
+                excess = abs(samples.weights @ hermite)
+                if excess > 0.05 and excess > 4.5 * mean_error(samples, hermite):
+                    raise NoEstimate(f"{many}, and {name} is not Gaussian in the {whose}. Choose fewer.")
+    return f"{many}. Each alone looks Gaussian, so the gain is the Gaussian one, less its sampling bias."
+
+
+def _doubts(normal: GaussianGain, shapes: dict[str, float], bits: float | None, error: float) -> list[str]:
+    doubts = [
+        f"the {whose} is {distance:.2f} bits from a Gaussian"
+        for whose, distance in shapes.items()
+        if distance > _TOLERANCE_BITS
+    ]
+    if bits is not None and abs(bits - normal.bits) > max(_TOLERANCE_BITS, normal.sigma_bits / 4, 2 * error):
+        doubts.append(f"the Gaussian gain is off by {normal.bits - bits:+.2f} bits")
+    return doubts
+
+
+def _scheme_notes(prior: Samples, posterior: Samples, normal: GaussianGain, scheme: str) -> list[str]:
+    if normal.p_value is None:
+        return ["There is no p-value, because the posterior is nowhere narrower than the prior."]
+    widest = max(direction.width for direction in normal.directions)
+    if scheme == "add" and widest > 1.2:
+        noise = np.sqrt(prior.dim * (1 / effective_size(prior) + 1 / effective_size(posterior)))
+        if widest > 1.2 + 2 * noise:
+            return [
+                f"The posterior is {widest:.2g} times as wide as the prior in one direction, which added data "
+                'cannot do to a Gaussian. If the two runs have independent data, use the scheme "replace".'
+            ]
+    return []

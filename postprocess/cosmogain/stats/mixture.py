@@ -61,7 +61,7 @@ def grow_mixture(cloud: Cloud) -> Iterator[tuple[Mixture, float]]:
     """Ever larger mixtures, each with its gain over one Gaussian less its cost, for as long as that rises."""
     size = count(cloud.dim, 2)
     cost = cloud.cost(size)
-    features = monomials(cloud.white, 2)
+    features = monomials(cloud.white, 2).astype(np.float32)
     memberships = np.ones((1, len(cloud.weights)))
     start = value = -cloud.dim * (1 + np.log(2 * np.pi)) / 2
     for extra in range(1, min(_MOST_COMPONENTS, _MOST_PARAMETERS // size)):
@@ -116,25 +116,31 @@ def _improve(
     """Expectation-maximisation in the whitened space; None if a component is left with too few points.
 
     A Gaussian's log-density is linear in the quadratic `features`, so each step is two matrix products.
+    Single precision is ample for them, and twice as fast.
     """
     dim, previous = cloud.dim, -np.inf
     i, j = np.triu_indices(dim)
+    weights, memberships = cloud.weights.astype(np.float32), memberships.astype(np.float32)
     for _ in range(steps):
-        moments = (memberships * cloud.weights) @ features.T
+        moments = ((memberships * weights) @ features.T).astype(float)
         shares = moments[:, 0]
         if shares.min() * cloud.effective < 2 * (dim + 1):
             return None
         moments = moments / shares[:, None]
         means, covs = moments[:, 1 : 1 + dim], np.empty((len(shares), dim, dim))
         covs[:, i, j] = covs[:, j, i] = moments[:, 1 + dim :] - means[:, i] * means[:, j]
-        mixture = Mixture(shares / shares.sum(), means, np.linalg.cholesky(covs + 1e-9 * np.eye(dim)))
+        try:
+            mixture = Mixture(shares / shares.sum(), means, np.linalg.cholesky(covs + 1e-6 * np.eye(dim)))
+        except np.linalg.LinAlgError:
+            return None
         precisions = mixture.whiteners.transpose(0, 2, 1) @ mixture.whiteners
         linear = np.einsum("kij,kj->ki", precisions, means)
         constant = mixture.log_peaks - (linear * means).sum(axis=1) / 2
         quadratic = -precisions[:, i, j] * np.where(i == j, 0.5, 1)
-        memberships, log_pdf = _normalised(np.hstack([constant[:, None], linear, quadratic]) @ features)
+        coefficients = np.hstack([constant[:, None], linear, quadratic], dtype=np.float32)
+        memberships, log_pdf = _normalised(coefficients @ features)
         value = float(log_pdf @ cloud.weights)
-        if value - previous < 0.2 / cloud.effective:
+        if value - previous < 0.5 / cloud.effective:
             break
         previous = value
     return value, mixture, memberships
@@ -143,7 +149,7 @@ def _improve(
 def _normalised(log_parts: Array) -> tuple[Array, Array]:
     top = log_parts.max(axis=0)
     # The floor avoids subnormal numbers, which are slow.
-    parts = np.exp(np.maximum(log_parts - top, -60))
+    parts = np.exp(np.maximum(log_parts - top, -40))
     total = parts.sum(axis=0)
     parts /= total
     return parts, top + np.log(total)

@@ -1,0 +1,138 @@
+"""The relative entropy from fitted densities, checked and corrected where the two sets of samples overlap."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cosmogain.common.arrays import Array
+from cosmogain.stats.cloud import gram, solve
+from cosmogain.stats.convergence import blocks
+from cosmogain.stats.density import Density
+from cosmogain.stats.estimate import Estimate, NoEstimate
+from cosmogain.stats.ratio import QUADRATIC, Pool, Ratio, extended, fit_ratio, polynomial_features
+from cosmogain.stats.samples import Samples
+
+# This much of a plain Gaussian under each density keeps a row just past a fitted edge from dominating.
+_GAUSSIAN_FLOOR = 1e-4
+# The share of the posterior that may lie beyond the prior's samples, if those are Gaussian and if not.
+_MOST_UNSAMPLED = {True: 0.9, False: 0.3}
+
+
+@dataclass(frozen=True, eq=False)
+class _Fitted:
+    """A density at the pooled rows, and how it would change with other samples."""
+
+    own: slice
+    log_pdf: Array
+    scores: Array
+    """Uncorrelated over its own rows, with zero mean and unit variance there."""
+    noise: float
+    """The variance of the mean of a typical score."""
+
+    def influence(self, sensitivity: Array) -> Array:
+        """The effect of each of its own rows on sensitivity · log_pdf."""
+        return np.asarray((self.scores @ sensitivity) @ self.scores[:, self.own])
+
+    @cached_property
+    def variance(self) -> Array:
+        """The sampling variance of log_pdf at each row, capped where it is no longer a small correction."""
+        return np.asarray(np.minimum(self.noise * np.einsum("kn,kn->n", self.scores, self.scores), 2))
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    nats: float
+    error: float
+    expected_loss: float
+    """In telling new samples of the prior from those of the posterior."""
+
+
+def flow_gain(prior: Samples, posterior: Samples, old_density: Density, new_density: Density) -> Estimate:
+    """D = ⟨ln ratio⟩ over the posterior, for the better of two models of the ratio.
+
+    One is the ratio of the densities, times a polynomial correction if the samples ask for it. It reaches
+    into the prior's tail. The other is a polynomial alone, which is blind to edges that both densities share.
+    """
+    _require_support(prior, posterior, old_density)
+    rows = np.vstack([prior.values, posterior.values])
+    old = _fit_noise(prior, old_density, rows, slice(0, len(prior)))
+    new = _fit_noise(posterior, new_density, rows, slice(len(prior), None))
+    pool = Pool.of(prior, posterior, 1 / old.noise, 1 / new.noise)
+    depth = np.maximum(old.log_pdf[old.own].min() - old.log_pdf, 0)
+    unsampled, gaussian = float(pool.average @ (depth > 0)), old_density.non_gaussianity == 0
+    beyond = f"{unsampled:.0%} of the posterior lies beyond the prior's samples"
+    if unsampled > _MOST_UNSAMPLED[gaussian]:
+        raise NoEstimate(f"The overlap is too small: {beyond}, where nothing is known of the prior's shape.")
+
+    features, sizes = polynomial_features(prior, posterior)
+    fitted = _from_densities(pool, old, new, features, sizes)
+    direct = _from_polynomial(pool, new.log_pdf - old.log_pdf, features, sizes)
+    patchwork = not (old_density.simple and new_density.simple)
+    lead = fitted.expected_loss - direct.expected_loss
+    if lead > 15 or (lead > (-10 if patchwork else 3) and direct.error < 1.3 * fitted.error):
+        nats, error = direct.nats, direct.error
+    else:
+        # A patchwork of layers is known to be right only as far as the polynomial could have shown it wrong.
+        nats, error = fitted.nats, math.hypot(fitted.error, patchwork * min(direct.error / 2, fitted.error))
+    if not gaussian:
+        error = math.hypot(error, pool.average @ depth / 2)
+    shape = "Gaussian" if gaussian else "of the fitted shape"
+    notes = (f"{beyond}. The gain assumes that the prior stays {shape} there.",) if unsampled > 0.05 else ()
+    return Estimate(nats, error, notes)
+
+
+def _from_densities(pool: Pool, old: _Fitted, new: _Fitted, features: Array, sizes: list[int]) -> _Candidate:
+    ratio = extended(Ratio(pool, new.log_pdf - old.log_pdf, features[:0], np.zeros(0)), features, sizes)
+    influence, sensitivity = ratio.sensitivities()
+    influence[old.own] -= old.influence(sensitivity)
+    influence[new.own] += new.influence(sensitivity - pool.average)
+    # A fitted log-density is low by half its variance at new points, and high by as much at its own.
+    bias = sensitivity @ (old.variance - new.variance) / 2 + new.noise * len(new.scores)
+    optimism = len(ratio.features) + pool.residuals(ratio.values)[1] @ (old.variance + new.variance)
+    return _Candidate(
+        float(ratio.mean - bias - ratio.overfit()), pool.error(influence), ratio.loss + optimism
+    )
+
+
+def _from_polynomial(pool: Pool, guess: Array, features: Array, sizes: list[int]) -> _Candidate:
+    quadratic, overlap = features[: sizes[QUADRATIC]], pool.residuals(guess)[1]
+    starts = (solve(gram(quadratic, overlap), quadratic @ (overlap * guess)), np.zeros(len(quadratic)))
+    start = min(starts, key=lambda coefficients: pool.loss(coefficients @ quadratic))
+    ratio = extended(fit_ratio(pool, np.zeros_like(guess), quadratic, start), features, sizes)
+    error = pool.error(ratio.sensitivities()[0])
+    return _Candidate(ratio.mean - ratio.overfit(), error, ratio.loss + len(ratio.features))
+
+
+def _require_support(prior: Samples, posterior: Samples, density: Density) -> None:
+    # An edge that was found in the samples is known only to a fraction of their spread.
+    margin = 0.03 * np.sqrt(np.diag(prior.cov))
+    low, high = density.bounds.T
+    outside = posterior.weights @ ((posterior.values < low - margin) | (posterior.values > high + margin))
+    if outside[worst := outside.argmax()] > 0.005:
+        raise NoEstimate(
+            f"{outside[worst]:.1%} of the posterior lies outside the prior's range of {prior.names[worst]}, "
+            f"[{low[worst]:.4g}, {high[worst]:.4g}], so the relative entropy is infinite. "
+            "Do the runs have different priors, or are they in the wrong order?"
+        )
+
+
+def _fit_noise(samples: Samples, density: Density, rows: Array, own: slice) -> _Fitted:
+    inside = np.clip(rows, *density.bounds.T)
+    factor = np.linalg.cholesky(samples.cov)
+    white = np.linalg.inv(factor) @ (rows - samples.mean).T
+    gaussian = -np.einsum("in,in->n", white, white) / 2 - np.log(np.diag(factor) * np.sqrt(2 * np.pi)).sum()
+    log_pdf = np.logaddexp(density.log_pdf(inside), gaussian + np.log(_GAUSSIAN_FLOOR))
+    scores = density.scores(inside)
+    scores -= (scores[:, own] @ samples.weights)[:, None]
+    cov = gram(scores[:, own], samples.weights)
+    scale = 1 / np.sqrt(np.diag(cov) + 1e-300)
+    variances, axes = np.linalg.eigh(cov * np.outer(scale, scale))
+    spanned = variances > 1e-3
+    scores = (axes[:, spanned].T / np.sqrt(variances[spanned, None]) * scale) @ scores
+    terms = scores[:, own] * samples.weights
+    if samples.lengths is not None:
+        terms = np.add.reduceat(terms, [block.start for block in blocks(samples, 200)], axis=1)
+    noise = float(np.einsum("kn,kn->", terms, terms)) / len(terms) / (1 - 1 / terms.shape[1])
+    return _Fitted(own, log_pdf, scores, noise)
