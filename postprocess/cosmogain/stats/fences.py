@@ -1,0 +1,83 @@
+"""Cuts that nobody declared: regions where a smooth model has probability and the samples have none."""
+
+import numpy as np
+
+from cosmogain.common.arrays import Array
+from cosmogain.stats.cloud import quantiles, unit
+from cosmogain.stats.polynomials import count, monomials
+
+_MOST_FENCES = 6
+_MOST_CURVED_TERMS = 45
+_MOST_ROWS = 5000
+_LEAST_MARGIN = 0.003
+_STEPS = 150
+
+
+def _terms(white: Array) -> Array:
+    return monomials(white, 2 if count(len(white), 2) <= _MOST_CURVED_TERMS else 1)
+
+
+def within(fences: Array, white: Array) -> Array:
+    """Whether points (d, n) are on the samples' side of every fence."""
+    return np.asarray((fences @ _terms(white) >= 0).all(axis=0))
+
+
+def find_fences(white: Array, weights: Array, draws: Array, masses: Array, effective: float) -> Array:
+    """Planes, or in few dimensions quadrics, with the samples (d, n) inside and many weighted draws outside.
+
+    Fencing off too much costs only a little precision, whereas a missed cut would bias the evidence.
+    """
+    step = -(-len(weights) // _MOST_ROWS)
+    rows, every_row = _terms(white[:, ::step]), _terms(white)
+    points = _terms(draws)
+    fences = np.empty((0, len(rows)))
+    # A fence stands this share of the samples inside the outermost, as its direction is only so precise.
+    margin = min(_LEAST_MARGIN + len(rows) / effective / 4, 0.05)
+    while len(fences) < _MOST_FENCES and masses.any():
+        masses = masses / masses.sum()
+        start = _first_guess(white, weights, draws, masses)
+        fence = _sharpen(
+            np.r_[start, np.zeros(len(rows) - len(start))], rows, weights[::step], points, masses
+        )
+        fence[0] -= quantiles(fence @ every_row, weights, np.array([margin]))[0]
+        outside = fence @ points < 0
+        fences = np.vstack([fences, fence])
+        # Any fitted fence cuts off about this much.
+        if masses @ outside < 2 * margin:
+            break
+        masses = masses * ~outside
+    return fences
+
+
+def _first_guess(white: Array, weights: Array, draws: Array, masses: Array) -> Array:
+    """The plane that cuts off most, across the differences of the first three moments."""
+
+    def moments(x: Array, w: Array) -> tuple[Array, Array, Array]:
+        w = w / w.sum()
+        return x @ w, (x * w) @ x.T, x @ (w * np.einsum("in,in->n", x, x))
+
+    mean, spread, skew = (a - b for a, b in zip(moments(white, weights), moments(draws, masses), strict=True))
+    directions = unit(np.vstack([mean, skew, np.linalg.eigh(spread)[1].T[:2]]))
+    directions = np.vstack([directions, -directions])
+    edges = np.array([quantiles(t, weights, np.array([0.02]))[0] for t in directions @ white])
+    best = int(np.argmax((directions @ draws < edges[:, None]) @ masses))
+    return np.asarray(4 * np.r_[0.5 - edges[best], directions[best]])
+
+
+def _sharpen(start: Array, rows: Array, weights: Array, points: Array, masses: Array) -> Array:
+    """The most likely s, if the samples follow the draws' density times a logistic function of s."""
+    from scipy.optimize import minimize
+
+    # Single precision is ample here, and several times as fast.
+    weights, rows = (weights / weights.sum()).astype(np.float32), rows.astype(np.float32)
+    points, masses = points[:, masses > 0].astype(np.float32), masses[masses > 0].astype(np.float32)
+
+    def loss(fence: Array) -> tuple[float, Array]:
+        odds, against = (np.exp(np.clip(-fence.astype(np.float32) @ x, -30, 60)) for x in (rows, points))
+        passed = 1 / (1 + against)
+        kept = masses @ passed
+        slope = points @ (masses * passed * (1 - passed)) / kept - rows @ (weights * odds / (1 + odds))
+        return float(weights @ np.log1p(odds) + np.log(kept)), slope.astype(float)
+
+    found = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": _STEPS, "gtol": 1e-8})
+    return np.asarray(found.x)

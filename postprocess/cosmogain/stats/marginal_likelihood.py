@@ -1,0 +1,186 @@
+"""The evidence from posterior samples and ln P at them, with no new likelihood call."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cosmogain.common.arrays import Array
+from cosmogain.stats.cloud import quantiles
+from cosmogain.stats.convergence import effective_size, mean_error, r_minus_one
+from cosmogain.stats.density import fit_density
+from cosmogain.stats.estimate import NoEstimate
+from cosmogain.stats.fences import find_fences, within
+from cosmogain.stats.folds import fold_labels, subset
+from cosmogain.stats.interop import as_samples
+from cosmogain.stats.run import at_rows
+from cosmogain.stats.samples import Samples, require_spread
+from cosmogain.stats.surrogate import fit_surrogate
+
+MOST_PARAMETERS = 50
+_DRAWS = 16_000
+_FENCE_DRAWS = 6000
+_MOST_FITTED_ROWS = 20_000
+_MOST_TESTED_ROWS = 100_000
+# The share of the posterior, lowest in density, that the target leaves out.
+_TAIL = 0.02
+_TAIL_PER_MISFIT = 0.3
+_WORST_R_MINUS_ONE = 1.0
+_WORST_ERROR = 0.5
+_WORST_MISFIT = 2.0
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """ln Z and its 1σ error, or None with a `reason`."""
+
+    ln_z: float | None
+    ln_z_err: float | None
+    reason: str | None = None
+    misfit: float | None = None
+    """The scatter of ln P about its model, at rows that the model was not fitted to."""
+
+
+def evidence(
+    samples: Any, ln_posterior: ArrayLike, *, allowed: Callable[[Array], Array] | None = None, seed: int = 0
+) -> Evidence:
+    """ln ∫ P, from samples of P in all of its parameters and ln P = ln L + ln prior at their rows.
+
+    For any normalised φ that is zero wherever P is, 1 / Z = ⟨φ / P⟩ (Gelfand & Dey 1994), and the nearer φ
+    is to P / Z, the smaller the error. So φ is a regression on ln P, fitted to one half of the rows and
+    averaged over the other. `allowed` says which points (n, d) pass the prior's cuts, if that is known.
+    """
+    source = as_samples(samples)
+    ln_p = at_rows(source, ln_posterior, "ln_posterior")
+    require_spread(source, "sample")
+    try:
+        return _estimate(source, ln_p, allowed, np.random.default_rng(seed))
+    except NoEstimate as reason:
+        return Evidence(None, None, str(reason))
+
+
+def _estimate(
+    source: Samples, ln_p: Array, allowed: Callable[[Array], Array] | None, rng: np.random.Generator
+) -> Evidence:
+    _require_enough(source)
+    kept = _every_few(source.weights > 1e-9 * source.weights.max(), _MOST_TESTED_ROWS)
+    source, offset = subset(source, kept), float(source.weights @ ln_p)
+    ln_p = ln_p[kept] - offset
+    folds = fold_labels(source, 2)
+    ln_ratios, misses, variance = np.empty(len(source)), np.empty(len(source)), 0.0
+    for fold in (0, 1):
+        fitted, tested = _every_few(folds != fold, _MOST_FITTED_ROWS), folds == fold
+        ln_target, ln_model, error = _target(
+            subset(source, fitted), ln_p[fitted], source.values[tested], allowed, rng
+        )
+        ln_ratios[tested], misses[tested] = ln_target - ln_p[tested], ln_model - ln_p[tested]
+        variance += (source.weights[tested].sum() * error) ** 2
+    if not (inside := np.isfinite(ln_ratios)).any():
+        raise NoEstimate("The two halves of the samples do not overlap: the run has not converged.")
+    ratios = np.exp(ln_ratios - ln_ratios.max())
+    mean = float(source.weights @ ratios)
+    misfit = math.sqrt(np.cov(misses[inside], aweights=source.weights[inside], ddof=0))
+    error = math.sqrt(variance + (mean_error(source, ratios) / mean) ** 2)
+    if (
+        misfit > _WORST_MISFIT
+        or error > _WORST_ERROR
+        or _is_noise(subset(source, inside), misses[inside], misfit)
+    ):
+        raise NoEstimate(
+            f"ln P scatters by {misfit:.2g} about the best smooth function of the {source.dim} parameters. "
+            "Either it depends on columns that are missing, or the run is too short for its shape."
+        )
+    return Evidence(offset - float(ln_ratios.max()) - math.log(mean), error, misfit=misfit)
+
+
+def _require_enough(source: Samples) -> None:
+    if source.dim > MOST_PARAMETERS:
+        raise NoEstimate(f"The evidence takes up to {MOST_PARAMETERS} parameters, not {source.dim}.")
+    if (size := effective_size(source)) < (needed := 40 + 4 * source.dim):
+        raise NoEstimate(
+            f"The rows are worth {size:.0f} independent samples, and {source.dim} parameters need {needed}. "
+            "Run the chain for longer."
+        )
+    if (spread := r_minus_one(source) or 0) > _WORST_R_MINUS_ONE:
+        raise NoEstimate(f"The chains have not converged: R − 1 is {spread:.2g}.")
+
+
+def _every_few(mask: Array, most: int) -> Array:
+    return np.asarray(mask & (np.cumsum(mask) % -(-np.count_nonzero(mask) // most) == 0))
+
+
+def _target(
+    fitted: Samples,
+    ln_p: Array,
+    tested: Array,
+    allowed: Callable[[Array], Array] | None,
+    rng: np.random.Generator,
+) -> tuple[Array, Array, float]:
+    """ln φ and the model of ln P at the tested points, and the error of φ's normalisation."""
+    # Without bounds to cut it, the density's normalisation is exact.
+    density = fit_density(Samples(fitted.values, fitted.weights, names=fitted.names, lengths=fitted.lengths))
+    ln_density = density.log_pdf(fitted.values)
+    floor = quantiles(ln_p, fitted.weights, np.array([_TAIL]))[0] - 1e-3
+    core = (ln_p > floor - 1) & np.isfinite(ln_density)
+    fitted, ln_p, ln_density = subset(fitted, core), ln_p[core], ln_density[core]
+    model = fit_surrogate(fitted, ln_p, density, ln_density)
+    # The worse the model, the more of the outskirts it must leave out, where it may have mass that P lacks.
+    tail = min(_TAIL + _TAIL_PER_MISFIT * model.misfit, 0.3)
+    floor = max(floor, quantiles(ln_p, fitted.weights, np.array([tail - _TAIL]))[0] - 1e-3)
+    levels = np.array([tail, 2 * fitted.dim - tail]) / (2 * fitted.dim)
+    low, high = np.array([quantiles(x, fitted.weights, levels) for x in fitted.values.T]).T
+    # Where the model exceeds the density by more than ln P does at the samples, it is extrapolating.
+    ceiling = quantiles(ln_p - ln_density, fitted.weights, np.array([1 - tail]))[0]
+
+    def evaluate(points: Array) -> tuple[Array, Array, Array]:
+        ln_density = density.log_pdf(points)
+        valid = np.isfinite(ln_density) & ((points >= low) & (points <= high)).all(1)
+        if allowed is not None:
+            valid[valid] = allowed(points[valid])
+        ln_model = np.full(len(points), -np.inf)
+        ln_model[valid] = model(points[valid], ln_density[valid])
+        return (
+            np.where(ln_model > floor, np.minimum(ln_model, ln_density + ceiling), -np.inf),
+            ln_model,
+            ln_density,
+        )
+
+    draws = density.sample(_FENCE_DRAWS + _DRAWS, rng)
+    ln_target, _, ln_proposal = evaluate(draws)
+    masses, white = np.exp(ln_target - ln_proposal - ceiling), model.basis.white
+    inner = (ln_p > floor) & ((fitted.values >= low) & (fitted.values <= high)).all(axis=1)
+    # The draws that place the fences cannot also measure what they leave.
+    placing, measuring = slice(_FENCE_DRAWS), slice(_FENCE_DRAWS, None)
+    fences = find_fences(
+        white(fitted.values[inner]),
+        fitted.weights[inner],
+        white(draws[placing]),
+        masses[placing],
+        effective_size(fitted),
+    )
+    masses = masses[measuring] * within(fences, white(draws[measuring]))
+    if not masses.any():
+        raise NoEstimate("No smooth density follows these samples.")
+    ln_target, ln_model, _ = evaluate(tested)
+    ln_target = (
+        np.where(within(fences, white(tested)), ln_target, -np.inf) - ceiling - math.log(masses.mean())
+    )
+    return ln_target, ln_model, float(masses.std() / masses.mean() / math.sqrt(_DRAWS))
+
+
+def _is_noise(samples: Samples, misses: Array, misfit: float) -> bool:
+    """Whether neighbouring rows miss the model independently, as if by a parameter that is not there."""
+    if misfit < 0.3 or samples.dim > 8:
+        return False
+    from scipy.spatial import KDTree
+
+    white = np.linalg.solve(np.linalg.cholesky(samples.cov), samples.values.T).T
+    # A chain's own neighbours would share the missing parameter, so they come from its other half.
+    middle = len(samples) // 2
+    asked = np.arange(0, middle, -(-middle // 2000))
+    nearest = middle + KDTree(white[middle:]).query(white[asked])[1]
+    (one, both), (_, other) = np.cov(misses[asked], misses[nearest], aweights=samples.weights[asked])
+    return bool(both < 0.15 * math.sqrt(one * other))
