@@ -2,8 +2,25 @@
 
 from cosmogain.probes.bao import BAO
 from cosmogain.probes.h0 import H0
+from cosmogain.probes.planck_lensing import PlanckLensing
+from cosmogain.probes.planck_lite import Planck2015Lite
 from cosmogain.probes.posterior import Posterior
+from cosmogain.probes.rsd import RSD
 from cosmogain.probes.shear import CFHTLenS
 from cosmogain.probes.supernovae import JLA, SNLS
+from cosmogain.probes.wigglez import WiggleZ
+from cosmogain.probes.wmap import WMAP9
 
-__all__ = ["BAO", "H0", "JLA", "SNLS", "CFHTLenS", "Posterior"]
+__all__ = [
+    "BAO",
+    "H0",
+    "JLA",
+    "RSD",
+    "SNLS",
+    "WMAP9",
+    "CFHTLenS",
+    "Planck2015Lite",
+    "PlanckLensing",
+    "Posterior",
+    "WiggleZ",
+]

@@ -7,7 +7,7 @@ from typing import Any
 
 from cobaya.typing import unset_params
 
-from cosmogain.chains.stored import stored_posterior
+from cosmogain.chains.stored import MODELS, PRIMARY_CMB, is_built_in, stored_posterior
 from cosmogain.common.errors import InputError
 from cosmogain.common.plugin import stop
 from cosmogain.probes.base import Probe
@@ -20,12 +20,13 @@ _DROPPED: dict[str, tuple[str, Callable[[float], float]]] = {
 
 
 class Posterior(Probe):
-    r"""The normalised density of an earlier posterior: a Gaussian approximation to Planck 2015
+    r"""The normalised density of an earlier posterior: an approximation to Planck 2015
     \cite{Planck:2015fie} or WMAP9 \cite{Hinshaw:2012aka}, or a density fitted to a chain.
     """
 
     speed: float = 20_000
     source: str = "planck2015"
+    model: str = "lcdm"
     parameters: list[str] | None = None
 
     @classmethod
@@ -39,8 +40,16 @@ class Posterior(Probe):
                 defaults["params"] = {"mnu": fixed["mnu"]}
         return defaults
 
+    @property
+    def surveys(self) -> frozenset[str]:
+        return PRIMARY_CMB if is_built_in(self.source) else frozenset()
+
     def initialize(self) -> None:
-        self._stored = stored_posterior(self.source, self.parameters)
+        if self.model != "lcdm" and not is_built_in(self.source):
+            raise InputError(
+                f"`model` chooses a built-in posterior, and {self.source} is none. Leave it out."
+            )
+        self._stored = stored_posterior(self.source, self.parameters, self.model)
         self._density = self._stored.density
         self.mpi_info("%s", self._stored.approximation)
 
@@ -62,8 +71,14 @@ class Posterior(Probe):
                 raise stop(
                     self.get_name(),
                     f"{self.source} was made with {name} = {value:g}, and is wrong for a run with any other. "
-                    f"Fix {name} to that, or set `source` to a chain of this run's model.",
+                    f"Fix {name} to that, or {self._remedy(name)}.",
                 )
+
+    def _remedy(self, name: str) -> str:
+        for model, freed in MODELS.items():
+            if name in freed and self.model == "lcdm" and is_built_in(self.source):
+                return f"set `model: {model}`"
+        return "set `source` to a chain of this run's model"
 
     def logp(self, **params: float) -> float:
         point = [params[name] if name in params else self._value(name) for name in self._stored.names]

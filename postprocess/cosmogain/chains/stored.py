@@ -1,20 +1,34 @@
 """An earlier result as a normalised density: one that we ship, or anybody's chain."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cosmogain.chains.chain import Chain
 from cosmogain.chains.loading import load
 from cosmogain.chains.names import COSMOLOGICAL
+from cosmogain.chains.ridge import Ridge
+from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
-from cosmogain.data import load_figures
+from cosmogain.data import FOLDER, load_figures
 from cosmogain.stats import Density, Samples, fit_density
 from cosmogain.stats.normal import Normal
 
+COMPUTED, FORMAT = FOLDER / "posteriors.npz", 1
+MODELS = {"lcdm": (), "olcdm": ("omk",), "wcdm": ("w",)}
+# WMAP and Planck saw the same sky, so no two of their likelihoods or posteriors are independent.
+PRIMARY_CMB = frozenset({"the primary CMB"})
+
+_LCDM_PARAMETERS = ("H0", "ombh2", "omch2", "logA", "ns", "tau")
+# A ridge starts with the variables of the expansion history, whose bounds a marginal cannot do without.
+_BACKGROUND = 4
+_DRAWS = 50_000
 # A result that says nothing of these was made in flat ΛCDM.
 _FLAT_LCDM = {"omk": 0.0, "w": -1.0, "wa": 0.0}
 _THEORY_INPUTS = ("H0", "ombh2", "omch2", "logA", "ns", "tau", "omk", "w", "wa", "mnu")
@@ -27,36 +41,71 @@ class StoredPosterior:
     """The values that the analysis assumed."""
     approximation: str
     """How `density` differs from the posterior, to be shown beside any result."""
-    known: Normal | Samples
+    known: Normal | Ridge | Samples
 
     @cached_property
-    def density(self) -> Normal | Density:
-        return self.known if isinstance(self.known, Normal) else fit_density(self.known)
+    def density(self) -> Normal | Ridge | Density:
+        return fit_density(self.known) if isinstance(self.known, Samples) else self.known
 
 
-def stored_posterior(source: str, parameters: Sequence[str] | None = None) -> StoredPosterior:
-    """`source` is a built-in name or a chain. Parameters that are not chosen are marginalised."""
-    built_in = load_figures("posteriors")
-    if source in built_in:
-        return _gaussian(source, parameters)
-    if source.isidentifier() and not any(Path().glob(f"{source}*")):
-        raise InputError(f"{unknown('prior', source, built_in)} Or give the path of a chain.")
-    return _from_chain(load(source), parameters)
+def is_built_in(source: str) -> bool:
+    return source in load_figures("posteriors")
 
 
-def _gaussian(source: str, parameters: Sequence[str] | None) -> StoredPosterior:
+def stored_posterior(
+    source: str, parameters: Sequence[str] | None = None, model: str = "lcdm"
+) -> StoredPosterior:
+    """`source` is a built-in name or a chain. Parameters that are not chosen are marginalised.
+
+    `model` chooses among the built-in posteriors. A chain has the model that it was run with.
+    """
+    if not is_built_in(source):
+        if source.isidentifier() and not any(Path().glob(f"{source}*")):
+            raise InputError(
+                f"{unknown('prior', source, load_figures('posteriors'))} Or give the path of a chain."
+            )
+        return _from_chain(load(source), parameters)
+    if model not in MODELS:
+        raise unknown(f"model for {source}", model, MODELS)
     figures = load_figures("posteriors")[source]
-    names = tuple(dict.fromkeys(parameters or figures["params"]))
+    available = [*_LCDM_PARAMETERS, *MODELS[model]]
+    names = tuple(dict.fromkeys(parameters or available))
     for name in names:
-        if name not in figures["params"]:
-            raise unknown(f"parameter of {source}", name, figures["params"])
-    chosen = [figures["params"].index(name) for name in names]
-    cov = np.array(figures["correlation"]) * np.outer(figures["sd"], figures["sd"])
-    normal = Normal(np.array(figures["mean"])[chosen], cov[np.ix_(chosen, chosen)])
-    approximation = (
-        f"{source} is a Gaussian approximation to the flat ΛCDM posterior of {figures['citation']}."
-    )
-    return StoredPosterior(names, _FLAT_LCDM | figures["fixed"], approximation, normal)
+        if name not in available:
+            raise unknown(f"parameter of {source} in {model}", name, available)
+    fixed = {name: value for name, value in _FLAT_LCDM.items() if name not in available} | figures["fixed"]
+    if model == "lcdm" and "mean" in figures:
+        cov = np.array(figures["correlation"]) * np.outer(figures["sd"], figures["sd"])
+        note = f"{source} is a Gaussian approximation to the flat ΛCDM posterior of {figures['citation']}."
+        return StoredPosterior(names, fixed, note, _marginal(figures["params"], figures["mean"], cov, names))
+    record, arrays = computed_posterior(source, model)
+    note = f"{source} in {model} is {record['approximation']}, with priors {record['priors']}."
+    if model == "lcdm":
+        return StoredPosterior(names, fixed, note, _marginal(record["variables"], **arrays, names=names))
+    variables = tuple(record["variables"])
+    ridge = Ridge(variables, variables, **arrays)
+    if len(names) >= _BACKGROUND and set(names) == set(variables[: len(names)]):
+        return StoredPosterior(names, fixed, note, ridge.leading(names))
+    draws = Samples(ridge.sample(_DRAWS, 0), names=variables, bounds=ridge.bounds).select(names)
+    return StoredPosterior(names, fixed, f"{note} This marginal is fitted to draws from it.", draws)
+
+
+def computed_posterior(source: str, model: str) -> tuple[dict[str, Any], dict[str, Array]]:
+    """What scripts/cmb_posteriors.py stored: the record of how it was made, and its arrays."""
+    with np.load(COMPUTED) as stored:
+        contents = json.loads(stored["contents"].item())
+        if contents["format"] != FORMAT:
+            raise InputError(
+                f"{COMPUTED} has format {contents['format']}, not {FORMAT}. Reinstall cosmogain."
+            )
+        key = f"{source}.{model}"
+        arrays = {name.rpartition(".")[2]: stored[name] for name in stored if name.startswith(f"{key}.")}
+    return contents["posteriors"][key], arrays
+
+
+def _marginal(params: Sequence[str], mean: ArrayLike, cov: Array, names: Sequence[str]) -> Normal:
+    chosen = [params.index(name) for name in names]
+    return Normal(np.asarray(mean)[chosen], cov[np.ix_(chosen, chosen)])
 
 
 def _from_chain(chain: Chain, parameters: Sequence[str] | None) -> StoredPosterior:
