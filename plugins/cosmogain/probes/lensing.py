@@ -10,6 +10,7 @@ from scipy.interpolate import CubicSpline
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.chebyshev import Chebyshev
+from cosmogain.probes.matter_power import power_at
 
 _ARCMINUTE = math.pi / (180 * 60)
 _LIGHT: float = constants.c / 1e3
@@ -42,6 +43,19 @@ class Sources:
         return float(np.dot(*self.beyond(0.0)))
 
 
+class Geometry:
+    """f_K(χ), its derivative, and H in km/s/Mpc, along the line of sight."""
+
+    def __init__(self, comoving: Array, hubble: Array, *, h0: float, omk: float) -> None:
+        self.hubble, self.h0 = hubble, h0
+        self.transverse = comoving
+        self.cosine: Array | float = 1.0
+        if omk:
+            root = math.sqrt(abs(omk)) * h0 / _LIGHT
+            sine, cosine = (np.sin, np.cos) if omk < 0 else (np.sinh, np.cosh)
+            self.transverse, self.cosine = sine(root * comoving) / root, cosine(root * comoving)
+
+
 def hankel_matrix(ell: Array, theta: Array, order: int) -> Array:
     """The matrix from C_ℓ at `ell` to ∫ ℓ dℓ J_order(ℓθ) C_ℓ / 2π, with θ in arcminutes.
 
@@ -56,30 +70,45 @@ def hankel_matrix(ell: Array, theta: Array, order: int) -> Array:
     return np.array(rows)
 
 
+class Hankel:
+    """ξ+ and ξ− at the angles `theta`, in arcminutes, from C_ℓ at `ell`."""
+
+    def __init__(self, theta: Array, *, multipoles_per_decade: float = 9) -> None:
+        highest = _LAST_PHASE / (theta.min() * _ARCMINUTE)
+        self.ell = np.geomspace(
+            _LOWEST_ELL, highest, int(multipoles_per_decade * math.log10(highest / _LOWEST_ELL))
+        )
+        self._to_xi = np.concatenate([hankel_matrix(self.ell, theta, order) for order in (0, 4)]).T.copy()
+
+    def correlations(self, spectra: Array) -> Array:
+        """ξ[pair, (ξ+ at each θ, then ξ−)]."""
+        xi: Array = spectra.dot(self._to_xi)
+        return xi
+
+
 class Limber:
-    """ξ+ and ξ− for pairs of source bins, from the expansion history at `z` and P(k) at `z_power`."""
+    """C_ℓ for pairs of source bins, from the expansion history at `z` and P(k) at `z_power`."""
 
     def __init__(
         self,
         sources: Sequence[Sources],
         pairs: Sequence[tuple[int, int]],
-        theta: Array,
+        ell: Array,
         *,
         redshift_nodes: int = 48,
         power_nodes: int = 8,
-        multipoles_per_decade: float = 9,
     ) -> None:
         # Nodes are spread in ln(1 + z / z₀), because most of the signal comes from well before the sources.
         z0, farthest = min(bin.mean for bin in sources) / 3, max(bin.edges[-1] for bin in sources)
         basis = Chebyshev(0.0, math.log1p(farthest / z0), redshift_nodes)
         self.z = z0 * np.expm1(basis.nodes)
-        self._dz = basis.integration(np.array([basis.high]))[0] * (z0 + self.z)
+        self._dchi_times_hubble = _LIGHT * basis.integration(np.array([basis.high]))[0] * (z0 + self.z)
         self._first, self._second = np.array(pairs).T
         # At fixed k the spectrum is far smoother in z than the integrand, whose k drifts through the wiggles.
         coarse = Chebyshev(0.0, math.log1p(farthest), power_nodes)
         self.z_power = np.expm1(coarse.nodes)
         self._refine = coarse.interpolation(np.log1p(self.z))
-        self._rows = np.arange(redshift_nodes)[:, None]
+        self._ln_ell = np.log(ell + 0.5)
 
         # For each bin and node: the fraction of galaxies behind it, and their mean of f(z) / z for smooth f.
         tails = [[bin.beyond(z) for z in self.z] for bin in sources]
@@ -88,52 +117,17 @@ class Limber:
             [[(weights / z) @ basis.interpolation(np.log1p(z / z0)) for z, weights in tail] for tail in tails]
         )
 
-        highest = _LAST_PHASE / (theta.min() * _ARCMINUTE)
-        self.ell = np.geomspace(
-            _LOWEST_ELL, highest, int(multipoles_per_decade * math.log10(highest / _LOWEST_ELL))
-        )
-        self._ln_ell = np.log(self.ell + 0.5)
-        self._to_xi = np.concatenate([hankel_matrix(self.ell, theta, order) for order in (0, 4)]).T.copy()
-
-    def spectra(
-        self, comoving: Array, hubble: Array, k: Array, power: Array, *, h0: float, omegam: float, omk: float
-    ) -> Array:
-        """C_ℓ[pair, ℓ], from χ, H in km/s/Mpc and P[z, k]."""
-        transverse, cosine = _curved(comoving, -omk * (h0 / _LIGHT) ** 2)
+    def kernels(self, geometry: Geometry, omegam: float) -> Array:
+        """W[bin, z] / f_K(χ): the convergence is the integral over χ of W times the density contrast."""
+        transverse, cosine = geometry.transverse, geometry.cosine
         # f_K(χ' − χ) / f_K(χ') = cos_K χ − f_K(χ) cot_K χ'
         efficiency = cosine * self._behind - transverse * self._mean_over_z.dot(self.z * cosine / transverse)
-        kernel = efficiency * (1 + self.z)
-        weights = kernel[self._first] * kernel[self._second] * (self._dz / hubble)
-        ln_k = self._ln_ell - np.log(np.abs(transverse))[:, None]
-        spectra: Array = weights.dot(self._power_at(ln_k, np.log(k), np.log(power)))
-        return spectra * (_LIGHT * (1.5 * omegam * (h0 / _LIGHT) ** 2) ** 2)
+        kernels: Array = efficiency * ((1 + self.z) * (1.5 * omegam * (geometry.h0 / _LIGHT) ** 2))
+        return kernels
 
-    def _power_at(self, wanted: Array, ln_k: Array, ln_power: Array) -> Array:
-        """P[z, ℓ] at each row's own ln k: by parabolas inside the grid, and as power laws beyond its ends."""
-        width = ln_k[1:] - ln_k[:-1]
-        parabolas = np.zeros((3, len(ln_power), width.size))
-        start, slope, bend = parabolas
-        start[:] = ln_power[:, :-1]
-        np.divide(ln_power[:, 1:] - start, width, out=slope)
-        np.divide(slope[:, 2:] - slope[:, :-2], width[2:] + 2 * width[1:-1] + width[:-2], out=bend[:, 1:-1])
-        slope -= bend * width
-        column = ln_k[1:-1].searchsorted(wanted)
-        offset = wanted - ln_k.take(column)
-        column += width.size * self._rows
-        start, slope, bend = (self._refine @ parabolas).reshape(3, -1).take(column, axis=1)
-        power: Array = np.exp(start + offset * (slope + offset * bend))
-        return power
-
-    def correlations(self, spectra: Array) -> Array:
-        """ξ[pair, (ξ+ at each θ, then ξ−)]."""
-        xi: Array = spectra.dot(self._to_xi)
-        return xi
-
-
-def _curved(comoving: Array, curvature: float) -> tuple[Array, Array | float]:
-    """f_K(χ) and its derivative."""
-    if not curvature:
-        return comoving, 1.0
-    root = math.sqrt(abs(curvature))
-    sine, cosine = (np.sin, np.cos) if curvature > 0 else (np.sinh, np.cosh)
-    return sine(root * comoving) / root, cosine(root * comoving)
+    def spectra(self, geometry: Geometry, kernels: Array, k: Array, power: Array) -> Array:
+        """C_ℓ[pair, ℓ], from P[z, k]."""
+        weights = kernels[self._first] * kernels[self._second] * (self._dchi_times_hubble / geometry.hubble)
+        ln_k = self._ln_ell - np.log(np.abs(geometry.transverse))[:, None]
+        spectra: Array = weights.dot(power_at(ln_k, k, power, self._refine))
+        return spectra

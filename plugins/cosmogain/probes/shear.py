@@ -8,10 +8,15 @@ from typing import Any
 import numpy as np
 
 from cosmogain.common.arrays import Array
-from cosmogain.common.errors import InputError
+from cosmogain.common.errors import InputError, unknown
 from cosmogain.probes.base import GaussianProbe
 from cosmogain.probes.gaussian import GaussianData
-from cosmogain.probes.lensing import Limber, Sources
+from cosmogain.probes.lensing import Geometry, Hankel, Limber, Sources
+from cosmogain.probes.matter_power import power_grid
+from cosmogain.probes.scale_cuts import kept_angles
+
+# Heymans et al. 2013 estimated their covariance from simulations, which biases its inverse by this factor.
+_HARTLAP_FACTOR = 0.873
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,7 @@ class ShearProbe(GaussianProbe):
     type = "WL"
     speed: float = 5000
     k_max: float = 30.0
+    cuts: str | dict[str, Any] | None = None
 
     def shear_data(self) -> ShearData:
         raise NotImplementedError
@@ -38,8 +44,10 @@ class ShearProbe(GaussianProbe):
             raise InputError(f"`k_max` is {self.k_max}, but shear needs at least 5 / Mpc.")
         shear = self.shear_data()
         pairs = list(combinations_with_replacement(range(len(shear.sources)), 2))
-        self._limber = Limber(shear.sources, pairs, shear.theta)
-        return shear.gaussian
+        self._hankel = Hankel(shear.theta)
+        self._limber = Limber(shear.sources, pairs, self._hankel.ell)
+        keep = np.tile(kept_angles(self.cuts, shear.theta), len(pairs))
+        return GaussianData(shear.gaussian.values, shear.gaussian.covariance, keep=keep, source="cuts")
 
     def get_requirements(self) -> dict[str, Any]:
         z = self._limber.z
@@ -52,19 +60,11 @@ class ShearProbe(GaussianProbe):
 
     def predict(self, **params: float) -> Array:
         limber, provider = self._limber, self.provider
-        k, z, power = provider.get_Pk_grid()
-        if len(z) > limber.z_power.size:  # other likelihoods asked for redshifts too
-            power = power[np.abs(np.subtract.outer(limber.z_power, z)).argmin(axis=1)]
-        spectra = limber.spectra(
-            provider.get_comoving_radial_distance(limber.z),
-            provider.get_Hubble(limber.z),
-            k,
-            power,
-            h0=params["H0"],
-            omegam=params["omegam"],
-            omk=params["omk"],
-        )
-        return limber.correlations(spectra).ravel()
+        comoving, hubble = provider.get_comoving_radial_distance(limber.z), provider.get_Hubble(limber.z)
+        geometry = Geometry(comoving, hubble, h0=params["H0"], omk=params["omk"])
+        kernels = limber.kernels(geometry, params["omegam"])
+        spectra = limber.spectra(geometry, kernels, *power_grid(provider, limber.z_power))
+        return self._hankel.correlations(spectra).ravel()
 
 
 def read_cfhtlens_2d(folder: Path) -> ShearData:
@@ -76,11 +76,30 @@ def read_cfhtlens_2d(folder: Path) -> ShearData:
     return ShearData((Sources(edges, counts[:-1]),), theta, gaussian)
 
 
+def read_cfhtlens_tomographic(folder: Path) -> ShearData:
+    # The rows are ξ+ at each θ, then ξ−; the columns are θ, then the pairs.
+    rows = np.loadtxt(folder / "cfhtlens_xipm_6bin_blu.dat")
+    covariance = folder / "covariance_matrix_blu.dat"
+    gaussian = GaussianData(
+        rows[:, 1:].T.ravel(), np.loadtxt(covariance) / _HARTLAP_FACTOR, source=covariance
+    )
+    sources = []
+    for number in range(1, 7):
+        # These hold bin centres, between a first and a last row that hold the ends.
+        z, counts = np.loadtxt(folder / "nofz_blu" / f"nofz_{number}blu.hist", unpack=True)
+        sources.append(Sources(np.linspace(z[0], z[-1], z.size - 1), counts[1:-1]))
+    return ShearData(tuple(sources), rows[: len(rows) // 2, 0], gaussian)
+
+
+_CFHTLENS = {"2D": (read_cfhtlens_2d, "2D"), "tomographic": (read_cfhtlens_tomographic, "blu_sample")}
+
+
 class CFHTLenS(ShearProbe):
-    r"""The 2D shear correlation functions of CFHTLenS \cite{Kilbinger:2012qz}, with no scale cuts and no
-    nuisance parameters.
+    r"""The shear correlation functions of CFHTLenS, in 2D \cite{Kilbinger:2012qz} or for blue galaxies in six
+    redshift bins \cite{Heymans:2013fya}, with no nuisance parameters.
     """
 
+    dataset: str = "2D"
     _data_sets = ("cfhtlens",)
 
     @property
@@ -88,4 +107,7 @@ class CFHTLenS(ShearProbe):
         return frozenset({"CFHTLenS"})
 
     def shear_data(self) -> ShearData:
-        return read_cfhtlens_2d(self.data_folder("cfhtlens") / "CFHTLENS" / "2D")
+        for name, (read, folder) in _CFHTLENS.items():
+            if name.lower() == self.dataset.lower():
+                return read(self.data_folder("cfhtlens") / "CFHTLENS" / folder)
+        raise unknown("CFHTLenS dataset", self.dataset, _CFHTLENS)

@@ -182,4 +182,4 @@ class LateTheory(StopsClearly, BoltzmannBase):
         return self._grown(z, lambda universe, at: universe.sigma8(at))
 
     def get_fsigma8(self, z: ArrayLike) -> Array:
-        return self._grown(z, lambda universe, at: universe.growth_rate(at) * universe.sigma8(at))
+        return self._grown(z, lambda universe, at: universe.fsigma8(at))

@@ -1,13 +1,17 @@
 """A stand-in for camb at late times."""
 
 from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
 
 from cosmogain.common.arrays import Array
-from cosmogain.common.errors import unknown
+from cosmogain.common.errors import InputError, unknown
 from cosmogain.data.citations import bibtex
 from cosmogain.theory import limits
 from cosmogain.theory.background import Background
 from cosmogain.theory.base import LateTheory
+from cosmogain.theory.lensing_potential import lensing_potential
 from cosmogain.theory.universe import Universe
 
 _TRANSFER_FUNCTIONS = ("corrected", "eisenstein_hu")
@@ -15,7 +19,8 @@ _TRANSFER_FUNCTIONS = ("corrected", "eisenstein_hu")
 
 class Fast(LateTheory):
     r"""Distances, and an approximate matter power spectrum: Eisenstein & Hu \cite{Eisenstein:1997ik}
-    corrected to match CAMB \cite{Lewis:1999bs}, with Halofit \cite{Takahashi:2012em}.
+    corrected to match CAMB \cite{Lewis:1999bs}, with Halofit \cite{Takahashi:2012em}. From it comes the CMB
+    lensing potential, in Limber's approximation.
     """
 
     speed: float = 5000
@@ -29,6 +34,34 @@ class Fast(LateTheory):
         super().initialize()
         if self.transfer_function not in _TRANSFER_FUNCTIONS:
             raise unknown("transfer_function", self.transfer_function, _TRANSFER_FUNCTIONS)
+
+    def get_can_provide_methods(self) -> dict[str, Any]:
+        return {**super().get_can_provide_methods(), "Cl": self.get_Cl}
+
+    def must_provide(self, **requirements: Any) -> None:
+        super().must_provide(**requirements)
+        if spectra := self._must_provide.get("Cl"):
+            if others := sorted(set(spectra) - {"pp"}):
+                raise self._stop(f"The CMB spectra {', '.join(others)} need the theory `camb`: this has pp.")
+            self._require_one_of(["As", "sigma8"], "the lensing potential")
+            self._require_one_of(["ns"], "the lensing potential")
+            if not 2 <= spectra["pp"] <= limits.POTENTIAL_MULTIPOLE:
+                raise self._stop(
+                    f"pp can end between L = 2 and {limits.POTENTIAL_MULTIPOLE}, not {spectra['pp']}."
+                )
+
+    def get_Cl(self, ell_factor: bool = False, units: str = "FIRASmuK2") -> dict[str, Array]:
+        """Only `ell` and the lensing potential `pp`, which has no units."""
+        state, lmax = self._current_state, int(self._must_provide["Cl"]["pp"])
+        if "Cl" not in state:
+            try:
+                state["Cl"] = lensing_potential(state["universe"], lmax)
+            except InputError as error:
+                raise self._stop(error) from None
+        ell, potential = np.arange(lmax + 1), state["Cl"].copy()
+        if not ell_factor:
+            potential[1:] *= 2 * np.pi / (ell[1:] * (ell[1:] + 1.0)) ** 2
+        return {"ell": ell, "pp": potential}
 
     def check_request(self, z: Array, k_max: float) -> None:
         limits.require("the matter power spectrum", "z", float(z.max()), 0, limits.POWER_REDSHIFT)

@@ -5,6 +5,7 @@ from cosmogain.theory.background import Background
 
 POWER_REDSHIFT = 10.0
 POWER_WAVENUMBER = 200.0  # 1/Mpc
+POTENTIAL_MULTIPOLE = 10_000
 
 
 def require(product: str, name: str, value: float, low: float, high: float) -> None:

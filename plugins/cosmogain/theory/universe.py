@@ -94,6 +94,10 @@ class Universe:
     def growth_rate(self, at: Redshifts) -> Array:
         return self.spectrum.growth.rate(at.snapshots)
 
+    def fsigma8(self, at: Redshifts) -> Array:
+        """As in CAMB, it is that of cold matter: at 8 Mpc/h, light neutrinos only dilute σ8."""
+        return self.growth_rate(at) * self.sigma8(at) * (self.background.ommh2 / self.background.omcbh2)
+
     def power(self, at: Redshifts, k_max: float, *, nonlinear: bool) -> tuple[Array, Array]:
         """k, which reaches past `k_max`, and P[z, k]."""
         spectrum = self.spectrum

@@ -1,0 +1,38 @@
+"""The theory's non-linear matter power spectrum, at the wavenumbers that a probe needs."""
+
+from typing import Any
+
+import numpy as np
+
+from cosmogain.common.arrays import Array
+
+
+def power_grid(provider: Any, z: Array) -> tuple[Array, Array]:
+    """k and P[z, k], for ascending redshifts that were requested."""
+    k, served, power = provider.get_Pk_grid()
+    if len(served) > z.size:  # other likelihoods asked for redshifts too
+        power = power[np.abs(np.subtract.outer(z, served)).argmin(axis=1)]
+    return k, power
+
+
+def power_at(wanted: Array, k: Array, power: Array, refine: Array | None = None) -> Array:
+    """P at each row's own ln k: by parabolas in ln P inside the grid, and as power laws beyond its ends.
+
+    `refine` interpolates from the redshifts of P[z, k] to those of `wanted`, if they differ.
+    """
+    ln_k, ln_power = np.log(k), np.log(power)
+    width = ln_k[1:] - ln_k[:-1]
+    parabolas = np.zeros((3, len(ln_power), width.size))
+    start, slope, bend = parabolas
+    start[:] = ln_power[:, :-1]
+    np.divide(ln_power[:, 1:] - start, width, out=slope)
+    np.divide(slope[:, 2:] - slope[:, :-2], width[2:] + 2 * width[1:-1] + width[:-2], out=bend[:, 1:-1])
+    slope -= bend * width
+    if refine is not None:
+        parabolas = refine @ parabolas
+    column = ln_k[1:-1].searchsorted(wanted)
+    offset = wanted - ln_k.take(column)
+    column += np.arange(0, parabolas[0].size, width.size)[:, None]
+    start, slope, bend = parabolas.reshape(3, -1).take(column, axis=1)
+    interpolated: Array = np.exp(start + offset * (slope + offset * bend))
+    return interpolated

@@ -1,0 +1,129 @@
+"""The galaxy power spectrum of WiggleZ. Wavenumbers are in h/Mpc, and power in (Mpc/h)³."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import constants, special
+from scipy.interpolate import CubicSpline
+
+from cosmogain.common.arrays import Array
+from cosmogain.common.errors import unknown
+from cosmogain.probes.base import Probe
+from cosmogain.probes.cosmomc import DatasetFile
+from cosmogain.probes.gaussian import GaussianData
+from cosmogain.probes.matter_power import power_at, power_grid
+
+_REGIONS = 7
+_BANDS = slice(2, 20)  # 0.02 < k < 0.2
+# log10 of the spectrum of simulated galaxies in each slice, from the constant up (Parkinson et al. 2012).
+_GIGGLEZ_FITS = {
+    "a": (4.619, -13.7787, 58.941, -175.24, 284.321, -187.284),
+    "b": (4.63079, -12.6293, 42.9265, -91.8068, 97.808, -37.633),
+    "c": (4.69659, -12.7287, 42.5681, -89.5578, 96.664, -41.2564),
+    "d": (4.6849, -13.4747, 53.7172, -145.832, 216.638, -132.782),
+}
+# Those fits leave nothing beyond 1.5 h/Mpc, but camb's Halofit needs more than that.
+_K_MAX = 5.0  # 1/Mpc
+_BIAS_PRIORS = ("amplitude", "b2")
+
+
+@dataclass(frozen=True)
+class Slice:
+    """One redshift slice. Its regions' band powers stand end to end, whitened."""
+
+    z: float
+    fiducial_distance: float  # H0 D_V in km/s
+    bands: Array
+    window: Array  # from the spectrum at the survey's wavenumbers to `bands`
+    ln_galaxies: Array  # ln P of the simulation's galaxies, as a polynomial in k
+    ln_matter: CubicSpline  # ln P of the simulation's cosmology, against ln k
+
+    def correction(self, k: Array) -> Array:
+        """The factor from Halofit to galaxies, at the true wavenumbers."""
+        exponent = np.polynomial.polynomial.polyval(k, self.ln_galaxies) - self.ln_matter(np.log(k))
+        factor: Array = np.exp(np.maximum(exponent, -100))
+        return factor
+
+
+def read_slice(folder: Path, letter: str) -> Slice:
+    described = DatasetFile(folder / f"wigglez_nov11{letter}.dataset")
+
+    def by_region(key: str) -> Array:
+        rows = np.loadtxt(described.file(key))
+        return rows.reshape(_REGIONS, -1, rows.shape[1])[:, _BANDS]
+
+    regions = [
+        GaussianData(measured[:, 3], covariance[:, _BANDS], source=described.file("cov_file"))
+        for measured, covariance in zip(by_region("measurements_file"), by_region("cov_file"), strict=True)
+    ]
+    windows = np.array([region.whiten for region in regions]) @ by_region("windows_file")
+    ln_k, ln_power = np.log(np.loadtxt(folder / f"gigglezfiducialmodel_matterpower_{letter}.dat")).T
+    return Slice(
+        z=described.number("redshift", math.nan),
+        fiducial_distance=described.number("dv_fid", math.nan),
+        bands=np.concatenate([region.whitened for region in regions]),
+        window=np.concatenate(windows),
+        ln_galaxies=math.log(10) * np.array(_GIGGLEZ_FITS[letter]),
+        ln_matter=CubicSpline(ln_k, ln_power),
+    )
+
+
+def log_integral_over_amplitude(data: Array, shape: Array) -> float:
+    """ln ∫ exp(−|A · shape − data|² / 2) dA / √(2π) over A > 0, for whitened data and a shape of length 1."""
+    best = float(shape.dot(data))
+    return -0.5 * (float(data.dot(data)) - best * best) + float(special.log_ndtr(best))
+
+
+class WiggleZ(Probe):
+    r"""The galaxy power spectrum of WiggleZ \cite{Blake:2010xz,Parkinson:2012vd} in four redshift slices,
+    with the bias of each integrated analytically.
+    """
+
+    type = "LSS"
+    speed: float = 5000
+    bias_prior: str = "amplitude"
+    _data_sets = ("wigglez",)
+
+    @property
+    def surveys(self) -> frozenset[str]:
+        return frozenset({"WiggleZ"})
+
+    def initialize(self) -> None:
+        if self.bias_prior not in _BIAS_PRIORS:
+            raise unknown("bias_prior", self.bias_prior, _BIAS_PRIORS)
+        folder = self.data_folder("wigglez")
+        self.slices = [read_slice(folder, letter) for letter in _GIGGLEZ_FITS]
+        # The file lists more wavenumbers than the windows have columns.
+        self._k = np.loadtxt(folder / "wigglez_nov11_kbands.txt")[: self.slices[0].window.shape[1]]
+        self._z = np.array([one.z for one in self.slices])
+        self._fiducial_distances = np.array([one.fiducial_distance for one in self.slices])
+
+    def get_requirements(self) -> dict[str, Any]:
+        return {
+            "Pk_grid": {"z": self._z, "k_max": _K_MAX, "nonlinear": True},
+            "angular_diameter_distance": {"z": self._z},
+            "Hubble": {"z": self._z},
+            "H0": None,
+        }
+
+    def predict(self, **params: float) -> list[Array]:
+        """The whitened band powers of each slice for b = 1."""
+        provider, z, h = self.provider, self._z, params["H0"] / 100
+        transverse = (1 + z) * provider.get_angular_diameter_distance(z)
+        volume = np.cbrt(constants.c / 1e3 * z * transverse**2 / provider.get_Hubble(z))
+        dilation = (self._fiducial_distances / (100 * h * volume))[:, None]
+        k = dilation * self._k
+        power = power_at(np.log(k * h), *power_grid(provider, z)) * (h / dilation) ** 3
+        return [one.window.dot(power[i] * one.correction(k[i])) for i, one in enumerate(self.slices)]
+
+    def logp(self, **params: float) -> float:
+        total = 0.0
+        for one, model in zip(self.slices, self.predict(**params), strict=True):
+            length = math.sqrt(model.dot(model))
+            total += log_integral_over_amplitude(one.bands, model / length)
+            if self.bias_prior == "b2":  # the amplitude is b² times the length
+                total += math.log(math.sqrt(2 * math.pi) / length)
+        return total
