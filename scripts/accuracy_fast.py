@@ -13,7 +13,7 @@ from camb_runs import CORE, WIDE, Box, Point, background_of, camb_params, draw, 
 from scipy.interpolate import CubicSpline
 
 from cosmogain.theory import acoustic
-from cosmogain.theory.universe import Universe, redshifts
+from cosmogain.theory.universe import Redshifts, Universe, redshifts
 
 PRIMORDIAL: Box = {"As": (1.2e-9, 3.5e-9), "ns": (0.8, 1.2)}
 EXTENDED: Box = {**CORE, **PRIMORDIAL, "omk": (-0.2, 0.2), "w": (-2.5, -0.3), "mnu": (0, 0.06)}
@@ -41,12 +41,16 @@ def background_errors(point: Point) -> dict[str, float]:
     return {name: np.abs(ratio - 1).max() for name, ratio in ratios.items()}
 
 
+def _enough_k(universe: Universe, at: Redshifts) -> int:
+    """Halofit looks well past the k at which Δ² reaches 1, and CAMB extrapolates unless asked to go there."""
+    k, power = universe.power(at, 200, nonlinear=False)
+    collapsed = k[k**3 * power[-1] > 2 * np.pi**2]
+    return 20 if collapsed.size and collapsed[0] < 5 else 120
+
+
 def power_errors(cache: Path, point: Point) -> dict[str, float]:
     ours, at = Universe(background_of(point), point), redshifts(Z)
-    # Where little has collapsed, Halofit looks at high k, and CAMB must be asked to go there.
-    exact = spectra(
-        cache, point, Z, kmax=20 if ours.sigma8(at)[-1] > 0.17 else 100, halofit_version="takahashi"
-    )
+    exact = spectra(cache, point, Z, kmax=_enough_k(ours, at), halofit_version="takahashi")
     errors = {
         "σ8": np.abs(ours.sigma8(at) / exact["sigma8"] - 1).max(),
         "fσ8": np.abs(ours.growth_rate(at) * ours.sigma8(at) / exact["fsigma8"] - 1).max(),

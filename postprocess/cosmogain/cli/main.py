@@ -4,6 +4,11 @@ import sys
 
 import typer
 
+from cosmogain.cli import data
+from cosmogain.cli.concordance import concordance
+from cosmogain.cli.evidence import evidence
+from cosmogain.cli.gain import gain
+from cosmogain.cli.study import study
 from cosmogain.common.errors import InputError
 
 app = typer.Typer(
@@ -13,6 +18,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(gain)
+app.command()(evidence)
+app.command()(concordance)
+app.command()(study)
+app.add_typer(data.app, name="data")
 
 
 def main() -> None:

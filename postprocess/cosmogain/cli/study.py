@@ -1,0 +1,32 @@
+"""`cosmogain study`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from cosmogain.cli.output import to_json
+
+
+def study(
+    file_or_name: Annotated[str, Argument(help="A study file, or a built-in study such as quickstart.")],
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Where results and chains go. By default results/NAME.")
+    ] = None,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace the results of a different study in DIR.")
+    ] = False,
+    json: Annotated[bool, Option("--json", help="Print results.json in place of the tables.")] = False,
+) -> None:
+    """Update each prior with each probe, and test pairs of data sets. Runs under mpiexec too."""
+    from cosmogain.report.study import describe, failures
+    from cosmogain.study import run_study
+    from cosmogain.study.team import is_first_rank
+
+    folder = out or Path("results", Path(file_or_name).stem)
+    results = run_study(file_or_name, folder, overwrite=overwrite, progress=True)
+    if is_first_rank():
+        typer.echo(to_json(results) if json else describe(results, folder))
+        if failures(results):
+            raise typer.Exit(1)

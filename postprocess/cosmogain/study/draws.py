@@ -1,0 +1,83 @@
+"""Importance-weighted draws of one target, and what they say."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import logsumexp
+
+from cosmogain.common.arrays import Array
+from cosmogain.stats import Density
+from cosmogain.stats.normal import Normal
+from cosmogain.study.evaluator import Evaluated
+
+# Every stage is drawn as this many independent sets, whose scatter gives the Monte Carlo error.
+REPLICATES = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """New points to evaluate. `proposal` is None for the prior itself."""
+
+    proposal: Normal | Density | None
+    temper: float
+    points: Array
+    params: Array
+    log_prior: Array
+    log_mixture: Array
+    """ln Σ (draws × density) over all stages so far, at the points of all of them."""
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    """All stages are weighted as one sample of their mixture (Veach & Guibas 1995).
+
+    The prior is always part of that mixture, so no weight can run away.
+    """
+
+    stages: tuple[Stage, ...]
+    evaluated: Evaluated
+
+    @cached_property
+    def points(self) -> Array:
+        return np.concatenate([stage.points for stage in self.stages])
+
+    @cached_property
+    def params(self) -> Array:
+        return np.concatenate([stage.params for stage in self.stages])
+
+    @cached_property
+    def replicate(self) -> Array:
+        return np.concatenate(
+            [np.arange(REPLICATES).repeat(len(s.points) // REPLICATES) for s in self.stages]
+        )
+
+    @cached_property
+    def log_prior_weight(self) -> Array:
+        """These sum to the fraction of the prior that its cuts and the theory leave."""
+        log_prior = np.concatenate([stage.log_prior for stage in self.stages])
+        return np.asarray(log_prior + self.evaluated.log_cuts - self.stages[-1].log_mixture)
+
+    def log_weight(self, temper: float = 1.0) -> Array:
+        """These sum to the evidence of the likelihood raised to the power `temper`."""
+        log_like = self.evaluated.log_like
+        return np.asarray(self.log_prior_weight + temper * np.where(np.isfinite(log_like), log_like, 0))
+
+    def effective_size(self, temper: float = 1.0) -> float:
+        weights = normalised(self.log_weight(temper))
+        return 1 / float(weights @ weights) if weights.any() else 0.0
+
+
+def normalised(log_weights: Array) -> Array:
+    if log_weights.max() == -np.inf:
+        return np.zeros_like(log_weights)
+    return np.asarray(np.exp(log_weights - logsumexp(log_weights)))
+
+
+def join(parts: list[Evaluated]) -> Evaluated:
+    """Parts in which every point was rejected know no residuals, and get zeros."""
+    width = max(part.residuals.shape[1] for part in parts)
+    padded = (
+        p._replace(residuals=np.pad(p.residuals, ((0, 0), (0, width - p.residuals.shape[1])))) for p in parts
+    )
+    return Evaluated(*map(np.concatenate, zip(*padded, strict=True)))

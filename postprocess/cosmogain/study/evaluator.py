@@ -1,0 +1,124 @@
+"""A study's only contact with probes and theories: a cobaya model."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cosmogain.common.arrays import Array
+from cosmogain.common.errors import InputError
+from cosmogain.study.spec import Block
+
+
+class Evaluated(NamedTuple):
+    """At each point. A point that the prior or the theory rejects has `log_like` −∞."""
+
+    log_like: Array
+    log_cuts: Array
+    """The sum of the `prior` block."""
+    derived: Array
+    residuals: Array
+    """Whitened. It has no columns unless every likelihood has Gaussian errors."""
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """cobaya logs its errors to standard output, on every rank. We report them once."""
+    from cobaya.log import LoggedError, NoLogging
+
+    try:
+        with NoLogging(logging.CRITICAL):
+            yield
+    except LoggedError as error:
+        raise InputError(str(error)) from None
+
+
+class Evaluator:
+    def __init__(self, info: Block) -> None:
+        from cobaya import get_model, mpi
+
+        # Ranks build and call models on their own, so cobaya must not wait for the others.
+        mpi.set_mpi_disabled()
+        with _quietly():
+            self._model = model = get_model(deepcopy(info))
+        self.names: tuple[str, ...] = tuple(model.parameterization.sampled_params())
+        self.priors: dict[str, Any] = dict(zip(self.names, model.prior.pdf, strict=True))
+        self.labels: dict[str, str] = {**_LABELS, **_written_labels(model.parameterization)}
+        self.fixed: dict[str, float] = model.parameterization.constant_params()
+        self._likelihoods = list(model.likelihood.values())
+        self.surveys = frozenset().union(*(getattr(like, "surveys", ()) for like in self._likelihoods))
+        self.needs_power = any(
+            request.name in ("Pk_grid", "Pk_interpolator", "sigma8", "sigma8_z", "fsigma8", "Cl")
+            for requests in model.requested().values()
+            for request in requests
+        )
+        own = list(model.parameterization.derived_params())
+        self._own = [index for index, name in enumerate(own) if not name.startswith("chi2__")]
+        self._added: list[str] = []
+        self.derived = tuple(own[index] for index in self._own)
+        self.derive("H0", "omegam", *["sigma8"] * self.needs_power)
+
+    @property
+    def components(self) -> list[Any]:
+        return [*self._likelihoods, *self._model.theory.values()]
+
+    def derive(self, *names: str) -> None:
+        """Also record those of these parameters that the theory can give."""
+        offered = {name for theory in self._model.theory.values() for name in theory.get_can_provide_params()}
+        known = {*self._model.parameterization.input_params(), *self.derived}
+        if added := [name for name in names if name in offered and name not in known]:
+            with _quietly():
+                self._model.add_requirements(dict.fromkeys(added))
+            self._added += added
+            self.derived += tuple(added)
+
+    def __call__(self, points: Array) -> Evaluated:
+        """Rows of NaN are passed over."""
+        log_like, log_cuts = np.full((2, len(points)), -np.inf)
+        derived = np.zeros((len(points), len(self.derived)))
+        residuals: dict[int, Array] = {}
+        with _quietly():
+            for row in np.flatnonzero(np.isfinite(points).all(axis=1)).tolist():
+                point = points[row]
+                result = self._model.logposterior(point, cached=False, _no_check=True)
+                if np.isnan(result.logpost) or result.logpost == np.inf:
+                    raise InputError(
+                        f"ln L is {result.logpost} at {dict(zip(self.names, point.tolist(), strict=True))}."
+                    )
+                if result.logpost > -np.inf:
+                    log_like[row], log_cuts[row] = sum(result.loglikes), sum(result.logpriors[1:])
+                    derived[row] = [result.derived[i] for i in self._own] + self._model.provider.get_param(
+                        self._added
+                    )
+                    if (
+                        len(self._likelihoods) == 1
+                        and (found := getattr(self._likelihoods[0], "last_residual", None)) is not None
+                    ):
+                        residuals[row] = found
+        stacked = np.zeros((len(points), len(next(iter(residuals.values()), ()))), dtype=np.float32)
+        if residuals:
+            stacked[list(residuals)] = list(residuals.values())
+        return Evaluated(log_like, log_cuts, derived, stacked)
+
+
+def _written_labels(parameterization: Any) -> dict[str, str]:
+    info = {**parameterization.sampled_params_info(), **parameterization.derived_params_info()}
+    return {name: param["latex"] for name, param in info.items() if param.get("latex")}
+
+
+_LABELS = {
+    "H0": "H_0",
+    "ombh2": r"\Omega_\mathrm{b} h^2",
+    "omch2": r"\Omega_\mathrm{c} h^2",
+    "theta_MC_100": r"100\theta_\mathrm{MC}",
+    "logA": r"\ln(10^{10} A_\mathrm{s})",
+    "ns": r"n_\mathrm{s}",
+    "tau": r"\tau",
+    "omk": r"\Omega_K",
+    "wa": "w_a",
+    "omegam": r"\Omega_\mathrm{m}",
+    "sigma8": r"\sigma_8",
+}

@@ -1,0 +1,82 @@
+"""A study's output folder: who may write to it, and the finished pieces that let a run resume."""
+
+import hashlib
+import json
+import re
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import portalocker
+
+from cosmogain.common.arrays import Array
+from cosmogain.common.errors import InputError
+from cosmogain.common.files import atomic, write_text
+from cosmogain.study.evaluator import Evaluated, Evaluator
+from cosmogain.study.spec import Study
+
+FORMAT_VERSION = 1
+_OUTPUTS = ("results.json", "chains")
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._lock: IO[Any] | None = None
+
+    def claim(self, study: Study, *, overwrite: bool) -> None:
+        """Only one run writes here at a time, and it replaces no results but its own study's."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            self._lock = portalocker.Lock(self.path / ".lock", timeout=0, fail_when_locked=True).acquire()
+        except portalocker.AlreadyLocked:
+            raise InputError(f"Another run is writing to {self.path}.") from None
+        record = self.path / "study.json"
+        text = json.dumps(
+            {"format_version": FORMAT_VERSION, "study": study.as_written}, indent=1, default=repr
+        )
+        ours = record.is_file() and record.read_text(encoding="utf-8") == text
+        if not (ours or overwrite) and any((self.path / name).exists() for name in _OUTPUTS):
+            raise InputError(
+                f"{self.path} holds the results of a different study. Choose another --out, or add --overwrite, "
+                "which recomputes only what has changed."
+            )
+        if not ours:
+            # From here on the folder is this study's, so the other's results must not pass for its own.
+            (self.path / "results.json").unlink(missing_ok=True)
+            write_text(record, text)
+
+    def release(self) -> None:
+        if self._lock:
+            self._lock.close()
+
+    def evaluate(self, evaluator: Evaluator, model_key: str, params: Array) -> Evaluated:
+        key = repr((FORMAT_VERSION, model_key, evaluator.derived)).encode() + params.tobytes()
+        path = self.path / "pieces" / f"{hashlib.sha256(key).hexdigest()[:32]}.npz"
+        if path.is_file():
+            with np.load(path) as arrays:
+                kept = Evaluated(**arrays)
+            # The name cannot tell that a data file or a plugin's code has changed. A new evaluation can.
+            best = [int(kept.log_like.argmax())]
+            again = evaluator(params[best])
+            if all(
+                np.allclose(new, old[best], rtol=1e-9, atol=0)
+                for new, old in zip(again[:3], kept, strict=False)
+            ):
+                return kept
+        piece = evaluator(params)
+        with atomic(path) as scratch:
+            np.savez(scratch, allow_pickle=False, **piece._asdict())
+        return piece
+
+
+def file_names(labels: list[str]) -> list[str]:
+    """A safe file name for each label, different even where letter case is ignored."""
+    names: list[str] = []
+    for label in labels:
+        name = stem = re.sub(r"[^\w+-]+", "_", label, flags=re.ASCII).strip("_")[:150] or "chain"
+        while name.lower() in map(str.lower, names):
+            name = f"{stem}-{len(names)}"
+            stem = name
+        names.append(name)
+    return names

@@ -1,0 +1,67 @@
+"""A row of `pairs`: whether two data sets agree."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from cosmogain.common.arrays import Array
+from cosmogain.common.errors import InputError
+from cosmogain.stats import Run, concordance
+from cosmogain.study.draws import normalised
+from cosmogain.study.sampled import Sampled, ln_evidence
+
+_MOST_OUTSIDE = 0.01
+
+
+def pair(box: Sampled, a: Sampled, b: Sampled, joint: Sampled, seed: int) -> dict[str, Any]:
+    runs = [_run(box, run, list(run.evaluator.names)) for run in (a, b, joint)]
+    names = box.evaluator.names
+    return asdict(concordance(*runs, prior=box.samples(names), params=names, seed=seed))
+
+
+def pair_with_stored(box: Sampled, stored: Sampled, b: Sampled, joint: Sampled, seed: int) -> dict[str, Any]:
+    """Z₁₂ / Z₁ = ⟨L₂⟩₁, so the stored posterior needs no evidence of its own.
+
+    Its likelihood is its density over the box's, up to a constant that cancels in every statistic.
+    """
+    # θ is sampled in the box, and H0 in the stored posterior.
+    names = [
+        name for name in stored.evaluator.names if name in (*box.evaluator.names, *box.evaluator.derived)
+    ]
+    if len(names) != len(stored.evaluator.names) or len(names) != len(box.evaluator.names):
+        raise InputError(
+            f"The prior {stored.target.prior} varies {', '.join(stored.evaluator.names)}, "
+            f"but the box varies {', '.join(box.evaluator.names)}."
+        )
+
+    def stored_log_like(run: Sampled) -> Array:
+        in_box = [(box.evaluator.priors[name], name) for name in names if name in box.evaluator.priors]
+        log_box = sum(prior.logpdf(run.columns([name])[:, 0]) for prior, name in in_box)
+        if normalised(run.log_weight) @ np.isinf(log_box) > _MOST_OUTSIDE:
+            raise InputError(
+                f"More than {_MOST_OUTSIDE:.0%} of the posterior of {run.target} is outside the box."
+            )
+        assert stored.target.stored is not None
+        log_density = stored.target.stored.density.log_pdf(run.columns(stored.target.stored.names))
+        return np.asarray(log_density - np.where(np.isinf(log_box), np.max(log_box), log_box))
+
+    def with_nuisance(run: Sampled, prior: Sampled) -> list[str]:
+        return names + [name for name in run.evaluator.names if name not in prior.evaluator.names]
+
+    runs = (
+        Run(stored.samples(names), stored.at_samples(stored_log_like(stored)), ln_z=0.0),
+        _run(box, b, with_nuisance(b, box)),
+        _run(stored, joint, with_nuisance(joint, stored), stored_log_like(joint)),
+    )
+    result = concordance(*runs, prior=box.samples(names), params=names, seed=seed)
+    return asdict(result) | {"notes": [*stored.target.notes, *result.notes]}
+
+
+def _run(prior: Sampled, posterior: Sampled, names: list[str], more_log_like: Array | float = 0.0) -> Run:
+    return Run(
+        posterior.samples(names),
+        posterior.at_samples(posterior.log_like + more_log_like),
+        *ln_evidence(prior, posterior),
+        ln_posterior=posterior.at_samples(posterior.log_like + posterior.log_prior()),
+    )

@@ -1,0 +1,156 @@
+"""A target once it has been sampled: its posterior, its evidence and their errors."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+import numpy as np
+from scipy.special import logsumexp
+
+from cosmogain.chains import write_getdist
+from cosmogain.chains.stored import StoredPosterior
+from cosmogain.common.arrays import Array
+from cosmogain.stats import Density, Samples, fit_density
+from cosmogain.study.draws import REPLICATES, Draws, normalised
+from cosmogain.study.evaluator import Evaluator
+from cosmogain.study.targets import Target
+
+_REFITS = 4
+_NEGLIGIBLE = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Sampled:
+    target: Target
+    evaluator: Evaluator
+    draws: Draws
+
+    @cached_property
+    def log_weight(self) -> Array:
+        return self.draws.log_weight()
+
+    @cached_property
+    def _kept(self) -> Array:
+        return np.asarray(normalised(self.log_weight) > _NEGLIGIBLE)
+
+    @cached_property
+    def log_like(self) -> Array:
+        """Zero where a point was rejected, so that it can be multiplied by its zero weight."""
+        return np.nan_to_num(self.draws.evaluated.log_like, neginf=0.0)
+
+    def columns(self, names: Sequence[str]) -> Array:
+        known = (*self.evaluator.names, *self.evaluator.derived)
+        return np.hstack([self.draws.params, self.draws.evaluated.derived])[
+            :, [known.index(n) for n in names]
+        ]
+
+    def bounds(self, name: str) -> tuple[float, float]:
+        stored = self.target.stored
+        if stored and name in stored.names:
+            known = stored.known
+            return (
+                tuple(known.bounds[stored.names.index(name)])
+                if isinstance(known, Samples)
+                else (-math.inf, math.inf)
+            )
+        return (
+            self.evaluator.priors[name].support() if name in self.evaluator.priors else (-math.inf, math.inf)
+        )
+
+    def samples(self, names: Sequence[str]) -> Samples:
+        weights = normalised(self.log_weight)[self._kept]
+        return Samples(
+            self.columns(names)[self._kept], weights, names=names, bounds=[*map(self.bounds, names)]
+        )
+
+    def at_samples(self, values: Array) -> Array:
+        return np.asarray(values[self._kept])
+
+    def log_prior(self) -> Array:
+        """In the parameters themselves, before any cut is made up for."""
+        stored, total = self.target.stored, self.draws.evaluated.log_cuts
+        for name, prior in self.evaluator.priors.items():
+            if not (stored and name in stored.names):
+                total = total + prior.logpdf(self.columns([name])[:, 0])
+        return total + stored.density.log_pdf(self.columns(stored.names)) if stored else total
+
+    def save(self, root: Path) -> None:
+        names = (*self.evaluator.names, *self.evaluator.derived)
+        ranges = {name: self.bounds(name) for name in names} | {
+            n: (v, v) for n, v in self.evaluator.fixed.items()
+        }
+        weights = self.at_samples(normalised(self.log_weight))
+        write_getdist(
+            root,
+            names,
+            self.at_samples(self.columns(names)),
+            weights / weights.max(),
+            -self.at_samples(self.log_prior() + self.log_like),
+            derived=self.evaluator.derived,
+            labels=self.evaluator.labels,
+            ranges=ranges,
+            overwrite=True,
+        )
+
+
+def with_errors(
+    estimate: Callable[[Array, Array], Array], prior: Sampled, posterior: Sampled
+) -> tuple[Array, Array]:
+    """An estimate from the log weights of both sets of draws, and its error.
+
+    That is a jackknife over the replicates, and for a prior that came from a chain, over that chain as well.
+    """
+    both = prior, posterior
+    without_each = [
+        estimate(*(np.where(run.draws.replicate == left_out, -np.inf, run.log_weight) for run in both))
+        for left_out in range(REPLICATES)
+    ]
+    variance = (REPLICATES - 1) * np.var(without_each, axis=0)
+    stored = prior.target.stored
+    if stored and isinstance(stored.known, Samples):
+        refitted = [
+            estimate(*shifted) for shifted in zip(*(_refitted(run, stored) for run in both), strict=True)
+        ]
+        variance += (_REFITS - 1) * np.var(refitted, axis=0)
+    return estimate(prior.log_weight, posterior.log_weight), np.sqrt(variance)
+
+
+def ln_evidence(prior: Sampled, posterior: Sampled) -> tuple[float, float]:
+    """ln ⟨L⟩ over the normalised prior, and its error."""
+    value, error = with_errors(lambda old, new: np.asarray(logsumexp(new) - logsumexp(old)), prior, posterior)
+    return float(value), float(error)
+
+
+def _refitted(run: Sampled, stored: StoredPosterior) -> Iterator[Array]:
+    """The log weights that the same draws would have under each refitted prior."""
+    inside = np.isfinite(run.log_weight)
+    points = run.columns(stored.names)[inside]
+    others = run.log_weight[inside] - stored.density.log_pdf(points)
+    for density in _refits(stored):
+        log_weight = np.full(inside.size, -np.inf)
+        log_weight[inside] = others + density.log_pdf(points)
+        yield log_weight
+
+
+@lru_cache(maxsize=16)
+def _refits(stored: StoredPosterior) -> list[Density]:
+    """Densities fitted without each quarter of the chain in turn."""
+    chain = stored.known
+    assert isinstance(chain, Samples)
+    rows = np.arange(len(chain))
+    # Independent draws may be sorted, and correlated ones must leave in runs.
+    quarter = rows % _REFITS if chain.lengths is None else rows * _REFITS // len(chain)
+    return [
+        fit_density(
+            Samples(
+                chain.values[kept],
+                chain.weights[kept],
+                names=chain.names,
+                bounds=chain.bounds,
+                lengths=chain.lengths and [int(kept.sum())],
+            )
+        )
+        for kept in (quarter != left_out for left_out in range(_REFITS))
+    ]

@@ -1,0 +1,85 @@
+"""The MPI ranks of a study. All run the same program, and share out its lists of tasks."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from tqdm import tqdm
+
+from cosmogain.common.errors import InputError
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+# How MPICH and Intel MPI, Open MPI, and srun tell a process how many they started.
+_LAUNCHED = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
+
+
+@dataclass(frozen=True)
+class Failure:
+    message: str
+
+
+class Team:
+    def __init__(self, *, progress: bool = False) -> None:
+        self._world = _world()
+        self.size: int = self._world.size if self._world else 1
+        self.rank: int = self._world.rank if self._world else 0
+        self._progress = progress and self.rank == 0
+
+    def map(
+        self, work: Callable[[Task], Result], tasks: Sequence[Task], label: str = ""
+    ) -> list[Result | Failure]:
+        """Every rank gets every result. A task that raises becomes a Failure, so that no rank is left waiting."""
+        mine = tasks[self.rank :: self.size]
+        shown = tqdm(mine, label, leave=False, mininterval=0.5, disable=not (self._progress and label))
+        done = [_attempt(work, task) for task in shown]
+        shares = self._world.allgather(done) if self._world else [done]
+        return [shares[index % self.size][index // self.size] for index in range(len(tasks))]
+
+    def all(self, work: Callable[[Task], object], tasks: Sequence[Task], label: str = "") -> None:
+        """Like `map`, but if any task fails, every rank stops."""
+        for result in self.map(work, tasks, label):
+            if isinstance(result, Failure):
+                raise InputError(result.message)
+
+    def once(self, work: Callable[[], None]) -> None:
+        """On the first rank."""
+        self.all(lambda _: work(), [None])
+
+    def each(self, work: Callable[[], None]) -> None:
+        """On every rank."""
+        self.all(lambda _: work(), range(self.size))
+
+
+def is_first_rank() -> bool:
+    return Team().rank == 0
+
+
+def _attempt(work: Callable[[Task], Result], task: Task) -> Result | Failure:
+    try:
+        return work(task)
+    except (InputError, OSError) as error:
+        return Failure(str(error))
+    except Exception as error:  # anything that somebody's plugin raises
+        return Failure(f"{type(error).__name__}: {error}")
+
+
+def _world() -> Any:
+    """MPI is loaded only under a launcher, because mpi4py without an MPI library crashes."""
+    launched = next((int(os.environ[name]) for name in _LAUNCHED if name in os.environ), 1)
+    if launched == 1:
+        return None
+    try:
+        from mpi4py import MPI
+    except (ImportError, RuntimeError) as error:
+        raise InputError(
+            f"{launched} processes were started, but MPI cannot be loaded ({str(error).splitlines()[0]}). "
+            "Install cosmogain with the extra `mpi`, or `mpi-local` where there is no MPI library."
+        ) from None
+    if MPI.COMM_WORLD.size != launched:
+        raise InputError(
+            f"{launched} processes were started, but MPI sees {MPI.COMM_WORLD.size}: the launcher does not "
+            f"belong to mpi4py's library, {' '.join(map(str, MPI.get_vendor()))}. Use that library's mpiexec."
+        )
+    return MPI.COMM_WORLD
