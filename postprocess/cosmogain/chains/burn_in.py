@@ -42,8 +42,8 @@ def find_burn_in(chain: Chain) -> tuple[int, ...]:
     """The rows to cut from each file: none, unless its start is unlike anything in the later halves.
 
     For the log-posterior and each parameter, the squared distance from the later halves' mean, less its
-    usual size, is summed along the file. The transient ends where that sum peaks (Page's 1954 CUSUM). It
-    counts only if the peak is twice any that the later halves reach, so slow mixing, heavy tails and
+    usual size and scatter, is summed along the file. The transient ends where that sum peaks (a CUSUM).
+    It counts only if the peak is twice any that the later halves reach, so slow mixing, heavy tails and
     visits to another mode are left alone.
     """
     ends = np.cumsum(chain.lengths)
@@ -86,7 +86,7 @@ def _transients(distance: Array, later: Array, starts: Array, ends: Array) -> Ar
     cuts = np.zeros(len(ends), dtype=int)
     if len(usual) < 20 or not (scatter := usual.std()) > 0:
         return cuts
-    excess = np.minimum((distance - usual.mean()) / scatter - 0.5, 1e6)
+    excess = np.minimum((distance - usual.mean()) / scatter - 1, 1e6)
     running = np.cumsum(excess[later])
     threshold = 2 * np.max(running - np.minimum.accumulate(np.minimum(running, 0)))
     for index, (start, end) in enumerate(zip(starts, ends, strict=True)):

@@ -1,5 +1,6 @@
 """cobaya's MCMC, `post` and nested output. Its YAML is read as data: no tag, lambda or pickle is run."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -19,7 +20,7 @@ class _DataLoader(yaml.SafeLoader):
     """Reads what a tag such as `!!python/object` would have built as None."""
 
 
-_DataLoader.add_constructor(None, lambda loader, node: None)  # type: ignore[arg-type]
+_DataLoader.add_constructor(None, lambda loader, node: None)
 
 
 def header(path: Path) -> list[str]:
@@ -64,6 +65,15 @@ def temperature(chain: Chain) -> float:
     return float(f"{ratio:.6g}") if abs(ratio - 1) > 1e-3 and high - low < 1e-5 * ratio else 1.0
 
 
+def post_options(chain: Chain) -> _Block | None:
+    """The `post` block that made this chain, if one did."""
+    if chain.model_file is None:
+        return None
+    path = chain.model_file.with_name(chain.model_file.name.removesuffix("updated.yaml") + "input.yaml")
+    options = _load(path).get("post") if path.is_file() else None
+    return options if isinstance(options, dict) else None
+
+
 def _load(path: Path) -> _Block:
     try:
         content = yaml.load(read_text(path), _DataLoader)
@@ -90,7 +100,6 @@ def _described(chain: Chain, info: _Block) -> Chain:
     )
     priors = {name: _prior(entry["prior"]) for name, entry in params.items() if entry.get("prior")}
     values = {name: _number(entry.get("value")) for name, entry in params.items() if name not in priors}
-    # `min` and `max` of a derived parameter are for plots, and cut nothing.
     theories, likelihoods = info.get("theory") or {}, info.get("likelihood") or {}
     sampler = next(iter(info.get("sampler") or {}), "").lower()
     nested = chain.ln_z is not None or any(word in sampler for word in ("polychord", "nested", "nautilus"))
@@ -112,13 +121,19 @@ def _described(chain: Chain, info: _Block) -> Chain:
         inputs={
             name: _inputs(entry) | _arguments(params, _inputs(entry))
             for name, entry in likelihoods.items()
-            if "input_params" in (entry or {})
+            if _inputs(entry)
         },
     )
 
 
 def _inputs(component: _Block | None) -> frozenset[str]:
-    return frozenset(map(str, (component or {}).get("input_params") or ()))
+    component = component or {}
+    return frozenset(map(str, component.get("input_params") or _lambda_arguments(component.get("external"))))
+
+
+def _lambda_arguments(text: object) -> set[str]:
+    match = re.match(r"lambda\s([\w\s,]+):", text) if isinstance(text, str) else None
+    return set(match[1].replace(",", " ").split()) if match else set()
 
 
 def _arguments(params: dict[str, _Block], names: frozenset[str]) -> frozenset[str]:
@@ -126,17 +141,15 @@ def _arguments(params: dict[str, _Block], names: frozenset[str]) -> frozenset[st
     found: set[str] = set()
     waiting = set(names)
     while waiting:
-        text = params.get(waiting.pop(), {}).get("value")
-        if isinstance(text, str) and text.startswith("lambda"):
-            arguments = {word.strip() for word in text[6:].partition(":")[0].split(",")}
-            waiting |= arguments - found
-            found |= arguments
+        arguments = _lambda_arguments(params.get(waiting.pop(), {}).get("value"))
+        waiting |= arguments - found
+        found |= arguments
     return frozenset(found)
 
 
 def _prior(entry: _Block | list[float]) -> Prior:
     if isinstance(entry, list):
-        return Prior("uniform", *map(float, entry))
+        return Prior("uniform", float(min(entry)), float(max(entry)))
     dist = str(entry.get("dist", "uniform"))
     args = {key: float(value) for key, value in entry.items() if key not in ("dist", "periodic")}
     if dist == "truncnorm" and "min" in args:

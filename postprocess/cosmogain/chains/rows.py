@@ -68,7 +68,8 @@ def read_files(files: Sequence[Path], names: Sequence[str], named_by: Path) -> R
 
 def join(files: Sequence[Path], read: Callable[[Path], Table]) -> Rows:
     parts: dict[str, list[Array]] = {}
-    lengths, notes = [], []
+    lengths: list[int] = []
+    notes = []
     for path in files:
         table = read(path)
         if table.cut_short:

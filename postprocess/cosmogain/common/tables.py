@@ -302,7 +302,7 @@ def _parse(path: Path, chunk: Sequence[_Line], layout: Layout) -> list[Array]:
         regular = False
     if not regular:
         return [convert(cells) for cells in zip(*(_cells(path, row, layout) for row in chunk), strict=True)]
-    for row in np.flatnonzero(frame[width - 1].isna()):
+    for row in np.flatnonzero(frame[width - 1].isna()).tolist():
         _cells(path, chunk[row], layout)  # pandas pads a short row without a word
     series = [frame[index] for index in range(width)]
     return [s.to_numpy(float) if s.dtype.kind in "fiu" else convert(s.tolist()) for s in series]

@@ -1,0 +1,240 @@
+"""The gain between two chains: the choices that `stats.gain` needs, and the checks that only a run allows."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from cosmogain import stats
+from cosmogain.chains.chain import Chain
+from cosmogain.chains.loading import load
+from cosmogain.chains.matching import listed, named_parameters, prior_differences, shared_parameters
+from cosmogain.chains.update_likelihood import (
+    UnknownLikelihood,
+    Update,
+    beyond,
+    find_update,
+    with_true_weights,
+)
+from cosmogain.common.errors import InputError, unknown
+
+# Two chains whose means lie 1σ apart have R − 1 = 0.5.
+R_MINUS_ONE_LIMIT = 0.5
+_R_MINUS_ONE_DOUBT = 0.1
+_FEW_SAMPLES = 200
+_SURPRISE_KEYS = ("expected_bits", "surprise_bits", "sigma_bits")
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What was read from one chain, and how well it samples the compared parameters."""
+
+    source: str
+    format: str
+    rows: int
+    burn_in: tuple[int, ...] | None
+    """The rows cut from each file or walker; None where the rows are no Markov chain."""
+    effective_size: float
+    r_minus_one: float | None
+    likelihoods: tuple[str, ...]
+    mean: dict[str, float]
+    std: dict[str, float]
+    renamed: dict[str, str]
+    """For each compared parameter that the file names or scales differently, what it was made from."""
+    marginalised: tuple[str, ...]
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A `Gain` in which numbers that the runs cannot support are None or NaN, and where it came from."""
+
+    gain: stats.Gain
+    prior: Summary
+    posterior: Summary
+    surprise_reason: str | None
+    """Why the surprise is withheld."""
+    full_space_bits: float | None
+    """D in all sampled parameters, where the likelihood gives it and it is not that of `gain.params`."""
+    full_space_bits_err: float | None
+    samples: tuple[stats.Samples, stats.Samples]
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self.gain) | {
+            "surprise_reason": self.surprise_reason,
+            "full_space_bits": self.full_space_bits,
+            "full_space_bits_err": self.full_space_bits_err,
+            "prior": asdict(self.prior),
+            "posterior": asdict(self.posterior),
+        }
+
+
+def compare(
+    prior: Any,
+    posterior: Any,
+    *,
+    params: str | Sequence[str] | None = None,
+    scheme: str | None = None,
+    estimator: str = "auto",
+    evaluate: bool = False,
+    allow_unconverged: bool = False,
+    seed: int = 0,
+) -> Comparison:
+    """The gain from `prior` to `posterior`, each anything that `load` takes, with names matched.
+
+    By default `params` are the shared cosmological parameters, and `scheme` follows from the runs'
+    likelihoods. `evaluate` lets the posterior's cobaya model be run, for the exact estimator.
+    """
+    check_options(scheme, estimator, evaluate)
+    first, second = load(prior), load(posterior)
+    second = with_true_weights(first, second)
+    names = shared_parameters(first, second) if params is None else named_parameters(params, first, second)
+    update = _update(first, second, estimator, evaluate)
+    partial = [] if update is None else beyond(names, first, second, update)
+    if partial and estimator == "likelihood":
+        if params is not None:
+            raise InputError(
+                f"The likelihood gives D in all the parameters that it may depend on, and {listed(partial)} "
+                "would be marginalised. Compare those too, or choose another estimator."
+            )
+        names, partial = second.sampled, []
+    old, new = first.samples(names), second.samples(names)
+    summaries = summarise(first, old), summarise(second, new)
+    scheme, surprise_reason, notes = _choose_scheme(first, second, scheme)
+    if differences := prior_differences(first, second):
+        shown = "; ".join(differences[:4]) + (f"; and {len(differences) - 4} more" if differences[4:] else "")
+        notes.append(f"The runs' priors differ, and the gain includes that change: {shown}.")
+
+    reason = None if allow_unconverged else _unconverged(summaries)
+    exact = None if update is None or reason else _exact(update, names, scheme)
+    if exact is not None and exact.bits is None and estimator == "auto":
+        notes.append(f"The likelihood was not used. {exact.reason}")
+        exact = None
+    full_space: tuple[float | None, float | None] = None, None
+    if exact is not None and not partial:
+        # The likelihood may be known at only some rows, and the Gaussian numbers can use them all.
+        taken = ("bits", "bits_err", "estimator", "reason", "gaussian_reliable", "notes")
+        gain = stats.gain(old, new, scheme=scheme, estimator="gaussian")
+        gain = replace(gain, **{key: getattr(exact, key) for key in taken})
+    else:
+        gain = stats.gain(old, new, scheme=scheme, estimator="gaussian" if reason else estimator, seed=seed)
+        if exact is not None:
+            full_space = exact.bits, exact.bits_err
+            notes.append(exact.notes[0])
+    gain = replace(gain, notes=(*notes, *gain.notes))
+    if reason is not None:
+        gain = replace(
+            gain, bits=None, bits_err=None, reason=reason, gaussian_bits=math.nan, gaussian_bits_err=None
+        )
+    if surprise_reason := reason or surprise_reason:
+        gain = _without_surprise(gain)
+    return Comparison(gain, *summaries, surprise_reason, *full_space, (old, new))
+
+
+def check_options(scheme: str | None, estimator: str, evaluate: bool) -> None:
+    if scheme is not None and scheme not in stats.SCHEMES:
+        raise unknown("scheme", scheme, stats.SCHEMES)
+    if estimator not in stats.ESTIMATORS:
+        raise unknown("estimator", estimator, stats.ESTIMATORS)
+    if evaluate and estimator not in ("auto", "likelihood"):
+        raise InputError(f"Evaluating the model is of no use to the {estimator} estimator.")
+
+
+def summarise(chain: Chain, samples: stats.Samples) -> Summary:
+    size, r_minus_one = stats.effective_size(samples), stats.r_minus_one(samples)
+    notes = list(chain.notes)
+    if r_minus_one is not None and r_minus_one > _R_MINUS_ONE_DOUBT:
+        notes.append(f"R − 1 = {r_minus_one:.2g}, so the run has not converged.")
+    if size < _FEW_SAMPLES:
+        notes.append(f"It holds only about {size:.0f} independent samples, so the errors are rough too.")
+    renamed = {}
+    for name in samples.names:
+        if (found := chain.find(name) or name) not in chain.columns:
+            renamed[name] = "other columns"
+        elif found in chain.renamed:
+            original, factor = chain.renamed[found]
+            renamed[name] = original if factor == 1 else f"{factor:g} × {original}"
+    compared = {chain.find(name) for name in samples.names}
+    return Summary(
+        source=chain.source,
+        format=chain.format,
+        rows=len(samples),
+        burn_in=chain.burn_in if chain.kind == "mcmc" else None,
+        effective_size=size,
+        r_minus_one=r_minus_one,
+        likelihoods=chain.likelihoods,
+        mean=dict(zip(samples.names, samples.mean.tolist(), strict=True)),
+        std=dict(zip(samples.names, np.sqrt(np.diag(samples.cov)).tolist(), strict=True)),
+        renamed=renamed,
+        marginalised=tuple(name for name in (*chain.sampled, *chain.missing) if name not in compared),
+        notes=tuple(notes),
+    )
+
+
+def _choose_scheme(first: Chain, second: Chain, asked: str | None) -> tuple[str, str | None, list[str]]:
+    """The scheme, why neither would be right, and notes."""
+    if not (first.likelihoods and second.likelihoods and first.format[:6] == second.format[:6]):
+        return asked or "add", None, []
+    lost = [name for name in first.likelihoods if name not in second.likelihoods]
+    kept = [name for name in first.likelihoods if name in second.likelihoods]
+    if asked == "replace":
+        return (
+            asked,
+            None,
+            [f"Both runs use {listed(kept)}, but replacing assumes independent data."] if kept else [],
+        )
+    if not lost:
+        return "add", None, []
+    lacks = f"The second run lacks the first one's {listed(lost)}"
+    if asked == "add":
+        return asked, None, [f"{lacks}, but adding assumes that it has all of the first one's data."]
+    if not kept:
+        return "replace", None, [f"{lacks}, so its data are taken to replace the first one's."]
+    swapped = " Are the two in the wrong order?" if len(kept) == len(second.likelihoods) else ""
+    reason = f"{lacks} and shares {listed(kept)}, so data were neither added nor replaced.{swapped}"
+    return "add", f"{reason} Choose a scheme to get the surprise regardless.", []
+
+
+def _unconverged(summaries: Sequence[Summary]) -> str | None:
+    for summary in summaries:
+        if summary.r_minus_one is not None and summary.r_minus_one > R_MINUS_ONE_LIMIT:
+            return (
+                f"{summary.source} has not converged: R − 1 = {summary.r_minus_one:.2g}, above "
+                f"{R_MINUS_ONE_LIMIT}. Run it for longer, set --burn-in, or pass --allow-unconverged."
+            )
+    return None
+
+
+def _update(first: Chain, second: Chain, estimator: str, evaluate: bool) -> Update | None:
+    try:
+        return find_update(first, second, evaluate=evaluate) if estimator in ("auto", "likelihood") else None
+    except UnknownLikelihood as error:
+        if evaluate or estimator == "likelihood":
+            raise InputError(f"The likelihood estimator does not apply: {error}.") from None
+        return None
+
+
+def _exact(update: Update, names: Sequence[str], scheme: str) -> stats.Gain:
+    """A gain whose `bits` are those of all sampled parameters, from the update's likelihood."""
+    gain = stats.gain(
+        update.prior,
+        update.posterior,
+        scheme=scheme,
+        estimator="likelihood",
+        params=[name for name in names if name in update.prior.names] or update.prior.names[:1],
+        log_likelihood=update.log_likelihood,
+    )
+    if gain.bits is None:
+        return gain
+    bits_err = gain.bits_err if update.error is None else update.error / math.log(2)
+    return replace(gain, bits_err=bits_err, notes=(update.note, *gain.notes))
+
+
+def _without_surprise(gain: stats.Gain) -> stats.Gain:
+    blanks: dict[str, Any] = dict.fromkeys(_SURPRISE_KEYS, math.nan)
+    blanks |= dict.fromkeys([f"{key}_err" for key in _SURPRISE_KEYS])
+    return replace(
+        gain, surprise_ratio=None, p_value=None, n_sigma=None, n_sigma_err=None, directions=(), **blanks
+    )

@@ -1,0 +1,223 @@
+"""The likelihood that turns one cobaya run into another, at the rows of both."""
+
+import sys
+from contextlib import redirect_stdout
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from cosmogain.chains.chain import Chain, kept_lengths
+from cosmogain.chains.cobaya_files import post_options
+from cosmogain.chains.matching import listed, prior_differences, spread_rows, unexplained
+from cosmogain.chains.rows import from_log_weights, take
+from cosmogain.common.arrays import Array
+from cosmogain.common.errors import InputError
+from cosmogain.stats import Samples, mean_error
+
+MOST_EVALUATIONS = 5000
+# Marginalising loses half the variance of ln L at fixed parameters: at this scatter, 0.002 bits.
+_NEGLIGIBLE_SCATTER = 0.05
+
+
+class UnknownLikelihood(InputError):
+    """The update's likelihood cannot be had at the rows of both chains."""
+
+
+@dataclass(frozen=True)
+class Update:
+    """The two chains in all of their sampled parameters, and the update's ln L at their rows."""
+
+    prior: Samples
+    posterior: Samples
+    log_likelihood: tuple[Array, Array]
+    note: str
+    error: float | None = None
+    """That of D in nats, where the chains share their rows and so do not err independently."""
+
+
+def added_likelihoods(prior: Chain, posterior: Chain) -> list[str]:
+    return [name for name in posterior.likelihoods if name not in prior.likelihoods]
+
+
+def beyond(params: tuple[str, ...], prior: Chain, posterior: Chain, update: Update) -> list[str]:
+    """The sampled parameters outside `params` on which the added likelihoods may depend.
+
+    If there are none, p₂ / p₁ is a function of `params` alone, and their D is that of the whole space.
+    """
+    added = added_likelihoods(prior, posterior)
+    others = [name for name in (*posterior.sampled, *posterior.missing) if name not in params]
+    at_old, at_new = update.log_likelihood
+    if others and np.isfinite(at_old).all():
+        spread = at_new[spread_rows(posterior.weights, 2000)].std()
+        if spread * unexplained(posterior, at_new, params) < _NEGLIGIBLE_SCATTER:
+            return []
+    if not all(name in posterior.inputs for name in added):
+        return others
+    used = posterior.cosmological.union(*(posterior.inputs[name] for name in added))
+    # A parameter counts as unused only where the run says what does use it.
+    elsewhere = frozenset().union(*posterior.inputs.values()) - used
+    return [name for name in others if name not in elsewhere]
+
+
+def find_update(prior: Chain, posterior: Chain, *, evaluate: bool) -> Update:
+    added = added_likelihoods(prior, posterior)
+    if not added or not all(name in posterior.log_likelihoods for name in added):
+        raise UnknownLikelihood("the second chain has no χ² column for a likelihood that the first lacks")
+    if lost := [name for name in prior.likelihoods if name not in posterior.likelihoods]:
+        raise UnknownLikelihood(f"the second chain lacks {listed(lost)}, so it is no update of the first")
+    if differences := prior_differences(prior, posterior):
+        raise UnknownLikelihood(f"the priors differ: {differences[0]}")
+    if absent := [name for name in posterior.sampled if prior.find(name) is None] + list(posterior.missing):
+        raise UnknownLikelihood(f"the chains do not both have the sampled parameters {listed(absent)}")
+    old, new = prior.samples(posterior.sampled), posterior.samples()
+    at_new = np.sum([posterior.log_likelihoods[name] for name in added], axis=0)
+    if len(old) != len(prior) or len(new) != len(posterior):
+        raise UnknownLikelihood("some rows hold values that are not finite")
+    if (shared := _from_shared_rows(old, new, at_new)) is not None:
+        old, at_old = shared
+        note = f"The second chain is the first, reweighted by {listed(added)}."
+        return Update(old, new, (at_old, at_new), note, _reweighting_error(old, at_old))
+    if not evaluate:
+        raise UnknownLikelihood(
+            f"{listed(added)} is not known at the first chain's rows. Reweight that chain with cobaya's "
+            "post and no thinning, or pass --evaluate to run the second chain's model"
+        )
+    if posterior.model_file is None:
+        raise UnknownLikelihood(f"{posterior.source} has no updated.yaml of cobaya to evaluate")
+    old = _thinned(old)
+    at_old = _evaluate(posterior, added, old, new, at_new)
+    return Update(
+        old, new, (at_old, at_new), f"{listed(added)} was evaluated at {len(old)} rows of the first chain."
+    )
+
+
+def _from_shared_rows(old: Samples, new: Samples, at_new: Array) -> tuple[Samples, Array] | None:
+    """If the second chain is the first reweighted, the first's rows that were used, and ln L there."""
+    nearest, found = _find_rows(old.values, new.values)
+    if found.sum() < len(new) / 2:
+        return None
+    # Unless `post` thinned, each weight is the old one times L, and a row that it dropped had L = 0.
+    log_l = np.where(found, at_new[nearest], -np.inf)
+    if np.ptp(np.log(new.weights[nearest[found]] / old.weights[found]) - log_l[found]) > 0.01:
+        return None
+    # It may have skipped the start of each file, and the run may have gone on since.
+    keep = np.concatenate(
+        [
+            np.maximum.accumulate(part) & np.maximum.accumulate(part[::-1])[::-1]
+            for part in np.split(found, np.cumsum(old.lengths or [len(old)])[:-1])
+        ]
+    )
+    if old.lengths is None:
+        keep[:] = True
+    lengths = old.lengths and kept_lengths(old.lengths, keep)
+    kept = Samples(old.values[keep], old.weights[keep], names=old.names, bounds=old.bounds, lengths=lengths)
+    return kept, log_l[keep]
+
+
+def with_true_weights(prior: Chain, posterior: Chain) -> Chain:
+    """The output of `post`, with its weights worked out again from the chain that it reweighted.
+
+    When `post` drops rows of zero probability, cobaya 3.6 pairs the rest with the wrong old rows.
+    """
+    options = post_options(posterior)
+    if options is None or options.get("thin", 1) != 1 or post_options(prior) is not None:
+        return posterior
+    if prior.log_posterior is None or posterior.log_posterior is None or prior.sampled != posterior.sampled:
+        return posterior
+    new, old = (np.column_stack([chain.columns[n] for n in chain.sampled]) for chain in (posterior, prior))
+    parents, found = _find_rows(new, old)
+    if found.mean() < 0.5:
+        return posterior
+    log_ratio = posterior.log_posterior[found] - prior.log_posterior[parents[found]]
+    log_weights = np.log(prior.weights[parents[found]]) + log_ratio
+    if np.ptp(log_weights - np.log(posterior.weights[found])) < 0.01:
+        return posterior
+    kept = take(
+        replace(posterior, columns=dict(posterior.columns)), found, kept_lengths(posterior.lengths, found)
+    )
+    note = "cobaya's post misplaced its weights, as it can when it drops rows. They were worked out again."
+    return replace(kept, weights=from_log_weights(log_weights), notes=(*kept.notes, note))
+
+
+def _find_rows(wanted: Array, among: Array) -> tuple[Array, Array]:
+    """Where each row is in the other table, and whether it is there."""
+    # Both files round to the same digits, so a random combination of the columns identifies a row.
+    spread = np.ptp(among, axis=0)
+    mix = np.random.default_rng(0).uniform(1, 2, len(spread)) / np.where(spread > 0, spread, 1)
+    keys, others = ((table * mix).sum(axis=1) for table in (wanted, among))
+    order = np.argsort(others)
+    nearest = order[np.searchsorted(others[order], keys).clip(max=len(others) - 1)]
+    return nearest, others[nearest] == keys
+
+
+def _reweighting_error(old: Samples, log_l: Array) -> float:
+    """By the delta method, for D = ⟨r ln r⟩₁ with r = L / ⟨L⟩₁."""
+    ratio = np.exp(log_l - log_l.max())
+    ratio /= old.weights @ ratio
+    terms = ratio * np.log(ratio.clip(1e-300))
+    return mean_error(old, terms - (old.weights @ terms + 1) * ratio)
+
+
+def _thinned(samples: Samples) -> Samples:
+    """At most `MOST_EVALUATIONS` rows, at even steps of weight."""
+    if len(samples) <= MOST_EVALUATIONS:
+        return samples
+    rows, counts = np.unique(spread_rows(samples.weights, MOST_EVALUATIONS), return_counts=True)
+    lengths = samples.lengths and kept_lengths(samples.lengths, np.isin(np.arange(len(samples)), rows))
+    return Samples(samples.values[rows], counts, names=samples.names, bounds=samples.bounds, lengths=lengths)
+
+
+def _evaluate(posterior: Chain, added: list[str], old: Samples, new: Samples, at_new: Array) -> Array:
+    from tqdm import tqdm
+
+    in_file = [posterior.renamed.get(name, (name, 1.0)) for name in old.names]
+    # cobaya logs to standard output, which belongs to the result.
+    with redirect_stdout(sys.stderr):
+        try:
+            model = _model(posterior, added)
+
+            def log_l(row: Array) -> float:
+                point = {name: value / factor for (name, factor), value in zip(in_file, row, strict=True)}
+                likes = model.loglikes(point, as_dict=True, return_derived=False)
+                return float(sum(likes[name] for name in added))
+
+            checked = np.linspace(0, len(new) - 1, 5).astype(int)
+            offsets = np.array([log_l(new.values[row]) for row in checked]) - at_new[checked]
+            if not np.abs(offsets).max() < 0.1:
+                raise UnknownLikelihood(
+                    f"the model no longer gives the chain's ln L, but is off by {np.abs(offsets).max():.2g}"
+                )
+            return np.array([log_l(row) for row in tqdm(old.values, "Evaluating", disable=None, leave=False)])
+        except InputError:
+            raise
+        except Exception as error:  # the model is the user's code, and may raise anything
+            raise InputError(f"Cannot evaluate {posterior.model_file}: {error}") from error
+
+
+def _model(posterior: Chain, added: list[str]) -> Any:
+    """The run's model with only the added likelihoods. This runs whatever code its YAML file names."""
+    from cobaya.model import Model
+    from cobaya.yaml import yaml_load_file
+
+    info = yaml_load_file(str(posterior.model_file))
+    likelihoods = {name: info["likelihood"][name] for name in added}
+    for name, options in likelihoods.items():
+        if options.get("external") is True:
+            raise UnknownLikelihood(f"{name} was a Python object, which its YAML file does not hold")
+    theories = info.get("theory") or {}
+    for options in (*likelihoods.values(), *theories.values()):
+        options.pop("output_params", None)
+    # Derived parameters cost time, and `one` takes those that only the old likelihoods used.
+    params = {
+        name: {**entry, "derived": False} if "value" in entry else entry
+        for name, entry in info["params"].items()
+        if "prior" in entry or "value" in entry
+    }
+    return Model(
+        params,
+        {**likelihoods, "one": {"noise": None}},
+        info_theory=theories,
+        packages_path=info.get("packages_path"),
+        skip_unused_theories=True,
+    )

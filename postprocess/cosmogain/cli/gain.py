@@ -1,0 +1,94 @@
+"""`cosmogain gain`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from cosmogain.cli.output import to_json
+from cosmogain.common.errors import InputError
+
+
+def gain(
+    prior: Annotated[str, Argument(help="The earlier chain: a root, a file or a folder.")],
+    posterior: Annotated[str, Argument(help="The chain with the new data.")],
+    params: Annotated[
+        str | None,
+        Option(metavar="A,B", help="Parameters to compare. By default, the shared cosmological ones."),
+    ] = None,
+    scheme: Annotated[
+        str | None,
+        Option(
+            metavar="add|replace",
+            help="Whether the new data were added to the old, or replace them. "
+            "By default add, unless the runs record likelihoods and share none.",
+        ),
+    ] = None,
+    estimator: Annotated[
+        str, Option(metavar="NAME", help="auto, gaussian, shapelet, flow or likelihood.")
+    ] = "auto",
+    burn_in: Annotated[
+        str | None,
+        Option(
+            metavar="X[,Y]",
+            help="The fraction, or number of rows, to cut from each file: one value, or one for each chain. "
+            "By default it is detected.",
+        ),
+    ] = None,
+    evaluate: Annotated[
+        bool,
+        Option(
+            "--evaluate",
+            help="Run the added likelihoods of POSTERIOR's cobaya model, for an exact D. "
+            "This runs any code that its YAML file names.",
+        ),
+    ] = False,
+    allow_unconverged: Annotated[
+        bool, Option("--allow-unconverged", help="Give numbers even if a run has R - 1 above 0.5.")
+    ] = False,
+    plot: Annotated[
+        Path | None, Option(metavar="FILE", help="Save the contours of both chains as .pdf, .png or .svg.")
+    ] = None,
+    seed: Annotated[int, Option(min=0, help="The seed of the density fits.")] = 0,
+    json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """How many bits POSTERIOR adds to PRIOR, and how surprising that is."""
+    from cosmogain.chains import compare, load
+    from cosmogain.chains.comparison import check_options
+    from cosmogain.report.contours import check_path, plot_contours
+    from cosmogain.report.gain import describe
+
+    estimator, scheme = estimator.lower(), scheme and scheme.lower()
+    check_options(scheme, estimator, evaluate)
+    if plot is not None:
+        check_path(plot)
+    first_cut, second_cut = _burn_in(burn_in)
+    result = compare(
+        load(prior, burn_in=first_cut),
+        load(posterior, burn_in=second_cut),
+        params=params,
+        scheme=scheme,
+        estimator=estimator,
+        evaluate=evaluate,
+        allow_unconverged=allow_unconverged,
+        seed=seed,
+    )
+    typer.echo(to_json(result.as_dict()) if json else describe(result))
+    if plot is not None:
+        legends = f"prior: {Path(prior).name}", f"posterior: {Path(posterior).name}"
+        plot_contours(dict(zip(legends, result.samples, strict=True)), plot)
+
+
+def _burn_in(text: str | None) -> tuple[float | None, float | None]:
+    if text is None:
+        return None, None
+    try:
+        first, second = text.split(",") if "," in text else (text, text)
+        return _cut(first), _cut(second)
+    except ValueError:
+        raise InputError(f"--burn-in takes a value such as 0.3, 500 or 0.3,auto, not {text!r}.") from None
+
+
+def _cut(text: str) -> float | None:
+    return None if text.strip() == "auto" else float(text)

@@ -1,0 +1,48 @@
+"""Numbers, tables and paragraphs as plain text, which stays the same in a terminal and in a log file."""
+
+import math
+import shutil
+import textwrap
+from collections.abc import Iterable, Sequence
+
+
+def with_error(value: float, error: float | None) -> str:
+    """Both to the second digit of the error."""
+    if not error or not math.isfinite(error):
+        return f"{value:.4g}"
+    places = max(0, 1 - math.floor(math.log10(error)))
+    if places > 7 and abs(value) < 1e-4:
+        exponent = math.floor(math.log10(max(abs(value), error)))
+        return f"({with_error(value / 10.0**exponent, error / 10.0**exponent)})e{exponent}"
+    return f"{value:z.{min(places, 9)}f} ± {error:.{min(places, 9)}f}"
+
+
+def probability(p: float) -> str:
+    return f"{p:.2g}" if p >= 1e-3 else f"{p:.1e}" if p > 1e-300 else "< 1e-300"
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    """Indented columns. Each row has the same number of cells."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(("  " + "   ".join(map(str.ljust, row, widths))).rstrip() for row in rows)
+
+
+def paragraph(text: str, first: str = "  ") -> str:
+    width = min(max(shutil.get_terminal_size((110, 0)).columns, 60), 110)
+    return textwrap.fill(
+        text,
+        width,
+        initial_indent=first,
+        subsequent_indent=" " * len(first),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def bullets(items: Iterable[str]) -> str:
+    return "\n".join(paragraph(item, "  - ") for item in items)
+
+
+def printable(text: str) -> str:
+    """Without the control characters by which a name in a file could drive the terminal."""
+    return "".join(character if character.isprintable() or character == "\n" else "?" for character in text)
