@@ -12,7 +12,7 @@ from cosmogain.common.errors import InputError
 from cosmogain.stats import tension
 from cosmogain.stats.convergence import effective_size
 from cosmogain.stats.estimate import NoEstimate
-from cosmogain.stats.gaussian import gaussian_errors, gaussian_gain
+from cosmogain.stats.information import gain
 from cosmogain.stats.interop import as_samples, matched
 from cosmogain.stats.run import Run
 from cosmogain.stats.samples import Samples, require_spread
@@ -191,12 +191,11 @@ def _shift(a: Samples, b: Samples, *, wanted: bool, seed: int) -> Shift:
 
 
 def _surprise(old: Samples, new: Samples, scheme: str) -> Surprise:
-    update = gaussian_gain(old.mean, old.cov, new.mean, new.cov, scheme=scheme, names=old.names)
+    update = gain(old, new, scheme=scheme, estimator="gaussian")
     if update.p_value is None or update.n_sigma is None:
         raise NoEstimate("The joint run is nowhere narrower than this one.")
-    errors = {key: None if math.isnan(err) else err for key, err in gaussian_errors(old, new, scheme).items()}
     return Surprise(
-        update.surprise_bits, errors["surprise_bits"], update.p_value, update.n_sigma, errors["n_sigma"]
+        update.surprise_bits, update.surprise_bits_err, update.p_value, update.n_sigma, update.n_sigma_err
     )
 
 

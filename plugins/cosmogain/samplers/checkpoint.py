@@ -1,0 +1,47 @@
+"""The state of a nested run: one HDF5 file, always replaced whole."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from cosmogain.common.errors import InputError
+from cosmogain.common.files import atomic
+from cosmogain.samplers.integration import Integration
+
+FORMAT = 1
+
+
+@dataclass
+class Checkpoint:
+    seed: int
+    successes: list[bool] = field(default_factory=list)
+    """Whether the theory could compute each prior draw so far. The seed gives the draws again."""
+    integration: Path | None = None
+    """The file that holds nautilus's state, once it has one."""
+
+    @classmethod
+    def read(cls, path: Path) -> "Checkpoint":
+        import h5py
+
+        try:
+            with h5py.File(path, "r") as file:
+                if (found := file.attrs["cosmogain_format"]) != FORMAT:
+                    raise InputError(
+                        f"{path} has checkpoint format {found}, and this version reads format {FORMAT}. "
+                        "Finish the run with the version that began it, or start again with --force."
+                    )
+                successes = file["successes"][:].tolist()
+                return cls(int(file.attrs["seed"]), successes, path if "sampler" in file else None)
+        except (OSError, KeyError) as error:
+            raise InputError(f"{path} is no usable checkpoint ({error}). Start again with --force.") from None
+
+    def write(self, path: Path, integration: Integration | None) -> None:
+        import h5py
+
+        with atomic(path) as scratch:
+            if integration:
+                integration.save(scratch)
+            with h5py.File(scratch, "a") as file:
+                file.attrs.update(cosmogain_format=FORMAT, seed=str(self.seed))
+                file["successes"] = np.array(self.successes, dtype=bool)

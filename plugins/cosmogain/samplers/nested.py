@@ -1,0 +1,203 @@
+"""The cobaya sampler."""
+
+import math
+import re
+import secrets
+import time
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+from cobaya import mpi
+from cobaya.collection import SampleCollection
+from cobaya.sampler import Sampler
+
+from cosmogain.chains.model_prior import from_cube, model_fraction, theory_succeeds
+from cosmogain.chains.run_evidence import RESULT_FORMAT
+from cosmogain.common.arrays import Array
+from cosmogain.common.errors import InputError
+from cosmogain.common.files import atomic, write_text
+from cosmogain.common.plugin import StopsClearly, stop
+from cosmogain.samplers.checkpoint import Checkpoint
+from cosmogain.samplers.integration import Draws, Integration
+from cosmogain.samplers.ranks import Ranks, fair_threads
+from cosmogain.stats.estimate import NoEstimate
+from cosmogain.stats.prior_mass import PriorFraction
+
+_CHECKPOINT, _RESULT = "nested.h5", "logZ"
+_LEAST = {"n_live": 1, "n_eff": 100, "n_networks": 0, "n_batch": 2, "checkpoint_every": 0, "seed": 0}
+_REPORT_SECONDS = 30
+# Further than a likelihood moves between machines.
+_SAME_LN_L = 0.05
+
+
+class Nested(StopsClearly, Sampler):
+    """Nested sampling with nautilus: ln Z for the normalised prior, its error, and weighted samples."""
+
+    n_live: int = 1000
+    n_eff: float = 10_000
+    n_networks: int = 1
+    n_batch: int = 256
+    seed: int | None = None
+    checkpoint_every: float = 60
+    # getdist and cobaya cut no burn-in from a chain of this type.
+    sampler_type: str = "nested"
+
+    _at_resume_prefer_new = ["version", "n_eff", "checkpoint_every"]
+
+    def __init__(self, info: Any, model: Any, output: Any = None, **settings: Any) -> None:
+        # A sampler's arguments are not those of a likelihood, which StopsClearly passes on.
+        try:
+            Sampler.__init__(self, info, model, output, **settings)
+        except InputError as error:
+            raise stop("Nested", error) from None
+
+    def _set_rng(self) -> None:
+        """Check the options before cobaya uses the seed."""
+        for name, least in _LEAST.items():
+            if (value := getattr(self, name)) is not None and not least <= value < math.inf:
+                raise InputError(f"The option {name!r} is {value}, but must be finite and at least {least}.")
+        super()._set_rng()
+
+    def initialize(self) -> None:
+        if not self.model.prior.d():
+            raise InputError("There is nothing to sample: no parameter has a prior.")
+        if mpi.size() > self.n_batch:
+            self.mpi_warning("Only n_batch = %d of the %d ranks will have work.", self.n_batch, mpi.size())
+        self._ranks = Ranks({"posterior": self._table, "theory": partial(theory_succeeds, self.model)})
+        self._products: dict[str, Any] = {}
+        self._not_numbers = self._replayed = 0
+
+    def run(self) -> None:
+        with fair_threads():
+            if not mpi.is_main_process():
+                self._ranks.serve()
+                return
+            with self._ranks.leading():
+                try:
+                    self._lead()
+                except (InputError, NoEstimate) as error:
+                    raise stop(self.get_name(), error) from None
+
+    def samples(self, combined: bool = False, to_getdist: bool = False, **_: Any) -> Any:
+        """The weighted samples on rank 0, or on every rank with either option."""
+        return self.products(combined=combined, to_getdist=to_getdist).get("sample")
+
+    def products(self, combined: bool = False, to_getdist: bool = False, **_: Any) -> dict[str, Any]:
+        """`sample`, and the keys of the .logZ file; on rank 0, or on every rank with either option."""
+        products = dict(self._products)
+        if to_getdist and products:
+            products["sample"] = products["sample"].to_getdist()
+        return dict(mpi.share(products)) if combined or to_getdist else products
+
+    @classmethod
+    def output_files_regexps(cls, output: Any, info: Any = None, minimal: bool = False) -> list[Any]:
+        prefix = re.escape(output.prefix + "." if output.prefix else "")
+        return [(re.compile(prefix + rf"({re.escape(_CHECKPOINT)}|{_RESULT}|\d+\.txt)$"), None)]
+
+    def _lead(self) -> None:
+        self._state = self._starting_state()
+        self._saved_at = self._reported_at = time.monotonic()
+        integration = Integration(
+            partial(from_cube, self.model.prior.pdf),
+            self._evaluate,
+            self.model.prior.d(),
+            seed=self._state.seed,
+            n_live=self.n_live,
+            n_eff=self.n_eff,
+            n_networks=self.n_networks,
+            n_batch=self.n_batch,
+            saved=self._state.integration,
+        )
+        if integration.calls:
+            self._require_same_likelihood(integration)
+        fraction = model_fraction(self.model, seed=self._state.seed, succeeds=self._succeeds)
+        self.log.info("A fraction %.4g of the prior box survives.", math.exp(fraction.ln_f))
+        while not integration.step():
+            self._checkpoint(integration)
+            if time.monotonic() - self._reported_at > _REPORT_SECONDS:
+                self.log.info(integration.progress())
+                self._reported_at = time.monotonic()
+        self._checkpoint(integration, now=True)
+        if self._not_numbers:
+            self.log.warning("The likelihood was NaN at %d points, which count as zero.", self._not_numbers)
+        self._finish(integration.draws(), fraction)
+
+    def _starting_state(self) -> Checkpoint:
+        if not (self.output and self.output.is_resuming()):
+            return Checkpoint(secrets.randbits(32) if self.seed is None else self.seed)
+        if not (path := self._path(_CHECKPOINT)).exists():
+            raise InputError(f"Cannot resume without {path}. Use --force to replace the old results.")
+        return Checkpoint.read(path)
+
+    def _require_same_likelihood(self, integration: Integration) -> None:
+        point, saved = integration.best()
+        if np.isfinite(saved) and not abs((now := self._table(point)[0, 0]) - saved) <= _SAME_LN_L:
+            raise InputError(
+                f"The model has changed since {self._path(_CHECKPOINT)} was written: its best ln L was "
+                f"{saved:.3f} and is now {now:.3f}. Restore the model, or start again with --force."
+            )
+
+    def _succeeds(self, points: Array) -> Array:
+        """`theory_succeeds` on every rank, skipping the prior draws that the checkpoint has seen."""
+        known, start = self._state.successes, self._replayed
+        self._replayed += len(points)
+        while len(known) < self._replayed:
+            known += self._ranks.map("theory", points[len(known) - start :][: self.n_batch]).tolist()
+            self._checkpoint(None)
+        return np.array(known[start : self._replayed])
+
+    def _evaluate(self, points: Array) -> Array:
+        table = self._ranks.map("posterior", points)
+        self._not_numbers += int(np.isnan(table[:, 0]).sum())
+        return table
+
+    def _table(self, points: Array) -> Array:
+        """Rows of: ln L plus the `prior:` functions; each log-prior; each ln L; the derived parameters."""
+        model = self.model
+        width = 1 + len(model.prior) + len(model.likelihood) + len(model.parameterization.derived_params())
+        table = np.full((len(points), width), -np.inf)
+        for row, point in zip(table, points, strict=True):
+            result = model.logposterior(point, _no_check=True)
+            if result.logpost != -np.inf:
+                row[0] = sum(result.logpriors[1:]) + result.loglike
+                row[1:] = (*result.logpriors, *result.loglikes, *result.derived)
+        return table
+
+    def _checkpoint(self, integration: Integration | None, *, now: bool = False) -> None:
+        if self.output and (now or time.monotonic() - self._saved_at >= self.checkpoint_every):
+            self._state.write(self._path(_CHECKPOINT), integration)
+            self._saved_at = time.monotonic()
+
+    def _finish(self, draws: Draws, fraction: PriorFraction) -> None:
+        result = {
+            "format": RESULT_FORMAT,
+            "logZ": draws.ln_z - fraction.ln_f,
+            "logZstd": math.hypot(draws.ln_z_err, fraction.error),
+            "ln_prior_fraction": fraction.ln_f,
+            "ln_prior_fraction_err": fraction.error,
+            "n_eff": float(1 / (draws.weights @ draws.weights)),
+            "likelihood_calls": draws.calls,
+            "seed": self._state.seed,
+        }
+        self._products = {"sample": self._collection(draws), **result}
+        if self.output:
+            table = self._products["sample"].data
+            with atomic(self._path("1.txt")) as scratch:
+                np.savetxt(scratch, table.to_numpy(), fmt="%.10g", header=" ".join(table), encoding="utf-8")
+            write_text(self._path(_RESULT), yaml.safe_dump(result, sort_keys=False))
+        self.log.info("ln Z = %.4f +/- %.4f, from %d calls.", result["logZ"], result["logZstd"], draws.calls)
+
+    def _collection(self, draws: Draws) -> Any:
+        collection = SampleCollection(
+            self.model, name="1", sample_type="nested", cache_size=len(draws.points)
+        )
+        parts = np.split(draws.extras, np.cumsum([len(self.model.prior), len(self.model.likelihood)]), axis=1)
+        for point, weight, priors, likes, derived in zip(draws.points, draws.weights, *parts, strict=True):
+            collection.add(point, logpriors=priors, loglikes=likes, derived=derived, weight=weight)
+        return collection
+
+    def _path(self, suffix: str) -> Path:
+        return Path(self.output.folder, f"{self.output.prefix}.{suffix}" if self.output.prefix else suffix)

@@ -1,0 +1,228 @@
+"""The concordance of two or three runs: what `stats.concordance` needs, and what it must withhold."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from cosmogain import stats
+from cosmogain.chains import consistency
+from cosmogain.chains.chain import Bounds, Chain
+from cosmogain.chains.comparison import R_MINUS_ONE_LIMIT, Summary, summarise
+from cosmogain.chains.loading import load
+from cosmogain.chains.matching import named_parameters, shared_parameters
+from cosmogain.chains.model_prior import from_cube
+from cosmogain.chains.run_evidence import RunEvidence, run_evidence, with_box
+from cosmogain.chains.stored_prior import StoredPrior, distribution, ln_density
+from cosmogain.common.arrays import Array
+from cosmogain.common.errors import InputError
+from cosmogain.stats.agreement import LABELS
+from cosmogain.stats.estimate import NoEstimate
+
+_OF_EVIDENCES = ("ln_c", "ln_information_ratio")
+_OF_JOINT = (*_OF_EVIDENCES, "ln_suspiciousness", "dimensionality", "p_value", "q_udm", "q_dmap")
+_OF_TWO = ("surprise_b_given_a", "surprise_a_given_b", "q_dm", "parameter_shift")
+_RENAMED = " If only their names mislead, pass --ignore-names."
+_PRIOR_DRAWS = 2**14
+
+
+@dataclass(frozen=True)
+class RunConcordance:
+    concordance: stats.Concordance
+    runs: tuple[Summary, ...]
+    evidences: tuple[RunEvidence, ...]
+    """Of A, B and JOINT; empty where ln C would not be valid whatever they are."""
+
+    def as_dict(self) -> dict[str, Any]:
+        runs = {label.lower(): asdict(run) for label, run in zip(LABELS, self.runs, strict=False)}
+        for run, evidence in zip(runs.values(), self.evidences, strict=False):
+            run["evidence"] = asdict(evidence)
+        return asdict(self.concordance) | {"runs": runs}
+
+
+def run_concordance(
+    a: Any,
+    b: Any,
+    joint: Any = None,
+    *,
+    params: str | Sequence[str] | None = None,
+    box: Mapping[str, Bounds] | None = None,
+    prior_fraction: float | Sequence[float | None] | None = None,
+    evaluate: bool = False,
+    ignore_names: bool = False,
+    seed: int = 0,
+) -> RunConcordance:
+    """Every statistic that the runs allow; each is anything that `load` takes.
+
+    `box`, `prior_fraction` (one, or one for each run) and `evaluate` are those of `run_evidence`.
+    `ignore_names` skips the checks that A and B share no likelihood and that JOINT has those of both.
+    """
+    chains = _with_boxes([load(source) for source in (a, b, joint) if source is not None], box or {})
+    fractions = list(prior_fraction) if isinstance(prior_fraction, Sequence) else [prior_fraction]
+    if len(fractions) not in (1, 3):
+        raise InputError(f"Give one prior fraction, or one each for A, B and JOINT, not {len(fractions)}.")
+    names = shared_parameters(*chains) if params is None else named_parameters(params, *chains)
+    summaries = tuple(summarise(chain, chain.samples(names)) for chain in chains)
+    withheld, notes = _objections(chains, summaries, ignore_names)
+    evidences: tuple[RunEvidence, ...] = ()
+    if len(chains) == 3 and "ln_c" not in withheld:
+        evidences = tuple(
+            run_evidence(chain, prior_fraction=fraction, evaluate=evaluate, seed=seed)
+            for chain, fraction in zip(chains, fractions * 3, strict=False)
+        )
+        if reason := _unusable(chains, evidences):
+            withheld |= dict.fromkeys(_OF_EVIDENCES, reason)
+    used = chains[:2] if "ln_suspiciousness" in withheld else chains
+    ln_l, data_note = _data_terms(used)
+
+    def statistics(chosen: Sequence[str], shift: bool) -> stats.Concordance:
+        runs = [
+            _run(chain, chosen, terms, evidence)
+            for chain, terms, evidence in zip(used, ln_l, evidences or [None] * 3, strict=False)
+        ]
+        return stats.concordance(*runs, prior=_prior_draws(chains[0], chosen), shift=shift, seed=seed)
+
+    result = statistics(names, "parameter_shift" not in withheld)
+    if len(used) == 3 and params is not None:
+        # The likelihoods depend on all shared parameters, and so do Q_DMAP's degrees of freedom.
+        whole = statistics(shared_parameters(*chains), False)
+        reasons = {key: why for key, why in result.reasons.items() if key != "q_dmap"}
+        reasons |= {key: why for key, why in whole.reasons.items() if key == "q_dmap"}
+        result = replace(result, q_dmap=whole.q_dmap, reasons=reasons)
+    result = replace(_without(result, withheld), notes=(*notes, *data_note, *result.notes))
+    return RunConcordance(result, summaries, evidences)
+
+
+def _with_boxes(chains: list[Chain], box: Mapping[str, Bounds]) -> list[Chain]:
+    for name in box:
+        if not any(chain.find(name) for chain in chains):
+            chains[0].column(name)
+    return [with_box(chain, {name: box[name] for name in box if chain.find(name)}) for chain in chains]
+
+
+def _objections(
+    chains: Sequence[Chain], summaries: Sequence[Summary], ignore_names: bool
+) -> tuple[dict[str, str], list[str]]:
+    """The statistics that these runs cannot support, each with the gravest reason; and notes."""
+    withheld: dict[str, str] = {}
+    notes = []
+    if differences := consistency.prior_mismatches(chains):
+        more = f"; and {len(differences) - 3} more" if differences[3:] else ""
+        reason = f"The priors differ: {'; '.join(differences[:3])}{more}."
+        harmless = consistency.only_unused_ranges_differ(chains)
+        withheld |= dict.fromkeys(_OF_EVIDENCES if harmless else _OF_JOINT, reason)
+        notes += [] if harmless else [f"{reason} What is shown compares the posteriors as they are."]
+    if not all(chain.priors for chain in chains):
+        notes.append("Not every run records its priors, so they could not be compared.")
+    if ignore_names or not all(chain.likelihoods for chain in chains):
+        notes.append("It was not checked that A and B hold different data, and JOINT both.")
+    if len(chains) == 3 and not ignore_names and (mismatch := consistency.joint_mismatch(*chains)):
+        withheld |= dict.fromkeys(_OF_JOINT, mismatch + _RENAMED)
+    for label, summary in reversed(list(zip(LABELS, summaries, strict=False))):
+        if (summary.r_minus_one or 0) > R_MINUS_ONE_LIMIT:
+            reason = f"{label} has not converged: R − 1 = {summary.r_minus_one:.2g}. Run it for longer."
+            withheld |= dict.fromkeys(_OF_JOINT if label == "JOINT" else _OF_JOINT + _OF_TWO, reason)
+    if not ignore_names and (overlap := consistency.shared_data(*chains[:2])):
+        withheld |= dict.fromkeys(_OF_JOINT + _OF_TWO, overlap + _RENAMED)
+    return withheld, notes
+
+
+def _unusable(chains: Sequence[Chain], evidences: Sequence[RunEvidence]) -> str | None:
+    for label, evidence in zip(LABELS, evidences, strict=True):
+        if evidence.ln_z is None:
+            return f"{label} has no evidence. {evidence.reason}"
+    joint = evidences[2]
+    for label, chain, single in zip(LABELS[:2], chains, evidences, strict=False):
+        if (
+            None in (single.ln_prior_fraction, joint.ln_prior_fraction)
+            or chain.priors.keys() != chains[2].priors.keys()
+        ):
+            continue
+        ours, theirs = single.ln_prior_fraction or 0, joint.ln_prior_fraction or 0
+        error = math.hypot(single.ln_prior_fraction_err or 0, joint.ln_prior_fraction_err or 0)
+        if abs(ours - theirs) > 5 * error + 0.02:
+            return (
+                f"The priors differ: a fraction {math.exp(ours):.3g} of the box survives in {label}, "
+                f"and {math.exp(theirs):.3g} in JOINT."
+            )
+    return None
+
+
+def _data_terms(chains: Sequence[Chain]) -> tuple[list[Array | None], list[str]]:
+    """ln L of each run. A prior on a parameter of one data set alone is a calibration, and counts as its data.
+
+    The suspiciousness is χ²-distributed only if what remains of the prior is wide.
+    """
+    plain = [
+        chain.log_posterior if chain.log_likelihood is None else chain.log_likelihood for chain in chains
+    ]
+    a, b = chains[:2]
+    private = [{**a.priors, **b.priors}[name] for name in a.priors.keys() ^ b.priors.keys()]
+    cuts = consistency.private_cuts(a, b) | consistency.private_cuts(b, a)
+    calibrated = cuts or any(prior.dist != "uniform" for prior in private)
+    if len(chains) < 3 or not calibrated or len({chain.prior_normalised for chain in chains}) > 1:
+        return plain, []
+    shared = [name for name in a.priors if name in b.priors]
+    try:
+        terms = [_without_shared_prior(chain, shared, cuts) for chain in chains]
+    except NoEstimate:
+        return plain, []
+    return list(terms), ["Priors on the nuisance parameters of one data set count as part of its likelihood."]
+
+
+def _without_shared_prior(chain: Chain, shared: Sequence[str], private_cuts: set[str]) -> Array:
+    if chain.log_posterior is None or not set(shared) <= chain.columns.keys() & chain.priors.keys():
+        raise NoEstimate("The shared prior cannot be taken out.")
+    total = chain.log_posterior.copy()
+    for name in shared:
+        prior, values = chain.priors[name], chain.columns[name]
+        if chain.prior_normalised:
+            total -= ln_density(prior, values)
+        elif prior.dist == "norm":
+            total += ((values - prior.args["loc"]) / prior.args["scale"]) ** 2 / 2
+    if functions := {name: text for name, text in chain.prior_functions.items() if name not in private_cuts}:
+        stored = StoredPrior(replace(chain, prior_functions=functions), {n: chain.priors[n] for n in shared})
+        # Rounding can put a row just outside a cut.
+        total -= np.nan_to_num(stored.ln_functions(chain.samples(shared).values), neginf=0)
+    return total
+
+
+def _run(chain: Chain, names: Sequence[str], ln_l: Array | None, evidence: RunEvidence | None) -> stats.Run:
+    sound = np.isfinite([chain.column(name) for name in names]).all(axis=0)
+    ln_l, ln_p = (
+        None if v is None or not np.isfinite(v).all() else v[sound] for v in (ln_l, chain.log_posterior)
+    )
+    ln_z, error = (evidence.ln_z, evidence.ln_z_err or 0.0) if evidence else (None, 0.0)
+    return stats.Run(chain.samples(names), ln_l, ln_z, error, ln_p)
+
+
+def _prior_draws(chain: Chain, names: Sequence[str]) -> stats.Samples | None:
+    """Draws from the one-dimensional priors, unless the samples' bounds say as much."""
+    priors = [chain.priors.get(name) for name in names]
+    if all(prior is None or prior.dist == "uniform" for prior in priors):
+        return None
+    from scipy.stats import norm, qmc
+
+    try:
+        # A derived or unbounded parameter stands in with a prior far wider than its posterior.
+        distributions = [
+            distribution(prior)
+            if prior and (prior.dist != "uniform" or np.isfinite(prior.high - prior.low))
+            else norm(0, 1e4 * np.nanstd(chain.column(name)))
+            for name, prior in zip(names, priors, strict=True)
+        ]
+    except NoEstimate:
+        return None
+    return stats.Samples(
+        from_cube(distributions, qmc.Sobol(len(names), rng=0).random(_PRIOR_DRAWS)), names=names
+    )
+
+
+def _without(result: stats.Concordance, withheld: Mapping[str, str]) -> stats.Concordance:
+    keys = {*withheld, *(f"{key}_err" for key in withheld)}
+    keys |= {"verdict"} if "ln_c" in withheld else set()
+    keys |= {"n_sigma", "n_sigma_err"} if "p_value" in withheld else set()
+    blanks: dict[str, Any] = dict.fromkeys(keys & vars(result).keys())
+    return replace(result, reasons=result.reasons | dict(withheld), **blanks)

@@ -1,0 +1,41 @@
+"""`cosmogain evidence`."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from cosmogain.cli.options import Box, Evaluate, Json, Seed, parse_box
+from cosmogain.cli.output import to_json
+
+
+def evidence(
+    chain: Annotated[str, Argument(help="An MCMC or nested run: a root, a file or a folder.")],
+    box: Box = None,
+    prior_fraction: Annotated[
+        float | None,
+        Option(
+            metavar="F", help="The fraction of the prior box that survives cuts and failures of the theory."
+        ),
+    ] = None,
+    evaluate: Evaluate = False,
+    burn_in: Annotated[
+        float | None,
+        Option(
+            metavar="X",
+            help="The fraction, or number of rows, to cut from each file. By default it is detected.",
+        ),
+    ] = None,
+    seed: Seed = 0,
+    json: Json = False,
+) -> None:
+    """The evidence ln Z of CHAIN, for its normalised prior."""
+    from cosmogain.chains import load
+    from cosmogain.chains.run_evidence import run_evidence
+    from cosmogain.report.concordance import describe_evidence
+
+    limits, run = parse_box(box), load(chain, burn_in=burn_in)
+    result = run_evidence(run, box=limits, prior_fraction=prior_fraction, evaluate=evaluate, seed=seed)
+    read = {"format": run.format, "rows": len(run), "burn_in": run.burn_in, "notes": run.notes + result.notes}
+    typer.echo(to_json(asdict(result) | read) if json else describe_evidence(run, result))

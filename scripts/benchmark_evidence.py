@@ -1,0 +1,202 @@
+"""Accuracy, coverage and CPU time of the evidence, the nested sampler and the parameter shift.
+
+python scripts/benchmark_evidence.py chains [--runs 10] [--harmonic OTHER/bin/python]
+python scripts/benchmark_evidence.py nested [--runs 10]
+python scripts/benchmark_evidence.py shift FOLDER_OF_PLANCK_DES
+python scripts/benchmark_evidence.py routes OUTPUT_FOLDER
+"""
+
+import argparse
+import math
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from importlib.resources import files
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import targets
+from targets import Target
+
+from cosmogain import stats
+from cosmogain.chains import load
+from cosmogain.chains.run_concordance import run_concordance
+from cosmogain.common.arrays import Array
+from cosmogain.stats.shift import parameter_shift
+
+T = TypeVar("T")
+SHAPES = ("Gaussian", "curved", "bounded", "cut", "bimodal")
+ROWS = 20_000
+
+
+def timed(function: Callable[..., T], *arguments: object, **options: object) -> tuple[T, float]:
+    start = time.process_time()
+    return function(*arguments, **options), time.process_time() - start
+
+
+def posterior(shape: str, dim: int, rng: np.random.Generator) -> tuple[Target, Array | None]:
+    """A normalised posterior with random correlations, so ln Z = 0; and the bounds that the estimator is told."""
+
+    def normal(mean: Array, scale: float) -> Target:
+        factor = rng.standard_normal((dim, 2 * dim))
+        factor /= np.linalg.norm(factor, axis=1, keepdims=True)
+        return targets.gaussian(mean, scale**2 * factor @ factor.T)
+
+    core, direction = normal(np.zeros(dim), 1), np.r_[rng.standard_normal(3), np.zeros(dim - 3)]
+    direction /= np.linalg.norm(direction)
+    if shape == "curved":
+        once = targets.bent(core, 2, lambda x: 0.7 * x[:, 1] ** 2)
+        return targets.bent(once, 5, lambda x: 1.5 * np.sin(x[:, 4]) + 0.3 * x[:, 0] * x[:, 3]), None
+    if shape == "bounded":
+        bounds = np.tile([-10.0, 10.0], (dim, 1))
+        bounds[[1, 3, 4]] = (0.2, 10), (-1, 0.6), (-10, 1)
+        return targets.cut(core, targets.within(bounds)), bounds
+    if shape == "cut":
+        return targets.cut(core, lambda x: x @ direction < 0.3), None
+    if shape == "bimodal":
+        other = targets.gaussian(4.5 * direction, 0.8 * np.cov(core.draw(20 * dim, rng).T))
+        return targets.mixture([core, other], [0.65, 0.35]), None
+    return core, None
+
+
+def run_harmonic(python: str, samples: stats.Samples, ln_p: Array) -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        path, repeats = Path(folder, "chain.npz"), np.rint(samples.weights / samples.weights.min())
+        np.savez(path, values=samples.values, ln_p=ln_p, repeats=repeats.astype(int))
+        command = [python, str(Path(__file__).with_name("harmonic_peer.py")), str(path)]
+        output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    ln_z, error, seconds = map(float, output.split()[-3:])
+    return f" {ln_z:+.3f} ± {error:.3f} | {seconds:.0f} |"
+
+
+def summary(found: Array, errors: Array, seconds: float) -> str:
+    """Root mean square and worst miss, the mean quoted error, how many are within 2σ, and the time."""
+    covered = f"{np.sum(np.abs(found) < 2 * errors)}/{len(found)}"
+    misses = f"{math.sqrt(np.mean(found**2)):.4f} | {np.abs(found).max():.4f}"
+    return f"{misses} | {errors.mean():.4f} | {covered} | {seconds:.1f} |"
+
+
+def chains(runs: int, seed: int, harmonic: str | None) -> None:
+    print("| posterior | d | rms | worst | quoted | within 2σ | s |" + " harmonic | s |" * bool(harmonic))
+    for dim in (6, 27):
+        for index, shape in enumerate(SHAPES):
+            rng = np.random.default_rng([seed, dim, index])
+            target, bounds = posterior(shape, dim, rng)
+            rows = []
+            for chain in targets.metropolis(target, ROWS, rng, runs=runs):
+                samples = stats.Samples(chain.values, chain.weights, bounds=bounds, lengths=chain.lengths)
+                result, seconds = timed(stats.evidence, samples, ln_p := target.log_pdf(samples.values))
+                if result.reason:
+                    print(f"{shape}, {dim} dimensions: {result.reason}")
+                else:
+                    rows.append((result.ln_z, result.ln_z_err, seconds))
+            found, errors, times = np.array(rows).reshape(-1, 3).T
+            peer = run_harmonic(harmonic, samples, ln_p) if harmonic else ""
+            print(f"| {shape} | {dim} | {summary(found, errors, times.mean())}{peer}", flush=True)
+
+
+def nested(runs: int, seed: int) -> None:
+    from nautilus import Sampler
+
+    from cosmogain.samplers import Integration
+
+    print("| posterior | d | rms | worst | quoted | within 2σ | s | calls | nautilus's defaults: s | calls |")
+    for shape, dim, n_live in (("Gaussian", 3, 500), ("curved", 6, 1000)):
+        target, _ = posterior(shape, dim, np.random.default_rng(seed))
+
+        def ln_likelihood(x: Array, target: Target = target, dim: int = dim) -> Array:
+            return np.asarray(target.log_pdf(x) + dim * math.log(60))
+
+        def transform(cube: Array) -> Array:
+            return 60 * (cube - 0.5)
+
+        rows = []
+        for run in range(runs):
+            draws, seconds = timed(
+                Integration(transform, ln_likelihood, dim, seed=seed + run, n_live=n_live).run
+            )
+            rows.append((draws.ln_z, draws.ln_z_err, seconds, draws.calls))
+        found, errors, times, calls = np.array(rows).T
+        peer = " | |"
+        if dim == 3:
+            plain = Sampler(transform, ln_likelihood, n_dim=dim, n_live=n_live, vectorized=True, seed=seed)
+            peer = f" {timed(plain.run, discard_exploration=True)[1]:.0f} | {plain.n_like} |"
+        print(
+            f"| {shape} | {dim} | {summary(found, errors, times.mean())} {calls.mean():.0f} |{peer}",
+            flush=True,
+        )
+
+
+def shift(folder: Path, runs: int) -> None:
+    planck, des = load(folder / "Planck18TTTEEE"), load(folder / "DES")
+    for names in (("omegam", "sigma8"), planck.sampled):
+        pair = planck.samples(names), des.samples(names)
+        results, seconds = zip(
+            *(timed(parameter_shift, *pair, seed=seed) for seed in range(runs)), strict=True
+        )
+        sigmas = np.array([result.n_sigma for result in results])
+        print(
+            f"{', '.join(names)}: {sigmas.mean():.2f}σ, from {sigmas.min():.2f} to {sigmas.max():.2f} over "
+            f"{runs} seeds; quoted ±{np.mean([result.n_sigma_err for result in results]):.2f}; {np.mean(seconds):.1f} s"
+        )
+
+
+def routes(folder: Path, seed: int) -> None:
+    """ln C of SNLS and BAO from nested runs, from Metropolis chains, and by reweighting."""
+    import cobaya
+    from cobaya.yaml import yaml_load_file
+
+    names = ("snls", "bao", "snls_bao")
+    inputs = [yaml_load_file(str(files("cosmogain.yaml_runs") / f"nested_{name}.yaml")) for name in names]
+    mcmc = {
+        "max_samples": ROWS,
+        "Rminus1_stop": 0,
+        "learn_proposal_Rminus1_max": 100,
+        "measure_speeds": False,
+    }
+    for route in ("nested", "mcmc"):
+        roots = [str(folder / f"{route}_{name}") for name in names]
+        start = time.process_time()
+        for index, (info, root) in enumerate(zip(inputs, roots, strict=True)):
+            sampler = {"sampler": {"mcmc": mcmc | {"seed": seed + index, "learn_every": "300d"}}}
+            cobaya.run(info | (sampler if route == "mcmc" else {}), output=root, resume=True, debug=40)
+        sampling = time.process_time() - start
+        result, seconds = timed(run_concordance, *roots)
+        found = result.concordance
+        print(f"{route}: ln C = {found.ln_c:.4f} ± {found.ln_c_err:.4f}; {sampling:.0f} s + {seconds:.1f} s")
+        print("  ln Z:", *(f"{run.ln_z:.4f} ± {run.ln_z_err:.4f}" for run in result.evidences), flush=True)
+
+    # C = ⟨L_SNLS⟩ over BAO's posterior, divided by ⟨L_SNLS⟩ over the prior.
+    model = cobaya.get_model({key: inputs[0][key] for key in ("theory", "likelihood", "params")}, debug=40)
+    prior = stats.Samples(model.prior.sample(ROWS, random_state=seed))
+    ln_c = variance = 0.0
+    for sign, samples in ((1, load(folder / "mcmc_bao").samples(model.prior.params)), (-1, prior)):
+        ln_l = np.array([model.loglike(point, return_derived=False) for point in samples.values])
+        mean = samples.weights @ (ratios := np.exp(ln_l - ln_l.max()))
+        ln_c += sign * (math.log(mean) + ln_l.max())
+        variance += (stats.mean_error(samples, ratios) / mean) ** 2
+    print(f"reweighting: ln C = {ln_c:.4f} ± {math.sqrt(variance):.4f}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("part", choices=("chains", "nested", "shift", "routes"))
+    parser.add_argument("folder", type=Path, nargs="?", default=Path())
+    parser.add_argument("--runs", type=int, default=10)
+    parser.add_argument("--seed", type=int, default=2016)
+    parser.add_argument("--harmonic", metavar="PYTHON", help="an interpreter that has harmonic installed")
+    options = parser.parse_args()
+    if options.part == "chains":
+        chains(options.runs, options.seed, options.harmonic)
+    elif options.part == "nested":
+        nested(options.runs, options.seed)
+    elif options.part == "shift":
+        shift(options.folder, options.runs)
+    else:
+        routes(options.folder, options.seed)
+
+
+if __name__ == "__main__":
+    main()

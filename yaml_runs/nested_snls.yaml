@@ -1,0 +1,12 @@
+# The evidence of the SNLS supernovae: one of the three runs of a concordance test.
+#   cosmogain concordance chains/nested_snls chains/nested_bao chains/nested_snls_bao
+output: chains/nested_snls
+theory:
+  cosmogain.theory.Fast:
+likelihood:
+  cosmogain.probes.SNLS:
+params: !defaults [blocks/nested_background]
+sampler:
+  cosmogain.samplers.Nested:
+    n_live: 500
+    seed: 1
