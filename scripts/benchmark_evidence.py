@@ -37,7 +37,7 @@ def timed(function: Callable[..., T], *arguments: object, **options: object) -> 
 
 
 def posterior(shape: str, dim: int, rng: np.random.Generator) -> tuple[Target, Array | None]:
-    """A normalised posterior with random correlations, so ln Z = 0; and the bounds that the estimator is told."""
+    """A normalised posterior with random correlations, so ln Z = 0, and its declared bounds."""
 
     def normal(mean: Array, scale: float) -> Target:
         factor = rng.standard_normal((dim, 2 * dim))
@@ -139,7 +139,8 @@ def shift(folder: Path, runs: int) -> None:
         sigmas = np.array([result.n_sigma for result in results])
         print(
             f"{', '.join(names)}: {sigmas.mean():.2f}σ, from {sigmas.min():.2f} to {sigmas.max():.2f} over "
-            f"{runs} seeds; quoted ±{np.mean([result.n_sigma_err for result in results]):.2f}; {np.mean(seconds):.1f} s"
+            f"{runs} seeds; quoted ±{np.mean([result.n_sigma_err for result in results]):.2f}; "
+            f"{np.mean(seconds):.1f} s"
         )
 
 

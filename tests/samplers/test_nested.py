@@ -76,7 +76,11 @@ def test_files_are_read_with_no_burn_in(tmp_path):
 
 
 class Fragile(Theory):
-    params = {"x": None, "twice": {"derived": True}}
+    def get_requirements(self):
+        return ["x"]
+
+    def get_can_provide_params(self):
+        return ["twice"]
 
     def calculate(self, state, want_derived=True, **values):
         state["derived"] = {"twice": 2 * values["x"]}

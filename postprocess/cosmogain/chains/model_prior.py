@@ -38,7 +38,7 @@ def theory_succeeds(model: Any, points: Array) -> Array:
 def model_fraction(
     model: Any, *, tolerance: float = 0.01, seed: int = 0, succeeds: Callable[[Array], Array] | None = None
 ) -> PriorFraction:
-    """The surviving fraction of a model's prior. `succeeds` stands in for `theory_succeeds`, to share it out."""
+    """The surviving fraction of a model's prior. `succeeds` replaces `theory_succeeds` if given."""
     prior = model.prior
 
     def ln_cuts(cube: Array) -> Array:

@@ -151,7 +151,7 @@ def _unusable(chains: Sequence[Chain], evidences: Sequence[RunEvidence]) -> str 
 
 
 def _data_terms(chains: Sequence[Chain]) -> tuple[list[Array | None], list[str]]:
-    """ln L of each run. A prior on a parameter of one data set alone is a calibration, and counts as its data.
+    """ln L of each run. A prior on a parameter of one data set alone counts as its data.
 
     The suspiciousness is χ²-distributed only if what remains of the prior is wide.
     """

@@ -199,7 +199,8 @@ def _stored_fraction(
     except NoEstimate as cause:
         measure = ", or pass --evaluate to measure it by running the model" if chain.model_file else ""
         raise NoEstimate(
-            f"{cause} So the fraction of the box that survives is unknown. Give it with --prior-fraction{measure}."
+            f"{cause} So the fraction of the box that survives is unknown. "
+            f"Give it with --prior-fraction{measure}."
         ) from None
     if chain.cosmological or chain.model_file is None:
         notes.append(

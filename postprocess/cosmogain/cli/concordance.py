@@ -17,7 +17,8 @@ def concordance(
         str | None,
         Option(
             metavar="A,B",
-            help="Parameters of the surprise, Q_DM, Q_UDM and the shift. By default, the shared cosmological ones.",
+            help="Parameters of the surprise, Q_DM, Q_UDM and the shift. "
+            "By default, the shared cosmological ones.",
         ),
     ] = None,
     box: Box = None,

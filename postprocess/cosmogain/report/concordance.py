@@ -141,7 +141,8 @@ def _fraction(result: RunEvidence) -> list[str]:
         return []
     amount = with_error(-result.ln_prior_fraction, result.ln_prior_fraction_err)
     return [
-        f"A fraction {math.exp(result.ln_prior_fraction):.3g} of the prior box survives, so {amount} has been added to ln Z."
+        f"A fraction {math.exp(result.ln_prior_fraction):.3g} of the prior box survives, "
+        f"so {amount} has been added to ln Z."
     ]
 
 

@@ -22,5 +22,5 @@ def subset(samples: Samples, kept: Array) -> Samples:
         samples.weights[kept],
         names=samples.names,
         bounds=samples.bounds,
-        lengths=samples.lengths and [np.count_nonzero(kept)],
+        lengths=samples.lengths and [int(kept.sum())],
     )

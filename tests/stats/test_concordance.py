@@ -1,0 +1,115 @@
+import json
+from dataclasses import asdict, replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from linear_runs import CHI2, LN_C, run
+from scipy.stats import chi2, norm
+
+from cosmogain.stats import Run, Samples, concordance
+from cosmogain.stats.agreement import jeffreys
+from cosmogain.stats.shift import parameter_shift
+
+N_SIGMA = norm.isf(chi2.sf(CHI2, 2) / 2)
+
+
+@pytest.fixture(scope="module")
+def runs():
+    return run("a"), run("b"), run("ab")
+
+
+def test_every_statistic_is_the_same_chi2_for_gaussians(runs):
+    found = concordance(*runs)
+    assert (found.ln_c, found.ln_c_err) == pytest.approx((LN_C, 0.01 * np.sqrt(3)))
+    assert abs(found.ln_suspiciousness - (1 - CHI2 / 2)) < 3.5 * found.ln_suspiciousness_err < 0.05
+    assert abs(found.dimensionality - 2) < 3.5 * found.dimensionality_err < 0.3
+    assert found.ln_information_ratio == pytest.approx(LN_C - found.ln_suspiciousness)
+    for statistic in (found.q_dm, found.q_udm, found.q_dmap):
+        assert statistic.dof == 2
+        assert abs(statistic.value - CHI2) < 3.5 * statistic.error < 0.6
+    for statistic in (found, found.q_dm, found.q_udm, found.q_dmap, found.parameter_shift):
+        assert abs(statistic.n_sigma - N_SIGMA) < 3.5 * statistic.n_sigma_err < 0.25
+    assert not found.reasons
+    assert json.loads(json.dumps(asdict(found), allow_nan=False))["verdict"] == found.verdict
+
+
+def test_errors_match_the_scatter():
+    results = [
+        concordance(*(run(names, 2000, seed) for names in ("a", "b", "ab")), shift=False)
+        for seed in range(20)
+    ]
+    for pairs in (
+        [(r.ln_suspiciousness, r.ln_suspiciousness_err) for r in results],
+        [(r.n_sigma, r.n_sigma_err) for r in results],
+        [(r.q_dm.value, r.q_dm.error) for r in results],
+        [(r.q_udm.value, r.q_udm.error) for r in results],
+    ):
+        values, errors = np.transpose(pairs)
+        assert 0.55 < values.std(ddof=1) / errors.mean() < 1.5
+
+
+def test_two_chains_give_what_they_can(runs):
+    found = concordance(runs[0].samples.values, runs[1].samples.values, shift=False)
+    assert found.surprise_scheme == "replace" and found.surprise_a_given_b and found.q_dm
+    assert found.ln_c is None and found.reasons["ln_c"] == found.reasons["q_udm"] == "It needs the joint run."
+
+
+def test_a_missing_evidence_is_named(runs):
+    found = concordance(runs[0], replace(runs[1], ln_z=None), runs[2], shift=False)
+    assert found.reasons["ln_c"] == "Run B has no evidence." and found.p_value
+
+
+def test_data_sets_with_no_direction_in_common_have_no_p_value():
+    rng = np.random.default_rng(0)
+
+    def constraining(axes):
+        points = np.where(
+            np.isin([0, 1], axes), rng.standard_normal((9000, 2)), rng.uniform(-9, 9, (9000, 2))
+        )
+        return Run(Samples(points), -(points[:, axes] ** 2).sum(axis=1) / 2)
+
+    found = concordance(constraining([0]), constraining([1]), constraining([0, 1]), shift=False)
+    assert found.p_value is None and "no direction" in found.reasons["p_value"]
+
+
+@settings(max_examples=5)
+@given(st.integers(0, 1000))
+def test_order_and_linear_maps_change_nothing(runs, seed):
+    rng = np.random.default_rng(seed)
+    matrix = (rng.standard_normal((2, 2)) + 3 * np.eye(2)) * 10.0 ** rng.integers(-9, 4, 2)
+    a, b, joint = (replace(one, samples=Samples(one.samples.values @ matrix)) for one in runs)
+    before, after = concordance(*runs, shift=False), concordance(b, a, joint, shift=False)
+    for key in ("q_dm", "q_udm", "q_dmap"):
+        assert getattr(after, key).value == pytest.approx(getattr(before, key).value, rel=1e-6)
+    assert after.surprise_a_given_b.bits == pytest.approx(before.surprise_b_given_a.bits, rel=1e-6)
+
+
+def test_shift_beyond_the_samples():
+    a, b = np.random.default_rng(0).standard_normal((2, 8000, 2))
+    found = parameter_shift(Samples(a), Samples(b + np.array([10, 0])))
+    assert found.extrapolated
+    assert abs(found.n_sigma - norm.isf(chi2.sf(50, 2) / 2)) < 3.5 * found.n_sigma_err < 0.5
+
+
+def test_shift_off_a_curved_degeneracy():
+    """A point inside a parabola is near its mean, yet exactly 2.5σ from it across the ridge."""
+    rng = np.random.default_rng(0)
+    z = rng.standard_normal((20_000, 2))
+    curved = Samples(np.c_[z[:, 0], 0.3 * z[:, 1] + z[:, 0] ** 2])
+    found = parameter_shift(curved, Samples(rng.normal([0, 0.75], 0.001, (2000, 2))))
+    assert found.n_sigma == pytest.approx(norm.isf(chi2.sf(2.5**2, 2) / 2), abs=0.08)
+
+
+@pytest.mark.parametrize(
+    ("ln_c", "words"),
+    [
+        (0.005, "undecided"),
+        (1.1, "weak agreement"),
+        (-1.2, "substantial disagreement"),
+        (9, "decisive agreement"),
+    ],
+)
+def test_jeffreys(ln_c, words):
+    assert jeffreys(ln_c, 0.01) == words
