@@ -18,7 +18,7 @@ _TURNS = 12
 class Bend:
     """t → (t − ridge) / width, in the coordinates (t, parents, others) = frame (x − centre).
 
-    The ridge is a polynomial in the parents and linear in the others; ln(width) is a polynomial in the parents.
+    The ridge and ln(width) are polynomials in the parents, and the ridge is also linear in the others.
     """
 
     centre: Array
@@ -31,6 +31,7 @@ class Bend:
     ridge: Array
     tilt: Array
     log_width: Array
+    log_width_range: tuple[float, float]
 
     @property
     def size(self) -> int:
@@ -75,7 +76,8 @@ class Bend:
         c = self.frame @ (x - self.centre[:, None])
         parents = c[1 : 1 + self.reach.shape[1]]
         powers = monomials(np.minimum(np.maximum(parents, self.reach[0]), self.reach[1]), self.degree)
-        log_width = self.log_width @ powers[: len(self.log_width)]
+        least, most = self.log_width_range
+        log_width = np.minimum(np.maximum(self.log_width @ powers[: len(self.log_width)], least), most)
         powers[: count(len(parents), 2)] = monomials(parents, 2)
         ridge = self.ridge @ powers[: len(self.ridge)] + self.tilt @ c[1 + len(parents) :]
         return c, powers, ridge, log_width
@@ -192,6 +194,7 @@ def _fit(cloud: Cloud, axes: Array, parents: int, log_width: Array | None) -> _T
         ridge=solution[others:],
         tilt=solution[:others],
         log_width=width,
+        log_width_range=(log_width.min(), log_width.max()),
     )
     pull = residual * np.exp(-2 * log_width)
     merit = -float(weights @ log_width) - cloud.cost(bend.size)

@@ -8,9 +8,6 @@ import numpy as np
 
 from cosmogain.common.arrays import Array
 
-# A search over directions finds about this much log-likelihood in pure noise.
-_SEARCH_COST = 7.0
-
 
 class Layer(Protocol):
     """An invertible map of points (dim, n)."""
@@ -66,8 +63,11 @@ class Cloud:
         return float(self.log_jacobian - entropy)
 
     def cost(self, parameters: int) -> float:
-        """The gain in mean log-likelihood that a step with this many parameters must beat (Akaike)."""
-        return (parameters + _SEARCH_COST) / self.effective
+        """The gain in mean log-likelihood that a step with this many parameters must beat.
+
+        This is Akaike's penalty, plus about what a search over directions finds in pure noise.
+        """
+        return (parameters + 4 + 0.7 * self.dim) / self.effective
 
     def through(self, layer: Layer) -> "Cloud":
         x, log_jacobian = layer.forward(self.x)

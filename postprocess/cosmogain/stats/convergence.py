@@ -98,7 +98,7 @@ def thinned(samples: Samples) -> Samples:
     """
     most = min(100_000, 1_000_000 // samples.dim)
     if samples.lengths is not None and len(samples) > _FEW_ROWS:
-        most = min(most, max(_FEW_ROWS, int(5 * effective_size(samples))))
+        most = min(most, max(_FEW_ROWS, len(samples) // 3, int(5 * effective_size(samples))))
     weights = samples.weights
     # Rows far lighter than this add nothing, and reach too far for a polynomial.
     step = 1e-3 * float(weights @ weights)

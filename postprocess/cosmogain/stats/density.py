@@ -35,9 +35,9 @@ class Density:
     _log_norm: float
 
     @property
-    def simple(self) -> bool:
-        """Whether a few layers describe the samples, rather than a patchwork of many."""
-        return self._flow.simple
+    def misfit(self) -> float:
+        """A rough guess at the relative entropy from the true distribution to this one, in nats."""
+        return self._flow.misfit
 
     def log_pdf(self, points: ArrayLike) -> Array:
         """The log-density at points (..., d). One point (d,) gives an array of no dimensions."""
@@ -49,7 +49,10 @@ class Density:
         result = np.full(len(rows), -np.inf)
         for start in range(0, len(inside), _CHUNK):
             chunk = inside[start : start + _CHUNK]
-            result[chunk] = self._flow.log_pdf(self._standardise(rows[chunk])) - self._log_norm
+            # Very far out, nested parabolas overflow.
+            with np.errstate(all="ignore"):
+                result[chunk] = np.fmax(self._flow.log_pdf(self._standardise(rows[chunk])), -np.inf)
+        result -= self._log_norm
         return result.reshape(given.shape[:-1])
 
     def sample(self, n: int, rng: np.random.Generator | int | None = None) -> Array:
@@ -63,7 +66,9 @@ class Density:
 
     def scores(self, points: Array) -> Array:
         """Functions (k, n) of points (n, d) that span the fit's sampling noise in `log_pdf`."""
-        return self._flow.scores(self._standardise(np.clip(points, *self.bounds.T)))
+        with np.errstate(all="ignore"):
+            scores = self._flow.scores(self._standardise(np.clip(points, *self.bounds.T)))
+        return np.asarray(np.fmin(np.fmax(scores, -1e30, out=scores), 1e30, out=scores))
 
     def _standardise(self, rows: Array) -> Array:
         return np.ascontiguousarray(((rows - self._centre) / self._scale).T)
@@ -96,7 +101,7 @@ def fit_density(samples: Samples | ArrayLike, *, seed: int = 0) -> Density:
     density = Density(
         names=source.names,
         bounds=np.where(found, centre[:, None] + scale[:, None] * walls, source.bounds),
-        non_gaussianity=max(0.0, flow.merit - cloud.log_likelihood),
+        non_gaussianity=max(0.0, float(flow.merit - cloud.log_likelihood)),
         _centre=centre,
         _scale=scale,
         _flow=flow,

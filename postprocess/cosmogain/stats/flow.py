@@ -1,16 +1,16 @@
 """The search for a normalising flow: layers are added greedily, for as long as the points support them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from cosmogain.common.arrays import Array
-from cosmogain.stats.bend import Bend, best_bend
+from cosmogain.stats.bend import best_bend
 from cosmogain.stats.cloud import Cloud, Layer, unit
 from cosmogain.stats.mixture import Mixture, grow_mixture, single_gaussian
 from cosmogain.stats.walls import remove_walls
-from cosmogain.stats.warp import Warp, best_warp, marginal_warp
+from cosmogain.stats.warp import best_warp, marginal_warp
 
 _MOST_LAYERS = 14
 
@@ -23,15 +23,18 @@ class Flow:
     base: Mixture
     merit: float
     """The mean log-likelihood of the fitted points, less the cost of the parameters."""
+    steps: tuple[float, ...]
+    """The gain in merit from each layer or component that was searched for."""
 
     @property
-    def simple(self) -> bool:
-        """Whether few steps reached one Gaussian, a sign that the flow has the shape and is no patchwork."""
-        searched = sum(
-            isinstance(layer, Bend) or (isinstance(layer, Warp) and len(layer.others) > 0)
-            for layer in self.layers
-        )
-        return len(self.base.shares) == 1 and searched <= 3
+    def misfit(self) -> float:
+        """A rough guess at the relative entropy from the truth to the flow, in nats.
+
+        A flow that has found the true shape gets there in a few large steps. One that only approaches it
+        takes many small ones, and leaves about half as much again undone.
+        """
+        later = np.array(self.steps[1:])
+        return float(later @ np.exp(-later / 0.1) / 2)
 
     def log_pdf(self, x: Array) -> Array:
         total: Array | float = 0.0
@@ -62,23 +65,23 @@ class _Stack:
     cloud: Cloud
     layers: tuple[Layer, ...] = ()
     cost: float = 0.0
+    steps: tuple[float, ...] = ()
 
     @property
     def merit(self) -> float:
         return self.cloud.log_likelihood - self.cost
 
     def then(self, layer: Layer) -> "_Stack":
-        return _Stack(
-            self.cloud.through(layer), (*self.layers, layer), self.cost + self.cloud.cost(layer.size)
-        )
+        cost = self.cost + self.cloud.cost(layer.size)
+        return _Stack(self.cloud.through(layer), (*self.layers, layer), cost, self.steps)
 
     def flow(self) -> Flow:
-        return Flow(self.layers, single_gaussian(self.cloud), self.merit)
+        return Flow(self.layers, single_gaussian(self.cloud), self.merit, self.steps)
 
 
 @dataclass(eq=False)
 class _Route:
-    steps: Iterator[Flow]
+    flows: Iterator[Flow]
     flow: Flow
     hope: float = np.inf
     """The merit that it might still reach."""
@@ -102,8 +105,9 @@ def fit_flow(cloud: Cloud, walls: Array) -> Flow:
     mixture_tried = False
     while routes := [route for route in routes if route.hope >= best.merit]:
         route = max(routes, key=lambda route: route.hope)
-        if (flow := next(route.steps, None)) is None:
-            if route.flow is best and best.simple:
+        if (flow := next(route.flows, None)) is None:
+            # One Gaussian after few steps has found the shape, and no other route need be tried.
+            if route.flow is best and len(best.base.shares) == 1 and len(best.steps) <= 3:
                 break
             routes.remove(route)
             continue
@@ -140,13 +144,16 @@ def _layered(stack: _Stack, walls: Array, plain: _Stack | None) -> Iterator[Flow
 
 
 def _mixed(stack: _Stack) -> Iterator[Flow]:
+    flow = stack.flow()
     for mixture, gain in grow_mixture(stack.cloud):
-        yield Flow(stack.layers, mixture, stack.merit + gain)
+        merit = stack.merit + gain
+        flow = Flow(stack.layers, mixture, merit, (*flow.steps, merit - flow.merit))
+        yield flow
 
 
 def _without_walls(stack: _Stack, walls: Array) -> _Stack:
     layers, cloud = remove_walls(stack.cloud, walls)
-    return _Stack(cloud, (*stack.layers, *layers), stack.cost)
+    return _Stack(cloud, (*stack.layers, *layers), stack.cost, stack.steps)
 
 
 def _step(stack: _Stack, only: Array | None) -> _Stack | None:
@@ -165,4 +172,4 @@ def _step(stack: _Stack, only: Array | None) -> _Stack | None:
     )
     if bend and (bent := stack.then(bend)).merit > best.merit:
         best = bent
-    return None if best is stack else best
+    return None if best is stack else replace(best, steps=(*stack.steps, best.merit - stack.merit))

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -16,6 +15,8 @@ from cosmogain.stats.samples import Samples
 
 # This much of a plain Gaussian under each density keeps a row just past a fitted edge from dominating.
 _GAUSSIAN_FLOOR = 1e-4
+# Independent draws in the overlap that each term of a polynomial needs.
+_DRAWS_PER_TERM = 4
 # The share of the posterior that may lie beyond the prior's samples, if those are Gaussian and if not.
 _MOST_UNSAMPLED = {True: 0.9, False: 0.3}
 
@@ -30,15 +31,12 @@ class _Fitted:
     """Uncorrelated over its own rows, with zero mean and unit variance there."""
     noise: float
     """The variance of the mean of a typical score."""
+    variance: Array
+    """The sampling variance of log_pdf at each row."""
 
     def influence(self, sensitivity: Array) -> Array:
         """The effect of each of its own rows on sensitivity · log_pdf."""
         return np.asarray((self.scores @ sensitivity) @ self.scores[:, self.own])
-
-    @cached_property
-    def variance(self) -> Array:
-        """The sampling variance of log_pdf at each row, capped where it is no longer a small correction."""
-        return np.asarray(np.minimum(self.noise * np.einsum("kn,kn->n", self.scores, self.scores), 2))
 
 
 @dataclass(frozen=True)
@@ -67,15 +65,23 @@ def flow_gain(prior: Samples, posterior: Samples, old_density: Density, new_dens
         raise NoEstimate(f"The overlap is too small: {beyond}, where nothing is known of the prior's shape.")
 
     features, sizes = polynomial_features(prior, posterior)
-    fitted = _from_densities(pool, old, new, features, sizes)
-    direct = _from_polynomial(pool, new.log_pdf - old.log_pdf, features, sizes)
-    patchwork = not (old_density.simple and new_density.simple)
-    lead = fitted.expected_loss - direct.expected_loss
-    if lead > 15 or (lead > (-10 if patchwork else 3) and direct.error < 1.3 * fitted.error):
-        nats, error = direct.nats, direct.error
-    else:
-        # A patchwork of layers is known to be right only as far as the polynomial could have shown it wrong.
-        nats, error = fitted.nats, math.hypot(fitted.error, patchwork * min(direct.error / 2, fitted.error))
+    guess = new.log_pdf - old.log_pdf
+    overlap = pool.residuals(guess)[1].sum()
+    # The prior's misfit at one place is larger than its mean, and grows in its tail.
+    tail = max(0.0, prior.weights @ old.log_pdf[old.own] - pool.average @ old.log_pdf)
+    doubt = 0.4 * (1 + tail) * math.sqrt(2 * old_density.misfit)
+    best = _from_densities(
+        pool, old, new, features, [k for k in sizes if _DRAWS_PER_TERM * k <= overlap], doubt
+    )
+    nats, error = best.nats, math.hypot(best.error, new_density.misfit)
+    if overlap >= _DRAWS_PER_TERM * sizes[QUADRATIC]:
+        direct = _from_polynomial(pool, guess, features, sizes)
+        # The model that tells the samples apart less well is off by about its deficit per draw of overlap.
+        lead = best.expected_loss - direct.expected_loss
+        deficits = np.maximum([lead - 3, -lead - 3], 0) / overlap
+        error, nats = min(
+            (math.hypot(error, deficits[0]), nats), (math.hypot(direct.error, deficits[1]), direct.nats)
+        )
     if not gaussian:
         error = math.hypot(error, pool.average @ depth / 2)
     shape = "Gaussian" if gaussian else "of the fitted shape"
@@ -83,16 +89,41 @@ def flow_gain(prior: Samples, posterior: Samples, old_density: Density, new_dens
     return Estimate(nats, error, notes)
 
 
-def _from_densities(pool: Pool, old: _Fitted, new: _Fitted, features: Array, sizes: list[int]) -> _Candidate:
-    ratio = extended(Ratio(pool, new.log_pdf - old.log_pdf, features[:0], np.zeros(0)), features, sizes)
-    influence, sensitivity = ratio.sensitivities()
-    influence[old.own] -= old.influence(sensitivity)
-    influence[new.own] += new.influence(sensitivity - pool.average)
-    # A fitted log-density is low by half its variance at new points, and high by as much at its own.
-    bias = sensitivity @ (old.variance - new.variance) / 2 + new.noise * len(new.scores)
-    optimism = len(ratio.features) + pool.residuals(ratio.values)[1] @ (old.variance + new.variance)
+def _from_densities(
+    pool: Pool, old: _Fitted, new: _Fitted, features: Array, sizes: list[int], doubt: float
+) -> _Candidate:
+    """The densities' ratio, drawn towards its correction by a polynomial of one of these `sizes`.
+
+    The correction is noisy, so it is weighed against the `doubt` in the densities, a standard deviation,
+    which is raised if the correction is significant at 3σ.
+    """
+
+    def judge(ratio: Ratio) -> tuple[_Candidate, Array]:
+        influence, sensitivity = ratio.sensitivities()
+        influence[old.own] -= old.influence(sensitivity)
+        influence[new.own] += new.influence(sensitivity - pool.average)
+        # A fitted log-density is low by half its variance at new points, and high by as much at its own.
+        bias = sensitivity @ (old.variance - new.variance) / 2 + new.noise * len(new.scores)
+        optimism = len(ratio.features) + pool.residuals(ratio.values)[1] @ (old.variance + new.variance)
+        return _Candidate(float(ratio.mean - bias), pool.error(influence), ratio.loss + optimism), influence
+
+    offset = new.log_pdf - old.log_pdf
+    plain, plain_influence = judge(Ratio(pool, offset, features[:0], np.zeros(0)))
+    if not sizes:
+        return _Candidate(plain.nats, math.hypot(plain.error, doubt), plain.expected_loss)
+    first = sizes[: QUADRATIC + 1][-1]
+    ratio = extended(fit_ratio(pool, offset, features[:first], np.zeros(0)), features[: sizes[-1]], sizes)
+    corrected, influence = judge(ratio)
+    # Only the noise that the densities had not fitted already is overfitted anew.
+    fresh = 1 - (plain.error / corrected.error) ** 2 if corrected.error > 1.05 * plain.error else 0
+    change = corrected.nats - plain.nats - (fresh and fresh * ratio.overfit())
+    noise = pool.error(influence - plain_influence) ** 2
+    signal = max(doubt**2, change**2 - 9 * noise)
+    share = signal and signal / (signal + noise)
     return _Candidate(
-        float(ratio.mean - bias - ratio.overfit()), pool.error(influence), ratio.loss + optimism
+        plain.nats + share * change,
+        math.sqrt((1 - share) * plain.error**2 + share * corrected.error**2),
+        min(plain.expected_loss, corrected.expected_loss),
     )
 
 
@@ -135,4 +166,7 @@ def _fit_noise(samples: Samples, density: Density, rows: Array, own: slice) -> _
     if samples.lengths is not None:
         terms = np.add.reduceat(terms, [block.start for block in blocks(samples, 200)], axis=1)
     noise = float(np.einsum("kn,kn->", terms, terms)) / len(terms) / (1 - 1 / terms.shape[1])
-    return _Fitted(own, log_pdf, scores, noise)
+    # Beyond this the variance is no small correction, and the scores would swamp the error.
+    variance = noise * np.einsum("kn,kn->n", scores, scores)
+    scores /= np.sqrt(np.maximum(variance / 2, 1))
+    return _Fitted(own, log_pdf, scores, noise, np.minimum(variance, 2))

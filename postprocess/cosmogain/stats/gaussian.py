@@ -76,28 +76,23 @@ def gaussian_gain(
         raise InputError(f"Expected {dim} parameter names, got {list(labels)}.")
     centre1, factor1 = _checked(mean1, cov1, labels, "prior")
     centre2, factor2 = _checked(mean2, cov2, labels, "posterior")
-    spread = np.linalg.norm(factor1, axis=1)
-    whiten = np.linalg.inv(factor1 / spread[:, None])
-    axes, widths, _ = np.linalg.svd(whiten @ (factor2 / spread[:, None]))
-    coefficients = axes.T @ whiten
-    coefficients *= np.sign(coefficients[np.arange(dim), np.abs(coefficients).argmax(axis=1)])[:, None]
-    shifts = coefficients @ ((centre2 - centre1) / spread)
-    expected = 1 - widths**2 if scheme == "add" else 1 + widths**2
+    coefficients, shifts, widths = _diagonalise(centre1, factor1, centre2, factor2)
+    expected = _expected(widths, scheme)
+    bits, expected_bits, surprise_bits, sigma_bits, log_p = _totals(shifts, widths, expected)
     surprises = (shifts**2 - expected) / (2 * LN2)
-    bits = float(np.sum(widths**2 - 1 - 2 * np.log(widths) + shifts**2) / (2 * LN2))
-    log_p = log_chi2_tail(expected, float(shifts @ shifts)) if expected.max() > 1e-12 else None
     positive = np.maximum(surprises, 0)
+    signs = np.sign(coefficients[np.arange(dim), np.abs(coefficients).argmax(axis=1)])
     return GaussianGain(
         bits=bits,
-        expected_bits=bits - float(surprises.sum()),
-        surprise_bits=float(surprises.sum()),
-        sigma_bits=math.sqrt(expected @ expected / 2) / LN2,
-        p_value=None if log_p is None else math.exp(log_p),
-        n_sigma=None if log_p is None else sigma_from_log_p(log_p),
+        expected_bits=expected_bits,
+        surprise_bits=surprise_bits,
+        sigma_bits=sigma_bits,
+        p_value=None if math.isnan(log_p) else math.exp(log_p),
+        n_sigma=None if math.isnan(log_p) else sigma_from_log_p(log_p),
         directions=tuple(
             Direction(
-                coefficients=dict(zip(labels, coefficients[i].tolist(), strict=True)),
-                shift=float(shifts[i]),
+                coefficients=dict(zip(labels, (signs[i] * coefficients[i]).tolist(), strict=True)),
+                shift=float(signs[i] * shifts[i]),
                 width=float(widths[i]),
                 surprise_bits=float(surprises[i]),
                 share=float(positive[i] / (positive.sum() or 1)),
@@ -107,6 +102,28 @@ def gaussian_gain(
     )
 
 
+def _diagonalise(mean1: Array, factor1: Array, mean2: Array, factor2: Array) -> tuple[Array, Array, Array]:
+    """The coefficients, shifts and widths of the directions, from means and Cholesky factors."""
+    spread = np.linalg.norm(factor1, axis=1)
+    whiten = np.linalg.inv(factor1 / spread[:, None])
+    axes, widths, _ = np.linalg.svd(whiten @ (factor2 / spread[:, None]))
+    coefficients = axes.T @ whiten
+    return coefficients, coefficients @ ((mean2 - mean1) / spread), widths
+
+
+def _expected(widths: Array, scheme: str) -> Array:
+    return 1 - widths**2 if scheme == "add" else 1 + widths**2
+
+
+def _totals(shifts: Array, widths: Array, expected: Array) -> tuple[float, float, float, float, float]:
+    """D, ⟨D⟩, S and σ(D) in bits, and ln p, which is NaN if no shift is expected."""
+    moved = float(shifts @ shifts)
+    bits = (float(np.sum(widths**2 - 1 - 2 * np.log(widths))) + moved) / (2 * LN2)
+    surprise = (moved - float(expected.sum())) / (2 * LN2)
+    log_p = log_chi2_tail(expected, moved) if expected.max() > 1e-12 else math.nan
+    return bits, bits - surprise, surprise, math.sqrt(expected @ expected / 2) / LN2, log_p
+
+
 def gaussian_errors(prior: Samples, posterior: Samples, scheme: str) -> tuple[dict[str, float], float]:
     """The sampling errors of the numbers of a `GaussianGain`, and the bias of its `bits`, by a jackknife.
 
@@ -114,12 +131,13 @@ def gaussian_errors(prior: Samples, posterior: Samples, scheme: str) -> tuple[di
     """
     fields = ("bits", "expected_bits", "surprise_bits", "sigma_bits", "n_sigma")
 
-    def numbers(*moments: Array) -> Array:
+    def numbers(mean1: Array, cov1: Array, mean2: Array, cov2: Array) -> Array:
         try:
-            result = gaussian_gain(*moments, scheme=scheme)
-        except InputError:
+            _, shifts, widths = _diagonalise(mean1, np.linalg.cholesky(cov1), mean2, np.linalg.cholesky(cov2))
+        except np.linalg.LinAlgError:
             return np.full(len(fields), np.nan)
-        return np.array([getattr(result, field) for field in fields], dtype=float)
+        *totals, log_p = _totals(shifts, widths, _expected(widths, scheme))
+        return np.array([*totals, sigma_from_log_p(log_p)])
 
     variance, bias = np.zeros(len(fields)), 0.0
     bits = numbers(prior.mean, prior.cov, posterior.mean, posterior.cov)[0]

@@ -175,8 +175,8 @@ def _require_size(prior: Samples, posterior: Samples) -> None:
     for whose, samples in (("prior", prior), ("posterior", posterior)):
         if (size := effective_size(samples)) < least:
             raise NoEstimate(
-                f"The {whose} is worth {size:.0f} independent samples, and a density of {prior.dim} parameters "
-                f"needs at least {least}. Run for longer, or choose fewer parameters."
+                f"The {whose} is worth {size:.0f} independent samples, and a density of {prior.dim} "
+                f"parameters needs at least {least}. Run for longer, or choose fewer parameters."
             )
 
 
@@ -187,9 +187,10 @@ def _many_parameters(prior: Samples, posterior: Samples) -> str:
     for whose, samples in (("prior", prior), ("posterior", posterior)):
         for axis, name in enumerate(samples.names):
             t = (samples.values[:, axis] - samples.mean[axis]) / math.sqrt(samples.cov[axis, axis])
-            for hermite in (t * (t * t - 3) / math.sqrt(6), (t * t * (t * t - 6) + 3) / math.sqrt(24)):
-                excess = abs(samples.weights @ hermite)
-                if excess > 0.05 and excess > 4.5 * mean_error(samples, hermite):
+            # Bounded stand-ins for skewness and kurtosis, whose own errors grow with the tails they test for.
+            bell = np.exp(-t * t / 2)
+            for contrast in (t * bell, bell - math.sqrt(0.5)):
+                if abs(samples.weights @ contrast) > max(0.005, 4 * mean_error(samples, contrast)):
                     raise NoEstimate(f"{many}, and {name} is not Gaussian in the {whose}. Choose fewer.")
     return f"{many}. Each alone looks Gaussian, so the gain is the Gaussian one, less its sampling bias."
 
@@ -213,7 +214,7 @@ def _scheme_notes(prior: Samples, posterior: Samples, normal: GaussianGain, sche
         noise = np.sqrt(prior.dim * (1 / effective_size(prior) + 1 / effective_size(posterior)))
         if widest > 1.2 + 2 * noise:
             return [
-                f"The posterior is {widest:.2g} times as wide as the prior in one direction, which added data "
-                'cannot do to a Gaussian. If the two runs have independent data, use the scheme "replace".'
+                f"The posterior is {widest:.2g} times as wide as the prior in one direction, which added "
+                'data cannot do to a Gaussian. If the runs have independent data, use the scheme "replace".'
             ]
     return []

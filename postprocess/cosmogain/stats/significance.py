@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from cosmogain.common.errors import InputError
 
-_SADDLE_GRID = np.arange(-36, 36, 0.1)
+_SADDLE_GRID = np.arange(-36, 36, 0.2)
 _STEP = 0.04
 _NODES = np.arange(0, 64, _STEP)
 # How far the contour leans towards the side where e^(−sx) decays.

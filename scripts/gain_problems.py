@@ -1,0 +1,99 @@
+"""Pairs of prior and posterior whose relative entropy is known, for benchmark_gain.py."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from targets import (
+    Target,
+    bent,
+    correlated,
+    cut,
+    exponentiated,
+    gammas,
+    gaussian,
+    mixture,
+    rotated,
+    uniform,
+    within,
+)
+
+Pair = tuple[Target, Target]
+
+
+def _update(dim: int, rho: float, shifts: Sequence[float], widths: Sequence[float], scale: float = 1) -> Pair:
+    """A correlated Gaussian, and one that is shifted and narrowed along its first whitened axes."""
+    factor = scale * np.linalg.cholesky(correlated(dim, rho))
+    shift = np.pad(shifts, (0, dim - len(shifts)))
+    width = np.pad(widths, (0, dim - len(widths)), constant_values=1)
+    return gaussian(np.zeros(dim), factor @ factor.T), gaussian(
+        factor @ shift, (factor * width**2) @ factor.T
+    )
+
+
+def _both(pair: Pair, change: Callable[[Target], Target]) -> Pair:
+    return change(pair[0]), change(pair[1])
+
+
+def _hyperbola() -> Pair:
+    """Like supernovae in Ω_m and w: a thin ridge that is no polynomial."""
+    ridge = bent(gaussian(np.zeros(2), np.diag([1, 0.25**2])), 1, lambda x: 1 - np.exp(0.55 * x[:, 0]))
+    return gaussian(np.array([0.3, -0.5]), np.diag([2.0, 2.5]) ** 2), ridge
+
+
+def _two_modes_from_one() -> Pair:
+    modes = [
+        gaussian(np.array([0.7, 0.5, 0, 0.3, 0, 0]), 0.3 * correlated(6, 0.4)),
+        gaussian(np.array([-0.6, -0.5, 0.3, 0, 0, -0.2]), 0.2 * correlated(6, -0.3)),
+    ]
+    return gaussian(np.zeros(6), correlated(6, 0.2)), mixture(modes, [0.6, 0.4])
+
+
+def _two_modes_reweighted() -> Pair:
+    left, right = np.array([-1.6, 0.6, 0]), np.array([1.5, -0.5, 0.5])
+    old = [gaussian(left, correlated(3, 0.4)), gaussian(right, 0.7 * np.eye(3))]
+    new = [gaussian(left + 0.2, 0.8 * correlated(3, 0.4)), gaussian(right, 0.5 * np.eye(3))]
+    return mixture(old, [0.55, 0.45]), mixture(new, [0.3, 0.7])
+
+
+def _from_flat() -> Pair:
+    box = np.tile([0.0, 1.0], (8, 1))
+    mean = np.array([0.5, 0.05, 0.6, 0.4, 0.9, 0.5, 0.3, 0.5])
+    widths = np.array([0.08, 0.12, 0.11, 0.1, 0.15, 0.3, 0.1, 0.6])
+    return uniform(box), cut(gaussian(mean, correlated(8, 0.5) * np.outer(widths, widths)), within(box))
+
+
+PROBLEMS: dict[str, Callable[[], Pair]] = {
+    "Gaussian, weak": lambda: _update(8, 0.6, [0.15, 0.12], [0.92, 0.9]),
+    "Gaussian, in the tail": lambda: _update(4, 0.7, [2.8, -1.6], [0.3, 0.45, 0.6]),
+    "Curved, rotated": lambda: _both(
+        _update(6, 0.2, [-0.7, 0.8, 0.4], [0.5, 0.55, 0.8, 0.7]),
+        lambda target: rotated(bent(target, 2, lambda x: 0.7 * x[:, 0] ** 2), 6, 11),
+    ),
+    "Curved, from a Gaussian": _hyperbola,
+    "Curved, in the tail": lambda: _both(
+        _update(4, 0.4, [1.2, 2.3], [0.45, 0.4, 0.7]),
+        lambda target: bent(target, 1, lambda x: 0.6 * x[:, 0] ** 2),
+    ),
+    "Skewed, log-normal": lambda: _both(
+        _update(7, 0.5, [0.6, -0.5, 0.3], [0.7, 0.6, 0.8], scale=0.45),
+        lambda target: exponentiated(target, [0, 1, 3, 5]),
+    ),
+    "Skewed, rotated gamma": lambda: _both(
+        (
+            gammas(np.array([4.0, 6, 12]), np.ones(3)),
+            gammas(np.array([7.0, 9, 14]), np.array([0.45, 0.8, 0.8])),
+        ),
+        lambda target: rotated(target, 3, 12),
+    ),
+    "Bimodal, from a Gaussian": _two_modes_from_one,
+    "Bimodal, both": _two_modes_reweighted,
+    "Bounded, both": lambda: _both(
+        _update(6, 0.45, [-0.6, 0.7, 0.5], [0.55, 0.6, 0.7, 0.6]),
+        lambda target: cut(target, lambda x: (x[:, 0] > -0.5) & (x[:, 2] > 0) & (np.abs(x[:, 4]) < 1.2)),
+    ),
+    "Bounded, from flat": _from_flat,
+    "Bounded, oblique": lambda: _both(
+        _update(3, 0.3, [0.8, 0.4], [0.6, 0.7]),
+        lambda target: cut(target, lambda x: x[:, 0] + 0.7 * x[:, 1] < 1.1),
+    ),
+}
