@@ -48,7 +48,12 @@ def gain(
         bool, Option("--allow-unconverged", help="Give numbers even if a run has R - 1 above 0.5.")
     ] = False,
     plot: Annotated[
-        Path | None, Option(metavar="FILE", help="Save the contours of both chains as .pdf, .png or .svg.")
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="Save the contours of both chains as .pdf, .png or .svg; "
+            "with --estimator shapelet, the posterior's reconstruction for several ν.",
+        ),
     ] = None,
     seed: Annotated[int, Option(min=0, help="The seed of the density fits.")] = 0,
     json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
@@ -58,6 +63,7 @@ def gain(
     from cosmogain.chains.comparison import check_options
     from cosmogain.report.contours import check_path, plot_contours
     from cosmogain.report.gain import describe
+    from cosmogain.report.shapelet_figure import plot_shapelets
 
     estimator, scheme = estimator.lower(), scheme and scheme.lower()
     check_options(scheme, estimator, evaluate)
@@ -75,7 +81,9 @@ def gain(
         seed=seed,
     )
     typer.echo(to_json(result.as_dict()) if json else describe(result))
-    if plot is not None:
+    if plot is not None and estimator == "shapelet" and result.samples[1].dim > 1:
+        plot_shapelets(result.samples[1], plot, seed=seed)
+    elif plot is not None:
         legends = f"prior: {Path(prior).name}", f"posterior: {Path(posterior).name}"
         plot_contours(dict(zip(legends, result.samples, strict=True)), plot)
 

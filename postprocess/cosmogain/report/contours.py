@@ -61,10 +61,14 @@ def plot_contours(sets: Mapping[str, Samples], path: Path) -> None:
     for index, name in enumerate(names):
         axes = [plotter.subplots[-1, index].xaxis] + ([plotter.subplots[index, 0].yaxis] if index else [])
         for axis in axes:
-            axis.label.set(text=f"${_LABELS[name]}$" if name in _LABELS else name, parse_math=name in _LABELS)
+            label_axis(axis, name)
     with atomic(path) as scratch:
         plotter.fig.savefig(scratch, bbox_inches="tight", dpi=150)
     pyplot.close(plotter.fig)
+
+
+def label_axis(axis: Any, name: str) -> None:
+    axis.label.set(text=f"${_LABELS[name]}$" if name in _LABELS else name, parse_math=name in _LABELS)
 
 
 def _for_getdist(samples: Samples) -> Any:
