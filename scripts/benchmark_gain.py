@@ -31,7 +31,7 @@ from cosmogain.stats.likelihood import likelihood_gain
 
 ROWS = 20_000
 BATCH = 25
-PEER_REPEATS = 4
+PEER_REPEATS = 3
 SAMPLINGS = ("independent", "Metropolis")
 app = typer.Typer(add_completion=False, help=__doc__)
 

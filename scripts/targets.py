@@ -38,7 +38,7 @@ def uniform(bounds: Array) -> Target:
 
 
 def within(bounds: Array) -> Callable[[Array], Array]:
-    return lambda x: ((x >= bounds[:, 0]) & (x <= bounds[:, 1])).all(axis=1)
+    return lambda x: np.asarray(((x >= bounds[:, 0]) & (x <= bounds[:, 1])).all(axis=1))
 
 
 def cut(target: Target, keep: Callable[[Array], Array]) -> Target:
@@ -68,7 +68,9 @@ def mixture(parts: Sequence[Target], shares: Sequence[float]) -> Target:
 
 def bent(target: Target, child: int, ridge: Callable[[Array], Array]) -> Target:
     """Adds to one parameter a function of the others."""
-    along = lambda x: np.outer(ridge(x), np.arange(x.shape[1]) == child)  # noqa: E731
+
+    def along(x: Array) -> Array:
+        return np.outer(ridge(x), np.arange(x.shape[1]) == child)
 
     def draw(n: int, rng: np.random.Generator) -> Array:
         x = target.draw(n, rng)

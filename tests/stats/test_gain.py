@@ -105,6 +105,13 @@ def test_too_little_overlap_gives_a_reason():
     assert result.gaussian_bits > 100
 
 
+def test_a_posterior_in_a_hollow_of_the_prior_gives_a_reason():
+    old, new = update(20, 3000)
+    curved, two_modes = old + np.outer(old[:, 0] ** 2, [0, 10, 0]), old + np.outer(old[:, 2] > 0, [20, 0, 0])
+    assert "overlap is too small" in gain(curved, new / 20 + [0, 12, 0]).reason
+    assert "overlap is too small" in gain(two_modes, new + np.array([9, 0, 0])).reason
+
+
 def test_a_posterior_outside_the_priors_edges_gives_a_reason():
     rng = np.random.default_rng(9)
     assert "infinite" in gain(rng.random((3000, 2)), rng.random((3000, 2)) * [1, 1.3]).reason

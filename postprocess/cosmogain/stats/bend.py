@@ -35,7 +35,7 @@ class Bend:
 
     @property
     def size(self) -> int:
-        parents = self.reach.shape[1]
+        parents = len(self.reach[0])
         return len(self.ridge) + len(self.log_width) - 2 - parents + parents * (len(self.frame) - parents)
 
     def forward(self, x: Array) -> tuple[Array, Array]:

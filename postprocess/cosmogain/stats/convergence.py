@@ -112,5 +112,5 @@ def thinned(samples: Samples) -> Samples:
         np.maximum(weights[kept], step),
         names=samples.names,
         bounds=samples.bounds,
-        lengths=samples.lengths and [np.count_nonzero(kept)],
+        lengths=samples.lengths and [int(kept.sum())],
     )

@@ -123,7 +123,7 @@ def fit_flow(cloud: Cloud, walls: Array) -> Flow:
 
 def _layered(stack: _Stack, walls: Array, plain: _Stack | None) -> Iterator[Flow]:
     """`plain` is the stack with the walls removed, if that is known already."""
-    free = ~np.isfinite(walls).any(axis=1)
+    free = np.asarray(np.isinf(walls).all(axis=1))
     if free.any() and not free.all():
         # Bends of the free parameters leave the walls in place, and are simpler before those are removed.
         for _ in range(_MOST_LAYERS // 2):

@@ -27,6 +27,8 @@ class _Fitted:
 
     own: slice
     log_pdf: Array
+    raised: Array
+    """How much of log_pdf is due to the Gaussian floor."""
     scores: Array
     """Uncorrelated over its own rows, with zero mean and unit variance there."""
     noise: float
@@ -59,6 +61,8 @@ def flow_gain(prior: Samples, posterior: Samples, old_density: Density, new_dens
     new = _fit_noise(posterior, new_density, rows, slice(len(prior), None))
     pool = Pool.of(prior, posterior, 1 / old.noise, 1 / new.noise)
     depth = np.maximum(old.log_pdf[old.own].min() - old.log_pdf, 0)
+    # A hollow, between modes or inside a curve, is as unsampled as the far tail, but the floor hides it.
+    depth += np.where(old.raised > 1, np.minimum(old.raised, 5), 0)
     unsampled, gaussian = float(pool.average @ (depth > 0)), old_density.non_gaussianity == 0
     beyond = f"{unsampled:.0%} of the posterior lies beyond the prior's samples"
     if unsampled > _MOST_UNSAMPLED[gaussian]:
@@ -70,11 +74,10 @@ def flow_gain(prior: Samples, posterior: Samples, old_density: Density, new_dens
     # The prior's misfit at one place is larger than its mean, and grows in its tail.
     tail = max(0.0, prior.weights @ old.log_pdf[old.own] - pool.average @ old.log_pdf)
     doubt = 0.4 * (1 + tail) * math.sqrt(2 * old_density.misfit)
-    best = _from_densities(
-        pool, old, new, features, [k for k in sizes if _DRAWS_PER_TERM * k <= overlap], doubt
-    )
+    affordable = [size for size in sizes if _DRAWS_PER_TERM * size <= overlap]
+    best = _from_densities(pool, old, new, features, affordable, doubt)
     nats, error = best.nats, math.hypot(best.error, new_density.misfit)
-    if overlap >= _DRAWS_PER_TERM * sizes[QUADRATIC]:
+    if len(affordable) > QUADRATIC:
         direct = _from_polynomial(pool, guess, features, sizes)
         # The model that tells the samples apart less well is off by about its deficit per draw of overlap.
         lead = best.expected_loss - direct.expected_loss
@@ -86,7 +89,7 @@ def flow_gain(prior: Samples, posterior: Samples, old_density: Density, new_dens
         error = math.hypot(error, pool.average @ depth / 2)
     shape = "Gaussian" if gaussian else "of the fitted shape"
     notes = (f"{beyond}. The gain assumes that the prior stays {shape} there.",) if unsampled > 0.05 else ()
-    return Estimate(nats, error, notes)
+    return Estimate(float(nats), error, notes)
 
 
 def _from_densities(
@@ -154,7 +157,8 @@ def _fit_noise(samples: Samples, density: Density, rows: Array, own: slice) -> _
     factor = np.linalg.cholesky(samples.cov)
     white = np.linalg.inv(factor) @ (rows - samples.mean).T
     gaussian = -np.einsum("in,in->n", white, white) / 2 - np.log(np.diag(factor) * np.sqrt(2 * np.pi)).sum()
-    log_pdf = np.logaddexp(density.log_pdf(inside), gaussian + np.log(_GAUSSIAN_FLOOR))
+    fitted = density.log_pdf(inside)
+    log_pdf = np.logaddexp(fitted, gaussian + np.log(_GAUSSIAN_FLOOR))
     scores = density.scores(inside)
     scores -= (scores[:, own] @ samples.weights)[:, None]
     cov = gram(scores[:, own], samples.weights)
@@ -169,4 +173,4 @@ def _fit_noise(samples: Samples, density: Density, rows: Array, own: slice) -> _
     # Beyond this the variance is no small correction, and the scores would swamp the error.
     variance = noise * np.einsum("kn,kn->n", scores, scores)
     scores /= np.sqrt(np.maximum(variance / 2, 1))
-    return _Fitted(own, log_pdf, scores, noise, np.minimum(variance, 2))
+    return _Fitted(own, log_pdf, log_pdf - fitted, scores, noise, np.minimum(variance, 2))

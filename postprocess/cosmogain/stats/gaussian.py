@@ -112,7 +112,7 @@ def _diagonalise(mean1: Array, factor1: Array, mean2: Array, factor2: Array) -> 
 
 
 def _expected(widths: Array, scheme: str) -> Array:
-    return 1 - widths**2 if scheme == "add" else 1 + widths**2
+    return np.asarray(1 - widths**2 if scheme == "add" else 1 + widths**2)
 
 
 def _totals(shifts: Array, widths: Array, expected: Array) -> tuple[float, float, float, float, float]:

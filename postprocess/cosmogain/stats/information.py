@@ -132,9 +132,8 @@ def gain(
     if shapes or (name != "gaussian" and bits is not None):
         doubts = _doubts(normal, shapes, bits, math.hypot(bits_err or 0, errors["bits"] or 0))
         reliable = not doubts
-        notes += [f"The Gaussian surprise and its p-value are unreliable: {'; '.join(doubts)}."] * bool(
-            doubts
-        )
+        if doubts:
+            notes.append(f"The Gaussian surprise and its p-value are unreliable: {'; '.join(doubts)}.")
     notes += _scheme_notes(old, new, normal, scheme)
     return Gain(
         bits=bits,

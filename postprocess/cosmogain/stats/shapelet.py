@@ -101,7 +101,7 @@ def shapelet_gain(prior: Samples, posterior: Samples, seed: int) -> Estimate:
 def _reweighted(samples: Samples, rows: slice | Array, *, keep: bool) -> Samples:
     chosen = np.full(len(samples), not keep)
     chosen[rows] = keep
-    lengths = samples.lengths and [np.count_nonzero(chosen)]
+    lengths = samples.lengths and [int(chosen.sum())]
     return Samples(samples.values[chosen], samples.weights[chosen], lengths=lengths)
 
 
