@@ -21,6 +21,9 @@ COLD_OFFSET = 0.02
 BARYON_AXIS = Chebyshev(math.log(0.005), math.log(0.1), 12)  # ln ω_b
 COLD_AXIS = Chebyshev(math.log(0.001 + COLD_OFFSET), math.log(0.99 + COLD_OFFSET), 16)  # ln(ω_c + offset)
 LN_HORIZON_PHASE = np.linspace(math.log(0.1), math.log(5000), 96)  # ln kτ
+# Below this ω_m the polynomials of `light_terms` run away, while the effect just grows as 1 / ω_m.
+_LEAST_MATTER = 0.022
+_MOST_EARLY_DARK_ENERGY = 0.13  # relative to matter at equality: the most that the fit has seen
 
 
 def transfer_ratio(ombh2: float, omch2: float) -> Array:
@@ -44,16 +47,18 @@ def gas_pressure(background: Background, ln_k: Array) -> Array:
 
 def light_terms(background: Background, snapshots: Snapshots) -> tuple[Array, Array]:
     """Terms in the parameters and terms in time, for the clustering of neutrinos and radiation."""
-    matter = background.omcbh2
+    # The fit has seen neither less matter nor more baryons than this, and a polynomial must not stray.
+    matter = max(background.omcbh2, _LEAST_MATTER)
     mass, ln_matter = background.neutrinos.mnu / 0.06, math.log(matter / 0.14)
     fraction, equality = mass * 6.45e-4 / matter, background.neutrinos.early_radiation / matter
-    baryons = background.ombh2 / matter
+    baryons = min(background.ombh2 / background.omcbh2, 0.5)
     amplitudes = [fraction, fraction * mass, fraction * mass**2, fraction * baryons, fraction**2]
     amplitudes += [equality, equality * baryons]
     in_parameters = np.array([x * y for x in amplitudes for y in (1, ln_matter, ln_matter**2)])
+    in_parameters *= matter / background.omcbh2
 
     a = snapshots.epochs.a
-    dilution = np.log(background.rate_squared(snapshots.epochs) * a**3 / matter)
+    dilution = np.log(background.rate_squared(snapshots.epochs) * a**3 / background.omcbh2)
     return in_parameters, np.concatenate([snapshots.time_terms, dilution[:, None]], axis=1)
 
 
@@ -98,6 +103,7 @@ def dark_energy_terms(background: Background, snapshots: Snapshots) -> Array:
     # Dark energy that is already there at equality also alters the transfer function.
     equality = background.neutrinos.early_radiation / background.omcbh2
     early = background.omdeh2 / background.omcbh2 * equality ** (-3 * (w + wa)) * math.exp(-3 * wa)
+    early = min(early, _MOST_EARLY_DARK_ENERGY)
     terms.append(early * np.stack([np.ones_like(a), np.log(a / equality / 1000)]))
     return np.concatenate(terms).T
 
