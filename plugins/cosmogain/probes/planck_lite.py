@@ -17,7 +17,7 @@ from cosmogain.probes.gaussian import GaussianData
 LMAX = 2508
 CALIBRATION_SIGMA = 0.0025
 # This stands for lowTEB. With it, TT, TE, EE in flat ΛCDM give the published τ = 0.079 ± 0.017.
-_TAU_MEAN, _TAU_SIGMA = 0.067, 0.023
+_TAU_MEAN, _TAU_SIGMA = 0.064, 0.023
 _SPECTRA = {"TTTEEE": ("tt", "te", "ee"), "TT": ("tt",)}
 _LAYOUT = {"nbintt": 215, "nbinte": 199, "nbinee": 199, "lmax": LMAX, "bin_lmin_offset": 30}
 _FILES = {
@@ -34,6 +34,7 @@ class Planck2015Lite(GaussianProbe, PlanckPlikLite):
     of TT \cite{Prince:2019hse}, and a Gaussian on tau that gives the value of \cite{Planck:2015fie}.
     """
 
+    install_options: dict[str, str] = {}  # the base class would look for its own 2018 files
     speed: float = 2000
     spectra: str = "TTTEEE"
     params = {
