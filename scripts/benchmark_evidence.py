@@ -130,17 +130,27 @@ def nested(runs: int, seed: int) -> None:
 
 
 def shift(folder: Path, runs: int) -> None:
+    rng = np.random.default_rng(0)
+    curved, _ = posterior("curved", 6, rng)
+    # Against a far narrower posterior, the shift is the mass that is less dense than its centre.
+    draws = curved.draw(1_000_000, rng)
+    order, misses = np.argsort(curved.log_pdf(draws)), []
+    for run, wide in enumerate(targets.metropolis(curved, ROWS, rng, runs=runs)):
+        narrow = stats.Samples(draws[order[(rank := 2700 + run)]] + 0.01 * rng.standard_normal((ROWS, 6)))
+        result, seconds = timed(parameter_shift, wide, narrow)
+        misses.append((result.n_sigma - stats.sigma_from_p(rank / len(draws)), result.n_sigma_err, seconds))
+    found, errors, times = np.transpose(misses)
+    print(f"curved, at a known 3σ: mean miss {found.mean():+.2f} | {summary(found, errors, times.mean())}")
+
     planck, des = load(folder / "Planck18TTTEEE"), load(folder / "DES")
     for names in (("omegam", "sigma8"), planck.sampled):
         pair = planck.samples(names), des.samples(names)
-        results, seconds = zip(
-            *(timed(parameter_shift, *pair, seed=seed) for seed in range(runs)), strict=True
-        )
+        results, spent = zip(*(timed(parameter_shift, *pair, seed=seed) for seed in range(runs)), strict=True)
         sigmas = np.array([result.n_sigma for result in results])
         print(
             f"{', '.join(names)}: {sigmas.mean():.2f}σ, from {sigmas.min():.2f} to {sigmas.max():.2f} over "
             f"{runs} seeds; quoted ±{np.mean([result.n_sigma_err for result in results]):.2f}; "
-            f"{np.mean(seconds):.1f} s"
+            f"{np.mean(spent):.1f} s"
         )
 
 

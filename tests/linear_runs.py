@@ -31,7 +31,7 @@ def run(names, rows=20_000, seed=0):
 
 
 def write_run(folder, names, *, cut=None, half_width=HALF_WIDTH, calibrated=False, edit=None):
-    """`cut` is a `prior:` function's text. With `calibrated`, data set a has a parameter with a Gaussian prior."""
+    """`cut` is a `prior:` function's text. `calibrated` gives data set a a Gaussian nuisance prior."""
     rows = 5000
     points = draw(names, rows, list(map(ord, names)))
     columns = {"x": points[:, 0], "y": points[:, 1]}

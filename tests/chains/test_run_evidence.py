@@ -121,3 +121,15 @@ def test_real_nested_samples_give_the_sampler_s_evidence(real_chains):
     ours = run_evidence(replace(chain, ln_z=None))
     assert ours.method == "samples"
     assert abs(ours.ln_z - chain.ln_z) < 3.5 * math.hypot(ours.ln_z_err, chain.ln_z_err) < 0.06
+
+
+def test_a_cosmosis_pipeline_that_failed_needs_the_fraction(real_chains, tmp_path):
+    text = (real_chains / "des_nautilus" / "bao_lcdm_nautilus.txt").read_text()
+    (path := tmp_path / "run.txt").write_text(text.replace("#successes=55296", "#successes=50000"))
+    assert "pipeline failed" in run_evidence(path).reason
+    assert run_evidence(path, prior_fraction=0.5).ln_z == pytest.approx(load(path).ln_z + math.log(2))
+
+
+def test_a_prior_function_that_is_not_the_one_in_the_rows(tmp_path):
+    root = write_run(tmp_path, "a", cut="lambda x, y: -x**2", edit=lambda info: info.pop("prior"))
+    assert "terms that the files do not describe" in run_evidence(root).reason

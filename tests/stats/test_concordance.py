@@ -90,7 +90,7 @@ def test_shift_beyond_the_samples():
     a, b = np.random.default_rng(0).standard_normal((2, 8000, 2))
     found = parameter_shift(Samples(a), Samples(b + np.array([10, 0])))
     assert found.extrapolated
-    assert abs(found.n_sigma - norm.isf(chi2.sf(50, 2) / 2)) < 3.5 * found.n_sigma_err < 0.5
+    assert abs(found.n_sigma - norm.isf(chi2.sf(50, 2) / 2)) < min(3.5 * found.n_sigma_err, 0.2)
 
 
 def test_shift_off_a_curved_degeneracy():

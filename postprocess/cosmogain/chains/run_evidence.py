@@ -1,8 +1,10 @@
 """ln Z of one run, always for its normalised prior."""
 
 import math
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from cosmogain.chains.cobaya_files import _load, sidecar
 from cosmogain.chains.loading import load
 from cosmogain.chains.matching import listed
 from cosmogain.chains.model_prior import evaluated_fraction
+from cosmogain.chains.rows import read_text
 from cosmogain.chains.stored_prior import StoredPrior, ln_density
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
@@ -104,23 +107,26 @@ def with_box(chain: Chain, box: Mapping[str, Bounds]) -> Chain:
 def _evidence(
     chain: Chain, given: float | None, evaluate: bool, seed: int, notes: list[str]
 ) -> tuple[tuple[float, float], PriorFraction | None]:
+    if chain.ln_z is not None and not math.isfinite(chain.ln_z + (chain.ln_z_err or math.nan)):
+        raise NoEstimate("The sampler's ln Z or its error is missing or not finite.")
     measured = _measured_fraction(chain)
-    if chain.ln_z is not None and (measured or not chain.format.startswith("cobaya")):
-        if chain.ln_z_err is None or not math.isfinite(chain.ln_z + chain.ln_z_err):
-            raise NoEstimate("The sampler's ln Z or its error is missing or not finite.")
-        if measured or given is None:
-            notes += (
-                [] if measured else [f"ln Z is {chain.format}'s own, with its normalisation of the prior."]
-            )
-            return (chain.ln_z, chain.ln_z_err), measured
-        return (chain.ln_z - math.log(given), chain.ln_z_err), PriorFraction(math.log(given))
+    if chain.ln_z is not None and (measured or not _counts_failures_as_zero(chain)):
+        if not measured:
+            notes.append(f"ln Z is {chain.format}'s own, with its normalisation of the prior.")
+        if given is not None:
+            notes.append("The sampler has normalised the prior, so the given fraction was not applied.")
+        return (chain.ln_z, chain.ln_z_err or 0), measured
     if chain.missing and chain.ln_z is None:
         raise NoEstimate(
             f"Its posterior depends on {len(chain.missing)} sampled parameters that have no column: "
             f"{listed(chain.missing, 4)}. The evidence needs the chain with all of them."
         )
     stored = StoredPrior(chain, priors := _priors(chain))
-    ln_p, unexplained = (None, False) if chain.ln_z is not None else _ln_posterior(chain, priors, notes)
+    ln_p, unexplained = None, None
+    if chain.ln_z is None:
+        ln_p, unexplained = _ln_posterior(chain, priors, stored, notes)
+    elif chain.format == "CosmoSIS":
+        unexplained = "Its pipeline failed at some points."
     if given is not None:
         fraction = PriorFraction(math.log(given))
         notes.append("The surviving fraction of the prior is the one given.")
@@ -129,7 +135,7 @@ def _evidence(
     else:
         fraction = _stored_fraction(chain, stored, unexplained, seed, notes)
     if ln_p is None:
-        found = stats.Evidence(chain.ln_z, chain.ln_z_err, "The sampler's ln Z has no error.")
+        found = stats.Evidence(chain.ln_z, chain.ln_z_err)
     else:
         found = stats.evidence(chain.samples(list(priors)), ln_p, allowed=_allowed(chain, stored), seed=seed)
     if found.ln_z is None or found.ln_z_err is None:
@@ -150,6 +156,17 @@ def _measured_fraction(chain: Chain) -> PriorFraction | None:
         raise InputError(f"{path} is damaged: the prior fraction or its error is no number.") from None
 
 
+def _counts_failures_as_zero(chain: Chain) -> bool:
+    """Whether a nested run's ln Z is for the whole box, though part of it may not have survived."""
+    if chain.format != "CosmoSIS":
+        return chain.format.startswith("cobaya")
+    paths = [path for path in (Path(chain.source), Path(f"{chain.source}.txt")) if path.is_file()]
+    footer = dict(re.findall(r"^#(\w+)=(\S+)", read_text(paths[0]), re.MULTILINE)) if paths else {}
+    # PolyChord and MultiNest draw again where the pipeline fails.
+    draws_again = footer.get("sampler") in ("polychord", "multinest")
+    return not draws_again and footer.get("successes") != footer.get("evaluations")
+
+
 def _priors(chain: Chain) -> dict[str, Prior]:
     if chain.format.startswith("cobaya") and chain.model_file is None:
         raise NoEstimate("Without its updated.yaml, the sampled parameters and the prior's cuts are unknown.")
@@ -164,8 +181,10 @@ def _priors(chain: Chain) -> dict[str, Prior]:
     return priors
 
 
-def _ln_posterior(chain: Chain, priors: Mapping[str, Prior], notes: list[str]) -> tuple[Array, bool]:
-    """ln L + ln prior with each one-dimensional prior normalised, and whether the prior has further terms."""
+def _ln_posterior(
+    chain: Chain, priors: Mapping[str, Prior], stored: StoredPrior, notes: list[str]
+) -> tuple[Array, str | None]:
+    """ln L + ln prior with each one-dimensional prior normalised, and what is amiss with the rest of it."""
     known = np.sum([ln_density(prior, chain.columns[name]) for name, prior in priors.items()], axis=0)
     ln_l = chain.log_posterior if chain.log_likelihood is None else chain.log_likelihood
     assert ln_l is not None
@@ -174,7 +193,7 @@ def _ln_posterior(chain: Chain, priors: Mapping[str, Prior], notes: list[str]) -
             if any(prior.dist != "uniform" for prior in priors.values()):
                 raise NoEstimate("It has priors that are not flat, and no column that tells them from ln L.")
             notes.append("The log-posterior is taken to leave out the flat priors, as CosmoMC's does.")
-        return ln_l + known, False
+        return ln_l + known, None
     if chain.prior_normalised:
         rest = chain.log_prior - known
     else:
@@ -182,17 +201,23 @@ def _ln_posterior(chain: Chain, priors: Mapping[str, Prior], notes: list[str]) -
         rest = chain.log_prior + sum(
             ((chain.columns[n] - g["loc"]) / g["scale"]) ** 2 / 2 for n, g in gaussians.items()
         )
-    if chain.prior_functions or np.ptp(rest) > _ROUNDING:
-        return ln_l + known + rest, not chain.prior_functions
-    return ln_l + known, False
+    if not chain.prior_functions and np.ptp(rest) <= _ROUNDING:
+        return ln_l + known, None
+    try:
+        described = stored.ln_functions(chain.samples(list(priors)).values)
+    except NoEstimate as cause:
+        return ln_l + known + rest, str(cause)
+    # Rounding can put a few rows on the wrong side of a cut.
+    agrees = np.isclose(described, rest, rtol=0, atol=_ROUNDING).mean() > 0.99
+    return ln_l + known + rest, None if agrees else "Its prior has terms that the files do not describe."
 
 
 def _stored_fraction(
-    chain: Chain, stored: StoredPrior, unexplained: bool, seed: int, notes: list[str]
+    chain: Chain, stored: StoredPrior, unexplained: str | None, seed: int, notes: list[str]
 ) -> PriorFraction:
     try:
         if unexplained:
-            raise NoEstimate("Its prior has terms that the files do not describe.")
+            raise NoEstimate(unexplained)
         if risk := stored.failure_risk():
             raise NoEstimate(f"The theory may fail on part of the prior box, since {risk}.")
         fraction = stored.fraction(seed)

@@ -58,7 +58,8 @@ def parameter_shift(a: Samples, b: Samples, *, seed: int = 0) -> Shift:
         offset = wide.mean - narrow.mean
         distance = math.sqrt(offset @ np.linalg.solve(a.cov + b.cov, offset))
         sigmas = [_fitted_tail(*fitted, offset, distance, rng) for fitted in zip(fits, levels, strict=True)]
-        n_sigma = float(np.mean(sigmas))
+        # One needless layer in one flow can move so distant a tail a long way.
+        n_sigma = float(np.median(sigmas))
         return Shift(
             math.erfc(n_sigma / math.sqrt(2)), n_sigma, math.sqrt(_FITS - 1) * float(np.std(sigmas)), True
         )

@@ -17,7 +17,8 @@ from cosmogain.stats.significance import sigma_from_log_p
 
 # Raveri & Hu's cut on the share of a direction's variance that the data must decide.
 _LEAST_SHARE = 0.05
-_LEAST_DOF = 0.3
+# Half of one constrained direction.
+_LEAST_DOF = 0.5
 _SIGNS = (-1, -1, 1)
 
 
@@ -54,7 +55,7 @@ def suspiciousness_test(runs: Sequence[Run], found: Suspiciousness) -> Tension:
     if dof < max(_LEAST_DOF, found.dimensionality_err):
         raise NoEstimate(
             f"The shared dimensionality is {dof:.2f} ± {found.dimensionality_err:.2f}: "
-            "the runs show no direction that both data sets constrain."
+            "the runs show no direction that both data sets constrain well."
         )
     # ln S and d come from the same rows, so their errors are carried together.
     step = 1e-3
