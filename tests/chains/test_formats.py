@@ -208,7 +208,7 @@ def test_tables_and_objects_agree(tmp_path):
 def test_walkers_of_an_array_and_of_a_table(tmp_path):
     steps = np.stack([markov(50, seed) for seed in range(4)], axis=1)
     path = write_csv(tmp_path / "run.csv", {"walker": np.arange(200) % 4, "a": steps[:, :, 0].ravel()})
-    for chain in (load(steps, names=["a", "b", "c"]), load(path)):
+    for chain in (load(steps, names=["a", "b", "c"], burn_in=0), load(path, burn_in=0)):
         assert chain.lengths == (50,) * 4
         np.testing.assert_allclose(chain.column("a"), steps[:, :, 0].T.ravel())
 

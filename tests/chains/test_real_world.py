@@ -2,6 +2,7 @@
 
 import math
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -101,6 +102,23 @@ def test_nested_and_importance_samples_have_no_burn_in():
         assert (chain.kind, len(chain)) == ("independent", 5000)
 
 
+def test_the_drift_of_a_skewed_nested_run_is_no_burn_in():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 20, (20_000, 2))
+    x = x[np.argsort(-x.sum(axis=1))]
+    assert len(load(x, weights=np.exp(-x.sum(axis=1))).samples()) == 20_000
+    z = markov(5000, start=30)
+    reweighted = load(z, weights=repeats(5000) * np.exp(0.3 * np.tanh(z[:, 0])))
+    assert (reweighted.kind, reweighted.burn_in[0] > 10) == ("mcmc", True)
+
+
+def test_a_declared_parameter_may_have_any_name(tmp_path):
+    np.savetxt(
+        tmp_path / "run.1.txt", np.c_[np.ones((99, 2)), markov(99)], header="weight minuslogpost index a lp"
+    )
+    assert load(tmp_path / "run").names == ("index", "a", "lp")
+
+
 def test_burn_in_can_be_set(tmp_path):
     root = write_cobaya(tmp_path / "run", [markov(300, start=30), markov(100)])
     assert [load(root, burn_in=cut).burn_in for cut in (0, 0.3, 150)] == [(0, 0), (90, 30), (150, 100)]
@@ -185,7 +203,7 @@ def test_derived_fixed_and_nuisance_columns_are_left_out():
     old, new = table(0, ["A_planck", "alpha"]), table(1, ["A_planck", "bias"])
     result = gaussian(old, new)
     assert len(result.gain.params) == 3
-    assert {"A_planck", "bias"} <= set(result.posterior.marginalised)
+    assert {"A_planck", "bias"} <= set(result.posterior.not_compared)
     for params, message in [
         ("ombh2,omch2,H0,omegam", "omegam is a function of ombh2, omch2, H0"),
         ("H0,mnu", "mnu does not vary"),
@@ -234,6 +252,18 @@ def test_the_scheme_follows_the_likelihoods(run):
     forced = gaussian(old, partial, scheme="add")
     assert forced.gain.p_value > 0
     assert "lacks the first one's plik" in forced.gain.notes[0]
+
+
+def test_between_codes_the_scheme_follows_the_kinds_of_probe(run):
+    planck = load(run("a", likelihoods=("planck_2018_lowl.TT",)))
+    for likelihoods, scheme in [
+        (("desi-dr2", "des-y5-sn"), "replace"),
+        (("plik", "6DF"), "add"),
+        (("x",), "add"),
+    ]:
+        other = replace(load(run("bb", width=0.7)), format="CosmoSIS", likelihoods=likelihoods)
+        gain = gaussian(planck, other).gain
+        assert (gain.scheme, "second" in gain.notes[0]) == (scheme, True)
 
 
 def test_a_run_that_has_not_converged_gets_no_number(run, tmp_path):

@@ -41,7 +41,7 @@ def test_the_table_says_what_was_done(pair):
     text = gain(*pair, "--estimator", "Gaussian", "--params", "h0, omegabh2", "--burn-in", "0.25,auto")
     for words in ("3,000 more cut as burn-in (25.0%)", "no burn-in cut", "effective samples", "R − 1"):
         assert words in text
-    for words in ("Marginalised: omch2", "(Gaussian approximation)", "a ratio, not a significance", "share"):
+    for words in ("not compared: omch2", "(Gaussian approximation)", "a ratio, not a significance", "share"):
         assert words in text
 
 

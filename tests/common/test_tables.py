@@ -31,6 +31,7 @@ def saved(tmp_path, text, encoding="utf-8"):
         CLEAN.replace(",", " ").replace(".", ","),
         CLEAN.replace("\n", ",,\n"),
         CLEAN.replace("\n", "\n\n,,,\n"),
+        CLEAN.replace("error\n", "error\n-,-,[Mpc],[Mpc]\n"),
         "# " + CLEAN + "# the end\n",
         "# from Table 3\n#" + CLEAN.replace(",", " "),
         "My BAO data table\n" + CLEAN.replace(",", " "),

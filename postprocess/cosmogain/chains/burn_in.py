@@ -1,14 +1,17 @@
 """Whether rows are a Markov chain, and how many of them it spent finding the posterior."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
 from cosmogain.chains.chain import Chain
+from cosmogain.chains.names import COSMOLOGICAL, canonical
 from cosmogain.common.arrays import Array
 
 _PASSES = 3
-_WHITENED = 20
+# Cosmological parameters are watched first, and the log-posterior speaks for the rest.
+_MOST_WATCHED = 20
 
 
 def is_sorted(chain: Chain) -> bool:
@@ -24,16 +27,20 @@ def _monotonic(values: Array) -> bool:
     return len(steps) > 20 and bool(steps.any()) and bool((steps >= 0).all() or (steps <= 0).all())
 
 
-def is_correlated(chain: Chain) -> bool:
-    """Whether, in some parameter, successive rows lie closer together than independent draws would."""
-    weights = np.sqrt(chain.weights[1:] * chain.weights[:-1])
-    if not weights.any():
+def is_correlated(chain: Chain, *, beyond_drift: bool) -> bool:
+    """Whether, in some parameter, successive rows lie closer together than rows far apart.
+
+    The draws of a nested run drift from the prior to the peak. To see `beyond_drift`, far is 100 rows.
+    """
+    lag = min(100, len(chain) // 10) if beyond_drift else len(chain) // 2
+    weights = np.sqrt(chain.weights / chain.weights.max())
+    near, far = weights[1:] * weights[:-1], weights[lag:] * weights[: len(chain) - lag]
+    if not (lag and near.any() and far.any()):
         return False
-    noise = 5 * np.sqrt(weights @ weights) / weights.sum()
-    for values in _varying(chain):
-        offsets = values - np.average(values, weights=chain.weights)
-        spread = weights @ (offsets[1:] ** 2 + offsets[:-1] ** 2)
-        if weights @ np.diff(values) ** 2 < (1 - max(0.05, min(noise, 0.5))) * spread:
+    noise = 8 * np.sqrt(near @ near) / near.sum()
+    for values in islice(_varying(chain), _MOST_WATCHED):
+        apart = np.average((values[lag:] - values[:-lag]) ** 2, weights=far)
+        if np.average(np.diff(values) ** 2, weights=near) < (1 - np.clip(noise, 0.1, 0.5)) * apart:
             return True
     return False
 
@@ -41,7 +48,7 @@ def is_correlated(chain: Chain) -> bool:
 def find_burn_in(chain: Chain) -> tuple[int, ...]:
     """The rows to cut from each file: none, unless its start is unlike anything in the later halves.
 
-    For the log-posterior and each parameter, the squared distance from the later halves' mean, less its
+    For the log-posterior and each watched parameter, the distance from the later halves' mean, less its
     usual size and scatter, is summed along the file. The transient ends where that sum peaks (a CUSUM).
     It counts only if the peak is twice any that the later halves reach, so slow mixing, heavy tails and
     visits to another mode are left alone.
@@ -61,20 +68,20 @@ def find_burn_in(chain: Chain) -> tuple[int, ...]:
 
 
 def _varying(chain: Chain) -> Iterator[Array]:
-    for name in chain.sampled:
+    for name in sorted(chain.sampled, key=lambda name: canonical(name) not in COSMOLOGICAL):
         values = chain.columns[name]
         if np.isfinite(values).all() and np.ptp(values) > 0 and not _monotonic(values):
             yield values
 
 
 def _distances(chain: Chain, later: Array) -> Iterator[Array]:
-    series = list(_varying(chain))
+    series = list(islice(_varying(chain), _MOST_WATCHED))
     log_posterior = chain.log_likelihood if chain.log_posterior is None else chain.log_posterior
     if log_posterior is not None and np.ptp(log_posterior) > 0:
         yield np.minimum(np.abs(log_posterior - log_posterior[later].mean()), 1e30)
-    elif len(series) > 1 and len(later) > 10 * _WHITENED:
+    elif len(series) > 1 and len(later) > 10 * len(series):
         # A start can be far across a narrow degeneracy, and yet ordinary in each parameter.
-        offsets = np.column_stack([(v - v[later].mean()) / (v[later].std() or 1) for v in series[:_WHITENED]])
+        offsets = np.column_stack([(v - v[later].mean()) / (v[later].std() or 1) for v in series])
         precision = np.linalg.pinv(np.cov(offsets[later].T), rcond=1e-10, hermitian=True)
         yield np.einsum("ij,ij->i", offsets @ precision, offsets)
     for values in series:

@@ -39,7 +39,8 @@ def read(root: str, files: Sequence[Path]) -> Chain:
     for path, others in headers.items():
         if others != names:
             raise InputError(f"{path} and {first.name} do not have the same columns.")
-    chain = from_rows(root, "cobaya", read_files(files, names, first))
+    declared = [name for name in names[2:] if not name.startswith(("chi2", "minuslogprior"))]
+    chain = from_rows(root, "cobaya", read_files(files, names, first), declared)
     chain = replace(cooled(chain, temperature(chain)), prior_normalised=chain.log_prior is not None)
     if (evidence := sidecar(root, "logZ")).is_file():
         found = _load(evidence)

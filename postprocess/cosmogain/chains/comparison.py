@@ -11,6 +11,7 @@ from cosmogain import stats
 from cosmogain.chains.chain import Chain
 from cosmogain.chains.loading import load
 from cosmogain.chains.matching import listed, named_parameters, prior_differences, shared_parameters
+from cosmogain.chains.names import probe_of
 from cosmogain.chains.update_likelihood import (
     UnknownLikelihood,
     Update,
@@ -43,7 +44,7 @@ class Summary:
     std: dict[str, float]
     renamed: dict[str, str]
     """For each compared parameter that the file names or scales differently, what it was made from."""
-    marginalised: tuple[str, ...]
+    not_compared: tuple[str, ...]
     notes: tuple[str, ...]
 
 
@@ -168,15 +169,31 @@ def summarise(chain: Chain, samples: stats.Samples) -> Summary:
         mean=dict(zip(samples.names, samples.mean.tolist(), strict=True)),
         std=dict(zip(samples.names, np.sqrt(np.diag(samples.cov)).tolist(), strict=True)),
         renamed=renamed,
-        marginalised=tuple(name for name in (*chain.sampled, *chain.missing) if name not in compared),
+        not_compared=tuple(name for name in (*chain.sampled, *chain.missing) if name not in compared),
         notes=tuple(notes),
     )
 
 
 def _choose_scheme(first: Chain, second: Chain, asked: str | None) -> tuple[str, str | None, list[str]]:
     """The scheme, why neither would be right, and notes."""
-    if not (first.likelihoods and second.likelihoods and first.format[:6] == second.format[:6]):
+    if not (first.likelihoods and second.likelihoods):
         return asked or "add", None, []
+    if first.format.split()[0] != second.format.split()[0]:
+        # Each code has its own names for one data set, so only the kinds of probe can be compared.
+        old, new = ({probe_of(name) for name in chain.likelihoods} for chain in (first, second))
+        if asked is not None:
+            return asked, None, []
+        if None not in old | new and not old & new:
+            return (
+                "replace",
+                None,
+                ["The runs use different probes, so the second is taken to replace the first."],
+            )
+        return (
+            "add",
+            None,
+            ["The second run is assumed to include the first one's data. If not, set the scheme."],
+        )
     lost = [name for name in first.likelihoods if name not in second.likelihoods]
     kept = [name for name in first.likelihoods if name in second.likelihoods]
     if asked == "replace":
@@ -191,7 +208,7 @@ def _choose_scheme(first: Chain, second: Chain, asked: str | None) -> tuple[str,
     if asked == "add":
         return asked, None, [f"{lacks}, but adding assumes that it has all of the first one's data."]
     if not kept:
-        return "replace", None, [f"{lacks}, so its data are taken to replace the first one's."]
+        return "replace", None, [f"{lacks}, so its data are taken to be independent, and to replace them."]
     swapped = " Are the two in the wrong order?" if len(kept) == len(second.likelihoods) else ""
     reason = f"{lacks} and shares {listed(kept)}, so data were neither added nor replaced.{swapped}"
     return "add", f"{reason} Choose a scheme to get the surprise regardless.", []

@@ -28,7 +28,7 @@ def read(root: str, files: Sequence[Path]) -> Chain:
     properties = _read_ini(Path(f"{root}.properties.ini"))
     if _number(properties, "cosmogain_format", 0, root) > FORMAT_VERSION:
         raise InputError(f"{root} was written by a newer version of cosmogain. Upgrade to read it.")
-    chain = from_rows(root, "getdist", rows)
+    chain = from_rows(root, "getdist", rows, [n for n in labels if n not in derived and "chi2" not in n])
     rows.columns.pop("chi2_prior", None)
     sampler = properties.get("sampler", "").lower()
     chain = replace(

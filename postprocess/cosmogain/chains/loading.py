@@ -32,7 +32,12 @@ def load(
     columns; or an array, (rows, parameters) or (steps, walkers, parameters), with `names` and `weights`.
     `burn_in` is a fraction of each Markov chain, or from 1 on a number of rows. By default it is detected.
     """
+    stored = isinstance(source, Chain | str | os.PathLike) or hasattr(source, "getParamNames")
+    if stored and (names is not None or weights is not None):
+        raise InputError("`names` and `weights` are for arrays. This chain has its own.")
     if isinstance(source, Chain):
+        if burn_in is not None:
+            raise InputError(f"The burn-in of {source.source} was cut when it was loaded.")
         return source
     if burn_in is not None and not 0 <= burn_in < np.inf:
         raise InputError(f"The burn-in must be a fraction below 1 or a number of rows, not {burn_in:g}.")
@@ -74,9 +79,9 @@ def _without_unusable_rows(chain: Chain) -> Chain:
 def _without_burn_in(chain: Chain, asked: float | None) -> Chain:
     doubtful = False
     if chain.kind == "unknown":
-        counts = chain.weights / chain.weights.min()
+        counts = chain.weights / max(chain.weights.min(), 1e-7 * chain.weights.max())
         repeats = counts.max() < 1e6 and np.allclose(counts, counts.round(), rtol=1e-5, atol=0)
-        doubtful = not is_correlated(chain)
+        doubtful = not is_correlated(chain, beyond_drift=not repeats)
         markov = not is_sorted(chain) and (repeats or not doubtful)
         chain = replace(chain, kind="mcmc" if markov else "independent")
     none = (0,) * len(chain.lengths)

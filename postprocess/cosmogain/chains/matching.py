@@ -58,7 +58,7 @@ def shared_parameters(*chains: Chain) -> tuple[str, ...]:
 
 def named_parameters(names: str | Sequence[str], *chains: Chain) -> tuple[str, ...]:
     """The usual names of the parameters that a user asked for, once they are known to be usable."""
-    asked = names.replace(",", " ").split() if isinstance(names, str) else list(names)
+    asked = [name.strip() for name in (names.split(",") if isinstance(names, str) else names) if name.strip()]
     if not asked:
         raise InputError("The list of parameters is empty.")
     chosen: list[str] = []

@@ -65,6 +65,14 @@ _UNIT_BY_SIZE = {
 }
 _CLASS_DENSITIES = {"omegab": "ombh2", "omegac": "omch2", "omegam": "omegamh2"}
 
+_PROBES = {
+    "BAO": r"bao|desi|boss|6df|mgs",
+    "SN": r"(?<![a-z])sn|pantheon|jla|union|dovekie",
+    "CMB": r"planck|plik|lowl|simall|camspec|wmap|cmb|(?<![a-z])(act|spt)",
+    "shear": r"shear|kids|hsc|cfht|2pt|(?<![a-z])des(?![a-z])",
+    "H0": r"h0|hst|riess|shoes",
+}
+
 # The neutrinos' ω is Σm / 93.14 eV (Mangano et al. 2005).
 RECIPES: tuple[tuple[str, tuple[str, ...], Callable[..., Array]], ...] = (
     ("logA", ("As",), lambda amplitude: np.log(1e10 * amplitude)),
@@ -90,6 +98,11 @@ def canonical(name: str) -> str:
     """The usual name of a parameter, where its spelling alone tells."""
     key = plain(name)
     return _OTHER_UNITS[key][0] if key in _OTHER_UNITS else _CANONICAL.get(key, name)
+
+
+def probe_of(likelihood: str) -> str | None:
+    """The kind of probe that a likelihood's name suggests."""
+    return next((probe for probe, words in _PROBES.items() if re.search(words, likelihood.lower())), None)
 
 
 def translate(typical: Mapping[str, float], convention: str | None) -> dict[str, tuple[str, float]]:

@@ -1,6 +1,6 @@
 """The rows of a run's files, and what the sampler's own columns among them mean."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -105,8 +105,13 @@ def _numeric_columns(table: Table) -> dict[str, Array]:
     return {name: table.numbers(name, finite=False) for name in numeric}
 
 
-def from_rows(source: str, format: str, rows: Rows) -> Chain:
-    """Tell the parameters from the weights, probabilities and counters, by their names."""
+def from_rows(source: str, format: str, rows: Rows, declared: Collection[str] = ()) -> Chain:
+    """Tell the parameters from the weights, probabilities and counters, by their names.
+
+    Those `declared` are parameters whatever they are called.
+    """
+    order = list(rows.columns)
+    parameters = {name: rows.columns.pop(name) for name in order if name in declared}
     columns = rows.columns
     nested = any(plain(name) in _NESTED for name in columns)
     terms = _pop_likelihoods(columns)
@@ -123,6 +128,8 @@ def from_rows(source: str, format: str, rows: Rows) -> Chain:
             likelihood = posterior - prior
     if posterior is None and likelihood is not None and prior is not None:
         posterior = likelihood + prior
+    parameters |= {name: columns.pop(name) for name in list(columns)}
+    columns |= {name: parameters[name] for name in order if name in parameters}
     if not columns:
         raise InputError(f"{source} has no columns of parameters.")
     chain = Chain(

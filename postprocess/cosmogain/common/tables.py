@@ -16,9 +16,9 @@ from cosmogain.common.errors import InputError
 
 SPACES = " "
 _SEPARATORS = ("\t", ";", ",", "|", SPACES)
-_FILLER = ' \t\n\xa0,;|"\x1a'
+_FILLER = ' \t\n\xa0,;|"`\x1a'
 _HEAD_ROWS = 60
-_CHUNK_CELLS = 1_000_000
+_CHUNK_CELLS = 100_000
 # Fortran writes 1.0D-03, and drops the letter from 1.0E-100.
 _NUMBER = re.compile(r"([+-]?(?:\d+(?:[.,]\d+|\.)?|[.,]\d+))(?:[ed]([+-]?\d+)|(?<=\d{4})([+-]\d{3}))?")
 _NOT_FINITE = re.compile(r"[+-]?(?:nan|inf|infinity)")
@@ -243,7 +243,9 @@ def _find_header(head: Sequence[_Line], separator: str) -> tuple[tuple[int, int]
     rows = [(number, _split(text, separator)) for number, text in head if not _is_comment(text)]
     for number, text in head:
         cells = _split(text.lstrip().lstrip("#") if _is_comment(text) else text, separator)
-        if not any(map(_is_number, cells)):
+        if headers and headers[-1][0] == number - 1 and _are_units(cells, len(headers[-1][1])):
+            headers[-1] = number, headers[-1][1]
+        elif not any(map(_is_number, cells)):
             headers.append((number, _trim([cells[0].lstrip("# "), *cells[1:]] if cells else [])))
         elif not _is_comment(text):
             for line, names in reversed(headers):
@@ -255,6 +257,11 @@ def _find_header(head: Sequence[_Line], separator: str) -> tuple[tuple[int, int]
                     score = sum(map(_is_number, named)), len(fitting)
                     return score, Layout(tuple(names), separator, first_line=line + 1)
     return None
+
+
+def _are_units(cells: list[str], width: int) -> bool:
+    marked = any(cell == "-" or cell.startswith(("[", "(")) for cell in cells)
+    return marked and len(cells) == width and not any(map(_is_number, cells))
 
 
 def _with_decimal(layout: Layout, head: Sequence[_Line]) -> Layout:
@@ -279,18 +286,18 @@ def _is_cut_short(rows: Sequence[_Line], layout: Layout) -> bool:
     return not near or len(last[-1]) < min(map(len, cells))
 
 
-def _parse(path: Path, chunk: Sequence[_Line], layout: Layout) -> list[Array]:
+def _parse(path: Path, chunk: Sequence[_Line], layout: Layout) -> Sequence[Array]:
     """The columns of some rows: by pandas where they are regular, and otherwise cell by cell."""
     import pandas as pd
 
     def convert(cells: Sequence[str]) -> Array:
         return np.array([_to_number(str(cell), layout.decimal) for cell in cells])
 
-    width = len(layout.names)
+    width, text = len(layout.names), "".join(text for _, text in chunk)
     try:
         frame = pd.read_csv(
-            io.BytesIO("".join(text for _, text in chunk).encode()),
-            sep=r"\s+" if layout.separator == SPACES else layout.separator,
+            io.BytesIO((text.replace("\t", " ") if layout.separator == SPACES else text).encode()),
+            sep=layout.separator,
             decimal=layout.decimal,
             header=None,
             skipinitialspace=True,
@@ -304,5 +311,7 @@ def _parse(path: Path, chunk: Sequence[_Line], layout: Layout) -> list[Array]:
         return [convert(cells) for cells in zip(*(_cells(path, row, layout) for row in chunk), strict=True)]
     for row in np.flatnonzero(frame[width - 1].isna()).tolist():
         _cells(path, chunk[row], layout)  # pandas pads a short row without a word
-    series = [frame[index] for index in range(width)]
-    return [s.to_numpy(float) if s.dtype.kind in "fiu" else convert(s.tolist()) for s in series]
+    numeric = [kind.kind in "fiu" for kind in frame.dtypes]
+    if all(numeric):
+        return list(frame.to_numpy(float).T[:width])
+    return [frame[i].to_numpy(float) if numeric[i] else convert(frame[i].tolist()) for i in range(width)]

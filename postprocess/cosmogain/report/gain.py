@@ -4,7 +4,7 @@ import math
 
 from cosmogain.chains.comparison import Comparison, Summary
 from cosmogain.chains.matching import listed
-from cosmogain.report.text import bullets, paragraph, printable, probability, table, with_error
+from cosmogain.report.text import bits, bullets, paragraph, printable, probability, table, with_error
 from cosmogain.stats import Direction, Gain
 
 _SCHEMES = {"add": "data added", "replace": "data replaced"}
@@ -56,9 +56,9 @@ def _parameters(result: Comparison) -> str:
         )
         moments = [with_error(chain.mean[name], chain.std[name]) for chain in chains]
         rows.append([name, *moments, origins and f"from {origins}"])
-    left_out = list(dict.fromkeys(name for chain in chains for name in chain.marginalised))
-    footer = ["", paragraph(f"Marginalised: {listed(left_out)}")] if left_out else []
-    return "\n".join(["Parameters", table(rows), *footer[1:]])
+    left_out = list(dict.fromkeys(name for chain in chains for name in chain.not_compared))
+    footer = [paragraph(f"Sampled, and not compared: {listed(left_out)}")] if left_out else []
+    return "\n".join(["Parameters", table(rows), *footer])
 
 
 def _gain(result: Comparison) -> str:
@@ -67,12 +67,10 @@ def _gain(result: Comparison) -> str:
         lines = ["Information gain: no estimate", paragraph(gain.reason or "")]
     else:
         how = "Gaussian approximation" if gain.estimator == "gaussian" else f"{gain.estimator} estimator"
-        lines = [f"Information gain: D = {with_error(gain.bits, gain.bits_err)} bits ({how})"]
+        lines = [f"Information gain: D = {bits(gain.bits, gain.bits_err)} ({how})"]
     if result.full_space_bits is not None:
-        whole = with_error(result.full_space_bits, result.full_space_bits_err)
-        lines.append(
-            paragraph(f"With the marginalised parameters too, D = {whole} bits (likelihood estimator).")
-        )
+        whole = bits(result.full_space_bits, result.full_space_bits_err)
+        lines.append(paragraph(f"In all sampled parameters, D = {whole} (likelihood estimator)."))
     return "\n".join(lines)
 
 
@@ -80,15 +78,15 @@ def _surprise(result: Comparison) -> str:
     gain = result.gain
     if math.isnan(gain.gaussian_bits):
         return ""
-    rows = [["D", f"{with_error(gain.gaussian_bits, gain.gaussian_bits_err)} bits", "gain"]]
+    rows = [["D", bits(gain.gaussian_bits, gain.gaussian_bits_err), "gain"]]
     if result.surprise_reason:
         return "\n".join(
             ["Gaussian approximation", table(rows), paragraph(f"No surprise. {result.surprise_reason}")]
         )
     rows += [
-        ["⟨D⟩", f"{with_error(gain.expected_bits, gain.expected_bits_err)} bits", "expected gain"],
-        ["S", f"{with_error(gain.surprise_bits, gain.surprise_bits_err)} bits", "surprise, D − ⟨D⟩"],
-        ["σ(D)", f"{with_error(gain.sigma_bits, gain.sigma_bits_err)} bits", "expected scatter of D"],
+        ["⟨D⟩", bits(gain.expected_bits, gain.expected_bits_err), "expected gain"],
+        ["S", bits(gain.surprise_bits, gain.surprise_bits_err), "surprise, D − ⟨D⟩"],
+        ["σ(D)", bits(gain.sigma_bits, gain.sigma_bits_err), "expected scatter of D"],
     ]
     if gain.surprise_ratio is not None:
         rows.append(["S / σ(D)", f"{gain.surprise_ratio:z.2f}", "a ratio, not a significance"])

@@ -17,6 +17,13 @@ def with_error(value: float, error: float | None) -> str:
     return f"{value:z.{min(places, 9)}f} ± {error:.{min(places, 9)}f}"
 
 
+def bits(value: float, error: float | None) -> str:
+    """To four decimals at most, since nothing smaller matters."""
+    if error is not None and error < 1e-3:
+        return f"{value:z.4f} ± {error:.4f} bits"
+    return f"{with_error(value, error)} bits"
+
+
 def probability(p: float) -> str:
     return f"{p:.2g}" if p >= 1e-3 else f"{p:.1e}" if p > 1e-300 else "< 1e-300"
 
