@@ -33,6 +33,7 @@ REPARAMETRISATIONS = {
     "curved": lambda x: x + np.outer(x[:, 0] ** 2, [0, 1, 0.5]),
     "skewed": lambda x: np.exp(x / 2),
     "bounded": stats.norm.cdf,
+    "half on an edge": lambda x: np.maximum(x, [-np.inf, -np.inf, 0]),
     "two modes": lambda x: x + np.outer(x[:, 2] > 0, [0, 0, 5]),
 }
 

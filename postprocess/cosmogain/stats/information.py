@@ -175,7 +175,8 @@ def _require_size(prior: Samples, posterior: Samples) -> None:
         if (size := effective_size(samples)) < least:
             raise NoEstimate(
                 f"The {whose} is worth {size:.0f} independent samples, and a density of {prior.dim} "
-                f"parameters needs at least {least}. Run for longer, or choose fewer parameters."
+                f"parameters needs at least {least}. Run for longer, choose fewer parameters, "
+                "or, if the rows are independent draws that were sorted, shuffle them."
             )
 
 

@@ -124,7 +124,8 @@ def _fit_curve(t: Array, cloud: Cloud) -> Curve | None:
     reach = int(-ndtri(1 / len(t)) / _KNOT_SPACING)
     scores = np.arange(-reach, reach + 1) * _KNOT_SPACING
     levels = np.r_[0, ndtr(scores[1:-1]), 1]
-    knots, first = np.unique(quantiles(t, cloud.weights, levels), return_index=True)
+    # Repeated values would give segments of no width.
+    knots, first = np.unique(quantiles(t, cloud.weights, levels).round(10), return_index=True)
     if len(knots) <= 2 * _MOST_TERMS:
         return None
     widths, mass = np.diff(knots), np.diff(np.r_[levels[first[:-1]], 1])
