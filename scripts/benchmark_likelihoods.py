@@ -29,13 +29,22 @@ NAMES = ("H0", "ombh2", "omch2", "As", "ns", "omk", "w")
 CENTRE = np.array([68.0, 0.0223, 0.118, 2.1e-9, 0.965, 0.0, -1.0])
 SPREAD = np.array([1.0, 0.0003, 0.003, 0.05e-9, 0.005, 0.005, 0.05])
 SECONDS = 4.0
+# The peer of these is the same probe on `camb`.
+AGAINST_CAMB: dict[str, dict[str, Any]] = {
+    "tomographic": {"cosmogain.probes.CFHTLenS": {"dataset": "tomographic"}},
+    "RSD": {"cosmogain.probes.RSD": None},
+    "WiggleZ": {"cosmogain.probes.WiggleZ": None},
+    "PlanckLensing": {"cosmogain.probes.PlanckLensing": {"variant": "lensonly"}},
+}
+PROBES = ("SNLS", "BAO", "CFHTLenS", *AGAINST_CAMB)
 
 
-def cobaya_model(theory: str, likelihood: dict[str, Any], varied: list[str]) -> LogLike:
+def cobaya_model(theory: str, likelihood: dict[str, Any], varied: list[str], **extra_args: str) -> LogLike:
     from cobaya import get_model
 
     params = {name: {"prior": {"min": -1e3, "max": 1e3}} for name in varied}
-    model = get_model({"theory": {theory: None}, "likelihood": likelihood, "params": params, "debug": 40})
+    theories = {theory: {"extra_args": extra_args}}
+    model = get_model({"theory": theories, "likelihood": likelihood, "params": params, "debug": 40})
     columns = [NAMES.index(name) for name in varied]
     return lambda point: float(model.loglike(point[columns], return_derived=False))
 
@@ -116,7 +125,10 @@ def pyccl_shear(varied: list[str]) -> LogLike:
 
 def build(case: str, side: str, folder: Path) -> LogLike:
     probe, _, extended = case.partition("+")
-    varied = list(NAMES[: 5 if probe == "CFHTLenS" else 3]) + (["omk", "w"] if extended else [])
+    varied = list(NAMES[: 3 if probe in ("SNLS", "BAO") else 5]) + (["omk", "w"] if extended else [])
+    if probe in AGAINST_CAMB:
+        theory = "cosmogain.theory.Fast" if side == "ours" else "camb"
+        return cobaya_model(theory, AGAINST_CAMB[probe], varied, halofit_version="takahashi")
     if side == "ours":
         return cobaya_model("cosmogain.theory.Fast", {f"cosmogain.probes.{probe}": None}, varied)
     if probe == "CFHTLenS":
@@ -131,9 +143,10 @@ def measure(case: str, side: str) -> dict[str, Any]:
     values = [loglike(points[0])]
     start_up = time.process_time()
     values += [loglike(point) for point in points[1:5]]
+    warm = time.process_time()
     # The median over short batches is not moved by whatever else the machine does.
     times, size, used = [], 50 if side == "ours" else 1, 5
-    while time.process_time() < start_up + SECONDS:
+    while time.process_time() < warm + SECONDS:
         begun = time.process_time()
         for point in points[used : used + size]:
             loglike(point)
@@ -169,6 +182,4 @@ if __name__ == "__main__":
     if sys.argv[1:2] == ["--measure"]:
         print(json.dumps(measure(*sys.argv[2:])))
     else:
-        main(
-            sys.argv[1:] or [probe + more for probe in ("SNLS", "BAO", "CFHTLenS") for more in ("", "+omk,w")]
-        )
+        main(sys.argv[1:] or [probe + more for probe in PROBES for more in ("", "+omk,w")])

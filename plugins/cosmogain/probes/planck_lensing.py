@@ -14,14 +14,17 @@ _LMAX = 2048
 _CMB = ("tt", "ee", "te")  # the order of the correction windows, which end with pp
 _BEST_FIT_COLUMNS = (1, 3, 2)
 _VARIANTS = ("auto", "full", "lensonly")
+# The change in the bands from the best fit to TT + lowTEB, which `lensonly` holds, to the calibrated spectra
+# at the mean of TT, TE, EE + lowP. scripts/accuracy_structure.py computes it with CAMB.
+_SHIFT = 1e-10 * np.array([3.14, 3.04, 3.06, 3.18, 3.31, 3.30, 3.04, 2.64])
 
 
 class PlanckLensing(GaussianProbe):
     r"""Planck 2015 CMB lensing \cite{Planck:2015mym}: eight band powers over 40 ≤ L ≤ 400.
 
     The estimator's normalisation depends on the CMB spectra, and its N1 bias on the potential. Both are
-    corrected to first order. The variant `lensonly` is an approximation: it holds the CMB spectra at Planck's
-    best fit.
+    corrected to first order. With a theory that has no CMB spectra they are held at Planck's, which is an
+    approximation (lensonly).
     """
 
     type = "Lensing"
@@ -47,7 +50,9 @@ class PlanckLensing(GaussianProbe):
         self._from_cmb, self._from_potential = windows[:, :-1].reshape(bands.size, -1), windows[:, -1].copy()
         self._fiducial = np.loadtxt(folder / f"{_STEM}_lensing_fiducial_correction.dat", usecols=1)
         best_fit = np.loadtxt(folder / "base_plikHM_TT_lowTEB.minimum.theory_cl", usecols=_BEST_FIT_COLUMNS)
-        self._from_best_fit = self._from_cmb.dot(np.pad(best_fit, ((2, 0), (0, 0)))[: _LMAX + 1].T.ravel())
+        self._from_fixed_cmb = self._from_cmb.dot(np.pad(best_fit, ((2, 0), (0, 0)))[: _LMAX + 1].T.ravel())
+        if self.variant == "auto":
+            self._from_fixed_cmb += _SHIFT
         self._announced = False
         covariance = folder / f"{_STEM}_cov.dat"
         return GaussianData(bands, np.loadtxt(covariance), source=covariance)
@@ -65,9 +70,9 @@ class PlanckLensing(GaussianProbe):
             cmb = np.concatenate([spectra[name][: _LMAX + 1] for name in _CMB])
             from_cmb = self._from_cmb.dot(cmb) / params.get("A_planck", 1.0) ** 2
         else:
-            from_cmb = self._from_best_fit
+            from_cmb = self._from_fixed_cmb
             if not self._announced:
-                self.mpi_info("Approximation (lensonly): the CMB spectra are held at Planck's best fit.")
+                self.mpi_info("Approximation (lensonly): the CMB spectra are held fixed at Planck's.")
                 self._announced = True
         bands: Array = self._from_potential.dot(spectra["pp"][: _LMAX + 1]) + from_cmb - self._fiducial
         return bands
