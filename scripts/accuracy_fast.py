@@ -23,7 +23,7 @@ REGIONS: dict[str, Box] = {
     "omk and w": EXTENDED,
     "omk, w and wa": {**EXTENDED, "wa": (-3, 2)},
     "CosmoMC box": COSMOMC,
-    "CosmoMC box, omk and w": {**COSMOMC, "omk": (-0.3, 0.3), "w": (-3, -0.3)},
+    "CosmoMC box, omk and w": {**COSMOMC, "omch2": (0.02, 0.99), "omk": (-0.3, 0.3), "w": (-3, -0.3)},
 }
 Z = (0.0, 0.25, 0.5, 1.2, 2.0, 3.5)
 FAR = np.array([0.01, 0.1, 0.5, 1.0, 3.5, 10.0, 1100.0])

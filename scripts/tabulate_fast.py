@@ -13,6 +13,7 @@ import camb
 import numpy as np
 from camb_runs import CORE, WIDE, Box, Point, background_of, camb_params, draw, spectra
 from scipy.interpolate import CubicSpline
+from scipy.ndimage import median_filter
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.files import atomic
@@ -124,18 +125,22 @@ def is_smooth(point: Point) -> bool:
 
 def fit_light(cache: Path) -> None:
     terms, targets = [], []
-    for index, (point, weight) in enumerate(
-        weighted_points({"mnu": (0, 0.06)}, {"mnu": (0, 0.06)}, (90, 130))
-    ):
+    masses: Box = {"mnu": (0, 0.06)}
+    # Neutrinos and radiation count most where there is little matter.
+    sparse = draw({**WIDE, **masses, "ombh2": (0.005, 0.015), "omch2": (0.005, 0.05)}, 70, seed=4)
+    points = [*weighted_points(masses, masses, (90, 130)), *((point, WIDE_WEIGHT / 2) for point in sparse)]
+    for index, (point, weight) in enumerate(points):
         # The two masses that people use are the ends of the range.
         point["mnu"] = (0.06, point["mnu"], 0.06, point["mnu"], 0.0)[index % 5]
         if not is_smooth(point):
             continue
         spectrum = spectrum_of(point)
         ln_k, delta = camb_delta(cache, point, REDSHIFTS, kmax=10, k_per_logint=5)
+        # The effect is smooth in k. What is not is the transfer table's error in the oscillations.
+        residual = median_filter(unexplained(spectrum, ln_k, delta), size=(1, 5), mode="nearest")
         in_parameters, in_time = corrections.light_terms(spectrum.background, SNAPSHOTS)
         terms.append(weight * np.kron(in_parameters, in_time))
-        targets.append(weight * held_at_the_ends(ln_k, unexplained(spectrum, ln_k, delta), spectrum.ln_k))
+        targets.append(weight * held_at_the_ends(ln_k, residual, spectrum.ln_k))
     save("light", coefficients=least_squares(terms, targets).reshape(in_parameters.size, -1))
 
 

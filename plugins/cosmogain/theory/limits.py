@@ -33,3 +33,4 @@ def require_power_range(background: Background) -> None:
         require(product, "w", background.w, -3, -0.3)
         require(product, "wa", background.wa, -3, 2)
         require(product, "w + wa", background.w + background.wa, -6, -0.3)
+        require(f"{product} with w ≠ −1", "omegam", background.ommh2 / background.h**2, 0.025, 30)

@@ -30,14 +30,17 @@ def describe(results: Row, folder: Path) -> str:
 
 _UPDATES_KEY = (
     "D is the relative entropy, with its Monte Carlo error. The next five columns are the Gaussian "
-    "approximation: D, its expectation, the surprise S = D − ⟨D⟩, the spread of D, and the chance of a surprise "
-    "as large, with its equivalent in σ. The last is that chance from mock data, with no Gaussian assumption."
+    "approximation: D, its expectation, the surprise S = D − ⟨D⟩, the spread of D, and the chance of a "
+    "surprise as large, with its equivalent in σ. The last is that chance from mock data, with no Gaussian "
+    "assumption."
 )
-_PAIRS_KEY = "C is the evidence ratio, which grows with the prior's width. The suspiciousness S and its p-value do not."
+_PAIRS_KEY = "The evidence ratio C grows with the prior's width. The suspiciousness S and its p-value do not."
 
 
 def _updates(rows: Sequence[Row]) -> str:
-    lines = [("model", "prior", "probe", "D", "Gaussian D", "⟨D⟩", "S", "σ(D)", "p", "p from mocks")]
+    lines: list[Sequence[str]] = [
+        ("model", "prior", "probe", "D", "Gaussian D", "⟨D⟩", "S", "σ(D)", "p", "p from mocks")
+    ]
     for row in rows:
         gaussian = (
             _fixed(row.get(key)) for key in ("gaussian_bits", "expected_bits", "surprise_bits", "sigma_bits")

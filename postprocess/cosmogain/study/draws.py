@@ -1,5 +1,6 @@
 """Importance-weighted draws of one target, and what they say."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,9 +8,8 @@ import numpy as np
 from scipy.special import logsumexp
 
 from cosmogain.common.arrays import Array
-from cosmogain.stats import Density
-from cosmogain.stats.normal import Normal
 from cosmogain.study.evaluator import Evaluated
+from cosmogain.study.proposals import Proposal
 
 # Every stage is drawn as this many independent sets, whose scatter gives the Monte Carlo error.
 REPLICATES = 16
@@ -19,21 +19,20 @@ REPLICATES = 16
 class Stage:
     """New points to evaluate. `proposal` is None for the prior itself."""
 
-    proposal: Normal | Density | None
+    proposal: Proposal | None
+    log_discount: float
+    """How much less all earlier stages count from now on."""
     temper: float
     points: Array
     params: Array
     log_prior: Array
     log_mixture: Array
-    """ln Σ (draws × density) over all stages so far, at the points of all of them."""
+    """ln Σ (discounted draws × density) over all stages so far, at the points of all of them."""
 
 
 @dataclass(frozen=True, eq=False)
 class Draws:
-    """All stages are weighted as one sample of their mixture (Veach & Guibas 1995).
-
-    The prior is always part of that mixture, so no weight can run away.
-    """
+    """All stages are weighted as one sample of their mixture (Veach & Guibas 1995)."""
 
     stages: tuple[Stage, ...]
     evaluated: Evaluated
@@ -55,7 +54,8 @@ class Draws:
     @cached_property
     def log_prior_weight(self) -> Array:
         """These sum to the fraction of the prior that its cuts and the theory leave."""
-        log_prior = np.concatenate([stage.log_prior for stage in self.stages])
+        shares = zip(self.stages, log_shares(self.stages), strict=True)
+        log_prior = np.concatenate([stage.log_prior + share for stage, share in shares])
         return np.asarray(log_prior + self.evaluated.log_cuts - self.stages[-1].log_mixture)
 
     def log_weight(self, temper: float = 1.0) -> Array:
@@ -66,6 +66,11 @@ class Draws:
     def effective_size(self, temper: float = 1.0) -> float:
         weights = normalised(self.log_weight(temper))
         return 1 / float(weights @ weights) if weights.any() else 0.0
+
+
+def log_shares(stages: Sequence[Stage]) -> list[float]:
+    """How much each stage counts, after the discounts of all later ones."""
+    return [sum(later.log_discount for later in stages[index + 1 :]) for index in range(len(stages))]
 
 
 def normalised(log_weights: Array) -> Array:

@@ -38,8 +38,8 @@ class Folder:
         ours = record.is_file() and record.read_text(encoding="utf-8") == text
         if not (ours or overwrite) and any((self.path / name).exists() for name in _OUTPUTS):
             raise InputError(
-                f"{self.path} holds the results of a different study. Choose another --out, or add --overwrite, "
-                "which recomputes only what has changed."
+                f"{self.path} holds the results of a different study. Choose another --out, or add "
+                "--overwrite, which recomputes only what has changed."
             )
         if not ours:
             # From here on the folder is this study's, so the other's results must not pass for its own.

@@ -13,6 +13,7 @@ from cosmogain.chains import write_getdist
 from cosmogain.chains.stored import StoredPosterior
 from cosmogain.common.arrays import Array
 from cosmogain.stats import Density, Samples, fit_density
+from cosmogain.stats.normal import Normal
 from cosmogain.study.draws import REPLICATES, Draws, normalised
 from cosmogain.study.evaluator import Evaluator
 from cosmogain.study.targets import Target
@@ -52,7 +53,7 @@ class Sampled:
             known = stored.known
             return (
                 tuple(known.bounds[stored.names.index(name)])
-                if isinstance(known, Samples)
+                if not isinstance(known, Normal)
                 else (-math.inf, math.inf)
             )
         return (

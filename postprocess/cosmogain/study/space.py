@@ -4,25 +4,16 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr, ndtri
-from scipy.stats import qmc
+from scipy.special import ndtr
 
 from cosmogain.chains.stored import StoredPosterior
 from cosmogain.common.arrays import Array
-from cosmogain.stats import Density
 from cosmogain.stats.normal import Normal
-
-
-def draw(density: Normal | Density, count: int, rng: np.random.Generator) -> Array:
-    """A Gaussian is drawn with a scrambled Sobol sequence, whose averages converge much faster."""
-    if not isinstance(density, Normal):
-        return density.sample(count, rng)
-    unit = qmc.Sobol(density.mean.size, rng=rng).random(count)
-    return density.from_standard(ndtri(unit + 2.0**-31))
+from cosmogain.study.proposals import draw
 
 
 class Space:
-    """The stored posterior's parameters as they are, then the normal score of each other one in its own prior.
+    """The stored posterior's parameters as they are, then each other one's normal score in its own prior.
 
     Scores have no bounds, and one that the data say nothing about stays exactly Gaussian.
     """
@@ -37,7 +28,7 @@ class Space:
         self._scores = Normal(np.zeros(len(self.own)), np.eye(len(self.own)))
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
-        # Each part has its own stream, so that adding a nuisance parameter leaves the cosmologies as they were.
+        # Each part has its own stream, so that a nuisance parameter leaves the cosmologies as they were.
         first, second = rng.spawn(2)
         parts = [draw(self._stored.density, count, first)] if self._stored else []
         if self.own:

@@ -30,7 +30,7 @@ class Team:
     def map(
         self, work: Callable[[Task], Result], tasks: Sequence[Task], label: str = ""
     ) -> list[Result | Failure]:
-        """Every rank gets every result. A task that raises becomes a Failure, so that no rank is left waiting."""
+        """Every rank gets every result. A task that raises gives a Failure, so that no rank waits for it."""
         mine = tasks[self.rank :: self.size]
         shown = tqdm(mine, label, leave=False, mininterval=0.5, disable=not (self._progress and label))
         done = [_attempt(work, task) for task in shown]

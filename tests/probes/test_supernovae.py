@@ -1,0 +1,168 @@
+import math
+
+import numpy as np
+import pytest
+from cobaya.log import LoggedError
+from cosmologies import BACKGROUND, PLANCK, log_like, model_of
+from scipy.optimize import minimize
+from scipy.special import logsumexp
+
+from cosmogain.theory.background import Background, Sightline
+
+COLUMNS = "name zcmb zhel dz mb dmb x1 dx1 color dcolor 3rdvar d3rdvar cov_m_s cov_m_c cov_s_c set"
+MATRICES = ("mag", "stretch", "colour", "mag_stretch", "mag_colour", "stretch_colour")
+SCATTER, PECZ = np.array([0.08, 0.11]), 0.0005
+
+
+def modulus(z_cmb, z_helio, H0=67.27, omch2=0.1198, omk=0.0):
+    background = Background(H0 / 100, PLANCK["ombh2"], omch2, omk)
+    return 5 * np.log10((1 + z_helio) * background.transverse(background.comoving(Sightline(z_cmb))))
+
+
+class Survey:
+    """A seeded sample in CosmoMC's layout, and its likelihood written out plainly."""
+
+    def __init__(self, folder, count=120, alpha=0.14, beta=3.1, seed=1):
+        rng = np.random.default_rng(seed)
+        z = np.exp(rng.uniform(np.log(0.015), np.log(1.3), count))
+        x1, colour, mass = rng.normal(0, 1, count), rng.normal(0, 0.08, count), rng.normal(10, 1, count)
+        z_helio = z + rng.normal(0, 5e-4, count)
+        mb = (
+            modulus(z, z_helio)
+            + 5.7
+            - 0.07 * (mass > 10)
+            - alpha * x1
+            + beta * colour
+            + rng.normal(0, 0.13, count)
+        )
+        constants = {"dz": 1e-4, "dmb": 0.06, "dx1": 0.2, "dcolor": 0.025, "d3rdvar": 0.1}
+        constants |= {"cov_m_s": 1e-3, "cov_m_c": 4e-4, "cov_s_c": -2e-4}
+        self.c = {name: np.full(count, value) for name, value in constants.items()}
+        self.c |= {"name": np.arange(count), "zcmb": z, "zhel": z_helio, "mb": mb, "x1": x1, "color": colour}
+        self.c |= {"3rdvar": mass, "set": rng.integers(2, size=count)}
+        modes = rng.normal(size=(3, count, 4)) * np.array([0.015, 0.03, 0.003])[:, None, None]
+        pairs = ((0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2))
+        self.v = [(modes[i] @ modes[j].T + modes[j] @ modes[i].T) / 2 for i, j in pairs]
+
+        np.savetxt(
+            folder / "lc.txt", np.column_stack([self.c[name] for name in COLUMNS.split()]), header=COLUMNS
+        )
+        lines = ["data_file = data/lc.txt", f"pecz = {PECZ}", "twoscriptmfit = T", "scriptmcut = 10"]
+        lines += [f"intrinsicdisp{index} = {value}" for index, value in enumerate(SCATTER)]
+        for name, matrix in zip(MATRICES, self.v, strict=True):
+            np.savetxt(folder / f"{name}.dat", matrix, header=str(count), comments="")
+            lines += [f"has_{name}_covmat = T", f"{name}_covmat_file = {name}.dat"]
+        self.path = folder / "survey.dataset"
+        self.path.write_text("\n".join(lines))
+
+    def log_like(self, a, b, **cosmology):
+        c, (v0, va, vb, v0a, v0b, vab) = self.c, self.v
+        z = c["zcmb"]
+        diagonal = c["dmb"] ** 2 + a**2 * c["dx1"] ** 2 + b**2 * c["dcolor"] ** 2 + SCATTER[c["set"]] ** 2
+        diagonal += 2 * a * c["cov_m_s"] - 2 * b * c["cov_m_c"] - 2 * a * b * c["cov_s_c"]
+        diagonal += (c["dz"] ** 2 + PECZ**2) * (5 * (1 + z) / (math.log(10) * z * (1 + z / 2))) ** 2
+        covariance = (
+            v0 + a**2 * va + b**2 * vb + 2 * a * v0a - 2 * b * v0b - 2 * a * b * vab + np.diag(diagonal)
+        )
+        inverse = np.linalg.inv(covariance)
+        r = c["mb"] + a * c["x1"] - b * c["color"] - modulus(z, c["zhel"], **cosmology)
+        hosts = np.column_stack([c["3rdvar"] <= 10, c["3rdvar"] > 10]).astype(float)
+        fisher, pull = hosts.T @ inverse @ hosts, hosts.T @ inverse @ r
+        chi2 = r @ inverse @ r - pull @ np.linalg.solve(fisher, pull)
+        return -0.5 * (chi2 + np.linalg.slogdet(fisher / (2 * math.pi))[1])
+
+    def model(self, varied=BACKGROUND, **options):
+        return model_of({"JLA": {"dataset": str(self.path), **options}}, varied)
+
+
+@pytest.fixture
+def survey(tmp_path):
+    return Survey(tmp_path)
+
+
+@pytest.mark.parametrize("cosmology", [{}, {"H0": 50.0, "omk": -0.1}])
+@pytest.mark.parametrize(
+    "nuisance", [(0.14, 3.1), (0.1, 3.8), (1.0, 9.0)], ids=["best", "tail", "beyond the nodes"]
+)
+def test_sampled_alpha_and_beta(survey, cosmology, nuisance):
+    model = survey.model([*BACKGROUND, "omk"], sample_alpha_beta=True)
+    found = log_like(model, PLANCK | {"omk": 0.0} | cosmology, alpha=nuisance[0], beta=nuisance[1])
+    assert found == pytest.approx(survey.log_like(*nuisance, **cosmology), abs=2e-3)
+
+
+@pytest.mark.parametrize(("alpha", "beta", "count"), [(0.14, 3.1, 120), (-0.4, 1.0, 120), (0.14, 3.1, 50)])
+def test_the_nodes_follow_the_data(tmp_path, alpha, beta, count):
+    survey = Survey(tmp_path, count, alpha, beta)
+    alphas, betas = alpha + np.linspace(-0.16, 0.16, 27), beta + np.linspace(-2.2, 3.0, 33)
+    model = survey.model()
+    for omch2 in (0.1198, 0.25):
+        grid = [survey.log_like(a, b, omch2=omch2) for a in alphas for b in betas]
+        expected = logsumexp(grid) + math.log(np.diff(alphas)[0] * np.diff(betas)[0])
+        assert log_like(model, omch2=omch2) == pytest.approx(expected, abs=3e-3)
+
+
+def test_too_few_supernovae_to_integrate(tmp_path):
+    survey = Survey(tmp_path, count=7)
+    with pytest.raises(LoggedError, match="sample_alpha_beta"):
+        survey.model()
+    found = log_like(survey.model(sample_alpha_beta=True), alpha=0.14, beta=3.1)
+    assert found == pytest.approx(survey.log_like(0.14, 3.1), abs=1e-4)
+
+
+def test_files_saved_on_windows(survey):
+    expected = log_like(survey.model())
+    for path in survey.path.parent.iterdir():
+        path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n") + b"\r\n\r\n")
+    assert log_like(survey.model()) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "spoil", "message"),
+    [
+        (
+            "mag.dat",
+            lambda text: text[: len(text) // 2].rpartition(" ")[0],
+            r"mag.dat has \d+ entries.*truncated",
+        ),
+        (
+            "mag.dat",
+            lambda text: text.replace("\n", "\n-9e9 ", 1).rpartition(" ")[0],
+            "not positive definite",
+        ),
+        ("mag.dat", lambda text: text.replace("e-", "x-", 1), "mag.dat must hold numbers"),
+        (
+            "survey.dataset",
+            lambda text: text.replace("colour.dat", "color.dat"),
+            "color.dat, which is missing",
+        ),
+        ("survey.dataset", lambda text: text.replace("= T", "= yes please"), "must be T or F"),
+        ("lc.txt", lambda text: text.replace("zhel", "z_sun"), "no column 'zhel'"),
+    ],
+)
+def test_faulty_files(survey, name, spoil, message):
+    path = survey.path.with_name(name)
+    path.write_text(spoil(path.read_text()))
+    with pytest.raises(LoggedError, match=message):
+        survey.model()
+
+
+def test_the_jla_light_curves(real_data, tmp_path):
+    """With a third party's total covariance at one α and β, in place of the six matrices."""
+    table = real_data / "jla/jla_lcparams.txt"
+    dmb, dx1, dcolor, ms, mc, sc = np.loadtxt(table, usecols=(5, 7, 9, 12, 13, 14), unpack=True)
+    a, b = 0.1262, 2.622
+    curves = dmb**2 + a**2 * dx1**2 + b**2 * dcolor**2 + 2 * a * ms - 2 * b * mc - 2 * a * b * sc
+    (total,) = np.load(real_data / "jla_check/covariance.npz").values()
+    np.savetxt(tmp_path / "v0.dat", total - np.diag(curves), header="740", comments="")
+    published = (real_data / "jla/jla.dataset").read_text().splitlines()
+    lines = [line for line in published if "covmat" not in line and "data_file" not in line]
+    lines += [f"data_file = {table}", "has_mag_covmat = T", "mag_covmat_file = v0.dat"]
+    (tmp_path / "check.dataset").write_text("\n".join(lines))
+    model = model_of({"JLA": {"dataset": str(tmp_path / "check.dataset"), "sample_alpha_beta": True}})
+
+    def chi2(x):
+        return -2 * log_like(model, H0=70, omch2=0.49 * x[0] - 0.02289, alpha=x[1], beta=x[2])
+
+    best = minimize(chi2, [0.3, 0.14, 3.1], method="Nelder-Mead")
+    assert best.x == pytest.approx([0.298, 0.141, 3.09], abs=0.01, rel=0)
+    assert best.fun == pytest.approx(685.1, abs=0.1)  # with the ln det term of the two magnitudes, 14.0

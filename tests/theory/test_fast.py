@@ -1,0 +1,147 @@
+import math
+
+import numpy as np
+import pytest
+from cobaya.log import LoggedError
+from cosmologies import BACKGROUND, PLANCK, log_like, model_of
+from hypothesis import assume, given
+from hypothesis import strategies as st
+from scipy.integrate import solve_ivp
+
+from cosmogain.theory import acoustic, universe
+from cosmogain.theory.background import Background, Epochs, Neutrinos
+from cosmogain.theory.growth import Growth
+from cosmogain.theory.universe import TODAY, Universe, redshifts
+
+POWER = {"Pk_grid": {"z": [0.0, 1.0], "k_max": 5}}
+boxes = st.builds(
+    Background,
+    h=st.floats(0.2, 1.0),
+    ombh2=st.floats(0.005, 0.1),
+    omch2=st.floats(0.001, 0.99),
+    omk=st.floats(-0.3, 0.3),
+    w=st.just(-1.0) | st.floats(-3, -0.3),
+)
+
+
+def with_power(varied=tuple(PLANCK), request=None, **keywords):
+    model = model_of(None, varied, **keywords)
+    model.add_requirements(request or POWER)
+    return model
+
+
+@given(boxes, st.floats(2, 4), st.floats(0.8, 1.2))
+def test_the_whole_box_gives_finite_positive_spectra(background, log_amplitude, ns):
+    assume(background.has_big_bang() and (background.is_lambda or background.ommh2 > 0.025 * background.h**2))
+    solved = Universe(background, {"As": 1e-10 * math.exp(log_amplitude), "ns": ns})
+    _, power = solved.power(redshifts([0, 1, 3.5, 10]), 200, nonlinear=True)
+    assert np.isfinite(power).all() and (power > 0).all()
+
+
+@given(boxes)
+def test_theta_and_h_are_inverses(background):
+    def flat(h):  # with curvature, two values of h can share one θ
+        return Background(h, background.ombh2, background.omch2, w=background.w)
+
+    assume(flat(0.19).has_big_bang())
+    found = acoustic.solve_for_theta(flat, acoustic.cosmomc_theta(flat(background.h)), (0.19, 1.01))
+    assert found.h == pytest.approx(background.h, rel=1e-5)
+
+
+@given(st.floats(0.3, 1.5))
+def test_sigma8_as_input_is_returned(sigma8):
+    solved = Universe(Background(0.7, 0.022, 0.12), {"sigma8": sigma8, "ns": 0.96})
+    assert solved.sigma8(TODAY)[0] == pytest.approx(sigma8)
+
+
+def test_growth_solves_its_equation():
+    background = Background(0.6, 0.022, 0.12, omk=-0.1, w=-1.5, wa=0.5, neutrinos=Neutrinos(0.0))
+
+    def slopes(ln_a, state):
+        a = math.exp(ln_a)
+        rate = background.rate(Epochs(np.array([a])))[0]
+        return state[1] / (a * a * rate), 1.5 * background.omcbh2 * state[0] / (a * rate)
+
+    z, radiation = np.array([5.0, 1.0, 0.0]), background.neutrinos.radiation
+    start = [2 / 3 * radiation / background.omcbh2, 0.0]
+    exact = solve_ivp(slopes, (-25, 0), start, t_eval=-np.log1p(z), rtol=1e-10, atol=1e-20)
+    assert Growth(background).factor(redshifts(z).snapshots) == pytest.approx(exact.y[0], rel=1e-4)
+
+
+def test_distances_need_no_spectrum(monkeypatch):
+    monkeypatch.delattr(universe, "LinearSpectrum")
+    assert math.isfinite(log_like(model_of("BAO", mnu=0.5)))
+
+
+def test_the_interpolator_follows_the_grid():
+    model = with_power(
+        request={name: {"z": [0, 0.5, 1, 1.5], "k_max": 5} for name in ("Pk_grid", "Pk_interpolator")}
+    )
+    log_like(model)
+    k, z, power = model.provider.get_Pk_grid()
+    assert k[-1] >= 5
+    assert model.provider.get_Pk_interpolator().P(z[1], k[40]) == pytest.approx(power[1, 40])
+
+
+def test_the_planck_names_are_understood():
+    aliased = model_of("BAO", ["H0", "omegabh2", "omegach2"])
+    assert aliased.loglike([67.27, 0.02225, 0.1198])[0] == log_like(model_of("BAO"))
+
+
+@pytest.mark.parametrize(
+    "change", [{"mnu": 0.2}, {"w": -0.1}, {"omk": 0.5}, {"H0": 120}, {"ombh2": 0.2}, {"nnu": 3.5}]
+)
+def test_outside_its_range_it_stops_and_names_camb(change):
+    point = PLANCK | change
+    with pytest.raises(LoggedError, match=rf"{next(iter(change))} = .* outside the range.*`camb`"):
+        log_like(with_power(point), point)
+
+
+@pytest.mark.parametrize(
+    "more",
+    [{"z": [20.0]}, {"k_max": 1e4}, {"vars_pairs": [("Weyl", "Weyl")]}],
+    ids=lambda more: next(iter(more)),
+)
+def test_a_request_it_cannot_meet_names_camb(more):
+    with pytest.raises(LoggedError, match="`camb`"):
+        with_power(request={"Pk_grid": {"z": [0.0], "k_max": 1, **more}})
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"extra_args": {"halofit_version": "mead2020"}}, "use the theory `camb`"),
+        ({"extra_args": {"halofit_verison": "takahashi"}}, "'halofit_verison' is misspelt"),
+        ({"transfer_function": "eisenstein"}, "Did you mean 'eisenstein_hu'"),
+        ({"transfer_funtion": "eisenstein_hu"}, "does not recognize"),
+    ],
+)
+def test_bad_options(options, message):
+    with pytest.raises(LoggedError, match=message):
+        model_of("BAO", options=options)
+
+
+@pytest.mark.parametrize(
+    ("varied", "message"),
+    [
+        (["H0", "ombh2"], "must give omch2"),
+        ([*PLANCK, "cosmomc_theta"], "H0 or cosmomc_theta, not both"),
+        ([*BACKGROUND, "ns"], "As or sigma8"),
+    ],
+)
+def test_missing_or_conflicting_parameters(varied, message):
+    with pytest.raises(LoggedError, match=message):
+        with_power(varied, request={"sigma8": None})
+
+
+@pytest.mark.parametrize(
+    "point",
+    [
+        {"H0": 100, "ombh2": 0.005, "omch2": 0.005, "omk": -0.3},
+        {"H0": 70, "ombh2": 0.022, "omch2": 0.12, "w": -0.5, "wa": 1.0},
+        {"cosmomc_theta": 0.05, "ombh2": 0.022, "omch2": 0.12},
+    ],
+    ids=["bounce", "no matter era", "no H0 for theta"],
+)
+def test_it_rejects_what_is_no_universe(point):
+    assert log_like(model_of("BAO", point), point) == -np.inf
