@@ -302,16 +302,18 @@ def _parse(path: Path, chunk: Sequence[_Line], layout: Layout) -> Sequence[Array
             header=None,
             skipinitialspace=True,
             low_memory=False,
+            na_filter=False,
         )
         regular = frame.shape[1] >= width and len(frame) == len(chunk)
-        regular = regular and frame.iloc[:, width:].isna().all(axis=None)
+        regular = regular and all((frame[extra] == "").all() for extra in frame.columns[width:])
     except pd.errors.ParserError:
         regular = False
     if not regular:
         return [convert(cells) for cells in zip(*(_cells(path, row, layout) for row in chunk), strict=True)]
-    for row in np.flatnonzero(frame[width - 1].isna()).tolist():
-        _cells(path, chunk[row], layout)  # pandas pads a short row without a word
     numeric = [kind.kind in "fiu" for kind in frame.dtypes]
     if all(numeric):
-        return list(frame.to_numpy(float).T[:width])
-    return [frame[i].to_numpy(float) if numeric[i] else convert(frame[i].tolist()) for i in range(width)]
+        return list(frame.to_numpy(float).T)
+    columns = [frame[i].to_numpy(float) if numeric[i] else convert(frame[i].tolist()) for i in range(width)]
+    for row in np.flatnonzero(np.isnan(columns[-1])).tolist():
+        _cells(path, chunk[row], layout)  # pandas pads a short row without a word
+    return columns
