@@ -96,7 +96,8 @@ class Universe:
 
     def fsigma8(self, at: Redshifts) -> Array:
         """As in CAMB, it is that of cold matter: at 8 Mpc/h, light neutrinos only dilute σ8."""
-        return self.growth_rate(at) * self.sigma8(at) * (self.background.ommh2 / self.background.omcbh2)
+        total: Array = self.growth_rate(at) * self.sigma8(at)
+        return total * (self.background.ommh2 / self.background.omcbh2)
 
     def power(self, at: Redshifts, k_max: float, *, nonlinear: bool) -> tuple[Array, Array]:
         """k, which reaches past `k_max`, and P[z, k]."""
