@@ -1,7 +1,6 @@
 """Downloads, against a server on loopback."""
 
 import hashlib
-import os
 import subprocess
 import sys
 import threading
@@ -86,22 +85,22 @@ def test_a_bad_download_is_not_kept(mirror, toy):
 
 
 def test_a_failed_download_says_what_to_do(mirror):
-    with pytest.raises(LoggedError, match="Could not download.*cosmogain data fetch snls"):
+    with pytest.raises(LoggedError, match=r"Could not download.*cosmogain data fetch snls"):
         model_of("SNLS")
 
 
 def test_a_chosen_folder_is_only_read(mirror, toy, tmp_path, monkeypatch):
     shared = tmp_path / "shared"
     monkeypatch.setenv("COSMOGAIN_DATA", str(shared))
-    with pytest.raises(InputError, match="a.txt is missing"):
+    with pytest.raises(InputError, match=r"a.txt is missing"):
         registry.locate("toy")
     assert not shared.exists()
     (shared / "toy").mkdir(parents=True)
     (shared / "toy/a.txt").write_bytes(CONTENT)
     assert registry.locate("toy") == shared
-    assert os.listdir(shared) == ["toy"] and not mirror.requests
+    assert [path.name for path in shared.iterdir()] == ["toy"] and not mirror.requests
     (shared / "toy/a.txt").write_bytes(CONTENT.replace(b"1", b"2", 1))
-    with pytest.raises(InputError, match="a.txt is truncated or altered"):
+    with pytest.raises(InputError, match=r"a.txt is truncated or altered"):
         registry.locate("toy")
 
 

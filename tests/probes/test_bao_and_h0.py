@@ -127,7 +127,7 @@ def test_one_survey_is_not_counted_twice():
         "a": {"class": "cosmogain.probes.BAO"},
         "b": {"class": "cosmogain.probes.BAO", "dataset": "raveri2016"},
     }
-    with pytest.raises(LoggedError, match="6dFGS.* twice"):
+    with pytest.raises(LoggedError, match=r"6dFGS.* twice"):
         get_model({"theory": {FAST: None}, "likelihood": block, "params": PLANCK})
 
 

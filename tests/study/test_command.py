@@ -1,7 +1,6 @@
 """`cosmogain study` as users run it: under MPI, killed, repeated, and with mistakes."""
 
 import json
-import os
 import signal
 import subprocess
 import time
@@ -65,7 +64,7 @@ def test_a_failing_row_spares_the_others(tmp_path):
 def test_a_launcher_of_another_mpi(tmp_path):
     result = run("cosmogain", "study", "quickstart", cwd=tmp_path, OMPI_COMM_WORLD_SIZE="2")
     assert result.returncode == 1 and "launcher does not belong" in result.stderr
-    assert not os.listdir(tmp_path)
+    assert not any(tmp_path.iterdir())
 
 
 def test_results_are_not_overwritten_unasked(tmp_path):
@@ -106,6 +105,7 @@ def test_one_run_to_a_folder(tmp_path):
         ({"probes": {"x": {"class": "cosmogain.probes.Absent"}}}, "Absent"),
         ({"probes": {"H0": "cosmogain.probes.H0"}}, "must be a mapping"),
         ({"models": {"mine": {"H0": 70}}}, "fixes H0, which the prior wmap9 varies"),
+        ({"models": {"mine": {"omgk": 0.1}}}, "nothing uses omgk"),
         ({"models": ["w0wa"]}, "w0wa"),
         ({"box": {"w": {"prior": [-2, 0]}}}, "none of `models` frees it"),
         ({"seed": "one"}, "`seed` must be a whole number"),
@@ -115,7 +115,7 @@ def test_one_run_to_a_folder(tmp_path):
 def test_mistakes_stop_it_before_anything_is_written(tmp_path, change, message):
     with pytest.raises(InputError, match=message):
         run_study(QUICK | change, tmp_path)
-    assert not os.listdir(tmp_path)
+    assert not any(tmp_path.iterdir())
 
 
 def test_a_file_that_is_not_yaml(tmp_path):

@@ -6,7 +6,7 @@ import typer
 from typer import Argument, Option
 
 from cosmogain.cli.options import Box, Evaluate, Json, Seed, parse_box, parse_numbers
-from cosmogain.cli.output import to_json
+from cosmogain.common.files import to_json
 
 
 def concordance(

@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from cosmogain.cli.options import Box, Evaluate, Json, Seed, parse_box
-from cosmogain.cli.output import to_json
+from cosmogain.common.files import to_json
 
 
 def evidence(

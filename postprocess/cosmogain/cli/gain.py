@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from cosmogain.cli.output import to_json
 from cosmogain.common.errors import InputError
+from cosmogain.common.files import to_json
 
 
 def gain(

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from cosmogain.cli.output import to_json
+from cosmogain.common.files import to_json
 
 
 def study(

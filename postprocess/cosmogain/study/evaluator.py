@@ -48,7 +48,10 @@ class Evaluator:
         self.priors: dict[str, Any] = dict(zip(self.names, model.prior.pdf, strict=True))
         self.labels: dict[str, str] = {**_LABELS, **_written_labels(model.parameterization)}
         self.fixed: dict[str, float] = model.parameterization.constant_params()
-        self._likelihoods = list(model.likelihood.values())
+        self._likelihoods = [like for name, like in model.likelihood.items() if name != "one"]
+        self.unused = set(model.likelihood["one"].input_params).difference(
+            model.prior.external_dependence, *model.parameterization.input_dependencies.values()
+        )
         self.surveys = frozenset().union(*(getattr(like, "surveys", ()) for like in self._likelihoods))
         self.needs_power = any(
             request.name in ("Pk_grid", "Pk_interpolator", "sigma8", "sigma8_z", "fsigma8", "Cl")
@@ -60,10 +63,6 @@ class Evaluator:
         self._added: list[str] = []
         self.derived = tuple(own[index] for index in self._own)
         self.derive("H0", "omegam", *["sigma8"] * self.needs_power)
-
-    @property
-    def components(self) -> list[Any]:
-        return [*self._likelihoods, *self._model.theory.values()]
 
     def derive(self, *names: str) -> None:
         """Also record those of these parameters that the theory can give."""

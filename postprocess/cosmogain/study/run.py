@@ -10,7 +10,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from cosmogain.common.errors import InputError
-from cosmogain.common.files import write_text
+from cosmogain.common.files import to_json, write_text
 from cosmogain.study.draws import Draws
 from cosmogain.study.folder import FORMAT_VERSION, Folder, file_names
 from cosmogain.study.rows import Row, plan_rows
@@ -44,7 +44,7 @@ def run_study(
         try:
             team.once(lambda: folder.claim(spec, overwrite=overwrite))
             results = _results(spec, rows, models, team, folder)
-            text = json.dumps(results, indent=1, ensure_ascii=False, default=repr)
+            text = to_json(results)
             team.once(lambda: write_text(folder.path / "results.json", text + "\n"))
         finally:
             folder.release()
@@ -56,6 +56,18 @@ def _prepared_rows(study: Study, models: Models) -> list[Row]:
     """Every model is built before anything is computed, so that bad input stops the study at once."""
     rows = plan_rows(study, models)
     evaluators = {target: models.evaluator(target) for row in rows for target in row.targets}
+    for model in study.models:
+        unused = (
+            set(model.params)
+            .union(study.box.params if study.box else ())
+            .intersection(
+                *(evaluator.unused for target, evaluator in evaluators.items() if target.model == model.name)
+            )
+        )
+        if unused:
+            raise InputError(
+                f"In the model {model.name}, nothing uses {', '.join(sorted(unused))}. Is it misspelt?"
+            )
     for row in rows:
         if row.table == "updates" and evaluators[row.targets[-1]].needs_power:
             evaluators[row.targets[0]].derive("sigma8")

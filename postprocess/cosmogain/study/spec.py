@@ -105,6 +105,8 @@ def parse_study(content: Any, name: str = "study") -> Study:
     replacements = _groups(content, "replacements", [*priors])
     if any(len(group) != 2 for group in replacements):
         raise InputError("Each of `replacements` is two priors, [old, new].")
+    if "one" in probes:
+        raise InputError("A probe cannot be named 'one', which is a likelihood of cobaya's.")
     if shared := priors.keys() & probes.keys():
         raise InputError(f"{min(shared)!r} names both a prior and a probe.")
     if box and not isinstance(content["box"], str):

@@ -119,7 +119,8 @@ class Targets:
                 param = params[sampled]
                 params[sampled] = {**(param if isinstance(param, dict) else {"value": param}), "drop": True}
                 params[taken] = {"value": formula, "derived": False}
-        likelihood = {name: self._study.probes[name] for name in probes} or {"one": {}}
+        # cobaya's `one` takes the parameters that these probes have no use for.
+        likelihood = {name: self._study.probes[name] for name in probes} | {"one": {}}
         target = Target(
             model.name,
             prior,
