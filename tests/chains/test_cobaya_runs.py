@@ -106,6 +106,7 @@ def test_rows_that_post_dropped_count_as_zero_likelihood(runs):
     result = compare(runs["old"], half, estimator="likelihood")
     assert agrees(result.gain.bits, result.gain.bits_err, 1)
     assert result.posterior.mean["H0"] == pytest.approx(67 + np.sqrt(2 / np.pi), abs=0.1)
+    assert load(half).samples(["H0"]).mean[0] == pytest.approx(result.posterior.mean["H0"])
 
 
 def test_thinned_post_output_is_not_taken_for_a_cut(runs):

@@ -12,12 +12,12 @@ from cosmogain.chains.chain import Chain
 from cosmogain.chains.loading import load
 from cosmogain.chains.matching import listed, named_parameters, prior_differences, shared_parameters
 from cosmogain.chains.names import probe_of
+from cosmogain.chains.post import with_true_weights
 from cosmogain.chains.update_likelihood import (
     UnknownLikelihood,
     Update,
     beyond,
     find_update,
-    with_true_weights,
 )
 from cosmogain.common.errors import InputError, unknown
 

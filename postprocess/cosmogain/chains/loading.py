@@ -12,6 +12,7 @@ from cosmogain.chains import locate, objects
 from cosmogain.chains.burn_in import find_burn_in, is_correlated, is_sorted
 from cosmogain.chains.chain import Chain, kept_lengths
 from cosmogain.chains.names import translate
+from cosmogain.chains.post import parent_root, with_true_weights
 from cosmogain.chains.rows import take
 from cosmogain.common.errors import InputError
 
@@ -46,6 +47,8 @@ def load(
     else:
         chain = objects.read(source, names, weights)
     chain = _in_usual_units(_without_burn_in(_without_unusable_rows(chain), burn_in))
+    if parent := parent_root(chain):
+        chain = with_true_weights(load(parent, burn_in=0), chain)
     for values in (chain.weights, *chain.columns.values()):
         values.flags.writeable = False
     return chain

@@ -2,15 +2,14 @@
 
 import sys
 from contextlib import redirect_stdout
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from cosmogain.chains.chain import Chain, kept_lengths
-from cosmogain.chains.cobaya_files import post_options
 from cosmogain.chains.matching import listed, prior_differences, spread_rows, unexplained
-from cosmogain.chains.rows import from_log_weights, take
+from cosmogain.chains.post import find_rows
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.stats import Samples, mean_error
@@ -94,7 +93,7 @@ def find_update(prior: Chain, posterior: Chain, *, evaluate: bool) -> Update:
 
 def _from_shared_rows(old: Samples, new: Samples, at_new: Array) -> tuple[Samples, Array] | None:
     """If the second chain is the first reweighted, the first's rows that were used, and ln L there."""
-    nearest, found = _find_rows(old.values, new.values)
+    nearest, found = find_rows(old.values, new.values)
     if found.sum() < len(new) / 2:
         return None
     # Unless `post` thinned, each weight is the old one times L, and a row that it dropped had L = 0.
@@ -113,42 +112,6 @@ def _from_shared_rows(old: Samples, new: Samples, at_new: Array) -> tuple[Sample
     lengths = old.lengths and kept_lengths(old.lengths, keep)
     kept = Samples(old.values[keep], old.weights[keep], names=old.names, bounds=old.bounds, lengths=lengths)
     return kept, log_l[keep]
-
-
-def with_true_weights(prior: Chain, posterior: Chain) -> Chain:
-    """The output of `post`, with its weights worked out again from the chain that it reweighted.
-
-    When `post` drops rows of zero probability, cobaya 3.6 pairs the rest with the wrong old rows.
-    """
-    options = post_options(posterior)
-    if options is None or options.get("thin", 1) != 1 or post_options(prior) is not None:
-        return posterior
-    if prior.log_posterior is None or posterior.log_posterior is None or prior.sampled != posterior.sampled:
-        return posterior
-    new, old = (np.column_stack([chain.columns[n] for n in chain.sampled]) for chain in (posterior, prior))
-    parents, found = _find_rows(new, old)
-    if found.mean() < 0.5:
-        return posterior
-    log_ratio = posterior.log_posterior[found] - prior.log_posterior[parents[found]]
-    log_weights = np.log(prior.weights[parents[found]]) + log_ratio
-    if np.ptp(log_weights - np.log(posterior.weights[found])) < 0.01:
-        return posterior
-    kept = take(
-        replace(posterior, columns=dict(posterior.columns)), found, kept_lengths(posterior.lengths, found)
-    )
-    note = "cobaya's post misplaced its weights, as it can when it drops rows. They were worked out again."
-    return replace(kept, weights=from_log_weights(log_weights), notes=(*kept.notes, note))
-
-
-def _find_rows(wanted: Array, among: Array) -> tuple[Array, Array]:
-    """Where each row is in the other table, and whether it is there."""
-    # Both files round to the same digits, so a random combination of the columns identifies a row.
-    spread = np.ptp(among, axis=0)
-    mix = np.random.default_rng(0).uniform(1, 2, len(spread)) / np.where(spread > 0, spread, 1)
-    keys, others = ((table * mix).sum(axis=1) for table in (wanted, among))
-    order = np.argsort(others)
-    nearest = order[np.searchsorted(others[order], keys).clip(max=len(others) - 1)]
-    return nearest, others[nearest] == keys
 
 
 def _reweighting_error(old: Samples, log_l: Array) -> float:
