@@ -73,6 +73,8 @@ def run_harmonic(python: str, samples: stats.Samples, ln_p: Array) -> str:
 
 def summary(found: Array, errors: Array, seconds: float) -> str:
     """Root mean square and worst miss, the mean quoted error, how many are within 2σ, and the time."""
+    if not len(found):
+        return "| | | 0/0 | |"
     covered = f"{np.sum(np.abs(found) < 2 * errors)}/{len(found)}"
     misses = f"{math.sqrt(np.mean(found**2)):.4f} | {np.abs(found).max():.4f}"
     return f"{misses} | {errors.mean():.4f} | {covered} | {seconds:.1f} |"

@@ -107,3 +107,11 @@ def test_prior_fraction():
     assert abs(found.ln_f - np.log(3 / 8 * (1 - 1 / np.e))) < 3.5 * found.error
     with pytest.raises(NoEstimate, match="Too few"):
         prior_fraction(1, lambda cube: np.full(len(cube), -np.inf))
+
+
+def test_a_hole_that_cannot_be_followed_gives_no_number():
+    z = np.random.default_rng(0).standard_normal((10_000, 12))
+    z = z[(z[:, :2] ** 2).sum(axis=1) > 0.5]
+    assert "hard edge" in evidence(z, ln_normal(z)).reason
+    told = evidence(z, ln_normal(z), allowed=lambda x: (x[:, :2] ** 2).sum(axis=1) > 0.5)
+    assert_covers(told, -0.25, 0.01)

@@ -1,5 +1,7 @@
 """Cuts that nobody declared: regions where a smooth model has probability and the samples have none."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from cosmogain.common.arrays import Array
@@ -7,7 +9,7 @@ from cosmogain.stats.cloud import quantiles, unit
 from cosmogain.stats.polynomials import count, monomials
 
 _MOST_FENCES = 6
-_MOST_CURVED_TERMS = 45
+_MOST_CURVED_TERMS = 66
 _MOST_ROWS = 5000
 _LEAST_MARGIN = 0.003
 _STEPS = 150
@@ -49,14 +51,23 @@ def find_fences(white: Array, weights: Array, draws: Array, masses: Array, effec
     return fences
 
 
-def _first_guess(white: Array, weights: Array, draws: Array, masses: Array) -> Array:
-    """The plane that cuts off most, across the differences of the first three moments."""
+def contrast(white: Array, weights: Array, draws: Array, masses: Array) -> Callable[[Array], Array]:
+    """The quadratic function of points (d, n) that best tells the samples from the weighted draws."""
+    mean, spread, _ = _moment_differences(white, weights, draws, masses)
+    return lambda x: mean @ x + np.einsum("in,in->n", x, spread @ x) / 2
 
+
+def _moment_differences(white: Array, weights: Array, draws: Array, masses: Array) -> list[Array]:
     def moments(x: Array, w: Array) -> tuple[Array, Array, Array]:
         w = w / w.sum()
         return x @ w, (x * w) @ x.T, x @ (w * np.einsum("in,in->n", x, x))
 
-    mean, spread, skew = (a - b for a, b in zip(moments(white, weights), moments(draws, masses), strict=True))
+    return [a - b for a, b in zip(moments(white, weights), moments(draws, masses), strict=True)]
+
+
+def _first_guess(white: Array, weights: Array, draws: Array, masses: Array) -> Array:
+    """The plane that cuts off most, across the differences of the first three moments."""
+    mean, spread, skew = _moment_differences(white, weights, draws, masses)
     directions = unit(np.vstack([mean, skew, np.linalg.eigh(spread)[1].T[:2]]))
     directions = np.vstack([directions, -directions])
     edges = np.array([quantiles(t, weights, np.array([0.02]))[0] for t in directions @ white])

@@ -13,7 +13,7 @@ from cosmogain.stats.cloud import quantiles
 from cosmogain.stats.convergence import effective_size, mean_error, r_minus_one
 from cosmogain.stats.density import fit_density
 from cosmogain.stats.estimate import NoEstimate
-from cosmogain.stats.fences import find_fences, within
+from cosmogain.stats.fences import contrast, find_fences, within
 from cosmogain.stats.folds import fold_labels, subset
 from cosmogain.stats.interop import as_samples
 from cosmogain.stats.run import at_rows
@@ -31,6 +31,9 @@ _TAIL_PER_MISFIT = 0.3
 _WORST_R_MINUS_ONE = 1.0
 _WORST_ERROR = 0.5
 _WORST_MISFIT = 2.0
+_WORST_LEAK = 0.1
+# A rough model leaks a little mass that no row can show. On posteriors of known Z, about this × misfit².
+_UNSEEN_LEAK = 0.15
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,16 @@ class Evidence:
     reason: str | None = None
     misfit: float | None = None
     """The scatter of ln P about its model, at rows that the model was not fitted to."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Half:
+    ln_ratios: Array
+    """ln(φ / P) at each row."""
+    misses: Array
+    """The model of ln P, less ln P."""
+    norm_error: float
+    leak: float
 
 
 def evidence(
@@ -70,20 +83,24 @@ def _estimate(
     source, offset = subset(source, kept), float(source.weights @ ln_p)
     ln_p = ln_p[kept] - offset
     folds = fold_labels(source, 2)
-    ln_ratios, misses, variance = np.empty(len(source)), np.empty(len(source)), 0.0
+    ln_ratios, misses = np.empty((2, len(source)))
+    variance = leak = 0.0
     for fold in (0, 1):
         fitted, tested = _every_few(folds != fold, _MOST_FITTED_ROWS), folds == fold
-        ln_target, ln_model, error = _target(
-            subset(source, fitted), ln_p[fitted], source.values[tested], allowed, rng
+        half = _half(subset(source, fitted), ln_p[fitted], subset(source, tested), ln_p[tested], allowed, rng)
+        ln_ratios[tested], misses[tested] = half.ln_ratios, half.misses
+        variance += (source.weights[tested].sum() * half.norm_error) ** 2
+        leak = max(leak, half.leak)
+    if leak > _WORST_LEAK:
+        raise NoEstimate(
+            "The samples avoid a region where the trend of ln P says they should be. Either the posterior has "
+            "a hard edge too intricate to follow, or the run has not converged."
         )
-        ln_ratios[tested], misses[tested] = ln_target - ln_p[tested], ln_model - ln_p[tested]
-        variance += (source.weights[tested].sum() * error) ** 2
-    if not (inside := np.isfinite(ln_ratios)).any():
-        raise NoEstimate("The two halves of the samples do not overlap: the run has not converged.")
+    inside = np.isfinite(ln_ratios)
     ratios = np.exp(ln_ratios - ln_ratios.max())
     mean = float(source.weights @ ratios)
     misfit = math.sqrt(np.cov(misses[inside], aweights=source.weights[inside], ddof=0))
-    error = math.sqrt(variance + (mean_error(source, ratios) / mean) ** 2)
+    error = math.hypot(mean_error(source, ratios) / mean, math.sqrt(variance), leak, _UNSEEN_LEAK * misfit**2)
     if (
         misfit > _WORST_MISFIT
         or error > _WORST_ERROR
@@ -99,7 +116,9 @@ def _estimate(
 def _require_enough(source: Samples) -> None:
     if source.dim > MOST_PARAMETERS:
         raise NoEstimate(f"The evidence takes up to {MOST_PARAMETERS} parameters, not {source.dim}.")
-    if (size := effective_size(source)) < (needed := 40 + 4 * source.dim):
+    # The values of ln P correct for a slow direction, such as the hops between two modes.
+    size = np.median([effective_size(source.select([name])) for name in source.names])
+    if size < (needed := 40 + 4 * source.dim):
         raise NoEstimate(
             f"The rows are worth {size:.0f} independent samples, and {source.dim} parameters need {needed}. "
             "Run the chain for longer."
@@ -112,14 +131,15 @@ def _every_few(mask: Array, most: int) -> Array:
     return np.asarray(mask & (np.cumsum(mask) % -(-np.count_nonzero(mask) // most) == 0))
 
 
-def _target(
+def _half(
     fitted: Samples,
     ln_p: Array,
-    tested: Array,
+    tested: Samples,
+    tested_ln_p: Array,
     allowed: Callable[[Array], Array] | None,
     rng: np.random.Generator,
-) -> tuple[Array, Array, float]:
-    """ln φ and the model of ln P at the tested points, and the error of φ's normalisation."""
+) -> _Half:
+    """φ from the fitted rows, at the tested ones."""
     # Without bounds to cut it, the density's normalisation is exact.
     density = fit_density(Samples(fitted.values, fitted.weights, names=fitted.names, lengths=fitted.lengths))
     ln_density = density.log_pdf(fitted.values)
@@ -161,14 +181,36 @@ def _target(
         masses[placing],
         effective_size(fitted),
     )
-    masses = masses[measuring] * within(fences, white(draws[measuring]))
-    if not masses.any():
+    masses *= within(fences, white(draws))
+    if not (masses[placing].any() and masses[measuring].any()):
         raise NoEstimate("No smooth density follows these samples.")
-    ln_target, ln_model, _ = evaluate(tested)
-    ln_target = (
-        np.where(within(fences, white(tested)), ln_target, -np.inf) - ceiling - math.log(masses.mean())
+    inner &= within(fences, white(fitted.values))
+    telling = contrast(
+        white(fitted.values[inner]), fitted.weights[inner], white(draws[placing]), masses[placing]
     )
-    return ln_target, ln_model, float(masses.std() / masses.mean() / math.sqrt(_DRAWS))
+    drawn, masses = Samples(telling(white(draws[measuring])), masses[measuring]), masses[measuring]
+    ln_target, ln_model, _ = evaluate(tested.values)
+    ln_target = (
+        np.where(within(fences, white(tested.values)), ln_target, -np.inf) - ceiling - math.log(masses.mean())
+    )
+    if not np.isfinite(ln_target).any():
+        raise NoEstimate("The two halves of the samples do not overlap: the run has not converged.")
+    ln_ratios = ln_target - tested_ln_p
+    weights = tested.weights * np.exp(ln_ratios - ln_ratios.max())
+    leak = _leak(Samples(telling(white(tested.values)), weights, lengths=tested.lengths), drawn)
+    return _Half(
+        ln_ratios, ln_model - tested_ln_p, float(masses.std() / masses.mean() / math.sqrt(_DRAWS)), leak
+    )
+
+
+def _leak(reweighted: Samples, drawn: Samples) -> float:
+    """Roughly how much of φ lies where P is zero, from one statistic of rows reweighted to φ and of φ's draws.
+
+    They have the same mean unless it leaks.
+    """
+    noise = sum(mean_error(samples, samples.values[:, 0]) ** 2 for samples in (reweighted, drawn))
+    excess = (reweighted.mean[0] - drawn.mean[0]) ** 2 - 16 * noise
+    return math.sqrt(excess / drawn.cov[0, 0]) if excess > 0 else 0.0
 
 
 def _is_noise(samples: Samples, misses: Array, misfit: float) -> bool:
