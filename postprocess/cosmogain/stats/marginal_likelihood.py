@@ -93,8 +93,8 @@ def _estimate(
         leak = max(leak, half.leak)
     if leak > _WORST_LEAK:
         raise NoEstimate(
-            "The samples avoid a region where the trend of ln P says they should be. Either the posterior has "
-            "a hard edge too intricate to follow, or the run has not converged."
+            "The samples avoid a region where the trend of ln P says they should be. Either the posterior "
+            "has a hard edge too intricate to follow, or the run has not converged."
         )
     inside = np.isfinite(ln_ratios)
     ratios = np.exp(ln_ratios - ln_ratios.max())
@@ -204,9 +204,9 @@ def _half(
 
 
 def _leak(reweighted: Samples, drawn: Samples) -> float:
-    """Roughly how much of φ lies where P is zero, from one statistic of rows reweighted to φ and of φ's draws.
+    """Roughly how much of φ lies where P is zero, from one statistic.
 
-    They have the same mean unless it leaks.
+    Unless φ leaks, that has the same mean over the rows reweighted to φ as over φ's own draws.
     """
     noise = sum(mean_error(samples, samples.values[:, 0]) ** 2 for samples in (reweighted, drawn))
     excess = (reweighted.mean[0] - drawn.mean[0]) ** 2 - 16 * noise
