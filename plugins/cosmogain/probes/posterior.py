@@ -11,6 +11,8 @@ from cosmogain.chains.stored import MODELS, PRIMARY_CMB, is_built_in, stored_pos
 from cosmogain.common.errors import InputError
 from cosmogain.common.plugin import stop
 from cosmogain.probes.base import Probe
+from cosmogain.theory.acoustic import cosmomc_theta
+from cosmogain.theory.background import Background
 
 # YAML files drop these before any component sees them, so they are worked out from what the theory takes.
 _DROPPED: dict[str, tuple[str, Callable[[float], float]]] = {
@@ -45,6 +47,9 @@ class Posterior(Probe):
         return PRIMARY_CMB if is_built_in(self.source) else frozenset()
 
     def initialize(self) -> None:
+        given: object = self.parameters
+        if isinstance(given, str):  # cobaya's type check takes a string for a list of strings
+            raise InputError(f"`parameters` is a list: write [{given}].")
         if self.model != "lcdm" and not is_built_in(self.source):
             raise InputError(
                 f"`model` chooses a built-in posterior, and {self.source} is none. Leave it out."
@@ -66,6 +71,16 @@ class Posterior(Probe):
         super().initialize_with_provider(provider)
         parameterization = provider.model.parameterization
         inputs, constants = parameterization.input_params(), parameterization.constant_params()
+        names, in_theta = self._stored.names, "cosmomc_theta" in inputs or "thetastar" in inputs
+        # Along a geometric degeneracy ∂θ/∂H0 changes several times over, so the density must follow the run.
+        self._slope_power = ("theta_MC_100" in names and "H0" in inputs) - ("H0" in names and in_theta)
+        for name in MODELS[self.model]:
+            if name in names and (name not in inputs or name in constants):
+                raise stop(
+                    self.get_name(),
+                    f"{self.source} in {self.model} varies {name}, which this run does not. "
+                    f"Sample {name}, or leave `model` out.",
+                )
         for name, value in self._stored.fixed.items():
             if name in inputs and not math.isclose(constants.get(name, math.nan), value, abs_tol=1e-9):
                 raise stop(
@@ -82,8 +97,20 @@ class Posterior(Probe):
 
     def logp(self, **params: float) -> float:
         point = [params[name] if name in params else self._value(name) for name in self._stored.names]
-        return float(self._density.log_pdf(point))
+        log_pdf = float(self._density.log_pdf(point))
+        if self._slope_power and log_pdf > -math.inf:
+            run = {**self.provider.params, **dict(zip(self._stored.names, point, strict=True))}
+            log_pdf += self._slope_power * math.log(_theta_slope(run))
+        return log_pdf
 
     def _value(self, name: str) -> float:
         basis, convert = _DROPPED.get(name, (name, float))
         return float(convert(self.provider.get_param(basis)))
+
+
+def _theta_slope(run: Mapping[str, float]) -> float:
+    """|∂(100 θ_MC) / ∂H0|, on which the neutrino mass has next to no effect."""
+    rest = run["ombh2"], run["omch2"], run.get("omk", 0.0), run.get("w", -1.0), run.get("wa", 0.0)
+    step = 1e-4
+    before, after = (cosmomc_theta(Background((run["H0"] + shift) / 100, *rest)) for shift in (0.0, step))
+    return 100 * abs(after - before) / step

@@ -20,7 +20,7 @@ _GRID = np.linspace(-1, 1, 4001)
 class Ridge:
     """p(v₀) Π p(vᵢ | v₀ … vᵢ₋₁), cut at hard bounds, where v is a parameter or the logarithm of its size.
 
-    v₀ runs along the degeneracy. Each later factor is Gaussian, with a mean that is quadratic in the variables
+    v₀ runs along the degeneracy. Each later factor is Gaussian, with a mean that is quadratic in those
     between. The last four fields are Chebyshev series in v₀ (first axis), over the range of its bounds.
     """
 
@@ -74,7 +74,7 @@ class Ridge:
         basis = self._basis(along)
         offsets, widths = np.zeros((self.centre.shape[1], len(along))), np.exp(self.log_width.T @ basis)
         for i, score in enumerate(scores.T):
-            mean = np.vecdot(self.shift[:, i].T @ basis, monomials(offsets, 2), axis=0)
+            mean = (self.shift[:, i].T @ basis * monomials(offsets, 2)).sum(axis=0)
             offsets[i] = mean + widths[i] * score
         first, last = self._ends
         v = np.vstack([first + (last - first) * (along + 1) / 2, self.centre.T @ basis + offsets]).T
@@ -99,7 +99,7 @@ class Ridge:
         return np.asarray(self.log_marginal @ basis + conditional - v @ np.abs(self.signs) - log_norm)
 
     def _basis(self, along: Array) -> Array:
-        return np.cos(np.outer(np.arange(len(self.centre)), np.arccos(np.clip(along, -1, 1))))
+        return np.asarray(np.cos(np.outer(np.arange(len(self.centre)), np.arccos(np.clip(along, -1, 1)))))
 
     @cached_property
     def _columns(self) -> list[int]:

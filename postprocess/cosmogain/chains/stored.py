@@ -123,6 +123,6 @@ def _default_parameters(chain: Chain) -> Sequence[str]:
     if "logA" not in inputs and chain.find("sigma8"):
         inputs.append("sigma8")
     sampled = [name for name in chain.sampled if name in COSMOLOGICAL or name in chain.cosmological]
-    if "omch2" in inputs and len(inputs) <= len(sampled):
+    if "H0" in inputs and "omch2" in inputs and len(inputs) <= len(sampled):
         return inputs
     return sampled or chain.sampled
