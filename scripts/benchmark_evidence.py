@@ -1,6 +1,6 @@
 """Accuracy, coverage and CPU time of the evidence, the nested sampler and the parameter shift.
 
-python scripts/benchmark_evidence.py chains [--runs 10] [--harmonic OTHER/bin/python]
+python scripts/benchmark_evidence.py chains [--dims 6 27] [--runs 10] [--harmonic OTHER/bin/python]
 python scripts/benchmark_evidence.py nested [--runs 10]
 python scripts/benchmark_evidence.py shift FOLDER_OF_PLANCK_DES
 python scripts/benchmark_evidence.py routes OUTPUT_FOLDER
@@ -80,9 +80,9 @@ def summary(found: Array, errors: Array, seconds: float) -> str:
     return f"{misses} | {errors.mean():.4f} | {covered} | {seconds:.1f} |"
 
 
-def chains(runs: int, seed: int, harmonic: str | None) -> None:
+def chains(dims: list[int], runs: int, seed: int, harmonic: str | None) -> None:
     print("| posterior | d | rms | worst | quoted | within 2σ | s |" + " harmonic | s |" * bool(harmonic))
-    for dim in (6, 27):
+    for dim in dims:
         for index, shape in enumerate(SHAPES):
             rng = np.random.default_rng([seed, dim, index])
             target, bounds = posterior(shape, dim, rng)
@@ -95,7 +95,10 @@ def chains(runs: int, seed: int, harmonic: str | None) -> None:
                 else:
                     rows.append((result.ln_z, result.ln_z_err, seconds))
             found, errors, times = np.array(rows).reshape(-1, 3).T
-            peer = run_harmonic(harmonic, samples, ln_p) if harmonic else ""
+            # harmonic takes minutes in many dimensions, so it gets one shape there.
+            peer = (
+                run_harmonic(harmonic, samples, ln_p) if harmonic and (dim < 10 or shape == "curved") else ""
+            )
             print(f"| {shape} | {dim} | {summary(found, errors, times.mean())}{peer}", flush=True)
 
 
@@ -197,12 +200,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=("chains", "nested", "shift", "routes"))
     parser.add_argument("folder", type=Path, nargs="?", default=Path())
+    parser.add_argument("--dims", type=int, nargs="+", default=[6, 27])
     parser.add_argument("--runs", type=int, default=10)
     parser.add_argument("--seed", type=int, default=2016)
     parser.add_argument("--harmonic", metavar="PYTHON", help="an interpreter that has harmonic installed")
     options = parser.parse_args()
     if options.part == "chains":
-        chains(options.runs, options.seed, options.harmonic)
+        chains(options.dims, options.runs, options.seed, options.harmonic)
     elif options.part == "nested":
         nested(options.runs, options.seed)
     elif options.part == "shift":

@@ -17,7 +17,8 @@ from cosmogain.stats.significance import sigma_from_log_p
 
 # Raveri & Hu's cut on the share of a direction's variance that the data must decide.
 _LEAST_SHARE = 0.05
-# Half of one constrained direction.
+# Less than these fractions of a constrained direction leave nothing to test.
+_LEAST_DIMENSIONALITY = 0.25
 _LEAST_DOF = 0.5
 _SIGNS = (-1, -1, 1)
 
@@ -52,7 +53,7 @@ def suspiciousness(runs: Sequence[Run]) -> Suspiciousness:
 def suspiciousness_test(runs: Sequence[Run], found: Suspiciousness) -> Tension:
     """d − 2 ln S is distributed as χ² with d degrees of freedom."""
     dof, value = found.dimensionality, found.dimensionality - 2 * found.ln_s
-    if dof < max(_LEAST_DOF, found.dimensionality_err):
+    if dof < max(_LEAST_DIMENSIONALITY, found.dimensionality_err):
         raise NoEstimate(
             f"The shared dimensionality is {dof:.2f} ± {found.dimensionality_err:.2f}: "
             "the runs show no direction that both data sets constrain well."
@@ -92,7 +93,7 @@ def q_dmap(runs: Sequence[Run], shared: Sequence[Samples], prior_precision: Arra
     peaks, errors = np.array([_at_peak(run) for run in runs]).T
     dof = -float(np.dot(_SIGNS, [s.dim - np.trace(prior_precision @ s.cov) for s in shared]))
     if dof < _LEAST_DOF:
-        raise NoEstimate("The runs show no direction that both data sets constrain.")
+        raise NoEstimate("The runs show no direction that both data sets constrain well.")
     return _tension(-2 * float(peaks @ _SIGNS), 2 * float(np.linalg.norm(errors)), dof)
 
 
