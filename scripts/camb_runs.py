@@ -38,12 +38,16 @@ def camb_can_solve(background: Background) -> bool:
     return background.has_big_bang() and background.curvature * background.comoving(_HORIZON)[0] ** 2 < 9
 
 
-def draw(box: Box, count: int, seed: int, early_w: float = -0.3) -> Iterator[Point]:
-    """Points that fill the box, evenly in √ω, with w + wa below `early_w`."""
+def draw(box: Box, count: int, seed: int, early_w: float = -0.3, *, edges: bool = False) -> Iterator[Point]:
+    """Points that fill the box, evenly in √ω, with w + wa below `early_w`.
+
+    With `edges` they crowd towards its corners, where a polynomial fit is weakest.
+    """
     halton = qmc.Halton(len(box), rng=seed)
     while count:
         point = {"mnu": 0.0}
         for (name, (low, high)), unit in zip(box.items(), halton.random()[0], strict=True):
+            unit = np.sin(np.pi / 2 * np.sin(np.pi / 2 * unit) ** 2) ** 2 if edges else unit
             power = 2 if name in ("ombh2", "omch2") else 1
             ends = np.array([low, high]) ** (1 / power)
             value = float((ends[0] + unit * (ends[1] - ends[0])) ** power)

@@ -35,9 +35,11 @@ def save(name: str, **arrays: Array) -> None:
     print("wrote", name, flush=True)
 
 
-def weighted_points(core: Box, wide: Box, counts: tuple[int, int]) -> Iterator[tuple[Point, float]]:
+def weighted_points(
+    core: Box, wide: Box, counts: tuple[int, int], wide_weight: float = WIDE_WEIGHT
+) -> Iterator[tuple[Point, float]]:
     yield from ((point, 1.0) for point in draw({**CORE, **core}, counts[0], seed=1))
-    yield from ((point, WIDE_WEIGHT) for point in draw({**WIDE, **wide}, counts[1], seed=2))
+    yield from ((point, wide_weight) for point in draw({**WIDE, **wide}, counts[1], seed=2))
 
 
 def least_squares(terms: list[Array], targets: list[Array]) -> Array:
@@ -148,7 +150,12 @@ def fit_dark_energy(cache: Path, evolution: Box, counts: tuple[int, int]) -> Arr
     terms, targets = [], []
     core: Box = {"omk": (-0.23, 0.23), "w": (-2.7, -0.3), **evolution}
     wide: Box = {"omch2": (0.02, 0.5), "omk": (-0.3, 0.3), "w": (-3.0, -0.3), **evolution}
-    for point, weight in weighted_points(core, wide, counts):
+    beyond: Box = {"omch2": (0.065, 0.21), "H0": (38, 102), "omk": (-0.21, 0.21), "w": (-2.6, -0.28)}
+    corners = [] if evolution else draw({**CORE, **beyond}, 200, seed=5, early_w=0, edges=True)
+    for point, weight in [
+        *weighted_points(core, wide, counts, WIDE_WEIGHT / 3),
+        *((point, 1.0) for point in corners),
+    ]:
         if not is_smooth(point):
             continue
         spectrum = spectrum_of(point)

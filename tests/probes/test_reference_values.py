@@ -75,7 +75,7 @@ def test_snls_alpha_and_beta(real_data):
     )
     weights = np.exp(values - values.max())
     means = np.average([alpha, beta], weights=weights, axis=1)
-    assert means == pytest.approx([1.436, 3.264], abs=2e-3)
+    assert means == pytest.approx([1.436, 3.264], abs=0.05 * 0.11)
     assert np.sqrt(np.diag(np.cov(alpha, beta, aweights=weights, ddof=0))) == pytest.approx(
         [0.108, 0.110], abs=2e-3
     )

@@ -85,6 +85,8 @@ def test_a_changed_plugin_is_recomputed(tmp_path, monkeypatch):
     }
     before = run_study(study, tmp_path)["updates"][0]["bits"]
     monkeypatch.setenv("TOY_SHIFT", "2")
+    with pytest.raises(InputError, match="other numbers"):
+        run_study(study, tmp_path)
     again = run_study(study, tmp_path, overwrite=True)
     assert again == run_study(study, tmp_path / "fresh") and again["updates"][0]["bits"] > before + 0.05
 

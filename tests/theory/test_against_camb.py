@@ -18,7 +18,7 @@ CORNERS = {
 def provider(theory, point, requirements, options=None):
     if point.get("wa") and theory == "camb":
         options = {"extra_args": {**(options or {}).get("extra_args", {}), "dark_energy_model": "ppf"}}
-    model = model_of(None, point, theory, options)
+    model = model_of(None, point, theory, options, omegam=None)
     model.add_requirements(requirements)
     assert model.loglike(point)[0] == 0
     return model.provider

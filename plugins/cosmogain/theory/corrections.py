@@ -99,7 +99,7 @@ def dark_energy_terms(background: Background, snapshots: Snapshots) -> Array:
         shared = _monomials([*state, wa * a / 3], 5)
         terms = [shared * (amount * (1 + w_then)), shared * (amount * wa * a)]
     else:
-        terms = [_monomials(state, 7) * (amount * (1 + w))]
+        terms = [_monomials(state, 8) * (amount * (1 + w))]
     # Dark energy that is already there at equality also alters the transfer function.
     equality = background.neutrinos.early_radiation / background.omcbh2
     early = background.omdeh2 / background.omcbh2 * equality ** (-3 * (w + wa)) * math.exp(-3 * wa)

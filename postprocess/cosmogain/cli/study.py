@@ -15,7 +15,7 @@ def study(
         Path | None, Option(metavar="DIR", help="Where results and chains go. By default results/NAME.")
     ] = None,
     overwrite: Annotated[
-        bool, Option("--overwrite", help="Replace the results of a different study in DIR.")
+        bool, Option("--overwrite", help="Replace results in DIR that differ from these.")
     ] = False,
     json: Annotated[bool, Option("--json", help="Print results.json in place of the tables.")] = False,
 ) -> None:

@@ -25,6 +25,19 @@ class Evaluated(NamedTuple):
 
 
 @contextmanager
+def independent_models() -> Iterator[None]:
+    """Ranks build and call models on their own, so cobaya must not wait for the others."""
+    from cobaya import mpi
+
+    was_disabled = mpi.is_disabled()
+    mpi.set_mpi_disabled()
+    try:
+        yield
+    finally:
+        mpi.set_mpi_disabled(was_disabled)
+
+
+@contextmanager
 def _quietly() -> Iterator[None]:
     """cobaya logs its errors to standard output, on every rank. We report them once."""
     from cobaya.log import LoggedError, NoLogging
@@ -38,10 +51,8 @@ def _quietly() -> Iterator[None]:
 
 class Evaluator:
     def __init__(self, info: Block) -> None:
-        from cobaya import get_model, mpi
+        from cobaya import get_model
 
-        # Ranks build and call models on their own, so cobaya must not wait for the others.
-        mpi.set_mpi_disabled()
         with _quietly():
             self._model = model = get_model(deepcopy(info))
         self.names: tuple[str, ...] = tuple(model.parameterization.sampled_params())
@@ -62,7 +73,7 @@ class Evaluator:
         self._own = [index for index, name in enumerate(own) if not name.startswith("chi2__")]
         self._added: list[str] = []
         self.derived = tuple(own[index] for index in self._own)
-        self.derive("H0", "omegam", *["sigma8"] * self.needs_power)
+        self.derive("H0", *["sigma8"] * self.needs_power)
 
     def derive(self, *names: str) -> None:
         """Also record those of these parameters that the theory can give."""

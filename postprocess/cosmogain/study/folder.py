@@ -46,6 +46,17 @@ class Folder:
             (self.path / "results.json").unlink(missing_ok=True)
             write_text(record, text)
 
+    def require_same_results(self, results: dict[str, Any]) -> None:
+        """Running a study again may mend its failed rows, but changes no finished one unasked."""
+        path = self.path / "results.json"
+        earlier = json.loads(path.read_text(encoding="utf-8")) if path.is_file() else {}
+        for table in ("updates", "evidences", "pairs"):
+            if any("error" not in row and row not in results[table] for row in earlier.get(table, ())):
+                raise InputError(
+                    f"This study now gives other numbers than {path} holds, so a chain, a data file or some "
+                    "code has changed. Add --overwrite to replace them: the new evaluations are kept."
+                )
+
     def release(self) -> None:
         if self._lock:
             self._lock.close()

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from cosmogain.common.errors import InputError
 from cosmogain.common.files import to_json, write_text
-from cosmogain.study.draws import Draws
+from cosmogain.study.evaluator import independent_models
 from cosmogain.study.folder import FORMAT_VERSION, Folder, file_names
 from cosmogain.study.rows import Row, plan_rows
 from cosmogain.study.sampled import Sampled
@@ -39,17 +39,29 @@ def run_study(
     spec = parse_study(study) if isinstance(study, Mapping) else read_study(str(study))
     rows: list[Row] = []
     # The ranks are the parallelism, and a threaded sum would depend on how many there are.
-    with threadpool_limits(1):
+    with threadpool_limits(1), independent_models():
         team.each(lambda: rows.extend(_prepared_rows(spec, models)))
         try:
             team.once(lambda: folder.claim(spec, overwrite=overwrite))
-            results = _results(spec, rows, models, team, folder)
-            text = to_json(results)
+            targets = list(dict.fromkeys(target for row in rows for target in row.targets))
+            outcomes = sample(spec, targets, models, team, folder)
+            sampled = {
+                target: outcome
+                if isinstance(outcome, Failure)
+                else Sampled(target, models.evaluator(target), outcome)
+                for target, outcome in outcomes.items()
+            }
+            roots = _chain_roots(targets)
+            text = to_json(_header(spec, targets) | _tables(rows, sampled, roots, spec.seed, team))
+            results: dict[str, Any] = json.loads(text)
+            if not overwrite:
+                team.once(lambda: folder.require_same_results(results))
+            finished = [run for run in sampled.values() if isinstance(run, Sampled)]
+            team.all(lambda run: run.save(folder.path / roots[run.target]), finished, "Saving chains")
             team.once(lambda: write_text(folder.path / "results.json", text + "\n"))
         finally:
             folder.release()
-    stored: dict[str, Any] = json.loads(text)
-    return stored
+    return results
 
 
 def _prepared_rows(study: Study, models: Models) -> list[Row]:
@@ -74,33 +86,41 @@ def _prepared_rows(study: Study, models: Models) -> list[Row]:
     return rows
 
 
-def _results(study: Study, rows: list[Row], models: Models, team: Team, folder: Folder) -> dict[str, Any]:
-    targets = list(dict.fromkeys(target for row in rows for target in row.targets))
-    outcomes = sample(study, targets, models, team, folder)
-    labels = ["-".join([t.model, "+".join([t.prior or "box", *t.probes])]) for t in targets]
-    roots = {target: Path("chains", name) for target, name in zip(targets, file_names(labels), strict=True)}
+def _chain_roots(targets: list[Target]) -> dict[Target, str]:
+    labels = [f"{target.model}-{'+'.join([target.prior or 'box', *target.probes])}" for target in targets]
+    return {target: f"chains/{name}" for target, name in zip(targets, file_names(labels), strict=True)}
 
-    def sampled(target: Target) -> Sampled:
-        outcome = outcomes[target]
-        if isinstance(outcome, Failure):
-            raise InputError(f"{target}: {outcome.message}")
-        return Sampled(target, models.evaluator(target), outcome)
 
+def _header(study: Study, targets: list[Target]) -> dict[str, Any]:
+    return {
+        "format_version": FORMAT_VERSION,
+        "name": study.name,
+        "versions": {name: version(name) for name in ("cosmogain", "cobaya", "camb", "numpy", "scipy")},
+        "seed": study.seed,
+        "study": study.as_written,
+        "approximations": list(dict.fromkeys(t.stored.approximation for t in targets if t.stored)),
+    }
+
+
+def _tables(
+    rows: list[Row],
+    sampled: Mapping[Target, Sampled | Failure],
+    roots: Mapping[Target, str],
+    seed: int,
+    team: Team,
+) -> dict[str, list[dict[str, Any]]]:
     def compute(row: Row) -> dict[str, Any]:
-        chains = {"chain": row.targets[-1], "prior_chain": row.targets[0]} if row.targets else {}
-        return row.compute(*map(sampled, row.targets), study.seed) | {
-            k: roots[t].as_posix() for k, t in chains.items()
-        }
+        for target in row.targets:
+            if isinstance(failure := sampled[target], Failure):
+                raise InputError(f"{target}: {failure.message}")
+        chains = (
+            {"chain": roots[row.targets[-1]], "prior_chain": roots[row.targets[0]]} if row.targets else {}
+        )
+        return row.compute(*(sampled[target] for target in row.targets), seed) | chains
 
-    finished = [target for target in targets if isinstance(outcomes[target], Draws)]
-    team.all(lambda target: sampled(target).save(folder.path / roots[target]), finished, "Saving chains")
     tables: dict[str, list[dict[str, Any]]] = {table: [] for table in _HEADLINES}
     for row, result in zip(rows, team.map(compute, rows, "Statistics"), strict=True):
-        numbers = (
-            {_HEADLINES[row.table]: None, "error": result.message} if isinstance(result, Failure) else result
-        )
-        tables[row.table].append(row.labels | numbers)
-    versions = {package: version(package) for package in ("cosmogain", "cobaya", "camb", "numpy", "scipy")}
-    header = {"format_version": FORMAT_VERSION, "name": study.name, "versions": versions, "seed": study.seed}
-    approximations = dict.fromkeys(target.stored.approximation for target in targets if target.stored)
-    return header | {"study": study.as_written, "approximations": list(approximations)} | tables
+        if isinstance(result, Failure):
+            result = {_HEADLINES[row.table]: None, "error": result.message}
+        tables[row.table].append(row.labels | result)
+    return tables

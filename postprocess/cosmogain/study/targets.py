@@ -108,6 +108,8 @@ class Targets:
     ) -> Target:
         params = blocks["params"]
         default_theory: Block = {"cosmogain.theory.Fast": {}} if "omch2" in params else {}
+        if default_theory:
+            params.setdefault("omegam", {"derived": True})
         theory = {
             name: {**options, "extra_args": {**extra_args, **options.get("extra_args", {})}}
             if extra_args
