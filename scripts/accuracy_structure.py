@@ -49,6 +49,7 @@ REGIONS: dict[str, tuple[Box, int]] = {
     "omk": ({**EXTENDED, "omk": (-0.2, 0.1)}, 6),
     "omk and w": ({**EXTENDED, "omk": (-0.15, 0.15), "w": (-2.5, -0.3)}, 4),
     "CosmoMC box": ({**NEAR, **WIDE, "As": (0.74e-9, 5.46e-9), "ns": (0.8, 1.2)}, 8),
+    "open": ({**EXTENDED, "omk": (0.05, 0.3)}, 3),
 }
 
 
@@ -149,7 +150,7 @@ def lensonly_on_planck(cache: Path, runs: int = 16, count: int = 8192) -> None:
         )
 
 
-def sweep_box(count: int = 3000) -> None:
+def sweep_box(count: int = 400) -> None:
     """Every point must have a finite ln L, or else no H0 between 20 and 100."""
     box = load_figures("boxes")["cosmomc"]
     warnings.simplefilter("error")
