@@ -1,10 +1,14 @@
-"""Evidences in CosmoMC's prior need a finite ln L in all of it."""
+"""Evidences in CosmoMC's prior need a finite ln L in all of it.
+
+With w free, Fast is not calibrated below Ω_m = 0.025, and must say so.
+"""
 
 import math
 from itertools import product
 
 import numpy as np
 import pytest
+from cobaya.log import LoggedError
 from probes.structure import model_of
 
 BOX = {
@@ -32,6 +36,10 @@ def test_corners_and_inside(real_data, probes, extension):
     inside = np.random.default_rng(0).uniform(*np.array(list(box.values())).T, (40, len(box)))
     allowed = 0
     for point in map(list, [*product(*box.values()), *inside]):
+        if "w" in box and (point[1] + point[2]) / (point[0] / 100) ** 2 < 0.024:
+            with pytest.raises(LoggedError, match=r"omegam = .* is outside the range"):
+                model.loglike(point)
+            continue
         has_big_bang = math.isfinite(background.loglike(point, return_derived=False))
         assert math.isfinite(model.loglike(point, return_derived=False)) == has_big_bang, point
         allowed += has_big_bang
