@@ -133,3 +133,10 @@ def test_a_cosmosis_pipeline_that_failed_needs_the_fraction(real_chains, tmp_pat
 def test_a_prior_function_that_is_not_the_one_in_the_rows(tmp_path):
     root = write_run(tmp_path, "a", cut="lambda x, y: -x**2", edit=lambda info: info.pop("prior"))
     assert "terms that the files do not describe" in run_evidence(root).reason
+
+
+def test_the_result_of_an_overwritten_nested_run_is_ignored(tmp_path):
+    root = write_run(tmp_path, "a")
+    (tmp_path / "a.logZ").write_text("logZ: 5\nlogZstd: 0.1\n")
+    assert load(root).kind == "mcmc"
+    assert_ln_z(run_evidence(root), -LN_VOLUME)

@@ -43,13 +43,13 @@ def read(root: str, files: Sequence[Path]) -> Chain:
     chain = from_rows(root, "cobaya", read_files(files, names, first), declared)
     chain = replace(cooled(chain, temperature(chain)), prior_normalised=chain.log_prior is not None)
     if (evidence := sidecar(root, "logZ")).is_file():
-        found = _load(evidence)
+        found = load_yaml(evidence)
         chain = replace(chain, ln_z=_number(found.get("logZ")), ln_z_err=_number(found.get("logZstd")))
     model_file = sidecar(root, "updated.yaml")
     if not model_file.is_file():
         return replace(chain, notes=(*chain.notes, f"Without {model_file.name}, the priors are unknown."))
     try:
-        return replace(_described(chain, _load(model_file)), model_file=model_file)
+        return replace(_described(chain, load_yaml(model_file)), model_file=model_file)
     except (AttributeError, TypeError, ValueError) as error:
         raise InputError(f"{model_file} is not as cobaya writes it: {error}.") from None
 
@@ -71,11 +71,11 @@ def post_options(chain: Chain) -> _Block | None:
     if chain.model_file is None:
         return None
     path = chain.model_file.with_name(chain.model_file.name.removesuffix("updated.yaml") + "input.yaml")
-    options = _load(path).get("post") if path.is_file() else None
+    options = load_yaml(path).get("post") if path.is_file() else None
     return options if isinstance(options, dict) else None
 
 
-def _load(path: Path) -> _Block:
+def load_yaml(path: Path) -> _Block:
     try:
         content = yaml.load(read_text(path), _DataLoader)
     except yaml.YAMLError as error:
@@ -103,6 +103,9 @@ def _described(chain: Chain, info: _Block) -> Chain:
     values = {name: _number(entry.get("value")) for name, entry in params.items() if name not in priors}
     theories, likelihoods = info.get("theory") or {}, info.get("likelihood") or {}
     sampler = next(iter(info.get("sampler") or {}), "").lower()
+    if sampler == "mcmc":
+        # cobaya's --force leaves the .logZ of an earlier nested run in place.
+        chain = replace(chain, ln_z=None, ln_z_err=None)
     nested = chain.ln_z is not None or any(word in sampler for word in ("polychord", "nested", "nautilus"))
     functions = {str(name): str(text) for name, text in (info.get("prior") or {}).items()}
     theory_inputs = frozenset().union(*map(_inputs, theories.values()))

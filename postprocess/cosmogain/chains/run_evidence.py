@@ -11,7 +11,7 @@ import numpy as np
 
 from cosmogain import stats
 from cosmogain.chains.chain import OPEN, Bounds, Chain, Prior
-from cosmogain.chains.cobaya_files import _load, sidecar
+from cosmogain.chains.cobaya_files import load_yaml, sidecar
 from cosmogain.chains.loading import load
 from cosmogain.chains.matching import listed
 from cosmogain.chains.model_prior import evaluated_fraction
@@ -146,7 +146,7 @@ def _evidence(
 def _measured_fraction(chain: Chain) -> PriorFraction | None:
     """The fraction that `Nested` measured, and has applied."""
     path = sidecar(chain.source, "logZ")
-    if chain.ln_z is None or not path.is_file() or "ln_prior_fraction" not in (result := _load(path)):
+    if chain.ln_z is None or not path.is_file() or "ln_prior_fraction" not in (result := load_yaml(path)):
         return None
     if result.get("format") != RESULT_FORMAT:
         raise InputError(f"{path} was written by a newer version of cosmogain. Upgrade to read it.")

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from cosmogain.common.errors import InputError
+from cosmogain.cli.options import parse_numbers
 from cosmogain.common.files import to_json
 
 
@@ -69,7 +69,7 @@ def gain(
     check_options(scheme, estimator, evaluate)
     if plot is not None:
         check_path(plot)
-    first_cut, second_cut = _burn_in(burn_in)
+    first_cut, second_cut = parse_numbers("--burn-in", burn_in, 2)
     result = compare(
         load(prior, burn_in=first_cut),
         load(posterior, burn_in=second_cut),
@@ -86,17 +86,3 @@ def gain(
     elif plot is not None:
         legends = f"prior: {Path(prior).name}", f"posterior: {Path(posterior).name}"
         plot_contours(dict(zip(legends, result.samples, strict=True)), plot)
-
-
-def _burn_in(text: str | None) -> tuple[float | None, float | None]:
-    if text is None:
-        return None, None
-    try:
-        first, second = text.split(",") if "," in text else (text, text)
-        return _cut(first), _cut(second)
-    except ValueError:
-        raise InputError(f"--burn-in takes a value such as 0.3, 500 or 0.3,auto, not {text!r}.") from None
-
-
-def _cut(text: str) -> float | None:
-    return None if text.strip() == "auto" else float(text)

@@ -1,4 +1,4 @@
-"""The options that `evidence` and `concordance` share."""
+"""The options that several commands share."""
 
 from typing import Annotated
 
