@@ -1,6 +1,7 @@
 """The MPI ranks of a study. All run the same program, and share out its lists of tasks."""
 
 import os
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -32,7 +33,9 @@ class Team:
     ) -> list[Result | Failure]:
         """Every rank gets every result. A task that raises gives a Failure, so that no rank waits for it."""
         mine = tasks[self.rank :: self.size]
-        shown = tqdm(mine, label, leave=False, mininterval=0.5, disable=not (self._progress and label))
+        # Under a launcher even a terminal is behind a pipe, so progress is shown there too, but less often.
+        interval = 0.2 if sys.stderr.isatty() else 3
+        shown = tqdm(mine, label, leave=False, mininterval=interval, disable=not (self._progress and label))
         done = [_attempt(work, task) for task in shown]
         shares = self._world.allgather(done) if self._world else [done]
         return [shares[index % self.size][index // self.size] for index in range(len(tasks))]
