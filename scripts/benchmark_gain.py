@@ -168,6 +168,7 @@ def speed() -> None:
         return result
 
     old, new = (Samples(target.draw(ROWS, rng)) for target in PROBLEMS["Curved, rotated"]())
+    gain(old.values[:2000], new.values[:2000])  # Late imports are not timed.
     for estimator in ("gaussian", "auto", "shapelet"):
         timed(f"`{estimator}`, curved, 20,000 × 6", gain, old, new, estimator=estimator)
     timed("nearest neighbour, the same", nearest_neighbour, old, new)

@@ -80,7 +80,7 @@ def test_r_minus_one_is_getdists():
 def test_thinning_keeps_the_distribution():
     x = 3 * np.random.default_rng(4).standard_normal(400_000)
     few = thinned(Samples(x, np.exp(x**2 / 18 - x**2 / 2)))
-    assert len(few) <= 100_000
+    assert len(few) <= 60_000
     assert few.cov[0, 0] == pytest.approx(1, abs=0.015)
 
 

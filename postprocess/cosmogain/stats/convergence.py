@@ -93,10 +93,10 @@ def groups(samples: Samples, most: int) -> Sequence[slice | Array]:
 def thinned(samples: Samples) -> Samples:
     """Few enough rows to fit a density quickly, with nearly all of the information and no zero weights.
 
-    Heavy rows are all kept, and light ones at even steps of weight. Sets of more than about 100,000
+    Heavy rows are all kept, and light ones at even steps of weight. Sets of more than about 60,000
     independent rows (fewer above ten parameters) do lose precision.
     """
-    most = min(100_000, 1_000_000 // samples.dim)
+    most = min(60_000, max(20_000, 600_000 // samples.dim))
     if samples.lengths is not None and len(samples) > _FEW_ROWS:
         most = min(most, max(_FEW_ROWS, len(samples) // 3, int(5 * effective_size(samples))))
     weights = samples.weights

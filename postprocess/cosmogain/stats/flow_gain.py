@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from cosmogain.stats.samples import Samples
 _GAUSSIAN_FLOOR = 1e-4
 # Independent draws in the overlap that each term of a polynomial needs.
 _DRAWS_PER_TERM = 4
+_CHUNK = 4096
 # The share of the posterior that may lie beyond the prior's samples, if those are Gaussian and if not.
 _MOST_UNSAMPLED = {True: 0.9, False: 0.3}
 
@@ -38,7 +40,7 @@ class _Fitted:
 
     def influence(self, sensitivity: Array) -> Array:
         """The effect of each of its own rows on sensitivity · log_pdf."""
-        return np.asarray((self.scores @ sensitivity) @ self.scores[:, self.own])
+        return np.asarray((self.scores @ sensitivity.astype(np.float32)) @ self.scores[:, self.own])
 
 
 @dataclass(frozen=True)
@@ -159,18 +161,34 @@ def _fit_noise(samples: Samples, density: Density, rows: Array, own: slice) -> _
     gaussian = -np.einsum("in,in->n", white, white) / 2 - np.log(np.diag(factor) * np.sqrt(2 * np.pi)).sum()
     fitted = density.log_pdf(inside)
     log_pdf = np.logaddexp(fitted, gaussian + np.log(_GAUSSIAN_FLOOR))
-    scores = density.scores(inside)
-    scores -= (scores[:, own] @ samples.weights)[:, None]
-    cov = gram(scores[:, own], samples.weights)
-    scale = 1 / np.sqrt(np.diag(cov) + 1e-300)
-    variances, axes = np.linalg.eigh(cov * np.outer(scale, scale))
-    spanned = variances > 1e-3
-    scores = (axes[:, spanned].T / np.sqrt(variances[spanned, None]) * scale) @ scores
-    terms = scores[:, own] * samples.weights
+    scores = _whitened_scores(samples, density, inside)
+    terms = scores[:, own] * samples.weights.astype(np.float32)
     if samples.lengths is not None:
         terms = np.add.reduceat(terms, [block.start for block in blocks(samples, 200)], axis=1)
-    noise = float(np.einsum("kn,kn->", terms, terms)) / len(terms) / (1 - 1 / terms.shape[1])
+    noise = float(np.vecdot(terms, terms).mean()) / (1 - 1 / terms.shape[1])
     # Beyond this the variance is no small correction, and the scores would swamp the error.
-    variance = noise * np.einsum("kn,kn->n", scores, scores)
+    variance = noise * np.einsum("kn,kn->n", scores, scores).astype(float)
     scores /= np.sqrt(np.maximum(variance / 2, 1))
     return _Fitted(own, log_pdf, log_pdf - fitted, scores, noise, np.minimum(variance, 2))
+
+
+def _whitened_scores(samples: Samples, density: Density, rows: Array) -> Array:
+    """In single precision and a chunk at a time, since they are the largest array of all."""
+    mean: Any = 0
+    products: Any = 0
+    for chunk in _chunks(len(samples)):
+        scores, weights = density.scores(samples.values[chunk]), samples.weights[chunk]
+        mean, products = mean + scores @ weights, products + gram(scores, weights)
+    cov = products - np.outer(mean, mean)
+    scale = 1 / np.sqrt(np.maximum(np.diag(cov), 1e-10 * np.diag(products)) + 1e-300)
+    variances, axes = np.linalg.eigh(cov * np.outer(scale, scale))
+    spanned = variances > 1e-3
+    whitener = axes[:, spanned].T / np.sqrt(variances[spanned, None]) * scale
+    whitened = np.empty((len(whitener), len(rows)), dtype=np.float32)
+    for chunk in _chunks(len(rows)):
+        whitened[:, chunk] = np.clip(whitener @ (density.scores(rows[chunk]) - mean[:, None]), -1e12, 1e12)
+    return whitened
+
+
+def _chunks(n: int) -> list[slice]:
+    return [slice(start, start + _CHUNK) for start in range(0, n, _CHUNK)]

@@ -12,6 +12,8 @@ from cosmogain.stats.polynomials import count, monomials
 
 _MOST_COMPONENTS = 16
 _MOST_PARAMETERS = 1500
+# Parameters × rows, which sets the memory that the errors of a gain take.
+_MOST_SCORES = 30_000_000
 _TRIAL_STEPS = 6
 _STEPS = 120
 
@@ -64,7 +66,8 @@ def grow_mixture(cloud: Cloud) -> Iterator[tuple[Mixture, float]]:
     features = monomials(cloud.white, 2).astype(np.float32)
     memberships = np.ones((1, len(cloud.weights)))
     start = value = -cloud.dim * (1 + np.log(2 * np.pi)) / 2
-    for extra in range(1, min(_MOST_COMPONENTS, _MOST_PARAMETERS // size)):
+    parameters = min(_MOST_PARAMETERS, _MOST_SCORES // len(cloud.weights))
+    for extra in range(1, min(_MOST_COMPONENTS, parameters // size)):
         trials = [_improve(cloud, features, split, _TRIAL_STEPS) for split in _splits(cloud, memberships)]
         best = max(filter(None, trials), key=lambda trial: trial[0], default=None)
         if best is None or best[0] < value + cost / 3:
