@@ -1,6 +1,7 @@
 """An earlier result as a normalised density: one that we ship, or anybody's chain."""
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -32,6 +33,8 @@ _DRAWS = 50_000
 # A result that says nothing of these was made in flat ΛCDM.
 _FLAT_LCDM = {"omk": 0.0, "w": -1.0, "wa": 0.0}
 _THEORY_INPUTS = ("H0", "ombh2", "omch2", "logA", "ns", "tau", "omk", "w", "wa", "mnu")
+# These change late-time predictions too, wherever an analysis leaves their standard values.
+BEYOND_STANDARD = {"nnu": 3.045, "meffsterile": 0.0, "nrun": 0.0, "nrunrun": 0.0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +83,8 @@ def stored_posterior(
         return StoredPosterior(names, fixed, note, _marginal(figures["params"], figures["mean"], cov, names))
     record, arrays = computed_posterior(source, model)
     note = f"{source} in {model} is {record['approximation']}, with priors {record['priors']}."
+    if caveat := figures.get("caveats", {}).get(model):
+        note += f" {caveat}"
     if model == "lcdm":
         return StoredPosterior(names, fixed, note, _marginal(record["variables"], **arrays, names=names))
     variables = tuple(record["variables"])
@@ -113,6 +118,9 @@ def _from_chain(chain: Chain, parameters: Sequence[str] | None) -> StoredPosteri
     varied = {*chain.columns, *chain.missing}
     fixed = {name: value for name, value in _FLAT_LCDM.items() if name not in varied}
     fixed |= {name: value for name, value in chain.fixed.items() if name in _THEORY_INPUTS}
+    for name, standard in BEYOND_STANDARD.items():
+        if not math.isclose(chain.fixed.get(name, standard), standard, rel_tol=3e-3):
+            fixed[name] = chain.fixed[name]
     approximation = f"{chain.source} is approximated by a density fitted to its samples."
     return StoredPosterior(tuple(names), fixed, approximation, chain.samples(names))
 
@@ -120,6 +128,7 @@ def _from_chain(chain: Chain, parameters: Sequence[str] | None) -> StoredPosteri
 def _default_parameters(chain: Chain) -> Sequence[str]:
     """The cosmology in the parameters that every theory takes, if the chain fixes it in those."""
     inputs = [name for name in _THEORY_INPUTS if chain.find(name)]
+    inputs += [name for name in (*BEYOND_STANDARD, "YHe") if name in chain.sampled]
     if "logA" not in inputs and chain.find("sigma8"):
         inputs.append("sigma8")
     sampled = [name for name in chain.sampled if name in COSMOLOGICAL or name in chain.cosmological]
