@@ -1,7 +1,9 @@
 import math
+import shutil
 
 import numpy as np
 import pytest
+from cobaya.install import install
 from cobaya.log import LoggedError
 from cobaya.model import get_model
 from cobaya.theory import Theory
@@ -157,6 +159,14 @@ def test_citations_and_installation(probe, tmp_path, monkeypatch):
     assert not probe.is_installed(path=str(tmp_path))
     with pytest.raises(LoggedError, match="cosmogain data fetch"):
         probe()
+
+
+@pytest.mark.parametrize(("probe", "folder"), [(WMAP9, "wmap9"), (Planck2015Lite, "planck2015_cmb")])
+def test_cobaya_install_looks_where_a_run_does(probe, folder, real_data, tmp_path, monkeypatch):
+    monkeypatch.delenv("COSMOGAIN_DATA")
+    shutil.copytree(real_data / folder, tmp_path / "data" / "cosmogain" / folder)
+    info = {"likelihood": {f"cosmogain.probes.{probe.__name__}": None}}
+    assert install(info, path=str(tmp_path), test=True, no_set_global=True)
 
 
 def test_wmap_test_spectrum(real_data):

@@ -48,6 +48,11 @@ class Planck2015Lite(GaussianProbe, PlanckPlikLite):
     }
     _data_sets = ("planck2015_cmb",)
 
+    @classmethod
+    def get_path(cls, path: str) -> str:
+        """`cobaya-install` must pass on the packages folder itself, as it does for our other probes."""
+        return path
+
     @property
     def surveys(self) -> frozenset[str]:
         return PRIMARY_CMB

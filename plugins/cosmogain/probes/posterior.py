@@ -7,7 +7,7 @@ from typing import Any
 
 from cobaya.typing import unset_params
 
-from cosmogain.chains.stored import MODELS, PRIMARY_CMB, is_built_in, stored_posterior
+from cosmogain.chains.stored import BEYOND_STANDARD, MODELS, PRIMARY_CMB, is_built_in, stored_posterior
 from cosmogain.common.errors import InputError
 from cosmogain.common.plugin import stop
 from cosmogain.probes.base import Probe
@@ -35,11 +35,11 @@ class Posterior(Probe):
     def get_modified_defaults(
         cls, defaults: dict[str, Any], input_options: Mapping[str, Any]
     ) -> dict[str, Any]:
-        """The neutrino mass is that of the earlier analysis, and not the theory's default."""
+        """The neutrinos and the running are those of the earlier analysis, not the theory's defaults."""
         with suppress(InputError):  # `initialize` reports it
             fixed = stored_posterior(str(input_options.get("source", cls.source))).fixed
-            if "mnu" in fixed:
-                defaults["params"] = {"mnu": fixed["mnu"]}
+            if carried := {name: fixed[name] for name in ("mnu", *BEYOND_STANDARD) if name in fixed}:
+                defaults["params"] = carried
         return defaults
 
     @property
