@@ -53,7 +53,7 @@ def power_errors(cache: Path, point: Point) -> dict[str, float]:
     exact = spectra(cache, point, Z, kmax=_enough_k(ours, at), halofit_version="takahashi")
     errors = {
         "σ8": np.abs(ours.sigma8(at) / exact["sigma8"] - 1).max(),
-        "fσ8": np.abs(ours.growth_rate(at) * ours.sigma8(at) / exact["fsigma8"] - 1).max(),
+        "fσ8": np.abs(ours.fsigma8(at) / exact["fsigma8"] - 1).max(),
     }
     if point["ombh2"] > point["omch2"]:
         return errors  # P(k) passes through zero, so a relative error means nothing

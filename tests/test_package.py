@@ -26,7 +26,7 @@ MAY_IMPORT = {
     "study": {"common", "data", "stats", "chains"},
     "cli": {"common", "data", "stats", "chains", "study", "report"},
     "theory": {"common", "data"},
-    "probes": {"common", "data", "stats", "chains"},
+    "probes": {"common", "data", "stats", "chains", "theory"},
     "samplers": {"common", "stats", "chains"},
 }
 

@@ -59,6 +59,14 @@ def test_desi_dr2_is_the_published_file_rounded(real_data):
     assert probe.data.covariance == pytest.approx(covariance, rel=0.015)
 
 
+def test_desis_own_files_are_a_users_table(real_data):
+    mean, covariance = (
+        str(real_data / f"desi_dr2/desi_gaussian_bao_ALL_GCcomb_{n}.txt") for n in ("mean", "cov")
+    )
+    theirs = log_like(model_of({"BAO": {"table": mean, "covariance": covariance}}))
+    assert theirs == pytest.approx(log_like(model_of({"BAO": {"dataset": "desi_dr2"}})), rel=0.01)
+
+
 def test_snls_alone(real_data):
     assert omegam_posterior(model_of("SNLS")) == pytest.approx((0.231, 0.039), abs=1e-3)
 

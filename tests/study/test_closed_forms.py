@@ -125,6 +125,10 @@ def test_a_pair_with_a_stored_posterior(tmp_path):
     agrees(row, "ln_c", math.log(40 * norm.pdf(73 - 67.27, scale=spread)), 0.03)
     agrees(row, "ln_suspiciousness", (1 - (5.73 / spread) ** 2) / 2, 0.1)
 
+    cut = {"params": box, "prior": {"high": "lambda H0: 0 if H0 > 70 else -np.inf"}}
+    study = {"box": cut, "priors": "planck2015", "probes": probes, "effective_samples": 500}
+    assert "outside the box" in run_study(study, tmp_path / "cut")["pairs"][0]["error"]
+
 
 def test_one_posterior_replaces_another(tmp_path):
     from cosmogain.chains.stored import stored_posterior

@@ -6,10 +6,12 @@ import subprocess
 import time
 from pathlib import Path
 
+import numpy as np
 import portalocker
 import pytest
 from cosmologies import command, run
 
+from cosmogain.chains import write_getdist
 from cosmogain.common.errors import InputError
 from cosmogain.study import run_study
 from cosmogain.study.folder import file_names
@@ -91,6 +93,41 @@ def test_a_changed_plugin_is_recomputed(tmp_path, monkeypatch):
     assert again == run_study(study, tmp_path / "fresh") and again["updates"][0]["bits"] > before + 0.05
 
 
+@pytest.mark.parametrize("fault", ["int('x')", "__import__('sys').exit(3)"])
+def test_a_strangers_exception_is_no_zero_likelihood(tmp_path, fault):
+    probes = {"mine": f"lambda H0: 0.0 if H0 < 72 else {fault}"}
+    (row,) = run_study(QUICK | {"probes": probes}, tmp_path)["updates"]
+    assert row["bits"] is None and "error" in row
+
+
+def test_the_cmb_does_not_update_itself(tmp_path):
+    results = run_study(
+        QUICK | {"probes": {"cmb": {"class": "cosmogain.probes.Posterior", "source": "wmap9"}}}, tmp_path
+    )
+    assert not results["updates"] and "primary CMB" in results["not_paired"][0]["reason"]
+
+
+def test_overwriting_takes_the_old_chains_away(tmp_path):
+    run_study(QUICK, tmp_path)
+    (tmp_path / "chains/mine.txt").write_text("kept")
+    run_study(QUICK | {"priors": "planck2015"}, tmp_path, overwrite=True)
+    assert not list(tmp_path.glob("chains/*wmap9*")) and (tmp_path / "chains/mine.txt").exists()
+
+
+@pytest.mark.parametrize(("name", "value"), [("nnu", 3.5), ("nrun", -0.02)])
+def test_a_priors_other_physics_is_not_dropped(tmp_path, name, value):
+    values = np.random.default_rng(0).normal([68, 0.022, 0.12], [1, 2e-4, 2e-3], (2000, 3))
+    names, ranges = ["H0", "ombh2", "omch2"], {name: (value, value)}
+    write_getdist(tmp_path / "old", names, values, np.ones(2000), np.zeros(2000), ranges=ranges)
+    (tmp_path / "s.yaml").write_text(json.dumps(QUICK | {"priors": "old"}))
+    result = run("cosmogain", "study", "s.yaml", cwd=tmp_path)
+    assert (
+        result.returncode == 1
+        and name in result.stdout + result.stderr
+        and "camb" in result.stdout + result.stderr
+    )
+
+
 def test_one_run_to_a_folder(tmp_path):
     with portalocker.Lock(tmp_path / ".lock"), pytest.raises(InputError, match="Another run"):
         run_study(QUICK, tmp_path)
@@ -106,8 +143,10 @@ def test_one_run_to_a_folder(tmp_path):
         ({"probes": {"H0": {"class": "cosmogain.probes.H0", "sigm": 2}}}, "H0.*does not recognize.*sigma"),
         ({"probes": {"x": {"class": "cosmogain.probes.Absent"}}}, "Absent"),
         ({"probes": {"H0": "cosmogain.probes.H0"}}, "must be a mapping"),
-        ({"models": {"mine": {"H0": 70}}}, "fixes H0, which the prior wmap9 varies"),
+        ({"models": {"mine": {"H0": 70}}}, "sets H0, which the prior wmap9 varies"),
         ({"models": {"mine": {"omgk": 0.1}}}, "nothing uses omgk"),
+        ({"models": {"mine": {"H0": {"prior": [72, 74]}}}}, "add a probe"),
+        ({"priors": [], "models": "wcdm", "box": {"H0": {"prior": [50, 90]}, "w": -1}}, "no range for w"),
         ({"models": ["w0wa"]}, "w0wa"),
         ({"box": {"w": {"prior": [-2, 0]}}}, "none of `models` frees it"),
         ({"seed": "one"}, "`seed` must be a whole number"),

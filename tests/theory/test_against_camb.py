@@ -83,6 +83,25 @@ def test_theta_gives_cambs_hubble_constant(more):
     assert ours.get_param("H0") == pytest.approx(exact.get_param("H0"), rel=3e-4)
 
 
+def test_a_typical_input_for_camb():
+    extra_args = {"halofit_version": "mead", "bbn_predictor": "PArthENoPE_880.2_standard.dat", "nnu": 3.046}
+    extra_args |= {"num_massive_neutrinos": 1, "lens_potential_accuracy": 1, "theta_H0_range": [20, 100]}
+    point = {
+        "cosmomc_theta": 0.010409,
+        "ombh2": 0.0222,
+        "omch2": 0.12,
+        "tau": 0.055,
+        "As": 2.1e-9,
+        "ns": 0.96,
+    }
+    tolerances = {"H0": 3e-4, "rdrag": 2e-4, "age": 2e-4, "zre": 1e-3, "YHe": 1e-6, "Y_p": 1e-6, "DH": 1e-6}
+    ours, exact = (
+        provider(t, point, dict.fromkeys(tolerances), {"extra_args": extra_args}) for t in (FAST, "camb")
+    )
+    for name, tolerance in tolerances.items():
+        assert ours.get_param(name) == pytest.approx(exact.get_param(name), rel=tolerance), name
+
+
 def test_three_massive_neutrinos():
     options = {"extra_args": {"num_massive_neutrinos": 3, "nnu": 3.046}}
     ours, exact = (provider(t, {**PLANCK, "mnu": 0.6}, distances(), options) for t in (FAST, "camb"))

@@ -110,7 +110,6 @@ def test_a_request_it_cannot_meet_names_camb(more):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"extra_args": {"halofit_version": "mead2020"}}, "use the theory `camb`"),
         ({"extra_args": {"halofit_verison": "takahashi"}}, "'halofit_verison' is misspelt"),
         ({"transfer_function": "eisenstein"}, "Did you mean 'eisenstein_hu'"),
         ({"transfer_funtion": "eisenstein_hu"}, "does not recognize"),
@@ -119,6 +118,18 @@ def test_a_request_it_cannot_meet_names_camb(more):
 def test_bad_options(options, message):
     with pytest.raises(LoggedError, match=message):
         model_of("BAO", options=options)
+
+
+def test_another_nonlinear_model_is_refused_only_where_it_would_be_used():
+    options = {"extra_args": {"halofit_version": "mead2020"}}
+    assert log_like(model_of("BAO", options=options)) == log_like(model_of("BAO"))
+    with pytest.raises(LoggedError, match="use the theory `camb`"):
+        with_power(options=options)
+
+
+def test_log_amplitude_in_place_of_the_amplitude():
+    with pytest.raises(LoggedError, match="logA"):
+        log_like(with_power(), As=3.04)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from scipy.linalg import block_diag
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
-from cosmogain.common.tables import Table, read_numbers, read_table
+from cosmogain.common.tables import Layout, Table, open_text, read_numbers, read_rows, read_table
 from cosmogain.data import load_figures
 from cosmogain.probes.gaussian import GaussianData
 
@@ -57,7 +57,9 @@ def _covariance(block: Mapping[str, Any]) -> Array:
 
 def from_table(path: Path, covariance_path: Path | None) -> BAOData:
     """Columns z, quantity and value; error unless there is a covariance; r_fid if the values are in Mpc."""
-    table = read_table(path)
+    with open_text(path) as file:
+        in_cobayas_layout = file.readline().startswith("# [z] [value at z] [quantity]")
+    table = read_rows(path, Layout(("z", "value", "quantity"))) if in_cobayas_layout else read_table(path)
     if not 0 < len(table) <= MOST_ROWS:
         raise InputError(f"{path} has {len(table)} rows. A BAO table has from 1 to {MOST_ROWS}.")
     z = _positive(table, table.find("z", "redshift", "z_eff", "zeff") or "z")

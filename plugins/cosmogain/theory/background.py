@@ -17,6 +17,7 @@ HUBBLE_DISTANCE: float = constants.c / 1e5  # Mpc
 HUBBLE_TIME = 1e6 * constants.parsec / 1e5 / (1e9 * constants.Julian_year)  # Gyr
 T_CMB = 2.7255
 STANDARD_NNU = 3.044
+_CROWDING = 0.02
 
 _CRITICAL_DENSITY = 3 * (0.1 / constants.parsec) ** 2 / (8 * math.pi * constants.G)
 PHOTONS: float = 4 * constants.sigma * T_CMB**4 / constants.c**3 / _CRITICAL_DENSITY
@@ -82,11 +83,12 @@ class Sightline:
     """A fixed quadrature for integrals over ln(1 + z), from here to each of some redshifts."""
 
     def __init__(self, z: Array) -> None:
-        depth = np.log1p(z)
-        deepest = max(float(depth.max()), 0.01)
-        basis = Chebyshev(0.0, deepest, 24 + int(6 * deepest))
-        self.epochs = Epochs(np.exp(-basis.nodes))
-        self.to_comoving = HUBBLE_DISTANCE * basis.integration(depth) / self.epochs.a
+        # The square root crowds the nodes towards today, where a negative Λ makes H fall steeply.
+        root = np.sqrt(np.log1p(z) + _CROWDING)
+        deepest = max(float(root.max()), 0.2)
+        basis = Chebyshev(math.sqrt(_CROWDING), deepest, 10 + int(20 * deepest))
+        self.epochs = Epochs(np.exp(_CROWDING - basis.nodes**2))
+        self.to_comoving = HUBBLE_DISTANCE * basis.integration(root) * (2 * basis.nodes / self.epochs.a)
         self.to_comoving[z == 0] = 0.0
 
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.common.plugin import StopsClearly, stop
-from cosmogain.theory import acoustic
+from cosmogain.theory import acoustic, early
 from cosmogain.theory.background import HUBBLE_DISTANCE, Background
 from cosmogain.theory.settings import PARAMETERS, Settings
 from cosmogain.theory.universe import TODAY, Redshifts, Universe, redshifts
@@ -33,6 +33,11 @@ _DERIVED: dict[str, Callable[[Universe], float]] = {
     "rdrag": lambda u: u.drag()[1],
     "As": lambda u: u.amplitude,
     "sigma8": lambda u: float(u.sigma8(TODAY)[0]),
+    "YHe": lambda u: early.abundance(u.background, u.primordial, "Y_He"),
+    "Y_p": lambda u: early.abundance(u.background, u.primordial, "Y_p"),
+    "DH": lambda u: early.abundance(u.background, u.primordial, "DH"),
+    "zrei": lambda u: early.reionisation_redshift(u.background, u.primordial),
+    "zre": lambda u: early.reionisation_redshift(u.background, u.primordial),
 }
 _GROWTH_PRODUCTS = ("sigma8_z", "fsigma8")
 _PRODUCTS = (
@@ -88,11 +93,13 @@ class LateTheory(StopsClearly, BoltzmannBase):
         self._require_one_of(["omch2"], "the expansion history")
 
     def _require_one_of(self, names: Iterable[str], purpose: str) -> None:
-        if len(self._given.intersection(names)) != 1:
-            choice = " or ".join(names)
-            raise self._stop(
-                f"To compute {purpose}, `params` must give {choice}{', not both' * (' ' in choice)}."
-            )
+        if (count := len(self._given.intersection(names))) != 1:
+            choice = " or ".join(names) + (", not both" if count else "")
+            raise self._stop(f"To compute {purpose}, `params` must give {choice}.")
+
+    def _require_takahashi(self) -> None:
+        if (chosen := (self.extra_args or {}).get("halofit_version", "takahashi")) != "takahashi":
+            raise self._stop(f"halofit_version can be takahashi here. For {chosen!r}, use the theory `camb`.")
 
     def must_provide(self, **requirements: Any) -> None:
         super().must_provide(**requirements)
@@ -105,6 +112,8 @@ class LateTheory(StopsClearly, BoltzmannBase):
                     raise self._stop(
                         f"The spectrum of {key[2:]} needs the theory `camb`: this has delta_tot."
                     )
+                if key[1]:
+                    self._require_takahashi()
                 self._spectra.append((key, self._redshifts(request["z"]), request["k_max"]))
             if key[0] == "Pk_grid" or key in (*_GROWTH_PRODUCTS, "sigma8", "As"):
                 self._require_one_of(["As", "sigma8"], "the matter power spectrum")

@@ -43,6 +43,7 @@ class Fast(LateTheory):
         if spectra := self._must_provide.get("Cl"):
             if others := sorted(set(spectra) - {"pp"}):
                 raise self._stop(f"The CMB spectra {', '.join(others)} need the theory `camb`: this has pp.")
+            self._require_takahashi()
             self._require_one_of(["As", "sigma8"], "the lensing potential")
             self._require_one_of(["ns"], "the lensing potential")
             if not 2 <= spectra["pp"] <= limits.POTENTIAL_MULTIPOLE:

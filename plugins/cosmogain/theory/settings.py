@@ -31,8 +31,8 @@ _WITHOUT_EFFECT = (
     *("AccuracyBoost", "lAccuracyBoost", "lSampleBoost", "kmax", "k_per_logint"),
     *("lmax", "lens_potential_accuracy", "lens_margin"),
 )
+_READ_ELSEWHERE = ("halofit_version", "bbn_predictor", "theta_H0_range")
 _CHOICES: dict[str, tuple[Any, ...]] = {
-    "halofit_version": ("takahashi",),
     "dark_energy_model": ("fluid", "ppf"),
     "num_massive_neutrinos": (0, 1, 2, 3),
 }
@@ -40,7 +40,7 @@ _CHOICES: dict[str, tuple[Any, ...]] = {
 
 @dataclass(frozen=True)
 class Settings:
-    fixed: Mapping[str, float]
+    fixed: Mapping[str, Any]
     massive_neutrinos: int
     h_range: tuple[float, float]
 
@@ -52,7 +52,7 @@ class Settings:
                     f"extra_args: {name} can be {' or '.join(map(str, _CHOICES[name]))} here. "
                     f"For {value!r}, use the theory `camb`."
                 )
-            if name not in (*_CHOICES, *_WITHOUT_EFFECT, *PARAMETERS, "theta_H0_range"):
+            if name not in (*_CHOICES, *_WITHOUT_EFFECT, *PARAMETERS, *_READ_ELSEWHERE):
                 raise InputError(f"extra_args: {name!r} is misspelt, or needs the theory `camb`.")
         try:
             low, high = map(float, extra_args.get("theta_H0_range", (10, 100)))
@@ -61,7 +61,9 @@ class Settings:
             raise InputError("extra_args: theta_H0_range takes two numbers, and a parameter one.") from None
         if not 0 < low < high:
             raise InputError(f"extra_args: theta_H0_range must rise from above 0, but is {[low, high]}.")
-        return cls(fixed, extra_args.get("num_massive_neutrinos", 1), (low / 100, high / 100))
+        # It sets the derived abundances only: its tables differ by under 1e-4 in r_drag.
+        abundances = {"bbn_predictor": extra_args["bbn_predictor"]} if "bbn_predictor" in extra_args else {}
+        return cls(fixed | abundances, extra_args.get("num_massive_neutrinos", 1), (low / 100, high / 100))
 
     def background(self, params: Mapping[str, float]) -> Background | None:
         """None where camb rejects the point too: w + wa > 0, no big bang, or no H0 in range for this θ."""
@@ -70,6 +72,10 @@ class Settings:
         if not (ombh2 >= 0 and omch2 >= 0 and get("H0", 1) >= 1):
             raise InputError(
                 f"ombh2 and omch2 cannot be negative, and H0 is in km/s/Mpc. Got {dict(params)}."
+            )
+        if not (0 < get("As", 2e-9) < 1e-5 and 0 < get("sigma8", 1) < 100):
+            raise InputError(
+                f"As is about 2e-9, and sigma8 is positive. Is As given as logA? Got {dict(params)}."
             )
         neutrinos = _neutrinos(get("mnu", 0.06), self.massive_neutrinos, get("nnu", STANDARD_NNU))
         w, wa = get("w", -1.0), get("wa", 0.0)

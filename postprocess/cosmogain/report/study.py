@@ -19,6 +19,8 @@ def describe(results: Row, folder: Path) -> str:
     parts = []
     if results["updates"]:
         parts += ["Information gain, in bits", _updates(results["updates"]), paragraph(_UPDATES_KEY)]
+    if results["evidences"]:
+        parts += ["Evidence in the normalised box", _evidences(results["evidences"])]
     if results["pairs"]:
         parts += ["Concordance", _pairs(results["pairs"]), paragraph(_PAIRS_KEY)]
     if notes := _notes(results):
@@ -57,6 +59,14 @@ def _updates(rows: Sequence[Row]) -> str:
                 _chance(row.get("mocks")),
             )
         )
+    return table(lines)
+
+
+def _evidences(rows: Sequence[Row]) -> str:
+    lines = [("model", "probe", "ln Z", "box left by cuts and theory")]
+    for row in rows:
+        left = f"{row['prior_fraction']:.1%}" if "prior_fraction" in row else _ABSENT
+        lines.append((row["model"], row["probe"], _measured(row, "ln_z"), left))
     return table(lines)
 
 

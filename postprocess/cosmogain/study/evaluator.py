@@ -85,6 +85,11 @@ class Evaluator:
             self._added += added
             self.derived += tuple(added)
 
+    def log_cuts(self, points: Array) -> Array:
+        """The sum of the `prior` block alone."""
+        model = self._model
+        return np.array([sum(model.prior.logps_external(model.parameterization.to_input(p))) for p in points])
+
     def __call__(self, points: Array) -> Evaluated:
         """Rows of NaN are passed over."""
         log_like, log_cuts = np.full((2, len(points)), -np.inf)

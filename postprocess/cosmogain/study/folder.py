@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -31,7 +32,7 @@ class Folder:
             self._lock = portalocker.Lock(self.path / ".lock", timeout=0, fail_when_locked=True).acquire()
         except portalocker.AlreadyLocked:
             raise InputError(f"Another run is writing to {self.path}.") from None
-        record = self.path / "study.json"
+        record = self.path / ".study.json"
         text = json.dumps(
             {"format_version": FORMAT_VERSION, "study": study.as_written}, indent=1, default=repr
         )
@@ -43,13 +44,21 @@ class Folder:
             )
         if not ours:
             # From here on the folder is this study's, so the other's results must not pass for its own.
+            for root in self._results().get("chains", ()):
+                for suffix in (".txt", ".paramnames", ".ranges", ".properties.ini"):
+                    (self.path / "chains" / f"{Path(root).name}{suffix}").unlink(missing_ok=True)
             (self.path / "results.json").unlink(missing_ok=True)
             write_text(record, text)
 
+    def _results(self) -> dict[str, Any]:
+        """Those of an earlier study. A file of that name that is not one has none."""
+        with suppress(OSError, ValueError, TypeError):
+            return dict(json.loads((self.path / "results.json").read_text(encoding="utf-8")))
+        return {}
+
     def require_same_results(self, results: dict[str, Any]) -> None:
         """Running a study again may mend its failed rows, but changes no finished one unasked."""
-        path = self.path / "results.json"
-        earlier = json.loads(path.read_text(encoding="utf-8")) if path.is_file() else {}
+        path, earlier = self.path / "results.json", self._results()
         for table in ("updates", "evidences", "pairs"):
             if any("error" not in row and row not in results[table] for row in earlier.get(table, ())):
                 raise InputError(

@@ -1,6 +1,6 @@
 """A row of `pairs`: whether two data sets agree."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from cosmogain.common.errors import InputError
 from cosmogain.stats import Run, concordance
 from cosmogain.study.draws import normalised
 from cosmogain.study.sampled import Sampled, ln_evidence
+from cosmogain.study.spec import EXTENSIONS
 
 _MOST_OUTSIDE = 0.01
 
@@ -35,9 +36,17 @@ def pair_with_stored(box: Sampled, stored: Sampled, b: Sampled, joint: Sampled, 
             f"but the box varies {', '.join(box.evaluator.names)}."
         )
 
+    in_other_variables = set(names) != set(box.evaluator.names)
+    if in_other_variables and box.target.info["prior"]:
+        raise InputError(
+            f"The box's `prior` block cannot be checked against {stored.target.prior}, which has H0 for θ."
+        )
+
     def stored_log_like(run: Sampled) -> Array:
         in_box = [(box.evaluator.priors[name], name) for name in names if name in box.evaluator.priors]
         log_box = sum(prior.logpdf(run.columns([name])[:, 0]) for prior, name in in_box)
+        if box.target.info["prior"]:
+            log_box = log_box + box.evaluator.log_cuts(np.nan_to_num(run.columns(box.evaluator.names)))
         if normalised(run.log_weight) @ np.isinf(log_box) > _MOST_OUTSIDE:
             raise InputError(
                 f"More than {_MOST_OUTSIDE:.0%} of the posterior of {run.target} is outside the box."
@@ -49,13 +58,18 @@ def pair_with_stored(box: Sampled, stored: Sampled, b: Sampled, joint: Sampled, 
     def with_nuisance(run: Sampled, prior: Sampled) -> list[str]:
         return names + [name for name in run.evaluator.names if name not in prior.evaluator.names]
 
-    runs = (
+    runs = [
         Run(stored.samples(names), stored.at_samples(stored_log_like(stored)), ln_z=0.0),
         _run(box, b, with_nuisance(b, box)),
         _run(stored, joint, with_nuisance(joint, stored), stored_log_like(joint)),
-    )
+    ]
+    notes = [*stored.target.notes]
+    # Along a geometric degeneracy ∂θ/∂H0 is far from constant, so the density is no longer the likelihood.
+    if in_other_variables and set(names) & set(EXTENSIONS):
+        runs = [replace(run, ln_likelihood=None) for run in runs]
+        notes.append(f"ln C takes {stored.target.prior} to be a posterior for a prior that is flat in θ.")
     result = concordance(*runs, prior=box.samples(names), params=names, seed=seed)
-    return asdict(result) | {"notes": [*stored.target.notes, *result.notes]}
+    return asdict(result) | {"notes": [*notes, *result.notes]}
 
 
 def _run(prior: Sampled, posterior: Sampled, names: list[str], more_log_like: Array | float = 0.0) -> Run:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any
 
 from cosmogain.study import pairs, updates
@@ -23,59 +23,44 @@ class Row:
 
 
 def plan_rows(study: Study, models: Models) -> list[Row]:
-    targets, rows = Targets(study), []
-    for model in study.models:
-        for prior in study.priors:
-            for probe in study.probes:
-                labels = {"model": model.name, "prior": prior, "probe": probe}
-                needed = targets.update(model, prior), targets.update(model, prior, [probe])
-                if not _declared_overlap(study, prior, probe):
-                    rows.append(Row("updates", labels, needed, updates.update))
-        for old, new in study.replacements:
-            labels = {"model": model.name, "prior": old, "probe": new}
-            needed = targets.update(model, old), targets.update(model, new)
-            rows.append(Row("updates", labels, needed, updates.replacement))
+    targets = Targets(study)
+    return [row for model in study.models for row in _rows(study, model, targets, models)]
+
+
+def _rows(study: Study, model: Model, targets: Targets, models: Models) -> Iterator[Row]:
+    def row(table: str, compute: Callable[..., dict[str, Any]], *needed: Target, **labels: str) -> Row:
+        return Row(table, {"model": model.name, **labels}, needed, compute)
+
+    def overlap(a: str, b: str, shared: frozenset[str]) -> Row | None:
+        reason = f"Both use {', '.join(sorted(shared))}." if shared else "The study lists them in `overlaps`."
+        if shared or any({a, b} <= group for group in study.overlaps):
+            return row("not_paired", lambda seed: {"reason": f"Not combined. {reason}"}, a=a, b=b)
+        return None
+
+    for prior, probe in product(study.priors, study.probes):
+        before, after = targets.update(model, prior), targets.update(model, prior, [probe])
+        if refused := overlap(prior, probe, targets.surveys(model, prior) & models.evaluator(after).surveys):
+            yield refused
+            continue
+        yield row("updates", updates.update, before, after, prior=prior, probe=probe)
         if study.box:
-            rows += _box_rows(study, model, targets, models)
-    return rows
-
-
-def _box_rows(study: Study, model: Model, targets: Targets, models: Models) -> Iterator[Row]:
-    box = targets.in_box(model)
-    alone = {probe: targets.in_box(model, [probe]) for probe in study.probes}
-    for probe, target in alone.items():
-        yield Row("evidences", {"model": model.name, "probe": probe}, (box, target), _evidence)
-
-    def not_paired(a: str, b: str, reason: str) -> Row:
-        return Row("not_paired", {"model": model.name, "a": a, "b": b}, (), lambda seed: {"reason": reason})
-
-    for prior in study.priors:
-        for probe in study.probes:
-            if reason := _declared_overlap(study, prior, probe):
-                yield not_paired(prior, probe, reason)
-                continue
-            needed = (
-                targets.in_box(model, beside=prior),
-                targets.update(model, prior),
-                targets.in_box(model, [probe], beside=prior),
-                targets.update(model, prior, [probe]),
-            )
-            yield Row("pairs", {"model": model.name, "a": prior, "b": probe}, needed, pairs.pair_with_stored)
-    for a, b in combinations(study.probes, 2):
-        shared = models.evaluator(alone[a]).surveys & models.evaluator(alone[b]).surveys
-        if reason := f"Both use {', '.join(sorted(shared))}." if shared else _declared_overlap(study, a, b):
-            yield not_paired(a, b, reason)
-        else:
-            needed = box, alone[a], alone[b], targets.in_box(model, [a, b])
-            yield Row("pairs", {"model": model.name, "a": a, "b": b}, needed, pairs.pair)
-
-
-def _declared_overlap(study: Study, a: str, b: str) -> str | None:
-    return (
-        "The study lists them under `overlaps`." if any({a, b} <= group for group in study.overlaps) else None
-    )
+            box, alone = (targets.in_box(model, probes, beside=prior) for probes in ([], [probe]))
+            yield row("pairs", pairs.pair_with_stored, box, before, alone, after, a=prior, b=probe)
+    for old, new in study.replacements:
+        needed = targets.update(model, old), targets.update(model, new)
+        yield row("updates", updates.replacement, *needed, prior=old, probe=new)
+    if study.box:
+        box, single = targets.in_box(model), {probe: targets.in_box(model, [probe]) for probe in study.probes}
+        for probe, target in single.items():
+            yield row("evidences", _evidence, box, target, probe=probe)
+        for a, b in combinations(study.probes, 2):
+            shared = models.evaluator(single[a]).surveys & models.evaluator(single[b]).surveys
+            needed_by_pair = box, single[a], single[b], targets.in_box(model, [a, b])
+            yield overlap(a, b, shared) or row("pairs", pairs.pair, *needed_by_pair, a=a, b=b)
 
 
 def _evidence(box: Sampled, posterior: Sampled, seed: int) -> dict[str, Any]:
     ln_z, error = ln_evidence(box, posterior)
-    return {"ln_z": ln_z, "ln_z_err": error} | updates.sampling(posterior)
+    return {"ln_z": ln_z, "ln_z_err": error, "prior_fraction": box.prior_fraction} | updates.sampling(
+        posterior
+    )

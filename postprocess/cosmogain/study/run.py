@@ -9,6 +9,7 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+from cosmogain.chains.stored import BEYOND_STANDARD
 from cosmogain.common.errors import InputError
 from cosmogain.common.files import to_json, write_text
 from cosmogain.study.evaluator import independent_models
@@ -52,11 +53,12 @@ def run_study(
                 for target, outcome in outcomes.items()
             }
             roots = _chain_roots(targets)
-            text = to_json(_header(spec, targets) | _tables(rows, sampled, roots, spec.seed, team))
+            finished = [run for run in sampled.values() if isinstance(run, Sampled)]
+            chains = {"chains": [roots[run.target] for run in finished]}
+            text = to_json(_header(spec, targets) | _tables(rows, sampled, roots, spec.seed, team) | chains)
             results: dict[str, Any] = json.loads(text)
             if not overwrite:
                 team.once(lambda: folder.require_same_results(results))
-            finished = [run for run in sampled.values() if isinstance(run, Sampled)]
             team.all(lambda run: run.save(folder.path / roots[run.target]), finished, "Saving chains")
             team.once(lambda: write_text(folder.path / "results.json", text + "\n"))
         finally:
@@ -68,6 +70,9 @@ def _prepared_rows(study: Study, models: Models) -> list[Row]:
     """Every model is built before anything is computed, so that bad input stops the study at once."""
     rows = plan_rows(study, models)
     evaluators = {target: models.evaluator(target) for row in rows for target in row.targets}
+    for target, evaluator in evaluators.items():
+        if target.info["theory"] and (ignored := evaluator.unused & {*BEYOND_STANDARD, "YHe"}):
+            raise InputError(f"{target} has {', '.join(sorted(ignored))}, which needs `theory: camb`.")
     for model in study.models:
         unused = (
             set(model.params)

@@ -32,6 +32,11 @@ class Sampled:
     def log_weight(self) -> Array:
         return self.draws.log_weight()
 
+    @property
+    def prior_fraction(self) -> float:
+        """For a prior alone: how much of it its cuts and the theory leave."""
+        return math.exp(logsumexp(self.log_weight))
+
     @cached_property
     def _kept(self) -> Array:
         return np.asarray(normalised(self.log_weight) > _NEGLIGIBLE)

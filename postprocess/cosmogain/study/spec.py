@@ -100,7 +100,7 @@ def parse_study(content: Any, name: str = "study") -> Study:
             raise unknown("key", key, _KEYS)
     models = tuple(_model(*item) for item in _named(content, "models", ["lcdm"]).items())
     priors = {label: _sources(label, source) for label, source in _named(content, "priors", []).items()}
-    probes = {label: _options(label, options) for label, options in _named(content, "probes", []).items()}
+    probes = {label: _probe(label, options) for label, options in _named(content, "probes", []).items()}
     box = _box(content.get("box"))
     replacements = _groups(content, "replacements", [*priors])
     if any(len(group) != 2 for group in replacements):
@@ -168,6 +168,15 @@ def _sources(name: str, source: Any) -> str | Mapping[str, str]:
     if not isinstance(source, Mapping) or not all(isinstance(path, str) for path in source.values()):
         raise InputError(f"The prior {name!r} must be a name or a path, or one for each model.")
     return source
+
+
+def _probe(name: str, options: Any) -> Block:
+    if callable(options) or (
+        isinstance(options, str) and ("lambda" in options or "import_module" in options)
+    ):
+        options = {"external": options}
+    # cobaya would turn an exception into zero likelihood, and the study would report what is left.
+    return {"stop_at_error": True, **_options(name, options)}
 
 
 def _options(name: str, options: Any) -> Block:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from cosmogain.chains.stored import StoredPosterior, stored_posterior
+from cosmogain.chains.stored import PRIMARY_CMB, StoredPosterior, is_built_in, stored_posterior
 from cosmogain.common.errors import InputError
 from cosmogain.study.spec import EXTENSIONS, Block, Model, Study, is_constant
 
@@ -58,8 +58,11 @@ class Targets:
                 )
         notes = [stored.approximation]
         for name, param in model.params.items():
-            if name in stored.names and is_constant(param):
-                raise InputError(f"The model {model.name} fixes {name}, which the prior {prior} varies.")
+            if name in stored.names:
+                raise InputError(
+                    f"The model {model.name} sets {name}, which the prior {prior} varies. "
+                    "To constrain it further, add a probe."
+                )
             if name in stored.fixed and param != stored.fixed[name]:
                 notes.append(
                     f"{prior} assumed {name} = {stored.fixed[name]:g}, and is taken not to depend on it."
@@ -77,19 +80,26 @@ class Targets:
             if name not in EXTENSIONS or name in model.frees or is_constant(param)
         } | dict(model.params)
         for name in model.frees:
-            if name not in params:
+            if name not in params or is_constant(params[name]):
                 raise InputError(f"`box` has no range for {name}, which the model {model.name} frees.")
         if beside is not None:
             fixed = self._stored_posterior(model, beside).fixed
             params |= {name: fixed[name] for name in fixed if name in params and is_constant(params[name])}
         return self._target(model, None, probes, None, {"params": params, "prior": box.prior}, box.extra_args)
 
-    def _stored_posterior(self, model: Model, prior: str) -> StoredPosterior:
+    def surveys(self, model: Model, prior: str) -> frozenset[str]:
+        return PRIMARY_CMB if is_built_in(self._source(model, prior)) else frozenset()
+
+    def _source(self, model: Model, prior: str) -> str:
         source = self._study.priors[prior]
-        if not isinstance(source, str):
-            if model.name not in source:
-                raise InputError(f"The prior {prior} names no chain for the model {model.name}.")
-            source = source[model.name]
+        if isinstance(source, str):
+            return source
+        if model.name not in source:
+            raise InputError(f"The prior {prior} names no chain for the model {model.name}.")
+        return source[model.name]
+
+    def _stored_posterior(self, model: Model, prior: str) -> StoredPosterior:
+        source = self._source(model, prior)
         # A model of the user's own builds on the flat posterior of a built-in prior.
         key = source, "lcdm" if model.params else model.name
         if key not in self._stored:
@@ -110,19 +120,19 @@ class Targets:
         default_theory: Block = {"cosmogain.theory.Fast": {}} if "omch2" in params else {}
         if default_theory:
             params.setdefault("omegam", {"derived": True})
-        theory = {
-            name: {**options, "extra_args": {**extra_args, **options.get("extra_args", {})}}
-            if extra_args
-            else options
-            for name, options in (self._study.theory or default_theory).items()
-        }
+        theory = {}
+        for name, options in (self._study.theory or default_theory).items():
+            # camb's default fluid fails wherever w crosses −1, which would cut the prior.
+            crossing = {"dark_energy_model": "ppf"} if name == "camb" and params.get("wa") else {}
+            arguments = {**crossing, **(extra_args or {}), **(options.get("extra_args") or {})}
+            theory[name] = {**options, "extra_args": arguments} if arguments else options
         for sampled, (taken, formula) in _CONVERSIONS.items() if theory else ():
             if sampled in params and taken not in params:
                 param = params[sampled]
                 params[sampled] = {**(param if isinstance(param, dict) else {"value": param}), "drop": True}
                 params[taken] = {"value": formula, "derived": False}
         # cobaya's `one` takes the parameters that these probes have no use for.
-        likelihood = {name: self._study.probes[name] for name in probes} | {"one": {}}
+        likelihood: Block = {name: self._study.probes[name] for name in probes} | {"one": {}}
         target = Target(
             model.name,
             prior,

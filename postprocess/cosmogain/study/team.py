@@ -64,7 +64,7 @@ def _attempt(work: Callable[[Task], Result], task: Task) -> Result | Failure:
         return work(task)
     except (InputError, OSError) as error:
         return Failure(str(error))
-    except Exception as error:  # anything that somebody's plugin raises
+    except (Exception, SystemExit) as error:  # anything that somebody's plugin raises
         return Failure(f"{type(error).__name__}: {error}")
 
 

@@ -49,7 +49,7 @@ def update(prior: Sampled, posterior: Sampled, seed: int) -> dict[str, Any]:
         )
     else:
         row |= {"bits": bits, "bits_err": errors[0], "estimator": "likelihood", "reason": None}
-    if (lost := 1 - math.exp(logsumexp(prior.log_weight))) > 0.01:
+    if (lost := 1 - prior.prior_fraction) > 0.01:
         notes.append(f"The theory rejects {lost:.0%} of the prior, and the rest is renormalised.")
     return (
         row
