@@ -13,7 +13,7 @@ from camb_runs import CORE, WIDE, Box, Point, background_of, camb_params, draw, 
 from scipy.interpolate import CubicSpline
 
 from cosmogain.theory import acoustic
-from cosmogain.theory.universe import Redshifts, Universe, redshifts
+from cosmogain.theory.universe import Universe, redshifts
 
 PRIMORDIAL: Box = {"As": (1.2e-9, 3.5e-9), "ns": (0.8, 1.2)}
 EXTENDED: Box = {**CORE, **PRIMORDIAL, "omk": (-0.2, 0.2), "w": (-2.5, -0.3), "mnu": (0, 0.06)}
@@ -41,16 +41,16 @@ def background_errors(point: Point) -> dict[str, float]:
     return {name: np.abs(ratio - 1).max() for name, ratio in ratios.items()}
 
 
-def _enough_k(universe: Universe, at: Redshifts) -> int:
-    """Halofit looks well past the k at which Δ² reaches 1, and CAMB extrapolates unless asked to go there."""
-    k, power = universe.power(at, 200, nonlinear=False)
-    collapsed = k[k**3 * power[-1] > 2 * np.pi**2]
-    return 20 if collapsed.size and collapsed[0] < 5 else 120
+def power_errors(cache: Path, point: Point, *, thorough: bool) -> dict[str, float]:
+    """Halofit looks well past the k at which Δ² reaches 1, and CAMB extrapolates unless asked to go there.
 
-
-def power_errors(cache: Path, point: Point) -> dict[str, float]:
+    That is slow, so unless `thorough`, Halofit is left out at redshifts where that k is above 5 / Mpc.
+    """
     ours, at = Universe(background_of(point), point), redshifts(Z)
-    exact = spectra(cache, point, Z, kmax=_enough_k(ours, at), halofit_version="takahashi")
+    k, power = ours.power(at, 5, nonlinear=False)
+    collapsed = (k**3 * power)[:, k < 5].max(axis=1) > 2 * np.pi**2
+    k_max = 120 if thorough and not collapsed.all() else 20
+    exact = spectra(cache, point, Z, kmax=k_max, halofit_version="takahashi")
     errors = {
         "σ8": np.abs(ours.sigma8(at) / exact["sigma8"] - 1).max(),
         "fσ8": np.abs(ours.fsigma8(at) / exact["fsigma8"] - 1).max(),
@@ -61,7 +61,9 @@ def power_errors(cache: Path, point: Point) -> dict[str, float]:
         k, power = ours.power(at, 10, nonlinear=key == "nonlinear")
         used = (exact["k"] >= max(k[0], 1e-4)) & (exact["k"] <= 10)
         at_theirs = np.exp(CubicSpline(np.log(k), np.log(power), axis=1)(np.log(exact["k"][used])))
-        errors[name] = np.abs(at_theirs / exact[key][:, used] - 1).max()
+        error = np.abs(at_theirs / exact[key][:, used] - 1)[collapsed | thorough | (key == "linear")]
+        if error.size:
+            errors[name], errors[f"{name}, k > 0.002"] = error.max(), error[:, exact["k"][used] > 2e-3].max()
     return errors
 
 
@@ -71,7 +73,9 @@ def main(cache: Path, count: int) -> None:
     for seed, (region, box) in enumerate(regions, 100):
         found = defaultdict(list)
         for point in draw(box, count, seed):
-            errors = background_errors(point) | (power_errors(cache, point) if region in REGIONS else {})
+            errors = background_errors(point)
+            if region in REGIONS:
+                errors |= power_errors(cache, point, thorough=region in ("ΛCDM", "omk and w"))
             for name, error in errors.items():
                 found[name].append(100 * error)
         print(
@@ -83,4 +87,4 @@ def main(cache: Path, count: int) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 40)
+    main(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 20)

@@ -35,11 +35,9 @@ def save(name: str, **arrays: Array) -> None:
     print("wrote", name, flush=True)
 
 
-def weighted_points(
-    core: Box, wide: Box, counts: tuple[int, int], wide_weight: float = WIDE_WEIGHT
-) -> Iterator[tuple[Point, float]]:
+def weighted_points(core: Box, wide: Box, counts: tuple[int, int]) -> Iterator[tuple[Point, float]]:
     yield from ((point, 1.0) for point in draw({**CORE, **core}, counts[0], seed=1))
-    yield from ((point, wide_weight) for point in draw({**WIDE, **wide}, counts[1], seed=2))
+    yield from ((point, WIDE_WEIGHT) for point in draw({**WIDE, **wide}, counts[1], seed=2))
 
 
 def least_squares(terms: list[Array], targets: list[Array]) -> Array:
@@ -146,16 +144,22 @@ def fit_light(cache: Path) -> None:
     save("light", coefficients=least_squares(terms, targets).reshape(in_parameters.size, -1))
 
 
-def fit_dark_energy(cache: Path, evolution: Box, counts: tuple[int, int]) -> Array:
-    terms, targets = [], []
+def dark_energy_points(evolution: Box, counts: tuple[int, int]) -> list[tuple[Point, float]]:
     core: Box = {"omk": (-0.23, 0.23), "w": (-2.7, -0.3), **evolution}
     wide: Box = {"omch2": (0.02, 0.5), "omk": (-0.3, 0.3), "w": (-3.0, -0.3), **evolution}
     beyond: Box = {"omch2": (0.065, 0.21), "H0": (38, 102), "omk": (-0.21, 0.21), "w": (-2.6, -0.28)}
     corners = [] if evolution else draw({**CORE, **beyond}, 200, seed=5, early_w=0, edges=True)
-    for point, weight in [
-        *weighted_points(core, wide, counts, WIDE_WEIGHT / 3),
+    dense = draw({**WIDE, **wide, "omch2": (0.2, 0.99), "H0": (20, 50)}, 150, seed=6, edges=True)
+    return [
+        *weighted_points(core, wide, counts),
         *((point, 1.0) for point in corners),
-    ]:
+        *((point, WIDE_WEIGHT) for point in dense),
+    ]
+
+
+def fit_dark_energy(cache: Path, points: list[tuple[Point, float]]) -> Array:
+    terms, targets = [], []
+    for point, weight in points:
         if not is_smooth(point):
             continue
         spectrum = spectrum_of(point)
@@ -172,13 +176,30 @@ def fit_dark_energy(cache: Path, evolution: Box, counts: tuple[int, int]) -> Arr
     return least_squares(terms, targets)
 
 
+def tabulate_dark_energy(cache: Path) -> None:
+    def omegam(point: Point) -> float:
+        return background_of(point).ommh2 / (point["H0"] / 100) ** 2
+
+    tables = {}
+    for name, points in (
+        ("fluid", dark_energy_points({}, (400, 300))),
+        ("ppf", dark_energy_points({"wa": (-3.0, 2.0)}, (600, 300))),
+    ):
+        tables[name] = fit_dark_energy(
+            cache, [(p, w) for p, w in points if omegam(p) < 1.3 * corrections.DENSE]
+        )
+        tables[f"{name}_dense"] = fit_dark_energy(
+            cache, [(p, 1) for p, _ in points if omegam(p) > corrections.DENSE / 1.3]
+        )
+    save("dark_energy", **tables)
+
+
 def main(cache: Path) -> None:
     fit_drag()
     tabulate_transfer(cache)
     tabulate_pressure(cache)
     fit_light(cache)
-    fluid = fit_dark_energy(cache, {}, (400, 300))
-    save("dark_energy", fluid=fluid, ppf=fit_dark_energy(cache, {"wa": (-3.0, 2.0)}, (600, 300)))
+    tabulate_dark_energy(cache)
 
 
 if __name__ == "__main__":
