@@ -60,7 +60,7 @@ class AlphaBetaPlane:
     def __init__(self, diagram: HubbleDiagram) -> None:
         self.centre, self.errors, best = _best_fit(diagram)
         exact = [best @ diagram.form(*(self.centre + self.errors * point)) @ best for point in _CHECKS]
-        for count in (7, 11, 17, 27):
+        for count in (9, 13, 19, 27):
             self._axis = Chebyshev(-_REACH, _REACH, count)
             alphas, betas = self.centre[:, None] + self.errors[:, None] * self._axis.nodes
             self._forms = np.concatenate([diagram.form(alpha, beta) for alpha in alphas for beta in betas])
