@@ -141,8 +141,9 @@ class Integration:
 def _ln_z_error(sampler: Any) -> float:
     """Each shell's share of Z is a mean over draws from its bound, times a volume found by counting."""
     shares = np.exp(sampler.shell_log_l + sampler.shell_log_v - sampler.log_z)
-    variances = 1 / sampler.shell_n_eff - 1 / (sampler.shell_n_sample - sampler.shell_n_sample_exp)
+    # The mean square of L stands in for its variance, which rare high values in outer shells would exceed.
+    variances = 1 / sampler.shell_n_eff
     for shell, bound in enumerate(sampler.bounds[1:], 1):
         for counted in (bound, bound.outer_bound):
             variances[shell] += 1 / (counted.n_sample - counted.n_reject) - 1 / counted.n_sample
-    return math.sqrt(max(shares**2 @ variances, 0))
+    return math.sqrt(shares**2 @ variances)
