@@ -142,15 +142,15 @@ def gaussian_errors(prior: Samples, posterior: Samples, scheme: str) -> tuple[di
     variance, bias = np.zeros(len(fields)), 0.0
     bits = numbers(prior.mean, prior.cov, posterior.mean, posterior.cov)[0]
     for replicas in (
-        [numbers(*moments, posterior.mean, posterior.cov) for moments in _jackknife_moments(prior)],
-        [numbers(prior.mean, prior.cov, *moments) for moments in _jackknife_moments(posterior)],
+        [numbers(*moments, posterior.mean, posterior.cov) for moments in jackknife_moments(prior)],
+        [numbers(prior.mean, prior.cov, *moments) for moments in jackknife_moments(posterior)],
     ):
         variance += (len(replicas) - 1) * np.var(replicas, axis=0) if len(replicas) > 1 else np.nan
         bias += (len(replicas) - 1) * (np.mean(replicas, axis=0)[0] - bits)
     return dict(zip(fields, np.sqrt(variance).tolist(), strict=True)), bias
 
 
-def _jackknife_moments(samples: Samples) -> Iterator[tuple[Array, Array]]:
+def jackknife_moments(samples: Samples) -> Iterator[tuple[Array, Array]]:
     """The mean and covariance without each group of rows in turn."""
     squares = samples.weights @ samples.weights
     scatter = samples.cov * (1 - squares)

@@ -10,7 +10,7 @@ from cosmogain.common.arrays import Array
 from cosmogain.stats.cloud import quantiles
 from cosmogain.stats.convergence import effective_size, mean_error
 from cosmogain.stats.estimate import NoEstimate
-from cosmogain.stats.gaussian import _jackknife_moments
+from cosmogain.stats.gaussian import jackknife_moments
 from cosmogain.stats.run import Run
 from cosmogain.stats.samples import Samples
 from cosmogain.stats.significance import sigma_from_log_p
@@ -155,8 +155,8 @@ def _quadratic_form(
 
     try:
         replicas = (
-            [value(*modes(*moments, two.mean, two.cov)) for moments in _jackknife_moments(one)],
-            [value(*modes(one.mean, one.cov, *moments)) for moments in _jackknife_moments(two)],
+            [value(*modes(*moments, two.mean, two.cov)) for moments in jackknife_moments(one)],
+            [value(*modes(one.mean, one.cov, *moments)) for moments in jackknife_moments(two)],
         )
     except np.linalg.LinAlgError:
         raise NoEstimate("The covariances hang on a few samples.") from None
