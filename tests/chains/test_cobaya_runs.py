@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from cosmogain.chains import compare, load
+from cosmogain.chains.run_evidence import run_evidence
 from cosmogain.common.errors import InputError
 
 OLD = {
@@ -151,3 +152,36 @@ def test_a_model_that_has_changed_is_refused(runs, tmp_path):
         (tmp_path / f"joint{suffix}").write_text(text.replace("H0 - 69", "H0 - 72"))
     with pytest.raises(InputError, match="no longer gives"):
         compare(runs["old"], tmp_path / "joint", evaluate=True)
+
+
+def test_thinned_post_output_that_dropped_rows_is_refused(runs):
+    cut = reweight(runs["old"], "thin_cut", "lambda H0: 0 if H0 > 67 else -np.inf", skip=0.1, thin=2)
+    with pytest.raises(InputError, match="without `thin`"):
+        load(cut)
+
+
+def test_a_prior_widened_by_post_has_no_evidence(tmp_path):
+    from cobaya import post, run
+
+    info = {
+        "likelihood": {"unit": "lambda x, y: -(x**2 + y**2) / 2"},
+        "output": str(tmp_path / "half"),
+        "debug": 40,
+    }
+    params = {"x": {"prior": [0, 5], "proposal": 1}, "y": {"prior": [-6, 6], "proposal": 1}}
+    run(info | {"params": params, "sampler": {"mcmc": {"max_samples": 2000, "Rminus1_stop": 0, "seed": 1}}})
+    for name in "xy":
+        post(
+            {
+                "output": info["output"],
+                "post": {"suffix": name, "add": {"params": {name: {"prior": [-9, 9]}}}},
+            }
+        )
+    assert "range of x" in run_evidence(tmp_path / "half.post.x").reason
+    assert run_evidence(tmp_path / "half.post.y").ln_z == pytest.approx(np.log(np.pi / 90), abs=0.05)
+
+
+def test_one_name_for_two_likelihoods_decides_no_scheme(runs, tmp_path):
+    sample(tmp_path / "other", {"cmb": OLD["external"].replace("67", "68")}, 4)
+    assert "other options" in compare(runs["old"], tmp_path / "other").surprise_reason
+    assert compare(runs["old"], tmp_path / "other", scheme="replace").surprise_reason is None

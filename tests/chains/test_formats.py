@@ -28,6 +28,9 @@ def test_a_run_is_found_from_its_root_folder_or_any_of_its_files(tmp_path):
 def test_cobayas_nested_output(tmp_path):
     root = write_cobaya(tmp_path / "run", [markov(300, start=30)])
     (tmp_path / "run.logZ").write_text("# log-evidence\nlogZ: -12.5\nlogZstd: 1e-2\n")
+    assert load(root).ln_z is None, "a .logZ beside an MCMC run is left over from another"
+    settings = tmp_path / "run.updated.yaml"
+    settings.write_text(settings.read_text().replace("mcmc", "polychord"))
     chain = load(root)
     assert (chain.kind, chain.burn_in, chain.ln_z, chain.ln_z_err) == ("nested", (0,), -12.5, 0.01)
 

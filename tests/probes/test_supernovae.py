@@ -60,7 +60,7 @@ class Survey:
         z = c["zcmb"]
         diagonal = c["dmb"] ** 2 + a**2 * c["dx1"] ** 2 + b**2 * c["dcolor"] ** 2 + SCATTER[c["set"]] ** 2
         diagonal += 2 * a * c["cov_m_s"] - 2 * b * c["cov_m_c"] - 2 * a * b * c["cov_s_c"]
-        diagonal += (c["dz"] ** 2 + PECZ**2) * (5 * (1 + z) / (math.log(10) * z * (1 + z / 2))) ** 2
+        diagonal += PECZ**2 * (5 * (1 + z) / (math.log(10) * z * (1 + z / 2))) ** 2
         covariance = (
             v0 + a**2 * va + b**2 * vb + 2 * a * v0a - 2 * b * v0b - 2 * a * b * vab + np.diag(diagonal)
         )
@@ -164,5 +164,11 @@ def test_the_jla_light_curves(real_data, tmp_path):
         return -2 * log_like(model, H0=70, omch2=0.49 * x[0] - 0.02289, alpha=x[1], beta=x[2])
 
     best = minimize(chi2, [0.3, 0.14, 3.1], method="Nelder-Mead")
-    assert best.x == pytest.approx([0.298, 0.141, 3.09], abs=0.01, rel=0)
-    assert best.fun == pytest.approx(685.1, abs=0.1)  # with the ln det term of the two magnitudes, 14.0
+    assert best.x[:2] == pytest.approx([0.298, 0.141], abs=1e-3)
+    assert best.x[2] == pytest.approx(3.09, abs=0.01)
+    a, b = best.x[1:]
+    at_best = dmb**2 + a**2 * dx1**2 + b**2 * dcolor**2 + 2 * a * ms - 2 * b * mc - 2 * a * b * sc
+    massive = np.loadtxt(table, usecols=10) > 10
+    hosts = np.column_stack([~massive, massive]).astype(float)
+    fisher = hosts.T @ np.linalg.solve(total + np.diag(at_best - curves), hosts)
+    assert best.fun - np.linalg.slogdet(fisher / (2 * math.pi))[1] == pytest.approx(685.1, abs=0.1)

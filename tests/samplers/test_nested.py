@@ -70,7 +70,9 @@ def test_files_are_read_with_no_burn_in(tmp_path):
     chain, theirs = load(root), loadMCSamples(root, no_cache=True)
     assert (chain.kind, theirs.sampler, len(chain)) == ("nested", "nested", len(products["sample"]))
     assert theirs.mean("x") == pytest.approx(0.5 * math.sqrt(2 / math.pi), abs=0.03)
-    assert chain.columns["sum"] == pytest.approx(chain.columns["x"] + chain.columns["y"], abs=1e-8)
+    assert chain.columns["sum"] == pytest.approx(
+        chain.columns["x"] + chain.columns["y"], abs=2e-7
+    )  # 8 digits
     found = run_evidence(root)
     assert (found.ln_z, found.ln_prior_fraction) == (products["logZ"], products["ln_prior_fraction"])
 

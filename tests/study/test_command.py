@@ -58,7 +58,7 @@ def test_a_failing_row_spares_the_others(tmp_path):
     fragile = {"fragile": {"class": "toys.Fragile", "coefficients": {"H0": 1}, "value": 70}}
     (tmp_path / "s.yaml").write_text(json.dumps(QUICK | {"probes": fragile | H0}))
     result = run("cosmogain", "study", "s.yaml", "--out", "out", cwd=tmp_path, ranks=2)
-    assert result.returncode == 1 and "out of its depth" in result.stdout and "Traceback" not in result.stderr
+    assert result.returncode == 1 and "RuntimeError" in result.stdout and "Traceback" not in result.stderr
     failed, sound = json.loads((tmp_path / "out/results.json").read_text())["updates"]
     assert failed["bits"] is None and sound["bits"] == pytest.approx(0.05, abs=0.01)
 

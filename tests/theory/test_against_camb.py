@@ -68,6 +68,9 @@ def test_background(point):
 @pytest.mark.parametrize("name", CORNERS)
 def test_matter_power(name):
     point = PLANCK | CORNERS[name]
+    if point.get("w") == -0.3:
+        # At Planck's A_s so little collapses here that CAMB's Halofit would need k_max = 200 to converge.
+        point["As"] = 2e-8
     ours, exact = (provider(theory, point, spectra(), TAKAHASHI) for theory in (FAST, "camb"))
     assert ours.get_param("sigma8") == pytest.approx(exact.get_param("sigma8"), rel=3e-3)
     assert ours.get_sigma8_z(Z) == pytest.approx(exact.get_sigma8_z(Z), rel=3e-3)

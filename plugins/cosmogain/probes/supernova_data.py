@@ -67,7 +67,9 @@ def read_dataset(path: Path) -> Supernovae:
     samples = column("set") if table.find("set") else np.zeros(z.size)
     intrinsic = np.array([settings.number(f"intrinsicdisp{sample:.0f}", scatter) for sample in samples])
     magnitude_per_z = 5 / math.log(10) * (1 + z) / (z * (1 + z / 2))
-    redshift_variance = (column("dz") ** 2 + settings.number("pecz", 0.001) ** 2) * magnitude_per_z**2
+    # JLA's layout, with SALT2's x1, lists dz too, but its dmb already holds the redshift's error.
+    redshift_error = 0.0 if table.find("x1") else column("dz")
+    redshift_variance = (redshift_error**2 + settings.number("pecz", 0.001) ** 2) * magnitude_per_z**2
     diagonals = {
         "mag": column("dmb") ** 2 + intrinsic**2 + redshift_variance,
         "stretch": column("dx1", "ds") ** 2,

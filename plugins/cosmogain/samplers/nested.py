@@ -186,7 +186,8 @@ class Nested(StopsClearly, Sampler):
         if self.output:
             table = self._products["sample"].data
             with atomic(self._path("1.txt")) as scratch:
-                np.savetxt(scratch, table.to_numpy(), fmt="%.10g", header=" ".join(table), encoding="utf-8")
+                # cobaya's own precision, so that `post` writes the same rows back.
+                np.savetxt(scratch, table.to_numpy(), fmt="%.8g", header=" ".join(table), encoding="utf-8")
             write_text(self._path(_RESULT), yaml.safe_dump(result, sort_keys=False))
         self.log.info("ln Z = %.4f +/- %.4f, from %d calls.", result["logZ"], result["logZstd"], draws.calls)
 

@@ -111,8 +111,9 @@ def dark_energy_terms(background: Background, snapshots: Snapshots) -> Array:
 
 def dark_energy(background: Background, snapshots: Snapshots, horizon: Array, ln_k: Array) -> Array:
     """The change in ln P[z, k] from dark energy that is not Λ: a fluid, or PPF where wa ≠ 0."""
-    name = ("ppf" if background.wa else "fluid") + "_dense" * (background.ommh2 > DENSE * background.h**2)
-    coefficients = load_table("dark_energy")[name]
+    name = "ppf" if background.wa else "fluid"
+    is_dense = background.ommh2 > DENSE * background.h**2
+    coefficients = load_table("dark_energy")[f"{name}_dense" if is_dense else name]
     on_nodes = dark_energy_terms(background, snapshots).dot(coefficients)
     count, step = LN_HORIZON_PHASE.size, LN_HORIZON_PHASE[1] - LN_HORIZON_PHASE[0]
     position = np.clip((np.log(horizon)[:, None] + (ln_k - LN_HORIZON_PHASE[0])) / step, 0, count - 1)

@@ -9,6 +9,8 @@ import numpy as np
 
 from cosmogain import stats
 from cosmogain.chains.chain import Chain
+from cosmogain.chains.cobaya_files import post_options
+from cosmogain.chains.consistency import redefined_likelihoods
 from cosmogain.chains.loading import load
 from cosmogain.chains.matching import listed, named_parameters, prior_differences, shared_parameters
 from cosmogain.chains.names import probe_of
@@ -90,7 +92,8 @@ def compare(
     """
     check_options(scheme, estimator, evaluate)
     first, second = load(prior), load(posterior)
-    second = with_true_weights(first, second)
+    if post_options(first) is None:  # the two may have been moved apart
+        second = with_true_weights(first, second)
     names = shared_parameters(first, second) if params is None else named_parameters(params, first, second)
     update = _update(first, second, estimator, evaluate)
     partial = [] if update is None else beyond(names, first, second, update)
@@ -202,6 +205,9 @@ def _choose_scheme(first: Chain, second: Chain, asked: str | None) -> tuple[str,
             None,
             [f"Both runs use {listed(kept)}, but replacing assumes independent data."] if kept else [],
         )
+    if asked is None and (changed := redefined_likelihoods(first, second)):
+        reason = f"Both runs have {listed(changed)}, but with other options, so it may not be the same data."
+        return "add", f"{reason} Choose a scheme to get the surprise.", []
     if not lost:
         return "add", None, []
     lacks = f"The second run lacks the first one's {listed(lost)}"

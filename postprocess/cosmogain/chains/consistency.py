@@ -42,6 +42,12 @@ def shared_data(a: Chain, b: Chain) -> str | None:
     return None
 
 
+def redefined_likelihoods(a: Chain, b: Chain) -> list[str]:
+    """Names that stand for one likelihood in one run, and for another in the other."""
+    ours, theirs = _likelihoods(a, b), _likelihoods(b, a)
+    return [name for name, identity in ours.items() if theirs.get(name, identity) != identity]
+
+
 def joint_mismatch(a: Chain, b: Chain, joint: Chain) -> str | None:
     """Why JOINT is not the two data sets together."""
     if not (a.likelihoods and b.likelihoods and joint.likelihoods):

@@ -11,10 +11,12 @@ from numpy.typing import ArrayLike
 from cosmogain.chains import locate, objects
 from cosmogain.chains.burn_in import find_burn_in, is_correlated, is_sorted
 from cosmogain.chains.chain import Chain, kept_lengths
+from cosmogain.chains.cobaya_files import post_options
 from cosmogain.chains.names import translate
 from cosmogain.chains.post import parent_root, with_true_weights
 from cosmogain.chains.rows import take
 from cosmogain.common.errors import InputError
+from cosmogain.stats.samples import pooled
 
 _T = TypeVar("_T")
 _CONVENTIONS = {"MontePython": "class", "cobaya (CLASS)": "class", "CosmoSIS": "cosmosis"}
@@ -46,9 +48,14 @@ def load(
         chain = locate.read(os.fspath(source))
     else:
         chain = objects.read(source, names, weights)
-    chain = _in_usual_units(_without_burn_in(_without_unusable_rows(chain), burn_in))
-    if parent := parent_root(chain):
-        chain = with_true_weights(load(parent, burn_in=0), chain)
+    chain = _in_usual_units(_without_unusable_rows(chain))
+    if root := parent_root(chain):
+        parent = load(root, burn_in=0)
+        chain = replace(with_true_weights(parent, chain), kind=parent.kind)
+    elif post_options(chain):
+        note = "Its weights are wrong if post dropped rows, and the run that would tell is not beside it."
+        chain = replace(chain, notes=(*chain.notes, note))
+    chain = _without_copies(_without_burn_in(chain, burn_in))
     for values in (chain.weights, *chain.columns.values()):
         values.flags.writeable = False
     return chain
@@ -106,6 +113,16 @@ def _without_burn_in(chain: Chain, asked: float | None) -> Chain:
         keep = np.concatenate([np.arange(n) >= cut for n, cut in zip(chain.lengths, cuts, strict=True)])
         chain = take(chain, keep, kept_lengths(chain.lengths, keep))
     return replace(chain, burn_in=cuts)
+
+
+def _without_copies(chain: Chain) -> Chain:
+    """Resampling to equal weights repeats rows, and a copy is no new sample."""
+    weights = pooled(np.column_stack([chain.columns[name] for name in chain.sampled[:8]]), chain.weights)
+    kept = weights > 0
+    # The repeats of a Markov chain already count in its autocorrelation.
+    if kept.all() or (chain.kind == "mcmc" and is_correlated(chain, beyond_drift=False)):
+        return chain
+    return take(replace(chain, weights=weights), kept, kept_lengths(chain.lengths, kept))
 
 
 def _in_usual_units(chain: Chain) -> Chain:

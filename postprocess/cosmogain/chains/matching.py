@@ -99,7 +99,7 @@ def prior_differences(first: Chain, second: Chain) -> list[str]:
                     f"{name} varies in the {places[0]} and is {other.fixed[name]:g} in the {places[1]}"
                 )
     for name, value in first.fixed.items():
-        if name in COSMOLOGICAL and not np.isclose(value, second.fixed.get(name, value), rtol=1e-3, atol=0):
+        if not np.isclose(value, second.fixed.get(name, value), rtol=1e-3, atol=0):
             found.append(
                 f"{name} is fixed at {value:g} in the first and {second.fixed[name]:g} in the second"
             )

@@ -158,6 +158,14 @@ def _data_terms(chains: Sequence[Chain]) -> tuple[list[Array | None], list[str]]
     plain = [
         chain.log_posterior if chain.log_likelihood is None else chain.log_likelihood for chain in chains
     ]
+    for chain in chains:
+        priors = [chain.priors.get(name) for name in chain.sampled]
+        known = all(
+            prior and (prior.dist != "uniform" or prior.high - prior.low < math.inf) for prior in priors
+        )
+        if chain.log_likelihood is None and chain.log_posterior is not None and not known:
+            note = f"{chain.source} has the log-posterior only. If its prior is flat, say so with --box."
+            return [None] * len(chains), [note]
     a, b = chains[:2]
     private = [{**a.priors, **b.priors}[name] for name in a.priors.keys() ^ b.priors.keys()]
     cuts = consistency.private_cuts(a, b) | consistency.private_cuts(b, a)

@@ -13,8 +13,9 @@ from cosmogain import stats
 from cosmogain.chains.chain import OPEN, Bounds, Chain, Prior
 from cosmogain.chains.cobaya_files import load_yaml, sidecar
 from cosmogain.chains.loading import load
-from cosmogain.chains.matching import listed
+from cosmogain.chains.matching import listed, unexplained
 from cosmogain.chains.model_prior import evaluated_fraction
+from cosmogain.chains.post import parent_root, widened_prior
 from cosmogain.chains.rows import read_text
 from cosmogain.chains.stored_prior import StoredPrior, ln_density
 from cosmogain.common.arrays import Array
@@ -26,6 +27,8 @@ RESULT_FORMAT = 1
 """Of the .logZ file that `cosmogain.samplers.Nested` writes."""
 # More than rounding can explain in a log-prior.
 _ROUNDING = 0.02
+# A column is derived if a fit to the sampled ones leaves less than this fraction of its spread.
+_DERIVED = 0.05
 
 
 @dataclass(frozen=True)
@@ -98,7 +101,18 @@ def with_box(chain: Chain, box: Mapping[str, Bounds]) -> Chain:
         ):
             raise InputError(f"{chain.source} records another prior for {name}. Leave it out of the box.")
     if given and chain.derived is None:
-        chain = replace(chain, derived=frozenset(chain.columns.keys() - given.keys() - chain.bounds.keys()))
+        boxed = [name for name in chain.columns if name in given or name in chain.bounds]
+        others = [name for name in chain.columns if name not in boxed]
+        if free := [
+            n
+            for n in others
+            if np.ptp(chain.columns[n]) and unexplained(chain, chain.columns[n], boxed) > _DERIVED
+        ]:
+            raise InputError(
+                f"{chain.source}: the box has no range for {listed(free)}, which the other columns do not "
+                "fix. Give one if it was sampled, or take the column out if it was derived."
+            )
+        chain = replace(chain, derived=frozenset(others))
     flat = {name: Prior("uniform", *chain.bounds[name]) for name in chain.sampled if name in chain.bounds}
     priors = flat | dict(chain.priors) | {name: Prior("uniform", *ends) for name, ends in given.items()}
     return replace(chain, priors=priors, bounds={**chain.bounds, **given})
@@ -121,19 +135,24 @@ def _evidence(
             f"Its posterior depends on {len(chain.missing)} sampled parameters that have no column: "
             f"{listed(chain.missing, 4)}. The evidence needs the chain with all of them."
         )
+    root = parent_root(chain)
+    if widened := widened_prior(chain, load(root) if root else None):
+        raise NoEstimate(
+            f"post changed {widened}, so the rows may not cover the new prior. Run the chain again."
+        )
     stored = StoredPrior(chain, priors := _priors(chain))
-    ln_p, unexplained = None, None
+    ln_p, amiss = None, None
     if chain.ln_z is None:
-        ln_p, unexplained = _ln_posterior(chain, priors, stored, notes)
+        ln_p, amiss = _ln_posterior(chain, priors, stored, notes)
     elif chain.format == "CosmoSIS":
-        unexplained = "Its pipeline failed at some points."
+        amiss = "Its pipeline failed at some points."
     if given is not None:
         fraction = PriorFraction(math.log(given))
         notes.append("The surviving fraction of the prior is the one given.")
     elif evaluate:
         fraction = evaluated_fraction(chain, seed)
     else:
-        fraction = _stored_fraction(chain, stored, unexplained, seed, notes)
+        fraction = _stored_fraction(chain, stored, amiss, seed, notes)
     if ln_p is None:
         found = stats.Evidence(chain.ln_z, chain.ln_z_err)
     else:
@@ -213,11 +232,11 @@ def _ln_posterior(
 
 
 def _stored_fraction(
-    chain: Chain, stored: StoredPrior, unexplained: str | None, seed: int, notes: list[str]
+    chain: Chain, stored: StoredPrior, amiss: str | None, seed: int, notes: list[str]
 ) -> PriorFraction:
     try:
-        if unexplained:
-            raise NoEstimate(unexplained)
+        if amiss:
+            raise NoEstimate(amiss)
         if risk := stored.failure_risk():
             raise NoEstimate(f"The theory may fail on part of the prior box, since {risk}.")
         fraction = stored.fraction(seed)

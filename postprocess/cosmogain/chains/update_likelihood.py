@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from cosmogain.chains.chain import Chain, kept_lengths
+from cosmogain.chains.consistency import redefined_likelihoods
 from cosmogain.chains.matching import listed, prior_differences, spread_rows, unexplained
 from cosmogain.chains.post import find_rows
 from cosmogain.common.arrays import Array
@@ -65,6 +66,8 @@ def find_update(prior: Chain, posterior: Chain, *, evaluate: bool) -> Update:
         raise UnknownLikelihood("the second chain has no χ² column for a likelihood that the first lacks")
     if lost := [name for name in prior.likelihoods if name not in posterior.likelihoods]:
         raise UnknownLikelihood(f"the second chain lacks {listed(lost)}, so it is no update of the first")
+    if changed := redefined_likelihoods(prior, posterior):
+        raise UnknownLikelihood(f"the two chains give {listed(changed)} different options")
     if differences := prior_differences(prior, posterior):
         raise UnknownLikelihood(f"the priors differ: {differences[0]}")
     if absent := [name for name in posterior.sampled if prior.find(name) is None] + list(posterior.missing):

@@ -1,5 +1,7 @@
 """What every cobaya component of ours does about bad input."""
 
+import sys
+from pathlib import Path
 from typing import Any
 
 from cobaya.log import LoggedError, get_logger
@@ -36,6 +38,9 @@ class StopsClearly:
 
 
 def stop(component: str, error: object) -> Exception:
-    """The one exception that cobaya neither turns into zero likelihood nor prints with a traceback."""
+    """The exception that cobaya logs, and never turns into zero likelihood."""
+    # cobaya 3.6 prints a traceback even for this one. In its own command, that is the last thing it does.
+    if Path(sys.argv[0]).stem == "cobaya-run":
+        sys.tracebacklimit = 0
     stopping: Exception = LoggedError(get_logger(component), "%s", str(error))
     return stopping

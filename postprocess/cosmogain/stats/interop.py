@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from cosmogain.common.errors import InputError, unknown
-from cosmogain.stats.samples import Samples, as_floats, default_names
+from cosmogain.stats.samples import Samples, as_floats, default_names, pooled
 
 # Columns that anesthetic and the samplers keep beside the parameters.
 _BOOKKEEPING = ("logL", "logL_birth", "logP", "nlive", "chain", "insertion", "weight", "weights")
@@ -26,7 +26,8 @@ def as_samples(source: Any, params: Sequence[str] | None = None) -> Samples:
         return source if params is None else source.select(params)
     values = as_floats(source, "samples")
     # The rows of a bare array may be a Markov chain; if they are not, no correlation will be found.
-    return as_samples(Samples(values, lengths=values.shape[:1]), params)
+    rows = Samples(values)
+    return as_samples(Samples(rows.values, pooled(rows.values, rows.weights), lengths=[len(rows)]), params)
 
 
 def matched(first: Any, second: Any, params: Sequence[str] | None = None) -> tuple[Samples, Samples]:

@@ -98,6 +98,15 @@ class Samples:
         )
 
 
+def pooled(values: Array, weights: Array) -> Array:
+    """The weights, with those of identical rows all given to the first of them."""
+    if np.unique(values[:, 0]).size == len(values):
+        return weights
+    keys = np.nan_to_num(values) @ np.random.default_rng(0).uniform(1, 2, values.shape[1])
+    _, first, group = np.unique(keys, return_index=True, return_inverse=True)
+    return np.bincount(first[group], weights, minlength=len(values))
+
+
 def default_names(dim: int) -> tuple[str, ...]:
     return tuple(f"x{index}" for index in range(dim))
 

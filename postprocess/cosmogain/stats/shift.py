@@ -18,6 +18,9 @@ _PAIRS = 100_000
 _DRAWS = 40_000
 # With fewer independent samples than this beyond zero shift, the fit's tail is measured instead.
 _LEAST_BEYOND = 4
+# The jackknife cannot see a misfit that all flows share. Beyond two dimensions, on a curved posterior at a
+# known 3σ, the rms miss is this fraction of the result.
+_MISFIT, _NEARLY_GAUSSIAN = 0.07, 0.1
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,7 @@ def parameter_shift(a: Samples, b: Samples, *, seed: int = 0) -> Shift:
         raise NoEstimate(
             "The posteriors do not overlap: zero shift lies beyond a hard edge of their difference."
         )
+    misfit = _MISFIT if a.dim > 2 and fits[0].non_gaussianity > _NEARLY_GAUSSIAN else 0.0
     tested = _differences(wide, narrow, _PAIRS, rng)
     margins = np.maximum([fit.log_pdf(tested.values) for fit in fits] - np.c_[levels], -50)
     beyond = (margins.mean(axis=0) < 0).astype(float)
@@ -60,13 +64,13 @@ def parameter_shift(a: Samples, b: Samples, *, seed: int = 0) -> Shift:
         sigmas = [_fitted_tail(*fitted, offset, distance, rng) for fitted in zip(fits, levels, strict=True)]
         # One needless layer in one flow can move so distant a tail a long way.
         n_sigma = float(np.median(sigmas))
-        return Shift(
-            math.erfc(n_sigma / math.sqrt(2)), n_sigma, math.sqrt(_FITS - 1) * float(np.std(sigmas)), True
-        )
+        error = max(math.sqrt(_FITS - 1) * float(np.std(sigmas)), misfit * n_sigma)
+        return Shift(math.erfc(n_sigma / math.sqrt(2)), n_sigma, error, True)
     sigmas = [sigma_from_p(share) for share in np.clip((margins < 0) @ tested.weights, p_value / 100, 1)]
     n_sigma = sigma_from_p(p_value)
     from_count = mean_error(tested, beyond) * math.sqrt(math.pi / 2) * math.exp(n_sigma**2 / 2)
-    return Shift(p_value, n_sigma, math.sqrt((_FITS - 1) * np.var(sigmas) + from_count**2), False)
+    error = max(math.sqrt((_FITS - 1) * np.var(sigmas) + from_count**2), misfit * n_sigma)
+    return Shift(p_value, n_sigma, error, False)
 
 
 def _differences(wide: Samples, narrow: Samples, at_least: int, rng: np.random.Generator) -> Samples:
