@@ -225,3 +225,14 @@ def test_the_gain_of_des_is_the_same_in_theta_and_in_h0(planck_des):
     """The prior's cut in H0 is a curved edge in one set of parameters and a flat one in the other."""
     one, other = (gain(*planck_des[:2], params=[*SIX[:2], name, *SIX[3:]]) for name in ("theta", "H0"))
     assert abs(one.bits - other.bits) < 2 * np.hypot(one.bits_err, other.bits_err) < 0.7
+
+
+@pytest.mark.parametrize("edge", [-1.0, 0.5])
+def test_a_cut_that_only_the_posterior_has(edge):
+    from scipy.stats import norm
+
+    rng = np.random.default_rng(0)
+    prior, draws = rng.normal(size=(10_000, 3)), rng.normal(size=(30_000, 3))
+    result = gain(Samples(prior), Samples(draws[draws[:, 0] > edge]))
+    assert result.bits == pytest.approx(-np.log2(norm.sf(edge)), abs=3 * result.bits_err)
+    assert result.bits_err < 0.03

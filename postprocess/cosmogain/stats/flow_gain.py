@@ -19,6 +19,8 @@ _GAUSSIAN_FLOOR = 1e-4
 # Independent draws in the overlap that each term of a polynomial needs.
 _DRAWS_PER_TERM = 4
 _CHUNK = 4096
+# So much of one set may lie beyond an edge found in the other, and the edge still be common to both.
+_STRAYS = 0.005
 # The share of the posterior that may lie beyond the prior's samples, if those are Gaussian and if not.
 _MOST_UNSAMPLED = {True: 0.9, False: 0.3}
 
@@ -60,7 +62,9 @@ def flow_gain(prior: Samples, posterior: Samples, old_density: Density, new_dens
     _require_support(prior, posterior, old_density)
     rows = np.vstack([prior.values, posterior.values])
     old = _fit_noise(prior, old_density, rows, slice(0, len(prior)))
-    new = _fit_noise(posterior, new_density, rows, slice(len(prior), None))
+    new = _fit_noise(
+        posterior, new_density, rows, slice(len(prior), None), _cut_away(prior, new_density, rows)
+    )
     pool = Pool.of(prior, posterior, 1 / old.noise, 1 / new.noise)
     depth = np.maximum(old.log_pdf[old.own].min() - old.log_pdf, 0)
     # A hollow, between modes or inside a curve, is as unsampled as the far tail, but the floor hides it.
@@ -146,7 +150,7 @@ def _require_support(prior: Samples, posterior: Samples, density: Density) -> No
     margin = 0.03 * np.sqrt(np.diag(prior.cov))
     low, high = density.bounds.T
     outside = posterior.weights @ ((posterior.values < low - margin) | (posterior.values > high + margin))
-    if outside[worst := outside.argmax()] > 0.005:
+    if outside[worst := outside.argmax()] > _STRAYS:
         raise NoEstimate(
             f"{outside[worst]:.1%} of the posterior lies outside the prior's range of {prior.names[worst]}, "
             f"[{low[worst]:.4g}, {high[worst]:.4g}], so the relative entropy is infinite. "
@@ -154,12 +158,21 @@ def _require_support(prior: Samples, posterior: Samples, density: Density) -> No
         )
 
 
-def _fit_noise(samples: Samples, density: Density, rows: Array, own: slice) -> _Fitted:
+def _cut_away(prior: Samples, new_density: Density, rows: Array) -> Array:
+    """The rows beyond an edge of the posterior that the prior does not share."""
+    low, high = new_density.bounds.T
+    beyond = np.hstack([rows < low, rows > high])
+    return np.asarray(beyond[:, prior.weights @ beyond[: len(prior)] > _STRAYS].any(axis=1))
+
+
+def _fit_noise(
+    samples: Samples, density: Density, rows: Array, own: slice, absent: Array | bool = False
+) -> _Fitted:
     inside = np.clip(rows, *density.bounds.T)
     factor = np.linalg.cholesky(samples.cov)
     white = np.linalg.inv(factor) @ (rows - samples.mean).T
     gaussian = -np.einsum("in,in->n", white, white) / 2 - np.log(np.diag(factor) * np.sqrt(2 * np.pi)).sum()
-    fitted = density.log_pdf(inside)
+    fitted = np.where(absent, -np.inf, density.log_pdf(inside))
     log_pdf = np.logaddexp(fitted, gaussian + np.log(_GAUSSIAN_FLOOR))
     scores = _whitened_scores(samples, density, inside)
     terms = scores[:, own] * samples.weights.astype(np.float32)
