@@ -43,6 +43,7 @@ def test_a_gaussian_update(tmp_path, value, error, sampling):
     assert (row["sampling"], row["estimator"]) == (sampling, "likelihood")
     for key, truth in (("bits", bits), ("gaussian_bits", bits), ("expected_bits", expected), ("ln_z", ln_z)):
         agrees(row, key, truth, 0.08)
+    assert row["gaussian_reliable"]
     assert row["sigma_bits"] == pytest.approx(sigma, rel=0.02)
     assert math.log(row["p_value"]) == pytest.approx(math.log(p_value), abs=0.1)
 
@@ -92,6 +93,7 @@ def test_a_chain_as_the_prior(tmp_path):
         results["updates"][0], "bits", (joint @ log_like / joint.sum() - math.log(joint.sum())) / LN2, 0.05
     )
     assert results["updates"][0]["bits_err"] > 0.003, "the chain's own noise is part of the error"
+    assert results["updates"][0]["gaussian_reliable"] is False
     assert "fitted" in results["approximations"][0]
 
 

@@ -101,6 +101,8 @@ def _measured(row: Row, key: str) -> str:
 def _chance(row: Row | None) -> str:
     if not row or row.get("p_value") is None:
         return _ABSENT
+    if row.get("gaussian_reliable") is False:
+        return "not Gaussian"
     if row.get("p_is_limit"):
         return f"< {probability(row['p_value'])}"
     return f"{probability(row['p_value'])} ({row['n_sigma']:.1f}σ)"

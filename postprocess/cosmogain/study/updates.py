@@ -9,10 +9,12 @@ from scipy.special import logsumexp
 
 from cosmogain.common.arrays import Array
 from cosmogain.stats import Samples, gain, gaussian_gain, mock_surprise
+from cosmogain.stats.normal import Normal
 from cosmogain.study.draws import normalised
 from cosmogain.study.sampled import Sampled, with_errors
 
 _GAUSSIAN = ("gaussian_bits", "expected_bits", "surprise_bits", "sigma_bits", "n_sigma")
+_NEARLY_GAUSSIAN = 0.1  # bits
 
 
 def update(prior: Sampled, posterior: Sampled, seed: int) -> dict[str, Any]:
@@ -41,14 +43,18 @@ def update(prior: Sampled, posterior: Sampled, seed: int) -> dict[str, Any]:
     row |= {
         f"{key}_err": None if math.isnan(err) else err for key, err in zip(_GAUSSIAN, errors[2:], strict=True)
     }
-    notes = [*posterior.target.notes, *result.notes]
+    notes = [*posterior.target.notes]
     if nuisance:
+        notes += result.notes
         notes.append(
             f"`bits` is estimated from samples, with {', '.join(nuisance)} marginalised. "
             f"With them included the exact gain is {bits:.2f} ± {errors[0]:.2f} bits."
         )
     else:
         row |= {"bits": bits, "bits_err": errors[0], "estimator": "likelihood", "reason": None}
+        gap = abs(result.gaussian_bits - bits)
+        allowed = max(_NEARLY_GAUSSIAN, result.sigma_bits / 4, 2 * errors[2])
+        row["gaussian_reliable"] = bool(gap < allowed and _negentropy(prior) < _NEARLY_GAUSSIAN)
     if (lost := 1 - prior.prior_fraction) > 0.01:
         notes.append(f"The theory rejects {lost:.0%} of the prior, and the rest is renormalised.")
     return (
@@ -56,6 +62,14 @@ def update(prior: Sampled, posterior: Sampled, seed: int) -> dict[str, Any]:
         | {"notes": notes, "mocks": None if nuisance else _mocks(posterior, bits, seed)}
         | sampling(posterior)
     )
+
+
+def _negentropy(prior: Sampled) -> float:
+    """How far the prior is from a Gaussian, in bits."""
+    samples = prior.samples(prior.evaluator.names)
+    log_density = prior.at_samples(prior.log_prior()) - math.log(prior.prior_fraction)
+    excess = log_density - Normal(samples.mean, samples.cov).log_pdf(samples.values)
+    return float(samples.weights @ excess) / math.log(2)
 
 
 def _mocks(posterior: Sampled, bits: float, seed: int) -> dict[str, Any] | None:
