@@ -43,6 +43,28 @@ _SPELLINGS = {
     "zre": "zrei zreio",
 }
 COSMOLOGICAL = tuple(_SPELLINGS)
+LABELS = {
+    "ombh2": r"\Omega_b h^2",
+    "omch2": r"\Omega_c h^2",
+    "omegam": r"\Omega_m",
+    "omegab": r"\Omega_b",
+    "omegac": r"\Omega_c",
+    "omk": r"\Omega_k",
+    "H0": "H_0",
+    "sigma8": r"\sigma_8",
+    "S8": "S_8",
+    "theta_MC_100": r"100\,\theta_\mathrm{MC}",
+    "theta_s_100": r"100\,\theta_s",
+    "logA": r"\ln(10^{10} A_s)",
+    "As": "A_s",
+    "ns": "n_s",
+    "tau": r"\tau",
+    "w": "w",
+    "wa": "w_a",
+    "mnu": r"\Sigma m_\nu",
+    "nnu": r"N_\mathrm{eff}",
+    "rdrag": "r_d",
+}
 _CANONICAL = {
     spelling: name
     for name, others in _SPELLINGS.items()

@@ -8,35 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from cosmogain.chains.names import LABELS
 from cosmogain.common.errors import InputError
 from cosmogain.common.files import atomic
 from cosmogain.stats import Samples
 
 FORMATS = (".pdf", ".png", ".svg")
 MOST_PARAMETERS = 12
-# Labels from a chain's files are not used: they are TeX, which may be broken.
-_LABELS = {
-    "ombh2": r"\Omega_b h^2",
-    "omch2": r"\Omega_c h^2",
-    "omegam": r"\Omega_m",
-    "omegab": r"\Omega_b",
-    "omegac": r"\Omega_c",
-    "omk": r"\Omega_k",
-    "H0": "H_0",
-    "sigma8": r"\sigma_8",
-    "S8": "S_8",
-    "theta_MC_100": r"100\,\theta_\mathrm{MC}",
-    "theta_s_100": r"100\,\theta_s",
-    "logA": r"\ln(10^{10} A_s)",
-    "As": "A_s",
-    "ns": "n_s",
-    "tau": r"\tau",
-    "w": "w",
-    "wa": "w_a",
-    "mnu": r"\Sigma m_\nu",
-    "nnu": r"N_\mathrm{eff}",
-    "rdrag": "r_d",
-}
 
 
 def check_path(path: Path) -> None:
@@ -68,7 +46,8 @@ def plot_contours(sets: Mapping[str, Samples], path: Path) -> None:
 
 
 def label_axis(axis: Any, name: str) -> None:
-    axis.label.set(text=f"${_LABELS[name]}$" if name in _LABELS else name, parse_math=name in _LABELS)
+    # Labels from a chain's files are not used: they are TeX, which may be broken.
+    axis.label.set(text=f"${LABELS[name]}$" if name in LABELS else name, parse_math=name in LABELS)
 
 
 def _for_getdist(samples: Samples) -> Any:

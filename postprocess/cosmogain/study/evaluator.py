@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cosmogain.chains.names import LABELS
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.study.spec import Block
@@ -57,7 +58,7 @@ class Evaluator:
             self._model = model = get_model(deepcopy(info))
         self.names: tuple[str, ...] = tuple(model.parameterization.sampled_params())
         self.priors: dict[str, Any] = dict(zip(self.names, model.prior.pdf, strict=True))
-        self.labels: dict[str, str] = {**_LABELS, **_written_labels(model.parameterization)}
+        self.labels: dict[str, str] = {**LABELS, **_written_labels(model.parameterization)}
         self.fixed: dict[str, float] = model.parameterization.constant_params()
         self._likelihoods = [like for name, like in model.likelihood.items() if name != "one"]
         self.unused = set(model.likelihood["one"].input_params).difference(
@@ -122,18 +123,3 @@ class Evaluator:
 def _written_labels(parameterization: Any) -> dict[str, str]:
     info = {**parameterization.sampled_params_info(), **parameterization.derived_params_info()}
     return {name: param["latex"] for name, param in info.items() if param.get("latex")}
-
-
-_LABELS = {
-    "H0": "H_0",
-    "ombh2": r"\Omega_\mathrm{b} h^2",
-    "omch2": r"\Omega_\mathrm{c} h^2",
-    "theta_MC_100": r"100\theta_\mathrm{MC}",
-    "logA": r"\ln(10^{10} A_\mathrm{s})",
-    "ns": r"n_\mathrm{s}",
-    "tau": r"\tau",
-    "omk": r"\Omega_K",
-    "wa": "w_a",
-    "omegam": r"\Omega_\mathrm{m}",
-    "sigma8": r"\sigma_8",
-}
