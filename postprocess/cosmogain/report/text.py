@@ -53,3 +53,7 @@ def bullets(items: Iterable[str]) -> str:
 def printable(text: str) -> str:
     """Without the control characters by which a name in a file could drive the terminal."""
     return "".join(character if character.isprintable() or character == "\n" else "?" for character in text)
+
+
+def one_line(text: str) -> str:
+    return printable(" ".join(text.split()))

@@ -1,0 +1,184 @@
+"""Which figures a study has, and what each shows. Nothing here draws, or imports matplotlib."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from cosmogain.report.sheet import Row, distinct, part_of, value_at
+from cosmogain.report.study_sheets import EXTENSIONS, failure, gain_remarks, interval, probe_name
+
+_MOST_LINES, _MOST_SETS, _MOST_PAIRS = 30, 5, 12
+_IN_PRINT = {
+    **{"lcdm": "ΛCDM", "olcdm": "non-flat ΛCDM", "wcdm": "wCDM", "w0wa": "w₀wₐCDM"},
+    **{"wmap9": "WMAP9", "planck2015": "Planck 2015", "planck2018": "Planck 2018"},
+}
+_FOOTERS = {"†": "† Rests on an approximation, which the tables name.", "*": "* Has a note in the tables."}
+CAPTIONS = {
+    "gain": "The relative entropy D of each update, with its Monte Carlo error. Stars are D in the Gaussian "
+    "approximation, and thin bars its surprise S = D − ⟨D⟩. Open stars and hatched bars are only formal, "
+    "since the prior or the posterior is far from Gaussian. Diamonds are the surprise from mock data.",
+    "intervals": "Medians and 16th to 84th percentiles after each update. The band is the prior's.",
+    "concordance": "The evidence ratio of each pair on Jeffreys' scale, with disagreement on the left, and "
+    "the suspiciousness, which does not depend on the prior's width. Bars are Monte Carlo errors.",
+    "contours": "The regions that hold 68% and 95% of each posterior.",
+    "ranking": "Each probe's largest gain, with the model and the prior that give it.",
+}
+
+
+@dataclass(frozen=True)
+class Plot:
+    kind: str
+    """A key of `CAPTIONS`."""
+    part: str
+    name: str
+    title: str
+    rows: Sequence[Row]
+    """Each has a `label`."""
+    peers: Sequence[Row] = ()
+    """The rows of this page and of the others that continue it."""
+    footer: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+def plots(results: Row) -> list[Plot]:
+    """From `annotated` results. Their names are distinct, and safe for files."""
+    found = [*_of_updates(results), *_of_pairs(results), *_planes(results), *_of_ranking(results)]
+    names = _file_names([plot.name for plot in found])
+    return [_marked(replace(plot, name=name)) for plot, name in zip(found, names, strict=True)]
+
+
+def _file_names(labels: list[str]) -> list[str]:
+    names: list[str] = []
+    for label in labels:
+        name = stem = re.sub(r"[^\w+-]+", "_", label, flags=re.ASCII).strip("_")[:150] or "chain"
+        while name.lower() in map(str.lower, names):
+            name = f"{stem}-{len(names)}"
+            stem = name
+        names.append(name)
+    return names
+
+
+def _of_updates(results: Row) -> Iterator[Plot]:
+    for (part, model, prior), rows in _grouped(results["updates"], "model", "prior"):
+        lines = [_labelled(row, _probe(row)) for row in _descending(rows, "bits")]
+        where = f"{_print(prior)} in {_print(model)}"
+        yield from _pages("gain", part, [model, prior], f"Information gained over {where}", lines)
+        if any(interval(row, "posterior", name) for row in rows for name in EXTENSIONS):
+            yield from _pages("intervals", part, [model, prior], f"Constraints after updating {where}", lines)
+
+
+def _of_pairs(results: Row) -> Iterator[Plot]:
+    for (part, model), rows in _grouped(results["pairs"], "model"):
+        lines = [_labelled(row, _both(row)) for row in _descending(rows, "ln_c")]
+        yield from _pages("concordance", part, [model], f"Concordance in {_print(model)}", lines)
+
+
+def _of_ranking(results: Row) -> Iterator[Plot]:
+    lines = [
+        _labelled(row, _print(row["probe"]), where=f"{_print(row['model'])}, {_print(row['prior'])}")
+        for row in results["ranking"]
+    ]
+    yield from _pages("ranking", "", [], "Probes by their largest gain", lines)
+
+
+def _planes(results: Row) -> Iterator[Plot]:
+    """Each prior with its updates, the probes alone in the box, and the pairs that agree least."""
+    in_plane = {row["chain"] for row in (*results["updates"], *results["evidences"]) if _has_plane(row)}
+    in_plane |= {row["prior_chain"] for row in results["updates"] if _has_plane(row, "before")}
+    # A prior's notes are those that all of its updates have.
+    notes_of = {row["chain"]: row for row in results["evidences"] if "chain" in row}
+    for (_, chain), rows in _grouped((row for row in results["updates"] if "chain" in row), "prior_chain"):
+        notes = [note for note in rows[0]["notes"] if all(note in row["notes"] for row in rows)]
+        notes_of[chain] = {"notes": notes, "approximate": bool({*notes} & {*results["approximations"]})}
+
+    def alone(name: str, chain: str) -> Row:
+        return _labelled(notes_of.get(chain, {"notes": [], "approximate": False}), _print(name), chain=chain)
+
+    for (part, model, prior), rows in _grouped(filter(_has_plane, results["updates"]), "model", "prior"):
+        before = [alone(prior, row["prior_chain"]) for row in rows if row["prior_chain"] in in_plane][:1]
+        after = [
+            _labelled(row, f"+ {_probe(row)}" if _probe(row) == _print(row["probe"]) else _probe(row))
+            for row in rows
+        ]
+        title = f"{_print(prior)} and its updates in {_print(model)}"
+        for plot in _pages("contours", part, [model, prior], title, after, _MOST_SETS - 1):
+            yield replace(plot, rows=[*before, *plot.rows])
+    for (part, model), rows in _grouped(filter(_has_plane, results["evidences"]), "model"):
+        sets = [_labelled(row, _print(row["probe"])) for row in rows]
+        yield from _pages(
+            "contours", part, [model, "box"], f"Each probe alone in {_print(model)}", sets, _MOST_SETS
+        )
+    pairs = [row for row in results["pairs"] if {row.get("a_chain"), row.get("b_chain")} <= in_plane]
+    for row in _descending([row for row in pairs if row["ln_c"] is not None], "ln_c")[::-1][:_MOST_PAIRS]:
+        sets = [alone(row["a"], row["a_chain"]), alone(row["b"], row["b_chain"]), _labelled(row, "joint")]
+        labels = [row["model"], f"{row['a']}+{row['b']}"]
+        yield from _pages("contours", part_of(row), labels, f"{_both(row)} in {_print(row['model'])}", sets)
+
+
+def _has_plane(row: Row, side: str = "posterior") -> bool:
+    return all((value_at(row, f"{side}.{name}") or {}).get("sd") for name in ("omegam", "sigma8"))
+
+
+def _grouped(rows: Iterable[Row], *keys: str) -> Iterable[tuple[tuple[str, ...], list[Row]]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[part_of(row), *(row[key] for key in keys)].append(row)
+    return groups.items()
+
+
+def _descending(rows: Sequence[Row], key: str) -> list[Row]:
+    return sorted(rows, key=lambda row: math.inf if row[key] is None else -row[key])
+
+
+def _pages(
+    kind: str, part: str, labels: list[str], title: str, rows: Sequence[Row], most: int = _MOST_LINES
+) -> Iterator[Plot]:
+    count = math.ceil(len(rows) / most)
+    name = "-".join(label[:40] for label in (kind, part, *labels) if label)
+    for page in range(count):
+        shown = rows[page * len(rows) // count : (page + 1) * len(rows) // count]
+        suffix, of = (f"-{page + 1}", f" ({page + 1} of {count})") if count > 1 else ("", "")
+        yield Plot(kind, part, name + suffix, title + of, shown, rows)
+
+
+def _print(name: str) -> str:
+    return _IN_PRINT.get(name, name)
+
+
+def _probe(row: Row) -> str:
+    return probe_name({**row, "probe": _print(row["probe"])})
+
+
+def _both(row: Row) -> str:
+    return f"{_print(row['a'])} and {_print(row['b'])}"
+
+
+def _labelled(row: Row, label: str, **more: str) -> Row:
+    return {**row, "label": label, **more}
+
+
+def _marked(plot: Plot) -> Plot:
+    """With a mark on each label that needs one, and the remarks that the marks stand for."""
+    rows, labels_of, used = [], defaultdict(list), set()
+    for row in plot.rows:
+        remarks, approximate = list(row["notes"]), row["approximate"]
+        if plot.kind in ("gain", "ranking"):
+            remarks += gain_remarks(row)
+            approximate |= row.get("estimator") == "gaussian"
+        if plot.kind == "gain" and (of_mocks := value_at(row, "mocks.approximation")):
+            remarks.append(f"Mocks: {of_mocks}")
+        if plot.kind == "concordance":
+            remarks += [value_at(row, f"reasons.{key}") for key in ("ln_c", "ln_suspiciousness", "p_value")]
+        mark = "†" if approximate else "*" if any(remarks) else ""
+        used.add(mark)
+        rows.append(_labelled(row, row["label"] + mark))
+        for remark in distinct([*remarks, failure(row)]):
+            labels_of[remark].append(row["label"])
+    notes = (
+        remark if len(labels) == len(rows) else f"{'; '.join(labels)}: {remark}"
+        for remark, labels in labels_of.items()
+    )
+    footer = tuple(text for mark, text in _FOOTERS.items() if mark in used)
+    return replace(plot, rows=rows, footer=footer, notes=tuple(notes))
