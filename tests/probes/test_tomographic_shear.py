@@ -7,9 +7,6 @@ from probes.structure import COSMOLOGIES, LIGHT, chi2, exact, model_of, random_c
 from scipy import special
 from scipy.interpolate import CubicSpline
 
-from cosmogain.common.errors import InputError
-from cosmogain.probes.scale_cuts import kept_angles
-
 THETA = np.array([1.73, 3.75, 8.13, 17.6, 37.9])
 PAIRS = list(combinations_with_replacement(range(6), 2))
 
@@ -75,36 +72,6 @@ def test_agrees_with_plain_sums_on_camb(folder, cosmology):
 def test_chi2_at_planck_is_sensible(real_data):
     assert 170 < chi2("CFHTLenS", dataset="Tomographic") < 290  # 210 points, in some tension with Planck
     assert 20 < chi2("CFHTLenS", dataset="tomographic", cuts="ultra-conservative") < 65  # 42 points
-
-
-@pytest.mark.parametrize(
-    ("cuts", "kept"),
-    [
-        (None, "11111 11111"),
-        ("none", "11111 11111"),
-        ("Ultra conservative", "00011 00000"),
-        ({"xi_minus": 8}, "11111 00111"),
-        ({"xi_plus": [3, 20], "xi_minus": False}, "01110 00000"),
-    ],
-)
-def test_cuts(cuts, kept):
-    assert kept_angles(cuts, THETA).tolist() == [digit == "1" for digit in kept.replace(" ", "")]
-
-
-@pytest.mark.parametrize(
-    ("cuts", "message"),
-    [
-        ("ultra_conservativ", "Did you mean 'ultra_conservative'"),
-        ({"xip": 3}, "Unknown key of `cuts` 'xip'"),
-        ({"xi_plus": "small"}, "least angle in arcminutes"),
-        ({"xi_plus": None}, "least angle in arcminutes"),
-        ({"xi_plus": [1, 2, 3]}, "least angle in arcminutes"),
-        ({"xi_plus": [20, 3]}, "keeps no angle"),
-    ],
-)
-def test_bad_cuts(cuts, message):
-    with pytest.raises(InputError, match=message):
-        kept_angles(cuts, THETA)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """Cosmic shear."""
 
-from dataclasses import dataclass
-from itertools import combinations_with_replacement
+from collections import deque
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,23 +9,22 @@ import numpy as np
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
+from cosmogain.common.plugin import stop
+from cosmogain.data import registry
 from cosmogain.probes.base import GaussianProbe
+from cosmogain.probes.cfhtlens_files import read_cfhtlens_2d, read_cfhtlens_tomographic
 from cosmogain.probes.gaussian import GaussianData
-from cosmogain.probes.lensing import Geometry, Hankel, Limber, Sources
+from cosmogain.probes.hankel import Hankel
+from cosmogain.probes.lensing import Lenses, Limber
 from cosmogain.probes.matter_power import power_grid
-from cosmogain.probes.scale_cuts import kept_angles
+from cosmogain.probes.scale_cuts import kept
+from cosmogain.probes.shear_data import ShearData
+from cosmogain.probes.shear_nuisance import PerBin, alignment_params
+from cosmogain.probes.two_point import read_shear
 
-# Heymans et al. 2013 estimated their covariance from simulations, which biases its inverse by this factor.
-_HARTLAP_FACTOR = 0.873
-
-
-@dataclass(frozen=True)
-class ShearData:
-    """The measurements run pair by pair, (1,1), (1,2), ..., (N,N); each has ξ+ at every θ, then ξ−."""
-
-    sources: tuple[Sources, ...]
-    theta: Array  # arcminutes
-    gaussian: GaussianData
+# Arcminutes. Below, ξ± rests on wavenumbers that no theory models; above, the sky is not flat.
+_LEAST_ANGLE, _GREATEST_ANGLE = 0.1, 600.0
+_COSMOLOGY = ("H0", "omegam", "omk")
 
 
 class ShearProbe(GaussianProbe):
@@ -35,60 +34,72 @@ class ShearProbe(GaussianProbe):
     speed: float = 5000
     k_max: float = 30.0
     cuts: str | dict[str, Any] | None = None
+    _aligned = False
 
-    def shear_data(self) -> ShearData:
+    def shear_data(self) -> tuple[ShearData, str]:
+        """The data, and how to average over their angular bins."""
         raise NotImplementedError
+
+    def kernels(self, lenses: Lenses, params: Mapping[str, float]) -> Array:
+        return self._limber.kernels(lenses, self._limber.unshifted)
+
+    def locate(self, name: str) -> Path:
+        """A file of the probe's own data set, or else the user's."""
+        for data_set in self._data_sets:
+            if any(remote.file == name for remote in registry.data_set(data_set).files):
+                return self.data_folder(data_set).parent / name
+        return Path(name).expanduser()
 
     def measurements(self) -> GaussianData:
         if not self.k_max >= 5:
             raise InputError(f"`k_max` is {self.k_max}, but shear needs at least 5 / Mpc.")
-        shear = self.shear_data()
-        pairs = list(combinations_with_replacement(range(len(shear.sources)), 2))
-        self._hankel = Hankel(shear.theta)
+        shear, average = self.shear_data()
+        cuts: Any = self.cuts
+        if isinstance(cuts, str) and (cuts.lower().endswith(".ini") or self.locate(cuts).is_file()):
+            cuts = self.locate(cuts)
+        keep = kept(cuts, shear)
+        if ((shear.theta[keep] < _LEAST_ANGLE) | (shear.theta[keep] > _GREATEST_ANGLE)).any():
+            raise InputError(
+                f"{shear.path}: the angles run from {shear.theta[keep].min():.3g} to "
+                f"{shear.theta[keep].max():.3g} arcminutes, but the model holds from {_LEAST_ANGLE:g} to "
+                f"{_GREATEST_ANGLE:g}. Check their unit, or set `cuts`."
+            )
+        pairs, pair = np.unique(np.sort(shear.bins, axis=1), axis=0, return_inverse=True)
+        self._hankel = Hankel(pair.ravel(), shear.is_minus, *shear.annuli(average))
         self._limber = Limber(shear.sources, pairs, self._hankel.ell)
-        keep = np.tile(kept_angles(self.cuts, shear.theta), len(pairs))
-        return GaussianData(shear.gaussian.values, shear.gaussian.covariance, keep=keep, source="cuts")
+        # After a rejected step in the cosmology, cobaya goes back to the one before.
+        self._recent: deque[tuple[object, Lenses]] = deque(maxlen=3)
+        return GaussianData(shear.values, shear.covariance, keep=keep, source=shear.path)
 
     def get_requirements(self) -> dict[str, Any]:
-        z = self._limber.z
+        z_power = self._limber.z_power
         return {
-            "Pk_grid": {"z": self._limber.z_power, "k_max": self.k_max, "nonlinear": True},
-            "comoving_radial_distance": {"z": z},
-            "Hubble": {"z": z},
-            **dict.fromkeys(("H0", "omegam", "omk")),
+            "Pk_grid": {"z": z_power, "k_max": self.k_max, "nonlinear": True},
+            "comoving_radial_distance": {"z": self._limber.z},
+            **({"sigma8_z": {"z": z_power}} if self._aligned else {}),
+            **dict.fromkeys(_COSMOLOGY),
         }
 
     def predict(self, **params: float) -> Array:
+        lenses = self._lenses(params)
+        return self._hankel.correlations(self._limber.spectra(lenses, self.kernels(lenses, params)))
+
+    def _lenses(self, params: Mapping[str, float]) -> Lenses:
+        """They are computed once for each cosmology, however often the nuisance parameters change."""
         limber, provider = self._limber, self.provider
-        comoving, hubble = provider.get_comoving_radial_distance(limber.z), provider.get_Hubble(limber.z)
-        geometry = Geometry(comoving, hubble, h0=params["H0"], omk=params["omk"])
-        kernels = limber.kernels(geometry, params["omegam"])
-        spectra = limber.spectra(geometry, kernels, *power_grid(provider, limber.z_power))
-        return self._hankel.correlations(spectra).ravel()
-
-
-def read_cfhtlens_2d(folder: Path) -> ShearData:
-    theta, plus, _, minus, _ = np.loadtxt(folder / "xi_pm.dat", unpack=True)
-    # The first column holds lower edges, and the last row only closes the histogram.
-    edges, counts = np.loadtxt(folder / "nz_sumpdf.hist", unpack=True)
-    covariance = folder / "Cov_DMV.dat"
-    gaussian = GaussianData(np.concatenate([plus, minus]), np.loadtxt(covariance), source=covariance)
-    return ShearData((Sources(edges, counts[:-1]),), theta, gaussian)
-
-
-def read_cfhtlens_tomographic(folder: Path) -> ShearData:
-    # The rows are ξ+ at each θ, then ξ−; the columns are θ, then the pairs.
-    rows = np.loadtxt(folder / "cfhtlens_xipm_6bin_blu.dat")
-    covariance = folder / "covariance_matrix_blu.dat"
-    gaussian = GaussianData(
-        rows[:, 1:].T.ravel(), np.loadtxt(covariance) / _HARTLAP_FACTOR, source=covariance
-    )
-    sources = []
-    for number in range(1, 7):
-        # These hold bin centres, between a first and a last row that hold the ends.
-        z, counts = np.loadtxt(folder / "nofz_blu" / f"nofz_{number}blu.hist", unpack=True)
-        sources.append(Sources(np.linspace(z[0], z[-1], z.size - 1), counts[1:-1]))
-    return ShearData(tuple(sources), rows[: len(rows) // 2, 0], gaussian)
+        cosmology = {name: params[name] for name in _COSMOLOGY}
+        comoving = provider.get_comoving_radial_distance(limber.z)
+        k, power = power_grid(provider, limber.z_power)
+        key = cosmology, comoving.tobytes(), power.tobytes()
+        for known, lenses in self._recent:
+            if known == key:
+                self._recent.remove((known, lenses))
+                break
+        else:
+            sigma8 = provider.get_sigma8_z(limber.z_power) if self._aligned else None
+            lenses = limber.lenses(comoving, k, power, sigma8, **cosmology)
+        self._recent.appendleft((key, lenses))
+        return lenses
 
 
 _CFHTLENS = {"2D": (read_cfhtlens_2d, "2D"), "tomographic": (read_cfhtlens_tomographic, "blu_sample")}
@@ -106,8 +117,113 @@ class CFHTLenS(ShearProbe):
     def surveys(self) -> frozenset[str]:
         return frozenset({"CFHTLenS"})
 
-    def shear_data(self) -> ShearData:
+    def shear_data(self) -> tuple[ShearData, str]:
         for name, (read, folder) in _CFHTLENS.items():
             if name.lower() == self.dataset.lower():
-                return read(self.data_folder("cfhtlens") / "CFHTLENS" / folder)
+                return read(self.data_folder("cfhtlens") / "CFHTLENS" / folder), "none"
         raise unknown("CFHTLenS dataset", self.dataset, _CFHTLENS)
+
+
+class Shear(ShearProbe):
+    """Any ξ± in a CosmoSIS two-point file or a SACC file, with intrinsic alignments, redshift shifts and
+    multiplicative bias.
+    """
+
+    file: str | None = None
+    angular_bins: str = "file"
+    prefix: str = "shear_"
+    alignments: str = "nla"
+    shifts: dict[str, Any] | None = None
+    calibration: dict[str, Any] | None = None
+    _alignment_limit = 5.0
+
+    @classmethod
+    def get_modified_defaults(cls, defaults: dict[str, Any], input_options: Any = None) -> dict[str, Any]:
+        """The options decide which parameters there are."""
+        options = {**defaults, **(input_options or {})}
+        if "params" in (input_options or {}):
+            raise InputError("Set its priors by `shifts` and `calibration`, or in the run's own `params`.")
+        prefix = options["prefix"]
+        if not (isinstance(prefix, str) and f"{prefix}A".isidentifier()):
+            raise InputError(f"`prefix` starts the parameters' names, so it cannot be {prefix!r}.")
+        params = alignment_params(prefix, options["alignments"], cls._alignment_limit)
+        for quantity in _per_bin(prefix, options["shifts"], options["calibration"]):
+            params |= quantity.params() if quantity else {}
+        return {**defaults, "params": params}
+
+    @property
+    def surveys(self) -> frozenset[str]:
+        return frozenset({f"the ξ± in {self._path}"})
+
+    def shear_data(self) -> tuple[ShearData, str]:
+        if not self.file:
+            raise InputError("`file` must name a CosmoSIS two-point FITS file or a SACC file.")
+        self._path = self.locate(self.file).resolve()
+        shear = read_shear(self._path)
+        self._aligned = self.alignments.lower() != "none"
+        self._shifts, self._biases = (
+            quantity.reader(len(shear.sources), self.locate) if quantity else None
+            for quantity in _per_bin(self.prefix, self.shifts, self.calibration)
+        )
+        return shear, self.angular_bins.lower()
+
+    def initialize_with_provider(self, provider: Any) -> None:
+        super().initialize_with_provider(provider)
+        own = set(self.input_params).difference(_COSMOLOGY)
+        for name, other in provider.model.likelihood.items():
+            if isinstance(other, Shear) and other is not self and (shared := own & set(other.input_params)):
+                raise stop(
+                    self.get_name(), f"This and {name} would share {min(shared)}. Give each a `prefix`."
+                )
+
+    def kernels(self, lenses: Lenses, params: Mapping[str, float]) -> Array:
+        limber = self._limber
+        galaxies = limber.galaxies(self._shifts(params)) if self._shifts else limber.unshifted
+        amplitude, slope = params.get(f"{self.prefix}A_IA", 0.0), params.get(f"{self.prefix}eta_IA", 0.0)
+        kernels = limber.kernels(lenses, galaxies, amplitude, slope)
+        if self._biases:
+            kernels *= 1 + self._biases(params)[:, None]
+        return kernels
+
+
+def _per_bin(prefix: str, shifts: Any, calibration: Any) -> list[PerBin | None]:
+    options = ("shifts", "dz", shifts), ("calibration", "m", calibration)
+    return [PerBin(option, symbol, prefix, prior) if prior else None for option, symbol, prior in options]
+
+
+class DESY3(Shear):
+    r"""Cosmic shear of DES Year 3 \cite{DES:2021bvc,DES:2021vln}, with its fiducial scale cuts and its priors
+    on calibration, but NLA alignments.
+    """
+
+    file: str | None = "des_y3/DES-Y3_xipm_and_KiDS-1000_COSEBIs_2.0_300.0.fits"
+    cuts: str | dict[str, Any] | None = "des_y3/des-y3-scale-cuts.ini"
+    prefix: str = "DESY3_"
+    alignments: str = "nla_z"
+    shifts: dict[str, Any] | None = {"mean": [0, 0, 0, 0], "sigma": [0.018, 0.015, 0.011, 0.017]}
+    calibration: dict[str, Any] | None = {
+        "mean": [-0.0063, -0.0198, -0.0241, -0.0369],
+        "sigma": [0.0091, 0.0078, 0.0076, 0.0076],
+    }
+    _data_sets = ("des_y3",)
+
+
+class KiDS1000(Shear):
+    r"""The shear correlation functions of KiDS-1000 \cite{KiDS:2020suj}, with its scale cuts and its priors
+    on alignments and redshifts, but no baryonic feedback. Its covariance includes the multiplicative bias.
+    """
+
+    file: str | None = (
+        "kids1000/xipm_KIDS1000_BlindC_with_m_bias_V1.0.0A_ugriZYJHKs_photoz_SG_mask_LF_svn_309c_2Dbins_v2_"
+        "goldclasses_Flag_SOM_Fid.fits"
+    )
+    cuts: str | dict[str, Any] | None = {"xi_plus": 0.5, "xi_minus": 4}
+    angular_bins: str = "log"
+    prefix: str = "KiDS1000_"
+    # KiDS quotes estimated minus true redshift, which has the other sign.
+    shifts: dict[str, Any] | None = {
+        "mean": [0.0, -0.002, -0.013, -0.011, 0.006],
+        "covariance": "kids1000/SOM_cov_multiplied.asc",
+    }
+    _alignment_limit = 6.0
+    _data_sets = ("kids1000",)

@@ -1,0 +1,58 @@
+"""From angular power spectra to shear correlation functions, on a flat sky. Angles are in arcminutes."""
+
+import math
+
+import numpy as np
+from scipy import special
+from scipy.interpolate import CubicSpline
+
+from cosmogain.common.arrays import Array
+
+_ARCMINUTE = math.pi / (180 * 60)
+_LOWEST_ELL = 0.3
+_MULTIPOLES_PER_DECADE, _ANGLES_PER_DECADE, _NODES_PER_BIN = 9, 24, 12
+# The integral is rolled off smoothly about this ℓθ, which for a smooth spectrum loses nothing.
+_ROLL_OFF, _ROLL_OFF_WIDTH = 60.0, 12.0
+_LAST_PHASE = _ROLL_OFF + 4 * _ROLL_OFF_WIDTH
+_PHASE = np.concatenate([np.geomspace(1e-4, 3, 600)[:-1], np.linspace(3, _LAST_PHASE, 1500)])
+
+
+def _transform(ell: Array, theta: Array, order: int) -> Array:
+    """The matrix from C_ℓ to θ ∫ ℓ dℓ J_order(ℓθ) C_ℓ / 2π. ℓ C_ℓ is a cubic spline in ln ℓ."""
+    basis = CubicSpline(np.log(ell), np.diag(ell))
+    taper = special.erfc((_PHASE - _ROLL_OFF) / _ROLL_OFF_WIDTH) / 2
+    kernel = special.jv(order, _PHASE) * taper * np.gradient(_PHASE) / (2 * math.pi * _ARCMINUTE)
+    multipoles = _PHASE / (theta[:, None] * _ARCMINUTE)
+    return np.array([(kernel * (at >= ell[0])) @ basis(np.log(at)) for at in multipoles])
+
+
+class Hankel:
+    """Each measurement of ξ+ or ξ−, averaged over the annulus from `low` to `high`, from C_ℓ at `ell`."""
+
+    def __init__(self, pair: Array, is_minus: Array, low: Array, high: Array) -> None:
+        windows, window = np.unique(np.column_stack([is_minus, low, high]), axis=0, return_inverse=True)
+        self._index = pair * len(windows) + window.ravel()
+        is_minus, low, high = windows.T
+        # The inner thirtieth of a disc holds a thousandth of its pairs.
+        low = np.maximum(low, high / 30)
+        nodes, weights = np.polynomial.legendre.leggauss(_NODES_PER_BIN)
+        theta = low[:, None] * (high / low)[:, None] ** ((1 + nodes) / 2)
+        weights = weights * theta / (weights * theta * theta).sum(axis=1, keepdims=True)
+
+        highest = _LAST_PHASE / (low.min() * _ARCMINUTE)
+        self.ell = _geometric(_LOWEST_ELL, highest, _MULTIPOLES_PER_DECADE)
+        # ξ is smooth, so the cost of the transform need not grow with the number of angles.
+        grid = _geometric(low.min(), 1.5 * high.max(), _ANGLES_PER_DECADE)
+        spline = CubicSpline(np.log(grid), np.eye(grid.size))
+        average = np.einsum("wn,wng->wg", weights, spline(np.log(theta)))
+        plus, minus = (average @ _transform(self.ell, grid, order) for order in (0, 4))
+        self._to_xi = np.where(is_minus[:, None], minus, plus).T.copy()
+
+    def correlations(self, spectra: Array) -> Array:
+        """From C_ℓ[pair, ℓ]."""
+        xi: Array = spectra.dot(self._to_xi).take(self._index)
+        return xi
+
+
+def _geometric(low: float, high: float, per_decade: int) -> Array:
+    return np.geomspace(low, high, int(per_decade * math.log10(high / low)))
