@@ -1,12 +1,17 @@
-"""BibTeX for `cobaya-bib`."""
+"""BibTeX for `cobaya-bib` and for studies."""
 
 import re
+from collections.abc import Collection
 
 from cosmogain.data import FOLDER
 
 
+def entries(keys: Collection[str]) -> str:
+    known = (FOLDER / "citations.bib").read_text(encoding="utf-8").strip().split("\n\n")
+    return "\n\n".join(entry for entry in known if re.split(r"[{,]", entry)[1] in keys)
+
+
 def bibtex(description: str | None) -> str:
     r"""The entries that a description cites with \cite."""
-    cited = {key for keys in re.findall(r"\\cite\{(.*?)\}", description or "") for key in keys.split(",")}
-    entries = (FOLDER / "citations.bib").read_text(encoding="utf-8").strip().split("\n\n")
-    return "\n\n".join(entry for entry in entries if re.split(r"[{,]", entry)[1] in cited)
+    groups = re.findall(r"\\cite\{(.*?)\}", description or "")
+    return entries({key.strip() for keys in groups for key in keys.split(",")})

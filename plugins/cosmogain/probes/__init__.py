@@ -1,13 +1,13 @@
 """cobaya likelihoods."""
 
 from cosmogain.probes.bao import BAO
-from cosmogain.probes.h0 import H0
+from cosmogain.probes.h0 import H0, SH0ES
 from cosmogain.probes.planck_lensing import PlanckLensing
 from cosmogain.probes.planck_lite import Planck2015Lite
 from cosmogain.probes.posterior import Posterior
 from cosmogain.probes.rsd import RSD
 from cosmogain.probes.shear import CFHTLenS
-from cosmogain.probes.supernovae import JLA, SNLS
+from cosmogain.probes.supernovae import JLA, SNLS, DESDovekie, PantheonPlus, Union3
 from cosmogain.probes.wigglez import WiggleZ
 from cosmogain.probes.wmap import WMAP9
 
@@ -16,11 +16,15 @@ __all__ = [
     "H0",
     "JLA",
     "RSD",
+    "SH0ES",
     "SNLS",
     "WMAP9",
     "CFHTLenS",
+    "DESDovekie",
+    "PantheonPlus",
     "Planck2015Lite",
     "PlanckLensing",
     "Posterior",
+    "Union3",
     "WiggleZ",
 ]

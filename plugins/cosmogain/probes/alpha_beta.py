@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from scipy.special import softmax
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.chebyshev import Chebyshev
@@ -59,6 +60,7 @@ def _best_fit(diagram: HubbleDiagram) -> tuple[Array, Array, Array]:
 class AlphaBetaPlane:
     def __init__(self, diagram: HubbleDiagram) -> None:
         self.centre, self.errors, best = _best_fit(diagram)
+        self.best = best
         exact = [best @ diagram.form(*(self.centre + self.errors * point)) @ best for point in _CHECKS]
         for count in (9, 13, 19, 27):
             self._axis = Chebyshev(-_REACH, _REACH, count)
@@ -92,6 +94,21 @@ class AlphaBetaPlane:
         """−2 ln L, or None outside the nodes."""
         x, y = (((alpha, beta) - self.centre) / self.errors).tolist()
         return self._interpolate(v, x, y) if max(abs(x), abs(y)) < _REACH else None
+
+    def gaussian_factor(self) -> Array:
+        """R, for which −|R v|² / 2 has the slope and curvature of `log_integral` at the best fit."""
+        v, to_grid = self.best, self._to_columns.T
+        forms = self._forms.reshape(self._axis.count, self._axis.count, v.size, v.size)
+        forms = np.einsum("ai,bj,ijkl->abkl", to_grid, to_grid, forms, optimize=True).reshape(
+            -1, v.size, v.size
+        )
+        weights, slopes = softmax(self._on_grid(v).ravel()), (forms @ v)[:, 1:]
+        precision = np.tensordot(weights, forms[:, 1:, 1:], 1) - np.cov(slopes.T, aweights=weights, ddof=0)
+        values, axes = np.linalg.eigh(precision)
+        measured = values > 1e-9 * values[-1]  # a constant is not, nor is a gap in the redshifts
+        roots, axes = np.sqrt(values[measured]), axes[:, measured].T
+        factor = roots[:, None] * axes
+        return np.column_stack([axes @ (weights @ slopes) / roots - factor @ v[1:], factor])
 
     def log_integral(self, v: Array) -> float:
         """ln ∫ L dα dβ."""

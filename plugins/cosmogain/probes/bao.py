@@ -1,7 +1,6 @@
 """Baryon acoustic oscillations."""
 
 import math
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -52,10 +51,15 @@ class BAO(GaussianProbe):
         if self.covariance and not self.table:
             raise InputError("`covariance` belongs to a `table`, and none is given.")
         if self.table:
-            covariance = Path(self.covariance).expanduser() if self.covariance else None
-            measured = bao_data.from_table(Path(self.table).expanduser(), covariance)
+            covariance = self.data_file(self.covariance) if self.covariance else None
+            measured = bao_data.from_table(self.data_file(self.table), covariance)
         else:
             measured = bao_data.published(self.dataset or "pre_desi")
+        if self.free_rdrag:
+            self.residual_approximation = (
+                "Mock data for relative BAO take r_drag at its best fit, where the likelihood "
+                "averages over it."
+            )
         z, kinds = measured.z, np.array(measured.quantities)
         self._z, self._surveys = z, measured.surveys
         self._power = np.array([_TRANSVERSE_POWER[kind] for kind in measured.quantities])
@@ -80,8 +84,17 @@ class BAO(GaussianProbe):
 
     def logp(self, **params: float) -> float:
         if self.free_rdrag:
-            return log_mean_over_rdrag(self.data.whitened, self.data.whiten.dot(self.distances()))
+            self._whitened = self.data.whiten.dot(self.distances())
+            return log_mean_over_rdrag(self.data.whitened, self._whitened)
         return super().logp(**params)
+
+    @property
+    def last_residual(self) -> Array | None:
+        if not self.free_rdrag:
+            return super().last_residual
+        data, distances = self.data.whitened, self._whitened
+        best = np.clip(distances.dot(data) / distances.dot(distances), 1 / RDRAG_RANGE[1], 1 / RDRAG_RANGE[0])
+        return np.asarray(best * distances - data)
 
     @property
     def surveys(self) -> frozenset[str]:

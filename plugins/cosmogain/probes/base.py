@@ -20,6 +20,14 @@ class Probe(StopsClearly, Likelihood):
     stop_at_error: bool = True
     _data_sets: tuple[str, ...] = ()
 
+    def set_instance_defaults(self) -> None:
+        """Class attributes would be options."""
+        super().set_instance_defaults()
+        self.files: list[Path] = []
+        """The data files that it has read."""
+        self.residual_approximation: str | None = None
+        """Why −|last_residual|² / 2 is not ln L plus a constant, if it is not."""
+
     @property
     def surveys(self) -> frozenset[str]:
         """Names for its measurements. Probes that share one are not independent."""
@@ -32,7 +40,19 @@ class Probe(StopsClearly, Likelihood):
                 raise stop(self.get_name(), f"This and {name} would count {', '.join(sorted(shared))} twice.")
 
     def data_folder(self, name: str) -> Path:
-        return registry.locate(name, self.packages_path) / name
+        folder = registry.locate(name, self.packages_path)
+        for remote in registry.data_set(name).files:
+            self.data_file(folder / remote.file)
+        return folder / name
+
+    def data_file(self, name: str | Path) -> Path:
+        """The path of a file that is about to be read, which a study then records with its checksum."""
+        path = Path(name).expanduser()
+        if not path.is_file():
+            raise InputError(f"Cannot read {path}: there is no such file.")
+        if path.resolve() not in self.files:
+            self.files.append(path.resolve())
+        return path
 
     def calculate(self, state: dict[str, Any], want_derived: bool = True, **params: float) -> None:
         try:
@@ -44,7 +64,11 @@ class Probe(StopsClearly, Likelihood):
 
     @classmethod
     def get_bibtex(cls) -> str | None:
-        return bibtex(cls.__doc__) or None
+        return bibtex(cls.__doc__) or super().get_bibtex()
+
+    def _cite_only(self, entries: str) -> None:
+        """The class cites every data set that it offers, and an instance the one that it uses."""
+        self.get_bibtex = lambda: entries or None  # type: ignore[method-assign]
 
     @classmethod
     def is_installed(cls, path: str | None = None, data: bool = True, **_: Any) -> bool:
@@ -80,8 +104,12 @@ class GaussianProbe(Probe):
 
     def initialize(self) -> None:
         self.data = self.measurements()
-        self.last_residual: Array | None = None
+        self._residual: Array | None = None
+
+    @property
+    def last_residual(self) -> Array | None:
+        return self._residual
 
     def logp(self, **params: float) -> float:
-        self.last_residual = residual = self.data.residual(self.predict(**params))
+        self._residual = residual = self.data.residual(self.predict(**params))
         return -0.5 * float(residual.dot(residual))

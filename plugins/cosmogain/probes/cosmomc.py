@@ -9,6 +9,7 @@ from cosmogain.common.errors import InputError
 from cosmogain.common.tables import open_text
 
 _FLAGS = {"t": True, "true": True, ".true.": True, "f": False, "false": False, ".false.": False}
+_PIECE = 2**18  # characters
 
 
 class DatasetFile:
@@ -16,6 +17,8 @@ class DatasetFile:
 
     def __init__(self, path: Path, _included_by: tuple[Path, ...] = ()) -> None:
         self.path = path
+        self.files = [path]
+        """This, those that it includes, and those that `file` has found."""
         self._values: dict[str, str] = {}
         defaults: dict[str, str] = {}
         with open_text(path) as file:
@@ -25,6 +28,7 @@ class DatasetFile:
                 if text.startswith(("DEFAULT(", "INCLUDE(")) and path not in _included_by:
                     other = DatasetFile(path.parent / text[8:].rstrip(")"), (*_included_by, path))
                     defaults = other._values | defaults
+                    self.files += other.files
                 elif equals:
                     if self._values.setdefault(key.lower(), value) != value:
                         raise InputError(f"{path}, line {number}: {key} is set twice.")
@@ -51,18 +55,22 @@ class DatasetFile:
         named = self.path.parent / self._values[key].removeprefix("%DATASETDIR%")
         for candidate in (named, self.path.parent / named.name):
             if candidate.is_file():
+                self.files.append(candidate)
                 return candidate
         raise InputError(f"{self.path}: {key} names {named}, which is missing.")
 
 
 def read_covariance(path: Path, size: int) -> Array:
     """N, which may be left out, then N² numbers with any count to a line."""
+    pieces = [np.empty(0)]
     with open_text(path) as file:
-        words = file.read().split()
-    try:
-        numbers = np.array(words, dtype=float)
-    except ValueError as error:
-        raise InputError(f"{path} must hold numbers only: {error}.") from None
+        # As words, all of Pantheon+'s would take ten times the memory of the matrix.
+        while text := file.read(_PIECE) + file.readline():
+            try:
+                pieces.append(np.array(text.split(), dtype=float))
+            except ValueError as error:
+                raise InputError(f"{path} must hold numbers only: {error}.") from None
+    numbers = np.concatenate(pieces)
     if numbers.size and numbers[0] == size:
         numbers = numbers[1:]
     if numbers.size != size * size:

@@ -23,6 +23,8 @@ class H0(GaussianProbe):
     def measurements(self) -> GaussianData:
         if not (self.mean > 10 and 0 < self.sigma < np.inf):
             raise InputError(f"`mean` and `sigma` are positive, in km/s/Mpc. Got {self.mean} ± {self.sigma}.")
+        if (self.mean, self.sigma) != (type(self).mean, type(self).sigma):
+            self._cite_only("")
         return GaussianData(self.mean, self.sigma**2, source="`mean`")
 
     def get_requirements(self) -> dict[str, None]:
@@ -30,3 +32,10 @@ class H0(GaussianProbe):
 
     def predict(self, **params: float) -> Array:
         return np.array([params["H0"]])
+
+
+class SH0ES(H0):
+    r"""H0 = 73.04 ± 1.04 km/s/Mpc, from the Cepheid distance ladder \cite{Riess:2021jrx}."""
+
+    mean: float = 73.04
+    sigma: float = 1.04

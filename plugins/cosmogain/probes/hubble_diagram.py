@@ -8,11 +8,9 @@ v = (1, s).
 import math
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.chebyshev import Chebyshev
-from cosmogain.common.errors import InputError
 from cosmogain.probes.supernova_data import Supernovae
 
 
@@ -36,22 +34,20 @@ class HubbleDiagram:
         v[0] = 1.0
         return v
 
-    def form(self, alpha: float = 0.0, beta: float = 0.0) -> Array:
-        """F, which includes ln det(AᵀC⁻¹A / 2π) and no ln det C (Conley et al. 2011, Appendix C)."""
+    def factor(self, alpha: float = 0.0, beta: float = 0.0) -> tuple[Array, float]:
+        """R, for which χ² = |R v|² at the best absolute magnitudes, and ln det(AᵀC⁻¹A / 2π)."""
         supernovae = self.supernovae
-        try:
-            factor = np.linalg.cholesky(supernovae.covariance(alpha, beta))
-        except np.linalg.LinAlgError:
-            where = "" if supernovae.is_standardised else f" at α = {alpha:.3g}, β = {beta:.3g}"
-            raise InputError(
-                f"{supernovae.source}: the covariance is not positive definite{where}."
-            ) from None
         magnitudes = supernovae.magnitudes(alpha, beta) - self.rough_modulus
         columns = np.column_stack([supernovae.offsets, magnitudes - magnitudes.mean(), -self.to_supernovae])
         # With the offsets first, the rest of the triangle is what their best fit leaves.
-        whitened = solve_triangular(factor, columns, lower=True, check_finite=False)
-        triangle = np.asarray(np.linalg.qr(whitened, mode="r"))
+        triangle = np.asarray(np.linalg.qr(supernovae.whiten(columns, alpha, beta), mode="r"))
         count = supernovae.offsets.shape[1]
-        form: Array = triangle[count:, count:].T @ triangle[count:, count:]
-        form[0, 0] += np.sum(np.log(np.diag(triangle)[:count] ** 2 / (2 * math.pi)))
+        log_det = np.sum(np.log(np.diag(triangle)[:count] ** 2 / (2 * math.pi)))
+        return triangle[count:, count:].copy(), float(log_det)
+
+    def form(self, alpha: float, beta: float) -> Array:
+        """F, which includes ln det(AᵀC⁻¹A / 2π) and no ln det C (Conley et al. 2011, Appendix C)."""
+        factor, log_det = self.factor(alpha, beta)
+        form: Array = factor.T @ factor
+        form[0, 0] += log_det
         return form

@@ -7,7 +7,7 @@ from typing import Any
 
 from cobaya.typing import unset_params
 
-from cosmogain.chains.stored import BEYOND_STANDARD, MODELS, PRIMARY_CMB, is_built_in, stored_posterior
+from cosmogain.chains.stored import BEYOND_STANDARD, MODELS, built_in_models, is_built_in, stored_posterior
 from cosmogain.common.errors import InputError
 from cosmogain.common.plugin import stop
 from cosmogain.probes.base import Probe
@@ -22,8 +22,8 @@ _DROPPED: dict[str, tuple[str, Callable[[float], float]]] = {
 
 
 class Posterior(Probe):
-    r"""The normalised density of an earlier posterior: an approximation to Planck 2015
-    \cite{Planck:2015fie} or WMAP9 \cite{Hinshaw:2012aka}, or a density fitted to a chain.
+    r"""The normalised density of an earlier posterior: an approximation to Planck 2018 \cite{Planck:2018vyg},
+    Planck 2015 \cite{Planck:2015fie} or WMAP9 \cite{Hinshaw:2012aka}, or a density fitted to a chain.
     """
 
     speed: float = 20_000
@@ -44,7 +44,7 @@ class Posterior(Probe):
 
     @property
     def surveys(self) -> frozenset[str]:
-        return PRIMARY_CMB if is_built_in(self.source) else frozenset()
+        return self._stored.surveys
 
     def initialize(self) -> None:
         given: object = self.parameters
@@ -56,6 +56,8 @@ class Posterior(Probe):
             )
         self._stored = stored_posterior(self.source, self.parameters, self.model)
         self._density = self._stored.density
+        self.files += self._stored.files
+        self._cite_only(self._stored.bibtex)
         self.mpi_info("%s", self._stored.approximation)
 
     def get_can_support_params(self) -> tuple[str, ...]:
@@ -90,8 +92,8 @@ class Posterior(Probe):
                 )
 
     def _remedy(self, name: str) -> str:
-        for model, freed in MODELS.items():
-            if name in freed and self.model == "lcdm" and is_built_in(self.source):
+        for model in built_in_models(self.source) if is_built_in(self.source) else ():
+            if name in MODELS[model] and self.model == "lcdm":
                 return f"set `model: {model}`"
         return "set `source` to a chain of this run's model"
 

@@ -1,10 +1,11 @@
-"""Supernova samples: CosmoMC's `.dataset` layout, and binned distance moduli."""
+"""Supernova samples: light curves in CosmoMC's `.dataset` layout, and standardised magnitudes."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from scipy.linalg import cholesky, solve_triangular
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
@@ -12,6 +13,8 @@ from cosmogain.common.tables import Table, read_table
 from cosmogain.probes.cosmomc import DatasetFile, read_covariance
 
 MOST_SUPERNOVAE = 10_000
+# Peculiar velocities dominate below this, and Brout et al. 2022 leave those supernovae out.
+_PANTHEON_NEAREST = 0.01
 # The covariance is Σ cᵢ cⱼ V[i, j] for c = (1, α, −β), which multiply magnitude, stretch and colour.
 _PARTS = {
     "mag": (0, 0),
@@ -36,6 +39,7 @@ class Supernovae:
     light_curves: Array
     offsets: Array
     covariances: dict[tuple[int, int], Array]  # matrices, or their diagonals
+    inverted: bool = False  # the one matrix is the inverse of the covariance
 
     @property
     def is_standardised(self) -> bool:
@@ -44,7 +48,17 @@ class Supernovae:
     def magnitudes(self, alpha: float, beta: float) -> Array:
         return np.asarray(self.light_curves @ np.array([1, alpha, -beta])[: self.light_curves.shape[1]])
 
-    def covariance(self, alpha: float, beta: float) -> Array:
+    def whiten(self, columns: Array, alpha: float, beta: float) -> Array:
+        try:
+            factor = cholesky(self._matrix(alpha, beta).T, lower=True, overwrite_a=True, check_finite=False)
+        except np.linalg.LinAlgError:
+            where = "" if self.is_standardised else f" at α = {alpha:.3g}, β = {beta:.3g}"
+            raise InputError(f"{self.source}: the covariance is not positive definite{where}.") from None
+        if self.inverted:
+            return np.asarray(factor.T @ columns)
+        return np.asarray(solve_triangular(factor, columns, lower=True, check_finite=False))
+
+    def _matrix(self, alpha: float, beta: float) -> Array:
         c = (1.0, alpha, -beta)
         total = np.zeros((self.z_cmb.size,) * 2)
         diagonal = np.einsum("ii->i", total)
@@ -54,9 +68,9 @@ class Supernovae:
         return total
 
 
-def read_dataset(path: Path) -> Supernovae:
+def read_dataset(settings: DatasetFile) -> Supernovae:
     """Conley et al. 2011, Section 3.1."""
-    settings = DatasetFile(path)
+    path = settings.path
     table = _read_rows(settings.file("data_file"))
     z = _redshifts(table, "zcmb")
 
@@ -100,8 +114,34 @@ def read_moduli(path: Path, covariance_path: Path) -> Supernovae:
     """Columns z and mu, with one free offset."""
     table = _read_rows(path)
     z = _redshifts(table, "z")
-    covariances = {(0, 0): read_covariance(covariance_path, z.size)}
-    return Supernovae(covariance_path, z, z, table.numbers("mu")[:, None], np.ones((z.size, 1)), covariances)
+    return _standardised(path, z, z, table.numbers("mu"), read_covariance(covariance_path, z.size))
+
+
+def read_pantheon_plus(folder: Path) -> Supernovae:
+    table = _read_rows(folder / "Pantheon+SH0ES.dat")
+    covariance = read_covariance(folder / "Pantheon+SH0ES_STAT+SYS.cov", len(table))
+    kept = table.numbers("zHD") > _PANTHEON_NEAREST
+    z, z_helio, magnitudes = (table.numbers(name)[kept] for name in ("zHD", "zHEL", "m_b_corr"))
+    return _standardised(folder, z, z_helio, magnitudes, covariance[np.ix_(kept, kept)])
+
+
+def read_dovekie(folder: Path) -> Supernovae:
+    table = _read_rows(folder / "DES-Dovekie_HD.csv")
+    inverse, upper = np.empty((len(table),) * 2), ~np.tri(len(table), k=-1, dtype=bool)
+    with np.load(folder / "covtot_inv_000.npz") as stored:
+        inverse[upper] = inverse.T[upper] = stored[stored.files[1]]
+    z, z_helio, moduli = map(table.numbers, ("zHD", "zHEL", "MU"))
+    return replace(_standardised(folder, z, z_helio, moduli, inverse), inverted=True)
+
+
+def read_union3(folder: Path) -> Supernovae:
+    # The header names a column more than the rows hold.
+    z, moduli = np.loadtxt(folder / "lcparam_full.txt", usecols=(1, 4), unpack=True)
+    return _standardised(folder, z, z, moduli, read_covariance(folder / "mag_covmat.txt", z.size))
+
+
+def _standardised(source: Path, z: Array, z_helio: Array, magnitudes: Array, matrix: Array) -> Supernovae:
+    return Supernovae(source, z, z_helio, magnitudes[:, None], np.ones((z.size, 1)), {(0, 0): matrix})
 
 
 def _read_rows(path: Path) -> Table:

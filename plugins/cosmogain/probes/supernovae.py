@@ -5,34 +5,104 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
+from cosmogain.probes import supernova_data
 from cosmogain.probes.alpha_beta import AlphaBetaPlane, UnconstrainedError
 from cosmogain.probes.base import Probe
+from cosmogain.probes.cosmomc import DatasetFile
 from cosmogain.probes.hubble_diagram import HubbleDiagram
-from cosmogain.probes.supernova_data import Supernovae, read_dataset, read_moduli
+from cosmogain.probes.supernova_data import Supernovae
 
 
 class SupernovaProbe(Probe):
-    """The absolute magnitudes are integrated out, and so are α and β unless they are sampled."""
+    """Standardised magnitudes: ln L = −χ²/2, with the absolute magnitude integrated out."""
 
     type = "SN"
     speed: float = 20_000
-    dataset: str | None = None
-    sample_alpha_beta: bool = False
-    _alpha_range: tuple[float, float]
-    _beta_range = (0.9, 5.6)
 
-    def published(self) -> Supernovae:
+    def supernovae(self) -> Supernovae:
         raise NotImplementedError
 
     @property
     def surveys(self) -> frozenset[str]:
         """Every published compilation has the same nearby supernovae."""
-        own = self.dataset and Path(self.dataset).expanduser().is_file()
-        return frozenset({str(self.dataset) if own else "the nearby supernovae"})
+        return frozenset({"the nearby supernovae"})
+
+    def initialize(self) -> None:
+        self._diagram = HubbleDiagram(self.supernovae())
+        self._factor: Array | None = None
+        self._last: Array | None = None
+        if self._diagram.supernovae.is_standardised:
+            self._factor, self._log_det = self._diagram.factor()
+
+    def get_requirements(self) -> dict[str, Any]:
+        return {"angular_diameter_distance": {"z": self._diagram.z}}
+
+    def _vector(self) -> Array:
+        self._last = self._diagram.vector(self.provider.get_angular_diameter_distance(self._diagram.z))
+        return self._last
+
+    @property
+    def last_residual(self) -> Array | None:
+        """Whitened, in the few dimensions in which a smooth Hubble diagram can move."""
+        return None if self._factor is None or self._last is None else self._factor.dot(self._last)
+
+    def logp(self, **params: float) -> float:
+        assert self._factor is not None
+        residual = self._factor.dot(self._vector())
+        return -0.5 * float(residual.dot(residual))
+
+
+class PantheonPlus(SupernovaProbe):
+    r"""The 1,590 light curves of Pantheon+ above z = 0.01 \cite{Brout:2022vxf}, without the Cepheids."""
+
+    _data_sets = ("pantheon_plus",)
 
     def supernovae(self) -> Supernovae:
-        return read_dataset(Path(self.dataset).expanduser()) if self.dataset else self.published()
+        return supernova_data.read_pantheon_plus(self.data_folder("pantheon_plus"))
+
+
+class DESDovekie(SupernovaProbe):
+    r"""The 1,820 supernovae of the DES five-year sample, recalibrated \cite{DES:2025sig}."""
+
+    _data_sets = ("des_dovekie",)
+
+    def supernovae(self) -> Supernovae:
+        return supernova_data.read_dovekie(self.data_folder("des_dovekie"))
+
+
+class Union3(SupernovaProbe):
+    r"""The supernovae of Union3, as distance moduli at 22 redshifts \cite{Rubin:2023ovl}."""
+
+    _data_sets = ("union3",)
+
+    def supernovae(self) -> Supernovae:
+        return supernova_data.read_union3(self.data_folder("union3"))
+
+
+class LightCurveProbe(SupernovaProbe):
+    """The absolute magnitudes are integrated out, and so are α and β unless they are sampled."""
+
+    dataset: str | None = None
+    sample_alpha_beta: bool = False
+    _alpha_range: tuple[float, float]
+    _beta_range = (0.9, 5.6)
+
+    def published(self) -> Path:
+        raise NotImplementedError
+
+    @property
+    def surveys(self) -> frozenset[str]:
+        own = self.dataset and Path(self.dataset).expanduser().is_file()
+        return frozenset({str(self.dataset)}) if own else super().surveys
+
+    def supernovae(self) -> Supernovae:
+        settings = DatasetFile(self.data_file(self.dataset) if self.dataset else self.published())
+        supernovae = supernova_data.read_dataset(settings)
+        for path in settings.files:
+            self.data_file(path)
+        return supernovae
 
     @classmethod
     def get_modified_defaults(
@@ -46,29 +116,28 @@ class SupernovaProbe(Probe):
         return defaults
 
     def initialize(self) -> None:
-        supernovae = self.supernovae()
-        self._diagram = HubbleDiagram(supernovae)
+        super().initialize()
         self._plane: AlphaBetaPlane | None = None
-        if supernovae.is_standardised:
+        if self._diagram.supernovae.is_standardised:
             if self.sample_alpha_beta:
                 raise InputError("These magnitudes are already standardised: there is no α or β to sample.")
-            self._form = self._diagram.form()
         elif self.sample_alpha_beta:
             with suppress(UnconstrainedError):
                 self._plane = AlphaBetaPlane(self._diagram)
         else:
             self._plane = AlphaBetaPlane(self._diagram)
-
-    def get_requirements(self) -> dict[str, Any]:
-        return {"angular_diameter_distance": {"z": self._diagram.z}}
+            self._factor = self._plane.gaussian_factor()
+            self.residual_approximation = (
+                "Mock supernovae come from a Gaussian approximation, in the distance moduli, to the "
+                "likelihood with α and β integrated out."
+            )
 
     def logp(self, **params: float) -> float:
-        v = self._diagram.vector(self.provider.get_angular_diameter_distance(self._diagram.z))
         if self.sample_alpha_beta:
-            point = params["alpha"], params["beta"]
+            v, point = self._vector(), (params["alpha"], params["beta"])
             chi2 = self._plane.chi2(v, *point) if self._plane else None
             return -0.5 * float(v @ self._diagram.form(*point) @ v if chi2 is None else chi2)
-        return self._plane.log_integral(v) if self._plane else -0.5 * float(self._form.dot(v).dot(v))
+        return self._plane.log_integral(self._vector()) if self._plane else super().logp() - self._log_det / 2
 
 
 def _flat(latex: str, low: float, high: float) -> dict[str, Any]:
@@ -77,17 +146,17 @@ def _flat(latex: str, low: float, high: float) -> dict[str, Any]:
     return {"prior": {"min": low, "max": high}, "ref": start, "proposal": step, "latex": latex}
 
 
-class SNLS(SupernovaProbe):
+class SNLS(LightCurveProbe):
     r"""The 472 supernovae of the SNLS three-year compilation \cite{Conley:2011ku}."""
 
     _data_sets = ("snls",)
     _alpha_range = (0.3, 2.6)
 
-    def published(self) -> Supernovae:
-        return read_dataset(self.data_folder("snls") / "snls_3rdyear.dataset")
+    def published(self) -> Path:
+        return self.data_folder("snls") / "snls_3rdyear.dataset"
 
 
-class JLA(SupernovaProbe):
+class JLA(LightCurveProbe):
     r"""The 740 supernovae of the Joint Light-curve Analysis \cite{Betoule:2014frx}, or with `dataset: binned`
     their approximation by 31 distance moduli.
     """
@@ -95,11 +164,11 @@ class JLA(SupernovaProbe):
     _data_sets = ("jla_binned", "jla")
     _alpha_range = (0.01, 0.27)
 
-    def published(self) -> Supernovae:
-        return read_dataset(self.data_folder("jla") / "jla.dataset")
+    def published(self) -> Path:
+        return self.data_folder("jla") / "jla.dataset"
 
     def supernovae(self) -> Supernovae:
         if self.dataset == "binned":
             folder = self.data_folder("jla_binned")
-            return read_moduli(folder / "jla_mub.txt", folder / "jla_mub_covmatrix.dat")
+            return supernova_data.read_moduli(folder / "jla_mub.txt", folder / "jla_mub_covmatrix.dat")
         return super().supernovae()

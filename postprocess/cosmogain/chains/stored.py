@@ -2,8 +2,9 @@
 
 import json
 import math
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cosmogain.chains import nested_files
 from cosmogain.chains.chain import Chain
 from cosmogain.chains.loading import load
 from cosmogain.chains.names import COSMOLOGICAL
@@ -18,11 +20,14 @@ from cosmogain.chains.ridge import Ridge
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.data import FOLDER, load_figures
+from cosmogain.data.citations import entries
 from cosmogain.stats import Density, Samples, fit_density
 from cosmogain.stats.normal import Normal
 
 COMPUTED, FORMAT = FOLDER / "posteriors.npz", 1
 MODELS = {"lcdm": (), "olcdm": ("omk",), "wcdm": ("w",)}
+_OTHER_MODELS = {"w0wa": ("w", "wa")}
+_RANGES = {"omk": (-0.3, 0.3), "w": (-3, -0.3), "wa": (-3, 2)}
 # WMAP and Planck saw the same sky, so no two of their likelihoods or posteriors are independent.
 PRIMARY_CMB = frozenset({"the primary CMB"})
 
@@ -45,6 +50,10 @@ class StoredPosterior:
     approximation: str
     """How `density` differs from the posterior, to be shown beside any result."""
     known: Normal | Ridge | Samples
+    files: tuple[Path, ...] = ()
+    bibtex: str = ""
+    surveys: frozenset[str] = frozenset()
+    """Names for the measurements in it, as far as they are known."""
 
     @cached_property
     def density(self) -> Normal | Ridge | Density:
@@ -68,8 +77,38 @@ def stored_posterior(
                 f"{unknown('prior', source, load_figures('posteriors'))} Or give the path of a chain."
             )
         return _from_chain(load(source), parameters)
-    if model not in MODELS:
-        raise unknown(f"model for {source}", model, MODELS)
+    figures = load_figures("posteriors")[source]
+    if model not in built_in_models(source):
+        raise _not_known_in(source, model)
+    published = model == "lcdm" and "mean" in figures
+    return replace(
+        _built_in(source, model, parameters),
+        files=(FOLDER / "posteriors.toml" if published else COMPUTED,),
+        bibtex=entries(figures["cites"]),
+        surveys=PRIMARY_CMB.union(figures.get("also_uses", ())),
+    )
+
+
+def built_in_models(source: str) -> Sequence[str]:
+    return tuple(load_figures("posteriors")[source].get("models", MODELS))
+
+
+def _not_known_in(source: str, model: str) -> InputError:
+    freed = (MODELS | _OTHER_MODELS).get(model)
+    if freed is None:
+        return unknown(f"model for {source}", model, built_in_models(source))
+    ranges = ", ".join(
+        f"{name}: {{prior: {{min: {_RANGES[name][0]}, max: {_RANGES[name][1]}}}}}" for name in freed
+    )
+    return InputError(
+        f"The prior {source} is built in for {', '.join(built_in_models(source))} only. It does not "
+        f"constrain {' and '.join(freed)} in {model}, where its other parameters would shift too. Use a "
+        "chain of that model. Or, to take the flat ΛCDM posterior as it is, give the study's model a "
+        f"range: `models: {{{model}: {{{ranges}}}}}`."
+    )
+
+
+def _built_in(source: str, model: str, parameters: Sequence[str] | None) -> StoredPosterior:
     figures = load_figures("posteriors")[source]
     available = [*_LCDM_PARAMETERS, *MODELS[model]]
     names = tuple(dict.fromkeys(parameters or available))
@@ -122,7 +161,16 @@ def _from_chain(chain: Chain, parameters: Sequence[str] | None) -> StoredPosteri
         if not math.isclose(chain.fixed.get(name, standard), standard, rel_tol=3e-3):
             fixed[name] = chain.fixed[name]
     approximation = f"{chain.source} is approximated by a density fitted to its samples."
-    return StoredPosterior(tuple(names), fixed, approximation, chain.samples(names))
+    return StoredPosterior(tuple(names), fixed, approximation, chain.samples(names), _files(chain))
+
+
+def _files(chain: Chain) -> tuple[Path, ...]:
+    """A chain's source is a file, a folder, or the root of its files' names."""
+    root = Path(chain.source)
+    ends = "|".join([r"_+\d+\.txt", r"\..+", *map(re.escape, nested_files.SUFFIXES)])
+    pattern = re.compile(f"{re.escape(root.name)}({ends})?")
+    found = [path for path in root.parent.iterdir() if path.is_file() and pattern.fullmatch(path.name)]
+    return tuple(sorted(path.resolve() for path in found or root.iterdir() if path.is_file()))
 
 
 def _default_parameters(chain: Chain) -> Sequence[str]:
