@@ -93,10 +93,12 @@ def pyccl_shear(varied: list[str]) -> LogLike:
     import pyccl
 
     from cosmogain.data.registry import locate
-    from cosmogain.probes.shear import read_cfhtlens_2d
+    from cosmogain.probes.cfhtlens_files import read_cfhtlens_2d
+    from cosmogain.probes.gaussian import GaussianData
 
     shear = read_cfhtlens_2d(locate("cfhtlens") / "cfhtlens" / "CFHTLENS" / "2D")
     edges, counts = shear.sources[0].edges, shear.sources[0].counts
+    theta, data = shear.theta[~shear.is_minus], GaussianData(shear.values, shear.covariance)
     ell = np.geomspace(1, 1e5, 100)
 
     def loglike(point: Array) -> float:
@@ -115,10 +117,10 @@ def pyccl_shear(varied: list[str]) -> LogLike:
         tracer = pyccl.WeakLensingTracer(cosmology, dndz=((edges[1:] + edges[:-1]) / 2, counts))
         spectrum = pyccl.angular_cl(cosmology, tracer, tracer, ell)
         xi = [
-            pyccl.correlation(cosmology, ell=ell, C_ell=spectrum, theta=shear.theta / 60, type=kind)
+            pyccl.correlation(cosmology, ell=ell, C_ell=spectrum, theta=theta / 60, type=kind)
             for kind in ("GG+", "GG-")
         ]
-        return -0.5 * float(np.sum(shear.gaussian.residual(np.concatenate(xi)) ** 2))
+        return -0.5 * float(np.sum(data.residual(np.concatenate(xi)) ** 2))
 
     return loglike
 

@@ -6,13 +6,14 @@ from cosmogain.probes.planck_lensing import PlanckLensing
 from cosmogain.probes.planck_lite import Planck2015Lite
 from cosmogain.probes.posterior import Posterior
 from cosmogain.probes.rsd import RSD
-from cosmogain.probes.shear import CFHTLenS
+from cosmogain.probes.shear import DESY3, CFHTLenS, KiDS1000, Shear
 from cosmogain.probes.supernovae import JLA, SNLS, DESDovekie, PantheonPlus, Union3
 from cosmogain.probes.wigglez import WiggleZ
 from cosmogain.probes.wmap import WMAP9
 
 __all__ = [
     "BAO",
+    "DESY3",
     "H0",
     "JLA",
     "RSD",
@@ -21,10 +22,12 @@ __all__ = [
     "WMAP9",
     "CFHTLenS",
     "DESDovekie",
+    "KiDS1000",
     "PantheonPlus",
     "Planck2015Lite",
     "PlanckLensing",
     "Posterior",
+    "Shear",
     "Union3",
     "WiggleZ",
 ]
