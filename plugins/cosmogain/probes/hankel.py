@@ -17,19 +17,28 @@ _LAST_PHASE = _ROLL_OFF + 4 * _ROLL_OFF_WIDTH
 _PHASE = np.concatenate([np.geomspace(1e-4, 3, 600)[:-1], np.linspace(3, _LAST_PHASE, 1500)])
 
 
-def _transform(ell: Array, theta: Array, order: int) -> Array:
+def _transform(ell: Array, theta: Array, order: int, spin: bool) -> Array:
     """The matrix from C_ℓ to θ ∫ ℓ dℓ J_order(ℓθ) C_ℓ / 2π. ℓ C_ℓ is a cubic spline in ln ℓ."""
     basis = CubicSpline(np.log(ell), np.diag(ell))
     taper = special.erfc((_PHASE - _ROLL_OFF) / _ROLL_OFF_WIDTH) / 2
     kernel = special.jv(order, _PHASE) * taper * np.gradient(_PHASE) / (2 * math.pi * _ARCMINUTE)
     multipoles = _PHASE / (theta[:, None] * _ARCMINUTE)
-    return np.array([(kernel * (at >= ell[0])) @ basis(np.log(at)) for at in multipoles])
+    factors = _spin_factor(multipoles) if spin else multipoles >= ell[0]
+    return np.array([row @ basis(np.log(at)) for row, at in zip(kernel * factors, multipoles, strict=True)])
+
+
+def _spin_factor(ell: Array) -> Array:
+    """(ℓ + 2)! / (ℓ − 2)! / (ℓ + ½)⁴, the ratio of the spectra of shear and convergence."""
+    return np.asarray((ell + 2) * (ell + 1) * ell * np.maximum(ell - 1, 0) / (ell + 0.5) ** 4)
 
 
 class Hankel:
-    """Each measurement of ξ+ or ξ−, averaged over the annulus from `low` to `high`, from C_ℓ at `ell`."""
+    """Each measurement of ξ+ or ξ−, averaged over the annulus from `low` to `high`, from C_ℓ at `ell`.
 
-    def __init__(self, pair: Array, is_minus: Array, low: Array, high: Array) -> None:
+    Without `spin`, shear is given the spectrum of convergence, as in older analyses.
+    """
+
+    def __init__(self, pair: Array, is_minus: Array, low: Array, high: Array, *, spin: bool) -> None:
         windows, window = np.unique(np.column_stack([is_minus, low, high]), axis=0, return_inverse=True)
         self._index = pair * len(windows) + window.ravel()
         is_minus, low, high = windows.T
@@ -45,7 +54,7 @@ class Hankel:
         grid = _geometric(low.min(), 1.5 * high.max(), _ANGLES_PER_DECADE)
         spline = CubicSpline(np.log(grid), np.eye(grid.size))
         average = np.einsum("wn,wng->wg", weights, spline(np.log(theta)))
-        plus, minus = (average @ _transform(self.ell, grid, order) for order in (0, 4))
+        plus, minus = (average @ _transform(self.ell, grid, order, spin) for order in (0, 4))
         self._to_xi = np.where(is_minus[:, None], minus, plus).T.copy()
 
     def correlations(self, spectra: Array) -> Array:

@@ -35,6 +35,7 @@ class ShearProbe(GaussianProbe):
     k_max: float = 30.0
     cuts: str | dict[str, Any] | None = None
     _aligned = False
+    _spin = True
 
     def shear_data(self) -> tuple[ShearData, str]:
         """The data, and how to average over their angular bins."""
@@ -48,14 +49,14 @@ class ShearProbe(GaussianProbe):
         for data_set in self._data_sets:
             if any(remote.file == name for remote in registry.data_set(data_set).files):
                 return self.data_folder(data_set).parent / name
-        return Path(name).expanduser()
+        return self.data_file(name)
 
     def measurements(self) -> GaussianData:
         if not self.k_max >= 5:
             raise InputError(f"`k_max` is {self.k_max}, but shear needs at least 5 / Mpc.")
         shear, average = self.shear_data()
         cuts: Any = self.cuts
-        if isinstance(cuts, str) and (cuts.lower().endswith(".ini") or self.locate(cuts).is_file()):
+        if isinstance(cuts, str) and ("." in cuts or Path(cuts).is_file()):
             cuts = self.locate(cuts)
         keep = kept(cuts, shear)
         if ((shear.theta[keep] < _LEAST_ANGLE) | (shear.theta[keep] > _GREATEST_ANGLE)).any():
@@ -65,7 +66,7 @@ class ShearProbe(GaussianProbe):
                 f"{_GREATEST_ANGLE:g}. Check their unit, or set `cuts`."
             )
         pairs, pair = np.unique(np.sort(shear.bins, axis=1), axis=0, return_inverse=True)
-        self._hankel = Hankel(pair.ravel(), shear.is_minus, *shear.annuli(average))
+        self._hankel = Hankel(pair.ravel(), shear.is_minus, *shear.annuli(average), spin=self._spin)
         self._limber = Limber(shear.sources, pairs, self._hankel.ell)
         # After a rejected step in the cosmology, cobaya goes back to the one before.
         self._recent: deque[tuple[object, Lenses]] = deque(maxlen=3)
@@ -112,6 +113,7 @@ class CFHTLenS(ShearProbe):
 
     dataset: str = "2D"
     _data_sets = ("cfhtlens",)
+    _spin = False
 
     @property
     def surveys(self) -> frozenset[str]:

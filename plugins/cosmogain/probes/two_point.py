@@ -23,19 +23,16 @@ def read_shear(path: Path) -> ShearData:
     """A two-point file, or a SACC file in FITS or HDF5."""
     import fitsio
 
-    if not path.is_file():
-        raise InputError(f"{path} is missing, or is not a file.")
     try:
         with fitsio.FITS(str(path)) as file:
             tables = [_Table(path, hdu) for hdu in file]
             if not any("SACCTYPE" in table.header for table in tables):
                 return _read(path, tables)
-    except OSError as error:
+    except (OSError, UnicodeDecodeError):  # fitsio quotes a foreign file's bytes in its error
         import h5py
 
         if not h5py.is_hdf5(path):
-            cause = str(error).strip().splitlines()[0]
-            raise InputError(f"{path} is truncated, or is neither FITS nor HDF5 ({cause}).") from None
+            raise InputError(f"{path} is truncated, or is neither FITS nor HDF5.") from None
     return read_sacc(path)
 
 
