@@ -23,9 +23,11 @@ BLUE, ORANGE, GREEN, VERMILION, PURPLE = "#0072B2", "#E69F00", "#009E73", "#D55E
 GREY = "#555555"
 MARGIN, LINE = 0.08, 0.15
 _FONT_SIZE = 8.5
-_STYLE = {
+STYLE = {
     "font.size": _FONT_SIZE,
     "text.parse_math": False,
+    # Text is then as wide in the PNG as in the PDF, and as `text_width` says.
+    "text.hinting": "no_hinting",
     "axes.linewidth": 0.6,
     "axes.formatter.useoffset": False,
     "xtick.major.width": 0.6,
@@ -44,7 +46,7 @@ _STYLE = {
 
 def save(draw: Callable[[], Figure], pdf: Path, png: Path) -> None:
     """The same bytes each time, whatever the user's matplotlibrc."""
-    with style.context(["default", _STYLE]), warnings.catch_warnings():
+    with style.context(["default", STYLE]), warnings.catch_warnings():
         # The figure itself shows a glyph that the font lacks, as a box.
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
         figure = draw()

@@ -20,6 +20,8 @@ _WIDTH, _LABEL_WIDTH, _AXIS_HEIGHT, _GAP = 7.0, 2.3, 0.45, 0.14
 _SYMBOLS = {"omk": r"$\Omega_K$", "w": "$w$", "wa": "$w_a$"}
 _GAIN_KEYS = "bits", "gaussian_bits", "surprise_bits", "mocks.surprise_bits"
 _GRADE = math.log(10) / 2
+# A longer axis would squeeze the grades together.
+_LN_RANGE = -10, 18
 
 
 class _Lines(Canvas):
@@ -59,8 +61,7 @@ def gain(title: str, footer: Sequence[str], rows: Sequence[Row], peers: Sequence
     formal = _formal(rows)
     sheet = _Lines(title, footer, rows, head=0.38 if formal.any() else 0.22)
     axes = sheet.panel(sheet.left, sheet.numbers([_quoted(row, "bits") for row in rows]), "bits")
-    low, high = _gain_limits(peers)
-    axes.set_xlim(low, high)
+    axes.set_xlim(_gain_limits(peers))
     axes.axvline(0, color="k", lw=0.6)
     y = np.arange(len(rows), dtype=float)
     upper, lower = y - 0.14, y + 0.24
@@ -87,10 +88,8 @@ def gain(title: str, footer: Sequence[str], rows: Sequence[Row], peers: Sequence
         ),
     }
     _errors(axes, upper, bits, _values(rows, "bits_err"))
-    for heights, values in ((upper, gaussian), (lower, surprise)):
-        for height, value in zip(heights, values, strict=True):
-            if value < low or value > high:
-                _off_scale(axes, height, value, right=value > high)
+    _off_scale(axes, upper, gaussian)
+    _off_scale(axes, lower, surprise)
     shown = [(label, handle) for label, handle in entries.items() if handle]
     if shown:
         sheet.legend(shown, 3 if formal.any() else 4)
@@ -99,7 +98,7 @@ def gain(title: str, footer: Sequence[str], rows: Sequence[Row], peers: Sequence
 
 def ranking(title: str, footer: Sequence[str], rows: Sequence[Row], peers: Sequence[Row]) -> Figure:
     sheet = _Lines(title, footer, rows, head=0)
-    right = sheet.numbers([fitted(row["where"], 1.7, 2 if sheet.pitch > 0.3 else 1) for row in rows])
+    right = sheet.numbers([fitted(row["where"], 1.7, 1) for row in rows])
     right = sheet.numbers([_quoted(row, "bits") for row in rows], right)
     axes = sheet.panel(sheet.left, right, "largest gain D, in bits")
     y, bits = np.arange(len(rows), dtype=float), _values(rows, "bits")
@@ -151,7 +150,8 @@ def concordance(title: str, footer: Sequence[str], rows: Sequence[Row], peers: S
         (suspicion, "ln_suspiciousness", 1, "s"),
     ):
         y, values = np.arange(len(rows), dtype=float), _values(rows, key)
-        _scale(axes, *_padded(np.array([*_values(peers, key), -least, least])))
+        axes.set_xlim(_padded(np.array([*_values(peers, key), -least, least]).clip(*_LN_RANGE)))
+        _off_scale(axes, y, values)
         axes.axvline(0, color="k", lw=0.7)
         axes.plot(values, y, marker, c="k", ms=4, zorder=3)
         _errors(axes, y, values, _values(rows, f"{key}_err"))
@@ -183,18 +183,6 @@ def _jeffreys_bands(axes: Axes) -> None:
                 size=6.5,
                 color=GREY,
             )
-
-
-def _scale(axes: Axes, low: float, high: float) -> None:
-    """Linear, unless a far value would squeeze the rest together."""
-    if high - low > 28:
-        decades = math.ceil(math.log10(max(-low, high)))
-        axes.set_xscale("symlog", linthresh=10, linscale=1.5 * decades)
-        ticks = [0, *(sign * 10**power for sign in (-1, 1) for power in {1, max(decades - 1, 1)})]
-        axes.set_xticks(ticks, [typeset(f"{tick:g}") for tick in ticks])
-        axes.set_xlabel(f"{axes.get_xlabel()}\n(logarithmic beyond ±10)", size=7, labelpad=1)
-        low, high = (end * (1.5 if abs(end) > 10 else 1) for end in (low, high))
-    axes.set_xlim(low, high)
 
 
 def _values(rows: Sequence[Row], key: str) -> Array:
@@ -234,18 +222,15 @@ def _errors(axes: Axes, y: Array, values: Array, errors: Array) -> None:
     axes.hlines(y, values - errors, values + errors, "k", lw=0.9, zorder=3)
 
 
-def _off_scale(axes: Axes, y: float, value: float, *, right: bool) -> None:
-    number = typeset(f"{value:.3g}")
-    axes.text(
-        int(right),
-        y,
-        f"{number} →" if right else f"← {number}",
-        transform=axes.get_yaxis_transform(),
-        ha="right" if right else "left",
-        va="center_baseline",
-        size=6,
-        bbox={"fc": "w", "lw": 0, "pad": 0.5},
-    )
+def _off_scale(axes: Axes, y: Array, values: Array) -> None:
+    """A value beyond the axis is written at its edge."""
+    low, high = axes.get_xlim()
+    look: dict[str, Any] = {"va": "center_baseline", "size": 6.5, "bbox": {"fc": "w", "lw": 0, "pad": 0.5}}
+    for height, value in zip(y, values, strict=True):
+        if value < low:
+            axes.text(low, height, typeset(f"← {value:.3g}"), ha="left", **look)
+        elif value > high:
+            axes.text(high, height, typeset(f"{value:.3g} →"), ha="right", **look)
 
 
 def _missing(row: Row) -> str:

@@ -18,6 +18,7 @@ _OPENING = r"""% Compile this file alone, or \input it in a document that loads 
 \fi
 \cosmogainstart
 """
+_MAY_BREAK = r"\hspace{0pt plus 1pt}"
 _PAGE_LINES = 42
 _NOTE_WIDTH, _LONGEST_NOTE = 100, 1500
 _MATH = {
@@ -54,7 +55,7 @@ def escape(text: str) -> str:
     """A character that pdflatex has no glyph for is printed as its code point."""
     # TeX breaks no line within a word, such as a path.
     pieces = re.split(r"(?<=\S{24})(?=\S)", unicodedata.normalize("NFC", one_line(text)))
-    return r"\allowbreak{}".join("".join(map(_character, piece)) for piece in pieces)
+    return _MAY_BREAK.join("".join(map(_character, piece)) for piece in pieces)
 
 
 def _character(character: str) -> str:
@@ -67,7 +68,7 @@ def _character(character: str) -> str:
         return f"\\{_ACCENTS[plain[1]]}{{{plain[0]}}}"
     if all(part in _TEXT or part.isascii() for part in plain):
         return escape(plain)
-    return f"{{[}}U+{ord(character):04X}{{]}}"
+    return f"{{[}}U+{ord(character):04X}{{]}}{_MAY_BREAK}"
 
 
 def as_latex(sheets: Iterable[tuple[str, Sheet]]) -> str:
@@ -108,6 +109,8 @@ def _float(sheet: Sheet, caption: str) -> str:
         + r" \\"
         for row in cells(sheet, notes)
     )
+    for index in sheet.breaks():
+        rows[index] = f"\\addlinespace\n{rows[index]}"
     lines = [
         r"\begin{table*}[htp]",
         rf"\caption[]{{{escape(caption)}}}",

@@ -31,6 +31,7 @@ th, td { padding: .25rem .65rem; text-align: left; vertical-align: baseline; whi
 thead { border-bottom: 1px solid var(--rule) }
 th.group { text-align: center; border-bottom: 1px solid var(--rule); border-inline: .6rem solid var(--paper) }
 tbody tr:nth-child(even) { background: var(--tint) }
+tr.block { border-top: 1px solid var(--faint) }
 td.long { min-width: 15rem; max-width: 26rem; white-space: normal }
 .number { text-align: right }
 sup { line-height: 0 }
@@ -103,11 +104,12 @@ def _summary(results: Row) -> list[str]:
 
 
 def _table(sheet: Sheet, anchor: str) -> str:
-    def line(tag: str, row: list[Cell]) -> str:
+    def line(tag: str, row: list[Cell], starts_block: bool = False) -> str:
         pairs = zip(row, sheet.columns, strict=True)
-        return f"<tr>{''.join(_cell(tag, cell, column.numeric, anchor) for cell, column in pairs)}</tr>"
+        opening = '<tr class="block">' if starts_block else "<tr>"
+        return f"{opening}{''.join(_cell(tag, cell, column.numeric, anchor) for cell, column in pairs)}</tr>"
 
-    notes = Footnotes()
+    notes, breaks = Footnotes(), sheet.breaks()
     titles, *rows = cells(sheet, notes)
     groups = "".join(
         f'<th class="group" colspan="{span}">{name}</th>' if name else f'<td colspan="{span}"></td>'
@@ -117,7 +119,7 @@ def _table(sheet: Sheet, anchor: str) -> str:
         [
             f'<h3>{_text(sheet.title)}</h3><div class="scroll" tabindex="0"><table class="{sheet.name}">',
             f"<thead>{groups and f'<tr>{groups}</tr>'}{line('th', titles)}</thead><tbody>",
-            *(line("td", row) for row in rows),
+            *(line("td", row, index in breaks) for index, row in enumerate(rows)),
             f'</tbody></table></div><p class="small">{_text(sheet.key)}',
             f'{_links(sheet.name, CSV="csv", LaTeX="tex")}</p><ul class="notes small">',
             *(

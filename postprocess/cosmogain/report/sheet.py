@@ -51,6 +51,15 @@ class Sheet:
         title = f"{self.title} ({', '.join(shared)})" if shared else self.title
         return replace(self, title=one_line(title), columns=tuple(columns), rows=rows)
 
+    def breaks(self) -> list[int]:
+        """The rows at which a new block starts, if the rows come in blocks of a model and a prior."""
+        blocks = [
+            (row["prior"],) if self.name == "ranking" else (row["model"], row.get("prior"))
+            for row in self.rows
+        ]
+        starts = [index for index in range(1, len(blocks)) if blocks[index] != blocks[index - 1]]
+        return starts if 2 * len(starts) < len(blocks) else []
+
     def groups(self) -> list[tuple[str, int]]:
         """The headings above the titles, and how many columns each spans. Empty if there are none."""
         spans = [(name, len(list(run))) for name, run in groupby(column.group for column in self.columns)]

@@ -23,7 +23,7 @@ CAPTIONS = {
     "concordance": "The evidence ratio of each pair on Jeffreys' scale, with disagreement on the left, and "
     "the suspiciousness, which does not depend on the prior's width. Bars are Monte Carlo errors.",
     "contours": "The regions that hold 68% and 95% of each posterior.",
-    "ranking": "Each probe's largest gain, with the model and the prior that give it.",
+    "ranking": "Each probe's largest gain over one prior, with the model that gives it.",
 }
 
 
@@ -76,11 +76,9 @@ def _of_pairs(results: Row) -> Iterator[Plot]:
 
 
 def _of_ranking(results: Row) -> Iterator[Plot]:
-    lines = [
-        _labelled(row, _print(row["probe"]), where=f"{_print(row['model'])}, {_print(row['prior'])}")
-        for row in results["ranking"]
-    ]
-    yield from _pages("ranking", "", [], "Probes by their largest gain", lines)
+    for (_, prior), rows in _grouped(results["ranking"], "prior"):
+        lines = [_labelled(row, _probe(row), where=f"in {_print(row['model'])}") for row in rows]
+        yield from _pages("ranking", "", [prior], f"Probes by their largest gain over {_print(prior)}", lines)
 
 
 def _planes(results: Row) -> Iterator[Plot]:
@@ -135,7 +133,8 @@ def _descending(rows: Sequence[Row], key: str) -> list[Row]:
 def _pages(
     kind: str, part: str, labels: list[str], title: str, rows: Sequence[Row], most: int = _MOST_LINES
 ) -> Iterator[Plot]:
-    count = math.ceil(len(rows) / most)
+    """Rows that all failed get no figure."""
+    count = 0 if all("error" in row for row in rows) else math.ceil(len(rows) / most)
     name = "-".join(label[:40] for label in (kind, part, *labels) if label)
     for page in range(count):
         shown = rows[page * len(rows) // count : (page + 1) * len(rows) // count]

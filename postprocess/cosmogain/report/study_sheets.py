@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from operator import itemgetter
 
 from cosmogain.report.sheet import ABSENT, Column, Row, Sheet, distinct, part_of, value_at
 from cosmogain.report.text import probability, with_error
@@ -35,16 +36,9 @@ def annotated(results: Row) -> Row:
         return {**row, "notes": notes, "approximate": any(note in approximations for note in notes)}
 
     lists = {name: [complete(row) for row in results[name]] for name in ("updates", "evidences", "pairs")}
-    by_gain = {(row["model"], row["prior"], row["bits"]): row for row in lists["updates"]}
-    ranking = [
-        {
-            **by_gain.get((row["model"], row["prior"], row["bits"]), complete(row)),
-            "part": "",
-            "kind": "",
-            **row,
-        }
-        for row in results.get("ranking") or ()
-    ]
+    identity = itemgetter("model", "prior", "probe")
+    updates = {identity(row): row for row in lists["updates"]}
+    ranking = [{**updates[identity(row)], **row, "part": ""} for row in results.get("ranking") or ()]
     return {**results, **lists, "ranking": ranking}
 
 
@@ -246,7 +240,7 @@ _NOT_PAIRED = Sheet(
 _RANKING = Sheet(
     "ranking",
     "Probes by their largest gain, in bits",
-    "Each probe has the model and the prior in which it gains most.",
-    (_noted(_label("probe")), _headline("D", "bits"), _MODEL, _PRIOR),
+    "For each prior, each probe has the model in which it gains most.",
+    (_PRIOR, _PROBE, _headline("D", "bits"), _MODEL),
 )
 _SHEETS = _UPDATES, _INTERVALS, _EVIDENCES, _PAIRS, _NOT_PAIRED, _RANKING

@@ -1,0 +1,120 @@
+import matplotlib
+import numpy as np
+import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.path import Path as Outline
+from matplotlib.text import Text
+
+from cosmogain.report import canvas, charts
+from cosmogain.report.plane import outlines
+from cosmogain.report.study_figures import plots
+from cosmogain.report.study_sheets import annotated
+
+
+def planned(results, kind):
+    return [plot for plot in plots(annotated(results)) if plot.kind == kind]
+
+
+def drawn(results, kind):
+    plot = planned(results, kind)[0]
+    with matplotlib.rc_context(canvas.STYLE):
+        figure = getattr(charts, kind)(plot.title, plot.footer, plot.rows, plot.peers)
+        FigureCanvasAgg(figure).draw()
+    return figure
+
+
+def texts(figure):
+    return [text.get_text() for text in figure.findobj(Text)]
+
+
+def points(axes, marker):
+    found = (line.get_xdata() for line in axes.lines if line.get_marker() == marker)
+    return [values[np.isfinite(values)].tolist() for values in found]
+
+
+def test_gain_bars_are_the_numbers_and_formal_ones_are_set_apart(made_up):
+    figure = drawn(made_up.everything(), "gain")
+    (axes,) = figure.axes
+    gains, surprises, formal = ([bar.get_width() for bar in bars] for bars in axes.containers)
+    assert gains == pytest.approx([4, 1.2346, 1.2346], abs=1e-4)
+    assert surprises == pytest.approx([2.7, -0.2037], abs=1e-4) and formal == [88.5]
+    assert axes.containers[2][0].get_hatch() and not axes.containers[1][0].get_hatch()
+    assert points(axes, "*") == [pytest.approx([4.2, 1.2963], abs=1e-4), [90]] and points(axes, "D") == [
+        [3.3]
+    ]
+    assert axes.get_xlim()[1] < 10
+    assert {"shear†", "BAO", "failed", "4.00 ± 0.01", "90 →"} <= set(texts(figure))
+    assert any(text.startswith("† Rests on an approximation") for text in texts(figure))
+
+
+def test_intervals_are_the_percentiles(made_up):
+    (axes,) = drawn(made_up.everything(), "intervals").axes
+    assert points(axes, "o") == [[-0.01]]
+    assert axes.collections[-1].get_segments()[0].tolist() == [[-0.015, 0], [0, 0]]
+    assert (axes.patches[0].get_x(), axes.patches[0].get_width()) == pytest.approx((-0.07, 0.09))
+
+
+def test_concordance_lies_on_jeffreys_scale(made_up):
+    pairs = [made_up.pair("a", "b"), made_up.pair("a", "c", 2.4), made_up.pair("b", "c", -350.0)]
+    figure = drawn(made_up.results(pairs=pairs), "concordance")
+    ratio, suspicion = figure.axes
+    assert points(ratio, "o") == [[2.4, -1.5, -350]] and points(suspicion, "s") == [[-2.5] * 3]
+    odds = sorted({round(float(np.exp(2 * abs(band.get_x())))) for band in ratio.patches})
+    assert odds == [1, 10, 100, 1000, 10000] and "← −350" in texts(figure)
+
+
+@pytest.mark.parametrize("kind", ["gain", "intervals", "concordance", "ranking"])
+def test_long_labels_stay_inside_the_figure_and_are_not_read_as_maths(made_up, kind):
+    figure = drawn(made_up.everything(r"$\bad{$ " + "W" * 80 + " and so on" * 20), kind)
+    assert any(r"$\bad{$" in text for text in texts(figure))
+    for text in figure.texts:
+        box = text.get_window_extent()
+        assert figure.bbox.contains(*box.min) and figure.bbox.contains(*box.max)
+        assert not any(box.overlaps(axes.bbox) for axes in figure.axes)
+
+
+def test_many_rows_are_shared_among_figures(made_up):
+    rows = [made_up.update(f"p{index}", index / 10) for index in range(200)]
+    pages = planned(made_up.results(updates=rows), "gain")
+    assert [row["probe"] for page in pages for row in page.rows] == [row["probe"] for row in reversed(rows)]
+    assert max(len(page.rows) for page in pages) <= 30
+
+
+def test_contours_are_planned_only_for_chains_that_have_both_parameters(made_up):
+    found = [[row["chain"][7:] for row in plot.rows] for plot in planned(made_up.everything(), "contours")]
+    assert found == [["cmb", "joint"], ["shear"], ["cmb", "shear", "joint"]]
+    geometric = made_up.update("BAO", posterior=made_up.moments(omegam=(0.3, 0.01)))
+    assert not planned(made_up.results(updates=[geometric]), "contours")
+
+
+def test_names_are_safe_and_distinct(made_up):
+    priors = ["../../x", "a/b", "a b", "A B", "Ω", "Λ", "long" * 100, "long" * 101]
+    rows = [made_up.update("p", prior=prior) for prior in priors]
+    names = [plot.name for plot in planned(made_up.results(updates=rows), "gain")]
+    assert len({name.lower() for name in names}) == len(priors)
+    assert all(name.isascii() and len(name) < 200 and not set(name) & set("/\\. ") for name in names)
+
+
+def test_contours_of_a_gaussian_are_its_ellipses():
+    rng = np.random.default_rng(1)
+    mean, root = np.array([0.3, 0.8]), np.array([[0.02, 0], [-0.02, 0.01]])
+    wide = 1.3 * rng.standard_normal((20_000, 2))
+    weights = np.exp(-(wide**2).sum(axis=1) * (1 - 1.3**-2) / 2)
+    for (curve,), mass in zip(outlines(mean + wide @ root.T, weights), (0.68, 0.95), strict=True):
+        radii = np.linalg.norm(np.linalg.solve(root, (curve - mean).T), axis=0)
+        assert radii == pytest.approx(np.sqrt(-2 * np.log(1 - mass)), rel=0.05)
+
+
+def test_contours_of_a_thin_banana_hold_their_share_of_fresh_samples():
+    rng = np.random.default_rng(2)
+    omegam = rng.uniform(0.1, 1, 16_000)
+    banana = np.column_stack([omegam, 0.75 * (omegam / 0.3) ** -0.6 * rng.normal(1, 0.02, len(omegam))])
+    for curves, mass in zip(outlines(banana[:8000], np.ones(8000)), (0.68, 0.95), strict=True):
+        inside = sum(Outline(curve).contains_points(banana[8000:]) for curve in curves) % 2
+        assert inside.mean() == pytest.approx(mass, abs=0.02)
+
+
+def test_points_on_a_curve_get_a_thin_region():
+    omegam = np.random.default_rng(3).normal(0.3, 0.02, 2000)
+    curve = np.concatenate(outlines(np.column_stack([omegam, omegam**0.5]), np.ones(2000))[1])
+    assert curve[:, 1] == pytest.approx(curve[:, 0] ** 0.5, rel=1e-3) and np.ptp(curve[:, 0]) > 0.07

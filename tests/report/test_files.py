@@ -1,0 +1,127 @@
+import base64
+from html.parser import HTMLParser
+
+import matplotlib
+import pytest
+
+from cosmogain.report.study_files import figure_jobs, report_files, write_page
+
+LABEL = "\"'><script>alert(1)</script><img src=x> &amp; $\\x{$ ../Ω"
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.rows, self.text, self.in_row = [], [], "", False
+        self.feed(path.read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append((tag, dict(attrs)))
+        if tag == "tr":
+            self.rows.append([])
+            self.in_row = True
+        elif tag in ("td", "th"):
+            self.rows[-1].append("")
+        elif tag == "sup" and self.in_row:
+            self.rows[-1][-1] += "^"
+
+    def handle_endtag(self, tag):
+        self.in_row &= tag != "tr"
+
+    def handle_data(self, data):
+        self.text += data
+        if self.in_row:
+            self.rows[-1][-1] += data
+
+    def values(self, attribute):
+        return [attrs[attribute] for _, attrs in self.tags if attribute in attrs]
+
+
+def write(results, folder):
+    for job in figure_jobs(results, folder):
+        job()
+    write_page(results, folder)
+
+
+def files(folder):
+    return {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture(scope="module")
+def written(made_up, tmp_path_factory):
+    folder, results = tmp_path_factory.mktemp("study"), made_up.everything(LABEL)
+    made_up.chains(folder)
+    chains = files(folder)
+    write(results, folder)
+    return results, folder, chains
+
+
+def test_exactly_the_listed_files_are_written(written):
+    results, folder, chains = written
+    assert sorted(files(folder) - chains) == sorted(report_files(results))
+    assert (folder / "report/citations.bib").read_text() == results["citations"][0] + "\n"
+    for path in folder.glob("report/*.pdf"):
+        assert path.read_bytes().startswith(b"%PDF") and b"/Type3" not in path.read_bytes()
+
+
+def test_the_page_is_self_contained_and_its_links_lead_somewhere(written):
+    _, folder, _ = written
+    page = Page(folder / "report.html")
+    images = [
+        base64.b64decode(source.removeprefix("data:image/png;base64,")) for source in page.values("src")
+    ]
+    assert sorted(images) == sorted(path.read_bytes() for path in folder.glob("report/*.png"))
+    anchors = page.values("id")
+    assert len(anchors) == len(set(anchors))
+    for link in set(page.values("href")) - {"data:,"}:
+        assert link[1:] in anchors if link.startswith("#") else (folder / link).is_file()
+
+
+def test_labels_stay_text_on_the_page(written):
+    page = Page(written[1] / "report.html")
+    assert "script" not in dict(page.tags) and "x" not in page.values("src")
+    assert f"About {LABEL}." in page.text and any(LABEL in text for text in page.values("alt"))
+
+
+def test_the_page_has_the_numbers_their_remarks_and_the_record(written, made_up):
+    page = Page(written[1] / "report.html")
+    rows = {row[0]: row[1:] for row in reversed(page.rows)}
+    assert rows[f"{LABEL}^a"] == [
+        *("4.000 ± 0.012", "–", "4.20", "1.50", "2.70", "0.50", "1.9×10⁻⁴ (3.7σ)"),
+        *("0.70", "0.40", "< 5.0×10⁻⁴^b"),
+    ]
+    assert rows["broken"][0] == "failed^d" and f"d Failed: RuntimeError: {LABEL}" in page.text
+    assert f"a {made_up.approximation}" in page.text
+    for fact in (
+        "cosmogain 9.8.7",
+        "Seed 4321",
+        "ab" * 32,
+        "{A <b> title}",
+        "Both use BOSS.",
+        "Failed: 1 row.",
+    ):
+        assert fact in page.text
+
+
+def test_the_bytes_depend_on_the_results_alone(made_up, tmp_path, monkeypatch):
+    results = made_up.results(updates=[made_up.update("H0")])
+    write(results, tmp_path / "first")
+    monkeypatch.setenv("SOURCE_DATE_EPOCH", "86400")
+    with matplotlib.rc_context({"text.usetex": True, "font.size": 30, "savefig.bbox": "tight"}):
+        write(results, tmp_path / "second")
+        assert matplotlib.rcParams["font.size"] == 30
+    for name in report_files(results):
+        assert (tmp_path / "first" / name).read_bytes() == (tmp_path / "second" / name).read_bytes()
+
+
+def test_a_study_that_failed_throughout_has_tables_and_no_figures(made_up, tmp_path):
+    failed = {"model": "lcdm", "error": "No theory."}
+    results = made_up.results(
+        updates=[made_up.failed("H0", "No theory.")],
+        evidences=[{"probe": "H0", "ln_z": None, **failed}],
+        pairs=[{"a": "H0", "b": "BAO", "ln_c": None, **failed}],
+    )
+    write(results, tmp_path)
+    page = Page(tmp_path / "report.html")
+    assert not page.values("src") and page.text.count("Failed: No theory.") == 3
+    assert ["H0", "BAO", "failed"] in page.rows and files(tmp_path) == set(report_files(results))

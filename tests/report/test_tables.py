@@ -1,0 +1,138 @@
+import csv
+import io
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from cosmogain.report.latex import as_latex, escape
+from cosmogain.report.sheet import as_csv, typeset
+from cosmogain.report.study import describe
+from cosmogain.report.study_sheets import NOT_GAUSSIAN, annotated, sections, sheets
+
+needs_pdflatex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+
+
+def read_csv(results, name):
+    (sheet,) = (sheet for sheet in sheets(annotated(results)) if sheet.name == name)
+    return list(csv.DictReader(io.StringIO(as_csv(sheet))))
+
+
+def latex(results):
+    return as_latex((part, sheet) for part, found in sections(annotated(results)) for sheet in found)
+
+
+def pdflatex(folder, name):
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-no-shell-escape", name]
+    run = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace", timeout=120)
+    assert run.returncode == 0, run.stdout[-2000:]
+    log = (folder / name).with_suffix(".log").read_text(errors="replace")
+    for complaint in ("Missing character", "Float too large", "Overfull"):
+        assert complaint not in log
+
+
+def test_csv_has_every_digit_and_each_rows_remarks(made_up):
+    shear, bao, sne, broken, new = read_csv(made_up.everything(), "updates")
+    assert float(bao["bits"]) == 1.2345678901234567 and float(bao["shapelet_bits_err"]) == 0.03
+    assert float(bao["surprise_bits"]) == 1.05 * 1.2345678901234567 - 1.5 < 0
+    assert (shear["mocks_p_value"], shear["mocks_p_is_limit"]) == ("0.0005", "True")
+    assert made_up.approximation in shear["notes"] and "linearised" in shear["notes"] and not bao["notes"]
+    assert sne["gaussian_reliable"] == "False" and sne["notes"] == NOT_GAUSSIAN
+    assert broken["bits"] == "" and broken["notes"] == "Failed: RuntimeError: shear"
+    assert (new["part"], new["kind"], new["bits"]) == ("two", "replacement", "")
+    assert all(reason in new["notes"] for reason in ("do not overlap", "Too few samples", "Too informative"))
+
+
+def test_derived_tables_keep_the_notes_of_their_rows(made_up):
+    (ranked,), (interval,) = (read_csv(made_up.everything(), name) for name in ("ranking", "intervals"))
+    assert ranked["notes"] == interval["notes"] == made_up.approximation
+    found = [float(interval[key]) for key in ("posterior_lower", "posterior_upper", "before_median")]
+    assert interval["parameter"] == "omk" and found == [-0.015, 0, -0.04]
+
+
+def test_an_approximation_that_no_row_claims_goes_with_all(made_up):
+    results = made_up.results(
+        approximations=["JLA is binned."], updates=[made_up.update("a")], pairs=[made_up.pair("a", "b")]
+    )
+    assert [read_csv(results, name)[0]["notes"] for name in ("updates", "pairs")] == ["JLA is binned."] * 2
+
+
+def test_an_estimated_gain_says_so(made_up):
+    rows = [made_up.update("a", estimator=name) for name in ("likelihood", "flow", "gaussian")]
+    exact, flow, gaussian = (row["notes"] for row in read_csv(made_up.results(updates=rows), "updates"))
+    assert not exact and "flow estimator" in flow and "Gaussian approximation" in gaussian
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(st.sampled_from(["=", "+", "-", "@", "\t=", "\r\n=", " ", '",']), st.text(max_size=20))
+def test_no_label_is_a_formula_or_breaks_a_csv_row(made_up, start, rest):
+    label = start + rest
+    (row,) = read_csv(made_up.results(updates=[made_up.update(label, -0.5, notes=[label])]), "updates")
+    assert row["bits"] == "-0.5"
+    assert not any(row[key].lstrip().startswith(tuple("=+-@")) for key in ("probe", "notes"))
+
+
+def test_the_terminal_marks_each_number_with_its_remark(made_up):
+    text = describe(made_up.everything("red\x1b[31m"), Path("out"))
+    lines = {line.split()[0]: " ".join(line.split()) for line in reversed(text.splitlines()) if line.strip()}
+    assert "\x1b" not in text and text.index("one\n===") < text.index("two\n===")
+    assert lines["BAO"] == "BAO 1.235 ± 0.012 1.190 ± 0.030 1.30 1.50 -0.20 0.50 1.9e-04 (3.7σ) –"
+    assert (
+        "90.00 [c]" in lines["SNe"] and "not Gaussian" in lines["SNe"] and "far from Gaussian" in lines["[c]"]
+    )
+    assert "failed [d]" in lines["broken"] and "RuntimeError" in lines["[d]"]
+    assert "< 5.0e-04" in text and "Failed: 1 row." in text and text.count(made_up.approximation) == 1
+
+
+def test_more_notes_than_letters_stay_distinct(made_up):
+    rows = [made_up.update(f"p{index}", notes=[f"Note {index}."]) for index in range(60)]
+    text = describe(made_up.results(updates=rows), Path("out"))
+    assert "p26 [aa]" in text and "[aa] Note 26." in text and "[bh] Note 59." in text
+
+
+def test_numbers_are_typeset():
+    assert typeset("-1.9e-04 (3.7σ)") == "−1.9×10⁻⁴ (3.7σ)" and typeset("failed") == "failed"
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("a_b & 5%", r"a\_b \& 5\%"),
+        (r"\input{x}", r"\textbackslash{}input\{x\}"),
+        ("Λσ₈", r"\ensuremath{{\Lambda}}\ensuremath{{\sigma}}\textsubscript{8}"),
+        ("Lemaître", r"Lema\^{i}tre"),
+        ("中", r"{[}U+4E2D{]}\hspace{0pt plus 1pt}"),
+    ],
+)
+def test_latex_escapes(text, expected):
+    assert escape(text) == expected
+
+
+def test_each_latex_float_has_the_notes_of_its_own_rows(made_up):
+    rows = [made_up.update(f"probe{index}.", notes=[f"Note{index}."]) for index in range(200)]
+    floats = latex(made_up.results(updates=rows)).split(r"\begin{table*}")[1:]
+    assert len(floats) > 4
+    for index in range(200):
+        (holder,) = (text for text in floats if f"probe{index}." in text)
+        assert f"Note{index}." in holder
+
+
+@needs_pdflatex
+def test_latex_compiles_alone_and_within_a_paper(made_up, tmp_path):
+    results = made_up.everything(r"[*] Ω_m ± 5% & $x^2$ #1 ~ \end{document} ^^5c } " + "W" * 70)
+    alphabets = "".join(map(chr, [*range(0x250), *range(0x370, 0x430), *range(0x2010, 0x2270), 0x1F600]))
+    pieces = [alphabets[start : start + 30] for start in range(0, len(alphabets), 30)]
+    results["updates"] += [made_up.update(piece, notes=[piece]) for piece in pieces]
+    results["updates"] += [made_up.failed(f"p{index}", f"{index} " + "long " * 900) for index in range(130)]
+    (tmp_path / "tables.tex").write_text(latex(results), encoding="ascii")
+    pdflatex(tmp_path, "tables.tex")
+    (tmp_path / "tables.tex").write_text(latex(made_up.everything()), encoding="ascii")
+    (tmp_path / "paper.tex").write_text(
+        r"\documentclass[twocolumn]{article}\usepackage{booktabs,graphicx}\begin{document}"
+        r"Text.\input{tables}\input{tables}\typeout{Still reading}\end{document}"
+    )
+    pdflatex(tmp_path, "paper.tex")
+    assert "Still reading" in (tmp_path / "paper.log").read_text()
