@@ -42,9 +42,19 @@ def test_gain_bars_are_the_numbers_and_formal_ones_are_set_apart(made_up):
     assert points(axes, "*") == [pytest.approx([4.2, 1.2963], abs=1e-4), [90]] and points(axes, "D") == [
         [3.3]
     ]
-    assert axes.get_xlim()[1] < 10
-    assert {"shear†", "BAO", "failed", "4.00 ± 0.01", "90 →"} <= set(texts(figure))
-    assert any(text.startswith("† Rests on an approximation") for text in texts(figure))
+    assert axes.get_xlim()[1] < 15
+    assert {"shear†*", "BAO", "failed", "4.000 ± 0.012", "90 →"} <= set(texts(figure))
+    assert f"† {made_up.approximation}\n* Has a note in the tables." in texts(figure)
+
+
+def test_a_mark_on_every_row_moves_to_the_title(made_up):
+    rows = [
+        made_up.update("a", estimator="gaussian"),
+        made_up.update("b", estimator="gaussian", notes=["Hm."]),
+    ]
+    (plot,) = planned(made_up.results(updates=rows), "gain")
+    assert plot.title.endswith("†") and [row["label"] for row in plot.rows] == ["a", "b*"]
+    assert plot.notes == ("D is in the Gaussian approximation.", "b: Hm.")
 
 
 def test_intervals_are_the_percentiles(made_up):

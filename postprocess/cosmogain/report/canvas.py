@@ -13,6 +13,7 @@ from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
+from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
 
 from cosmogain.common.files import atomic
@@ -22,12 +23,13 @@ from cosmogain.report.text import one_line
 BLUE, ORANGE, GREEN, VERMILION, PURPLE = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7"
 GREY = "#555555"
 MARGIN, LINE = 0.08, 0.15
-_FONT_SIZE = 8.5
+_FONT_SIZE, _SMALL = 8.5, 6.5
 STYLE = {
     "font.size": _FONT_SIZE,
     "text.parse_math": False,
     # Text is then as wide in the PNG as in the PDF, and as `text_width` says.
     "text.hinting": "no_hinting",
+    "mathtext.default": "regular",
     "axes.linewidth": 0.6,
     "axes.formatter.useoffset": False,
     "xtick.major.width": 0.6,
@@ -50,6 +52,9 @@ def save(draw: Callable[[], Figure], pdf: Path, png: Path) -> None:
         # The figure itself shows a glyph that the font lacks, as a box.
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
         figure = draw()
+        # From matplotlib 3.11, ligatures embed the font a second time, which takes a quarter of the time.
+        for text in figure.findobj(Text) if hasattr(Text, "set_fontfeatures") else ():
+            text.set_fontfeatures(["-liga"])
         with atomic(pdf) as scratch:
             figure.savefig(scratch, metadata={"CreationDate": None})
         with atomic(png) as scratch:
@@ -62,30 +67,32 @@ def text_width(text: str) -> float:
     return max(widths) / 72
 
 
-def fitted(text: str, inches: float, most_lines: int = 2) -> str:
-    """Wrapped, and cut in the middle if it must be: labels tend to differ at their ends."""
+def fitted(text: str, inches: float, most_lines: int = 2, *, keep_end: bool = True) -> str:
+    """Wrapped, and cut if it must be. By default that is in the middle: labels tend to differ at their ends."""
     text = one_line(text)
     columns = min(len(text), int(inches * 22)) or 1
     while True:
         lines = textwrap.wrap(text, columns)
         if len(lines) > most_lines:
-            lines[most_lines - 1 :] = [f"…{text[1 - columns :]}"]
+            lines[most_lines - 1 :] = [f"…{text[1 - columns :]}" if keep_end else f"{lines[most_lines - 1]}…"]
         if (width := text_width("\n".join(lines))) <= inches:
             return "\n".join(lines)
         columns = min(columns - 1, int(columns * inches / width) + 1)
 
 
 class Canvas:
-    """A figure with a title above its body and a line of small print for each mark below."""
+    """A figure with a title above its body and small print below."""
 
     def __init__(self, title: str, footer: Sequence[str], width: float, body: float) -> None:
         title = fitted(title, width - 2 * MARGIN)
+        room = (width - 2 * MARGIN) * _FONT_SIZE / _SMALL
+        footer = [line for note in footer for line in fitted(note, room, keep_end=False).split("\n")]
         self.width, self.top = width, MARGIN + LINE * (title.count("\n") + 1.4)
-        self.height = self.top + body + 0.12 * len(footer) + MARGIN
+        self.height = self.top + body + 0.11 * len(footer) + MARGIN
         self.figure = Figure(figsize=(width, self.height))
         self.text(MARGIN, MARGIN - self.top, title, va="top")
         if footer:
-            self.text(MARGIN, body, "\n".join(footer), va="top", size=7, color=GREY)
+            self.text(MARGIN, body, "\n".join(footer), va="top", size=_SMALL, color=GREY)
 
     def at(self, x: float, y: float) -> tuple[float, float]:
         """From inches right of and below the body's corner."""

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from cosmogain.common.arrays import Array
 from cosmogain.report.canvas import BLUE, GREEN, GREY, MARGIN, ORANGE, VERMILION, Canvas, fitted, text_width
 from cosmogain.report.sheet import Row, typeset, value_at
-from cosmogain.report.study_sheets import EXTENSIONS, interval
+from cosmogain.report.study_sheets import EXTENSIONS, interval, measured
 from cosmogain.stats.agreement import jeffreys
 
 _WIDTH, _LABEL_WIDTH, _AXIS_HEIGHT, _GAP = 7.0, 2.3, 0.45, 0.14
@@ -59,24 +59,25 @@ def gain(title: str, footer: Sequence[str], rows: Sequence[Row], peers: Sequence
     """Grandis et al. 2016, Figures 2 to 5. `peers` are the rows of every page, which share one scale."""
     bits, gaussian, surprise, mocked = (_values(rows, key) for key in _GAIN_KEYS)
     formal = _formal(rows)
-    sheet = _Lines(title, footer, rows, head=0.38 if formal.any() else 0.22)
-    axes = sheet.panel(sheet.left, sheet.numbers([_quoted(row, "bits") for row in rows]), "bits")
+    mixed = formal.any() and np.isfinite(gaussian[~formal]).any()
+    sheet = _Lines(title, footer, rows, head=0.38 if mixed else 0.22)
+    axes = sheet.panel(sheet.left, sheet.numbers([_quoted(row) for row in rows]), "bits")
     axes.set_xlim(_gain_limits(peers))
     axes.axvline(0, color="k", lw=0.6)
     y = np.arange(len(rows), dtype=float)
     upper, lower = y - 0.14, y + 0.24
-    star: dict[str, Any] = {"ms": 9, "mew": 0.6, "zorder": 4}
+    star: dict[str, Any] = {"ms": 7.5, "mew": 0.6, "zorder": 4}
     entries = {
         "gain D": _bars(axes, upper, bits, height=0.46, color=BLUE),
-        "D if Gaussian": _marks(axes, upper, np.where(formal, np.nan, gaussian), "*", c="k", mec="w", **star),
+        "D if Gaussian": _marks(axes, upper, np.where(formal, np.nan, gaussian), "*", c="k", **star),
         "surprise if Gaussian": _bars(
             axes, lower, np.where(formal, np.nan, surprise), height=0.26, color=ORANGE
         ),
         "surprise from mocks": _marks(axes, lower, mocked, "D", ms=3.6, c="w", mec="k", mew=0.8, zorder=4),
-        "D if Gaussian (not reliable)": _marks(
+        "D if Gaussian (unreliable)": _marks(
             axes, upper, np.where(formal, gaussian, np.nan), "*", c="w", mec="k", **star
         ),
-        "surprise if Gaussian (not reliable)": _bars(
+        "surprise if Gaussian (unreliable)": _bars(
             axes,
             lower,
             np.where(formal, surprise, np.nan),
@@ -92,14 +93,14 @@ def gain(title: str, footer: Sequence[str], rows: Sequence[Row], peers: Sequence
     _off_scale(axes, lower, surprise)
     shown = [(label, handle) for label, handle in entries.items() if handle]
     if shown:
-        sheet.legend(shown, 3 if formal.any() else 4)
+        sheet.legend(shown, 3 if mixed else 4)
     return sheet.figure
 
 
 def ranking(title: str, footer: Sequence[str], rows: Sequence[Row], peers: Sequence[Row]) -> Figure:
     sheet = _Lines(title, footer, rows, head=0)
     right = sheet.numbers([fitted(row["where"], 1.7, 1) for row in rows])
-    right = sheet.numbers([_quoted(row, "bits") for row in rows], right)
+    right = sheet.numbers([_quoted(row) for row in rows], right)
     axes = sheet.panel(sheet.left, right, "largest gain D, in bits")
     y, bits = np.arange(len(rows), dtype=float), _values(rows, "bits")
     axes.set_xlim(_padded(_values(peers, "bits")))
@@ -204,7 +205,7 @@ def _gain_limits(rows: Sequence[Row]) -> tuple[float, float]:
     bits, gaussian, surprise, mocked = (_values(rows, key) for key in _GAIN_KEYS)
     formal = _formal(rows)
     trusted = np.concatenate([bits, mocked, gaussian[~formal], surprise[~formal]])
-    reach = 2 * np.nanmax([*np.abs(trusted), 0.5])
+    reach = 3 * np.nanmax([*np.abs(trusted), 0.5])
     others = np.concatenate([gaussian[formal], surprise[formal]])
     return _padded(np.concatenate([trusted, others.clip(-reach, reach)]))
 
@@ -243,8 +244,5 @@ def _say_missing(axes: Axes, rows: Sequence[Row], values: Array) -> None:
         axes.text(0.02, y, _missing(rows[y]), transform=place, va="center_baseline", size=7, color=GREY)
 
 
-def _quoted(row: Row, key: str) -> str:
-    if row.get(key) is None:
-        return _missing(row)
-    error = row.get(f"{key}_err")
-    return typeset(f"{row[key]:z.2f}") + ("" if error is None else f" ± {max(error, 0.01):.2f}")
+def _quoted(row: Row) -> str:
+    return _missing(row) if row["bits"] is None else typeset(measured(row, "bits"))

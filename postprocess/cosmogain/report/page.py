@@ -43,9 +43,8 @@ sup a { padding-left: .15em; text-decoration: none }
 .failed { color: var(--bad); font-weight: 600 }
 .figures { display: flex; flex-wrap: wrap; gap: 2rem 1.5rem; margin-top: 2rem }
 figure { width: 50rem; max-width: 100%; margin: 0; break-inside: avoid }
-figure img { display: block; width: 100%; min-width: 34rem; border-radius: 4px }
+figure img { display: block; width: 100%; border-radius: 4px }
 figure.contours { width: 23rem }
-figure.contours img { min-width: 0 }
 figcaption { margin-top: .4rem }
 pre { padding: .7rem; background: var(--tint); font-size: .8rem; white-space: pre-wrap }
 summary { margin: .5rem 0; cursor: pointer }
@@ -146,8 +145,8 @@ def _links(name: str, **suffixes: str) -> str:
 
 def _figure(plot: Plot, png: bytes) -> str:
     return (
-        f'<figure class="{plot.kind}"><div class="scroll"><img alt="{_text(plot.title)}" '
-        f'src="data:image/png;base64,{base64.b64encode(png).decode()}"></div><figcaption class="small">'
+        f'<figure class="{plot.kind}"><img alt="{_text(plot.title)}" '
+        f'src="data:image/png;base64,{base64.b64encode(png).decode()}"><figcaption class="small">'
         f"{_text(CAPTIONS[plot.kind])} {_links(plot.name, PDF='pdf', PNG='png')}"
         f"{_list(plot.notes, 'notes')}</figcaption></figure>"
     )

@@ -7,14 +7,21 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from cosmogain.report.sheet import Row, distinct, part_of, value_at
-from cosmogain.report.study_sheets import EXTENSIONS, failure, gain_remarks, interval, probe_name
+from cosmogain.report.study_sheets import (
+    EXTENSIONS,
+    GAUSSIAN_GAIN,
+    failure,
+    gain_remarks,
+    interval,
+    probe_name,
+)
 
-_MOST_LINES, _MOST_SETS, _MOST_PAIRS = 30, 5, 12
+_MOST_LINES, _MOST_SETS, _MOST_PAIRS, _MOST_NAMED = 30, 5, 12, 3
 _IN_PRINT = {
     **{"lcdm": "ΛCDM", "olcdm": "non-flat ΛCDM", "wcdm": "wCDM", "w0wa": "w₀wₐCDM"},
     **{"wmap9": "WMAP9", "planck2015": "Planck 2015", "planck2018": "Planck 2018"},
+    **{"planck2015_tt": "Planck 2015 TT"},
 }
-_FOOTERS = {"†": "† Rests on an approximation, which the tables name.", "*": "* Has a note in the tables."}
 CAPTIONS = {
     "gain": "The relative entropy D of each update, with its Monte Carlo error. Stars are D in the Gaussian "
     "approximation, and thin bars its surprise S = D − ⟨D⟩. Open stars and hatched bars are only formal, "
@@ -46,7 +53,10 @@ def plots(results: Row) -> list[Plot]:
     """From `annotated` results. Their names are distinct, and safe for files."""
     found = [*_of_updates(results), *_of_pairs(results), *_planes(results), *_of_ranking(results)]
     names = _file_names([plot.name for plot in found])
-    return [_marked(replace(plot, name=name)) for plot, name in zip(found, names, strict=True)]
+    return [
+        _marked(replace(plot, name=name), results["approximations"])
+        for plot, name in zip(found, names, strict=True)
+    ]
 
 
 def _file_names(labels: list[str]) -> list[str]:
@@ -89,10 +99,10 @@ def _planes(results: Row) -> Iterator[Plot]:
     notes_of = {row["chain"]: row for row in results["evidences"] if "chain" in row}
     for (_, chain), rows in _grouped((row for row in results["updates"] if "chain" in row), "prior_chain"):
         notes = [note for note in rows[0]["notes"] if all(note in row["notes"] for row in rows)]
-        notes_of[chain] = {"notes": notes, "approximate": bool({*notes} & {*results["approximations"]})}
+        notes_of[chain] = {"notes": notes}
 
     def alone(name: str, chain: str) -> Row:
-        return _labelled(notes_of.get(chain, {"notes": [], "approximate": False}), _print(name), chain=chain)
+        return _labelled(notes_of.get(chain, {"notes": []}), _print(name), chain=chain)
 
     for (part, model, prior), rows in _grouped(filter(_has_plane, results["updates"]), "model", "prior"):
         before = [alone(prior, row["prior_chain"]) for row in rows if row["prior_chain"] in in_plane][:1]
@@ -158,26 +168,41 @@ def _labelled(row: Row, label: str, **more: str) -> Row:
     return {**row, "label": label, **more}
 
 
-def _marked(plot: Plot) -> Plot:
-    """With a mark on each label that needs one, and the remarks that the marks stand for."""
-    rows, labels_of, used = [], defaultdict(list), set()
-    for row in plot.rows:
-        remarks, approximate = list(row["notes"]), row["approximate"]
-        if plot.kind in ("gain", "ranking"):
-            remarks += gain_remarks(row)
-            approximate |= row.get("estimator") == "gaussian"
-        if plot.kind == "gain" and (of_mocks := value_at(row, "mocks.approximation")):
-            remarks.append(f"Mocks: {of_mocks}")
-        if plot.kind == "concordance":
-            remarks += [value_at(row, f"reasons.{key}") for key in ("ln_c", "ln_suspiciousness", "p_value")]
-        mark = "†" if approximate else "*" if any(remarks) else ""
-        used.add(mark)
-        rows.append(_labelled(row, row["label"] + mark))
-        for remark in distinct([*remarks, failure(row)]):
+def _remarks(row: Row, kind: str) -> list[str]:
+    remarks = list(row["notes"])
+    if kind in ("gain", "ranking"):
+        remarks += gain_remarks(row)
+    if kind == "gain" and (of_mocks := value_at(row, "mocks.approximation")):
+        remarks.append(f"Mocks: {of_mocks}")
+    if kind == "concordance":
+        remarks += [value_at(row, f"reasons.{key}") for key in ("ln_c", "ln_suspiciousness", "p_value")]
+    return distinct(remarks)
+
+
+def _marked(plot: Plot, approximations: list[str]) -> Plot:
+    """With a mark on each label that needs one, or on the title if all do, and what the marks stand for."""
+    approximate = distinct([*approximations, GAUSSIAN_GAIN])
+    remarks = [_remarks(row, plot.kind) for row in plot.rows]
+    labels_of = defaultdict(list)
+    for row, of_row in zip(plot.rows, remarks, strict=True):
+        for remark in distinct([*of_row, failure(row)]):
             labels_of[remark].append(row["label"])
-    notes = (
-        remark if len(labels) == len(rows) else f"{'; '.join(labels)}: {remark}"
-        for remark, labels in labels_of.items()
+    named = [remark for remark in labels_of if remark in approximate]
+    footer = [f"† {remark}" for remark in named[:_MOST_NAMED]]
+    footer += ["† The tables name further approximations."] if named[_MOST_NAMED:] else []
+    marks = ["†" * bool({*of_row} & {*named}) + "*" * bool({*of_row} - {*named}) for of_row in remarks]
+    footer += ["* Has a note in the tables."] if "*" in "".join(marks) else []
+    shared = "".join(sign for sign in "†*" if all(sign in mark for mark in marks))
+    return replace(
+        plot,
+        title=plot.title + shared,
+        rows=[
+            _labelled(row, row["label"] + mark.strip(shared))
+            for row, mark in zip(plot.rows, marks, strict=True)
+        ],
+        footer=tuple(footer),
+        notes=tuple(
+            remark if len(labels) == len(marks) else f"{'; '.join(labels)}: {remark}"
+            for remark, labels in labels_of.items()
+        ),
     )
-    footer = tuple(text for mark, text in _FOOTERS.items() if mark in used)
-    return replace(plot, rows=rows, footer=footer, notes=tuple(notes))

@@ -13,6 +13,7 @@ from cosmogain.report.text import probability, with_error
 EXTENSIONS = {"omk": 0.0, "w": -1.0, "wa": 0.0}
 _LISTS = ("updates", "evidences", "pairs", "not_paired")
 _KINDS = {"replacement": " (replaces the prior)", "extension": " (extends the prior)"}
+GAUSSIAN_GAIN = "D is in the Gaussian approximation."
 NOT_GAUSSIAN = "The prior or the posterior is far from Gaussian, so the Gaussian values are only formal."
 
 
@@ -26,14 +27,13 @@ def parts(results: Row) -> list[str]:
 
 
 def annotated(results: Row) -> Row:
-    """The results, with every row's `notes` complete, and `approximate` if an approximation is among them."""
-    approximations = results["approximations"]
+    """The results, with every row's `notes` complete: an approximation that no row names is in all."""
     noted = {note for name in _LISTS for row in results[name] for note in row.get("notes", ())}
-    general = [sentence for sentence in approximations if sentence not in noted]
+    general = [sentence for sentence in results["approximations"] if sentence not in noted]
 
     def complete(row: Row) -> Row:
         notes = [] if "error" in row else [*general, *row.get("notes", ())]
-        return {**row, "notes": notes, "approximate": any(note in approximations for note in notes)}
+        return {**row, "notes": notes}
 
     lists = {name: [complete(row) for row in results[name]] for name in ("updates", "evidences", "pairs")}
     identity = itemgetter("model", "prior", "probe")
@@ -86,8 +86,17 @@ def gain_remarks(row: Row) -> list[str]:
     if row.get("bits") is None or estimator == "likelihood":
         return distinct([row.get("reason")])
     if estimator == "gaussian":
-        return ["D is in the Gaussian approximation."]
-    return [f"D is estimated from samples, by the {estimator} estimator."]
+        return [GAUSSIAN_GAIN]
+    return [f"D is from the {estimator} estimator, and not from the likelihood."]
+
+
+def _shapelet_remarks(row: Row) -> Iterator[str]:
+    if reason := row.get("shapelet_reason"):
+        yield f"Shapelets: {reason}"
+    if row.get("bits") is not None and row.get("shapelet_bits") is not None:
+        error = math.hypot(row["bits_err"] or 0, row.get("shapelet_bits_err") or 0)
+        if abs(row["shapelet_bits"] - row["bits"]) > max(3 * error, 0.1):
+            yield "The shapelet estimate is over 3σ from D. Its error leaves out the bias of the series."
 
 
 def failure(row: Row) -> str | None:
@@ -173,7 +182,7 @@ _UPDATES = Sheet(
             "shapelet D",
             ("shapelet_bits", "shapelet_bits_err"),
             partial(measured, key="shapelet_bits"),
-            lambda row: [row.get("shapelet_reason") and f"Shapelets: {row['shapelet_reason']}"],
+            _shapelet_remarks,
         ),
         replace(
             _rounded("D", "gaussian_bits", "Gaussian"),
