@@ -44,7 +44,7 @@ def test_gain_bars_are_the_numbers_and_formal_ones_are_set_apart(made_up):
     ]
     assert axes.get_xlim()[1] < 15
     assert {"shear†*", "BAO", "failed", "4.000 ± 0.012", "90 →"} <= set(texts(figure))
-    assert f"† {made_up.approximation}\n* Has a note in the tables." in texts(figure)
+    assert {f"† {made_up.approximation}", "* Has a note in the tables."} <= set(texts(figure))
 
 
 def test_a_mark_on_every_row_moves_to_the_title(made_up):

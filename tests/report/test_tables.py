@@ -66,10 +66,10 @@ def test_an_estimated_gain_says_so(made_up):
     assert not exact and "flow estimator" in flow and "Gaussian approximation" in gaussian
 
 
-def test_a_shapelet_estimate_far_from_the_gain_is_flagged(made_up):
-    rows = [made_up.update("a", 3.0, shapelet_bits=bits, shapelet_bits_err=0.05) for bits in (3.12, 6.5)]
+def test_a_shapelet_estimate_that_is_not_reliable_is_flagged(made_up):
+    rows = [made_up.update("a", 3.0, shapelet_bits=6.5, shapelet_reliable=flag) for flag in (True, False)]
     near, far = (row["notes"] for row in read_csv(made_up.results(updates=rows), "updates"))
-    assert not near and "over 3σ from D" in far
+    assert not near and "cannot follow" in far
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)

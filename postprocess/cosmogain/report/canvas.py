@@ -13,7 +13,6 @@ from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
-from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
 
 from cosmogain.common.files import atomic
@@ -22,20 +21,23 @@ from cosmogain.report.text import one_line
 # Okabe and Ito's colours, which stay apart with any kind of colour blindness.
 BLUE, ORANGE, GREEN, VERMILION, PURPLE = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7"
 GREY = "#555555"
-MARGIN, LINE = 0.08, 0.15
-_FONT_SIZE, _SMALL = 8.5, 6.5
+MARGIN, LINE = 0.08, 0.17
+_FONT_SIZE, _SMALL = 10, 7.5
+_SMALL_LINE, _LEADING = 0.125, 1.1
 STYLE = {
+    # Both come with matplotlib. The first matches the type of journals, and is the quicker to embed.
+    "font.family": ["STIXGeneral", "DejaVu Sans"],
     "font.size": _FONT_SIZE,
     "text.parse_math": False,
     # Text is then as wide in the PNG as in the PDF, and as `text_width` says.
     "text.hinting": "no_hinting",
-    "mathtext.default": "regular",
+    "mathtext.fontset": "stix",
     "axes.linewidth": 0.6,
     "axes.formatter.useoffset": False,
     "xtick.major.width": 0.6,
     "ytick.major.width": 0.6,
     "legend.frameon": False,
-    "legend.fontsize": 8,
+    "legend.fontsize": 9.5,
     "legend.borderpad": 0,
     "legend.borderaxespad": 0,
     "legend.columnspacing": 1.3,
@@ -52,9 +54,6 @@ def save(draw: Callable[[], Figure], pdf: Path, png: Path) -> None:
         # The figure itself shows a glyph that the font lacks, as a box.
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
         figure = draw()
-        # From matplotlib 3.11, ligatures embed the font a second time, which takes a quarter of the time.
-        for text in figure.findobj(Text) if hasattr(Text, "set_fontfeatures") else ():
-            text.set_fontfeatures(["-liga"])
         with atomic(pdf) as scratch:
             figure.savefig(scratch, metadata={"CreationDate": None})
         with atomic(png) as scratch:
@@ -68,9 +67,9 @@ def text_width(text: str) -> float:
 
 
 def fitted(text: str, inches: float, most_lines: int = 2, *, keep_end: bool = True) -> str:
-    """Wrapped, and cut if it must be. By default that is in the middle: labels tend to differ at their ends."""
+    """Wrapped, and cut if it must be: by default in the middle, as labels tend to differ at their ends."""
     text = one_line(text)
-    columns = min(len(text), int(inches * 22)) or 1
+    columns = min(len(text), int(inches * 18)) or 1
     while True:
         lines = textwrap.wrap(text, columns)
         if len(lines) > most_lines:
@@ -86,20 +85,20 @@ class Canvas:
     def __init__(self, title: str, footer: Sequence[str], width: float, body: float) -> None:
         title = fitted(title, width - 2 * MARGIN)
         room = (width - 2 * MARGIN) * _FONT_SIZE / _SMALL
-        footer = [line for note in footer for line in fitted(note, room, keep_end=False).split("\n")]
+        footer = [fitted(note, room, 1, keep_end=False) for note in footer]
         self.width, self.top = width, MARGIN + LINE * (title.count("\n") + 1.4)
-        self.height = self.top + body + 0.11 * len(footer) + MARGIN
+        self.height = self.top + body + _SMALL_LINE * len(footer) + MARGIN
         self.figure = Figure(figsize=(width, self.height))
         self.text(MARGIN, MARGIN - self.top, title, va="top")
-        if footer:
-            self.text(MARGIN, body, "\n".join(footer), va="top", size=_SMALL, color=GREY)
+        for index, line in enumerate(footer, 1):
+            self.text(MARGIN, body + _SMALL_LINE * index, line, size=_SMALL, color=GREY)
 
     def at(self, x: float, y: float) -> tuple[float, float]:
         """From inches right of and below the body's corner."""
         return x / self.width, 1 - (self.top + y) / self.height
 
     def text(self, x: float, y: float, text: str, **options: Any) -> None:
-        self.figure.text(*self.at(x, y), text, **options)
+        self.figure.text(*self.at(x, y), text, linespacing=_LEADING, **options)
 
     def axes(self, x: float, y: float, width: float, height: float) -> Axes:
         return self.figure.add_axes((*self.at(x, y + height), width / self.width, height / self.height))
@@ -114,4 +113,4 @@ class Canvas:
         )
         # Some versions leave out a label that starts with an underscore.
         for text, (label, _) in zip(legend.get_texts(), entries, strict=True):
-            text.set_text(label)
+            text.set(text=label, linespacing=_LEADING)

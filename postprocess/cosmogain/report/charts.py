@@ -16,7 +16,7 @@ from cosmogain.report.sheet import Row, typeset, value_at
 from cosmogain.report.study_sheets import EXTENSIONS, interval, measured
 from cosmogain.stats.agreement import jeffreys
 
-_WIDTH, _LABEL_WIDTH, _AXIS_HEIGHT, _GAP = 7.0, 2.3, 0.45, 0.14
+_WIDTH, _LABEL_WIDTH, _AXIS_HEIGHT, _GAP = 7.0, 2.3, 0.5, 0.14
 _SYMBOLS = {"omk": r"$\Omega_K$", "w": "$w$", "wa": "$w_a$"}
 _GAIN_KEYS = "bits", "gaussian_bits", "surprise_bits", "mocks.surprise_bits"
 _GRADE = math.log(10) / 2
@@ -30,7 +30,7 @@ class _Lines(Canvas):
     def __init__(self, title: str, footer: Sequence[str], rows: Sequence[Row], head: float) -> None:
         labels = [fitted(row["label"], _LABEL_WIDTH) for row in rows]
         self.head, self.count = head, len(rows)
-        self.pitch = 0.33 if any("\n" in label for label in labels) or len(rows) < 4 else 0.26
+        self.pitch = 0.36 if any("\n" in label for label in labels) or len(rows) < 4 else 0.26
         super().__init__(title, footer, _WIDTH, head + self.pitch * len(rows) + _AXIS_HEIGHT)
         self.left = MARGIN + max(map(text_width, labels)) + 0.1
         self.column(self.left - 0.07, labels)
@@ -60,7 +60,7 @@ def gain(title: str, footer: Sequence[str], rows: Sequence[Row], peers: Sequence
     bits, gaussian, surprise, mocked = (_values(rows, key) for key in _GAIN_KEYS)
     formal = _formal(rows)
     mixed = formal.any() and np.isfinite(gaussian[~formal]).any()
-    sheet = _Lines(title, footer, rows, head=0.38 if mixed else 0.22)
+    sheet = _Lines(title, footer, rows, head=0.43 if mixed else 0.24)
     axes = sheet.panel(sheet.left, sheet.numbers([_quoted(row) for row in rows]), "bits")
     axes.set_xlim(_gain_limits(peers))
     axes.axvline(0, color="k", lw=0.6)
@@ -112,7 +112,7 @@ def ranking(title: str, footer: Sequence[str], rows: Sequence[Row], peers: Seque
 
 def intervals(title: str, footer: Sequence[str], rows: Sequence[Row], peers: Sequence[Row]) -> Figure:
     """The right panels of Grandis et al. 2016, Figures 3 and 4."""
-    sheet = _Lines(title, footer, rows, head=0.22)
+    sheet = _Lines(title, footer, rows, head=0.24)
     names = [name for name in EXTENSIONS if any(interval(row, "posterior", name) for row in peers)]
     edges = np.linspace(sheet.left, _WIDTH + _GAP, len(names) + 1)
     entries: dict[str, Any] = {}
@@ -141,7 +141,7 @@ def concordance(title: str, footer: Sequence[str], rows: Sequence[Row], peers: S
     right = sheet.numbers(sigmas)
     if any(sigmas):
         sheet.text(
-            _WIDTH - MARGIN, sheet.head - 0.05, "tension,\nif Gaussian", ha="right", size=7, color=GREY
+            _WIDTH - MARGIN, sheet.head - 0.05, "tension,\nif Gaussian", ha="right", size=8, color=GREY
         )
     split = right - 0.27 * (right - sheet.left)
     ratio = sheet.panel(sheet.left, split - 2 * _GAP, "evidence ratio, ln C")
@@ -180,8 +180,9 @@ def _jeffreys_bands(axes: Axes) -> None:
                 ha="center" if grade < 4 else "left" if sign > 0 else "right",
                 va="bottom",
                 ma="left",
+                linespacing=1,
                 rotation=90,
-                size=6.5,
+                size=7.5,
                 color=GREY,
             )
 
@@ -226,7 +227,7 @@ def _errors(axes: Axes, y: Array, values: Array, errors: Array) -> None:
 def _off_scale(axes: Axes, y: Array, values: Array) -> None:
     """A value beyond the axis is written at its edge."""
     low, high = axes.get_xlim()
-    look: dict[str, Any] = {"va": "center_baseline", "size": 6.5, "bbox": {"fc": "w", "lw": 0, "pad": 0.5}}
+    look: dict[str, Any] = {"va": "center_baseline", "size": 7.5, "bbox": {"fc": "w", "lw": 0, "pad": 0.5}}
     for height, value in zip(y, values, strict=True):
         if value < low:
             axes.text(low, height, typeset(f"← {value:.3g}"), ha="left", **look)
@@ -241,7 +242,7 @@ def _missing(row: Row) -> str:
 def _say_missing(axes: Axes, rows: Sequence[Row], values: Array) -> None:
     for y in np.flatnonzero(np.isnan(values)).tolist():
         place = axes.get_yaxis_transform()
-        axes.text(0.02, y, _missing(rows[y]), transform=place, va="center_baseline", size=7, color=GREY)
+        axes.text(0.02, y, _missing(rows[y]), transform=place, va="center_baseline", size=8, color=GREY)
 
 
 def _quoted(row: Row) -> str:

@@ -19,8 +19,8 @@ _OPENING = r"""% Compile this file alone, or \input it in a document that loads 
 \cosmogainstart
 """
 _MAY_BREAK = r"\hspace{0pt plus 1pt}"
-_PAGE_LINES = 42
-_NOTE_WIDTH, _LONGEST_NOTE = 100, 1500
+_PAGE_LINES = 46
+_NOTE_WIDTH, _LONGEST_NOTE = 120, 1500
 _MATH = {
     **{"±": r"\pm", "−": "-", "×": r"\times", "·": r"\cdot", "⟨": r"\langle", "⟩": r"\rangle"},
     **{"<": "<", ">": ">", "|": "|", "≤": r"\leq", "≥": r"\geq", "≈": r"\approx", "≠": r"\neq"},

@@ -16,7 +16,7 @@ _STYLE = """
   --rule: #c9ced4; --link: #005f96; --bad: #a33d00 }
 @media screen and (prefers-color-scheme: dark) { :root { --ink: #e4e6e9; --faint: #a9b0b8; --paper: #16181b;
   --tint: #212429; --rule: #454b53; --link: #6fc0f0; --bad: #ffa866 } }
-body { max-width: 74rem; margin: 0 auto; padding: 1rem 1rem 4rem; font: 1rem/1.5 system-ui, sans-serif;
+body { max-width: 80rem; margin: 0 auto; padding: 1rem 1rem 4rem; font: 1rem/1.5 system-ui, sans-serif;
   color: var(--ink); background: var(--paper); overflow-wrap: anywhere }
 h1, h2, h3 { line-height: 1.25 }
 h2 { margin-top: 2.5rem; padding-bottom: .3rem; border-bottom: 1px solid var(--rule) }
@@ -25,9 +25,9 @@ p, li, figcaption { max-width: 50rem }
 a { color: var(--link) }
 nav { display: flex; flex-wrap: wrap; gap: .3rem 1.3rem }
 .scroll { overflow-x: auto }
-table { border-collapse: collapse; border-block: 2px solid var(--rule); font-size: .9rem;
+table { border-collapse: collapse; border-block: 2px solid var(--rule); font-size: .875rem;
   font-variant-numeric: tabular-nums }
-th, td { padding: .25rem .65rem; text-align: left; vertical-align: baseline; white-space: nowrap }
+th, td { padding: .25rem .5rem; text-align: left; vertical-align: baseline; white-space: nowrap }
 thead { border-bottom: 1px solid var(--rule) }
 th.group { text-align: center; border-bottom: 1px solid var(--rule); border-inline: .6rem solid var(--paper) }
 tbody tr:nth-child(even) { background: var(--tint) }
@@ -42,9 +42,9 @@ sup a { padding-left: .15em; text-decoration: none }
 .notes li:target { color: var(--ink); background: var(--tint) }
 .failed { color: var(--bad); font-weight: 600 }
 .figures { display: flex; flex-wrap: wrap; gap: 2rem 1.5rem; margin-top: 2rem }
-figure { width: 50rem; max-width: 100%; margin: 0; break-inside: avoid }
+figure { width: 39rem; max-width: 100%; margin: 0; break-inside: avoid }
 figure img { display: block; width: 100%; border-radius: 4px }
-figure.contours { width: 23rem }
+figure.contours { width: 25rem }
 figcaption { margin-top: .4rem }
 pre { padding: .7rem; background: var(--tint); font-size: .8rem; white-space: pre-wrap }
 summary { margin: .5rem 0; cursor: pointer }
@@ -75,8 +75,9 @@ def as_html(results: Row, plots: Sequence[Plot], images: Mapping[str, bytes]) ->
             '<link rel="icon" href="data:,">',
             f"<title>{_text(results['name'])}: a cosmogain study</title><style>{_STYLE}</style></head><body>",
             f"<header><h1>{_text(results['name'])}</h1>",
+            f'<nav>{" ".join(links)} <a href="#record">Record</a></nav>',
             *_summary(results),
-            f'<nav>{" ".join(links)} <a href="#record">Record</a></nav></header><main>',
+            "</header><main>",
             *body,
             *_record(results),
             "</main></body></html>\n",
@@ -144,11 +145,12 @@ def _links(name: str, **suffixes: str) -> str:
 
 
 def _figure(plot: Plot, png: bytes) -> str:
+    notes = f"<details><summary>Notes</summary>{_list(plot.notes, 'notes')}</details>" if plot.notes else ""
     return (
         f'<figure class="{plot.kind}"><img alt="{_text(plot.title)}" '
         f'src="data:image/png;base64,{base64.b64encode(png).decode()}"><figcaption class="small">'
         f"{_text(CAPTIONS[plot.kind])} {_links(plot.name, PDF='pdf', PNG='png')}"
-        f"{_list(plot.notes, 'notes')}</figcaption></figure>"
+        f"{notes}</figcaption></figure>"
     )
 
 

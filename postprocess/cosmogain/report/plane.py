@@ -15,20 +15,20 @@ from scipy.ndimage import gaussian_filter, map_coordinates
 
 from cosmogain.chains import load
 from cosmogain.common.arrays import Array
-from cosmogain.report.canvas import BLUE, GREEN, MARGIN, ORANGE, PURPLE, Canvas, fitted
+from cosmogain.report.canvas import BLUE, GREEN, MARGIN, PURPLE, VERMILION, Canvas, fitted
 from cosmogain.report.sheet import Row
 from cosmogain.stats.cloud import quantiles
 
-_WIDTH, _HEIGHT, _LEFT, _AXIS_HEIGHT = 3.5, 2.6, 0.62, 0.45
+_WIDTH, _HEIGHT, _LEFT, _AXIS_HEIGHT = 3.5, 2.6, 0.58, 0.52
 _CELLS, _REACH = 192, 6.0
 # The sets differ in their lines or their darkness, as well as in hue.
-_STYLES = (BLUE, "-"), (ORANGE, "--"), ("k", "-"), (GREEN, ":"), (PURPLE, "-.")
+_STYLES = (BLUE, "-"), (VERMILION, "--"), ("k", "-"), (GREEN, ":"), (PURPLE, "-.")
 
 
 def contours(title: str, footer: Sequence[str], rows: Sequence[Row], folder: Path) -> Figure:
     """Each row has a `label` and the root of a `chain`."""
     labels = [fitted(row["label"], _WIDTH - 0.55) for row in rows]
-    head = sum(0.06 + 0.125 * (label.count("\n") + 1) for label in labels) + 0.03
+    head = sum(0.06 + 0.145 * (label.count("\n") + 1) for label in labels) + 0.03
     canvas = Canvas(title, footer, _WIDTH, head + _HEIGHT + _AXIS_HEIGHT)
     axes = canvas.axes(_LEFT, head, _WIDTH - _LEFT - 2 * MARGIN, _HEIGHT)
     handles = []

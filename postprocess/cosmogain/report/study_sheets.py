@@ -93,10 +93,8 @@ def gain_remarks(row: Row) -> list[str]:
 def _shapelet_remarks(row: Row) -> Iterator[str]:
     if reason := row.get("shapelet_reason"):
         yield f"Shapelets: {reason}"
-    if row.get("bits") is not None and row.get("shapelet_bits") is not None:
-        error = math.hypot(row["bits_err"] or 0, row.get("shapelet_bits_err") or 0)
-        if abs(row["shapelet_bits"] - row["bits"]) > max(3 * error, 0.1):
-            yield "The shapelet estimate is over 3σ from D. Its error leaves out the bias of the series."
+    if row.get("shapelet_reliable") is False:
+        yield "The shapelet estimate misses D, since the series cannot follow this curved posterior."
 
 
 def failure(row: Row) -> str | None:
@@ -180,7 +178,7 @@ _UPDATES = Sheet(
         replace(_headline("D", "bits"), fields=("bits", "bits_err", "estimator")),
         Column(
             "shapelet D",
-            ("shapelet_bits", "shapelet_bits_err"),
+            ("shapelet_bits", "shapelet_bits_err", "shapelet_reliable"),
             partial(measured, key="shapelet_bits"),
             _shapelet_remarks,
         ),
