@@ -56,7 +56,7 @@ def main(probe: str) -> None:
             "likelihood": {f"cosmogain.probes.{probe}": None},
             "params": PRIORS[probe],
             "prior": JACOBIANS.get(probe, {}),
-            "sampler": {"mcmc": {"seed": 1, "Rminus1_stop": 0.02, "oversample_power": 0}},
+            "sampler": {"mcmc": {"seed": 1, "Rminus1_stop": 0, "max_samples": 30_000, "oversample_power": 0}},
             "debug": 30,
         }
     )

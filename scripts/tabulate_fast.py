@@ -18,6 +18,7 @@ from scipy.ndimage import median_filter
 from cosmogain.common.arrays import Array
 from cosmogain.common.files import atomic
 from cosmogain.data import FOLDER
+from cosmogain.probes import feedback
 from cosmogain.theory import acoustic, corrections, eisenstein_hu
 from cosmogain.theory.growth import Snapshots
 from cosmogain.theory.linear import LinearSpectrum
@@ -194,12 +195,27 @@ def tabulate_dark_energy(cache: Path) -> None:
     save("dark_energy", **tables)
 
 
+def tabulate_feedback(cache: Path) -> None:
+    """For the shear probes. KiDS ties HMcode's bloating to its concentration (Joudaki et al. 2018)."""
+    point = {"ombh2": 0.0224, "omch2": 0.12, "H0": 69.0, "mnu": 0.06, "As": 1.9e-9, "ns": 0.965}
+    strengths, powers = np.linspace(feedback.NO_FEEDBACK, feedback.STRONGEST, 5), []
+    for strength in strengths.tolist():
+        halo = {"HMCode_A_baryon": strength, "HMCode_eta_baryon": 0.98 - 0.12 * strength}
+        run = spectra(cache, point, feedback.Z, kmax=75, halofit_version="mead2016", **halo)
+        ln_k = np.log(100 * run["k"] / point["H0"])
+        powers.append(held_at_the_ends(ln_k, np.log(run["nonlinear"]), feedback.LN_K).ravel())
+    x = feedback.NO_FEEDBACK - strengths
+    terms = least_squares([np.column_stack([x, x * x])], [np.expm1(np.array(powers) - powers[0])])
+    save("feedback", terms=terms.reshape(2, len(feedback.Z), -1))
+
+
 def main(cache: Path) -> None:
     fit_drag()
     tabulate_transfer(cache)
     tabulate_pressure(cache)
     fit_light(cache)
     tabulate_dark_energy(cache)
+    tabulate_feedback(cache)
 
 
 if __name__ == "__main__":

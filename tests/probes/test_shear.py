@@ -87,7 +87,9 @@ def case(name, request):
     # KiDS gives the means of its own uncorrelated parameters, to three decimals.
     scores, means = np.array([1.5, -1, 0.5, 2, -1.5]), [0, -0.181, -1.110, -1.395, 1.265]
     shifts = np.linalg.cholesky(np.loadtxt(folder / "kids1000/SOM_cov_multiplied.asc")) @ (scores + means)
-    params = {"KiDS1000_A_IA": 1.0} | {f"KiDS1000_dz_u{n}": float(u) for n, u in enumerate(scores, 1)}
+    params = {"KiDS1000_A_IA": 1.0, "KiDS1000_A_bary": 3.13} | {
+        f"KiDS1000_dz_u{n}": float(u) for n, u in enumerate(scores, 1)
+    }
     return (
         {},
         params,
@@ -161,7 +163,7 @@ def test_both_surveys_in_one_run(real_data):
     model = model_of({"DESY3": {}, "KiDS1000": {}}, COSMOLOGY)
     assert [probe.data.keep.sum() for probe in model.likelihood.values()] == [227, 225]
     priors = dict(zip(model.parameterization.sampled_params(), model.prior.pdf, strict=True))
-    assert len(priors) == 16 and priors["KiDS1000_A_IA"].support() == (-6, 6)
+    assert len(priors) == 17 and priors["KiDS1000_A_IA"].support() == (-6, 6)
     assert (priors["DESY3_m4"].mean(), priors["DESY3_dz2"].std()) == pytest.approx((-0.0369, 0.015))
     found = model.loglikes([prior.mean() for prior in priors.values()], return_derived=False)
     assert all(200 < -2 * value < 300 for value in found)

@@ -10,7 +10,7 @@ from cosmogain.common.arrays import Array
 
 _ARCMINUTE = math.pi / (180 * 60)
 _LOWEST_ELL = 0.3
-_MULTIPOLES_PER_DECADE, _ANGLES_PER_DECADE, _NODES_PER_BIN = 9, 24, 12
+_MULTIPOLES_PER_DECADE, _ANGLES_PER_DECADE, _NODES_PER_BIN = 10, 24, 12
 # The integral is rolled off smoothly about this ℓθ, which for a smooth spectrum loses nothing.
 _ROLL_OFF, _ROLL_OFF_WIDTH = 60.0, 12.0
 _LAST_PHASE = _ROLL_OFF + 4 * _ROLL_OFF_WIDTH
@@ -48,10 +48,10 @@ class Hankel:
         theta = low[:, None] * (high / low)[:, None] ** ((1 + nodes) / 2)
         weights = weights * theta / (weights * theta * theta).sum(axis=1, keepdims=True)
 
-        highest = _LAST_PHASE / (low.min() * _ARCMINUTE)
-        self.ell = _geometric(_LOWEST_ELL, highest, _MULTIPOLES_PER_DECADE)
+        self.ell = _multipoles(_LAST_PHASE / (low.min() * _ARCMINUTE))
         # ξ is smooth, so the cost of the transform need not grow with the number of angles.
-        grid = _geometric(low.min(), 1.5 * high.max(), _ANGLES_PER_DECADE)
+        ends = low.min(), 1.5 * high.max()
+        grid = np.geomspace(*ends, int(_ANGLES_PER_DECADE * math.log10(ends[1] / ends[0])))
         spline = CubicSpline(np.log(grid), np.eye(grid.size))
         average = np.einsum("wn,wng->wg", weights, spline(np.log(theta)))
         plus, minus = (average @ _transform(self.ell, grid, order, spin) for order in (0, 4))
@@ -63,5 +63,9 @@ class Hankel:
         return xi
 
 
-def _geometric(low: float, high: float, per_decade: int) -> Array:
-    return np.geomspace(low, high, int(per_decade * math.log10(high / low)))
+def _multipoles(highest: float) -> Array:
+    """They are densest about ℓ = 150, where the acoustic oscillations are."""
+    decades = np.linspace(math.log10(_LOWEST_ELL), math.log10(highest), 500)
+    density = _MULTIPOLES_PER_DECADE * (0.35 + 0.65 * np.exp(-0.5 * (decades - 2.2) ** 2))
+    count = density.cumsum() * (decades[1] - decades[0])
+    return np.asarray(10 ** np.interp(np.linspace(count[0], count[-1], int(count[-1]) + 1), count, decades))

@@ -10,14 +10,18 @@ from scipy import constants
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.chebyshev import Chebyshev
+from cosmogain.probes.feedback import NO_FEEDBACK, Feedback, suppression
 from cosmogain.probes.matter_power import power_at
 
 _LIGHT: float = constants.c / 1e3
 # C₁ ρ_crit, with C₁ = 5e-14 Mpc³ / (h² M_sun) (Bridle & King 2007).
 _ALIGNMENT = 5e-14 * 2.77536627e11
 _PIVOT = 0.62
-_SHELLS, _NODES, _POWER_NODES = 256, 48, 8
+_SHELLS, _NODES, _POWER_NODES = 160, 38, 6
+_STRETCH = 0.93
 _ROOM_TO_SHIFT = 0.1
+# Files run on to redshifts that hold no galaxies. Matter behind nearly all of them lenses almost nothing.
+_ALL, _LENSED = 1 - 1e-6, 0.95
 
 
 @dataclass(frozen=True)
@@ -36,14 +40,20 @@ class Sources:
         """The fraction in front of each edge."""
         return np.append(0.0, np.cumsum(self.counts) / self.counts.sum())
 
-    @property
-    def farthest(self) -> float:
-        """Files often run on to high redshifts that hold no galaxies."""
-        return float(self.edges[np.flatnonzero(np.abs(1 - self.cumulative) > 1e-6)[-1] + 1])
+    def quantile(self, fraction: float) -> float:
+        """The first edge that has at least this fraction in front of it, as do all later ones."""
+        return float(self.edges[np.flatnonzero(self.cumulative < fraction)[-1] + 1])
+
+
+class Galaxies(NamedTuple):
+    """Fractions, as [bin, shell]."""
+
+    inside: Array
+    behind: Array
 
 
 class Lenses(NamedTuple):
-    """What one cosmology fixes, whatever the galaxies are. Each but `power` has a value for each shell."""
+    """What one cosmology fixes, whatever the galaxies are. The first four have a value for each shell."""
 
     cotangent: Array
     """cot_K χ = cos_K χ / f_K(χ)."""
@@ -54,6 +64,8 @@ class Lenses(NamedTuple):
     inverse_depth: Array
     power: Array
     """P((ℓ + ½) / f_K) / f_K², as [node, ℓ]."""
+    feedback: Array | None
+    """The terms of `Feedback` at the same points."""
 
 
 class Limber:
@@ -62,38 +74,43 @@ class Limber:
     The galaxies are counted in thin shells. The spectrum is smooth, and is interpolated to the shells.
     """
 
-    def __init__(self, sources: Sequence[Sources], pairs: Array, ell: Array) -> None:
+    def __init__(self, sources: Sequence[Sources], pairs: Array, ell: Array, *, feedback: bool) -> None:
         # Nodes are spread in ln(1 + z / z₀), because most of the signal comes from well before the sources.
         z0 = min(bin.mean for bin in sources) / 3
-        farthest = max(bin.farthest for bin in sources) + _ROOM_TO_SHIFT
-        basis = Chebyshev(0.0, math.log1p(farthest / z0), _NODES)
-        self.z = z0 * np.expm1(basis.nodes)
-        steps = np.linspace(0.0, basis.high, 2 * _SHELLS + 1)
-        edges, centres = steps[::2], steps[1::2]
-        self._edges, self._one_plus_z = z0 * np.expm1(edges), 1 + z0 * np.expm1(centres)
-        self._to_shells = basis.interpolation(centres)
-        self._to_depths = np.diff(basis.interpolation(edges), axis=0)
+        farthest = max(bin.quantile(_ALL) for bin in sources) + _ROOM_TO_SHIFT
+        # A sine spreads them more evenly than Chebyshev's are (Kosloff & Tal-Ezer 1993).
+        basis, end = Chebyshev(-_STRETCH, _STRETCH, _NODES), math.asin(_STRETCH)
+        rate = math.log1p(farthest / z0) / (2 * end)
+        self.z = z0 * np.expm1(rate * (np.arcsin(basis.nodes) + end))
+        steps = np.linspace(-end, end, 2 * _SHELLS + 1)
+        z, to_steps = z0 * np.expm1(rate * (steps + end)), basis.interpolation(np.sin(steps))
+        self._edges, self._one_plus_z, self._to_shells = z[::2], 1 + z[1::2], to_steps[1::2].copy()
+        # χ / z is interpolated, so that the nearest shells keep their relative accuracy.
+        to_distances = z[:, None] * to_steps / self.z
+        self._to_radii_and_depths = np.vstack([to_distances[1::2], np.diff(to_distances[::2], axis=0)])
         self._ln_pivot_ratio = np.log(self._one_plus_z / (1 + _PIVOT))
         self._first, self._second = pairs.T.copy()
         self._ln_ell = np.log(ell + 0.5)
+        self._feedback = Feedback(self.z) if feedback else None
 
         # At fixed k the spectrum is far smoother in z than the integrand, whose k drifts through the wiggles.
-        coarse = Chebyshev(0.0, math.log1p(farthest), _POWER_NODES)
+        deepest = max(bin.quantile(_LENSED) for bin in sources)
+        coarse = Chebyshev(0.0, math.log1p(deepest), _POWER_NODES)
         self.z_power = np.expm1(coarse.nodes)
-        self._refine = coarse.interpolation(np.log1p(self.z))
-        self._since_today = coarse.interpolation(np.log(self._one_plus_z)) - coarse.interpolation(np.zeros(1))
+        self._refine = np.asfortranarray(_continued(coarse, np.log1p(self.z)))
+        self._since_today = _continued(coarse, np.log(self._one_plus_z)) - coarse.interpolation(np.zeros(1))
 
         self._histograms = [(bin.edges, bin.cumulative) for bin in sources]
         self.unshifted = self.galaxies(np.zeros(len(sources)))
 
-    def galaxies(self, shifts: Array) -> Array:
-        """The fraction [bin, shell] for n(z − shift). Galaxies that it moves below z = 0 are dropped."""
+    def galaxies(self, shifts: Array) -> Galaxies:
+        """For n(z − shift). Galaxies that it moves below z = 0 are dropped."""
         fronts = np.array(
             [np.interp(self._edges - by, *bin) for by, bin in zip(shifts, self._histograms, strict=True)]
         )
         fronts[:, -1] = 1.0
-        fractions: Array = (fronts[:, 1:] - fronts[:, :-1]) / (1 - fronts[:, :1])
-        return fractions
+        behind = (1 - fronts) / (1 - fronts[:, :1])
+        return Galaxies(behind[:, :-1] - behind[:, 1:], behind[:, 1:].copy())
 
     def lenses(
         self,
@@ -108,11 +125,14 @@ class Limber:
     ) -> Lenses:
         """From P[z, k], and from σ8 at the same redshifts if the galaxies are aligned."""
         at_nodes = _transverse(comoving, H0, omk)
-        ln_k = self._ln_ell - np.log(np.abs(at_nodes))[:, None]
+        inverse = np.abs(1 / at_nodes)[:, None]
+        ln_k = self._ln_ell + np.log(inverse)
         projected = power_at(ln_k, k, power, self._refine)
-        projected /= (at_nodes * at_nodes)[:, None]
+        projected *= inverse * inverse
 
-        radial, depth = self._to_shells.dot(comoving), self._to_depths.dot(comoving)
+        feedback = self._feedback.terms(ln_k - math.log(H0 / 100)) if self._feedback else None
+
+        radial, depth = self._to_radii_and_depths.dot(comoving).reshape(2, -1)
         transverse = _transverse(radial, H0, omk)
         squared = transverse * transverse
         cotangent = (_cosine(radial, H0, omk) if omk else 1.0) / transverse
@@ -120,25 +140,39 @@ class Limber:
         alignment = None
         if sigma8 is not None:
             alignment = -_ALIGNMENT * omegam * np.exp(-self._since_today.dot(np.log(sigma8)))
-        return Lenses(cotangent, convergence, alignment, 1 / depth, projected)
+        return Lenses(cotangent, convergence, alignment, 1 / depth, projected, feedback)
 
-    def kernels(self, lenses: Lenses, galaxies: Array, amplitude: float = 0.0, slope: float = 0.0) -> Array:
+    def kernels(
+        self, lenses: Lenses, galaxies: Galaxies, amplitude: float = 0.0, slope: float = 0.0
+    ) -> Array:
         """The shear of [bin, shell] for unit density contrast, with the NLA model's A_IA and η."""
         # f_K(χ' − χ) / f_K(χ') = f_K(χ) (cot_K χ − cot_K χ'), summed over the galaxies behind each shell.
-        behind = galaxies[:, ::-1]
-        drop = lenses.cotangent * behind.cumsum(axis=1)[:, ::-1]
-        drop -= (behind * lenses.cotangent[::-1]).cumsum(axis=1)[:, ::-1]
-        kernels: Array = drop * lenses.convergence
+        moments = (galaxies.inside * lenses.cotangent).cumsum(axis=1)
+        kernels: Array = (
+            galaxies.behind * lenses.cotangent + (moments - moments[:, -1:])
+        ) * lenses.convergence
         if lenses.alignment is not None:
-            kernels += galaxies * (lenses.alignment * (amplitude * np.exp(slope * self._ln_pivot_ratio)))
+            kernels += galaxies.inside * (
+                lenses.alignment * (amplitude * np.exp(slope * self._ln_pivot_ratio))
+            )
         return kernels
 
-    def spectra(self, lenses: Lenses, kernels: Array) -> Array:
+    def spectra(self, lenses: Lenses, kernels: Array, a_bary: float = NO_FEEDBACK) -> Array:
         """C_ℓ[pair, ℓ]."""
+        power = (
+            lenses.power if lenses.feedback is None else lenses.power * suppression(lenses.feedback, a_bary)
+        )
         weights = (kernels * lenses.inverse_depth).take(self._first, axis=0)
         weights *= kernels.take(self._second, axis=0)
-        spectra: Array = weights.dot(self._to_shells).dot(lenses.power)
+        spectra: Array = weights.dot(self._to_shells).dot(power)
         return spectra
+
+
+def _continued(basis: Chebyshev, points: Array) -> Array:
+    """Interpolation, which goes on past the end as a straight line."""
+    before, end = basis.interpolation(np.array([0.8, 1.0]) * basis.high)
+    beyond = np.maximum(points - basis.high, 0)[:, None] * ((end - before) / (0.2 * basis.high))
+    return np.asarray(basis.interpolation(np.minimum(points, basis.high)) + beyond)
 
 
 def _transverse(comoving: Array, h0: float, omk: float) -> Array:

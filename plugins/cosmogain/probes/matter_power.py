@@ -20,19 +20,22 @@ def power_at(wanted: Array, k: Array, power: Array, refine: Array | None = None)
 
     `refine` interpolates from the redshifts of P[z, k] to those of `wanted`, if they differ.
     """
-    ln_k, ln_power = np.log(k), np.log(power)
-    width = ln_k[1:] - ln_k[:-1]
-    parabolas = np.zeros((3, len(ln_power), width.size))
+    # Held as [k, z], neighbours in k are whole rows, which numpy subtracts several times faster.
+    ln_k, ln_power = np.log(k), np.log(power.T, order="C")
+    width = (ln_k[1:] - ln_k[:-1]).repeat(len(power)).reshape(-1, len(power))
+    parabolas = np.zeros((3, *width.shape))
     start, slope, bend = parabolas
-    start[:] = ln_power[:, :-1]
-    np.divide(ln_power[:, 1:] - start, width, out=slope)
-    np.divide(slope[:, 2:] - slope[:, :-2], width[2:] + 2 * width[1:-1] + width[:-2], out=bend[:, 1:-1])
+    start[:] = ln_power[:-1]
+    np.divide(ln_power[1:] - start, width, out=slope)
+    spans = width[1:] + width[:-1]
+    np.divide(slope[2:] - slope[:-2], spans[1:] + spans[:-1], out=bend[1:-1])
     slope -= bend * width
     if refine is not None:
-        parabolas = refine @ parabolas
-    column = ln_k[1:-1].searchsorted(wanted)
-    offset = wanted - ln_k.take(column)
-    column += np.arange(0, parabolas[0].size, width.size)[:, None]
-    start, slope, bend = parabolas.reshape(3, -1).take(column, axis=1)
+        parabolas = parabolas.reshape(-1, len(power)).dot(refine.T)
+    cell = ln_k[1:-1].searchsorted(wanted)
+    offset = wanted - ln_k.take(cell)
+    cell *= len(wanted)
+    cell += np.arange(len(wanted))[:, None]
+    start, slope, bend = parabolas.reshape(3, -1).take(cell, axis=1)
     interpolated: Array = np.exp(start + offset * (slope + offset * bend))
     return interpolated

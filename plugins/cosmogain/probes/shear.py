@@ -1,6 +1,6 @@
 """Cosmic shear."""
 
-from collections import deque
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,13 +13,14 @@ from cosmogain.common.plugin import stop
 from cosmogain.data import registry
 from cosmogain.probes.base import GaussianProbe
 from cosmogain.probes.cfhtlens_files import read_cfhtlens_2d, read_cfhtlens_tomographic
+from cosmogain.probes.feedback import NO_FEEDBACK
 from cosmogain.probes.gaussian import GaussianData
 from cosmogain.probes.hankel import Hankel
 from cosmogain.probes.lensing import Lenses, Limber
 from cosmogain.probes.matter_power import power_grid
 from cosmogain.probes.scale_cuts import kept
 from cosmogain.probes.shear_data import ShearData
-from cosmogain.probes.shear_nuisance import PerBin, alignment_params
+from cosmogain.probes.shear_nuisance import PerBin, alignment_params, feedback_params
 from cosmogain.probes.two_point import read_shear
 
 # Arcminutes. Below, ξ± rests on wavenumbers that no theory models; above, the sky is not flat.
@@ -34,15 +35,15 @@ class ShearProbe(GaussianProbe):
     speed: float = 5000
     k_max: float = 30.0
     cuts: str | dict[str, Any] | None = None
-    _aligned = False
+    _aligned = _with_feedback = False
     _spin = True
 
     def shear_data(self) -> tuple[ShearData, str]:
         """The data, and how to average over their angular bins."""
         raise NotImplementedError
 
-    def kernels(self, lenses: Lenses, params: Mapping[str, float]) -> Array:
-        return self._limber.kernels(lenses, self._limber.unshifted)
+    def spectra(self, lenses: Lenses, params: Mapping[str, float]) -> Array:
+        return self._limber.spectra(lenses, self._limber.kernels(lenses, self._limber.unshifted))
 
     def locate(self, name: str) -> Path:
         """A file of the probe's own data set, or else the user's."""
@@ -67,9 +68,8 @@ class ShearProbe(GaussianProbe):
             )
         pairs, pair = np.unique(np.sort(shear.bins, axis=1), axis=0, return_inverse=True)
         self._hankel = Hankel(pair.ravel(), shear.is_minus, *shear.annuli(average), spin=self._spin)
-        self._limber = Limber(shear.sources, pairs, self._hankel.ell)
-        # After a rejected step in the cosmology, cobaya goes back to the one before.
-        self._recent: deque[tuple[object, Lenses]] = deque(maxlen=3)
+        self._limber = Limber(shear.sources, pairs, self._hankel.ell, feedback=self._with_feedback)
+        self._recent: dict[object, Lenses] = {}
         return GaussianData(shear.values, shear.covariance, keep=keep, source=shear.path)
 
     def get_requirements(self) -> dict[str, Any]:
@@ -82,24 +82,22 @@ class ShearProbe(GaussianProbe):
         }
 
     def predict(self, **params: float) -> Array:
-        lenses = self._lenses(params)
-        return self._hankel.correlations(self._limber.spectra(lenses, self.kernels(lenses, params)))
+        return self._hankel.correlations(self.spectra(self._lenses(params), params))
 
     def _lenses(self, params: Mapping[str, float]) -> Lenses:
         """They are computed once for each cosmology, however often the nuisance parameters change."""
         limber, provider = self._limber, self.provider
-        cosmology = {name: params[name] for name in _COSMOLOGY}
+        h0, omegam, omk = (float(params[name]) for name in _COSMOLOGY)
         comoving = provider.get_comoving_radial_distance(limber.z)
         k, power = power_grid(provider, limber.z_power)
-        key = cosmology, comoving.tobytes(), power.tobytes()
-        for known, lenses in self._recent:
-            if known == key:
-                self._recent.remove((known, lenses))
-                break
-        else:
+        key = h0, omegam, omk, comoving.tobytes(), power.tobytes()
+        if (lenses := self._recent.pop(key, None)) is None:
             sigma8 = provider.get_sigma8_z(limber.z_power) if self._aligned else None
-            lenses = limber.lenses(comoving, k, power, sigma8, **cosmology)
-        self._recent.appendleft((key, lenses))
+            lenses = limber.lenses(comoving, k, power, sigma8, H0=h0, omegam=omegam, omk=omk)
+        self._recent[key] = lenses
+        # After a rejected step in the cosmology, cobaya goes back to the one before.
+        if len(self._recent) > 3:
+            del self._recent[next(iter(self._recent))]
         return lenses
 
 
@@ -127,14 +125,15 @@ class CFHTLenS(ShearProbe):
 
 
 class Shear(ShearProbe):
-    """Any ξ± in a CosmoSIS two-point file or a SACC file, with intrinsic alignments, redshift shifts and
-    multiplicative bias.
+    """Any ξ± in a CosmoSIS two-point file or a SACC file, with intrinsic alignments, redshift shifts,
+    multiplicative bias and baryonic feedback.
     """
 
     file: str | None = None
     angular_bins: str = "file"
     prefix: str = "shear_"
     alignments: str = "nla"
+    feedback: bool = False
     shifts: dict[str, Any] | None = None
     calibration: dict[str, Any] | None = None
     _alignment_limit = 5.0
@@ -149,6 +148,7 @@ class Shear(ShearProbe):
         if not (isinstance(prefix, str) and f"{prefix}A".isidentifier()):
             raise InputError(f"`prefix` starts the parameters' names, so it cannot be {prefix!r}.")
         params = alignment_params(prefix, options["alignments"], cls._alignment_limit)
+        params |= feedback_params(prefix) if options["feedback"] else {}
         for quantity in _per_bin(prefix, options["shifts"], options["calibration"]):
             params |= quantity.params() if quantity else {}
         return {**defaults, "params": params}
@@ -162,7 +162,7 @@ class Shear(ShearProbe):
             raise InputError("`file` must name a CosmoSIS two-point FITS file or a SACC file.")
         self._path = self.locate(self.file).resolve()
         shear = read_shear(self._path)
-        self._aligned = self.alignments.lower() != "none"
+        self._aligned, self._with_feedback = self.alignments.lower() != "none", self.feedback
         self._shifts, self._biases = (
             quantity.reader(len(shear.sources), self.locate) if quantity else None
             for quantity in _per_bin(self.prefix, self.shifts, self.calibration)
@@ -171,6 +171,12 @@ class Shear(ShearProbe):
 
     def initialize_with_provider(self, provider: Any) -> None:
         super().initialize_with_provider(provider)
+        for name, theory in provider.model.theory.items() if self.feedback else ():
+            settings = [*(getattr(theory, "extra_args", None) or {}).items(), *theory.input_params]
+            if re.search(
+                "feedback|hmcode_[al]", str([settings, getattr(theory, "extra_parameters", "")]).lower()
+            ):
+                raise stop(self.get_name(), f"The theory {name} has feedback already. Set `feedback: false`.")
         own = set(self.input_params).difference(_COSMOLOGY)
         for name, other in provider.model.likelihood.items():
             if isinstance(other, Shear) and other is not self and (shared := own & set(other.input_params)):
@@ -178,14 +184,14 @@ class Shear(ShearProbe):
                     self.get_name(), f"This and {name} would share {min(shared)}. Give each a `prefix`."
                 )
 
-    def kernels(self, lenses: Lenses, params: Mapping[str, float]) -> Array:
+    def spectra(self, lenses: Lenses, params: Mapping[str, float]) -> Array:
         limber = self._limber
         galaxies = limber.galaxies(self._shifts(params)) if self._shifts else limber.unshifted
         amplitude, slope = params.get(f"{self.prefix}A_IA", 0.0), params.get(f"{self.prefix}eta_IA", 0.0)
         kernels = limber.kernels(lenses, galaxies, amplitude, slope)
         if self._biases:
             kernels *= 1 + self._biases(params)[:, None]
-        return kernels
+        return limber.spectra(lenses, kernels, params.get(f"{self.prefix}A_bary", NO_FEEDBACK))
 
 
 def _per_bin(prefix: str, shifts: Any, calibration: Any) -> list[PerBin | None]:
@@ -212,7 +218,7 @@ class DESY3(Shear):
 
 class KiDS1000(Shear):
     r"""The shear correlation functions of KiDS-1000 \cite{KiDS:2020suj}, with its scale cuts and its priors
-    on alignments and redshifts, but no baryonic feedback. Its covariance includes the multiplicative bias.
+    on alignments, redshifts and feedback. Its covariance includes the multiplicative bias.
     """
 
     file: str | None = (
@@ -222,6 +228,7 @@ class KiDS1000(Shear):
     cuts: str | dict[str, Any] | None = {"xi_plus": 0.5, "xi_minus": 4}
     angular_bins: str = "log"
     prefix: str = "KiDS1000_"
+    feedback: bool = True
     # KiDS quotes estimated minus true redshift, which has the other sign.
     shifts: dict[str, Any] | None = {
         "mean": [0.0, -0.002, -0.013, -0.011, 0.006],

@@ -9,7 +9,8 @@ import numpy as np
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.common.tables import read_numbers
-from cosmogain.probes.gaussian import cholesky
+from cosmogain.probes.feedback import NO_FEEDBACK, STRONGEST
+from cosmogain.stats.normal import covariance_factor
 
 _ALIGNMENTS = {"none": (), "nla": ("A_IA",), "nla_z": ("A_IA", "eta_IA")}
 _LABELS = {"A_IA": r"A_\mathrm{IA}", "eta_IA": r"\eta_\mathrm{IA}", "dz": r"\Delta z", "m": "m"}
@@ -29,6 +30,11 @@ def alignment_params(prefix: str, model: object, limit: float) -> dict[str, Any]
         }
         for symbol in _ALIGNMENTS[name]
     }
+
+
+def feedback_params(prefix: str) -> dict[str, Any]:
+    prior = {"min": STRONGEST, "max": NO_FEEDBACK}
+    return {f"{prefix}A_bary": {"prior": prior, "proposal": 0.2, "latex": _label(prefix, r"A_\mathrm{bary}")}}
 
 
 class PerBin:
@@ -88,7 +94,7 @@ class PerBin:
         covariance = (
             read_numbers(locate(stated)) if isinstance(stated, str) else self._numbers("covariance", 2)
         )
-        factor = cholesky(covariance, bins, self._option)
+        factor = covariance_factor(covariance, bins, self._option)
         return lambda params: mean + factor.dot([params[name] for name in names])
 
 

@@ -85,9 +85,8 @@ class LateTheory(StopsClearly, BoltzmannBase):
 
     def initialize_with_params(self) -> None:
         super().initialize_with_params()
-        self._given = {self.translate_param(name) for name in self.input_params}
-        self._aliased = self._given != set(self.input_params)
-        self._given |= set(self._settings.fixed)
+        self._names = {name: self.translate_param(name) for name in self.input_params}
+        self._given = {*self._names.values(), *self._settings.fixed}
         self._require_one_of(["H0", "cosmomc_theta"], "the expansion history")
         self._require_one_of(["ombh2"], "the expansion history")
         self._require_one_of(["omch2"], "the expansion history")
@@ -124,8 +123,8 @@ class LateTheory(StopsClearly, BoltzmannBase):
                     raise self._stop(error) from None
 
     def calculate(self, state: dict[str, Any], want_derived: bool = True, **params: float) -> bool:
-        if self._aliased:
-            params = {self.translate_param(name): value for name, value in params.items()}
+        # Samplers pass numpy's scalars, whose arithmetic is several times slower.
+        params = {self._names[name]: float(value) for name, value in params.items()}
         params.update(self._settings.fixed)
         try:
             background = self._settings.background(params)

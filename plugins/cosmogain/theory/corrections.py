@@ -39,11 +39,13 @@ def transfer_ratio(ombh2: float, omch2: float) -> Array:
 
 
 def gas_pressure(background: Background, ln_k: Array) -> Array:
-    """The factor by which gas fails to cluster near its Jeans scale, beyond the end of `transfer_ratio`."""
-    table = load_table("pressure")
-    jeans = table["ln_k_over_root_matter"] + 0.5 * math.log(background.omcbh2)
-    lag = np.interp(ln_k, jeans, table["lag"]) - np.interp(math.log(TRANSFER_K_MAX), jeans, table["lag"])
-    return np.exp(np.maximum(lag, 0) * (-background.ombh2 / background.omcbh2))
+    """The change in ln P as gas fails to cluster near its Jeans scale, beyond the end of `transfer_ratio`."""
+    table, shift = load_table("pressure"), 0.5 * math.log(background.omcbh2)
+    lag = np.interp(
+        np.maximum(ln_k, math.log(TRANSFER_K_MAX)), table["ln_k_over_root_matter"] + shift, table["lag"]
+    )
+    change: Array = (lag - lag[0]) * (-2 * background.ombh2 / background.omcbh2)
+    return change
 
 
 def light_terms(background: Background, snapshots: Snapshots) -> tuple[Array, Array]:
@@ -55,11 +57,10 @@ def light_terms(background: Background, snapshots: Snapshots) -> tuple[Array, Ar
     baryons = min(background.ombh2 / background.omcbh2, 0.5)
     amplitudes = [fraction, fraction * mass, fraction * mass**2, fraction * baryons, fraction**2]
     amplitudes += [equality, equality * baryons]
-    in_parameters = np.array([x * y for x in amplitudes for y in (1, ln_matter, ln_matter**2)])
-    in_parameters *= matter / background.omcbh2
+    trends = [matter / background.omcbh2 * trend for trend in (1, ln_matter, ln_matter**2)]
+    in_parameters = np.array([x * y for x in amplitudes for y in trends], dtype=float)
 
-    a = snapshots.epochs.a
-    dilution = np.log(background.rate_squared(snapshots.epochs) * a**3 / background.omcbh2)
+    dilution = np.log(background.rate_squared(snapshots.epochs) / (background.omcbh2 * snapshots.compression))
     return in_parameters, np.concatenate([snapshots.time_terms, dilution[:, None]], axis=1)
 
 

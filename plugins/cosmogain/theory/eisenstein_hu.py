@@ -21,9 +21,9 @@ def smooth(k: Array, ombh2: float, ommh2: float, sound_horizon: float) -> Array:
     baryons = ombh2 / ommh2
     alpha = math.exp(baryons * (0.38 * math.log(22.3 * ommh2) * baryons - 0.328 * math.log(431 * ommh2)))
     step = np.square(np.square(k * (0.43 * sound_horizon)))
-    q = k * (_THETA_SQUARED / ommh2) / (alpha + (1 - alpha) / (1 + step))
+    q = k * (_THETA_SQUARED / ommh2) / (alpha + (1 - alpha) / (1.0 + step))
     logarithm = np.log(2 * math.e + 1.8 * q)
-    transfer: Array = logarithm / (logarithm + (14.2 + 731 / (1 + 62.5 * q)) * q * q)
+    transfer: Array = logarithm / (logarithm + (14.2 + 731.0 / (1.0 + 62.5 * q)) * q * q)
     return transfer
 
 

@@ -22,7 +22,7 @@ def _integration(ln_a: Array) -> Array:
 
 _EPOCHS = Epochs(np.exp(_LN_A))
 _INTEGRATE = _integration(_LN_A)
-_IDENTITY = np.eye(_LN_A.size)
+_TRANSPOSED = _INTEGRATE.T.copy()
 
 
 class Snapshots:
@@ -31,6 +31,7 @@ class Snapshots:
     def __init__(self, z: Array) -> None:
         self.z = z
         self.epochs = Epochs(1 / (1 + z))
+        self.compression = (1 + z) ** 3
         self.integration = _integration(-np.log1p(z))
         self.time_terms = np.column_stack([np.vander(np.log1p(z), 3), z])
 
@@ -49,11 +50,12 @@ class Growth:
         self._first_horizon = 2 * (early_rate - math.sqrt(radiation)) / matter
 
         pull, drift = 1.5 * matter * self._slowness, self._slowness / _EPOCHS.a
-        to_momentum, to_factor = _INTEGRATE * pull, _INTEGRATE * drift
-        free_motion = self._first_factor + self._first_momentum * to_factor.sum(axis=1)
-        factor = dgesv(_IDENTITY - to_factor.dot(to_momentum), free_motion)[2]
-        self._momentum_slope = pull * factor
-        self._factor_slope = drift * (self._first_momentum + to_momentum.dot(factor))
+        # The unknown is v' = pull · D. The transpose is in the order that LAPACK wants, so nothing is copied.
+        system = _TRANSPOSED.dot(_TRANSPOSED * -drift[:, None])
+        system.ravel()[:: pull.size + 1] += 1 / pull
+        free_motion = self._first_factor + self._first_momentum * _INTEGRATE.dot(drift)
+        self._momentum_slope = dgesv(system.T, free_motion, overwrite_a=True)[2]
+        self._factor_slope = drift * (self._first_momentum + _INTEGRATE.dot(self._momentum_slope))
 
     def factor(self, snapshots: Snapshots) -> Array:
         """D, which tends to a in the matter era."""

@@ -16,81 +16,103 @@ from cosmogain.theory.wavenumbers import WEIGHTS, X
 _STEP = 0.2
 _LN_RADII = np.arange(math.log(1.5e-5), math.log(3.0), _STEP)
 _FILTERS = WEIGHTS[:, None] * np.exp(-np.minimum(np.square(X[:, None] * np.exp(_LN_RADII)), 200))
-_STENCIL = np.arange(-1, 3)
-_TO_CUBIC = np.linalg.inv(np.vander(_STENCIL, increasing=True))
+_STENCIL = np.arange(4)
+_TO_CUBIC = np.linalg.inv(np.vander(_STENCIL - 1, increasing=True)).T
+_COUNT_INNER = np.pad(np.ones(_LN_RADII.size - 4, dtype=int), 2)
+_LN_SECOND_RADIUS = float(_LN_RADII[1])
 
 # As in CAMB, a spectrum stays linear if σ < 1 at 0.01 Mpc/h, and below k = 0.005 h/Mpc.
 _SMALLEST_RADIUS, _LOWEST_WAVENUMBER = 0.01, 0.005
-
-# Eqs. A6 to A13. Columns: 1, n, n², n³, n⁴, C, Ω_de (1 + w), f_ν, f_ν n².
-_FITS = np.array(
-    [
-        [1.5222, 2.8553, 2.3706, 0.9903, 0.2250, -0.6038, 0.1749, 0, 0],  # log10 a
-        [-0.5642, 0.5864, 0.5716, 0, 0, -1.5474, 0.2279, 0, 0],  # log10 b
-        [0.3698, 2.0404, 0.8161, 0, 0, 0.5869, 0, 0, 0],  # log10 c
-        [5.2105, 3.6902, 0, 0, 0, 0, 0, 0, 0],  # log10 ν
-        [0.1971, -0.0843, 0, 0, 0, 0.8460, 0, 0, 0],  # γ
-        [6.0835, 1.3373, -0.1959, 0, 0, -5.5274, 0, 0, 0],  # ±α
-        [2.0379, -0.7354, 0.3157, 1.2490, 0.3980, -0.1682, 0, 1.081, 0.395],  # β
-    ]
-)
-_FITS[:4] *= math.log(10)
-# Eq. A14, and its counterpart with no dark energy (Smith et al. 2003, Eq. C17): powers of Ω_m.
-_POWERS_FLAT = np.array([[-0.0307], [-0.0585], [0.0743]])
-_POWERS_OPEN = np.array([[-0.0732], [-0.1423], [0.0725]])
+_LN_10, _TO_CURVATURE = math.log(10), -2 / _STEP**2
 
 
-def _nonlinear_scale(linear: Array) -> tuple[Array, Array, Array]:
-    """ln(R / r_drag) at which σ(R) = 1, and the effective index n and curvature C there (Eqs. A4, A5)."""
-    variance = linear.dot(_FILTERS)
-    last_above = (variance[:, 2:-2] > 1).sum(axis=1) + 1
-    nearby = variance[np.arange(len(variance))[:, None], last_above[:, None] + _STENCIL]
-    c0, c1, c2, c3 = _TO_CUBIC.dot(np.log(nearby).T)
+def _nonlinear_scale(first: int, c0: float, c1: float, c2: float, c3: float) -> tuple[float, float, float]:
+    """ln(R / r_drag) at which σ(R) = 1, and the effective index n and curvature C there (Eqs. A4, A5).
+
+    The cubic is ln σ², through the four radii from `first` on.
+    """
     # ln σ² is so nearly straight that one refinement of the chord's root is enough.
-    t = np.minimum(np.maximum(-c0 / (c1 + c2 + c3), -1), 2)
-    t = np.minimum(np.maximum(-c0 / (c1 + t * (c2 + t * c3)), -1), 2)
-    bend = c2 + 3 * t * c3
-    return _LN_RADII[last_above] + _STEP * t, -3 - (c1 + t * (c2 + bend)) / _STEP, bend * (-2 / _STEP**2)
+    t = -c0 / (c1 + c2 + c3)
+    t = -c0 / (c1 + t * (c2 + t * c3))
+    t = -1.0 if t < -1.0 else 2.0 if t > 2.0 else t
+    bend = c2 + 3.0 * t * c3
+    return (
+        _LN_SECOND_RADIUS + _STEP * (first + t),
+        -3.0 - (c1 + t * (c2 + bend)) / _STEP,
+        bend * _TO_CURVATURE,
+    )
+
+
+def _coefficients(
+    ln_radius: float, n: float, c: float, omega_m: float, omega_de: float, w: float, neutrinos: float
+) -> tuple[float, ...]:
+    """Eqs. A6 to A14 at one redshift. For a few redshifts, floats are three times faster than arrays."""
+    pressure = omega_de * (1.0 + w)
+    log_a = 1.5222 + n * (2.8553 + n * (2.3706 + n * (0.9903 + 0.2250 * n))) - 0.6038 * c + 0.1749 * pressure
+    log_b = -0.5642 + n * (0.5864 + 0.5716 * n) - 1.5474 * c + 0.2279 * pressure
+    log_c = 0.3698 + n * (2.0404 + 0.8161 * n) + 0.5869 * c
+    steep = 3.0 - (0.1971 - 0.0843 * n + 0.8460 * c)
+    alpha = abs(6.0835 + n * (1.3373 - 0.1959 * n) - 5.5274 * c)
+    beta = 2.0379 + n * (-0.7354 + n * (0.3157 + n * (1.2490 + 0.3980 * n))) - 0.1682 * c
+    beta += neutrinos * (1.081 + 0.395 * n * n)
+    nu = 10.0 ** min(5.2105 + 3.6902 * n, 100.0)
+
+    # CAMB interpolates to the fits with no dark energy (Smith et al. 2003, Eq. C17), except near Ω_m = 1.
+    f1 = f2 = f3 = 1.0
+    if abs(1.0 - omega_m) > 0.01:
+        flat = omega_de / (1.0 - omega_m)
+        f1, f2, f3 = omega_m**-0.0307 * flat, omega_m**-0.0585 * flat, omega_m**0.0743 * flat
+        if abs(curved := 1.0 - flat) > 1e-12:
+            f1 += omega_m**-0.0732 * curved
+            f2 += omega_m**-0.1423 * curved
+            f3 += omega_m**0.0725 * curved
+
+    # Every power of y = kR in Eqs. A2 and A3 is exp(slope · ln k + intercept).
+    rise = 3.0 * f1, _LN_10 * log_a + 3.0 * f1 * ln_radius
+    knee = f2, _LN_10 * log_b + f2 * ln_radius
+    fall = steep, steep * (_LN_10 * log_c + math.log(f3) + ln_radius)
+    return (*rise, *knee, *fall, math.exp(ln_radius), nu, alpha, beta)
+
+
+def _table(spectrum: LinearSpectrum, snapshots: Snapshots, linear: Array) -> Array:
+    """`_coefficients` at each redshift."""
+    b, ln_rdrag = spectrum.background, math.log(spectrum.rdrag)
+    variance = linear.dot(_FILTERS)
+    firsts = (variance > 1.0).dot(_COUNT_INNER)
+    starts = firsts + np.arange(0, variance.size, _LN_RADII.size)
+    cubics = np.log(variance.take(starts[:, None] + _STENCIL)).dot(_TO_CUBIC)
+    neutrinos, rows = b.omnuh2 / b.ommh2, []
+    columns = snapshots.epochs.a, b.dark_energy(snapshots.epochs), firsts, cubics
+    for a, dark_energy, first, cubic in zip(*(column.tolist() for column in columns), strict=True):
+        ln_radius, n, curvature = _nonlinear_scale(first, *cubic)
+        matter = b.ommh2 / (a * a * a)
+        total = matter + dark_energy + b.omkh2 / (a * a)
+        w = b.w + b.wa * (1.0 - a)
+        rows += _coefficients(
+            ln_radius + ln_rdrag, n, curvature, matter / total, dark_energy / total, w, neutrinos
+        )
+    return np.array(rows).reshape(len(linear), -1)
 
 
 def halofit(spectrum: LinearSpectrum, snapshots: Snapshots, linear: Array, stop: int) -> Array:
     """The non-linear Δ²[z, k] for the first `stop` wavenumbers, from the linear one on the whole grid."""
-    background, a = spectrum.background, snapshots.epochs.a
-    ln_radius, n, curvature = _nonlinear_scale(linear)
-    ln_radius += math.log(spectrum.rdrag)
+    h, neutrinos = spectrum.background.h, spectrum.background.omnuh2 / spectrum.background.ommh2
+    start = int(spectrum.k.searchsorted(_LOWEST_WAVENUMBER * h))
+    k, below = spectrum.k[start:stop], linear[:, start:stop].copy()
+    table = _table(spectrum, snapshots, linear)
+    lines = table[:, :6].reshape(-1, 3, 2).transpose(1, 0, 2).reshape(-1, 2)
+    abscissa = np.empty((2, k.size))
+    abscissa[0], abscissa[1] = spectrum.ln_k[start:stop], 1.0
+    rise, knee, fall = np.exp(lines.dot(abscissa)).reshape(3, -1, k.size)
+    radius, nu, alpha, beta = table.T[6:].repeat(k.size).reshape(4, -1, k.size)
 
-    matter, dark_energy = background.ommh2 / a**3, background.dark_energy(snapshots.epochs)
-    total = matter + dark_energy + background.omkh2 / (a * a)
-    omega_m, omega_de = matter / total, dark_energy / total
-    neutrinos = background.omnuh2 / background.ommh2
-    n2, one = n * n, np.ones_like(n)
-    pressure = omega_de * (1 + background.w + background.wa * (1 - a))
-    terms = np.array([one, n, n2, n2 * n, n2 * n2, curvature, pressure, neutrinos * one, neutrinos * n2])
-    ln_a, ln_b, ln_c, ln_nu, gamma, alpha, beta = _FITS.dot(terms)
-
-    # CAMB interpolates between the open and flat fits, and uses neither within 0.01 of Ω_m = 1.
-    omega_m[np.abs(1 - omega_m) <= 0.01] = 1.0
-    open_fit = omega_m**_POWERS_OPEN
-    f1, f2, f3 = open_fit + (omega_m**_POWERS_FLAT - open_fit) * (omega_de / (1 - omega_m + 1e-30))
-
-    # Every power of y = kR in Eqs. A2 and A3 is exp(slope · ln y + intercept).
-    start = int(spectrum.k.searchsorted(_LOWEST_WAVENUMBER * background.h))
-    slopes = np.array([3 * f1, f2, 3 - gamma])
-    intercepts = np.array([ln_a + math.log1p(0.977 * neutrinos), ln_b, (3 - gamma) * (ln_c + np.log(f3))])
-    powers = slopes[:, :, None] * spectrum.ln_k[start:stop]
-    powers += (intercepts + slopes * ln_radius)[:, :, None]
-    rise, knee, fall = np.exp(powers, out=powers)
-    k = spectrum.k[start:stop]
-    y = np.exp(ln_radius)[:, None] * k
-    y2 = y * y
-    one_halo = rise * y2 / ((1 + knee + fall) * (y2 + np.exp(ln_nu)[:, None]))
-
-    kh2 = np.square(k / background.h)
-    boosted = linear[:, start:stop] * (1 + 47.48 * neutrinos * kh2 / (1 + 1.5 * kh2))
-    exponent = np.maximum(beta[:, None] * np.log(1 + boosted) - 0.25 * y - 0.125 * y2, -100)
-    two_halo = linear[:, start:stop] * np.exp(exponent) / (1 + np.abs(alpha)[:, None] * boosted)
+    y = radius * k
+    y2, k2 = y * y, k * k
+    one_halo = (1 + 0.977 * neutrinos) * rise * y2 / ((1.0 + knee + fall) * (y2 + nu))
+    boosted = below * (1.0 + (47.48 / 1.5 * neutrinos) * k2 / (h * h / 1.5 + k2))
+    exponent = np.maximum(beta * np.log(1.0 + boosted) - 0.125 * (y + y + y2), -100.0)
+    two_halo = below * np.exp(exponent) / (1.0 + alpha * boosted)
 
     nonlinear = linear[:, :stop].copy()
-    collapsed = ln_radius > math.log(_SMALLEST_RADIUS / background.h)
-    np.add(one_halo, two_halo, out=nonlinear[:, start:], where=collapsed[:, None])
+    np.copyto(nonlinear[:, start:], one_halo + two_halo, where=radius > _SMALLEST_RADIUS / h)
     return nonlinear

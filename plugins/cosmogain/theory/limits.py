@@ -9,7 +9,7 @@ POTENTIAL_MULTIPOLE = 10_000
 
 
 def require(product: str, name: str, value: float, low: float, high: float) -> None:
-    if not low <= value <= high:
+    if not low - 1e-9 <= value <= high + 1e-9:
         raise InputError(
             f"{name} = {value:.6g} is outside the range, {low:g} to {high:g}, in which {product} is "
             "calibrated. Narrow the prior, or use the theory `camb`."
@@ -24,7 +24,7 @@ def require_acoustic_range(background: Background) -> None:
 
 def require_power_range(background: Background) -> None:
     product, neutrinos = "the matter power spectrum", background.neutrinos
-    require(product, "H0", round(100 * background.h, 9), 20, 100)
+    require(product, "H0", 100 * background.h, 20, 100)
     require(product, "omk", background.omk, -0.3, 0.3)
     require(product, "mnu", neutrinos.mnu, 0, 0.06)
     if neutrinos.mnu:

@@ -23,31 +23,40 @@ class LinearSpectrum:
     def __init__(self, background: Background, rdrag: float, ns: float, *, corrected: bool = True) -> None:
         self.background, self.rdrag, self.corrected = background, rdrag, corrected
         self.growth = Growth(background)
+        self._last: tuple[Snapshots, Array] | None = None
         self.k, self.ln_k = X / rdrag, LN_X - math.log(rdrag)
-        self._primordial = np.exp((ns - 1) * (self.ln_k - math.log(PIVOT)))
+        self._ns = ns
         # δ = poisson · (k² − 3K) · T · D for a unit curvature perturbation.
         self.poisson = 0.4 * HUBBLE_DISTANCE**2 / background.omcbh2
         # The longest mode of a closed universe has k² = 8K.
-        self.first_mode = int(self.k.searchsorted(math.sqrt(8 * max(background.curvature, 0))))
+        self.first_mode = (
+            int(self.k.searchsorted(math.sqrt(8 * background.curvature))) if background.omk < 0 else 0
+        )
 
     @cached_property
     def _shape(self) -> Array:
         """The part of Δ² that does not depend on time."""
         background = self.background
+        ln_tilt = (self._ns - 1) * (self.ln_k - math.log(PIVOT))
         if self.corrected:
             transfer = eisenstein_hu.smooth(self.k, background.ombh2, background.omcbh2, self.rdrag)
             transfer *= corrections.transfer_ratio(background.ombh2, background.omch2)
-            transfer *= corrections.gas_pressure(background, self.ln_k)
+            ln_tilt += corrections.gas_pressure(background, self.ln_k)
         else:
             transfer = eisenstein_hu.with_oscillations(self.k, background.ombh2, background.omcbh2)
         contrast = self.poisson * (self.k * self.k - 3 * background.curvature) * transfer
         contrast[: self.first_mode] = 0.0
-        shape: Array = self._primordial * contrast * contrast
+        shape: Array = np.exp(ln_tilt) * contrast * contrast
         return shape
 
     def at(self, snapshots: Snapshots) -> Array:
-        """Δ²[z, k]."""
-        spectrum: Array = np.square(self.growth.factor(snapshots))[:, None] * self._shape
+        """Δ²[z, k]. Probes often ask for P(k) and σ8 at the same redshifts, so the last is kept."""
+        if self._last is None or self._last[0] is not snapshots:
+            self._last = snapshots, self._evolved(snapshots)
+        return self._last[1]
+
+    def _evolved(self, snapshots: Snapshots) -> Array:
+        spectrum: Array = np.square(self.growth.factor(snapshots))[:, None].dot(self._shape[None])
         if self.corrected:
             change = corrections.light(self.background, snapshots)
             if not self.background.is_lambda:
@@ -58,10 +67,15 @@ class LinearSpectrum:
 
     def variance8(self, snapshots: Snapshots) -> Array:
         """σ8² at each redshift."""
-        x = self.k * (8 / self.background.h)
-        top_hat = 3 * (np.sin(x) - x * np.cos(x)) / (x * x * x)
-        # Where the grid cannot follow the window's oscillations, their mean takes over.
-        faded = -np.expm1(-((x / 9) ** 8))
-        window = (1 - faded) * top_hat**2 + faded * 4.5 * (1 + x * x) / x**6
-        variance: Array = self.at(snapshots).dot(WEIGHTS * window)
+        variance: Array = self.at(snapshots).dot(self._window8)
         return variance
+
+    @cached_property
+    def _window8(self) -> Array:
+        x = self.k * (8 / self.background.h)
+        x2 = x * x
+        # Where the grid cannot follow the window's oscillations, their mean takes over.
+        faded = np.expm1(-np.square(np.square(x2 / 81)))
+        ripples = (1 + faded) * np.square(np.sin(x) - x * np.cos(x)) - faded * 0.5 * (1 + x2)
+        window: Array = 9 * WEIGHTS * ripples / (x2 * x2 * x2)
+        return window

@@ -103,8 +103,7 @@ class Universe:
         """k, which reaches past `k_max`, and P[z, k]."""
         spectrum = self.spectrum
         stop = int(spectrum.k.searchsorted(max(k_max, 0.1))) + 1
-        dimensionless = spectrum.at(at.snapshots)
-        dimensionless *= self.amplitude
+        dimensionless = self.amplitude * spectrum.at(at.snapshots)
         if nonlinear:
             dimensionless = halofit(spectrum, at.snapshots, dimensionless, stop)
         k = spectrum.k[spectrum.first_mode : stop]
