@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,6 +25,18 @@ def atomic(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
+
+
+def file_names(labels: list[str]) -> list[str]:
+    """A safe file name for each label, different even where letter case is ignored."""
+    names: list[str] = []
+    for label in labels:
+        name = stem = re.sub(r"[^\w+-]+", "_", label, flags=re.ASCII).strip("_")[:150] or "chain"
+        while name.lower() in map(str.lower, names):
+            name = f"{stem}-{len(names)}"
+            stem = name
+        names.append(name)
+    return names
 
 
 def to_json(content: Mapping[str, Any]) -> str:

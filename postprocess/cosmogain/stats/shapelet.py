@@ -9,10 +9,11 @@ from numpy.typing import ArrayLike
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
+from cosmogain.stats import hermite
 from cosmogain.stats.convergence import autocorrelation_time, groups, thinned
 from cosmogain.stats.estimate import Estimate
 from cosmogain.stats.interop import as_samples
-from cosmogain.stats.polynomials import count, terms
+from cosmogain.stats.polynomials import count
 from cosmogain.stats.samples import Samples, as_floats, require_spread
 
 MOST_DIMENSIONS = 12
@@ -21,7 +22,6 @@ _MOST_CANDIDATES = 7000
 _MOST_KEPT = 600
 _SCALES = (0.5, 0.7, 0.85, 1.0, 1.1, 1.3, 1.6)
 _CUTS = np.geomspace(200, 2, 21)
-_CHUNK = 2000
 _NORMALISING_DRAWS = 8000
 
 
@@ -49,6 +49,13 @@ class Shapelets:
             raise InputError(f"Expected points of shape (..., {len(self.centre)}), got {given.shape}.")
         log_pdf = _log_series(self, given.reshape(-1, len(self.centre)), np.array([len(self.orders)]))
         return np.asarray(log_pdf[0].reshape(given.shape[:-1]) - self.log_norm)
+
+    def refit(self, samples: Samples, *, seed: int = 0) -> "Shapelets":
+        """The same orders, cut and scale, with the centre, shape and coefficients of other samples."""
+        whitener = _whitener(samples, self.scale)
+        coefficients = hermite.weighted_sums(*_projected(samples, whitener), self.orders)
+        series = replace(self, centre=samples.mean, whitener=whitener, coefficients=coefficients)
+        return replace(series, log_norm=float(_log_norms(series, np.array([len(self.orders)]), seed)[0]))
 
 
 def fit_shapelets(
@@ -87,15 +94,21 @@ def shapelet_gain(prior: Samples, posterior: Samples, seed: int) -> Estimate:
     def mean(series: Shapelets, over: Samples) -> float:
         return float(over.weights @ series.log_pdf(over.values))
 
-    without_old = [-mean(_refit(old, part, seed), posterior) for part in _jackknife(prior)]
-    without_new = [mean(_refit(new, part, seed), part) - mean(old, part) for part in _jackknife(posterior)]
+    log_prior = old.log_pdf(posterior.values)
+    without_old = [-mean(old.refit(part, seed=seed), posterior) for _, part in _jackknife(prior)]
+    without_new = [
+        mean(new.refit(part, seed=seed), part) - part.weights @ np.delete(log_prior, rows)
+        for rows, part in _jackknife(posterior)
+    ]
     variance = sum((len(replicas) - 1) * np.var(replicas) for replicas in (without_old, without_new))
     note = (
         f"Shapelets: {len(old.orders)} for the prior (ν = {old.cut:.3g}, λ = {old.scale:g}) and "
         f"{len(new.orders)} for the posterior (ν = {new.cut:.3g}, λ = {new.scale:g}). "
         "The error leaves out the series' bias, which is large for hard edges and strong curvature."
     )
-    return Estimate(mean(new, posterior) - mean(old, posterior), float(np.sqrt(variance)), (note,))
+    return Estimate(
+        mean(new, posterior) - float(posterior.weights @ log_prior), float(np.sqrt(variance)), (note,)
+    )
 
 
 def _reweighted(samples: Samples, rows: slice | Array, *, keep: bool) -> Samples:
@@ -105,8 +118,9 @@ def _reweighted(samples: Samples, rows: slice | Array, *, keep: bool) -> Samples
     return Samples(samples.values[chosen], samples.weights[chosen], lengths=lengths)
 
 
-def _jackknife(samples: Samples) -> Iterator[Samples]:
-    return (_reweighted(samples, rows, keep=False) for rows in groups(samples, 10))
+def _jackknife(samples: Samples) -> Iterator[tuple[slice | Array, Samples]]:
+    """Each group of rows, and the samples without it."""
+    return ((rows, _reweighted(samples, rows, keep=False)) for rows in groups(samples, 10))
 
 
 def _tune(samples: Samples, cuts: Array, scales: tuple[float, ...], seed: int) -> tuple[float, float]:
@@ -115,9 +129,9 @@ def _tune(samples: Samples, cuts: Array, scales: tuple[float, ...], seed: int) -
     options = []
     for scale in scales:
         series = _expand(train, scale)
-        sizes = _sizes(series, cuts)
+        sizes, first = np.unique(_sizes(series, cuts), return_index=True)
         likelihoods = _log_series(series, test.values, sizes) @ test.weights - _log_norms(series, sizes, seed)
-        options.append((likelihoods.max(), float(cuts[likelihoods.argmax()]), scale))
+        options.append((likelihoods.max(), float(cuts[first[likelihoods.argmax()]]), scale))
     return max(options)[1:]
 
 
@@ -132,78 +146,29 @@ def _whitener(samples: Samples, scale: float) -> Array:
     return np.asarray((axes / np.sqrt(scale * variances)) @ axes.T / spread)
 
 
-def _hermite(y: Array, order: int) -> Array:
-    """φₙ(y) e^(y²/2) for n up to `order`, (order + 1, d, n), by recurrence."""
-    table = np.zeros((order + 2, *y.shape))
-    table[1] = np.pi**-0.25
-    for n in range(1, order + 1):
-        table[n + 1] = np.sqrt(2 / n) * y * table[n] - np.sqrt((n - 1) / n) * table[n - 1]
-    return table[1:]
-
-
-def _products(table: Array, orders: Array) -> Array:
-    result = np.ones((len(orders), table.shape[2]))
-    for axis, column in enumerate(orders.T):
-        result *= table[column, axis]
-    return result
-
-
-def _all_orders(dim: int, order: int) -> Array:
-    return np.array([[term.count(axis) for axis in range(dim)] for term in terms(dim, order)], dtype=int)
+def _projected(samples: Samples, whitener: Array) -> tuple[Array, Array]:
+    """The whitened rows (d, n), and their weights times the shapelets' Gaussian factor."""
+    y = whitener @ (samples.values - samples.mean).T
+    return y, samples.weights * np.exp(-(y**2).sum(axis=0) / 2)
 
 
 def _expand(samples: Samples, scale: float) -> Shapelets:
-    """The coefficients (A.2) with the highest signal to noise, among all up to a total order.
-
-    A shapelet is a product over two halves of the axes, so all of their means are one matrix product.
-    """
-    dim, half = samples.dim, samples.dim // 2
-    order = max(k for k in range(_MOST_ORDER + 1) if count(dim, k) <= _MOST_CANDIDATES)
-    left, right = _all_orders(half, order), _all_orders(dim - half, order)
+    """The coefficients (A.2) with the highest signal to noise, among all up to a total order."""
+    order = max(k for k in range(_MOST_ORDER + 1) if count(samples.dim, k) <= _MOST_CANDIDATES)
     whitener = _whitener(samples, scale)
-    y = whitener @ (samples.values - samples.mean).T
-    weighted = samples.weights * np.exp(-(y**2).sum(axis=0) / 2)
-    means, squares = np.zeros((2, len(left), len(right)))
-    for start in range(0, len(samples), _CHUNK):
-        rows = slice(start, start + _CHUNK)
-        table = _hermite(y[:, rows], order)
-        first, second = _products(table[:, :half], left) * weighted[rows], _products(table[:, half:], right)
-        means += first @ second.T
-        squares += (first**2) @ (second**2).T
+    orders, means, squares = hermite.all_sums(*_projected(samples, whitener), order)
     variances = squares - means**2 * (samples.weights @ samples.weights)
     noise = np.sqrt(np.maximum(variances, 0.05 * squares) * autocorrelation_time(samples))
-    i, j = np.nonzero(left.sum(axis=1)[:, None] + right.sum(axis=1) <= order)
-    signal_to_noise = np.abs(means[i, j]) / noise[i, j]
+    signal_to_noise = np.abs(means) / noise
     best = np.argsort(-signal_to_noise)[:_MOST_KEPT]
-    i, j = i[best], j[best]
-    orders = np.hstack([left[i], right[j]])
-    return Shapelets(samples.mean, whitener, scale, 0, orders, means[i, j], signal_to_noise[best])
-
-
-def _refit(series: Shapelets, samples: Samples, seed: int) -> Shapelets:
-    whitener = _whitener(samples, series.scale)
-    y = whitener @ (samples.values - samples.mean).T
-    weighted = samples.weights * np.exp(-(y**2).sum(axis=0) / 2)
-    coefficients = np.sum([values @ weighted[rows] for rows, values in _chunks(y, series.orders)], axis=0)
-    series = replace(series, centre=samples.mean, whitener=whitener, coefficients=coefficients)
-    return replace(series, log_norm=float(_log_norms(series, np.array([len(series.orders)]), seed)[0]))
-
-
-def _chunks(y: Array, orders: Array) -> Iterator[tuple[slice, Array]]:
-    for start in range(0, y.shape[1], _CHUNK):
-        rows = slice(start, start + _CHUNK)
-        yield rows, _products(_hermite(y[:, rows], orders.max()), orders)
-
-
-def _partial_sums(series: Shapelets, y: Array, sizes: Array) -> Array:
-    """The series cut after each of `sizes` terms, without its Gaussian factor."""
-    kept = series.coefficients[: sizes.max()] * (np.arange(sizes.max()) < sizes[:, None])
-    return np.hstack([kept @ values for _, values in _chunks(y, series.orders[: sizes.max()])])
+    return Shapelets(samples.mean, whitener, scale, 0, orders[best], means[best], signal_to_noise[best])
 
 
 def _log_series(series: Shapelets, points: Array, sizes: Array) -> Array:
     y = series.whitener @ (points - series.centre).T
-    log_sums = np.log(np.maximum(np.abs(_partial_sums(series, y, sizes)), 1e-300))
+    log_sums = np.log(
+        np.maximum(np.abs(hermite.partial_sums(y, series.orders, series.coefficients, sizes)), 1e-300)
+    )
     return np.asarray(log_sums - (y**2).sum(axis=0) / 2 + np.linalg.slogdet(series.whitener)[1])
 
 
@@ -216,5 +181,9 @@ def _log_norms(series: Shapelets, sizes: Array, seed: int) -> Array:
     signed = np.cumsum(series.coefficients * integrals[series.orders].prod(axis=1))[sizes - 1]
     y = width * np.random.default_rng(seed).standard_normal((dim, _NORMALISING_DRAWS))
     weights = np.exp((width**-2 - 1) * (y**2).sum(axis=0) / 2) * (width * np.sqrt(2 * np.pi)) ** dim
-    negative = np.maximum(-_partial_sums(series, y, sizes), 0) @ weights / _NORMALISING_DRAWS
+    negative = (
+        np.maximum(-hermite.partial_sums(y, series.orders, series.coefficients, sizes), 0)
+        @ weights
+        / _NORMALISING_DRAWS
+    )
     return np.asarray(np.log(np.maximum(signed + 2 * negative, np.abs(signed))))
