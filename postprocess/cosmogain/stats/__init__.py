@@ -3,6 +3,7 @@
 from cosmogain.stats.agreement import Concordance, concordance
 from cosmogain.stats.convergence import autocorrelation_time, effective_size, mean_error, r_minus_one
 from cosmogain.stats.density import Density, fit_density
+from cosmogain.stats.forecasting import Forecast, forecast
 from cosmogain.stats.gaussian import SCHEMES, Direction, GaussianGain, gaussian_gain
 from cosmogain.stats.information import ESTIMATORS, Gain, gain
 from cosmogain.stats.interop import as_samples
@@ -20,6 +21,7 @@ __all__ = [
     "Density",
     "Direction",
     "Evidence",
+    "Forecast",
     "Gain",
     "GaussianGain",
     "MockSurprise",
@@ -34,6 +36,7 @@ __all__ = [
     "evidence",
     "fit_density",
     "fit_shapelets",
+    "forecast",
     "gain",
     "gaussian_gain",
     "mean_error",

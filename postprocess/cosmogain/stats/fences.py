@@ -7,6 +7,8 @@ import numpy as np
 from cosmogain.common.arrays import Array
 from cosmogain.stats.cloud import quantiles, unit
 from cosmogain.stats.polynomials import count, monomials
+from cosmogain.stats.ratio import Pool, fit_ratio
+from cosmogain.stats.samples import Samples
 
 _MOST_FENCES = 6
 _MOST_CURVED_TERMS = 66
@@ -22,6 +24,21 @@ def _terms(white: Array) -> Array:
 def within(fences: Array, white: Array) -> Array:
     """Whether points (d, n) are on the samples' side of every fence."""
     return np.asarray((fences @ _terms(white) >= 0).all(axis=0))
+
+
+def cut_prior(log_pdf: Callable[[Array], Array], points: Array, kept: Array) -> Callable[[Array], Array]:
+    """The density, renormalised behind the fence that best parts its `kept` draws (n, d) from the others."""
+    if kept.all():
+        return log_pdf
+    centre, scale = points.mean(axis=0), points.std(axis=0)
+    outside, inside = Samples(points[~kept]), Samples(points[kept])
+    pool = Pool.of(outside, inside, len(outside), len(inside))
+    terms = _terms(((np.vstack([outside.values, inside.values]) - centre) / scale).T)
+    fence = fit_ratio(pool, np.full(len(points), -pool.log_odds), terms, np.zeros(0)).coefficients
+    log_fraction = np.log(np.mean(fence @ terms >= 0))
+    return lambda at: np.where(
+        within(fence[None], ((at - centre) / scale).T), log_pdf(at) - log_fraction, -np.inf
+    )
 
 
 def find_fences(white: Array, weights: Array, draws: Array, masses: Array, effective: float) -> Array:

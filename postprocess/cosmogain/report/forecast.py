@@ -1,0 +1,33 @@
+"""The printed answer of `cosmogain forecast`."""
+
+from cosmogain.report.text import bits, bullets, paragraph, printable, table
+from cosmogain.stats import Forecast
+
+
+def describe(result: Forecast, prior: str, probe: str, model: str) -> str:
+    sections = [f"Forecast for {probe}, added to {prior} in {model}\n{_gain(result)}"]
+    if result.gaussian_expected_bits is not None:
+        sections.append(
+            paragraph(
+                f"The Gaussian approximation, an upper limit to ⟨D⟩, gives "
+                f"{result.gaussian_expected_bits:.2f} bits with a scatter of {result.gaussian_sigma_bits:.2f}.",
+                "",
+            )
+        )
+    sections += [f"Notes\n{bullets(result.notes)}"] if result.notes else []
+    return printable("\n\n".join(sections))
+
+
+def _gain(result: Forecast) -> str:
+    if result.expected_bits is None or result.sigma_bits is None or result.quantiles is None:
+        return paragraph(f"No estimate. {result.reason}")
+    lowest, low, median, high, highest = result.quantiles.values()
+    return table(
+        [
+            ["⟨D⟩", bits(result.expected_bits, result.expected_bits_err), "expected gain"],
+            ["σ(D)", bits(result.sigma_bits, result.sigma_bits_err), "its scatter between data sets"],
+            ["median", f"{median:.2f} bits", f"of {result.n_mocks:,} mock data sets"],
+            ["68%", f"{low:.2f} to {high:.2f} bits", ""],
+            ["95%", f"{lowest:.2f} to {highest:.2f} bits", ""],
+        ]
+    )

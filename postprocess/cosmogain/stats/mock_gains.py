@@ -1,0 +1,114 @@
+"""The distribution of the relative entropy over mock data with Gaussian errors, from the prior predictive."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from cosmogain.common.arrays import Array
+from cosmogain.common.errors import InputError
+from cosmogain.stats.estimate import NoEstimate
+from cosmogain.stats.gaussian import LN2
+from cosmogain.stats.mock_posteriors import Entropies, reweighted
+from cosmogain.stats.narrow_mocks import NarrowMocks, narrow_mocks
+from cosmogain.stats.predictive import Predictive
+
+_MOCKS = range(20, 50_001)
+_POOL = 32  # candidates for each mock
+# Effective samples of a mock's posterior: below the first it gets new draws, and few may be below the second.
+_ENOUGH_SAMPLES, LEAST_SAMPLES, _MOST_THIN = 40, 5, 0.03
+_TRIAL_MOCKS, _FEWEST_NEW, _MOST_NEW = 200, 48, 512
+# In nats. A mock is lost if its two estimates of ln Z differ by more than the first.
+_LOST_GAP, _MOST_GAP, _MOST_LOST = 3.0, 0.15, 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class MockGains:
+    bits: Array
+    """D of each mock, in the order of its Gaussian approximation, on which the mocks are stratified."""
+    effective_size: float
+    """The median over the mocks' posteriors."""
+    pool_noise: float
+    """One over the number of independent candidates from which the mocks were taken."""
+    bias: float
+    """An allowance for what the importance sampling left unresolved, in bits."""
+    notes: tuple[str, ...]
+
+    def error(self, quantity: Array) -> float:
+        """The Monte Carlo error of the mean of a quantity that is given for each mock."""
+        within_strata = np.mean(np.diff(quantity) ** 2) / 2
+        return math.sqrt(within_strata / len(quantity) + np.var(quantity) * self.pool_noise)
+
+    def moments(self) -> tuple[float, float, float, float]:
+        """⟨D⟩, its error, σ(D) and its error."""
+        mean, sigma = float(self.bits.mean()), float(self.bits.std(ddof=1))
+        errors = self.error(self.bits), self.error((self.bits - mean) ** 2) / (2 * sigma or 1)
+        return mean, math.hypot(errors[0], self.bias), sigma, math.hypot(errors[1], self.bias)
+
+
+def check_count(count: int) -> None:
+    if count not in _MOCKS:
+        raise InputError(f"The number of mocks must be from {_MOCKS[0]} to {_MOCKS[-1]:,}, not {count}.")
+
+
+def mock_gains(prior: Predictive, count: int, seed: int) -> MockGains:
+    """Raises NoEstimate if the mocks' posteriors cannot be resolved."""
+    check_count(count)
+    rng = np.random.default_rng(seed)
+    truths, noise = _stratified(prior, count, rng)
+    found = reweighted(prior.y, prior.log_weights, prior.y[truths] + noise, truths)
+    starved = np.flatnonzero(found.size < _ENOUGH_SAMPLES)
+    notes: tuple[str, ...] = ()
+    bias, remedy = 0.0, "Give the draws' `points` too."
+    if prior.points is not None and (len(starved) > _MOST_LOST * count or not _is_resolved(found)):
+        try:
+            narrow = narrow_mocks(prior, truths[starved], noise[starved], rng)
+            found, notes = _refined(found, starved, narrow, rng), narrow.notes
+            bias = narrow.bias * len(starved) / count
+        except NoEstimate as refusal:
+            remedy = str(refusal)
+    if not _is_resolved(found):
+        raise NoEstimate(
+            f"The data are too informative for {len(prior.y):,} draws of the prior: a typical mock's "
+            f"posterior rests on {np.median(found.size):.0f} of them. {remedy}"
+        )
+    kept = found.gap < _LOST_GAP
+    bits, weights = np.maximum(found.nats[kept], 0) / LN2, np.exp(prior.log_weights)
+    # Lost mocks lie in the prior's tail, and are allowed a gain 3σ from the mean.
+    bias += abs(found.gap[kept].mean()) / 4 / LN2 + 3 * bits.std() * (1 - kept.mean())
+    pool_noise = 1 / (_POOL * count) + float(weights @ weights)
+    return MockGains(bits, float(np.median(found.size)), pool_noise, float(bias), notes)
+
+
+def _is_resolved(found: Entropies) -> bool:
+    lost, thin = found.gap >= _LOST_GAP, found.size < LEAST_SAMPLES
+    return bool(
+        lost.mean() <= _MOST_LOST and thin.mean() <= _MOST_THIN and found.gap[~lost].mean() <= _MOST_GAP
+    )
+
+
+def _stratified(prior: Predictive, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Each mock's true draw and its noise: one from each run of candidates with a like Gaussian gain."""
+    weights, pool = np.exp(prior.log_weights), _POOL * count
+    truths = np.searchsorted(np.cumsum(weights), (np.arange(pool) + rng.random()) / pool).clip(
+        max=len(weights) - 1
+    )
+    noise = rng.standard_normal((pool, prior.y.shape[1]), dtype=np.float32)
+    variances = weights @ prior.y**2
+    order = np.argsort((prior.y[truths] + noise) ** 2 @ (variances / (1 + variances) ** 2))
+    chosen = order[_POOL * np.arange(count) + rng.integers(_POOL, size=count)]
+    return truths[chosen], noise[chosen].astype(float)
+
+
+def _refined(found: Entropies, starved: Array, narrow: NarrowMocks, rng: np.random.Generator) -> Entropies:
+    """With new results for the starved mocks.
+
+    All get as many draws as a trial asks for: to repeat only those that fared badly would bias the rest.
+    """
+    columns, rows = np.array(found), np.arange(len(starved))
+    trial = narrow.entropies(rows[:: len(rows) // _TRIAL_MOCKS + 1], _FEWEST_NEW, rng)
+    count = np.clip(_FEWEST_NEW * _ENOUGH_SAMPLES * np.mean(1 / trial.size), _FEWEST_NEW, _MOST_NEW)
+    columns[:, starved] = narrow.entropies(rows, int(count), rng)
+    if not _is_resolved(Entropies(*columns)):
+        raise NoEstimate("New draws around its peak miss part of it, as they do if it has several modes.")
+    return Entropies(*columns)

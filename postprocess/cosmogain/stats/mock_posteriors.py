@@ -1,0 +1,52 @@
+"""The relative entropy of many mock data sets at once, by importance sampling.
+
+The draw that a mock was made from is an exact sample of its posterior. With it among the samples, the
+estimate of ⟨ln L⟩ is unbiased and that of ln Z is too high; without it, ln Z is too low by as much, to first
+order (the two bounds of Foster et al. 2020). So D uses their midpoint, and their gap shows any failure.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cosmogain.common.arrays import Array
+
+_CELLS = 400_000
+
+
+class Entropies(NamedTuple):
+    """For each mock."""
+
+    nats: Array
+    gap: Array
+    """Between the two estimates of ln Z: about 1 / `size` if the samples cover the posterior."""
+    size: Array
+    """The effective number of samples."""
+
+
+def reweighted(y: Array, log_prior: Array, data: Array, truths: Array | None) -> Entropies:
+    """From the prior's own draws, with predictions `y`. `truths` are those that the data were made from."""
+    # ln(prior × L) = data · y − y²/2 + ln prior, in single precision, a block of mocks at a time.
+    draws = np.vstack([y.T, log_prior - (y**2).sum(axis=1) / 2], dtype=np.float32)
+    sets = np.hstack([data, np.ones((len(data), 1))], dtype=np.float32)
+    per_draw = np.array([np.ones(len(y)), log_prior], dtype=np.float32).T
+    nats, own, sizes = np.zeros((3, len(data)))
+    step = max(32, _CELLS // len(y))
+    for start in range(0, len(data), step):
+        rows = slice(start, start + step)
+        logs = sets[rows] @ draws
+        logs -= logs.max(axis=1, keepdims=True)
+        np.maximum(logs, -40, out=logs)
+        weights = np.exp(logs)
+        total, of_prior = (weights @ per_draw).astype(float).T
+        nats[rows] = (np.vecdot(weights, logs) - of_prior) / total - np.log(total)
+        sizes[rows] = total**2 / np.vecdot(weights, weights)
+        if truths is not None:
+            own[rows] = weights[np.arange(len(logs)), truths[rows]] / total
+    gap = evidence_gap(own, 0 if truths is None else np.exp(log_prior[truths]))
+    return Entropies(nats + gap / 2, gap, sizes)
+
+
+def evidence_gap(own_share: Array, prior_share: Array | float) -> Array:
+    """From the true draw's share of the posterior's weight, and of the prior's."""
+    return np.asarray(np.log1p(-prior_share) - np.log(np.maximum(1 - own_share, 1e-9)))

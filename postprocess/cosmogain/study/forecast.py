@@ -1,0 +1,157 @@
+"""What a probe is expected to add to a prior, from its errors alone."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cosmogain import probes
+from cosmogain.chains.names import COSMOLOGICAL
+from cosmogain.common.arrays import Array
+from cosmogain.common.errors import InputError, unknown
+from cosmogain.stats import Forecast, forecast
+from cosmogain.stats.estimate import NoEstimate
+from cosmogain.stats.fences import cut_prior
+from cosmogain.stats.forecast_nuisance import marginalised
+from cosmogain.stats.mock_gains import check_count
+from cosmogain.study.evaluator import Evaluator, independent_models
+from cosmogain.study.space import Space
+from cosmogain.study.spec import Block, parse_study
+from cosmogain.study.targets import Target, Targets
+
+_DRAWS = range(1024, 262_145)
+_FIRST_DRAWS, _NUISANCE_DRAWS = 64, 512
+_PROBE = "the probe"
+_NOT_CLASSES = ("", ".txt", ".csv", ".tsv", ".dat", ".xlsx")
+
+
+def run_forecast(
+    prior: str | PathLike[str],
+    probe: str | PathLike[str] | type,
+    *,
+    model: str = "lcdm",
+    options: Mapping[str, Any] | None = None,
+    params: Block | None = None,
+    theory: str | Block | None = None,
+    n_draws: int = 8192,
+    n_mocks: int = 2000,
+    seed: int = 0,
+) -> Forecast:
+    """The gain that `probe` is expected to add to `prior`, which is a built-in name or a chain.
+
+    `probe` is a table's file, or a likelihood with Gaussian errors and these `options`; its measured values
+    play no part. `params` and `theory` are cobaya's blocks.
+    """
+    check_count(n_mocks)
+    if n_draws not in _DRAWS:
+        raise InputError(f"The number of draws must be from {_DRAWS[0]:,} to {_DRAWS[-1]:,}, not {n_draws}.")
+    likelihood = {**_likelihood(probe), **(options or {})}
+    study = parse_study(
+        {
+            "models": model,
+            "priors": fspath(prior),
+            "probes": {_PROBE: likelihood},
+            "theory": theory,
+            "seed": seed,
+        }
+    )
+    target = Targets(study).update(replace(study.models[0], params=params or {}), fspath(prior), [_PROBE])
+    with independent_models():
+        evaluator = Evaluator(target.info)
+        if unused := [name for name in params or () if name in evaluator.unused]:
+            raise InputError(f"Neither the probe nor the theory has a parameter {unused[0]!r}.")
+        notes = [*target.notes, *evaluator.residual_approximations]
+        try:
+            # Sobol sequences come in powers of two.
+            result = _forecast(target, evaluator, 2 ** math.ceil(math.log2(n_draws)), n_mocks, seed, notes)
+        except NoEstimate as refusal:
+            result = Forecast(reason=str(refusal))
+    return replace(result, notes=(*notes, *result.notes))
+
+
+def _likelihood(probe: str | PathLike[str] | type) -> Block:
+    if isinstance(probe, type):
+        return {"external": probe}
+    name = fspath(probe)
+    built_in = {known.lower(): known for known in probes.__all__}
+    if Path(name).expanduser().is_file():
+        return {"class": "cosmogain.probes.Table", "table": name, "forecast": True}
+    if name.lower() in built_in:
+        return {"class": f"cosmogain.probes.{built_in[name.lower()]}"}
+    is_class = all(map(str.isidentifier, name.split("."))) and Path(name).suffix.lower() not in _NOT_CLASSES
+    if not is_class:
+        raise InputError(f"There is no file {name}. {unknown('probe', name, built_in.values())}")
+    return {"class": name}
+
+
+def _forecast(
+    target: Target, evaluator: Evaluator, n_draws: int, n_mocks: int, seed: int, notes: list[str]
+) -> Forecast:
+    stored = target.stored
+    assert stored is not None
+    of_cosmology = {*stored.names, *COSMOLOGICAL}
+    nuisance = {name: prior for name, prior in evaluator.priors.items() if name not in of_cosmology}
+    cosmology = {name: prior for name, prior in evaluator.priors.items() if name in of_cosmology}
+    space, rng = Space(stored, cosmology), np.random.default_rng(seed)
+    values = np.tile(
+        [0.0 if name in cosmology else nuisance[name].mean() for name in evaluator.names], (n_draws, 1)
+    )
+    values[:, [name in cosmology for name in evaluator.names]] = space.to_params(space.draw(n_draws, rng))
+    if not evaluator(values[:_FIRST_DRAWS]).residuals.size:
+        raise InputError(
+            "A forecast needs a likelihood with Gaussian errors and a `last_residual`, as every "
+            "GaussianProbe has. This one, with these options, gave none."
+        )
+    found = evaluator(values)
+    kept = np.isfinite(found.log_like)
+    if np.ptp(found.log_cuts[kept]) > 0:
+        raise NoEstimate(
+            "The probe brings a `prior` of its own on the cosmology, which a forecast cannot use."
+        )
+    if (fraction := kept.mean()) < 0.99:
+        notes.append(f"The theory rejects {1 - fraction:.0%} of the prior, and the rest is renormalised.")
+    predictions = found.residuals[kept].astype(float)
+    if nuisance:
+        predictions = _without_nuisance(evaluator, nuisance, values[kept], predictions, rng)
+        notes.append(f"Marginalised as Gaussian errors, on which they act linearly: {', '.join(nuisance)}.")
+    # Predictions are smoother in the parameters than in the scores by which they were drawn.
+    points = values[:, [evaluator.names.index(name) for name in (*stored.names, *space.own)]]
+
+    def log_prior(at: Array) -> Array:
+        shared, own = np.split(at, [len(stored.names)], axis=1)
+        others = (prior.logpdf(column) for prior, column in zip(space.own.values(), own.T, strict=True))
+        return np.asarray(sum(others, stored.density.log_pdf(shared)))
+
+    return forecast(
+        predictions,
+        points=points[kept],
+        log_prior=cut_prior(log_prior, points, kept),
+        n_mocks=n_mocks,
+        seed=seed,
+    )
+
+
+def _without_nuisance(
+    evaluator: Evaluator,
+    priors: Mapping[str, Any],
+    values: Array,
+    predictions: Array,
+    rng: np.random.Generator,
+) -> Array:
+    columns = [evaluator.names.index(name) for name in priors]
+    varied = values[:_NUISANCE_DRAWS].copy()
+    varied[:, columns] = np.column_stack(
+        [prior.rvs(len(varied), random_state=rng) for prior in priors.values()]
+    )
+    found = evaluator(varied)
+    if not np.isfinite(found.log_like).all() or np.ptp(found.log_cuts) > 0:
+        raise NoEstimate(f"A `prior` block, or the probe itself, cuts the priors of {', '.join(priors)}.")
+    offsets = (varied - values[: len(varied)])[:, columns] / [prior.std() for prior in priors.values()]
+    gaussian = [np.abs(prior.stats("sk")).max() < 0.2 for prior in priors.values()]
+    return marginalised(
+        predictions, found.residuals - predictions[: len(varied)], offsets, [*priors], gaussian
+    )

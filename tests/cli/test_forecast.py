@@ -1,0 +1,95 @@
+import json
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from cosmogain.chains.stored import stored_posterior
+from cosmogain.cli.main import app
+from cosmogain.common.errors import InputError
+from cosmogain.probes.base import GaussianProbe
+from cosmogain.probes.gaussian import GaussianData
+from cosmogain.study.forecast import run_forecast
+
+QUICK = ["--draws", "2048", "--mocks", "500"]
+PRIOR_VARIANCE = stored_posterior("wmap9", ["H0"]).density.cov[0, 0]
+
+
+class Ladder(GaussianProbe):
+    """H0, with an error of 0.5 and an offset."""
+
+    params = {"H0": None, "offset": {"prior": {"dist": "norm", "loc": 0, "scale": 1}}}  # noqa: RUF012
+
+    def measurements(self):
+        return GaussianData(70.0, 0.25)
+
+    def predict(self, **params):
+        return np.array([params["H0"] + params["offset"]])
+
+
+def command(*arguments):
+    return CliRunner().invoke(app, ["forecast", *map(str, arguments)], catch_exceptions=False).stdout
+
+
+def bits(error_variance):
+    return np.log2(1 + PRIOR_VARIANCE / error_variance) / 2
+
+
+@pytest.mark.parametrize("error", [2.0, 0.001])
+def test_a_table_without_values_gives_the_closed_form(tmp_path, error):
+    (tmp_path / "survey.csv").write_text(f"z,quantity,error\n0,H,{error}\n")
+    result = json.loads(command("wmap9", tmp_path / "survey.csv", "--json", *QUICK))
+    assert abs(result["expected_bits"] - bits(error**2)) < 3 * result["expected_bits_err"] < 0.1
+    sigma = PRIOR_VARIANCE / (PRIOR_VARIANCE + error**2) / np.sqrt(2) / np.log(2)
+    assert abs(result["sigma_bits"] - sigma) < 3 * result["sigma_bits_err"] < 0.25
+
+
+def test_a_covariance_file_and_a_probe_by_name_agree(tmp_path):
+    (tmp_path / "survey.txt").write_text("z quantity\n0 H\n")
+    (tmp_path / "cov.txt").write_text("4.0\n")
+    table = command("wmap9", tmp_path / "survey.txt", "--covariance", tmp_path / "cov.txt", *QUICK)
+    named = command("wmap9", "h0", "--option", "mean=90", "--option", "sigma=2", *QUICK)
+    assert table.splitlines()[1:6] == named.splitlines()[1:6]
+    assert "expected gain" in table
+
+
+def test_a_nuisance_parameter_is_marginalised_fixed_or_refused():
+    def run(**params):
+        return run_forecast("wmap9", Ladder, params=params, n_draws=2048, n_mocks=500)
+
+    for result, variance in ((run(), 1.25), (run(offset=0.0), 0.25)):
+        assert abs(result.expected_bits - bits(variance)) < 3 * result.expected_bits_err < 0.1
+    assert "prior of offset" in run(offset={"prior": {"min": -2, "max": 2}}).reason
+
+
+def test_a_curved_prior_gains_less_than_the_gaussian_limit():
+    result = json.loads(
+        command("wmap9", "BAO", "--model", "olcdm", "--option", "dataset=desi_dr2", "--json", *QUICK)
+    )
+    # Plain nested Monte Carlo, by scripts/benchmark_forecast.py.
+    assert abs(result["expected_bits"] - 6.61) < 3 * result["expected_bits_err"] < 0.15
+    assert result["gaussian_expected_bits"] > 7
+
+
+def test_ranges_free_the_parameters_that_the_prior_lacks():
+    arguments = ["planck2015", "BAO", "--model", "w0wa", *QUICK]
+    with pytest.raises(InputError, match="does not constrain"):
+        command(*arguments)
+    assert "theory rejects" in command(*arguments, "--param", "w=-3:-0.3", "--param", "wa=-3:2")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["missing.csv"], "no file missing.csv"),
+        (["BOA"], "Did you mean 'BAO'"),
+        (["H0", "--param", "w=3:1"], "--param takes"),
+        (["H0", "--param", "typo=1"], "typo"),
+        (["H0", "--option", "sigma"], "--option takes"),
+        (["H0", "--draws", "99999999"], "number of draws"),
+        (["Posterior", "--option", "source=wmap9"], "Gaussian errors"),
+    ],
+)
+def test_bad_input(arguments, message):
+    with pytest.raises(InputError, match=message):
+        command("wmap9", *arguments)

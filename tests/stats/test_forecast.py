@@ -1,0 +1,134 @@
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.ndimage import gaussian_filter1d
+
+from cosmogain.common.errors import InputError
+from cosmogain.stats import forecast, gaussian_gain, mock_surprise
+from cosmogain.stats.emulator import fit_emulator
+from cosmogain.stats.estimate import NoEstimate
+from cosmogain.stats.fences import cut_prior
+from cosmogain.stats.forecast_nuisance import marginalised
+
+
+def standard_normal(points):
+    return stats.norm.logpdf(points).sum(axis=1)
+
+
+def unit_box(points):
+    return np.where(((points > 0) & (points < 1)).all(axis=1), 0.0, -np.inf)
+
+
+def closed_form(design, covariance, shift=None):
+    dim = design.shape[1]
+    posterior = np.linalg.inv(np.eye(dim) + design.T @ np.linalg.solve(covariance, design))
+    return gaussian_gain(np.zeros(dim), np.eye(dim), np.zeros(dim) if shift is None else shift, posterior)
+
+
+def assert_agrees(result, expected, sigma=None, largest_error=0.04):
+    assert abs(result.expected_bits - expected) < 3 * result.expected_bits_err
+    assert result.expected_bits_err < largest_error
+    assert sigma is None or abs(result.sigma_bits - sigma) < 3 * result.sigma_bits_err < 0.15
+
+
+@pytest.mark.parametrize(("dim", "strength"), [(3, 0.05), (3, 0.3), (3, 1), (3, 300), (1, 1e4), (6, 8)])
+def test_a_linear_model_gives_the_closed_form_from_a_tenth_of_a_bit_to_thirty(dim, strength):
+    rng = np.random.default_rng(dim)
+    design, points = strength * rng.standard_normal((20, dim)), rng.standard_normal((8192, dim))
+    covariance = 0.6 ** np.abs(np.subtract.outer(range(20), range(20)))
+    exact = closed_form(design, covariance)
+    result = forecast(points @ design.T + 50, covariance, points=points, log_prior=standard_normal)
+    assert_agrees(result, exact.expected_bits, exact.sigma_bits)
+    assert result.gaussian_expected_bits == pytest.approx(exact.expected_bits, abs=0.05)
+
+
+def test_quantiles_are_those_of_chi_square():
+    points = np.random.default_rng(1).standard_normal((20_000, 2))
+    result = forecast(100 * points, points=points)
+    for level, bits in result.quantiles.items():
+        chi2 = stats.chi2.ppf(float(level[:-1]) / 100, 2)
+        assert bits == pytest.approx((np.log(1e4) - 1 + chi2 / 2) / np.log(2), abs=0.2)
+    assert "fitted" in result.notes[-1]
+
+
+@pytest.mark.parametrize("precision", [30, 3000])
+def test_a_curved_degeneracy_between_hard_bounds(precision):
+    """With one datum, ⟨D⟩ is the entropy of its distribution less that of its noise."""
+    rng = np.random.default_rng(2)
+
+    def predict(points):
+        return precision * (points[:, :1] + 1) * (points[:, 1:2] + 0.5) ** 2
+
+    step = 0.25
+    counts = np.bincount((predict(rng.random((4_000_000, 2)))[:, 0] / step).astype(int) + 40)
+    chances = gaussian_filter1d(np.pad(counts, (0, 40)).astype(float), 1 / step)
+    exact = stats.entropy(chances, base=2) + np.log2(step) - np.log2(2 * np.pi * np.e) / 2
+    points = rng.random((8192, 3))
+    assert_agrees(forecast(predict(points), points=points, log_prior=unit_box), exact)
+
+
+def test_a_cut_that_the_density_does_not_know_is_found():
+    points = np.random.default_rng(3).standard_normal((16_384, 3))
+    kept = points[:, 1] + points[:, 2] < 0
+    log_prior = cut_prior(standard_normal, points, kept)
+    assert_agrees(forecast(1000 * points[kept, :1], points=points[kept], log_prior=log_prior), np.log2(1000))
+
+
+def test_weighted_draws_give_the_p_value_of_informative_data():
+    rng = np.random.default_rng(4)
+    design, scores = 3 * rng.standard_normal((10, 3)), rng.standard_normal((16_384, 3))
+    points = 1.3 * scores
+    exact = closed_form(design, np.eye(10), shift=np.array([2.0, -1.0, 1.0]))
+    weights = standard_normal(points) - standard_normal(scores)
+    mock = mock_surprise(
+        points @ design.T, weights, bits=exact.bits, points=points, log_prior=standard_normal
+    )
+    assert abs(mock.p_value - exact.p_value) < 3 * mock.p_value_err < 0.02
+
+
+def test_what_cannot_be_resolved_gets_a_reason():
+    points = np.random.default_rng(5).standard_normal((4096, 2))
+    for predictions, given, cause in [
+        (1000 * points, None, "`points`"),
+        (1000 * points**2, points, "several modes"),
+        (1000 * np.sin(40 * points), points, "polynomial"),
+    ]:
+        result = forecast(predictions, points=given, n_mocks=300)
+        assert result.expected_bits is None
+        assert cause in result.reason
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"covariance": np.eye(3)}, "shape"),
+        ({"covariance": -np.eye(2)}, "positive definite"),
+        ({"points": np.ones((5, 2))}, "shape"),
+        ({"log_prior": standard_normal}, "points"),
+        ({"n_mocks": 10**7}, "number of mocks"),
+    ],
+)
+def test_bad_arguments(arguments, message):
+    with pytest.raises(InputError, match=message):
+        forecast(np.random.default_rng(6).random((100, 2)), **arguments)
+
+
+def test_the_emulator_finds_a_sparse_polynomial_of_high_degree():
+    def truth(x):
+        return np.column_stack([x[:, 0] ** 6 * x[:, 3], 5 * x[:, 1] ** 2 - x[:, 0] * x[:, 3]])
+
+    train, test = np.random.default_rng(7).standard_normal((2, 1500, 5))
+    assert fit_emulator(train, truth(train))(test) == pytest.approx(truth(test), abs=1e-6)
+
+
+def test_linear_nuisance_parameters_enlarge_the_errors():
+    rng = np.random.default_rng(8)
+    design, slopes = rng.standard_normal((6, 2)), 2 * rng.standard_normal((2, 6))
+    points, offsets = rng.standard_normal((8192, 2)), rng.standard_normal((500, 2))
+    arguments = points @ design.T, offsets @ slopes, offsets, ["a", "b"]
+    exact = closed_form(design, np.eye(6) + slopes.T @ slopes)
+    assert_agrees(forecast(marginalised(*arguments, [True, True])), exact.expected_bits, exact.sigma_bits)
+    with pytest.raises(NoEstimate, match=r"not linear.*Fix b"):
+        marginalised(arguments[0], arguments[1] + offsets[:, 1:] ** 2, *arguments[2:], [True, True])
+    with pytest.raises(NoEstimate, match="shape of the prior of a"):
+        marginalised(30 * points[:, :1], 10 * offsets[:, :1], offsets[:, :1], ["a"], [False])
