@@ -83,9 +83,9 @@ def cobaya_bao(folder: Path) -> dict[str, Any]:
 
     generic.install_options = {}
     bao = published("pre_desi")
-    rows = (f"{z} {value} DV_over_rs\n" for z, value in zip(bao.z, bao.gaussian.values, strict=True))
+    rows = (f"{z} {value} DV_over_rs\n" for z, value in zip(bao.observables.z, bao.data.values, strict=True))
     (folder / "mean.txt").write_text("".join(rows))
-    np.savetxt(folder / "cov.txt", bao.gaussian.covariance)
+    np.savetxt(folder / "cov.txt", bao.data.covariance)
     return {"bao.generic": {"path": str(folder), "measurements_file": "mean.txt", "cov_file": "cov.txt"}}
 
 

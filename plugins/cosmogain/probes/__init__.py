@@ -1,6 +1,8 @@
 """cobaya likelihoods."""
 
 from cosmogain.probes.bao import BAO
+from cosmogain.probes.base import GaussianProbe
+from cosmogain.probes.gaussian import GaussianData
 from cosmogain.probes.h0 import H0, SH0ES
 from cosmogain.probes.planck_lensing import PlanckLensing
 from cosmogain.probes.planck_lite import Planck2015Lite
@@ -8,6 +10,7 @@ from cosmogain.probes.posterior import Posterior
 from cosmogain.probes.rsd import RSD
 from cosmogain.probes.shear import DESY3, CFHTLenS, KiDS1000, Shear
 from cosmogain.probes.supernovae import JLA, SNLS, DESDovekie, PantheonPlus, Union3
+from cosmogain.probes.table import Table
 from cosmogain.probes.wigglez import WiggleZ
 from cosmogain.probes.wmap import WMAP9
 
@@ -22,12 +25,15 @@ __all__ = [
     "WMAP9",
     "CFHTLenS",
     "DESDovekie",
+    "GaussianData",
+    "GaussianProbe",
     "KiDS1000",
     "PantheonPlus",
     "Planck2015Lite",
     "PlanckLensing",
     "Posterior",
     "Shear",
+    "Table",
     "Union3",
     "WiggleZ",
 ]

@@ -1,59 +1,93 @@
 """Measurements with Gaussian errors."""
 
+from copy import copy
+from typing import Self
+
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg import solve_triangular
+from scipy import sparse
+from scipy.linalg.lapack import dtrtri
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
+from cosmogain.stats.normal import covariance_factor
 
-
-def cholesky(covariance: Array, size: int, source: object) -> Array:
-    """The lower factor of a covariance that is fit for `size` measurements."""
-    if covariance.shape != (size, size):
-        raise InputError(
-            f"{source}: {size} measurements need a {size} x {size} covariance, "
-            f"but it is {' x '.join(map(str, covariance.shape))}."
-        )
-    scale = np.sqrt(np.abs(np.diag(covariance)))
-    if not (np.abs(covariance - covariance.T) <= 1e-3 * np.outer(scale, scale)).all():
-        raise InputError(f"{source}: the covariance is not symmetric, or not finite.")
-    try:
-        return np.linalg.cholesky((covariance + covariance.T) / 2)
-    except np.linalg.LinAlgError:
-        raise InputError(f"{source}: the covariance is not positive definite.") from None
+_MOST_DENSE = 100  # independent measurements, beyond which a sparse matrix is quicker
 
 
 class GaussianData:
-    """Values and their covariance, checked once. Only those that `keep` marks are used.
+    """Values with a covariance or with independent errors, checked once.
 
-    `source` names them in errors.
+    Only those that `keep` marks are used. `source` names them in errors.
     """
 
     def __init__(
-        self, values: ArrayLike, covariance: ArrayLike, *, keep: Array | None = None, source: object = "data"
+        self,
+        values: ArrayLike,
+        covariance: ArrayLike | None = None,
+        *,
+        errors: ArrayLike | None = None,
+        keep: ArrayLike | None = None,
+        source: object = "data",
     ) -> None:
-        self.values = np.atleast_1d(np.asarray(values, dtype=float))
-        self.covariance = np.atleast_2d(np.asarray(covariance, dtype=float))
-        size = self.values.size
+        self.values, self._source = np.atleast_1d(np.asarray(values, dtype=float)), source
         if self.values.ndim != 1 or not np.isfinite(self.values).all():
             raise InputError(f"{source}: the measurements must be one row of finite numbers.")
-        self._factor = cholesky(self.covariance, size, source)
-        self.keep = np.ones(size, dtype=bool) if keep is None else keep
-        if not self.keep.any():
-            raise InputError(f"{source}: the cuts leave no measurement.")
-        kept_factor = np.linalg.cholesky(self.covariance[np.ix_(self.keep, self.keep)])
-        self.whiten: Array = solve_triangular(kept_factor, np.eye(size)[self.keep], lower=True)
+        if (covariance is None) == (errors is None):
+            raise InputError(f"{source}: give either a covariance or `errors`.")
+        self._covariance = None if covariance is None else np.atleast_2d(np.asarray(covariance, dtype=float))
+        if self._covariance is None:
+            self.errors = np.atleast_1d(np.asarray(errors, dtype=float))
+            if (
+                self.errors.shape != self.values.shape
+                or not ((self.errors > 0) & (self.errors < np.inf)).all()
+            ):
+                raise InputError(f"{source}: each of the {self.values.size} values needs one positive error.")
+        else:
+            self._factor = covariance_factor(self._covariance, self.values.size, source)
+            self.errors = np.sqrt(np.diag(self._covariance))
+        self._use(np.ones(self.values.size, dtype=bool) if keep is None else np.asarray(keep))
+
+    @property
+    def covariance(self) -> Array:
+        return np.diag(self.errors**2) if self._covariance is None else self._covariance
+
+    def _use(self, keep: Array) -> None:
+        if keep.dtype != bool or keep.shape != self.values.shape:
+            raise InputError(f"{self._source}: `keep` must be true or false for each of the measurements.")
+        if not keep.any():
+            raise InputError(f"{self._source}: the cuts leave no measurement.")
+        self.keep, kept = keep, np.flatnonzero(keep)
+        self.whiten: Array
+        if self._covariance is None:
+            diagonal = sparse.diags_array(1 / self.errors, format="csr")[kept]
+            self.whiten = diagonal if keep.size > _MOST_DENSE else diagonal.toarray()
+        else:
+            factor = self._factor if keep.all() else np.linalg.cholesky(self._covariance[np.ix_(keep, keep)])
+            self.whiten = np.zeros((kept.size, keep.size))
+            self.whiten[:, keep] = dtrtri(factor, lower=True)[0]
         self.whitened = self.whiten @ self.values
 
-    def residual(self, prediction: Array) -> Array:
+    def residual(self, prediction: ArrayLike) -> Array:
         """Prediction minus data, in units in which the errors are independent and 1."""
+        prediction = np.array(prediction, copy=None, ndmin=1)
         if prediction.shape != self.values.shape:
             raise InputError(f"Expected a prediction of shape {self.values.shape}, got {prediction.shape}.")
         residual: Array = self.whiten.dot(prediction) - self.whitened
         return residual
 
-    def mock(self, prediction: Array, rng: np.random.Generator) -> "GaussianData":
-        """Data drawn about a prediction, with the same errors and cuts."""
-        noise = self._factor @ rng.standard_normal(self.values.size)
-        return GaussianData(prediction + noise, self.covariance, keep=self.keep, source="mock data")
+    def cut(self, keep: Array) -> Self:
+        """With these cuts on top of its own."""
+        data = copy(self)
+        data._use(self.keep & keep)
+        return data
+
+    def mock(self, prediction: ArrayLike, rng: np.random.Generator | None = None) -> Self:
+        """A prediction as data, with the same errors and cuts, and with noise if there is a generator."""
+        data = copy(self)
+        data.values = np.array(prediction, dtype=float, ndmin=1)
+        if rng is not None:
+            noise = rng.standard_normal(self.values.size)
+            data.values += self.errors * noise if self._covariance is None else self._factor @ noise
+        data.whitened = self.whiten @ data.values
+        return data

@@ -9,7 +9,7 @@ from cosmogain.probes.gaussian import GaussianData
 
 
 class H0(GaussianProbe):
-    r"""A Gaussian likelihood on H0, by default that of \cite{Efstathiou:2013via}."""
+    r"""A Gaussian likelihood on H0, by default 70.6 ± 3.3 km/s/Mpc \cite{Efstathiou:2013via}."""
 
     type = "H0"
     speed: float = 50_000

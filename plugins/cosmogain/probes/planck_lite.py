@@ -31,7 +31,7 @@ _FILES = {
 
 class Planck2015Lite(GaussianProbe, PlanckPlikLite):
     r"""Planck 2015 plik_lite \cite{Planck:2015bpv}. Below l = 30 it is an approximation: two Gaussian bins
-    of TT \cite{Prince:2019hse}, and a Gaussian on tau that gives the value of \cite{Planck:2015fie}.
+    of TT \cite{Prince:2019hse}, and a Gaussian on tau that gives Planck's value \cite{Planck:2015fie}.
     """
 
     install_options: dict[str, str] = {}  # the base class would look for its own 2018 files
@@ -74,9 +74,11 @@ class Planck2015Lite(GaussianProbe, PlanckPlikLite):
         }
         low_windows, low_values, low_errors = _low_multipoles(folder / "planck2015_low_ell")
         self._windows["tt"] = np.vstack([low_windows, self._windows["tt"]])
-        self.mpi_info(
-            "Below l = 30 this is an approximation: two bins of TT, and tau = %g ± %g.", _TAU_MEAN, _TAU_SIGMA
+        self.approximation = (
+            "Below l = 30 Planck 2015 is an approximation: two bins of TT, and "
+            f"tau = {_TAU_MEAN} ± {_TAU_SIGMA}."
         )
+        self.mpi_info("%s", self.approximation)
         return GaussianData(
             np.r_[low_values, self.X_data, _TAU_MEAN],
             block_diag(np.diag(low_errors**2), self.cov, _TAU_SIGMA**2),

@@ -58,7 +58,8 @@ class Posterior(Probe):
         self._density = self._stored.density
         self.files += self._stored.files
         self._cite_only(self._stored.bibtex)
-        self.mpi_info("%s", self._stored.approximation)
+        self.approximation = self._stored.approximation
+        self.mpi_info("%s", self.approximation)
 
     def get_can_support_params(self) -> tuple[str, ...]:
         return self._stored.names

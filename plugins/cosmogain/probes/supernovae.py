@@ -168,7 +168,8 @@ class JLA(LightCurveProbe):
         return self.data_folder("jla") / "jla.dataset"
 
     def supernovae(self) -> Supernovae:
-        if self.dataset == "binned":
+        if str(self.dataset).lower() == "binned":
+            self.approximation = "Binned JLA approximates the 740 light curves by 31 distance moduli."
             folder = self.data_folder("jla_binned")
             return supernova_data.read_moduli(folder / "jla_mub.txt", folder / "jla_mub_covmatrix.dat")
         return super().supernovae()

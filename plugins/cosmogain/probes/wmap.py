@@ -76,11 +76,11 @@ class WMAP9(Probe):
     def initialize(self) -> None:
         # The template is published apart from the spectra, and kept beside them.
         self.spectra = WMAPSpectra(self.data_folder("wmap9"), self.data_folder("wmap9_sz").with_name("wmap9"))
-        self.mpi_info(
-            "This is the diagonal approximation to WMAP9, with tau = %g ± %g for polarisation at low l.",
-            _TAU_MEAN,
-            _TAU_SIGMA,
+        self.approximation = (
+            f"This is the diagonal approximation to WMAP9, with tau = {_TAU_MEAN} ± {_TAU_SIGMA} for "
+            "polarisation at low l."
         )
+        self.mpi_info("%s", self.approximation)
 
     def get_requirements(self) -> dict[str, Any]:
         return {"Cl": dict.fromkeys(("tt", "te", "ee"), LMAX), "tau": None}

@@ -1,0 +1,37 @@
+"""The probes that come with the package, and the data that each offers."""
+
+import inspect
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from cosmogain import probes
+from cosmogain.data import load_figures
+from cosmogain.data.citations import entries, in_brief
+from cosmogain.probes.bao_data import published
+from cosmogain.probes.base import Probe
+
+
+class Entry(NamedTuple):
+    name: str
+    description: str
+    citations: list[str]
+    downloads: tuple[str, ...]
+    choices: dict[str, list[str]]
+    """For each setting of an option that picks other data, its citations."""
+
+
+def catalogue() -> Iterator[Entry]:
+    choices = {
+        "BAO": {f"dataset: {name}": published(name).cites for name in load_figures("bao")["sets"]},
+        "Posterior": {
+            f"source: {name}": found["cites"] for name, found in load_figures("posteriors").items()
+        },
+    }
+    for name in sorted(probes.__all__, key=str.lower):
+        probe = getattr(probes, name)
+        if issubclass(probe, Probe) and probe is not probes.GaussianProbe:
+            summary = " ".join(inspect.cleandoc(probe.__doc__ or "").partition("\n\n")[0].split())
+            offered = {choice: in_brief(entries(keys)) for choice, keys in choices.get(name, {}).items()}
+            cited = [] if offered else in_brief(probe.get_bibtex() or "")
+            yield Entry(name, re.sub(r" \\cite\{.*?\}", "", summary), cited, probe._data_sets, offered)

@@ -1,0 +1,146 @@
+"""The standard observables, each a function of z times powers of what theories give."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import constants
+
+from cosmogain.common.arrays import Array
+from cosmogain.probes.fiducial import COSMOLOGY
+from cosmogain.theory.background import Background, Epochs, Sightline
+
+_LIGHT: float = constants.c / 1e3
+_ANGULAR, _HUBBLE, _GROWTH, _SIGMA8 = _PRODUCTS = "angular_diameter_distance", "Hubble", "fsigma8", "sigma8_z"
+
+
+class Quantity(NamedTuple):
+    unit: str
+    powers: Mapping[str, float]
+    factor: Callable[[Array], Array | float] = lambda z: 1.0
+    today: bool = False
+
+    @property
+    def is_distance(self) -> bool:
+        """It is zero or infinite at z = 0."""
+        return _ANGULAR in self.powers
+
+
+_DISTANCES = {
+    "DV": Quantity("Mpc", {_ANGULAR: 2 / 3, _HUBBLE: -1 / 3}, lambda z: np.cbrt(_LIGHT * z * (1 + z) ** 2)),
+    "DM": Quantity("Mpc", {_ANGULAR: 1}, lambda z: 1 + z),
+    "DH": Quantity("Mpc", {_HUBBLE: -1}, lambda z: _LIGHT),
+    "DA": Quantity("Mpc", {_ANGULAR: 1}),
+}
+BAO_RATIOS = {
+    f"{name}/rd": Quantity("", {**distance.powers, "rdrag": -1}, distance.factor)
+    for name, distance in _DISTANCES.items()
+}
+QUANTITIES = {
+    **_DISTANCES,
+    "DL": Quantity("Mpc", {_ANGULAR: 1}, lambda z: (1 + z) ** 2),
+    "mu": Quantity("mag", {_ANGULAR: 1}, lambda z: 1e5 * (1 + z) ** 2),  # 5 log10 of this
+    "H": Quantity("km/s/Mpc", {_HUBBLE: 1}),
+    **BAO_RATIOS,
+    "H*rd": Quantity("km/s", {_HUBBLE: 1, "rdrag": 1}),
+    "F_AP": Quantity("", {_ANGULAR: 1, _HUBBLE: 1}, lambda z: (1 + z) / _LIGHT),
+    "fsigma8": Quantity("", {_GROWTH: 1}),
+    "sigma8": Quantity("", {_SIGMA8: 1}),
+    "S8": Quantity("", {_SIGMA8: 1, "omegam": 0.5}, lambda z: 0.3**-0.5, today=True),
+    "H0": Quantity("km/s/Mpc", {"H0": 1}, today=True),
+    "omegam": Quantity("", {"omegam": 1}, today=True),
+    "ombh2": Quantity("", {"ombh2": 1}, today=True),
+    "rdrag": Quantity("Mpc", {"rdrag": 1}, today=True),
+}
+_SPELLINGS = {
+    r"\(z\)|[\s_{}$\\^*×·]": "",
+    "σ": "sigma",
+    "μ|distancemodulus": "mu",
+    "ω": "omega",
+    "over": "/",
+    "r(s|drag)$": "rd",
+    "^hz": "h",
+    "^fs(ig)?8": "fsigma8",
+    "^om$": "omegam",
+    "^omegabh2": "ombh2",
+}
+
+
+def _plain(text: str) -> str:
+    text = unicodedata.normalize("NFKC", text).lower()
+    for pattern, replacement in _SPELLINGS.items():
+        text = re.sub(pattern, replacement, text)
+    return text
+
+
+_BY_PLAIN_NAME = {_plain(name): name for name in QUANTITIES}
+
+
+def recognise(text: str) -> str | None:
+    """D_V/r_d, DV_over_rs and the like are one quantity."""
+    return _BY_PLAIN_NAME.get(_plain(text))
+
+
+class Observables:
+    """Some quantities, each at its redshift and times its `scale`."""
+
+    def __init__(self, z: Array, names: Sequence[str], scale: Array | float = 1.0) -> None:
+        self.z, self.names = z, tuple(names)
+        self._scale, kinds = scale * np.ones(z.size), np.array(names)
+        powers: dict[str, Array] = {}
+        for name in dict.fromkeys(names):
+            rows, quantity = kinds == name, QUANTITIES[name]
+            self._scale[rows] *= quantity.factor(z[rows])
+            for ingredient, power in quantity.powers.items():
+                powers.setdefault(ingredient, np.zeros(z.size))[rows] = power
+        self._moduli = np.flatnonzero(kinds == "mu")
+        self._params = [(name, power) for name, power in powers.items() if name not in _PRODUCTS]
+        # A theory is asked for each product only at the redshifts that need it.
+        self._products = [
+            (name, z[power != 0], power[power != 0], slice(None) if power.all() else np.flatnonzero(power))
+            for name, power in powers.items()
+            if name in _PRODUCTS
+        ]
+
+    def requirements(self) -> dict[str, Any]:
+        products = {name: {"z": z} for name, z, _, _ in self._products}
+        return {**products, **{name: None for name, _ in self._params}}
+
+    def predict(self, provider: Any, params: Mapping[str, float]) -> Array:
+        values = self._scale.copy()
+        for name, z, power, rows in self._products:
+            # Past the antipode of a closed universe D_A is negative, and angles depend on its size alone.
+            values[rows] *= np.abs(getattr(provider, f"get_{name}")(z)) ** power
+        for name, power in self._params:
+            values *= params[name] ** power
+        if self._moduli.size:
+            values[self._moduli] = 5 * np.log10(values[self._moduli])
+        return values
+
+    def typical(self) -> Array:
+        """To a few per cent, in Planck's cosmology."""
+        return self.predict(_Typical(), _Typical.params)
+
+
+class _Typical:
+    """In place of a theory, for telling whether a value is in the right unit."""
+
+    params = {**COSMOLOGY, "omegam": 0.315, "rdrag": 147.1}
+    _background = Background(COSMOLOGY["H0"] / 100, COSMOLOGY["ombh2"], COSMOLOGY["omch2"])
+
+    def get_angular_diameter_distance(self, z: Array) -> Array:
+        return np.asarray(self._background.comoving(Sightline(z)) / (1 + z))
+
+    def get_Hubble(self, z: Array) -> Array:
+        return 100 * self._background.rate(Epochs(1 / (1 + z)))
+
+    def _matter(self, z: Array) -> Array:
+        return np.asarray(1 / (1 + (1 / self.params["omegam"] - 1) / (1 + z) ** 3))
+
+    def get_sigma8_z(self, z: Array) -> Array:
+        return np.asarray(0.811 * (self._matter(z) / self.params["omegam"]) ** 0.21 / (1 + z))
+
+    def get_fsigma8(self, z: Array) -> Array:
+        return np.asarray(self._matter(z) ** 0.55 * self.get_sigma8_z(z))

@@ -1,0 +1,54 @@
+"""Measurements of standard observables, with no code."""
+
+from typing import Any
+
+from cosmogain.common.arrays import Array
+from cosmogain.common.errors import InputError
+from cosmogain.probes.base import GaussianProbe
+from cosmogain.probes.gaussian import GaussianData
+from cosmogain.probes.observables import Observables
+from cosmogain.probes.table_file import Measurements, read_measurements
+
+
+class ObservablesProbe(GaussianProbe):
+    """Its `measurements` sets `_observables`."""
+
+    speed: float = 20_000
+    _observables: Observables
+
+    def get_requirements(self) -> dict[str, Any]:
+        return self._observables.requirements()
+
+    def predict(self, **params: float) -> Array:
+        return self._observables.predict(self.provider, params)
+
+
+class TableProbe(ObservablesProbe):
+    table: str | None = None
+    covariance: str | None = None
+
+    def _read_table(self, **options: bool) -> Measurements:
+        if not self.table:
+            raise InputError("`table` must name a file with the columns z, quantity, value and error.")
+        covariance = self.data_file(self.covariance) if self.covariance else None
+        measured = read_measurements(self.data_file(self.table), covariance, **options)
+        self._observables = measured.observables
+        self._surveys = frozenset({str(self.data_file(self.table).resolve())})
+        self._cite_only("")
+        return measured
+
+    @property
+    def surveys(self) -> frozenset[str]:
+        return self._surveys
+
+
+class Table(TableProbe):
+    """Your own table of distances, H(z), BAO ratios, growth rates or parameters."""
+
+    forecast: bool = False
+
+    def measurements(self) -> GaussianData:
+        measured = self._read_table(forecast=self.forecast)
+        if not measured.has_values and self.mock is None:
+            self.mock = True
+        return measured.data
