@@ -114,6 +114,12 @@ def test_the_bytes_depend_on_the_results_alone(made_up, tmp_path, monkeypatch):
         assert (tmp_path / "first" / name).read_bytes() == (tmp_path / "second" / name).read_bytes()
 
 
+def test_drawing_logs_nothing(made_up, tmp_path, caplog):
+    with caplog.at_level("INFO"):
+        write(made_up.results(updates=[made_up.update("H0")]), tmp_path)
+    assert not caplog.records
+
+
 def test_a_study_that_failed_throughout_has_tables_and_no_figures(made_up, tmp_path):
     failed = {"model": "lcdm", "error": "No theory."}
     results = made_up.results(

@@ -3,6 +3,7 @@
 Margins are worked out here, in inches, since matplotlib's layout engines draw everything twice.
 """
 
+import logging
 import textwrap
 import warnings
 from collections.abc import Callable, Sequence
@@ -50,6 +51,8 @@ STYLE = {
 
 def save(draw: Callable[[], Figure], pdf: Path, png: Path) -> None:
     """The same bytes each time, whatever the user's matplotlibrc."""
+    # cobaya has the root logger print everything, and fontTools tells of each glyph.
+    logging.getLogger("fontTools").setLevel(logging.ERROR)
     with style.context(["default", STYLE]), warnings.catch_warnings():
         # The figure itself shows a glyph that the font lacks, as a box.
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")

@@ -1,11 +1,11 @@
 """Which figures a study has, and what each shows. Nothing here draws, or imports matplotlib."""
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from cosmogain.common.files import file_names
 from cosmogain.report.sheet import Row, distinct, part_of, value_at
 from cosmogain.report.study_sheets import (
     EXTENSIONS,
@@ -52,22 +52,11 @@ class Plot:
 def plots(results: Row) -> list[Plot]:
     """From `annotated` results. Their names are distinct, and safe for files."""
     found = [*_of_updates(results), *_of_pairs(results), *_planes(results), *_of_ranking(results)]
-    names = _file_names([plot.name for plot in found])
+    names = file_names([plot.name for plot in found])
     return [
         _marked(replace(plot, name=name), results["approximations"])
         for plot, name in zip(found, names, strict=True)
     ]
-
-
-def _file_names(labels: list[str]) -> list[str]:
-    names: list[str] = []
-    for label in labels:
-        name = stem = re.sub(r"[^\w+-]+", "_", label, flags=re.ASCII).strip("_")[:150] or "chain"
-        while name.lower() in map(str.lower, names):
-            name = f"{stem}-{len(names)}"
-            stem = name
-        names.append(name)
-    return names
 
 
 def _of_updates(results: Row) -> Iterator[Plot]:
