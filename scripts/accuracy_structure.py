@@ -105,7 +105,7 @@ def full_minus_lensonly(point: Point) -> dict[str, Array]:
     parabola = np.polyfit(trials, [one.logprior + one.loglikes[1] for one in posterior], 2)
     full = model.likelihood["full"]
     bands = [full.predict(A_planck=value) for value in (1.0, -parabola[1] / (2 * parabola[0]))]
-    full.variant = "lensonly"
+    full._follows_cmb = False
     change = np.array(bands) - full.predict()
     return {"change": change @ full.data.whiten.T, "in_bands": change[1]}
 

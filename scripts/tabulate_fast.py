@@ -1,12 +1,13 @@
 """Make the tables of `cosmogain.theory.Fast` from CAMB: python scripts/tabulate_fast.py CACHE_FOLDER
 
 Each table is fitted to what the earlier ones leave unexplained. CAMB's runs are kept in CACHE_FOLDER, so the
-script resumes where it stopped. It takes about 20 minutes on one core.
+script resumes where it stopped. It takes about 25 minutes on one core.
 """
 
 import math
 import sys
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 import camb
@@ -164,7 +165,10 @@ def fit_dark_energy(cache: Path, points: list[tuple[Point, float]]) -> Array:
         if not is_smooth(point):
             continue
         spectrum = spectrum_of(point)
-        ln_k, delta = camb_delta(cache, point, REDSHIFTS, kmax=0.5, k_per_logint=6)
+        try:
+            ln_k, delta = camb_delta(cache, point, REDSHIFTS, kmax=0.5, k_per_logint=6)
+        except camb.CAMBError:  # with very few baryons it can fail to find the end of recombination
+            continue
         light = held_at_the_ends(spectrum.ln_k, corrections.light(spectrum.background, SNAPSHOTS), ln_k)
         residual = unexplained(spectrum, ln_k, delta) - light
         ln_horizon = np.log(spectrum.growth.horizon(SNAPSHOTS))
@@ -177,10 +181,36 @@ def fit_dark_energy(cache: Path, points: list[tuple[Point, float]]) -> Array:
     return least_squares(terms, targets)
 
 
-def tabulate_dark_energy(cache: Path) -> None:
-    def omegam(point: Point) -> float:
-        return background_of(point).ommh2 / (point["H0"] / 100) ** 2
+def omegam(point: Point) -> float:
+    return background_of(point).ommh2 / (point["H0"] / 100) ** 2
 
+
+def some(box: Box, count: int, low: float, high: float, *, edges: bool = False) -> list[Point]:
+    """Points with Ω_m between `low` and `high`."""
+    points = draw(box, 100 * count, seed=7, edges=edges, early_w=-0.27)
+    return list(islice((point for point in points if low < omegam(point) < high), count))
+
+
+def sparse_points() -> list[tuple[Point, float]]:
+    """The effect is self-similar, so a large H0 reaches a small Ω_m where the other tables are still good."""
+    core: Box = {**CORE, "omch2": (0.06, 0.16), "H0": (70, 102), "omk": (-0.22, 0.22), "w": (-2.7, -0.28)}
+    wide: Box = {"ombh2": (0.005, 0.02), "omch2": (0.02, 0.1), "H0": (60, 300)}
+    wide = {**wide, "omk": (-0.3, 0.3), "w": (-3.0, -0.28)}
+    most = 1.3 * corrections.SPARSE
+    return [
+        *((point, 1.0) for point in some(core, 110, 0, most, edges=True)),
+        *((point, WIDE_WEIGHT) for point in some(wide, 110, 0.005, most)),
+        *((point, WIDE_WEIGHT) for point in some(wide, 60, 0.005, most, edges=True)),
+    ]
+
+
+def soft_points() -> list[tuple[Point, float]]:
+    box: Box = {**CORE, "omch2": (0.04, 0.3), "omk": (-0.3, 0.3), "w": (-0.4, 1.02), "wa": (-3.05, 0.1)}
+    points = [*some(box, 170, 0.09, 1.05), *some(box, 90, 0.09, 1.05, edges=True)]
+    return [(point, 1.0 if point["w"] < 0.3 else 0.3) for point in points]
+
+
+def tabulate_dark_energy(cache: Path) -> None:
     tables = {}
     for name, points in (
         ("fluid", dark_energy_points({}, (400, 300))),
@@ -192,6 +222,8 @@ def tabulate_dark_energy(cache: Path) -> None:
         tables[f"{name}_dense"] = fit_dark_energy(
             cache, [(p, 1) for p, _ in points if omegam(p) > corrections.DENSE / 1.3]
         )
+    tables["fluid_sparse"] = fit_dark_energy(cache, sparse_points())
+    tables["ppf_soft"] = fit_dark_energy(cache, soft_points())
     save("dark_energy", **tables)
 
 

@@ -1,4 +1,3 @@
-import logging
 from functools import cache
 
 import numpy as np
@@ -79,7 +78,11 @@ def cobayas_chi2(folder, tmp_path):
 
 @pytest.mark.parametrize("variant", ["auto", "full"])
 def test_full_variant_agrees_with_cobaya_on_camb(cobayas_chi2, variant):
-    probe = model_of({"PlanckLensing": {"variant": variant}}, theory="camb").likelihood["PlanckLensing"]
+    cmb = {"cmb": {"external": lambda _self: 0, "requires": {"Cl": {"TT": 30}}}} if variant == "auto" else {}
+    likelihood = {"lensing": {"external": PlanckLensing, "variant": variant}, **cmb}
+    model = get_model({"theory": {"camb": None}, "likelihood": likelihood, "params": dict(PLANCK)})
+    probe = model.likelihood["lensing"]
+    assert probe.approximation is None
     probe.provider = camb_model().provider
     spectra = probe.provider.get_Cl(ell_factor=True)
     assert -2 * probe.logp() == pytest.approx(cobayas_chi2(spectra))
@@ -87,14 +90,19 @@ def test_full_variant_agrees_with_cobaya_on_camb(cobayas_chi2, variant):
     assert -2 * probe.logp(A_planck=1.01) == pytest.approx(cobayas_chi2(calibrated))
 
 
-def test_lensonly_on_fast_agrees_with_cobaya_and_says_what_it_is(folder, cobayas_chi2, caplog):
+def test_lensonly_on_fast_agrees_with_cobaya_and_says_what_it_is(folder, cobayas_chi2):
     fixed = np.pad(np.loadtxt(folder / BEST_FIT), ((2, 0), (0, 0)))
     spectra = {"tt": fixed[:, 1], "te": fixed[:, 2], "ee": fixed[:, 3]}
     expected = cobayas_chi2({**spectra, "pp": camb_model().provider.get_Cl(ell_factor=True)["pp"]})
     model = model_of({"PlanckLensing": {"variant": "lensonly"}})
-    with caplog.at_level(logging.INFO):
-        assert (-2 * model.loglike({}, return_derived=False)) ** 0.5 == pytest.approx(expected**0.5, abs=0.05)
-    assert "Approximation (lensonly)" in caplog.text
+    assert (-2 * model.loglike({}, return_derived=False)) ** 0.5 == pytest.approx(expected**0.5, abs=0.05)
+    assert "Approximation (lensonly)" in model.likelihood["PlanckLensing"].approximation
+
+
+def test_default_holds_the_cmb_fixed_unless_the_run_measures_it(folder):
+    probe = model_of({"PlanckLensing": {}}, theory="camb").likelihood["PlanckLensing"]
+    probe.provider = camb_model().provider
+    assert probe.logp(A_planck=1.1) == probe.logp() and "lensonly" in probe.approximation
 
 
 def test_default_on_fast_is_nearer_than_lensonly_to_the_full_variant(real_data):

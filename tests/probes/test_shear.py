@@ -135,15 +135,28 @@ def test_shifts_are_those_of_the_distribution(tmp_path):
     )
 
 
+def test_a_thin_plane_of_sources_moves_smoothly(tmp_path):
+    data = survey(bins=1)
+    data.z = np.linspace(0.99, 1.01, 41)
+    data.counts = np.exp(-0.5 * ((data.z[None] - 1) / 0.002) ** 2)
+    options = {"alignments": "none", "shifts": {"mean": [0], "sigma": [0.01]}}
+    model = model_of({"Shear": {"file": two_point(tmp_path / "a.fits", data), **options}})
+    probe, first = model.likelihood["Shear"], []
+    for shift in np.linspace(0, 0.02, 9):
+        model.loglike([shift])
+        first.append(probe.predict(**probe.current_state["params"])[0])
+    assert np.diff(first) == pytest.approx(np.diff(first).mean(), rel=0.02)
+
+
 def test_nuisance_steps_repeat_no_cosmology(tmp_path, monkeypatch):
     calls = []
-    for owner, name in [(Fast, "solve"), (Limber, "lenses")]:
 
-        def counted(*args, _original=getattr(owner, name), _name=name, **kwargs):
-            calls.append(_name)
-            return _original(*args, **kwargs)
+    def count(owner, name):
+        original = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *args, **more: calls.append(name) or original(*args, **more))
 
-        monkeypatch.setattr(owner, name, counted)
+    count(Fast, "solve")
+    count(Limber, "lenses")
     options = {
         "file": two_point(tmp_path / "a.fits", survey()),
         "shifts": {"mean": [0] * 3, "sigma": [0.01] * 3},
@@ -202,3 +215,29 @@ def test_probes_share_neither_parameters_nor_data(tmp_path):
 def test_bad_options(tmp_path, options, message):
     with pytest.raises(LoggedError, match=message):
         model_of({"Shear": {"file": two_point(tmp_path / "a.fits", survey()), **options}})
+
+
+def test_feedback_is_hmcodes_at_another_cosmology(tmp_path):
+    file = two_point(tmp_path / "a.fits", survey())
+
+    def predicted(params, theory, extra_args, **options):
+        model = model_of({"Shear": {"file": file, **options}}, PLANCK | params, theory, **extra_args)
+        model.loglike({"shear_A_IA": 0})
+        return model.likelihood["Shear"].predict(**model.likelihood["Shear"].current_state["params"])
+
+    ours, hmcode = [], []
+    for strength in (2.2, 3.13):
+        halo = {"HMCode_A_baryon": strength, "HMCode_eta_baryon": 0.98 - 0.12 * strength}
+        ours.append(predicted({"shear_A_bary": strength}, FAST, {}, feedback=True))
+        hmcode.append(predicted({}, "camb", {"halofit_version": "mead2016", **halo}, k_max=15))
+    assert ours[1] == pytest.approx(predicted({}, FAST, {}), rel=1e-12)
+    assert np.divide(*hmcode).min() < 0.8
+    assert np.divide(*ours) == pytest.approx(np.divide(*hmcode), abs=0.02)
+
+
+def test_feedback_is_not_applied_twice(tmp_path):
+    probe = {"Shear": {"file": two_point(tmp_path / "a.fits", survey()), "feedback": True}}
+    with pytest.raises(LoggedError, match="has feedback already"):
+        model_of(probe, theory="camb", halofit_version="mead2020_feedback")
+    with pytest.raises(LoggedError, match="must lie between 2 and 3"):
+        model_of(probe, PLANCK | {"shear_A_bary": 7.8}).loglike([0])

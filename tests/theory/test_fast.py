@@ -3,8 +3,8 @@ import math
 import numpy as np
 import pytest
 from cobaya.log import LoggedError
-from cosmologies import BACKGROUND, PLANCK, log_like, model_of
-from hypothesis import assume, given
+from cosmologies import BACKGROUND, FAST, PLANCK, log_like, model_of
+from hypothesis import assume, example, given
 from hypothesis import strategies as st
 from scipy.integrate import solve_ivp
 
@@ -156,3 +156,26 @@ def test_missing_or_conflicting_parameters(varied, message):
 )
 def test_it_rejects_what_is_no_universe(point):
     assert log_like(model_of("BAO", point), point) == -np.inf
+
+
+def test_theta_is_solved_where_a_low_h_has_no_big_bang():
+    def with_h(h):
+        return Background(h, 0.022, 0.12, w=0.4, wa=-2.0)
+
+    assert not with_h(0.1).has_big_bang()
+    found = acoustic.solve_for_theta(with_h, acoustic.cosmomc_theta(with_h(0.6)), (0.1, 1.0))
+    assert found.h == pytest.approx(0.6, rel=1e-5)
+
+
+@given(st.floats(0.2, 1), st.floats(0.001, 0.99), st.floats(-0.3, 0.3), st.floats(-3, 1), st.floats(-3, 2))
+@example(1.0, 0.99, -0.3, 1.0, -1.0)
+def test_the_w0wa_box_has_distances_and_a_sound_horizon(h, omch2, omk, w, wa):
+    background = Background(h, 0.022, omch2, omk, w, wa)
+    assume(w + wa <= 0 and background.has_big_bang())
+    solved = Universe(background, {})
+    assert 10 < solved.drag()[1] < 400 and np.isfinite(solved.comoving(redshifts([0.5, 3, 1100]))).all()
+
+
+def test_it_says_when_it_approximates():
+    assert model_of("BAO").theory[FAST].approximation is None
+    assert "Halofit" in with_power().theory[FAST].approximation

@@ -27,6 +27,8 @@ def test_lensing_potential_is_within_one_and_a_half_per_cent_of_camb(change):
     spectra = provider_of({"Cl": {"pp": 400}}, params).get_Cl()
     assert spectra["ell"].tolist() == list(range(401))
     assert spectra["pp"][40:] / expected[40:, 0] == pytest.approx(1, abs=0.015)
+    assert spectra["pp"][2:40] / expected[2:40, 0] == pytest.approx(1, abs=0.08)
+    print(np.abs(spectra["pp"][2:10] / expected[2:10, 0] - 1).max())
 
 
 def test_lensing_potential_follows_cobayas_conventions():

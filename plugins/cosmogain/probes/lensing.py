@@ -17,7 +17,8 @@ _LIGHT: float = constants.c / 1e3
 # C₁ ρ_crit, with C₁ = 5e-14 Mpc³ / (h² M_sun) (Bridle & King 2007).
 _ALIGNMENT = 5e-14 * 2.77536627e11
 _PIVOT = 0.62
-_SHELLS, _NODES, _POWER_NODES = 160, 38, 6
+_FEWEST_SHELLS, _MOST_SHELLS, _SHELLS_IN_A_BIN = 160, 4000, 10
+_NODES, _POWER_NODES = 38, 6
 _STRETCH = 0.93
 _ROOM_TO_SHIFT = 0.1
 # Files run on to redshifts that hold no galaxies. Matter behind nearly all of them lenses almost nothing.
@@ -82,7 +83,9 @@ class Limber:
         basis, end = Chebyshev(-_STRETCH, _STRETCH, _NODES), math.asin(_STRETCH)
         rate = math.log1p(farthest / z0) / (2 * end)
         self.z = z0 * np.expm1(rate * (np.arcsin(basis.nodes) + end))
-        steps = np.linspace(-end, end, 2 * _SHELLS + 1)
+        narrowest = min(math.log((z0 + bin.quantile(0.84)) / (z0 + bin.quantile(0.16))) for bin in sources)
+        shells = _SHELLS_IN_A_BIN * 2 * end * rate / max(narrowest, 1e-9)
+        steps = np.linspace(-end, end, 2 * int(min(max(shells, _FEWEST_SHELLS), _MOST_SHELLS)) + 1)
         z, to_steps = z0 * np.expm1(rate * (steps + end)), basis.interpolation(np.sin(steps))
         self._edges, self._one_plus_z, self._to_shells = z[::2], 1 + z[1::2], to_steps[1::2].copy()
         # χ / z is interpolated, so that the nearest shells keep their relative accuracy.
@@ -129,7 +132,6 @@ class Limber:
         ln_k = self._ln_ell + np.log(inverse)
         projected = power_at(ln_k, k, power, self._refine)
         projected *= inverse * inverse
-
         feedback = self._feedback.terms(ln_k - math.log(H0 / 100)) if self._feedback else None
 
         radial, depth = self._to_radii_and_depths.dot(comoving).reshape(2, -1)
@@ -148,20 +150,18 @@ class Limber:
         """The shear of [bin, shell] for unit density contrast, with the NLA model's A_IA and η."""
         # f_K(χ' − χ) / f_K(χ') = f_K(χ) (cot_K χ − cot_K χ'), summed over the galaxies behind each shell.
         moments = (galaxies.inside * lenses.cotangent).cumsum(axis=1)
-        kernels: Array = (
-            galaxies.behind * lenses.cotangent + (moments - moments[:, -1:])
-        ) * lenses.convergence
+        drop = galaxies.behind * lenses.cotangent + (moments - moments[:, -1:])
+        kernels: Array = drop * lenses.convergence
         if lenses.alignment is not None:
-            kernels += galaxies.inside * (
-                lenses.alignment * (amplitude * np.exp(slope * self._ln_pivot_ratio))
-            )
+            strength = amplitude * np.exp(slope * self._ln_pivot_ratio)
+            kernels += galaxies.inside * (strength * lenses.alignment)
         return kernels
 
     def spectra(self, lenses: Lenses, kernels: Array, a_bary: float = NO_FEEDBACK) -> Array:
         """C_ℓ[pair, ℓ]."""
-        power = (
-            lenses.power if lenses.feedback is None else lenses.power * suppression(lenses.feedback, a_bary)
-        )
+        power = lenses.power
+        if lenses.feedback is not None:
+            power = power * suppression(lenses.feedback, a_bary)
         weights = (kernels * lenses.inverse_depth).take(self._first, axis=0)
         weights *= kernels.take(self._second, axis=0)
         spectra: Array = weights.dot(self._to_shells).dot(power)

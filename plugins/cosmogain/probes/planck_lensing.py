@@ -17,14 +17,15 @@ _VARIANTS = ("auto", "full", "lensonly")
 # The change in the bands from the best fit to TT + lowTEB, which `lensonly` holds, to the calibrated spectra
 # at the mean of TT, TE, EE + lowP. scripts/accuracy_structure.py computes it with CAMB.
 _SHIFT = 1e-10 * np.array([3.14, 3.04, 3.06, 3.18, 3.31, 3.30, 3.04, 2.64])
+_HELD_FIXED = "Approximation (lensonly): Planck lensing holds the CMB spectra fixed at Planck's."
 
 
 class PlanckLensing(GaussianProbe):
     r"""Planck 2015 CMB lensing \cite{Planck:2015mym}: eight band powers over 40 ≤ L ≤ 400.
 
     The estimator's normalisation depends on the CMB spectra, and its N1 bias on the potential. Both are
-    corrected to first order. With a theory that has no CMB spectra they are held at Planck's, which is an
-    approximation (lensonly).
+    corrected to first order. Unless the run has a CMB likelihood, the spectra are held at Planck's, which is
+    an approximation (lensonly).
     """
 
     type = "Lensing"
@@ -53,9 +54,22 @@ class PlanckLensing(GaussianProbe):
         self._from_fixed_cmb = self._from_cmb.dot(np.pad(best_fit, ((2, 0), (0, 0)))[: _LMAX + 1].T.ravel())
         if self.variant == "auto":
             self._from_fixed_cmb += _SHIFT
-        self._announced = False
+        self._follows_cmb = self.variant == "full"
         covariance = folder / f"{_STEM}_cov.dat"
         return GaussianData(bands, np.loadtxt(covariance), source=covariance)
+
+    def initialize_with_provider(self, provider: Any) -> None:
+        # A correction of first order needs spectra near those observed, which only a CMB likelihood ensures.
+        requests = (request for requests in provider.model.requested().values() for request in requests)
+        if self.variant == "auto":
+            self._follows_cmb = any(r.name == "Cl" and "tt" in map(str.lower, r.options) for r in requests)
+        if not self._follows_cmb:
+            self.approximation = _HELD_FIXED
+            self.mpi_info("%s", _HELD_FIXED)
+        super().initialize_with_provider(provider)
+
+    def _mock_options(self) -> dict[str, Any]:
+        return super()._mock_options() | ({"variant": "full"} if self._follows_cmb else {})
 
     def get_can_support_params(self) -> list[str]:
         return ["A_planck"]
@@ -65,14 +79,10 @@ class PlanckLensing(GaussianProbe):
 
     def predict(self, **params: float) -> Array:
         spectra = self.provider.get_Cl(ell_factor=True)
-        # camb gives the CMB spectra along with the potential, asked or not.
-        if self.variant != "lensonly" and all(name in spectra for name in _CMB):
+        from_cmb = self._from_fixed_cmb
+        # camb gives all the CMB spectra along with the potential, asked or not.
+        if self._follows_cmb:
             cmb = np.concatenate([spectra[name][: _LMAX + 1] for name in _CMB])
             from_cmb = self._from_cmb.dot(cmb) / params.get("A_planck", 1.0) ** 2
-        else:
-            from_cmb = self._from_fixed_cmb
-            if not self._announced:
-                self.mpi_info("Approximation (lensonly): the CMB spectra are held fixed at Planck's.")
-                self._announced = True
         bands: Array = self._from_potential.dot(spectra["pp"][: _LMAX + 1]) + from_cmb - self._fiducial
         return bands

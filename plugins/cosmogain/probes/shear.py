@@ -137,6 +137,7 @@ class Shear(ShearProbe):
     shifts: dict[str, Any] | None = None
     calibration: dict[str, Any] | None = None
     _alignment_limit = 5.0
+    _difference: str | None = None
 
     @classmethod
     def get_modified_defaults(cls, defaults: dict[str, Any], input_options: Any = None) -> dict[str, Any]:
@@ -161,7 +162,7 @@ class Shear(ShearProbe):
         if not self.file:
             raise InputError("`file` must name a CosmoSIS two-point FITS file or a SACC file.")
         self._path = self.locate(self.file).resolve()
-        shear = read_shear(self._path)
+        shear, self.approximation = read_shear(self._path), self._difference
         self._aligned, self._with_feedback = self.alignments.lower() != "none", self.feedback
         self._shifts, self._biases = (
             quantity.reader(len(shear.sources), self.locate) if quantity else None
@@ -171,12 +172,9 @@ class Shear(ShearProbe):
 
     def initialize_with_provider(self, provider: Any) -> None:
         super().initialize_with_provider(provider)
-        for name, theory in provider.model.theory.items() if self.feedback else ():
-            settings = [*(getattr(theory, "extra_args", None) or {}).items(), *theory.input_params]
-            if re.search(
-                "feedback|hmcode_[al]", str([settings, getattr(theory, "extra_parameters", "")]).lower()
-            ):
-                raise stop(self.get_name(), f"The theory {name} has feedback already. Set `feedback: false`.")
+        # camb's halofit_version and HMCode parameters, which CCL passes on under the same names.
+        if self.feedback and re.search("feedback|hmcode_[al]", str(provider.model.info()["theory"]).lower()):
+            raise stop(self.get_name(), "The theory has feedback already. Set `feedback: false`.")
         own = set(self.input_params).difference(_COSMOLOGY)
         for name, other in provider.model.likelihood.items():
             if isinstance(other, Shear) and other is not self and (shared := own & set(other.input_params)):
@@ -214,6 +212,7 @@ class DESY3(Shear):
         "sigma": [0.0091, 0.0078, 0.0076, 0.0076],
     }
     _data_sets = ("des_y3",)
+    _difference = "DESY3 has NLA alignments, not TATT, and no shear ratios: its S8 is 0.04 above DES's own."
 
 
 class KiDS1000(Shear):
@@ -236,3 +235,4 @@ class KiDS1000(Shear):
     }
     _alignment_limit = 6.0
     _data_sets = ("kids1000",)
+    _difference = "KiDS1000 has a fixed template of feedback in place of HMcode, and no additive shear bias."

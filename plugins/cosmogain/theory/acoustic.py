@@ -23,7 +23,7 @@ _TO_HORIZON = 2 * HUBBLE_DISTANCE / math.sqrt(3) * _BASIS.integration(np.sqrt(_E
 _TO_RECOMBINATION = Sightline(1 / _ENDS - 1)
 
 DRAG_DEGREE = 4
-_SLOWEST, _FASTEST = -1.5, 4.5  # the range of the second of `drag_variables`
+_SLOWEST, _FASTEST = -1.5, 5.2  # the range of the second of `drag_variables`
 
 
 def _sound_horizon(rate_squared: Array, baryon_loading: float, a: float) -> float:
@@ -98,11 +98,13 @@ def solve_for_theta(
     def excess_distance(ln_h: float) -> float:
         background = with_h(math.exp(ln_h))
         # Raising h in a closed model ends at the antipode or in a bounce: both count as no distance.
+        # Lowering h can end where negative dark energy halts the expansion, and the distance is endless.
+        impossible = 1.0 if background.omdeh2 < 0 else -1.0
         if not background.has_big_bang():
-            return -1.0
+            return impossible
         horizon, comoving = _last_scattering(background)
         if background.curvature * comoving**2 > math.pi**2:
-            return -1.0
+            return impossible
         return theta * float(background.transverse(np.array(comoving))) / horizon - 1
 
     low, high = map(math.log, h_range)

@@ -92,7 +92,9 @@ class Sightline:
         self.to_comoving[z == 0] = 0.0
 
 
-_HISTORY = Epochs(np.geomspace(1e-3, 1, 200))
+_HISTORY = Epochs(np.geomspace(1e-3, 1, 400))
+# Between those epochs, H² can be lower than at any of them by a third of this times the density of matter.
+_STANDSTILL = 1e-3 / _HISTORY.a**3
 _AGE_BASIS = Chebyshev(0.0, 1.0, 64)  # in √a
 _AGE_EPOCHS = Epochs(_AGE_BASIS.nodes**2)
 _AGE_WEIGHTS = 2 * HUBBLE_TIME * _AGE_BASIS.integration(np.ones(1))[0] / _AGE_BASIS.nodes
@@ -138,10 +140,10 @@ class Background:
         return np.sqrt(self.rate_squared(epochs))
 
     def has_big_bang(self) -> bool:
-        """False where H² passes through zero in the past, as a closed or negative density can make it."""
+        """False where H² reaches zero in the past, as a closed or negative density can make it."""
         if self.omk >= 0 and (self.omdeh2 >= 0 or self.is_lambda):
             return True
-        return bool(self.rate_squared(_HISTORY).min() > 0)
+        return bool((self.rate_squared(_HISTORY) > self.omcbh2 * _STANDSTILL).all())
 
     def comoving(self, sightline: Sightline) -> Array:
         """The radial comoving distance in Mpc."""

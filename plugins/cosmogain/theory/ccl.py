@@ -39,7 +39,7 @@ class CCL(LateTheory):
     def initialize(self) -> None:
         super().initialize()
         if find_spec("pyccl") is None:
-            raise InputError("This theory needs pyccl: pip install pyccl")
+            raise InputError("This theory needs pyccl: pip install 'cosmogain[ccl]'")
         if self.transfer_function not in _TRANSFER_FUNCTIONS:
             raise unknown("transfer_function", self.transfer_function, _TRANSFER_FUNCTIONS)
         if self.matter_power_spectrum not in _MATTER_POWER_SPECTRA:
@@ -87,13 +87,20 @@ class _CCLUniverse(Universe):
                 T_ncdm=(4 / 11) ** (1 / 3) * (STANDARD_NNU / 3) ** 0.25,
                 transfer_function=options.transfer_function,
                 matter_power_spectrum=options.matter_power_spectrum,
-                extra_parameters={"camb": {"dark_energy_model": "ppf" if b.wa else "fluid"}}
-                if options.extra_parameters is None
-                else options.extra_parameters,
+                extra_parameters=self._extra_parameters(),
                 # pyccl demands a primordial spectrum even for distances.
                 **(self._primordial() if with_power else {"n_s": 1.0, "sigma8": 1.0}),
             )
         return self._cosmologies[with_power]
+
+    def _extra_parameters(self) -> dict[str, Any]:
+        """What `extra_args` says of CAMB reaches it too. pyccl's default fluid cannot cross w = −1."""
+        arguments, own = self._options.extra_args or {}, self._options.extra_parameters or {}
+        camb = {
+            name: arguments[name] for name in ("dark_energy_model", "halofit_version") if name in arguments
+        }
+        crossing = {"dark_energy_model": "ppf"} if self.background.wa else {}
+        return {**own, "camb": crossing | camb | dict(own.get("camb") or {})}
 
     def _primordial(self) -> dict[str, float]:
         given = {"n_s": self.primordial["ns"]}

@@ -19,6 +19,8 @@ from cosmogain.theory.wavenumbers import LN_X
 TRANSFER_K_MAX = 15  # 1/Mpc
 COLD_OFFSET = 0.02
 DENSE = 1.5  # above this Ω_m dark energy is negative and large, and has its own fit
+SPARSE = 0.15  # so has a fluid below this Ω_m
+SOFT = -0.3  # and PPF above this w
 BARYON_AXIS = Chebyshev(math.log(0.005), math.log(0.1), 12)  # ln ω_b
 COLD_AXIS = Chebyshev(math.log(0.001 + COLD_OFFSET), math.log(0.99 + COLD_OFFSET), 16)  # ln(ω_c + offset)
 LN_HORIZON_PHASE = np.linspace(math.log(0.1), math.log(5000), 96)  # ln kτ

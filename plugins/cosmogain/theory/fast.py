@@ -15,6 +15,7 @@ from cosmogain.theory.lensing_potential import lensing_potential
 from cosmogain.theory.universe import Universe
 
 _TRANSFER_FUNCTIONS = ("corrected", "eisenstein_hu")
+_FROM_POWER = ("Cl", "sigma8", "sigma8_z", "fsigma8")
 
 
 class Fast(LateTheory):
@@ -29,6 +30,14 @@ class Fast(LateTheory):
     @classmethod
     def get_bibtex(cls) -> str:
         return bibtex(cls.__doc__)
+
+    @property
+    def approximation(self) -> str | None:
+        if not any(key[0] == "Pk_grid" or key in _FROM_POWER for key in self._must_provide or ()):
+            return None
+        if self.transfer_function == "eisenstein_hu":
+            return "The matter power spectrum is Eisenstein & Hu's formula, which is several per cent off."
+        return "The matter power spectrum is a fit to CAMB's, with Takahashi's Halofit."
 
     def initialize(self) -> None:
         super().initialize()

@@ -81,7 +81,8 @@ def _table(spectrum: LinearSpectrum, snapshots: Snapshots, linear: Array) -> Arr
     firsts = (variance > 1.0).dot(_COUNT_INNER)
     starts = firsts + np.arange(0, variance.size, _LN_RADII.size)
     cubics = np.log(variance.take(starts[:, None] + _STENCIL)).dot(_TO_CUBIC)
-    neutrinos, rows = b.omnuh2 / b.ommh2, []
+    neutrinos = b.omnuh2 / b.ommh2
+    rows: list[float] = []
     columns = snapshots.epochs.a, b.dark_energy(snapshots.epochs), firsts, cubics
     for a, dark_energy, first, cubic in zip(*(column.tolist() for column in columns), strict=True):
         ln_radius, n, curvature = _nonlinear_scale(first, *cubic)

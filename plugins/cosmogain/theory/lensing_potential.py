@@ -15,6 +15,8 @@ from cosmogain.theory.universe import Universe, redshifts
 _LAST_SCATTERING = 1090.0
 _K_MAX = 20.0  # 1/Mpc
 _MULTIPOLES_PER_DECADE = 12
+# Limber's next order goes as (L + ½)⁻². Its coefficient is CAMB's in ΛCDM, and it is kept for L < 10.
+_BEYOND_LIMBER = 1 + 0.75 / (np.arange(2, 10) + 0.5) ** 2
 
 # Gauss-Legendre nodes in √a, which in the matter era is linear in distance. The source comes last.
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(40)
@@ -56,4 +58,6 @@ def lensing_potential(universe: Universe, lmax: int) -> Array:
     shape = RectBivariateSpline(_SHAPE_AXIS.nodes, np.log(k), ln_shape).ev(_SHAPE_ROOT_A[:, None], wanted)
     # The convergence has the spectrum [L (L + 1) / 2]² C_L, and Poisson's equation takes k f_K = L + ½.
     convergence = weights.dot(np.exp(shape)) * (ell * (ell + 1) / (ell + 0.5) ** 2) ** 2
-    return np.concatenate([np.zeros(2), np.exp(to_every_ell.dot(np.log(2 / math.pi * convergence)))])
+    potential = np.exp(to_every_ell.dot(np.log(2 / math.pi * convergence)))
+    potential[: _BEYOND_LIMBER.size] *= _BEYOND_LIMBER[: potential.size]
+    return np.concatenate([np.zeros(2), potential])
