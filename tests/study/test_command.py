@@ -13,8 +13,8 @@ from cosmologies import command, run
 
 from cosmogain.chains import write_getdist
 from cosmogain.common.errors import InputError
+from cosmogain.common.files import file_names
 from cosmogain.study import run_study
-from cosmogain.study.folder import file_names
 
 SMALL = """
 priors: [wmap9]

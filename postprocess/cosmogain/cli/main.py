@@ -4,9 +4,10 @@ import sys
 
 import typer
 
-from cosmogain.cli import data
+from cosmogain.cli import data, probe
 from cosmogain.cli.concordance import concordance
 from cosmogain.cli.evidence import evidence
+from cosmogain.cli.forecast import forecast
 from cosmogain.cli.gain import gain
 from cosmogain.cli.study import study
 from cosmogain.common.errors import InputError
@@ -22,6 +23,8 @@ app.command()(gain)
 app.command()(evidence)
 app.command()(concordance)
 app.command()(study)
+app.command()(forecast)
+app.add_typer(probe.app, name="probe")
 app.add_typer(data.app, name="data")
 
 

@@ -1,5 +1,6 @@
 """Models x priors x probes, spread over MPI ranks."""
 
+from cosmogain.study.forecast import run_forecast
 from cosmogain.study.run import run_study
 
-__all__ = ["run_study"]
+__all__ = ["run_forecast", "run_study"]

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,7 +52,7 @@ def _quietly() -> Iterator[None]:
 
 
 class Evaluator:
-    def __init__(self, info: Block) -> None:
+    def __init__(self, info: Block, *, residuals: bool = True) -> None:
         from cobaya import get_model
 
         with _quietly():
@@ -64,6 +65,12 @@ class Evaluator:
         self.unused = set(model.likelihood["one"].input_params).difference(
             model.prior.external_dependence, *model.parameterization.input_dependencies.values()
         )
+        self._with_residuals = residuals
+        parts = (*self._likelihoods, *model.theory.values())
+        self.approximations = _sentences(parts, "approximation")
+        self.residual_approximations = _sentences(parts, "residual_approximation")
+        self.files: list[Path] = [path for like in self._likelihoods for path in getattr(like, "files", ())]
+        self.bibtex = "\n".join(part.get_bibtex() or "" for part in parts)
         self.surveys = frozenset().union(*(getattr(like, "surveys", ()) for like in self._likelihoods))
         self.needs_power = any(
             request.name in ("Pk_grid", "Pk_interpolator", "sigma8", "sigma8_z", "fsigma8", "Cl")
@@ -109,17 +116,22 @@ class Evaluator:
                     derived[row] = [result.derived[i] for i in self._own] + self._model.provider.get_param(
                         self._added
                     )
-                    if (
-                        len(self._likelihoods) == 1
-                        and (found := getattr(self._likelihoods[0], "last_residual", None)) is not None
-                    ):
+                    if self._with_residuals and (found := self._residual()) is not None:
                         residuals[row] = found
         stacked = np.zeros((len(points), len(next(iter(residuals.values()), ()))), dtype=np.float32)
         if residuals:
             stacked[list(residuals)] = list(residuals.values())
         return Evaluated(log_like, log_cuts, derived, stacked)
 
+    def _residual(self) -> Array | None:
+        found: list[Any] = [getattr(like, "last_residual", None) for like in self._likelihoods]
+        return np.concatenate(found) if found and all(each is not None for each in found) else None
+
 
 def _written_labels(parameterization: Any) -> dict[str, str]:
     info = {**parameterization.sampled_params_info(), **parameterization.derived_params_info()}
     return {name: param["latex"] for name, param in info.items() if param.get("latex")}
+
+
+def _sentences(parts: tuple[Any, ...], attribute: str) -> list[str]:
+    return [text for part in parts if isinstance(text := getattr(part, attribute, None), str)]

@@ -2,8 +2,9 @@
 
 import hashlib
 import json
-import re
+from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
@@ -12,12 +13,15 @@ import portalocker
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
-from cosmogain.common.files import atomic, write_text
+from cosmogain.common.files import atomic, to_json, write_text
 from cosmogain.study.evaluator import Evaluated, Evaluator
 from cosmogain.study.spec import Study
 
 FORMAT_VERSION = 1
-_OUTPUTS = ("results.json", "chains")
+# The number that each table is about. A failed row has null there.
+HEADLINES = {"updates": "bits", "evidences": "ln_z", "pairs": "ln_c"}
+_LABELS = ("part", "model", "prior", "probe", "a", "b")
+_OUTPUTS = ("results.json", "chains", "report", "report.html")
 
 
 class Folder:
@@ -47,7 +51,10 @@ class Folder:
             for root in self._results().get("chains", ()):
                 for suffix in (".txt", ".paramnames", ".ranges", ".properties.ini"):
                     (self.path / "chains" / f"{Path(root).name}{suffix}").unlink(missing_ok=True)
-            (self.path / "results.json").unlink(missing_ok=True)
+            for name in self._results().get("report", ()):
+                (self.path / "report" / Path(name).name).unlink(missing_ok=True)
+            for name in ("report.html", "results.json"):
+                (self.path / name).unlink(missing_ok=True)
             write_text(record, text)
 
     def _results(self) -> dict[str, Any]:
@@ -59,8 +66,11 @@ class Folder:
     def require_same_results(self, results: dict[str, Any]) -> None:
         """Running a study again may mend its failed rows, but changes no finished one unasked."""
         path, earlier = self.path / "results.json", self._results()
-        for table in ("updates", "evidences", "pairs"):
-            if any("error" not in row and row not in results[table] for row in earlier.get(table, ())):
+        for table, headline in HEADLINES.items():
+            keys = (*_LABELS, headline)
+            finished = (row for row in earlier.get(table, ()) if "error" not in row)
+            now = {tuple(map(row.get, keys)) for row in results[table]}
+            if any(tuple(map(row.get, keys)) not in now for row in finished):
                 raise InputError(
                     f"This study now gives other numbers than {path} holds, so a chain, a data file or some "
                     "code has changed. Add --overwrite to replace them: the new evaluations are kept."
@@ -71,15 +81,16 @@ class Folder:
             self._lock.close()
 
     def evaluate(self, evaluator: Evaluator, model_key: str, params: Array) -> Evaluated:
-        key = repr((FORMAT_VERSION, model_key, evaluator.derived)).encode() + params.tobytes()
-        path = self.path / "pieces" / f"{hashlib.sha256(key).hexdigest()[:32]}.npz"
+        path = self._piece(
+            repr((FORMAT_VERSION, model_key, evaluator.derived)).encode() + params.tobytes(), "npz"
+        )
         if path.is_file():
             with np.load(path) as arrays:
                 kept = Evaluated(**arrays)
             # The name cannot tell that a data file or a plugin's code has changed. A new evaluation can.
             best = [int(kept.log_like.argmax())]
             again = evaluator(params[best])
-            if all(
+            if again.residuals.shape[1] <= kept.residuals.shape[1] and all(
                 np.allclose(new, old[best], rtol=1e-9, atol=0)
                 for new, old in zip(again[:3], kept, strict=False)
             ):
@@ -89,14 +100,19 @@ class Folder:
             np.savez(scratch, allow_pickle=False, **piece._asdict())
         return piece
 
+    def remember(self, key: str, compute: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+        """A statistic is kept for as long as `key` and our code stay the same."""
+        path = self._piece(_code() + key.encode(), "json")
+        if not path.is_file():
+            write_text(path, to_json(compute()))
+        return dict(json.loads(path.read_text(encoding="utf-8")))
 
-def file_names(labels: list[str]) -> list[str]:
-    """A safe file name for each label, different even where letter case is ignored."""
-    names: list[str] = []
-    for label in labels:
-        name = stem = re.sub(r"[^\w+-]+", "_", label, flags=re.ASCII).strip("_")[:150] or "chain"
-        while name.lower() in map(str.lower, names):
-            name = f"{stem}-{len(names)}"
-            stem = name
-        names.append(name)
-    return names
+    def _piece(self, key: bytes, suffix: str) -> Path:
+        return self.path / "pieces" / f"{hashlib.sha256(key).hexdigest()[:32]}.{suffix}"
+
+
+@cache
+def _code() -> bytes:
+    """A checksum of the post-processor, which can change while its version does not."""
+    sources = sorted(Path(__file__).parents[1].glob("*/*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()

@@ -1,4 +1,4 @@
-"""A row of `pairs`: whether two data sets agree."""
+"""The rows that rest on a box: a data set's evidence, and whether two data sets agree."""
 
 from dataclasses import asdict, replace
 from typing import Any
@@ -10,18 +10,25 @@ from cosmogain.common.errors import InputError
 from cosmogain.stats import Run, concordance
 from cosmogain.study.draws import normalised
 from cosmogain.study.sampled import Sampled, ln_evidence
-from cosmogain.study.spec import EXTENSIONS
+from cosmogain.study.spec import EXTENSIONS, Study
 
 _MOST_OUTSIDE = 0.01
 
 
-def pair(box: Sampled, a: Sampled, b: Sampled, joint: Sampled, seed: int) -> dict[str, Any]:
+def evidence(box: Sampled, posterior: Sampled, study: Study) -> dict[str, Any]:
+    ln_z, error = ln_evidence(box, posterior)
+    return {"ln_z": ln_z, "ln_z_err": error, "prior_fraction": box.prior_fraction} | posterior.summary()
+
+
+def pair(box: Sampled, a: Sampled, b: Sampled, joint: Sampled, study: Study) -> dict[str, Any]:
     runs = [_run(box, run, list(run.evaluator.names)) for run in (a, b, joint)]
     names = box.evaluator.names
-    return asdict(concordance(*runs, prior=box.samples(names), params=names, seed=seed))
+    return asdict(concordance(*runs, prior=box.samples(names), params=names, seed=study.seed))
 
 
-def pair_with_stored(box: Sampled, stored: Sampled, b: Sampled, joint: Sampled, seed: int) -> dict[str, Any]:
+def pair_with_stored(
+    box: Sampled, stored: Sampled, b: Sampled, joint: Sampled, study: Study
+) -> dict[str, Any]:
     """Z₁₂ / Z₁ = ⟨L₂⟩₁, so the stored posterior needs no evidence of its own.
 
     Its likelihood is its density over the box's, up to a constant that cancels in every statistic.
@@ -63,12 +70,12 @@ def pair_with_stored(box: Sampled, stored: Sampled, b: Sampled, joint: Sampled, 
         _run(box, b, with_nuisance(b, box)),
         _run(stored, joint, with_nuisance(joint, stored), stored_log_like(joint)),
     ]
-    notes = [*stored.target.notes]
+    notes = []
     # Along a geometric degeneracy ∂θ/∂H0 is far from constant, so the density is no longer the likelihood.
     if in_other_variables and set(names) & set(EXTENSIONS):
         runs = [replace(run, ln_likelihood=None) for run in runs]
         notes.append(f"ln C takes {stored.target.prior} to be a posterior for a prior that is flat in θ.")
-    result = concordance(*runs, prior=box.samples(names), params=names, seed=seed)
+    result = concordance(*runs, prior=box.samples(names), params=names, seed=study.seed)
     return asdict(result) | {"notes": [*notes, *result.notes]}
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import ndtri
 from scipy.stats import qmc
 
+from cosmogain.chains.ridge import Ridge
 from cosmogain.common.arrays import Array
 from cosmogain.stats import Density
 from cosmogain.stats.normal import Normal
@@ -39,8 +40,19 @@ Proposal = Normal | Guarded
 
 
 def draw(density: Normal | _Samplable, count: int, rng: np.random.Generator) -> Array:
-    """A Gaussian is drawn with a scrambled Sobol sequence, whose averages converge much faster."""
-    if not isinstance(density, Normal):
-        return density.sample(count, rng)
-    unit = qmc.Sobol(density.mean.size, rng=rng).random(count)
-    return density.from_standard(ndtri(unit + 2.0**-31))
+    """Where it can be, a density is drawn with a scrambled Sobol sequence, whose averages converge faster."""
+    if isinstance(density, Normal):
+        return density.from_standard(ndtri(_sobol(density.mean.size, count, rng)))
+    if isinstance(density, Ridge):
+        tried, points = count, np.empty(0)
+        while len(points) < count:
+            tried *= 2
+            unit = _sobol(len(density.names), tried, rng)
+            points = density.from_standard(unit[:, 0], ndtri(unit[:, 1:]))
+            points = points[density.contains(points)]
+        return points[:count]
+    return density.sample(count, rng)
+
+
+def _sobol(dim: int, count: int, rng: np.random.Generator) -> Array:
+    return np.asarray(qmc.Sobol(dim, rng=rng).random(count) + 2.0**-31)

@@ -1,66 +1,106 @@
 """The rows that a study owes, and the targets that each rests on."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations, product
 from typing import Any
 
-from cosmogain.study import pairs, updates
-from cosmogain.study.sampled import Sampled, ln_evidence
+from cosmogain.study import pairs, replacements, updates
 from cosmogain.study.sampling import Models
+from cosmogain.study.shapelets import shapelet
 from cosmogain.study.spec import Model, Study
 from cosmogain.study.targets import Target, Targets
+
+# It takes a row's sampled targets and the study, and gives some of the row's keys.
+Step = Callable[..., dict[str, Any]]
 
 
 @dataclass(frozen=True)
 class Row:
-    """`compute` takes the sampled `targets` and a seed. The last target's chain is the row's."""
+    """Its steps are independent, so that different ranks can take them."""
 
     table: str
     labels: dict[str, str]
-    targets: tuple[Target, ...]
-    compute: Callable[..., dict[str, Any]]
+    targets: tuple[Target, ...] = ()
+    steps: tuple[Step, ...] = ()
+    chains: dict[str, Target] = field(default_factory=dict)
 
 
 def plan_rows(study: Study, models: Models) -> list[Row]:
     targets = Targets(study)
-    return [row for model in study.models for row in _rows(study, model, targets, models)]
+    return [
+        row
+        for title, part in (study.parts or {"": study}).items()
+        for model in part.models
+        for row in _Planner(title, part, model, targets.of_part(part), models).rows()
+    ]
 
 
-def _rows(study: Study, model: Model, targets: Targets, models: Models) -> Iterator[Row]:
-    def row(table: str, compute: Callable[..., dict[str, Any]], *needed: Target, **labels: str) -> Row:
-        return Row(table, {"model": model.name, **labels}, needed, compute)
+@dataclass(frozen=True)
+class _Planner:
+    """For one model of one part."""
 
-    def overlap(a: str, b: str, shared: frozenset[str]) -> Row | None:
-        reason = f"Both use {', '.join(sorted(shared))}." if shared else "The study lists them in `overlaps`."
-        if shared or any({a, b} <= group for group in study.overlaps):
-            return row("not_paired", lambda seed: {"reason": f"Not combined. {reason}"}, a=a, b=b)
-        return None
+    title: str
+    study: Study
+    model: Model
+    targets: Targets
+    models: Models
 
-    for prior, probe in product(study.priors, study.probes):
+    def rows(self) -> Iterator[Row]:
+        for prior, probe in product(self.study.updated, self.study.probes):
+            yield from self._with_prior(prior, probe)
+        for old, new in self.study.replacements:
+            yield self._between_priors(old, new, "replacement", replacements.replacement)
+        for old, new in self.study.extensions:
+            yield self._between_priors(old, new, "extension", replacements.extension)
+        if self.study.box:
+            yield from self._in_box()
+
+    def _with_prior(self, prior: str, probe: str) -> Iterator[Row]:
+        model, targets = self.model, self.targets
         before, after = targets.update(model, prior), targets.update(model, prior, [probe])
-        if refused := overlap(prior, probe, targets.surveys(model, prior) & models.evaluator(after).surveys):
+        assert before.stored is not None
+        if refused := self._overlap(prior, probe, before.stored.surveys & self._surveys(after)):
             yield refused
-            continue
-        yield row("updates", updates.update, before, after, prior=prior, probe=probe)
-        if study.box:
+            return
+        steps = (updates.update, updates.mocks, *[shapelet] * self.study.shapelets)
+        yield self._row("updates", (before, after), steps, prior=prior, probe=probe, kind="probe")
+        if self.study.box and self._is_wanted(prior, probe):
             box, alone = (targets.in_box(model, probes, beside=prior) for probes in ([], [probe]))
-            yield row("pairs", pairs.pair_with_stored, box, before, alone, after, a=prior, b=probe)
-    for old, new in study.replacements:
-        needed = targets.update(model, old), targets.update(model, new)
-        yield row("updates", updates.replacement, *needed, prior=old, probe=new)
-    if study.box:
-        box, single = targets.in_box(model), {probe: targets.in_box(model, [probe]) for probe in study.probes}
+            yield self._row("pairs", (box, before, alone, after), (pairs.pair_with_stored,), a=prior, b=probe)
+
+    def _between_priors(self, old: str, new: str, kind: str, step: Step) -> Row:
+        needed = self.targets.update(self.model, old), self.targets.update(self.model, new)
+        steps = (step, *[shapelet] * self.study.shapelets)
+        return self._row("updates", needed, steps, prior=old, probe=new, kind=kind)
+
+    def _in_box(self) -> Iterator[Row]:
+        model, targets, chosen = self.model, self.targets, self.study.pairs
+        probes = [p for p in self.study.probes if chosen is None or any(p in pair for pair in chosen)]
+        box, single = targets.in_box(model), {probe: targets.in_box(model, [probe]) for probe in probes}
         for probe, target in single.items():
-            yield row("evidences", _evidence, box, target, probe=probe)
-        for a, b in combinations(study.probes, 2):
-            shared = models.evaluator(single[a]).surveys & models.evaluator(single[b]).surveys
-            needed_by_pair = box, single[a], single[b], targets.in_box(model, [a, b])
-            yield overlap(a, b, shared) or row("pairs", pairs.pair, *needed_by_pair, a=a, b=b)
+            yield self._row("evidences", (box, target), (pairs.evidence,), probe=probe)
+        for a, b in combinations(probes, 2):
+            if self._is_wanted(a, b):
+                needed = box, single[a], single[b], targets.in_box(model, [a, b])
+                refused = self._overlap(a, b, self._surveys(single[a]) & self._surveys(single[b]))
+                yield refused or self._row("pairs", needed, (pairs.pair,), a=a, b=b)
 
+    def _is_wanted(self, a: str, b: str) -> bool:
+        return self.study.pairs is None or {a, b} in self.study.pairs
 
-def _evidence(box: Sampled, posterior: Sampled, seed: int) -> dict[str, Any]:
-    ln_z, error = ln_evidence(box, posterior)
-    return {"ln_z": ln_z, "ln_z_err": error, "prior_fraction": box.prior_fraction} | updates.sampling(
-        posterior
-    )
+    def _surveys(self, target: Target) -> frozenset[str]:
+        return self.models.evaluator(target).surveys
+
+    def _overlap(self, a: str, b: str, shared: frozenset[str]) -> Row | None:
+        if not (shared or any({a, b} <= group for group in self.study.overlaps)):
+            return None
+        reason = f"Both use {', '.join(sorted(shared))}." if shared else "The study lists them in `overlaps`."
+        return Row("not_paired", self._labels(a=a, b=b, reason=f"Not combined. {reason}"))
+
+    def _row(self, table: str, needed: tuple[Target, ...], steps: tuple[Step, ...], **labels: str) -> Row:
+        keys = ("prior_chain", *["a_chain", "b_chain"] * (table == "pairs"), "chain")
+        return Row(table, self._labels(**labels), needed, steps, dict(zip(keys, needed, strict=True)))
+
+    def _labels(self, **labels: str) -> dict[str, str]:
+        return ({"part": self.title} if self.title else {}) | {"model": self.model.name, **labels}

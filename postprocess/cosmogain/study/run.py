@@ -1,8 +1,8 @@
 """Running a study from end to end."""
 
 import json
-from collections.abc import Mapping
-from importlib.metadata import version
+from collections.abc import Callable, Mapping
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,19 +10,19 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from cosmogain.chains.stored import BEYOND_STANDARD
-from cosmogain.common.errors import InputError
-from cosmogain.common.files import to_json, write_text
+from cosmogain.common.errors import InputError, unknown
+from cosmogain.common.files import file_names, to_json, write_text
+from cosmogain.report.study_files import figure_jobs, report_files, write_page
 from cosmogain.study.evaluator import independent_models
-from cosmogain.study.folder import FORMAT_VERSION, Folder, file_names
+from cosmogain.study.folder import FORMAT_VERSION, Folder
+from cosmogain.study.provenance import provenance
 from cosmogain.study.rows import Row, plan_rows
 from cosmogain.study.sampled import Sampled
 from cosmogain.study.sampling import Models, sample
 from cosmogain.study.spec import Study, parse_study, read_study
+from cosmogain.study.tables import compute_tables
 from cosmogain.study.targets import Target
 from cosmogain.study.team import Failure, Team
-
-# What a failed row has in place of its numbers.
-_HEADLINES = {"updates": "bits", "evidences": "ln_z", "pairs": "ln_c", "not_paired": "reason"}
 
 
 def run_study(
@@ -42,28 +42,36 @@ def run_study(
     # The ranks are the parallelism, and a threaded sum would depend on how many there are.
     with threadpool_limits(1), independent_models():
         team.each(lambda: rows.extend(_prepared_rows(spec, models)))
+        evaluators = {target: models.evaluator(target) for row in rows for target in row.targets}
+        header = {"format_version": FORMAT_VERSION} | provenance(spec, evaluators)
         try:
             team.once(lambda: folder.claim(spec, overwrite=overwrite))
-            targets = list(dict.fromkeys(target for row in rows for target in row.targets))
-            outcomes = sample(spec, targets, models, team, folder)
             sampled = {
-                target: outcome
-                if isinstance(outcome, Failure)
-                else Sampled(target, models.evaluator(target), outcome)
-                for target, outcome in outcomes.items()
+                target: found if isinstance(found, Failure) else Sampled(target, evaluators[target], found)
+                for target, found in sample(spec, [*evaluators], models, team, folder).items()
             }
-            roots = _chain_roots(targets)
-            finished = [run for run in sampled.values() if isinstance(run, Sampled)]
-            chains = {"chains": [roots[run.target] for run in finished]}
-            text = to_json(_header(spec, targets) | _tables(rows, sampled, roots, spec.seed, team) | chains)
-            results: dict[str, Any] = json.loads(text)
+            roots = _chain_roots([*evaluators])
+            chains = {roots[target]: run for target, run in sampled.items() if isinstance(run, Sampled)}
+            tables = compute_tables(spec, rows, sampled, roots, team, folder)
+            results: dict[str, Any] = json.loads(to_json(header | tables | {"chains": [*chains]}))
+            results["report"] = report_files(results)
             if not overwrite:
                 team.once(lambda: folder.require_same_results(results))
-            team.all(lambda run: run.save(folder.path / roots[run.target]), finished, "Saving chains")
-            team.once(lambda: write_text(folder.path / "results.json", text + "\n"))
+            _save(results, chains, team, folder.path)
         finally:
             folder.release()
     return results
+
+
+def _save(results: dict[str, Any], chains: Mapping[str, Sampled], team: Team, path: Path) -> None:
+    def share(jobs: list[Callable[[], None]], label: str) -> None:
+        team.all(lambda job: job(), jobs, label)
+
+    share([partial(run.save, path / root) for root, run in chains.items()], "Saving chains")
+    team.once(lambda: write_text(path / "results.json", to_json(results) + "\n"))
+    share(figure_jobs(results, path), "Drawing figures")
+    team.once(lambda: write_page(results, path))
+    team.once(lambda: write_text(path / "pieces" / "timings.json", json.dumps(team.timings())))
 
 
 def _prepared_rows(study: Study, models: Models) -> list[Row]:
@@ -73,59 +81,23 @@ def _prepared_rows(study: Study, models: Models) -> list[Row]:
     for target, evaluator in evaluators.items():
         if target.info["theory"] and (ignored := evaluator.unused & {*BEYOND_STANDARD, "YHe"}):
             raise InputError(f"{target} has {', '.join(sorted(ignored))}, which needs `theory: camb`.")
-    for model in study.models:
-        unused = (
-            set(model.params)
-            .union(study.box.params if study.box else ())
-            .intersection(
-                *(evaluator.unused for target, evaluator in evaluators.items() if target.model == model.name)
+    for part in study.parts.values() or [study]:
+        for model in part.models:
+            written = {*model.params, *(part.box.params if part.box else ())}
+            idle = (
+                evaluator.unused for target, evaluator in evaluators.items() if target.model == model.name
             )
-        )
-        if unused:
-            raise InputError(
-                f"In the model {model.name}, nothing uses {', '.join(sorted(unused))}. Is it misspelt?"
-            )
+            if unused := ", ".join(sorted(written.intersection(*idle))):
+                raise InputError(f"In the model {model.name}, nothing uses {unused}. Is it misspelt?")
     for row in rows:
-        if row.table == "updates" and evaluators[row.targets[-1]].needs_power:
-            evaluators[row.targets[0]].derive("sigma8")
+        if row.table == "updates":
+            before, after = (evaluators[target] for target in row.targets)
+            for name in set(study.marginalise).difference(before.names):
+                raise unknown("parameter to `marginalise`", name, before.names)
+            before.derive(*["sigma8"] * after.needs_power)
     return rows
 
 
 def _chain_roots(targets: list[Target]) -> dict[Target, str]:
     labels = [f"{target.model}-{'+'.join([target.prior or 'box', *target.probes])}" for target in targets]
     return {target: f"chains/{name}" for target, name in zip(targets, file_names(labels), strict=True)}
-
-
-def _header(study: Study, targets: list[Target]) -> dict[str, Any]:
-    return {
-        "format_version": FORMAT_VERSION,
-        "name": study.name,
-        "versions": {name: version(name) for name in ("cosmogain", "cobaya", "camb", "numpy", "scipy")},
-        "seed": study.seed,
-        "study": study.as_written,
-        "approximations": list(dict.fromkeys(t.stored.approximation for t in targets if t.stored)),
-    }
-
-
-def _tables(
-    rows: list[Row],
-    sampled: Mapping[Target, Sampled | Failure],
-    roots: Mapping[Target, str],
-    seed: int,
-    team: Team,
-) -> dict[str, list[dict[str, Any]]]:
-    def compute(row: Row) -> dict[str, Any]:
-        for target in row.targets:
-            if isinstance(failure := sampled[target], Failure):
-                raise InputError(f"{target}: {failure.message}")
-        chains = (
-            {"chain": roots[row.targets[-1]], "prior_chain": roots[row.targets[0]]} if row.targets else {}
-        )
-        return row.compute(*(sampled[target] for target in row.targets), seed) | chains
-
-    tables: dict[str, list[dict[str, Any]]] = {table: [] for table in _HEADLINES}
-    for row, result in zip(rows, team.map(compute, rows, "Statistics"), strict=True):
-        if isinstance(result, Failure):
-            result = {_HEADLINES[row.table]: None, "error": result.message}
-        tables[row.table].append(row.labels | result)
-    return tables

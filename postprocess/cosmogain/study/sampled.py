@@ -1,13 +1,15 @@
 """A target once it has been sampled: its posterior, its evidence and their errors."""
 
+import hashlib
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import logsumexp, ndtr
 
 from cosmogain.chains import write_getdist
 from cosmogain.chains.stored import StoredPosterior
@@ -73,6 +75,38 @@ class Sampled:
 
     def at_samples(self, values: Array) -> Array:
         return np.asarray(values[self._kept])
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What is approximate about it."""
+        return (*self.target.notes, *self.evaluator.approximations)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Whatever is computed from this posterior is the same as long as this is."""
+        digest = hashlib.sha256(repr((str(self.target), self.target.model_key)).encode())
+        for array in (self.draws.params, self.log_weight, *self.draws.evaluated):
+            digest.update(array.tobytes())
+        return digest.hexdigest()
+
+    def marginals(self) -> dict[str, dict[str, float]]:
+        """Each parameter's mean and standard deviation, and its median and central 68% interval."""
+        samples = self.samples((*self.evaluator.names, *self.evaluator.derived))
+        quantiles = np.quantile(
+            samples.values, ndtr([0, -1, 1]), axis=0, weights=samples.weights, method="inverted_cdf"
+        )
+        table = np.vstack([samples.mean, np.sqrt(np.diag(samples.cov)), quantiles]).T.tolist()
+        keys = ("mean", "sd", "median", "lower", "upper")
+        return {n: dict(zip(keys, row, strict=True)) for n, row in zip(samples.names, table, strict=True)}
+
+    def summary(self) -> dict[str, Any]:
+        stages = self.draws.stages
+        return {
+            "sampling": "reweighted" if all(stage.proposal is None for stage in stages) else "adaptive",
+            "evaluations": len(self.draws.points),
+            "effective_samples": round(self.draws.effective_size()),
+            "posterior": self.marginals(),
+        }
 
     def log_prior(self) -> Array:
         """In the parameters themselves, before any cut is made up for."""

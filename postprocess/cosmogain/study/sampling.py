@@ -25,7 +25,9 @@ class Models:
     def evaluator(self, target: Target) -> Evaluator:
         if target.model_key not in self._evaluators:
             try:
-                self._evaluators[target.model_key] = Evaluator(target.info)
+                self._evaluators[target.model_key] = Evaluator(
+                    target.info, residuals=target.stored is not None
+                )
             except InputError as error:
                 raise InputError(f"{target}: {error}") from None
         return self._evaluators[target.model_key]
@@ -51,7 +53,7 @@ def sample(
     while active:
         number += 1
         stages: dict[Target, Stage] = {}
-        for target, stage in zip(active, team.map(plan, active, f"Stage {number}: planning"), strict=True):
+        for target, stage in zip(active, team.map(plan, active), strict=True):
             if isinstance(stage, Failure):
                 failed[target] = stage
             elif stage is not None:

@@ -1,7 +1,7 @@
 """The study file."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -11,15 +11,17 @@ from cosmogain.common.tables import open_text
 from cosmogain.data import load_figures
 
 Block = Mapping[str, Any]
-EXTENSIONS = ("omk", "w", "wa")
+# The parameters that models free, and their values in flat ΛCDM.
+EXTENSIONS = {"omk": 0.0, "w": -1.0, "wa": 0.0}
 MOST_POSTERIORS = 2000
+_PART_KEYS = ("models", "priors", "probes", "replacements", "extensions", "box", "pairs")
 _KEYS = (
-    "models",
-    "priors",
-    "probes",
-    "replacements",
-    "box",
+    *_PART_KEYS,
+    "parts",
+    "description",
     "overlaps",
+    "marginalise",
+    "shapelets",
     "theory",
     "seed",
     "effective_samples",
@@ -54,16 +56,33 @@ class Study:
     models: tuple[Model, ...]
     priors: Mapping[str, str | Mapping[str, str]]
     """For each name, a source, or a source for each model."""
+    updated: tuple[str, ...]
+    """The priors that meet the probes. A part knows the others too."""
     probes: Mapping[str, Block]
+    """For each name, a cobaya `likelihood` block."""
     replacements: tuple[tuple[str, str], ...]
-    """Pairs of priors: the old, and the one that replaces it."""
+    """Pairs of priors: the old, and one from independent data."""
+    extensions: tuple[tuple[str, str], ...]
+    """Pairs of priors: the old, and one that includes its data."""
     box: Box | None
+    pairs: tuple[frozenset[str], ...] | None
+    """Those to test in the box, or None for all."""
     overlaps: tuple[frozenset[str], ...]
+    marginalise: tuple[str, ...]
+    shapelets: bool
     theory: Block
     """Empty for the default."""
     seed: int
     effective_samples: int
     as_written: Block
+    parts: Mapping[str, "Study"] = field(default_factory=dict)
+    """If there are any, their rows stand in place of this study's own."""
+
+    @property
+    def most_posteriors(self) -> float:
+        in_box = (len(self.probes) + 1) / 2 if self.box else 0
+        own = len(self.models) * len(self.probes) * (len(self.updated) + in_box)
+        return sum(part.most_posteriors for part in self.parts.values()) if self.parts else own
 
 
 def built_in_studies() -> list[str]:
@@ -93,43 +112,90 @@ def _read_yaml(path: Path) -> Any:
 
 
 def parse_study(content: Any, name: str = "study") -> Study:
+    _require_keys(content, _KEYS, "A study is a mapping with the keys `priors` and `probes`.")
+    parts = {}
+    for title, part in _named(content, "parts", []).items():
+        try:
+            parts[title] = _with_rows(_study(_inheriting(part, content), title, content))
+        except InputError as error:
+            raise InputError(f"In the part {title!r}: {error}") from None
+    study = _study(content, name, content)
+    study = replace(study, parts=parts) if parts else _with_rows(study)
+    if study.most_posteriors > MOST_POSTERIORS:
+        raise InputError(f"This study has more than {MOST_POSTERIORS} posteriors. Split it.")
+    return study
+
+
+def _require_keys(content: Any, keys: tuple[str, ...], otherwise: str) -> None:
     if not isinstance(content, Mapping):
-        raise InputError("A study is a mapping with the keys `priors` and `probes`.")
+        raise InputError(otherwise)
     for key in content:
-        if key not in _KEYS:
-            raise unknown("key", key, _KEYS)
-    models = tuple(_model(*item) for item in _named(content, "models", ["lcdm"]).items())
-    priors = {label: _sources(label, source) for label, source in _named(content, "priors", []).items()}
+        if key not in keys:
+            raise unknown("key", key, keys)
+
+
+def _inheriting(part: Any, whole: Block) -> Block:
+    """A part has whatever it does not set from the whole study, whose names it can use."""
+    _require_keys(part, _PART_KEYS, "It must be a mapping, such as {models: lcdm, probes: [BAO]}.")
+    chosen = dict(part)
+    for key in part.keys() & {"models", "priors", "probes"}:
+        defined = _named(whole, key, [])
+        chosen[key] = {name: own or defined.get(name) for name, own in _named(part, key, []).items()}
+        for name, options in chosen[key].items():
+            if key == "probes" and options is None and name not in defined and "." not in name:
+                raise unknown("probe", name, defined)
+    return {**whole, **chosen}
+
+
+def _study(content: Block, name: str, whole: Block) -> Study:
+    updated = _named(content, "priors", [])
+    priors = {
+        label: _sources(label, source) for label, source in (_named(whole, "priors", []) | updated).items()
+    }
     probes = {label: _probe(label, options) for label, options in _named(content, "probes", []).items()}
-    box = _box(content.get("box"))
-    replacements = _groups(content, "replacements", [*priors])
-    if any(len(group) != 2 for group in replacements):
-        raise InputError("Each of `replacements` is two priors, [old, new].")
     if "one" in probes:
         raise InputError("A probe cannot be named 'one', which is a likelihood of cobaya's.")
     if shared := priors.keys() & probes.keys():
         raise InputError(f"{min(shared)!r} names both a prior and a probe.")
-    if box and not isinstance(content["box"], str):
-        for varied in (p for p in EXTENSIONS if p in box.params and not is_constant(box.params[p])):
-            if not any(varied in model.frees for model in models):
-                raise InputError(f"`box` varies {varied}, but none of `models` frees it.")
-    if not (models and (replacements or (probes and (priors or box)))):
-        raise InputError("A study needs `probes`, and `priors` to update or a `box` in which to pair them.")
-    if len(models) * len(probes) * (len(priors) + (len(probes) + 1) / 2 * bool(box)) > MOST_POSTERIORS:
-        raise InputError(f"This study has more than {MOST_POSTERIORS} posteriors. Split it.")
+    if not isinstance(content.get("shapelets", False), bool):
+        raise InputError(f"`shapelets` is true or false, not {content['shapelets']!r}.")
+    everywhere = [*probes, *priors, *_named(whole, "probes", [])]
     return Study(
         name=name,
-        models=models,
+        models=tuple(_model(*item) for item in _named(content, "models", ["lcdm"]).items()),
         priors=priors,
+        updated=tuple(updated),
         probes=probes,
-        replacements=tuple((old, new) for old, new in replacements),
-        box=box,
-        overlaps=tuple(map(frozenset, _groups(content, "overlaps", [*probes, *priors]))),
+        replacements=_couples(content, "replacements", [*priors]),
+        extensions=_couples(content, "extensions", [*priors]),
+        box=_box(content.get("box")),
+        pairs=tuple(map(frozenset, _couples(content, "pairs", [*probes, *updated])))
+        if "pairs" in content
+        else None,
+        overlaps=tuple(map(frozenset, _groups(content, "overlaps", everywhere))),
+        marginalise=tuple(_named(content, "marginalise", [])),
+        shapelets=content.get("shapelets", False),
         theory={label: _options(label, options) for label, options in _named(content, "theory", []).items()},
         seed=_whole_number(content, "seed", 0, range(2**32)),
         effective_samples=_whole_number(content, "effective_samples", 3000, range(500, 100_001)),
         as_written=content,
     )
+
+
+def _with_rows(study: Study) -> Study:
+    """The study, if it asks for something that can be computed."""
+    box, between_priors = study.box, study.replacements + study.extensions
+    if box and not isinstance(study.as_written["box"], str):
+        for varied in (p for p in EXTENSIONS if p in box.params and not is_constant(box.params[p])):
+            if not any(varied in model.frees for model in study.models):
+                raise InputError(f"`box` varies {varied}, but none of `models` frees it.")
+    if study.pairs and not box:
+        raise InputError("`pairs` need a `box`, the prior in which to test them.")
+    if any(pair <= study.priors.keys() for pair in study.pairs or ()):
+        raise InputError("`pairs` has two priors together. Compare those under `replacements`.")
+    if not (study.models and (between_priors or (study.probes and (study.updated or box)))):
+        raise InputError("A study needs `probes`, and `priors` to update or a `box` in which to pair them.")
+    return study
 
 
 def _named(content: Block, key: str, default: list[str]) -> dict[str, Any]:
@@ -171,6 +237,12 @@ def _sources(name: str, source: Any) -> str | Mapping[str, str]:
 
 
 def _probe(name: str, options: Any) -> Block:
+    if isinstance(options, list) and options:
+        return {f"{name} {number}": _likelihood(name, each) for number, each in enumerate(options, 1)}
+    return {name: _likelihood(name, options)}
+
+
+def _likelihood(name: str, options: Any) -> Block:
     if callable(options) or (
         isinstance(options, str) and ("lambda" in options or "import_module" in options)
     ):
@@ -212,6 +284,13 @@ def _groups(content: Block, key: str, known: list[str]) -> list[list[str]]:
         if name not in known:
             raise unknown(f"name in `{key}`", name, known)
     return [[str(name) for name in group] for group in groups]
+
+
+def _couples(content: Block, key: str, known: list[str]) -> tuple[tuple[str, str], ...]:
+    groups = _groups(content, key, known)
+    if any(len(group) != 2 or group[0] == group[1] for group in groups):
+        raise InputError(f"Each of `{key}` is two different names, such as [[first, second]].")
+    return tuple((first, second) for first, second in groups)
 
 
 def _whole_number(content: Block, key: str, default: int, allowed: range) -> int:

@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from cosmogain.chains.stored import PRIMARY_CMB, StoredPosterior, is_built_in, stored_posterior
+from cosmogain.chains.stored import StoredPosterior, stored_posterior
 from cosmogain.common.errors import InputError
 from cosmogain.study.spec import EXTENSIONS, Block, Model, Study, is_constant
 
@@ -44,7 +45,13 @@ class Targets:
     def __init__(self, study: Study) -> None:
         self._study = study
         self._stored: dict[tuple[str, str], StoredPosterior] = {}
-        self._made: dict[tuple[str, str | None, str], Target] = {}
+        self._made: dict[tuple[object, ...], Target] = {}
+
+    def of_part(self, part: Study) -> "Targets":
+        """The same targets, under the names of one part."""
+        view = copy(self)
+        view._study = part
+        return view
 
     def update(self, model: Model, prior: str, probes: Sequence[str] = ()) -> Target:
         stored = self._stored_posterior(model, prior)
@@ -74,11 +81,13 @@ class Targets:
         """With `beside`, the box holds fixed what that prior's analysis held fixed."""
         box = self._study.box
         assert box is not None
-        params = {
-            name: param
-            for name, param in box.params.items()
-            if name not in EXTENSIONS or name in model.frees or is_constant(param)
-        } | dict(model.params)
+        params = dict(box.params)
+        for name, standard in EXTENSIONS.items():
+            if name in params and name not in model.frees and not is_constant(params[name]):
+                del params[name]
+                # The box's cuts may speak of it.
+                params |= {name: standard} if box.prior else {}
+        params |= model.params
         for name in model.frees:
             if name not in params or is_constant(params[name]):
                 raise InputError(f"`box` has no range for {name}, which the model {model.name} frees.")
@@ -86,9 +95,6 @@ class Targets:
             fixed = self._stored_posterior(model, beside).fixed
             params |= {name: fixed[name] for name in fixed if name in params and is_constant(params[name])}
         return self._target(model, None, probes, None, {"params": params, "prior": box.prior}, box.extra_args)
-
-    def surveys(self, model: Model, prior: str) -> frozenset[str]:
-        return PRIMARY_CMB if is_built_in(self._source(model, prior)) else frozenset()
 
     def _source(self, model: Model, prior: str) -> str:
         source = self._study.priors[prior]
@@ -132,7 +138,8 @@ class Targets:
                 params[sampled] = {**(param if isinstance(param, dict) else {"value": param}), "drop": True}
                 params[taken] = {"value": formula, "derived": False}
         # cobaya's `one` takes the parameters that these probes have no use for.
-        likelihood: Block = {name: self._study.probes[name] for name in probes} | {"one": {}}
+        chosen = (item for probe in probes for item in self._study.probes[probe].items())
+        likelihood: Block = dict(chosen) | {"one": {}}
         target = Target(
             model.name,
             prior,
@@ -141,4 +148,4 @@ class Targets:
             {**blocks, "theory": theory, "likelihood": likelihood},
             tuple(notes),
         )
-        return self._made.setdefault((model.name, prior, target.model_key), target)
+        return self._made.setdefault((model.name, prior, stored, target.model_key), target)

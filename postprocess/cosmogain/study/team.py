@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -27,18 +28,32 @@ class Team:
         self.size: int = self._world.size if self._world else 1
         self.rank: int = self._world.rank if self._world else 0
         self._progress = progress and self.rank == 0
+        self._clock = time.perf_counter()
+        self._rounds: list[dict[str, Any]] = []
+
+    def timings(self) -> dict[str, Any]:
+        """For each list of tasks: the seconds that every rank spent before it, and those of each task."""
+        return {"format_version": 1, "ranks": self.size, "rounds": self._rounds}
 
     def map(
         self, work: Callable[[Task], Result], tasks: Sequence[Task], label: str = ""
     ) -> list[Result | Failure]:
         """Every rank gets every result. A task that raises gives a Failure, so that no rank waits for it."""
+        before = time.perf_counter() - self._clock
         mine = tasks[self.rank :: self.size]
-        # Under a launcher even a terminal is behind a pipe, so progress is shown there too, but less often.
-        interval = 0.2 if sys.stderr.isatty() else 3
-        shown = tqdm(mine, label, leave=False, mininterval=interval, disable=not (self._progress and label))
-        done = [_attempt(work, task) for task in shown]
+        announced = self._progress and bool(label and tasks)
+        if announced and not sys.stderr.isatty():
+            print(f"{label} ({len(tasks)} pieces)", file=sys.stderr, flush=True)
+        shown = tqdm(mine, label, leave=False, disable=None if announced else True)
+        done = []
+        for task in shown:
+            start = time.perf_counter()
+            done.append((_attempt(work, task), round(time.perf_counter() - start, 4)))
         shares = self._world.allgather(done) if self._world else [done]
-        return [shares[index % self.size][index // self.size] for index in range(len(tasks))]
+        timed = [shares[index % self.size][index // self.size] for index in range(len(tasks))]
+        self._rounds.append({"label": label, "before": round(before, 4), "tasks": [t for _, t in timed]})
+        self._clock = time.perf_counter()
+        return [result for result, _ in timed]
 
     def all(self, work: Callable[[Task], object], tasks: Sequence[Task], label: str = "") -> None:
         """Like `map`, but if any task fails, every rank stops."""
@@ -53,6 +68,8 @@ class Team:
     def each(self, work: Callable[[], None]) -> None:
         """On every rank."""
         self.all(lambda _: work(), range(self.size))
+        last = self._rounds[-1]
+        last.update(before=last["before"] + max(last["tasks"]), tasks=[])
 
 
 def is_first_rank() -> bool:

@@ -1,0 +1,69 @@
+"""From sampled targets to the lists of results.json."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from cosmogain.common.errors import InputError
+from cosmogain.study.folder import HEADLINES, Folder
+from cosmogain.study.rows import Row, Step
+from cosmogain.study.sampled import Sampled
+from cosmogain.study.shapelets import verdict
+from cosmogain.study.spec import Study
+from cosmogain.study.targets import Target
+from cosmogain.study.team import Failure, Team
+
+Tables = dict[str, list[dict[str, Any]]]
+
+
+def compute_tables(
+    study: Study,
+    rows: Sequence[Row],
+    sampled: Mapping[Target, Sampled | Failure],
+    roots: Mapping[Target, str],
+    team: Team,
+    folder: Folder,
+) -> Tables:
+    def compute(task: tuple[Step, tuple[Target, ...]]) -> dict[str, Any]:
+        step, runs = task[0], []
+        for target in task[1]:
+            if isinstance(run := sampled[target], Failure):
+                raise InputError(f"{target}: {run.message}")
+            runs.append(run)
+        key = step.__name__, study.seed, study.marginalise, [run.fingerprint for run in runs]
+        return folder.remember(repr(key), lambda: step(*runs, study))
+
+    # Steps of one kind take about as long, so this order gives each rank its share of each.
+    tasks = sorted(
+        dict.fromkeys((step, row.targets) for row in rows for step in row.steps), key=lambda t: t[0].__name__
+    )
+    done = dict(zip(tasks, team.map(compute, tasks, "Statistics"), strict=True))
+    tables: Tables = {table: [] for table in (*HEADLINES, "not_paired")}
+    for row in rows:
+        parts = [done[step, row.targets] for step in row.steps]
+        if failure := next((part for part in parts if isinstance(part, Failure)), None):
+            tables[row.table].append(row.labels | {HEADLINES[row.table]: None, "error": failure.message})
+            continue
+        found: dict[str, Any] = dict(row.labels)
+        for part in parts:
+            assert not isinstance(part, Failure)
+            found |= part
+        runs = [run for target in row.targets if isinstance(run := sampled[target], Sampled)]
+        notes = [*(note for run in runs for note in run.notes), *found.get("notes", ())]
+        found |= {"notes": [*dict.fromkeys(notes)]} if runs else {}
+        chains = {key: roots[target] for key, target in row.chains.items()}
+        tables[row.table].append(found | verdict(found) | chains)
+    return tables | {"ranking": ranking(tables["updates"])}
+
+
+def ranking(updates: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    """On each prior, the probes by their largest gain in any model (Grandis et al. 2016, section 5)."""
+    gains: dict[str, dict[str, dict[str, Mapping[str, Any]]]] = {}
+    for row in updates:
+        if row["bits"] is not None:
+            gains.setdefault(row["prior"], {}).setdefault(row["probe"], {})[row["model"]] = row
+    ranked = []
+    for probes in gains.values():
+        if len(probes) > 1 and any(len(models) > 1 for models in probes.values()):
+            largest = (max(models.values(), key=lambda row: row["bits"]) for models in probes.values())
+            ranked += sorted(largest, key=lambda row: -row["bits"])
+    return [{key: row[key] for key in ("prior", "probe", "model", "bits", "bits_err")} for row in ranked]

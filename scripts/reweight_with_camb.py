@@ -1,0 +1,81 @@
+"""Where the accuracy of Fast matters to a finished study: reweight some of its samples with CAMB.
+
+    python scripts/reweight_with_camb.py RESULTS_FOLDER [POINTS]
+
+Z_camb / Z_Fast is the mean of L_camb / L_Fast over a posterior. This prints its logarithm for each data set,
+and what that does to each ln C. The evaluations are kept in the folder, so a second run resumes.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+from scipy.special import logsumexp
+
+from cosmogain.chains import load
+from cosmogain.common.arrays import Array
+from cosmogain.common.files import write_text
+from cosmogain.study.rows import plan_rows
+from cosmogain.study.sampling import Models
+from cosmogain.study.spec import parse_study
+from cosmogain.study.targets import Target
+
+CAMB = {
+    "camb": {
+        "stop_at_error": False,
+        "extra_args": {"halofit_version": "takahashi", "lens_potential_accuracy": 1},
+    }
+}
+
+
+def differences(root: Path, ours: Target, theirs: Target, models: Models, count: int) -> Array:
+    """ln L with CAMB less ln L with Fast, at draws from a posterior."""
+    kept = root.parents[1] / "pieces" / f"camb-{count}-{root.name}.json"
+    if not kept.is_file():
+        fast, camb = models.evaluator(ours), models.evaluator(theirs)
+        samples = load(root).samples(fast.names)
+        # One draw from each equal slice of the posterior in ω_c, along which the box is widest.
+        order = np.argsort(samples.values[:, fast.names.index("omch2")])
+        rows = order[np.searchsorted(np.cumsum(samples.weights[order]), (np.arange(count) + 0.5) / count)]
+        points = samples.values[rows]
+        write_text(kept, json.dumps((camb(points).log_like - fast(points).log_like).tolist()))
+    return np.array(json.loads(kept.read_text(encoding="utf-8")))
+
+
+def shift(found: Array) -> tuple[float, float]:
+    """ln(Z_camb / Z_Fast) and its error."""
+    ratios = np.exp(found - logsumexp(found)) * found.size
+    return float(logsumexp(found) - np.log(found.size)), float(ratios.std(ddof=1) / np.sqrt(found.size))
+
+
+def main(folder: str, points: str = "12") -> None:
+    results = json.loads(Path(folder, "results.json").read_text(encoding="utf-8"))
+    models, study = Models(), results["study"]
+    for probe in study["probes"].values():
+        # Else CAMB would bring its CMB spectra into this likelihood, which would then be another one.
+        if "PlanckLensing" in str(probe):
+            probe["variant"] = "lensonly"
+    ours, theirs = (
+        [row for row in plan_rows(parse_study(version), models) if row.table == "pairs"]
+        for version in (study, study | {"theory": CAMB})
+    )
+    print("| A | B | Δ ln Z of A | of B | of both | Δ ln C | worst Δ ln L |\n|---|---" + "|--:" * 5 + "|")
+    for result, fast, camb in zip(results["pairs"], ours, theirs, strict=True):
+        found = [
+            differences(Path(folder, result[key]), fast.chains[key], camb.chains[key], models, int(points))
+            if fast.chains[key].probes
+            else np.zeros(2)
+            for key in ("a_chain", "b_chain", "chain")
+        ]
+        (a, b, both), errors = zip(*map(shift, found), strict=True)
+        worst = np.abs(np.concatenate(found)).max()
+        print(
+            f"| {result['a']} | {result['b']} | {a:+.2f} | {b:+.2f} | {both:+.2f} "
+            f"| {both - a - b:+.2f} ± {np.linalg.norm(errors):.2f} | {worst:.2f} |",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
