@@ -43,7 +43,7 @@ class _Lines(Canvas):
         axes = self.axes(left, self.head, right - left, self.pitch * self.count)
         axes.set(ylim=(self.count - 0.5, -0.5), yticks=[])
         axes.set_xlabel(label, parse_math=True)
-        axes.xaxis.set_major_locator(MaxNLocator(max(2, int((right - left) * 1.6)), steps=[1, 2, 5, 10]))
+        axes.xaxis.set_major_locator(MaxNLocator(max(4, int((right - left) * 1.8)), steps=[1, 2, 5, 10]))
         axes.spines[["left", "top", "right"]].set_visible(False)
         guides = np.arange(self.count) - 0.5
         axes.hlines(guides, 0, 1, "0.88", lw=0.5, zorder=0.8, transform=axes.get_yaxis_transform())

@@ -28,7 +28,7 @@ _STYLES = (BLUE, "-"), (VERMILION, "--"), ("k", "-"), (GREEN, ":"), (PURPLE, "-.
 def contours(title: str, footer: Sequence[str], rows: Sequence[Row], folder: Path) -> Figure:
     """Each row has a `label` and the root of a `chain`."""
     labels = [fitted(row["label"], _WIDTH - 0.55) for row in rows]
-    head = sum(0.06 + 0.145 * (label.count("\n") + 1) for label in labels) + 0.03
+    head = sum(0.07 + 0.145 * (label.count("\n") + 1) for label in labels) + 0.03
     canvas = Canvas(title, footer, _WIDTH, head + _HEIGHT + _AXIS_HEIGHT)
     axes = canvas.axes(_LEFT, head, _WIDTH - _LEFT - 2 * MARGIN, _HEIGHT)
     handles = []

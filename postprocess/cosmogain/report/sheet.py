@@ -27,6 +27,8 @@ class Column:
     group: str = ""
     numeric: bool = True
     in_terminal: bool = True
+    meaning: str = ""
+    """A sentence for the key, if the column is shown."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,8 @@ class Sheet:
             elif texts != {ABSENT} or any(any(column.remarks(row)) for row in rows):
                 columns.append(column)
         title = f"{self.title} ({', '.join(shared)})" if shared else self.title
-        return replace(self, title=one_line(title), columns=tuple(columns), rows=rows)
+        key = " ".join(distinct([self.key, *(column.meaning for column in columns)]))
+        return replace(self, title=one_line(title), key=key, columns=tuple(columns), rows=rows)
 
     def breaks(self) -> list[int]:
         """The rows at which a new block starts, if the rows come in blocks of a model and a prior."""

@@ -18,7 +18,7 @@ from cosmogain.report.study_sheets import (
 
 _MOST_LINES, _MOST_SETS, _MOST_PAIRS, _MOST_NAMED = 30, 5, 12, 3
 _IN_PRINT = {
-    **{"lcdm": "ΛCDM", "olcdm": "non-flat ΛCDM", "wcdm": "wCDM", "w0wa": "w₀wₐCDM"},
+    **{"lcdm": "ΛCDM", "olcdm": "non-flat ΛCDM", "wcdm": "wCDM", "w0wa": "w0waCDM"},
     **{"wmap9": "WMAP9", "planck2015": "Planck 2015", "planck2018": "Planck 2018"},
     **{"planck2015_tt": "Planck 2015 TT"},
 }
@@ -84,10 +84,10 @@ def _planes(results: Row) -> Iterator[Plot]:
     """Each prior with its updates, the probes alone in the box, and the pairs that agree least."""
     in_plane = {row["chain"] for row in (*results["updates"], *results["evidences"]) if _has_plane(row)}
     in_plane |= {row["prior_chain"] for row in results["updates"] if _has_plane(row, "before")}
-    # A prior's notes are those that all of its updates have.
+    # A prior's approximations are those that all of its updates have.
     notes_of = {row["chain"]: row for row in results["evidences"] if "chain" in row}
     for (_, chain), rows in _grouped((row for row in results["updates"] if "chain" in row), "prior_chain"):
-        notes = [note for note in rows[0]["notes"] if all(note in row["notes"] for row in rows)]
+        notes = [note for note in results["approximations"] if all(note in row["notes"] for row in rows)]
         notes_of[chain] = {"notes": notes}
 
     def alone(name: str, chain: str) -> Row:

@@ -169,10 +169,9 @@ _PROBE = _noted(Column("probe", ("probe", "kind"), probe_name, numeric=False))
 _UPDATES = Sheet(
     "updates",
     "Information gain, in bits",
-    "D is the relative entropy, with its Monte Carlo error, and the shapelet D is the estimate of Grandis et "
-    "al. 2016. The Gaussian approximation gives D, its expectation ⟨D⟩, the surprise S = D − ⟨D⟩, the spread "
-    "of D, and the chance p of a surprise as large, with its equivalent in σ. Mock data, where a row has "
-    "them, give that chance with no assumption that the posteriors are Gaussian.",
+    "D is the relative entropy, with its Monte Carlo error. The Gaussian approximation gives D, its "
+    "expectation ⟨D⟩, the surprise S = D − ⟨D⟩, the spread of D, and the chance p of a surprise as large, "
+    "with its equivalent in σ.",
     (
         *(_MODEL, _PRIOR, _PROBE),
         replace(_headline("D", "bits"), fields=("bits", "bits_err", "estimator")),
@@ -181,6 +180,7 @@ _UPDATES = Sheet(
             ("shapelet_bits", "shapelet_bits_err", "shapelet_reliable"),
             partial(measured, key="shapelet_bits"),
             _shapelet_remarks,
+            meaning="The shapelet D is from the estimator of Grandis et al. 2016.",
         ),
         replace(
             _rounded("D", "gaussian_bits", "Gaussian"),
@@ -202,6 +202,7 @@ _UPDATES = Sheet(
                 if (text := value_at(row, f"mocks.{key}"))
             ],
             group="mocks",
+            meaning="Mock data, where a row has them, give p without assuming Gaussian posteriors.",
         ),
     ),
 )
