@@ -36,7 +36,14 @@ AGAINST_CAMB: dict[str, dict[str, Any]] = {
     "WiggleZ": {"cosmogain.probes.WiggleZ": None},
     "PlanckLensing": {"cosmogain.probes.PlanckLensing": {"variant": "lensonly"}},
 }
-PROBES = ("SNLS", "BAO", "CFHTLenS", *AGAINST_CAMB)
+# Where each is in our data folder, and the files that cobaya's class reads.
+STANDARDISED = {
+    "PantheonPlus": ("pantheon_plus", "Pantheon+SH0ES.dat", "Pantheon+SH0ES_STAT+SYS.cov"),
+    "DESDovekie": ("des_dovekie", "DES-Dovekie_HD.csv", "covtot_inv_000.npz"),
+    "Union3": ("union3", "lcparam_full.txt", "mag_covmat.txt"),
+}
+BACKGROUND = ("SNLS", "BAO", *STANDARDISED)
+PROBES = (*BACKGROUND, "CFHTLenS", *AGAINST_CAMB)
 
 
 def cobaya_model(theory: str, likelihood: dict[str, Any], varied: list[str], **extra_args: str) -> LogLike:
@@ -74,6 +81,18 @@ def cobaya_snls(folder: Path) -> dict[str, Any]:
     options = {"marginalize_params": {"marge_steps": 7, **steps}}
     JLA_lite.install_options = {}  # or it looks for its own data
     return {"sn.jla_lite": {"path": str(folder), "dataset_file": "snls.dataset", **options}}
+
+
+def cobaya_standardised(probe: str, folder: Path) -> dict[str, Any]:
+    from cobaya.likelihoods.base_classes import SN
+
+    from cosmogain.data.registry import locate
+
+    SN.install_options = {}
+    name, table, matrix = STANDARDISED[probe]
+    source = locate(name).resolve() / name
+    (folder / "sn.dataset").write_text(f"data_file = {source / table}\nmag_covmat_file = {source / matrix}")
+    return {f"sn.{probe.lower()}": {"path": str(folder), "dataset_file": "sn.dataset"}}
 
 
 def cobaya_bao(folder: Path) -> dict[str, Any]:
@@ -127,7 +146,7 @@ def pyccl_shear(varied: list[str]) -> LogLike:
 
 def build(case: str, side: str, folder: Path) -> LogLike:
     probe, _, extended = case.partition("+")
-    varied = list(NAMES[: 3 if probe in ("SNLS", "BAO") else 5]) + (["omk", "w"] if extended else [])
+    varied = list(NAMES[: 3 if probe in BACKGROUND else 5]) + (["omk", "w"] if extended else [])
     if probe in AGAINST_CAMB:
         theory = "cosmogain.theory.Fast" if side == "ours" else "camb"
         return cobaya_model(theory, AGAINST_CAMB[probe], varied, halofit_version="takahashi")
@@ -135,6 +154,8 @@ def build(case: str, side: str, folder: Path) -> LogLike:
         return cobaya_model("cosmogain.theory.Fast", {f"cosmogain.probes.{probe}": None}, varied)
     if probe == "CFHTLenS":
         return pyccl_shear(varied)
+    if probe in STANDARDISED:
+        return cobaya_model("camb", cobaya_standardised(probe, folder), varied)
     return cobaya_model("camb", {"SNLS": cobaya_snls, "BAO": cobaya_bao}[probe](folder), varied)
 
 
@@ -169,13 +190,14 @@ def in_own_process(case: str, side: str) -> Any:
 
 
 def main(cases: list[str]) -> None:
-    print("case | ours µs | peer ms | speed-up | ours MB | peer MB | ours start-up s | scatter of Δ ln L")
+    print("case | ours µs | peer ms | speed-up | MB | peer MB | start-up s | peer s | scatter of Δ ln L")
     for case in cases:
         ours, peer = in_own_process(case, "ours"), in_own_process(case, "peer")
         print(
             f"{case} | {1e6 * ours['seconds']:.0f} | {1e3 * peer['seconds']:.1f} | "
             f"{peer['seconds'] / ours['seconds']:.0f}x | {ours['megabytes']:.0f} | {peer['megabytes']:.0f} | "
-            f"{ours['start_up']:.1f} | {np.std(np.subtract(ours['values'], peer['values'])):.2g}",
+            f"{ours['start_up']:.1f} | {peer['start_up']:.1f} | "
+            f"{np.std(np.subtract(ours['values'], peer['values'])):.2g}",
             flush=True,
         )
 

@@ -23,7 +23,6 @@ def follow(heading, folder, **environment):
         assert result.returncode == 0, result.stdout + result.stderr
         printed += result.stdout
     results = [json.loads(path.read_text()) for path in folder.glob("results/*/results.json")]
-    print(printed)
     return printed, {row["probe"]: row for result in results for row in result["updates"]}
 
 
@@ -37,8 +36,8 @@ def test_a_table(tmp_path):
 def test_a_class(tmp_path):
     printed, rows = follow("A class", tmp_path)
     assert len(re.findall(r"  ok  ", printed)) == 4
-    assert rows["mock"]["bits"] > rows["lenses"]["bits"]
-    assert rows["lenses"]["expected_bits"] > 0 and rows["first two"]["bits"] != rows["lenses"]["bits"]
+    assert rows["lenses"]["expected_bits"] > rows["first two"]["expected_bits"] > 0
+    assert "mock data, with noise" in printed and rows["mock"]["bits"] != rows["lenses"]["bits"]
 
 
 def test_a_package(tmp_path):
@@ -67,6 +66,5 @@ def test_cobayas_own_likelihood_gains_what_ours_does(real_data, tmp_path):
     (tmp_path / "ours.yaml").write_text("priors: [planck2018]\nprobes: [cosmogain.probes.Union3]")
     (ours,) = json.loads(run("cosmogain", "study", "ours.yaml", "--json", cwd=tmp_path).stdout)["updates"]
     theirs = rows["sn.union3"]
-    print(ours["bits"], theirs["bits"], theirs["bits_err"])
     assert theirs["bits_err"] < 0.05
     assert theirs["bits"] == pytest.approx(ours["bits"], abs=4 * theirs["bits_err"] + 4 * ours["bits_err"])

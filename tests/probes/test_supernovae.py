@@ -22,7 +22,7 @@ def modulus(z_cmb, z_helio, H0=67.27, omch2=0.1198, omk=0.0):
 class Survey:
     """A seeded sample in CosmoMC's layout, and its likelihood written out plainly."""
 
-    def __init__(self, folder, count=120, alpha=0.14, beta=3.1, seed=1):
+    def __init__(self, folder, count=120, alpha=0.14, beta=3.1, seed=1, matrices=True):
         rng = np.random.default_rng(seed)
         z = np.exp(rng.uniform(np.log(0.015), np.log(1.3), count))
         x1, colour, mass = rng.normal(0, 1, count), rng.normal(0, 0.08, count), rng.normal(10, 1, count)
@@ -42,18 +42,20 @@ class Survey:
         self.c |= {"3rdvar": mass, "set": rng.integers(2, size=count)}
         modes = rng.normal(size=(3, count, 4)) * np.array([0.015, 0.03, 0.003])[:, None, None]
         pairs = ((0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2))
-        self.v = [(modes[i] @ modes[j].T + modes[j] @ modes[i].T) / 2 for i, j in pairs]
+        self.v = [(modes[i] @ modes[j].T + modes[j] @ modes[i].T) / 2 if matrices else 0 for i, j in pairs]
 
-        np.savetxt(
-            folder / "lc.txt", np.column_stack([self.c[name] for name in COLUMNS.split()]), header=COLUMNS
-        )
         lines = ["data_file = data/lc.txt", f"pecz = {PECZ}", "twoscriptmfit = T", "scriptmcut = 10"]
         lines += [f"intrinsicdisp{index} = {value}" for index, value in enumerate(SCATTER)]
-        for name, matrix in zip(MATRICES, self.v, strict=True):
+        for name, matrix in zip(MATRICES, self.v, strict=True) if matrices else ():
             np.savetxt(folder / f"{name}.dat", matrix, header=str(count), comments="")
             lines += [f"has_{name}_covmat = T", f"{name}_covmat_file = {name}.dat"]
         self.path = folder / "survey.dataset"
         self.path.write_text("\n".join(lines))
+        self.save_table()
+
+    def save_table(self):
+        rows = np.column_stack([self.c[name] for name in COLUMNS.split()])
+        np.savetxt(self.path.with_name("lc.txt"), rows, header=COLUMNS)
 
     def log_like(self, a, b, **cosmology):
         c, (v0, va, vb, v0a, v0b, vab) = self.c, self.v
@@ -107,6 +109,22 @@ def test_too_few_supernovae_to_integrate(tmp_path):
         survey.model()
     found = log_like(survey.model(sample_alpha_beta=True), alpha=0.14, beta=3.1)
     assert found == pytest.approx(survey.log_like(0.14, 3.1), abs=1e-4)
+
+
+def test_a_large_sample_with_no_matrices(tmp_path):
+    survey = Survey(tmp_path, count=2000, matrices=False)
+    model = survey.model(sample_alpha_beta=True)
+    for alpha, beta, omch2 in [(0.14, 3.1, 0.1198), (0.125, 3.35, 0.2)]:
+        expected = survey.log_like(alpha, beta, omch2=omch2)
+        assert log_like(model, alpha=alpha, beta=beta, omch2=omch2) == pytest.approx(expected, abs=2e-3)
+
+
+def test_corrected_magnitudes_in_the_layout_of_light_curves(tmp_path):
+    survey = Survey(tmp_path, alpha=0, beta=0, matrices=False)
+    for name in ("x1", "dx1", "color", "dcolor", "cov_m_s", "cov_m_c", "cov_s_c"):
+        survey.c[name] = 0 * survey.c[name]
+    survey.save_table()
+    assert log_like(survey.model()) == pytest.approx(survey.log_like(0, 0), abs=1e-4)
 
 
 def test_files_saved_on_windows(survey):

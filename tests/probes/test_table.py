@@ -103,7 +103,7 @@ def test_other_ways_to_write_a_table(tmp_path, clean, text):
         ("z,DM,error\n-,[Mpc/h],[Mpc/h]\n0.5,1320,20", "'Mpc/h'"),
         ("quantity,value,error\nomega_m,0.143,0.001", "omegam is about 0.315"),
         ("z,H,DM,error\n0.5,90,1950,20", "needs a column `quantity`"),
-        ("z,H,error,sigma\n0.5,90,1,2", "error and sigma could each be the `error`"),
+        ("z,H,err,sigma\n0.5,90,1,2", "err and sigma could each be the `error`"),
         ("z,quantity,error\n0.5,H,1", "no column `value`.*`forecast: true`"),
     ],
 )
@@ -147,6 +147,15 @@ def test_many_independent_rows(tmp_path):
         tmp_path, "\n".join([header, *rows * 500]), varied=["H0", "ombh2", "omch2"], leave_out=[1, 2]
     )
     assert log_like(many) == pytest.approx(499 * log_like(with_table(tmp_path, RATES)))
+
+
+def test_more_redshifts_than_camb_can_take(tmp_path):
+    from camb.model import max_transfer_redshifts
+
+    rows = [f"{z},0.45,0.1" for z in np.linspace(0.1, 1, max_transfer_redshifts)]
+    assert log_like(with_table(tmp_path, "\n".join(["z,fsigma8,error", *rows[1:]]), theory="camb")) > -20
+    with pytest.raises(LoggedError, match="up to 256 redshifts"):
+        with_table(tmp_path, "\n".join(["z,fsigma8,error", *rows]), theory="camb")
 
 
 def test_the_limits(tmp_path):

@@ -13,6 +13,7 @@ from cosmogain.probes.hubble_diagram import HubbleDiagram
 _REACH = 9.0  # standard deviations either side of the best fit
 _GRID = np.linspace(-_REACH, _REACH, 21)
 _TOLERANCE = 2e-3  # in χ²
+_LARGE = 2000  # supernovae
 _CHECKS = np.array([(0.0, 0.0), (2.5, -1.5), (-1.5, 2.5)])
 _STENCIL = np.array([(0, 0), (1, 0), (-1, 0), (0, 1), (0, -1), (1, 1)])
 _TO_QUADRATIC = np.linalg.inv([(1, x, y, x * x, y * y, x * y) for x, y in _STENCIL])
@@ -62,7 +63,8 @@ class AlphaBetaPlane:
         self.centre, self.errors, best = _best_fit(diagram)
         self.best = best
         exact = [best @ diagram.form(*(self.centre + self.errors * point)) @ best for point in _CHECKS]
-        for count in (9, 13, 19, 27):
+        # A large sample is slow to factorise, but spans so little of the plane that few nodes will do.
+        for count in (5, 9, 13, 19, 27)[len(diagram.rough_modulus) < _LARGE :]:
             self._axis = Chebyshev(-_REACH, _REACH, count)
             alphas, betas = self.centre[:, None] + self.errors[:, None] * self._axis.nodes
             self._forms = np.concatenate([diagram.form(alpha, beta) for alpha in alphas for beta in betas])

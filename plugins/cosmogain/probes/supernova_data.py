@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
+from scipy.linalg.blas import daxpy
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
@@ -13,6 +15,7 @@ from cosmogain.common.tables import Table, read_table
 from cosmogain.probes.cosmomc import DatasetFile, read_covariance
 
 MOST_SUPERNOVAE = 10_000
+_ROW_BYTES = 2000
 # Peculiar velocities dominate below this, and Brout et al. 2022 leave those supernovae out.
 _PANTHEON_NEAREST = 0.01
 # The covariance is Σ cᵢ cⱼ V[i, j] for c = (1, α, −β), which multiply magnitude, stretch and colour.
@@ -50,7 +53,13 @@ class Supernovae:
 
     def whiten(self, columns: Array, alpha: float, beta: float) -> Array:
         try:
-            factor = cholesky(self._matrix(alpha, beta).T, lower=True, overwrite_a=True, check_finite=False)
+            if all(part.ndim == 1 for part in self.covariances.values()):
+                variances = self._total(np.zeros(self.z_cmb.size), alpha, beta)
+                if variances.min() <= 0:
+                    raise np.linalg.LinAlgError
+                return np.asarray(columns / np.sqrt(variances)[:, None])
+            total = self._total(np.zeros((self.z_cmb.size,) * 2), alpha, beta)
+            factor = cholesky(total.T, lower=True, overwrite_a=True, check_finite=False)
         except np.linalg.LinAlgError:
             where = "" if self.is_standardised else f" at α = {alpha:.3g}, β = {beta:.3g}"
             raise InputError(f"{self.source}: the covariance is not positive definite{where}.") from None
@@ -58,14 +67,22 @@ class Supernovae:
             return np.asarray(factor.T @ columns)
         return np.asarray(solve_triangular(factor, columns, lower=True, check_finite=False))
 
-    def _matrix(self, alpha: float, beta: float) -> Array:
+    def _total(self, total: Array, alpha: float, beta: float) -> Array:
+        """Adds the covariance to a matrix, or to a diagonal, with no temporary copy."""
         c = (1.0, alpha, -beta)
-        total = np.zeros((self.z_cmb.size,) * 2)
-        diagonal = np.einsum("ii->i", total)
         for (i, j), part in self.covariances.items():
-            target = total if part.ndim == 2 else diagonal
-            target += (1 if i == j else 2) * c[i] * c[j] * part
+            stride = 1 if part.ndim == total.ndim else len(total) + 1
+            daxpy(part.ravel(), total.ravel(), a=(1 if i == j else 2) * c[i] * c[j], incy=stride, n=part.size)
         return total
+
+    def standardised(self) -> "Supernovae":
+        """Pantheon and others publish corrected magnitudes in the layout of light curves, with no stretch."""
+        others = (part for indices, part in self.covariances.items() if indices != (0, 0))
+        if np.ptp(self.light_curves[:, 1:], axis=0).any() or any(part.any() for part in others):
+            return self
+        return replace(
+            self, light_curves=self.light_curves[:, :1], covariances={(0, 0): self.covariances[0, 0]}
+        )
 
 
 def read_dataset(settings: DatasetFile) -> Supernovae:
@@ -117,6 +134,7 @@ def read_moduli(path: Path, covariance_path: Path) -> Supernovae:
     return _standardised(path, z, z, table.numbers("mu"), read_covariance(covariance_path, z.size))
 
 
+@cache  # a study builds many models, and the checksums show that the files have not changed
 def read_pantheon_plus(folder: Path) -> Supernovae:
     table = _read_rows(folder / "Pantheon+SH0ES.dat")
     covariance = read_covariance(folder / "Pantheon+SH0ES_STAT+SYS.cov", len(table))
@@ -125,6 +143,7 @@ def read_pantheon_plus(folder: Path) -> Supernovae:
     return _standardised(folder, z, z_helio, magnitudes, covariance[np.ix_(kept, kept)])
 
 
+@cache
 def read_dovekie(folder: Path) -> Supernovae:
     table = _read_rows(folder / "DES-Dovekie_HD.csv")
     inverse, upper = np.empty((len(table),) * 2), ~np.tri(len(table), k=-1, dtype=bool)
@@ -145,6 +164,8 @@ def _standardised(source: Path, z: Array, z_helio: Array, magnitudes: Array, mat
 
 
 def _read_rows(path: Path) -> Table:
+    if path.stat().st_size > MOST_SUPERNOVAE * _ROW_BYTES:
+        raise InputError(f"{path} is too large for a table of up to {MOST_SUPERNOVAE} supernovae.")
     table = read_table(path)
     if not 5 <= len(table) <= MOST_SUPERNOVAE:
         raise InputError(f"{path} has {len(table)} supernovae. The limits are 5 and {MOST_SUPERNOVAE}.")

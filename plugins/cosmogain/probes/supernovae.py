@@ -102,7 +102,7 @@ class LightCurveProbe(SupernovaProbe):
         supernovae = supernova_data.read_dataset(settings)
         for path in settings.files:
             self.data_file(path)
-        return supernovae
+        return supernovae if self.sample_alpha_beta else supernovae.standardised()
 
     @classmethod
     def get_modified_defaults(

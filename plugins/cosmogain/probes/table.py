@@ -4,10 +4,13 @@ from typing import Any
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
+from cosmogain.common.plugin import stop
 from cosmogain.probes.base import GaussianProbe
 from cosmogain.probes.gaussian import GaussianData
 from cosmogain.probes.observables import Observables
 from cosmogain.probes.table_file import Measurements, read_measurements
+
+_CAMB_REDSHIFTS = 256
 
 
 class ObservablesProbe(GaussianProbe):
@@ -18,6 +21,18 @@ class ObservablesProbe(GaussianProbe):
 
     def get_requirements(self) -> dict[str, Any]:
         return self._observables.requirements()
+
+    def initialize_with_provider(self, provider: Any) -> None:
+        super().initialize_with_provider(provider)
+        # Past its limit camb fails at every point, which cobaya takes for zero likelihood.
+        needs = self.get_requirements()
+        z = {0.0, *(at for name in ("fsigma8", "sigma8_z") if name in needs for at in needs[name]["z"])}
+        if len(z) > _CAMB_REDSHIFTS and "camb" in provider.model.theory:
+            raise stop(
+                self.get_name(),
+                f"camb gives the growth at up to {_CAMB_REDSHIFTS} redshifts, and this needs {len(z)}. "
+                "Use the theory cosmogain.theory.Fast.",
+            )
 
     def predict(self, **params: float) -> Array:
         return self._observables.predict(self.provider, params)

@@ -10,7 +10,8 @@ import numpy as np
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
-from cosmogain.common.tables import Layout, Table, open_text, read_numbers, read_rows, read_table
+from cosmogain.common.layout import Layout
+from cosmogain.common.tables import Table, open_text, read_numbers, read_rows, read_table
 from cosmogain.probes.gaussian import GaussianData
 from cosmogain.probes.observables import BAO_RATIOS, QUANTITIES, Observables, recognise
 
@@ -21,7 +22,7 @@ _ROW_BYTES, _ENTRY_BYTES = 400, 40
 _ERROR = "(?:1?(?:sigma|σ)|err(?:or)?|uncertainty|sd|std)"
 _HEADINGS = {"z": "z|redshift|zeff", "quantity": "quantity|observable", "value": "value|mean|measurement"}
 _HEADINGS |= {"error": _ERROR, "r_fid": "r(?:d|s)?fid", "unit": "units?"}
-_NO_UNIT = re.compile(r"[-–1]?|none|dimensionless|(1 ?(σ|sigma)|68 ?%( ?cl)?)")
+_NO_UNIT = re.compile(r"[-–1]?|none|dimensionless|r_?(d|s|drag)|(1 ?(σ|sigma)|68 ?%( ?cl)?)")
 _OVER_H = re.compile(r"Mpc ?/ ?h\b|h ?\^?\{?[-⁻−][1¹]\}? ?Mpc")
 _WITH_RDRAG = {ratio.removesuffix("/rd"): ratio for ratio in BAO_RATIOS} | {"H": "H*rd"}
 
@@ -103,7 +104,9 @@ def _columns(table: Table) -> tuple[dict[str, str], list[str]]:
             if count and recognise(rest) == quantity:
                 found["error"].append(name)
     for role, names in found.items():
-        if len(names) > 1:
+        if len(names) > 1 and (exact := table.find(role)):
+            found[role] = [exact]
+        elif len(names) > 1:
             raise InputError(f"{table.path}: {' and '.join(names)} could each be the `{role}`. Keep one.")
     columns = {role: names[0] for role, names in found.items() if names}
     written = table.text(columns["quantity"]) if "quantity" in columns else [columns["value"]] * len(table)
