@@ -56,7 +56,9 @@ class Draws:
         """These sum to the fraction of the prior that its cuts and the theory leave."""
         shares = zip(self.stages, log_shares(self.stages), strict=True)
         log_prior = np.concatenate([stage.log_prior + share for stage, share in shares])
-        return np.asarray(log_prior + self.evaluated.log_cuts - self.stages[-1].log_mixture)
+        # A flow can throw a point so far that no density reaches it.
+        log_mixture = np.where(np.isfinite(log_prior), self.stages[-1].log_mixture, 0.0)
+        return np.asarray(log_prior + self.evaluated.log_cuts - log_mixture)
 
     def log_weight(self, temper: float = 1.0) -> Array:
         """These sum to the evidence of the likelihood raised to the power `temper`."""

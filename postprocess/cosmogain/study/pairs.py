@@ -8,7 +8,6 @@ import numpy as np
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.stats import Run, concordance
-from cosmogain.study.draws import normalised
 from cosmogain.study.sampled import Sampled, ln_evidence
 from cosmogain.study.spec import EXTENSIONS, Study
 
@@ -33,7 +32,7 @@ def pair_with_stored(
 
     Its likelihood is its density over the box's, up to a constant that cancels in every statistic.
     """
-    # θ is sampled in the box, and H0 in the stored posterior.
+    # θ may be sampled in the box, and H0 in the stored posterior.
     names = [
         name for name in stored.evaluator.names if name in (*box.evaluator.names, *box.evaluator.derived)
     ]
@@ -50,23 +49,26 @@ def pair_with_stored(
         )
 
     def stored_log_like(run: Sampled) -> Array:
-        in_box = [(box.evaluator.priors[name], name) for name in names if name in box.evaluator.priors]
-        log_box = sum(prior.logpdf(run.columns([name])[:, 0]) for prior, name in in_box)
+        """At the run's samples."""
+        samples = run.samples(names)
+        columns = dict(zip(names, samples.values.T, strict=True))
+        priors = box.evaluator.priors
+        log_box = sum(priors[name].logpdf(column) for name, column in columns.items() if name in priors)
         if box.target.info["prior"]:
-            log_box = log_box + box.evaluator.log_cuts(np.nan_to_num(run.columns(box.evaluator.names)))
-        if normalised(run.log_weight) @ np.isinf(log_box) > _MOST_OUTSIDE:
+            log_box = log_box + box.evaluator.log_cuts(samples.select(box.evaluator.names).values)
+        if samples.weights @ np.isinf(log_box) > _MOST_OUTSIDE:
             raise InputError(
                 f"More than {_MOST_OUTSIDE:.0%} of the posterior of {run.target} is outside the box."
             )
         assert stored.target.stored is not None
-        log_density = stored.target.stored.density.log_pdf(run.columns(stored.target.stored.names))
+        log_density = stored.target.stored.density.log_pdf(samples.select(stored.target.stored.names).values)
         return np.asarray(log_density - np.where(np.isinf(log_box), np.max(log_box), log_box))
 
     def with_nuisance(run: Sampled, prior: Sampled) -> list[str]:
         return names + [name for name in run.evaluator.names if name not in prior.evaluator.names]
 
     runs = [
-        Run(stored.samples(names), stored.at_samples(stored_log_like(stored)), ln_z=0.0),
+        Run(stored.samples(names), stored_log_like(stored), ln_z=0.0),
         _run(box, b, with_nuisance(b, box)),
         _run(stored, joint, with_nuisance(joint, stored), stored_log_like(joint)),
     ]
@@ -82,7 +84,7 @@ def pair_with_stored(
 def _run(prior: Sampled, posterior: Sampled, names: list[str], more_log_like: Array | float = 0.0) -> Run:
     return Run(
         posterior.samples(names),
-        posterior.at_samples(posterior.log_like + more_log_like),
+        posterior.at_samples(posterior.log_like) + more_log_like,
         *ln_evidence(prior, posterior),
         ln_posterior=posterior.at_samples(posterior.log_like + posterior.log_prior()),
     )

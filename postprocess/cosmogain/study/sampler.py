@@ -19,6 +19,7 @@ _MOST_STAGES = 40
 _MOST_EMPTY_STAGES = 8
 _LEAST_FOR_A_RESULT = 300
 _ROWS_TO_FIT = 50  # effective rows for each parameter
+_CLIPPED = 5  # draws for each parameter
 _LEAST_EFFICIENCY = 0.2
 _WIDENING, _GUARD_WIDENING = 1.1, 1.4
 # A flexible fit is too high at the very draws that it was fitted to, which would bias their weights low.
@@ -60,7 +61,10 @@ def _highest_temper(draws: Draws, rows: float) -> float:
 
 def _proposal(draws: Draws, temper: float) -> Proposal:
     """Sobol draws of a Gaussian beat random draws of a better fit, until most of them go to waste."""
-    samples = Samples(draws.points, normalised(draws.log_weight(temper)))
+    weights = normalised(draws.log_weight(temper))
+    # A few heavy draws in a tail would leave nothing to fit, so they are clipped (Koblents & Míguez 2015).
+    heaviest = np.sort(weights[weights > 0])[-_CLIPPED * draws.points.shape[1] :][0]
+    samples = Samples(draws.points[weights > 0], np.minimum(weights[weights > 0], heaviest))
     last = draws.stages[-1].proposal
     if last is None or (isinstance(last, Normal) and _efficiency(draws) >= _LEAST_EFFICIENCY):
         return Normal(samples.mean, _WIDENING**2 * samples.cov)

@@ -46,8 +46,6 @@ class Box:
 
     params: Block
     prior: Block
-    extra_args: Block
-    """For the theory."""
 
 
 @dataclass(frozen=True)
@@ -265,15 +263,15 @@ def _box(box: Any) -> Box | None:
     if isinstance(box, str):
         if box not in load_figures("boxes"):
             raise unknown("box", box, load_figures("boxes"))
-        return Box(prior={}, **load_figures("boxes")[box])
+        return Box(**load_figures("boxes")[box])
     if not isinstance(box, Mapping):
         raise InputError(f"`box` must be a name or a cobaya `params` block, but is {box!r}.")
     if "params" not in box:
-        return Box(box, {}, {})
+        return Box(box, {})
     for key in box:
         if key not in ("params", "prior"):
             raise unknown("key of `box`", key, ("params", "prior"))
-    return Box(box["params"] or {}, box.get("prior") or {}, {})
+    return Box(box["params"] or {}, box.get("prior") or {})
 
 
 def _groups(content: Block, key: str, known: list[str]) -> list[list[str]]:

@@ -94,7 +94,7 @@ class Targets:
         if beside is not None:
             fixed = self._stored_posterior(model, beside).fixed
             params |= {name: fixed[name] for name in fixed if name in params and is_constant(params[name])}
-        return self._target(model, None, probes, None, {"params": params, "prior": box.prior}, box.extra_args)
+        return self._target(model, None, probes, None, {"params": params, "prior": box.prior})
 
     def _source(self, model: Model, prior: str) -> str:
         source = self._study.priors[prior]
@@ -119,7 +119,6 @@ class Targets:
         probes: Sequence[str],
         stored: StoredPosterior | None,
         blocks: dict[str, Any],
-        extra_args: Block | None = None,
         notes: Sequence[str] = (),
     ) -> Target:
         params = blocks["params"]
@@ -130,11 +129,11 @@ class Targets:
         for name, options in (self._study.theory or default_theory).items():
             # camb's default fluid fails wherever w crosses −1, which would cut the prior.
             crossing = {"dark_energy_model": "ppf"} if name == "camb" and params.get("wa") else {}
-            arguments = {**crossing, **(extra_args or {}), **(options.get("extra_args") or {})}
+            arguments = {**crossing, **(options.get("extra_args") or {})}
             theory[name] = {**options, "extra_args": arguments} if arguments else options
         for sampled, (taken, formula) in _CONVERSIONS.items() if theory else ():
-            if sampled in params and taken not in params:
-                param = params[sampled]
+            param = params.get(sampled)
+            if param is not None and taken not in params and not _is_derived(param):
                 params[sampled] = {**(param if isinstance(param, dict) else {"value": param}), "drop": True}
                 params[taken] = {"value": formula, "derived": False}
         # cobaya's `one` takes the parameters that these probes have no use for.
@@ -149,3 +148,7 @@ class Targets:
             tuple(notes),
         )
         return self._made.setdefault((model.name, prior, stored, target.model_key), target)
+
+
+def _is_derived(param: Any) -> bool:
+    return isinstance(param, dict) and not param.keys() & {"prior", "value"}
