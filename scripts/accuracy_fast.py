@@ -5,6 +5,8 @@ python scripts/accuracy_fast.py CACHE_FOLDER [POINTS]
 
 import sys
 from collections import defaultdict
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import camb
@@ -24,6 +26,16 @@ REGIONS: dict[str, Box] = {
     "omk, w and wa": {**EXTENDED, "wa": (-3, 2)},
     "CosmoMC box": COSMOMC,
     "CosmoMC box, omk and w": {**COSMOMC, "omch2": (0.02, 0.99), "omk": (-0.3, 0.3), "w": (-3, -0.3)},
+}
+LITTLE: Box = {**COSMOMC, "ombh2": (0.005, 0.03), "omch2": (0.001, 0.08), "H0": (50, 100), "omk": (-0.3, 0.3)}
+# Each with its range of Ω_m.
+FRINGES: dict[str, tuple[Box, float, float]] = {
+    "w above −0.3": ({**EXTENDED, "w": (-0.3, 0.3), "wa": (-3, 0)}, 0.1, 1),
+    "little matter, w": ({**LITTLE, "w": (-3, -0.3)}, 0.025, 0.085),
+    "little matter, w and wa": ({**LITTLE, "w": (-3, -0.3), "wa": (-3, 2)}, 0.025, 0.085),
+    "least matter, Λ": (LITTLE, 0, 0.025),
+    "least matter, w": ({**LITTLE, "w": (-3, -0.3)}, 0, 0.025),
+    "least matter, w and wa": ({**LITTLE, "w": (-3, -0.3), "wa": (-3, 2)}, 0, 0.025),
 }
 Z = (0.0, 0.25, 0.5, 1.2, 2.0, 3.5)
 FAR = np.array([0.01, 0.1, 0.5, 1.0, 3.5, 10.0, 1100.0])
@@ -67,6 +79,41 @@ def power_errors(cache: Path, point: Point, *, thorough: bool) -> dict[str, floa
     return errors
 
 
+def fringe_errors(cache: Path, point: Point) -> dict[str, float]:
+    """Of the linear spectrum, which is what dark energy's clustering alters."""
+    ours, at = Universe(background_of(point), point), redshifts(Z)
+    exact = spectra(cache, point, Z, kmax=2, k_per_logint=6)
+    k, power = ours.power(at, 2, nonlinear=False)
+    used = (exact["k"] >= max(k[0], 1e-4)) & (exact["k"] <= 2)
+    at_theirs = np.exp(CubicSpline(np.log(k), np.log(power), axis=1)(np.log(exact["k"][used])))
+    error = np.abs(at_theirs / exact["linear"][:, used] - 1)
+    return {
+        "σ8": np.abs(ours.sigma8(at) / exact["sigma8"] - 1).max(),
+        **{f"linear, k > {low:g}": error[:, exact["k"][used] > low].max() for low in (1e-4, 0.002, 0.02)},
+    }
+
+
+def show(region: str, found: Mapping[str, list[float]]) -> None:
+    cells = (f"{name} {100 * np.median(v):.2g} / {100 * max(v):.2g}" for name, v in found.items())
+    print(region, *cells, sep=" | ", flush=True)
+
+
+def fringes(cache: Path, count: int) -> None:
+    for region, (box, low, high) in FRINGES.items():
+        found: dict[str, list[float]] = defaultdict(list)
+        for point in draw(box, 1000 * count, seed=200):
+            if (
+                low < background_of(point).ommh2 / (point["H0"] / 100) ** 2 < high
+                and point["ombh2"] < point["omch2"]
+            ):
+                with suppress(camb.CAMBError):  # with very few baryons, it can find no end of recombination
+                    for name, error in fringe_errors(cache, point).items():
+                        found[name].append(error)
+                if len(found["σ8"]) == count:
+                    break
+        show(region, found)
+
+
 def main(cache: Path, count: int) -> None:
     print(f"Largest error in % over k and z: median / worst of {count} cosmologies")
     regions = [*REGIONS.items(), ("omk, w, and mnu to 3 eV", {**EXTENDED, "mnu": (0, 3)})]
@@ -77,13 +124,9 @@ def main(cache: Path, count: int) -> None:
             if region in REGIONS:
                 errors |= power_errors(cache, point, thorough=region in ("ΛCDM", "omk and w"))
             for name, error in errors.items():
-                found[name].append(100 * error)
-        print(
-            region,
-            *(f"{name} {np.median(v):.2g} / {max(v):.2g}" for name, v in found.items()),
-            sep=" | ",
-            flush=True,
-        )
+                found[name].append(error)
+        show(region, found)
+    fringes(cache, count)
 
 
 if __name__ == "__main__":

@@ -196,7 +196,7 @@ def sparse_points() -> list[tuple[Point, float]]:
     core: Box = {**CORE, "omch2": (0.06, 0.16), "H0": (70, 102), "omk": (-0.22, 0.22), "w": (-2.7, -0.28)}
     wide: Box = {"ombh2": (0.005, 0.02), "omch2": (0.02, 0.1), "H0": (60, 300)}
     wide = {**wide, "omk": (-0.3, 0.3), "w": (-3.0, -0.28)}
-    most = 1.3 * corrections.SPARSE
+    most = 0.195
     return [
         *((point, 1.0) for point in some(core, 110, 0, most, edges=True)),
         *((point, WIDE_WEIGHT) for point in some(wide, 110, 0.005, most)),
@@ -204,10 +204,16 @@ def sparse_points() -> list[tuple[Point, float]]:
     ]
 
 
+def sparse_evolving_points() -> list[tuple[Point, float]]:
+    box: Box = {"ombh2": (0.005, 0.02), "omch2": (0.02, 0.1), "H0": (60, 300), "omk": (-0.3, 0.3)}
+    box = {**box, "w": (-3.0, -0.28), "wa": (-3.0, 2.0)}
+    return [(point, 1.0) for point in (*some(box, 240, 0.005, 0.1), *some(box, 120, 0.005, 0.1, edges=True))]
+
+
 def soft_points() -> list[tuple[Point, float]]:
-    box: Box = {**CORE, "omch2": (0.04, 0.3), "omk": (-0.3, 0.3), "w": (-0.4, 1.02), "wa": (-3.05, 0.1)}
+    box: Box = {**CORE, "omch2": (0.04, 0.3), "omk": (-0.3, 0.3), "w": (-0.35, 0.32), "wa": (-3.05, 0.1)}
     points = [*some(box, 170, 0.09, 1.05), *some(box, 90, 0.09, 1.05, edges=True)]
-    return [(point, 1.0 if point["w"] < 0.3 else 0.3) for point in points]
+    return [(point, 1.0) for point in points]
 
 
 def tabulate_dark_energy(cache: Path) -> None:
@@ -223,6 +229,7 @@ def tabulate_dark_energy(cache: Path) -> None:
             cache, [(p, 1) for p, _ in points if omegam(p) > corrections.DENSE / 1.3]
         )
     tables["fluid_sparse"] = fit_dark_energy(cache, sparse_points())
+    tables["ppf_sparse"] = fit_dark_energy(cache, sparse_evolving_points())
     tables["ppf_soft"] = fit_dark_energy(cache, soft_points())
     save("dark_energy", **tables)
 

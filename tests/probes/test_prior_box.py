@@ -1,14 +1,10 @@
-"""Evidences in CosmoMC's prior need a finite ln L in all of it.
-
-With w free, Fast is not calibrated below Ω_m = 0.025, and must say so.
-"""
+"""Evidences in CosmoMC's prior need a finite ln L in all of it."""
 
 import math
 from itertools import product
 
 import numpy as np
 import pytest
-from cobaya.log import LoggedError
 from probes.structure import model_of
 
 BOX = {
@@ -21,11 +17,13 @@ BOX = {
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
-@pytest.mark.parametrize("extension", [{}, {"omk": (-0.3, 0.3)}, {"w": (-3, -0.3)}])
+@pytest.mark.parametrize(
+    "extension", [{}, {"omk": (-0.3, 0.3)}, {"w": (-3, -0.3)}, {"w": (-3, -1), "wa": (-3, 0.7)}]
+)
 @pytest.mark.parametrize(
     "probes",
     [
-        {"CFHTLenS": {}},
+        {"CFHTLenS": {}, "DESY3": {}, "KiDS1000": {}},
         {"CFHTLenS": {"dataset": "tomographic"}, "RSD": {}, "WiggleZ": {}, "PlanckLensing": {}},
     ],
 )
@@ -34,13 +32,10 @@ def test_corners_and_inside(real_data, probes, extension):
     params = {name: {"prior": {"min": low, "max": high}} for name, (low, high) in box.items()}
     model, background = model_of(probes, params), model_of({"H0": {}}, params)
     inside = np.random.default_rng(0).uniform(*np.array(list(box.values())).T, (40, len(box)))
+    nuisance = model.prior.sample(random_state=np.random.default_rng(0))[0, len(box) :]
     allowed = 0
     for point in map(list, [*product(*box.values()), *inside]):
-        if "w" in box and (point[1] + point[2]) / (point[0] / 100) ** 2 < 0.024:
-            with pytest.raises(LoggedError, match=r"omegam = .* is outside the range"):
-                model.loglike(point)
-            continue
         has_big_bang = math.isfinite(background.loglike(point, return_derived=False))
-        assert math.isfinite(model.loglike(point, return_derived=False)) == has_big_bang, point
+        assert math.isfinite(model.loglike([*point, *nuisance], return_derived=False)) == has_big_bang, point
         allowed += has_big_bang
     assert allowed > 50

@@ -37,7 +37,7 @@ def spectra():
 
 def worst_power_error(ours, exact, nonlinear, lowest=1e-4):
     (k, _, power), (k_exact, _, expected) = (p.get_Pk_grid(nonlinear=nonlinear) for p in (ours, exact))
-    used = (k_exact > max(k[0], lowest)) & (k_exact < 10)
+    used = (k_exact > max(k[0], lowest)) & (k_exact < min(k[-1], 10))
     found = np.exp(CubicSpline(np.log(k), np.log(power), axis=1)(np.log(k_exact[used])))
     return np.abs(found / expected[:, used] - 1).max()
 
@@ -139,3 +139,17 @@ def test_plain_eisenstein_hu_is_pyccls():
 def test_ccl_normalises_a_fitting_formula_to_cambs_sigma8():
     ccl = provider("cosmogain.theory.CCL", PLANCK, {"sigma8": None}, {"transfer_function": "bbks"})
     assert ccl.get_param("sigma8") == pytest.approx(0.83108, rel=3e-3)
+
+
+@pytest.mark.parametrize(
+    ("change", "tolerance"),
+    [
+        ({"H0": 62, "w": 0.1, "wa": -2.4}, 0.01),
+        ({"H0": 95, "ombh2": 0.01, "omch2": 0.03, "w": -0.7}, 0.04),
+        ({"H0": 95, "ombh2": 0.01, "omch2": 0.03, "w": -0.7, "wa": -1}, 0.04),
+    ],
+)
+def test_the_fringes_of_dark_energy(change, tolerance):
+    request = {"Pk_grid": {"z": Z, "k_max": 1, "nonlinear": False}}
+    ours, exact = (provider(theory, PLANCK | change, request) for theory in (FAST, "camb"))
+    assert worst_power_error(ours, exact, nonlinear=False, lowest=0.002) < tolerance

@@ -32,7 +32,7 @@ def with_power(varied=tuple(PLANCK), request=None, **keywords):
 
 @given(boxes, st.floats(2, 4), st.floats(0.8, 1.2))
 def test_the_whole_box_gives_finite_positive_spectra(background, log_amplitude, ns):
-    assume(background.has_big_bang() and (background.is_lambda or background.ommh2 > 0.025 * background.h**2))
+    assume(background.has_big_bang())
     solved = Universe(background, {"As": 1e-10 * math.exp(log_amplitude), "ns": ns})
     _, power = solved.power(redshifts([0, 1, 3.5, 10]), 200, nonlinear=True)
     assert np.isfinite(power).all() and (power > 0).all()

@@ -14,13 +14,13 @@ from cosmogain.common.chebyshev import Chebyshev
 from cosmogain.data import load_table
 from cosmogain.theory.background import Background
 from cosmogain.theory.growth import Snapshots
+from cosmogain.theory.limits import SOFT
 from cosmogain.theory.wavenumbers import LN_X
 
 TRANSFER_K_MAX = 15  # 1/Mpc
 COLD_OFFSET = 0.02
 DENSE = 1.5  # above this Ω_m dark energy is negative and large, and has its own fit
-SPARSE = 0.15  # so has a fluid below this Ω_m
-SOFT = -0.3  # and PPF above this w
+SPARSE = 0.085  # below this Ω_m it has another
 BARYON_AXIS = Chebyshev(math.log(0.005), math.log(0.1), 12)  # ln ω_b
 COLD_AXIS = Chebyshev(math.log(0.001 + COLD_OFFSET), math.log(0.99 + COLD_OFFSET), 16)  # ln(ω_c + offset)
 LN_HORIZON_PHASE = np.linspace(math.log(0.1), math.log(5000), 96)  # ln kτ
@@ -115,8 +115,12 @@ def dark_energy_terms(background: Background, snapshots: Snapshots) -> Array:
 def dark_energy(background: Background, snapshots: Snapshots, horizon: Array, ln_k: Array) -> Array:
     """The change in ln P[z, k] from dark energy that is not Λ: a fluid, or PPF where wa ≠ 0."""
     name = "ppf" if background.wa else "fluid"
-    is_dense = background.ommh2 > DENSE * background.h**2
-    coefficients = load_table("dark_energy")[f"{name}_dense" if is_dense else name]
+    omegam = background.ommh2 / background.h**2
+    if background.wa and background.w > SOFT:
+        name += "_soft"
+    elif not SPARSE <= omegam <= DENSE:
+        name += "_dense" if omegam > DENSE else "_sparse"
+    coefficients = load_table("dark_energy")[name]
     on_nodes = dark_energy_terms(background, snapshots).dot(coefficients)
     count, step = LN_HORIZON_PHASE.size, LN_HORIZON_PHASE[1] - LN_HORIZON_PHASE[0]
     position = np.clip((np.log(horizon)[:, None] + (ln_k - LN_HORIZON_PHASE[0])) / step, 0, count - 1)

@@ -6,6 +6,7 @@ from cosmogain.theory.background import Background
 POWER_REDSHIFT = 10.0
 POWER_WAVENUMBER = 200.0  # 1/Mpc
 POTENTIAL_MULTIPOLE = 10_000
+SOFT = -0.3  # above this w, evolving dark energy has a fit of its own
 
 
 def require(product: str, name: str, value: float, low: float, high: float) -> None:
@@ -30,7 +31,8 @@ def require_power_range(background: Background) -> None:
     if neutrinos.mnu:
         require(product, "num_massive_neutrinos", neutrinos.massive, 1, 1)
     if not background.is_lambda:
-        require(product, "w", background.w, -3, -0.3)
+        require(product, "w", background.w, -3, 0.3 if background.wa else SOFT)
         require(product, "wa", background.wa, -3, 2)
         require(product, "w + wa", background.w + background.wa, -6, -0.3)
-        require(f"{product} with w ≠ −1", "omegam", background.ommh2 / background.h**2, 0.025, 30)
+        if background.wa and background.w > SOFT:
+            require(f"{product} with w > {SOFT}", "omegam", background.ommh2 / background.h**2, 0.1, 1)
