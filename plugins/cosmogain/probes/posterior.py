@@ -11,14 +11,14 @@ from cosmogain.chains.stored import BEYOND_STANDARD, MODELS, built_in_models, is
 from cosmogain.common.errors import InputError
 from cosmogain.common.plugin import stop
 from cosmogain.probes.base import Probe
-from cosmogain.theory.acoustic import cosmomc_theta
-from cosmogain.theory.background import Background
+from cosmogain.theory.theta_prior import theta_slope
 
 # YAML files drop these before any component sees them, so they are worked out from what the theory takes.
 _DROPPED: dict[str, tuple[str, Callable[[float], float]]] = {
     "logA": ("As", lambda amplitude: math.log(1e10 * amplitude)),
     "theta_MC_100": ("cosmomc_theta", lambda theta: 100 * theta),
 }
+_BACKGROUND = {"omk": 0.0, "w": -1.0, "wa": 0.0, "mnu": 0.06}
 
 
 class Posterior(Probe):
@@ -103,17 +103,10 @@ class Posterior(Probe):
         log_pdf = float(self._density.log_pdf(point))
         if self._slope_power and log_pdf > -math.inf:
             run = {**self.provider.params, **dict(zip(self._stored.names, point, strict=True))}
-            log_pdf += self._slope_power * math.log(_theta_slope(run))
+            rest = (run.get(name, default) for name, default in _BACKGROUND.items())
+            log_pdf += self._slope_power * math.log(theta_slope(run["H0"], run["ombh2"], run["omch2"], *rest))
         return log_pdf
 
     def _value(self, name: str) -> float:
         basis, convert = _DROPPED.get(name, (name, float))
         return float(convert(self.provider.get_param(basis)))
-
-
-def _theta_slope(run: Mapping[str, float]) -> float:
-    """|∂(100 θ_MC) / ∂H0|, on which the neutrino mass has next to no effect."""
-    rest = run["ombh2"], run["omch2"], run.get("omk", 0.0), run.get("w", -1.0), run.get("wa", 0.0)
-    step = 1e-4
-    before, after = (cosmomc_theta(Background((run["H0"] + shift) / 100, *rest)) for shift in (0.0, step))
-    return 100 * abs(after - before) / step
