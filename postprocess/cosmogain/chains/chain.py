@@ -92,6 +92,10 @@ class Chain:
     """The parameters that each cobaya likelihood takes itself, beside those of the theory."""
     ln_z: float | None = None
     ln_z_err: float | None = None
+    ln_z_of_whole_box: bool = False
+    """Whether `ln_z` counts cuts and failures of the theory as zero likelihood, and not as less prior."""
+    had_failures: bool = False
+    """Whether the run records that its theory failed at some points."""
     model_file: Path | None = None
     """cobaya's updated YAML file, which can run code."""
     notes: tuple[str, ...] = ()

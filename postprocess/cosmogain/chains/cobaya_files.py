@@ -44,7 +44,8 @@ def read(root: str, files: Sequence[Path]) -> Chain:
     chain = replace(cooled(chain, temperature(chain)), prior_normalised=chain.log_prior is not None)
     if (evidence := sidecar(root, "logZ")).is_file():
         found = load_yaml(evidence)
-        chain = replace(chain, ln_z=_number(found.get("logZ")), ln_z_err=_number(found.get("logZstd")))
+        ln_z, error = _number(found.get("logZ")), _number(found.get("logZstd"))
+        chain = replace(chain, ln_z=ln_z, ln_z_err=error, ln_z_of_whole_box=True)
     model_file = sidecar(root, "updated.yaml")
     if not model_file.is_file():
         return replace(chain, notes=(*chain.notes, f"Without {model_file.name}, the priors are unknown."))

@@ -5,49 +5,18 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from cosmogain import stats
 from cosmogain.chains.chain import Chain
 from cosmogain.chains.cobaya_files import post_options
-from cosmogain.chains.consistency import redefined_likelihoods
 from cosmogain.chains.loading import load
 from cosmogain.chains.matching import listed, named_parameters, prior_differences, shared_parameters
-from cosmogain.chains.names import probe_of
 from cosmogain.chains.post import with_true_weights
-from cosmogain.chains.update_likelihood import (
-    UnknownLikelihood,
-    Update,
-    beyond,
-    find_update,
-)
+from cosmogain.chains.scheme import choose_scheme
+from cosmogain.chains.summary import Summary, summarise, unconverged
+from cosmogain.chains.update_likelihood import UnknownLikelihood, Update, beyond, find_update
 from cosmogain.common.errors import InputError, unknown
 
-# Two chains whose means lie 1σ apart have R − 1 = 0.5.
-R_MINUS_ONE_LIMIT = 0.5
-_R_MINUS_ONE_DOUBT = 0.1
-_FEW_SAMPLES = 200
 _SURPRISE_KEYS = ("expected_bits", "surprise_bits", "sigma_bits")
-
-
-@dataclass(frozen=True)
-class Summary:
-    """What was read from one chain, and how well it samples the compared parameters."""
-
-    source: str
-    format: str
-    rows: int
-    burn_in: tuple[int, ...] | None
-    """The rows cut from each file or walker; None where the rows are no Markov chain."""
-    effective_size: float
-    r_minus_one: float | None
-    likelihoods: tuple[str, ...]
-    mean: dict[str, float]
-    std: dict[str, float]
-    renamed: dict[str, str]
-    """For each compared parameter that the file names or scales differently, what it was made from."""
-    not_compared: tuple[str, ...]
-    notes: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -106,12 +75,12 @@ def compare(
         names, partial = second.sampled, []
     old, new = first.samples(names), second.samples(names)
     summaries = summarise(first, old), summarise(second, new)
-    scheme, surprise_reason, notes = _choose_scheme(first, second, scheme)
+    scheme, surprise_reason, notes = choose_scheme(first, second, scheme)
     if differences := prior_differences(first, second):
         shown = "; ".join(differences[:4]) + (f"; and {len(differences) - 4} more" if differences[4:] else "")
         notes.append(f"The runs' priors differ, and the gain includes that change: {shown}.")
 
-    reason = None if allow_unconverged else _unconverged(summaries)
+    reason = None if allow_unconverged else unconverged(summaries)
     exact = None if update is None or reason else _exact(update, names, scheme)
     if exact is not None and exact.bits is None and estimator == "auto":
         notes.append(f"The likelihood was not used. {exact.reason}")
@@ -144,90 +113,6 @@ def check_options(scheme: str | None, estimator: str, evaluate: bool) -> None:
         raise unknown("estimator", estimator, stats.ESTIMATORS)
     if evaluate and estimator not in ("auto", "likelihood"):
         raise InputError(f"Evaluating the model is of no use to the {estimator} estimator.")
-
-
-def summarise(chain: Chain, samples: stats.Samples) -> Summary:
-    size, r_minus_one = stats.effective_size(samples), stats.r_minus_one(samples)
-    notes = list(chain.notes)
-    if r_minus_one is not None and r_minus_one > _R_MINUS_ONE_DOUBT:
-        notes.append(f"R − 1 = {r_minus_one:.2g}, so the run has not converged.")
-    if size < _FEW_SAMPLES:
-        notes.append(f"It holds only about {size:.0f} independent samples, so the errors are rough too.")
-    renamed = {}
-    for name in samples.names:
-        if (found := chain.find(name) or name) not in chain.columns:
-            renamed[name] = "other columns"
-        elif found in chain.renamed:
-            original, factor = chain.renamed[found]
-            renamed[name] = original if factor == 1 else f"{factor:g} × {original}"
-    compared = {chain.find(name) for name in samples.names}
-    return Summary(
-        source=chain.source,
-        format=chain.format,
-        rows=len(samples),
-        burn_in=chain.burn_in if chain.kind == "mcmc" else None,
-        effective_size=size,
-        r_minus_one=r_minus_one,
-        likelihoods=chain.likelihoods,
-        mean=dict(zip(samples.names, samples.mean.tolist(), strict=True)),
-        std=dict(zip(samples.names, np.sqrt(np.diag(samples.cov)).tolist(), strict=True)),
-        renamed=renamed,
-        not_compared=tuple(name for name in (*chain.sampled, *chain.missing) if name not in compared),
-        notes=tuple(notes),
-    )
-
-
-def _choose_scheme(first: Chain, second: Chain, asked: str | None) -> tuple[str, str | None, list[str]]:
-    """The scheme, why neither would be right, and notes."""
-    if not (first.likelihoods and second.likelihoods):
-        return asked or "add", None, []
-    if first.format.split()[0] != second.format.split()[0]:
-        # Each code has its own names for one data set, so only the kinds of probe can be compared.
-        old, new = ({probe_of(name) for name in chain.likelihoods} for chain in (first, second))
-        if asked is not None:
-            return asked, None, []
-        if None not in old | new and not old & new:
-            return (
-                "replace",
-                None,
-                ["The runs use different probes, so the second is taken to replace the first."],
-            )
-        return (
-            "add",
-            None,
-            ["The second run is assumed to include the first one's data. If not, set the scheme."],
-        )
-    lost = [name for name in first.likelihoods if name not in second.likelihoods]
-    kept = [name for name in first.likelihoods if name in second.likelihoods]
-    if asked == "replace":
-        return (
-            asked,
-            None,
-            [f"Both runs use {listed(kept)}, but replacing assumes independent data."] if kept else [],
-        )
-    if asked is None and (changed := redefined_likelihoods(first, second)):
-        reason = f"Both runs have {listed(changed)}, but with other options, so it may not be the same data."
-        return "add", f"{reason} Choose a scheme to get the surprise.", []
-    if not lost:
-        return "add", None, []
-    lacks = f"The second run lacks the first one's {listed(lost)}"
-    if asked == "add":
-        return asked, None, [f"{lacks}, but adding assumes that it has all of the first one's data."]
-    if not kept:
-        return "replace", None, [f"{lacks}, so its data are taken to be independent, and to replace them."]
-    swapped = " Are the two in the wrong order?" if len(kept) == len(second.likelihoods) else ""
-    reason = f"{lacks} and shares {listed(kept)}, so data were neither added nor replaced.{swapped}"
-    return "add", f"{reason} Choose a scheme to get the surprise regardless.", []
-
-
-def _unconverged(summaries: Sequence[Summary]) -> str | None:
-    for summary in summaries:
-        if summary.r_minus_one is not None and summary.r_minus_one > R_MINUS_ONE_LIMIT:
-            return (
-                f"{summary.source} has not converged: R − 1 = {summary.r_minus_one:.2g}, above "
-                f"{R_MINUS_ONE_LIMIT}. Run it for longer, set --burn-in, or pass --allow-unconverged."
-            )
-    return None
 
 
 def _update(first: Chain, second: Chain, estimator: str, evaluate: bool) -> Update | None:

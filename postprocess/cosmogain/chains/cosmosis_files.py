@@ -9,13 +9,17 @@ from pathlib import Path
 import numpy as np
 
 from cosmogain.chains.chain import Chain, Prior
-from cosmogain.chains.rows import by_walker, comments, from_log_weights, from_rows, read_files, take
+from cosmogain.chains.rows import by_turns, comments, from_log_weights, from_rows, read_files, take
 from cosmogain.common.errors import InputError
 from cosmogain.common.tables import open_text
 
 _COSMOLOGY = "cosmological_parameters--"
-_NESTED = ("multinest", "polychord", "nautilus", "dynesty")
+_NESTED = ("multinest", "polychord", "nautilus", "dynesty", "poco", "pocomc")
 _MARKOV = ("metropolis", "emcee", "zeus", "kombine")
+_OF_THE_PRIOR = ("apriori", "latinhypercube")
+# These rewrite their samples at each update, or add better ones, and then record how many count.
+_LAST_ROWS_ONLY = ("multinest", "polychord", "pmc")
+_NO_SAMPLES = ("grid", "snake", "star", "gridmax", "maxlike", "pmaxlike", "minuit", "fisher")
 
 
 def header(path: Path) -> list[str]:
@@ -39,10 +43,22 @@ def read(root: str, files: Sequence[Path]) -> Chain:
 def _read(
     root: str, files: Sequence[Path], first: Path, settings: dict[str, str], remarks: list[str]
 ) -> Chain:
-    full_names = header(first)
+    sampler = settings.get("sampler", "")
+    if sampler in _NO_SAMPLES:
+        raise InputError(f"{first} is from CosmoSIS's {sampler} sampler, whose rows sample no distribution.")
+    if sampler == "list":
+        raise InputError(
+            f"{first} is from CosmoSIS's list sampler, which drops weights. Use its input chain."
+        )
+    full_names = _told_apart(header(first)) if sampler == "importance" else header(first)
     names = [name.removeprefix(_COSMOLOGY) for name in full_names]
     rows = read_files(files, names, first)
     columns = rows.columns
+    columns.pop("component", None)
+    # The new posterior is then the old one times the new pipeline's, and so has both priors.
+    is_sum = settings.get("add_to_likelihood") == "True"
+    if is_sum and {"prior", "old_prior"} <= columns.keys():
+        columns["prior"] = columns["prior"] + columns["old_prior"]
     if "log_weight" in columns:
         # The importance sampler keeps the weights that it started from in a column of their own.
         log_weights = columns.pop("log_weight") + columns.pop("old_log_weight", 0)
@@ -57,7 +73,6 @@ def _read(
     }
     priors, fixed = _parameters(remarks)
     varied = names[: int(settings["n_varied"])] if "n_varied" in settings else list(priors)
-    sampler = settings.get("sampler", "")
     chain = from_rows(root, "CosmoSIS", rows)
     chain = replace(
         chain,
@@ -69,17 +84,48 @@ def _read(
         bounds={name: (prior.low, prior.high) for name, prior in priors.items()},
         priors=priors,
         prior_normalised=chain.log_prior is not None,
-        likelihoods=_likelihoods(remarks),
-        log_likelihoods=terms,
+        likelihoods=() if is_sum else _likelihoods(remarks),
+        log_likelihoods={} if is_sum else terms,
         ln_z=float(settings["log_z"]) if "log_z" in settings else None,
         ln_z_err=float(settings["log_z_error"]) if "log_z_error" in settings else None,
+        had_failures=settings.get("successes") != settings.get("evaluations"),
     )
-    if sampler in ("multinest", "polychord") and 0 < (last := int(settings.get("nsample", 0))) < len(chain):
-        # These two write all of their samples again at each update.
+    # PolyChord and MultiNest draw again where the pipeline fails.
+    chain = replace(chain, ln_z_of_whole_box=chain.had_failures and sampler not in ("polychord", "multinest"))
+    if sampler == "multinest" and settings.get("ins") == "True":
+        note = "Its ln Z is not used: it is MultiNest's importance estimate, which can be off by several."
+        chain = replace(chain, ln_z=None, ln_z_err=None, notes=(*chain.notes, note))
+    if sampler in _OF_THE_PRIOR:
+        return _as_prior(chain, sampler)
+    if sampler in _LAST_ROWS_ONLY and 0 < (last := int(settings.get("nsample", 0))) < len(chain):
         return take(chain, np.arange(len(chain) - last, len(chain)), [last])
     if sampler in _MARKOV and (walkers := int(settings.get("walkers", 1))) > 1:
-        return by_walker(chain, np.concatenate([np.arange(length) % walkers for length in chain.lengths]))
+        return by_turns(chain, walkers)
     return chain
+
+
+def _told_apart(names: list[str]) -> list[str]:
+    """The importance sampler repeats the old chain's columns after its own outputs, and before its prior."""
+    old = [
+        name == "like" or name in (names[index + 1 :] if name == "prior" else names[:index])
+        for index, name in enumerate(names)
+    ]
+    return [f"old_{name}" if is_old else name for name, is_old in zip(names, old, strict=True)]
+
+
+def _as_prior(chain: Chain, sampler: str) -> Chain:
+    """These rows follow the prior, whatever likelihood was computed at them."""
+    failed = chain.log_posterior is not None and np.isneginf(chain.log_posterior)
+    return replace(
+        chain,
+        kind="independent",
+        weights=np.where(failed, 0, chain.weights),
+        log_posterior=chain.log_prior,
+        log_likelihood=np.zeros(len(chain)),
+        likelihoods=(),
+        log_likelihoods={},
+        notes=(*chain.notes, f"The {sampler} sampler's rows are draws of the prior, and are read as that."),
+    )
 
 
 def _ini(remarks: list[str], which: str) -> configparser.ConfigParser:

@@ -14,7 +14,7 @@ from cosmogain.chains.chain import Chain, kept_lengths
 from cosmogain.chains.cobaya_files import post_options
 from cosmogain.chains.names import translate
 from cosmogain.chains.post import parent_root, with_true_weights
-from cosmogain.chains.rows import take
+from cosmogain.chains.rows import by_turns, interleaved_walkers, take
 from cosmogain.common.errors import InputError
 from cosmogain.stats.samples import pooled
 
@@ -48,7 +48,9 @@ def load(
         chain = locate.read(os.fspath(source))
     else:
         chain = objects.read(source, names, weights)
-    chain = _in_usual_units(_without_unusable_rows(chain))
+    if not chain.sampled:
+        raise InputError(f"{chain.source} has no column of a sampled parameter.")
+    chain = _in_usual_units(_without_unusable_rows(_with_walkers_apart(chain)))
     if root := parent_root(chain):
         parent = load(root, burn_in=0)
         chain = replace(with_true_weights(parent, chain), kind=parent.kind)
@@ -59,6 +61,17 @@ def load(
     for values in (chain.weights, *chain.columns.values()):
         values.flags.writeable = False
     return chain
+
+
+def _with_walkers_apart(chain: Chain) -> Chain:
+    if chain.kind != "unknown":
+        return chain
+    # A column that counts the walkers repeats as they do, so two columns must agree.
+    counts = {interleaved_walkers(chain.columns[name][: chain.lengths[0]]) for name in chain.sampled[:2]}
+    if len(counts) > 1 or (walkers := counts.pop()) == 1:
+        return chain
+    note = f"Its rows are taken to be those of {walkers} walkers in turn, as their repeats show."
+    return by_turns(replace(chain, kind="mcmc", notes=(*chain.notes, note)), walkers)
 
 
 def _without_unusable_rows(chain: Chain) -> Chain:

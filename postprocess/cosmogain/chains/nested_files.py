@@ -25,11 +25,11 @@ _LAYOUTS = (
     ),
     ("MultiNest", "ev.dat", "phys_live.points", (" logL", " mass", " mode"), (" logL", " mode")),
 )
+_NO_PARAMETERS = (" ", "logprior__", "loglike__")
 _SUMMARIES = {".stats": "PolyChord", "stats.dat": "MultiNest"}
 SUFFIXES = (*(suffix for layout in _LAYOUTS for suffix in layout[1:3]), *_SUMMARIES)
-_EVIDENCE = re.compile(
-    r"^(?:log\(Z\)\s*=|.*Global Log-Evidence\s*:)\s*([-+.\dE]+)\s*\+/-\s*([-+.\dE]+)", re.MULTILINE
-)
+_FLOAT = r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:E[-+]?\d+)?)"
+_EVIDENCE = re.compile(rf"^(?:log\(Z\)\s*=|.*Global Log-Evidence\s*:){_FLOAT}\s*\+/-{_FLOAT}\s", re.MULTILINE)
 
 
 def read(root: str) -> Chain | None:
@@ -65,10 +65,12 @@ def _read(root: str, path: Path, before: tuple[str, ...], after: tuple[str, ...]
 def _chain(root: str, sampler: str, rows: Rows, weights: Array, log_likelihood: Array) -> Chain:
     named_by = Path(f"{root}.paramnames")
     labels, derived = read_paramnames(named_by) if named_by.is_file() else ({}, None)
+    # cobaya hands PolyChord its whole posterior as the likelihood, and records the parts beside it.
+    terms = {n.removeprefix("loglike__"): v for n, v in rows.columns.items() if n.startswith("loglike__")}
     return Chain(
         root,
         sampler,
-        {name: values for name, values in rows.columns.items() if not name.startswith(" ")},
+        {name: values for name, values in rows.columns.items() if not name.startswith(_NO_PARAMETERS)},
         weights,
         (len(weights),),
         kind="nested",
@@ -77,7 +79,9 @@ def _chain(root: str, sampler: str, rows: Rows, weights: Array, log_likelihood: 
             name: ends for name, ends in read_ranges(Path(f"{root}.ranges")).items() if ends[0] < ends[1]
         },
         labels=labels,
-        log_likelihood=log_likelihood,
+        log_likelihood=np.sum(list(terms.values()), axis=0) if terms else log_likelihood,
+        likelihoods=tuple(terms),
+        log_likelihoods=terms,
         notes=rows.notes,
     )
 
@@ -85,6 +89,8 @@ def _chain(root: str, sampler: str, rows: Rows, weights: Array, log_likelihood: 
 def _from_points(root: str, sampler: str, dead: Rows, alive: Rows | None) -> Chain:
     columns, notes = dead.columns, dead.notes
     if alive is not None:
+        if {name for name in columns if name != " mass"} != alive.columns.keys():
+            raise InputError(f"The dead and the live points of {root} do not have the same columns.")
         columns = {name: np.concatenate([columns[name], values]) for name, values in alive.columns.items()}
         notes += alive.notes
     # Sorted by ln L. A finished PolyChord run has its last live points among the dead as well.

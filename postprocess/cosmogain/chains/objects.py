@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from cosmogain.chains.chain import Chain
 from cosmogain.chains.cobaya_files import temperature
-from cosmogain.chains.rows import Rows, by_walker, cooled, from_rows
+from cosmogain.chains.rows import Rows, by_turns, cooled, from_rows
 from cosmogain.common.errors import InputError
 from cosmogain.stats.samples import as_floats, default_names
 
@@ -54,7 +54,7 @@ def _from_array(source: Any, names: Sequence[str] | None, weights: ArrayLike | N
         raise InputError(f"Expected {values.shape[-1]} different names, got {list(names)}.")
     columns = {name: values[..., index].ravel() for index, name in enumerate(names)}
     chain = _from_columns("the array", "array", columns, None if weights is None else np.ravel(weights))
-    return by_walker(chain, np.arange(len(chain)) % values.shape[1]) if values.ndim == 3 else chain
+    return by_turns(chain, values.shape[1]) if values.ndim == 3 else chain
 
 
 def _from_getdist(source: Any) -> Chain:

@@ -10,7 +10,8 @@ from cosmogain.chains.chain import Chain
 from cosmogain.chains.names import plain
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
-from cosmogain.common.tables import Layout, Table, first_row, open_text, read_rows
+from cosmogain.common.layout import Layout
+from cosmogain.common.tables import Table, first_row, open_text, read_rows, require_size
 
 # Each role's spellings, without letter case or punctuation, and the factor that turns each into it.
 _ROLES = {
@@ -27,6 +28,7 @@ _ROLES = {
     "walker": dict.fromkeys(("walker", "walkerid"), 1.0),
 }
 _COUNTERS = ("", "index", "id", "row", "step", "draw", "iter", "iteration", "sample", "unnamed0")
+_WALKER_ROWS = 50_000
 _NESTED = ("nlive", "loglbirth", "insertion")
 
 
@@ -67,6 +69,7 @@ def read_files(files: Sequence[Path], names: Sequence[str], named_by: Path) -> R
 
 
 def join(files: Sequence[Path], read: Callable[[Path], Table]) -> Rows:
+    require_size(files)
     parts: dict[str, list[Array]] = {}
     lengths: list[int] = []
     notes = []
@@ -99,9 +102,9 @@ def _joined(parts: list[Array]) -> Array:
 def _numeric_columns(table: Table) -> dict[str, Array]:
     """Every named column but those of text. Text among numbers is an error."""
     named = [(name, values) for name, values in zip(table.names, table.columns, strict=True) if name]
-    numeric = [
-        name for name, values in named if plain(name) in _ROLES["weight"] or not np.isnan(values).all()
-    ]
+    # A reader starts a name with a space to keep it apart from any parameter, and then relies on it.
+    needed = [name for name, _ in named if name.startswith(" ") or plain(name) in _ROLES["weight"]]
+    numeric = [name for name, values in named if name in needed or not np.isnan(values).all()]
     return {name: table.numbers(name, finite=False) for name in numeric}
 
 
@@ -175,6 +178,18 @@ def by_walker(chain: Chain, *labels: Array) -> Chain:
     if len(edges) > len(chain) / 2:
         return chain
     return take(chain, order, np.diff([0, *edges, len(chain)]).tolist())
+
+
+def interleaved_walkers(values: Array) -> int:
+    """How many walkers take turns in a column, or 1. One that rejects a step repeats its last value."""
+    order = np.argsort(values[:_WALKER_ROWS], kind="stable")
+    lags = np.diff(order)[np.diff(values[order]) == 0]
+    counts = np.bincount(lags, minlength=2)
+    return int(counts.argmax()) if counts.max() > max(0.8 * len(lags), 0.1 * len(order)) else 1
+
+
+def by_turns(chain: Chain, walkers: int) -> Chain:
+    return by_walker(chain, np.concatenate([np.arange(length) % walkers for length in chain.lengths]))
 
 
 def take(chain: Chain, rows: Array, lengths: Sequence[int]) -> Chain:

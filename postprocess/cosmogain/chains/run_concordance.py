@@ -9,13 +9,14 @@ import numpy as np
 
 from cosmogain import stats
 from cosmogain.chains import consistency
+from cosmogain.chains.box import with_box
 from cosmogain.chains.chain import Bounds, Chain
-from cosmogain.chains.comparison import R_MINUS_ONE_LIMIT, Summary, summarise
 from cosmogain.chains.loading import load
 from cosmogain.chains.matching import named_parameters, shared_parameters
 from cosmogain.chains.model_prior import from_cube
-from cosmogain.chains.run_evidence import RunEvidence, run_evidence, with_box
+from cosmogain.chains.run_evidence import RunEvidence, run_evidence
 from cosmogain.chains.stored_prior import StoredPrior, distribution, ln_density
+from cosmogain.chains.summary import R_MINUS_ONE_LIMIT, Summary, summarise
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.stats.agreement import LABELS

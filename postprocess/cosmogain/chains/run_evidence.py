@@ -1,22 +1,20 @@
 """ln Z of one run, always for its normalised prior."""
 
 import math
-import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from cosmogain import stats
-from cosmogain.chains.chain import OPEN, Bounds, Chain, Prior
+from cosmogain.chains.box import with_box
+from cosmogain.chains.chain import Bounds, Chain, Prior
 from cosmogain.chains.cobaya_files import load_yaml, sidecar
 from cosmogain.chains.loading import load
-from cosmogain.chains.matching import listed, unexplained
+from cosmogain.chains.matching import listed
 from cosmogain.chains.model_prior import evaluated_fraction
 from cosmogain.chains.post import parent_root, widened_prior
-from cosmogain.chains.rows import read_text
 from cosmogain.chains.stored_prior import StoredPrior, ln_density
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
@@ -27,8 +25,6 @@ RESULT_FORMAT = 1
 """Of the .logZ file that `cosmogain.samplers.Nested` writes."""
 # More than rounding can explain in a log-prior.
 _ROUNDING = 0.02
-# A column is derived if a fit to the sampled ones leaves less than this fraction of its spread.
-_DERIVED = 0.05
 
 
 @dataclass(frozen=True)
@@ -83,48 +79,13 @@ def run_evidence(
     )
 
 
-def with_box(chain: Chain, box: Mapping[str, Bounds]) -> Chain:
-    """The chain with a prior for each sampled parameter that has limits, from its files or from `box`."""
-    given = {}
-    for name, (low, high) in box.items():
-        chain.column(name)
-        if (found := chain.find(name)) not in chain.sampled:
-            raise InputError(f"{chain.source}: {name} was not sampled, so it has no prior box.")
-        if not -np.inf < low < high < np.inf:
-            raise InputError(f"The box of {name} must rise between finite limits, not [{low:g}, {high:g}].")
-        original, factor = chain.renamed.get(found, (name, 1.0))
-        given[found] = (low * factor, high * factor) if name == original else (low, high)
-        known = chain.bounds.get(found, OPEN)
-        if (
-            chain.priors.get(found, Prior()).dist != "uniform"
-            or not (np.isinf(known) | np.isclose(known, given[found])).all()
-        ):
-            raise InputError(f"{chain.source} records another prior for {name}. Leave it out of the box.")
-    if given and chain.derived is None:
-        boxed = [name for name in chain.columns if name in given or name in chain.bounds]
-        others = [name for name in chain.columns if name not in boxed]
-        if free := [
-            n
-            for n in others
-            if np.ptp(chain.columns[n]) and unexplained(chain, chain.columns[n], boxed) > _DERIVED
-        ]:
-            raise InputError(
-                f"{chain.source}: the box has no range for {listed(free)}, which the other columns do not "
-                "fix. Give one if it was sampled, or take the column out if it was derived."
-            )
-        chain = replace(chain, derived=frozenset(others))
-    flat = {name: Prior("uniform", *chain.bounds[name]) for name in chain.sampled if name in chain.bounds}
-    priors = flat | dict(chain.priors) | {name: Prior("uniform", *ends) for name, ends in given.items()}
-    return replace(chain, priors=priors, bounds={**chain.bounds, **given})
-
-
 def _evidence(
     chain: Chain, given: float | None, evaluate: bool, seed: int, notes: list[str]
 ) -> tuple[tuple[float, float], PriorFraction | None]:
     if chain.ln_z is not None and not math.isfinite(chain.ln_z + (chain.ln_z_err or math.nan)):
         raise NoEstimate("The sampler's ln Z or its error is missing or not finite.")
     measured = _measured_fraction(chain)
-    if chain.ln_z is not None and (measured or not _counts_failures_as_zero(chain)):
+    if chain.ln_z is not None and (measured or not chain.ln_z_of_whole_box):
         if not measured:
             notes.append(f"ln Z is {chain.format}'s own, with its normalisation of the prior.")
         if given is not None:
@@ -144,7 +105,7 @@ def _evidence(
     ln_p, amiss = None, None
     if chain.ln_z is None:
         ln_p, amiss = _ln_posterior(chain, priors, stored, notes)
-    elif chain.format == "CosmoSIS":
+    if chain.had_failures:
         amiss = "Its pipeline failed at some points."
     if given is not None:
         fraction = PriorFraction(math.log(given))
@@ -173,17 +134,6 @@ def _measured_fraction(chain: Chain) -> PriorFraction | None:
         return PriorFraction(float(result["ln_prior_fraction"]), float(result["ln_prior_fraction_err"]))
     except (KeyError, TypeError, ValueError):
         raise InputError(f"{path} is damaged: the prior fraction or its error is no number.") from None
-
-
-def _counts_failures_as_zero(chain: Chain) -> bool:
-    """Whether a nested run's ln Z is for the whole box, though part of it may not have survived."""
-    if chain.format != "CosmoSIS":
-        return chain.format.startswith("cobaya")
-    paths = [path for path in (Path(chain.source), Path(f"{chain.source}.txt")) if path.is_file()]
-    footer = dict(re.findall(r"^#(\w+)=(\S+)", read_text(paths[0]), re.MULTILINE)) if paths else {}
-    # PolyChord and MultiNest draw again where the pipeline fails.
-    draws_again = footer.get("sampler") in ("polychord", "multinest")
-    return not draws_again and footer.get("successes") != footer.get("evaluations")
 
 
 def _priors(chain: Chain) -> dict[str, Prior]:

@@ -1,41 +1,24 @@
 """Tables as people save them: any usual separator, decimal commas, title rows, comments and empty rows."""
 
-import csv
 import io
-import re
 from array import array
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from cosmogain.common.arrays import Array
+from cosmogain.common.cells import MISSING, SPACES, fault, is_comment, is_number, split, to_number, trim
 from cosmogain.common.errors import InputError
+from cosmogain.common.layout import Layout, Line, with_header, without_header
 
-SPACES = " "
-_SEPARATORS = ("\t", ";", ",", "|", SPACES)
+_MOST_BYTES = 16 * 10**9
+_MOST_COLUMNS = 20_000
 _FILLER = ' \t\n\xa0,;|"`\x1a'
 _HEAD_ROWS = 60
 _CHUNK_CELLS = 100_000
-# Fortran writes 1.0D-03, and drops the letter from 1.0E-100.
-_NUMBER = re.compile(r"([+-]?(?:\d+(?:[.,]\d+|\.)?|[.,]\d+))(?:[ed]([+-]?\d+)|(?<=\d{4})([+-]\d{3}))?")
-_NOT_FINITE = re.compile(r"[+-]?(?:nan|inf|infinity)")
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-_MISSING = ("", "na", "n/a", "#n/a", "null", "none")
-
-_Line = tuple[int, str]
-
-
-@dataclass(frozen=True)
-class Layout:
-    """How the rows of a file are written. The defaults are what samplers write."""
-
-    names: tuple[str, ...]
-    separator: str = SPACES
-    decimal: str = "."
-    first_line: int = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,8 +67,8 @@ class Table:
         for row in _rows(self.path, self.layout) if suspects else ():
             if row[0] in suspects:
                 cell = _cells(self.path, row, self.layout)[index]
-                if finite or not (cell.lower() in _MISSING or _is_number(cell)):
-                    raise InputError(f"{self.path}, line {row[0]}: {self.names[index]} {_fault(cell)}.")
+                if finite or not (cell.lower() in MISSING or is_number(cell)):
+                    raise InputError(f"{self.path}, line {row[0]}: {self.names[index]} {fault(cell)}.")
         return values
 
     def _index(self, name: str) -> int:
@@ -96,8 +79,18 @@ class Table:
         return self.names.index(found)
 
 
+def require_size(paths: Sequence[Path]) -> None:
+    """Refuse files that are too large to be read together."""
+    if (size := sum(path.stat().st_size for path in paths)) > _MOST_BYTES:
+        whose = f"{paths[0]} has" if len(paths) == 1 else f"{paths[0]} and the run's other files have"
+        raise InputError(
+            f"{whose} {size / 1e9:.0f} GB, and the limit is {_MOST_BYTES / 1e9:.0f}. Thin the rows."
+        )
+
+
 def open_text(path: Path) -> io.TextIOWrapper:
     try:
+        require_size([path])
         return path.open(encoding="utf-8-sig", errors="replace")
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
@@ -106,45 +99,30 @@ def open_text(path: Path) -> io.TextIOWrapper:
 def read_table(path: str | Path, *, growing: bool = False) -> Table:
     """Read a table with a header. `growing` is for a file that a running job may be writing."""
     path = Path(path)
-    head = _head(path)
-    headed = [found for separator in _SEPARATORS if (found := _find_header(head, separator))]
-    if not headed:
+    if (layout := with_header(_head(path))) is None:
         raise InputError(f"{path}: found no header line that names each column, above rows of numbers.")
-    _, layout = max(headed, key=lambda found: found[0])
-    return read_rows(path, _with_decimal(layout, head), growing=growing)
+    return read_rows(path, layout, growing=growing)
 
 
 def read_numbers(path: str | Path) -> Array:
     """Read a matrix of finite numbers with no header, always as two dimensions."""
     path = Path(path)
-    head = [row for row in _head(path) if not _is_comment(row[1])]
-
-    def numeric_rows(separator: str) -> list[tuple[int, list[str]]]:
-        rows = [(number, _trim(_split(text, separator))) for number, text in head]
-        # A row that is half numbers is data with a fault in it, which must not pass for a title.
-        return [(n, row) for n, row in rows if 2 * sum(map(_is_number, row)) >= sum(map(bool, row)) > 0]
-
-    separator = max(
-        _SEPARATORS, key=lambda s: sum(all(map(_is_number, r)) * len(r) for _, r in numeric_rows(s))
-    )
-    rows = numeric_rows(separator)
-    if not rows:
+    if (layout := without_header(_head(path))) is None:
         raise InputError(f"{path} holds no rows of numbers.")
-    first_line, cells = next(((n, row) for n, row in rows if len(row) == len(rows[-1][1])), rows[0])
-    first_line = min([first_line, *(n for n, row in rows if all(map(_is_number, row)))])
-    names = tuple(f"column {index + 1}" for index in range(len(cells)))
-    table = read_rows(path, _with_decimal(Layout(names, separator, first_line=first_line), head))
+    table, names = read_rows(path, layout), layout.names
     used = [name for name, column in zip(names, table.columns, strict=True) if not np.isnan(column).all()]
     return np.column_stack([table.numbers(name) for name in names if name in used or any(table.text(name))])
 
 
 def read_rows(path: Path, layout: Layout, *, growing: bool = False) -> Table:
     """Read a file whose layout is known, in pieces, so that memory holds little more than the numbers."""
+    if len(layout.names) > _MOST_COLUMNS:
+        raise InputError(f"{path} has {len(layout.names):,} columns, and the limit is {_MOST_COLUMNS:,}.")
     columns = [array("d") for _ in layout.names]
     lines = array("q")
     cut_short = False
     rows = _rows(path, layout)
-    last_full: list[_Line] = []
+    last_full: list[Line] = []
     while chunk := list(islice(rows, max(2, _CHUNK_CELLS // len(columns)))):
         if growing and not chunk[-1][1].endswith("\n"):
             cut_short = _is_cut_short([*last_full, *chunk][-2000:], layout)
@@ -163,7 +141,7 @@ def first_row(path: Path) -> list[str]:
     return text.partition("#")[0].split() if text.endswith("\n") else []
 
 
-def _lines(path: Path) -> Iterator[_Line]:
+def _lines(path: Path) -> Iterator[Line]:
     with open_text(path) as file:
         for number, text in enumerate(file, 1):
             if "\0" in text:
@@ -172,126 +150,47 @@ def _lines(path: Path) -> Iterator[_Line]:
                 yield number, text
 
 
-def _is_comment(text: str) -> bool:
-    start = text.lstrip(' \t"')
-    return start.startswith("#") and not start.startswith(("#N/A", "#VALUE!", "#DIV/0!", "#REF!", "#NUM!"))
+def _rows(path: Path, layout: Layout) -> Iterator[Line]:
+    return (row for row in _lines(path) if row[0] >= layout.first_line and not is_comment(row[1]))
 
 
-def _rows(path: Path, layout: Layout) -> Iterator[_Line]:
-    return (row for row in _lines(path) if row[0] >= layout.first_line and not _is_comment(row[1]))
-
-
-def _head(path: Path) -> list[_Line]:
+def _head(path: Path) -> list[Line]:
     head, rows = [], 0
     for line in _lines(path):
         head.append(line)
-        rows += not _is_comment(line[1])
+        rows += not is_comment(line[1])
         if rows == _HEAD_ROWS:
             break
     return head
 
 
-def _split(text: str, separator: str) -> list[str]:
-    if separator == SPACES:
-        text = " ".join(text.partition(" #")[0].split())
-    try:
-        return [cell.strip() for cell in next(csv.reader([text], delimiter=separator, skipinitialspace=True))]
-    except csv.Error:  # a cell of more than 128 kB: this is not the separator
-        return [text]
-
-
-def _trim(cells: list[str]) -> list[str]:
-    return cells[: max((index + 1 for index, cell in enumerate(cells) if cell), default=0)]
-
-
-def _cells(path: Path, row: _Line, layout: Layout) -> list[str]:
-    cells, width = _trim(_split(row[1], layout.separator)), len(layout.names)
+def _cells(path: Path, row: Line, layout: Layout) -> list[str]:
+    cells, width = trim(split(row[1], layout.separator)), len(layout.names)
     if len(cells) > width or (len(cells) < width and layout.separator == SPACES):
         raise InputError(f"{path}, line {row[0]}: expected {width} values and found {len(cells)}.")
     return cells + [""] * (width - len(cells))
 
 
-def _plain(cell: str) -> str:
-    return cell.lower().replace("−", "-")
-
-
-def _is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(_plain(cell)) or _NOT_FINITE.fullmatch(_plain(cell)))
-
-
-def _to_number(cell: str, decimal: str) -> float:
-    cell = _plain(cell.strip())
-    match = _NUMBER.fullmatch(cell)
-    if not match:
-        return float(cell) if _NOT_FINITE.fullmatch(cell) else np.nan
-    if decimal not in cell and _THOUSANDS.fullmatch(cell):
-        return np.nan
-    return float(f"{match[1].replace(',', '.')}e{match[2] or match[3] or 0}")
-
-
-def _fault(cell: str) -> str:
-    if not cell:
-        return "is empty"
-    if _THOUSANDS.fullmatch(cell):
-        return f"is {cell!r}, which may be decimals or thousands. Use decimal points, and no other marks"
-    return f"is {cell[:40]!r}, which is not a finite number"
-
-
-def _find_header(head: Sequence[_Line], separator: str) -> tuple[tuple[int, int], Layout] | None:
-    """The last line of names above the first row of numbers that fits it, and how well the rest fit."""
-    headers: list[tuple[int, list[str]]] = []
-    rows = [(number, _split(text, separator)) for number, text in head if not _is_comment(text)]
-    for number, text in head:
-        cells = _split(text.lstrip().lstrip("#") if _is_comment(text) else text, separator)
-        if headers and headers[-1][0] == number - 1 and _are_units(cells, len(headers[-1][1])):
-            headers[-1] = number, headers[-1][1]
-        elif not any(map(_is_number, cells)):
-            headers.append((number, _trim([cells[0].lstrip("# "), *cells[1:]] if cells else [])))
-        elif not _is_comment(text):
-            for line, names in reversed(headers):
-                if len(_trim(cells)) <= len(names) <= len(cells):
-                    fitting = [
-                        row for n, row in rows if n > line and len(_trim(row)) <= len(names) <= len(row)
-                    ]
-                    named = (cell for row in fitting for name, cell in zip(names, row, strict=False) if name)
-                    score = sum(map(_is_number, named)), len(fitting)
-                    return score, Layout(tuple(names), separator, first_line=line + 1)
-    return None
-
-
-def _are_units(cells: list[str], width: int) -> bool:
-    marked = any(cell == "-" or cell.startswith(("[", "(")) for cell in cells)
-    return marked and len(cells) == width and not any(map(_is_number, cells))
-
-
-def _with_decimal(layout: Layout, head: Sequence[_Line]) -> Layout:
-    rows = (text for number, text in head if number >= layout.first_line and not _is_comment(text))
-    numbers = [cell for text in rows for cell in _split(text, layout.separator) if _is_number(cell)]
-    sure = [cell for cell in numbers if not _THOUSANDS.fullmatch(cell)]
-    commas, points = (sum(mark in cell for cell in sure) for mark in ",.")
-    return replace(layout, decimal="," if commas > points else ".")
-
-
-def _is_cut_short(rows: Sequence[_Line], layout: Layout) -> bool:
+def _is_cut_short(rows: Sequence[Line], layout: Layout) -> bool:
     """Whether a last line with no line end lacks values, or ends in one unlike those above it."""
-    *above, last = (_trim(_split(text, layout.separator)) for _, text in rows)
+    *above, last = (trim(split(text, layout.separator)) for _, text in rows)
     if len(last) < len(layout.names):
         return True
-    cells = [row[-1] for row in above if row and _is_number(row[-1])]
+    cells = [row[-1] for row in above if row and is_number(row[-1])]
     if not cells:
         return False
-    values = [_to_number(cell, layout.decimal) for cell in cells]
+    values = [to_number(cell, layout.decimal) for cell in cells]
     low, high = np.nanmin(values), np.nanmax(values)
-    near = low - (high - low) <= _to_number(last[-1], layout.decimal) <= high + (high - low)
+    near = low - (high - low) <= to_number(last[-1], layout.decimal) <= high + (high - low)
     return not near or len(last[-1]) < min(map(len, cells))
 
 
-def _parse(path: Path, chunk: Sequence[_Line], layout: Layout) -> Sequence[Array]:
+def _parse(path: Path, chunk: Sequence[Line], layout: Layout) -> Sequence[Array]:
     """The columns of some rows: by pandas where they are regular, and otherwise cell by cell."""
     import pandas as pd
 
     def convert(cells: Sequence[str]) -> Array:
-        return np.array([_to_number(str(cell), layout.decimal) for cell in cells])
+        return np.array([to_number(str(cell), layout.decimal) for cell in cells])
 
     width, text = len(layout.names), "".join(text for _, text in chunk)
     try:

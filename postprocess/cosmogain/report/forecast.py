@@ -10,7 +10,8 @@ def describe(result: Forecast, prior: str, probe: str, model: str) -> str:
         sections.append(
             paragraph(
                 f"The Gaussian approximation, an upper limit to ⟨D⟩, gives "
-                f"{result.gaussian_expected_bits:.2f} bits with a scatter of {result.gaussian_sigma_bits:.2f}.",
+                f"{result.gaussian_expected_bits:.2f} bits, "
+                f"with a scatter of {result.gaussian_sigma_bits:.2f}.",
                 "",
             )
         )

@@ -2,8 +2,9 @@
 
 import math
 
-from cosmogain.chains.comparison import Comparison, Summary
+from cosmogain.chains.comparison import Comparison
 from cosmogain.chains.matching import listed
+from cosmogain.chains.summary import Summary
 from cosmogain.report.text import bits, bullets, paragraph, printable, probability, table, with_error
 from cosmogain.stats import Direction, Gain
 

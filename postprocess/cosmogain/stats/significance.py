@@ -1,6 +1,7 @@
 """Tail probabilities of weighted sums of χ², and their Gaussian equivalents."""
 
 import math
+from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -55,6 +56,8 @@ def chi2_tail(weights: ArrayLike, x: float) -> float:
 
 def sigma_from_log_p(log_p: float) -> float:
     """`sigma_from_p` for probabilities too small for a float."""
+    if log_p > -700:  # scipy is slow to import
+        return abs(NormalDist().inv_cdf(math.exp(log_p) / 2))
     from scipy.special import ndtri_exp
 
     return abs(float(ndtri_exp(log_p - math.log(2))))

@@ -1,0 +1,75 @@
+"""How well one chain samples the parameters that are compared."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cosmogain import stats
+from cosmogain.chains.chain import Chain
+
+# Two chains whose means lie 1σ apart have R − 1 = 0.5.
+R_MINUS_ONE_LIMIT = 0.5
+_R_MINUS_ONE_DOUBT = 0.1
+_FEW_SAMPLES = 200
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What was read from one chain, and how well it samples the compared parameters."""
+
+    source: str
+    format: str
+    rows: int
+    burn_in: tuple[int, ...] | None
+    """The rows cut from each file or walker; None where the rows are no Markov chain."""
+    effective_size: float
+    r_minus_one: float | None
+    likelihoods: tuple[str, ...]
+    mean: dict[str, float]
+    std: dict[str, float]
+    renamed: dict[str, str]
+    """For each compared parameter that the file names or scales differently, what it was made from."""
+    not_compared: tuple[str, ...]
+    notes: tuple[str, ...]
+
+
+def summarise(chain: Chain, samples: stats.Samples) -> Summary:
+    size, r_minus_one = stats.effective_size(samples), stats.r_minus_one(samples)
+    notes = list(chain.notes)
+    if r_minus_one is not None and r_minus_one > _R_MINUS_ONE_DOUBT:
+        notes.append(f"R − 1 = {r_minus_one:.2g}, so the run has not converged.")
+    if size < _FEW_SAMPLES:
+        notes.append(f"It holds only about {size:.0f} independent samples, so the errors are rough too.")
+    renamed = {}
+    for name in samples.names:
+        if (found := chain.find(name) or name) not in chain.columns:
+            renamed[name] = "other columns"
+        elif found in chain.renamed:
+            original, factor = chain.renamed[found]
+            renamed[name] = original if factor == 1 else f"{factor:g} × {original}"
+    compared = {chain.find(name) for name in samples.names}
+    return Summary(
+        source=chain.source,
+        format=chain.format,
+        rows=len(samples),
+        burn_in=chain.burn_in if chain.kind == "mcmc" else None,
+        effective_size=size,
+        r_minus_one=r_minus_one,
+        likelihoods=chain.likelihoods,
+        mean=dict(zip(samples.names, samples.mean.tolist(), strict=True)),
+        std=dict(zip(samples.names, np.sqrt(np.diag(samples.cov)).tolist(), strict=True)),
+        renamed=renamed,
+        not_compared=tuple(name for name in (*chain.sampled, *chain.missing) if name not in compared),
+        notes=tuple(notes),
+    )
+
+
+def unconverged(summaries: Sequence[Summary]) -> str | None:
+    for summary in summaries:
+        if summary.r_minus_one is not None and summary.r_minus_one > R_MINUS_ONE_LIMIT:
+            return (
+                f"{summary.source} has not converged: R − 1 = {summary.r_minus_one:.2g}, above "
+                f"{R_MINUS_ONE_LIMIT}. Run it for longer, set --burn-in, or pass --allow-unconverged."
+            )
+    return None

@@ -1,0 +1,57 @@
+"""Cells and numbers as people and Fortran write them."""
+
+import csv
+import re
+
+import numpy as np
+
+SPACES = " "
+# Fortran writes 1.0D-03, and drops the letter from 1.0E-100.
+_NUMBER = re.compile(r"([+-]?(?:\d+(?:[.,]\d+|\.)?|[.,]\d+))(?:[ed]([+-]?\d+)|(?<=\d{4})([+-]\d{3}))?")
+_NOT_FINITE = re.compile(r"[+-]?(?:nan|inf|infinity)")
+THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+MISSING = ("", "na", "n/a", "#n/a", "null", "none")
+
+
+def is_comment(text: str) -> bool:
+    start = text.lstrip(' \t"')
+    return start.startswith("#") and not start.startswith(("#N/A", "#VALUE!", "#DIV/0!", "#REF!", "#NUM!"))
+
+
+def split(text: str, separator: str) -> list[str]:
+    if separator == SPACES:
+        text = " ".join(text.partition(" #")[0].split())
+    try:
+        return [cell.strip() for cell in next(csv.reader([text], delimiter=separator, skipinitialspace=True))]
+    except csv.Error:  # a cell of more than 128 kB: this is not the separator
+        return [text]
+
+
+def trim(cells: list[str]) -> list[str]:
+    return cells[: max((index + 1 for index, cell in enumerate(cells) if cell), default=0)]
+
+
+def _plain(cell: str) -> str:
+    return cell.lower().replace("−", "-")
+
+
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(_plain(cell)) or _NOT_FINITE.fullmatch(_plain(cell)))
+
+
+def to_number(cell: str, decimal: str) -> float:
+    cell = _plain(cell.strip())
+    match = _NUMBER.fullmatch(cell)
+    if not match:
+        return float(cell) if _NOT_FINITE.fullmatch(cell) else np.nan
+    if decimal not in cell and THOUSANDS.fullmatch(cell):
+        return np.nan
+    return float(f"{match[1].replace(',', '.')}e{match[2] or match[3] or 0}")
+
+
+def fault(cell: str) -> str:
+    if not cell:
+        return "is empty"
+    if THOUSANDS.fullmatch(cell):
+        return f"is {cell!r}, which may be decimals or thousands. Use decimal points, and no other marks"
+    return f"is {cell[:40]!r}, which is not a finite number"
