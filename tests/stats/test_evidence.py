@@ -115,3 +115,15 @@ def test_a_hole_that_cannot_be_followed_gives_no_number():
     assert "hard edge" in evidence(z, ln_normal(z)).reason
     told = evidence(z, ln_normal(z), allowed=lambda x: (x[:, :2] ** 2).sum(axis=1) > 0.5)
     assert_covers(told, -0.25, 0.01)
+
+
+def test_a_thin_ring_in_many_dimensions_gets_the_right_number_or_none():
+    """Few rows, so that the flow cannot find the ring."""
+    rng = np.random.default_rng(0)
+    for _ in range(3):
+        radius, angle = rng.normal(1, 0.03, 700), rng.uniform(0, 2 * np.pi, 700)
+        rest = rng.standard_normal((700, 10))
+        points = np.column_stack([radius * np.cos(angle), radius * np.sin(angle), rest])
+        squares = ((radius - 1) / 0.03) ** 2 + np.sum(rest**2, axis=1)
+        found = evidence(Samples(points), -squares / 2 - np.log(0.03 * radius * (2 * np.pi) ** 6.5))
+        assert found.reason or abs(found.ln_z) < 3 * found.ln_z_err

@@ -32,8 +32,10 @@ _WORST_R_MINUS_ONE = 1.0
 _WORST_ERROR = 0.5
 _WORST_MISFIT = 2.0
 _WORST_LEAK = 0.1
-# A rough model leaks a little mass that no row can show. On posteriors of known Z, about this × misfit².
-_UNSEEN_LEAK = 0.15
+# A rough model leaks a little mass that no row can show. On posteriors of known Z, up to this × misfit².
+_UNSEEN_LEAK = 0.3
+# With a Pareto tail above 0.5, φ / P has no variance and its mean comes out low. The rest allows for noise.
+_WORST_TAIL = 0.55
 
 
 @dataclass(frozen=True)
@@ -110,7 +112,18 @@ def _estimate(
             f"ln P scatters by {misfit:.2g} about the best smooth function of the {source.dim} parameters. "
             "Either it depends on columns that are missing, or the run is too short for its shape."
         )
+    if _pareto_tail(ln_ratios[inside], source.weights[inside]) > _WORST_TAIL:
+        raise NoEstimate(
+            "The posterior is thin and curved in a way that the model of ln P does not follow, so ln Z would "
+            "come out high. Run the chain for longer, or use a nested sampler."
+        )
     return Evidence(offset - float(ln_ratios.max()) - math.log(mean), error, misfit=misfit)
+
+
+def _pareto_tail(logs: Array, weights: Array) -> float:
+    """Hill's estimate of the tail's shape, from the highest tenth."""
+    excess = logs - quantiles(logs, weights / weights.sum(), np.array([0.9]))[0]
+    return float(np.average(excess[excess >= 0], weights=weights[excess >= 0]))
 
 
 def _require_enough(source: Samples) -> None:
