@@ -14,6 +14,8 @@ from cosmogain.common.errors import InputError
 
 # nautilus's own networks take longer to train than a cheap likelihood takes to sample.
 _NETWORK = {"hidden_layer_sizes": (48, 24), "max_iter": 40, "n_iter_no_change": 4, "batch_size": 400}
+# Of Z, in the live points. On a plateau no bound can shrink, and it falls only as one over the calls.
+_LAST_SHARE, _LAST_SHARE_ON_A_PLATEAU = 0.01, 0.1
 _LEAST_WEIGHT = 1e-30
 _CALLS_WITHOUT_A_FINITE_VALUE = 1_000_000
 
@@ -92,7 +94,12 @@ class Integration:
         outermost = sampler.bounds[:1]
         with warnings.catch_warnings(), np.errstate(invalid="ignore", divide="ignore"):
             warnings.filterwarnings("ignore", module="sklearn")
-            done = sampler.run(n_eff=self._n_eff, n_like_max=self.calls + 1, discard_exploration=True)
+            done = sampler.run(
+                f_live=_LAST_SHARE_ON_A_PLATEAU if self._on_a_plateau() else _LAST_SHARE,
+                n_eff=self._n_eff,
+                n_like_max=self.calls + 1,
+                discard_exploration=True,
+            )
         if outermost and sampler.bounds[0] is not outermost[0]:
             # nautilus drops a shell that holds no point, but reads its first bound back as the whole cube.
             sampler.bounds[0] = outermost[0]
@@ -129,6 +136,12 @@ class Integration:
             ln_z_err=_ln_z_error(self._sampler),
             calls=self.calls,
         )
+
+    def _on_a_plateau(self) -> bool:
+        if self._sampler.explored or not self.calls:
+            return False
+        ln_l = np.concatenate(self._sampler.log_l)
+        return bool(np.count_nonzero(ln_l == ln_l.max()) >= self._sampler.n_live)
 
     def _evaluate(self, points: Array) -> tuple[Array, Array]:
         table = np.asarray(self._ln_likelihood(points), dtype=float).reshape(len(points), -1)
