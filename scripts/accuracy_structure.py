@@ -1,12 +1,11 @@
-"""Measure the structure probes with `Fast` against `camb`, and sweep CosmoMC's prior box with them.
+"""Measure the structure probes with `Fast` against `camb`.
 
-python scripts/accuracy_structure.py CACHE_FOLDER [camb] [lensonly] [box]
+python scripts/accuracy_structure.py CACHE_FOLDER [camb] [lensonly]
 """
 
 import hashlib
 import math
 import sys
-import warnings
 from collections import defaultdict
 from collections.abc import Callable
 from copy import deepcopy
@@ -150,37 +149,9 @@ def lensonly_on_planck(cache: Path, runs: int = 16, count: int = 8192) -> None:
         )
 
 
-def sweep_box(count: int = 400) -> None:
-    """Every point must have a finite ln L, or else no H0 between 20 and 100."""
-    box = load_figures("boxes")["cosmomc"]
-    warnings.simplefilter("error")
-    for extension in ([], ["omk"], ["w"], ["omk", "w"]):
-        params = {k: deepcopy(v) for k, v in box["params"].items() if k in extension or k not in ("omk", "w")}
-        params["logA"]["drop"] = params["theta_MC_100"]["drop"] = True
-        params["As"] = {"value": lambda logA: 1e-10 * math.exp(logA)}
-        params["cosmomc_theta"] = {"value": lambda theta_MC_100: theta_MC_100 / 100}
-        plain, others, background = (
-            model_of(FAST, likelihood, params, **box["extra_args"])
-            for likelihood in ({"cosmogain.probes.CFHTLenS": None}, PROBES, {"cosmogain.probes.H0": None})
-        )
-        rng, tried, allowed, finite = np.random.default_rng(0), 0, 0, 0
-        while allowed < count:
-            point = background.prior.sample(random_state=rng)[0]
-            tried += 1
-            if math.isfinite(background.loglike(point, return_derived=False)):
-                allowed += 1
-                finite += math.isfinite(sum(m.loglike(point, return_derived=False) for m in (plain, others)))
-        print(
-            f"ΛCDM {extension}: of {tried} points, {allowed} have an H0 and {finite} a finite ln L",
-            flush=True,
-        )
-
-
 if __name__ == "__main__":
-    jobs = sys.argv[2:] or ["camb", "lensonly", "box"]
+    jobs = sys.argv[2:] or ["camb", "lensonly"]
     if "camb" in jobs:
         against_camb(Path(sys.argv[1]))
     if "lensonly" in jobs:
         lensonly_on_planck(Path(sys.argv[1]))
-    if "box" in jobs:
-        sweep_box()

@@ -133,7 +133,7 @@ class LateTheory(StopsClearly, BoltzmannBase):
             state["universe"] = universe = self.solve(background, params)
             for key, at, k_max in self._spectra:
                 k, power = universe.power(at, k_max, nonlinear=key[1])
-                if not math.isfinite(power.sum()):
+                if not math.isfinite(np.vdot(power, power)):
                     raise InputError(f"The matter power spectrum is not finite at {params}.")
                 state[key] = k, at.z, power
             if want_derived:

@@ -43,9 +43,8 @@ def transfer_ratio(ombh2: float, omch2: float) -> Array:
 def gas_pressure(background: Background, ln_k: Array) -> Array:
     """The change in ln P as gas fails to cluster near its Jeans scale, beyond the end of `transfer_ratio`."""
     table, shift = load_table("pressure"), 0.5 * math.log(background.omcbh2)
-    lag = np.interp(
-        np.maximum(ln_k, math.log(TRANSFER_K_MAX)), table["ln_k_over_root_matter"] + shift, table["lag"]
-    )
+    jeans = np.maximum(ln_k, math.log(TRANSFER_K_MAX)) - shift
+    lag = np.interp(jeans, table["ln_k_over_root_matter"], table["lag"])
     change: Array = (lag - lag[0]) * (-2 * background.ombh2 / background.omcbh2)
     return change
 

@@ -68,7 +68,7 @@ def _coefficients(
             f3 += omega_m**0.0725 * curved
 
     # Every power of y = kR in Eqs. A2 and A3 is exp(slope · ln k + intercept).
-    rise = 3.0 * f1, _LN_10 * log_a + 3.0 * f1 * ln_radius
+    rise = 3.0 * f1, _LN_10 * log_a + 3.0 * f1 * ln_radius + math.log1p(0.977 * neutrinos)
     knee = f2, _LN_10 * log_b + f2 * ln_radius
     fall = steep, steep * (_LN_10 * log_c + math.log(f3) + ln_radius)
     return (*rise, *knee, *fall, math.exp(ln_radius), nu, alpha, beta)
@@ -109,11 +109,14 @@ def halofit(spectrum: LinearSpectrum, snapshots: Snapshots, linear: Array, stop:
 
     y = radius * k
     y2, k2 = y * y, k * k
-    one_halo = (1 + 0.977 * neutrinos) * rise * y2 / ((1.0 + knee + fall) * (y2 + nu))
+    one_halo = rise * y2 / ((1.0 + knee + fall) * (y2 + nu))
     boosted = below * (1.0 + (47.48 / 1.5 * neutrinos) * k2 / (h * h / 1.5 + k2))
     exponent = np.maximum(beta * np.log(1.0 + boosted) - 0.125 * (y + y + y2), -100.0)
     two_halo = below * np.exp(exponent) / (1.0 + alpha * boosted)
 
     nonlinear = linear[:, :stop].copy()
-    np.copyto(nonlinear[:, start:], one_halo + two_halo, where=radius > _SMALLEST_RADIUS / h)
+    np.add(one_halo, two_halo, out=nonlinear[:, start:])
+    for row, scale in enumerate(radius[:, 0].tolist()):
+        if scale <= _SMALLEST_RADIUS / h:
+            nonlinear[row] = linear[row, :stop]
     return nonlinear
