@@ -77,6 +77,17 @@ def test_nuisance_parameters_are_marginalised(tmp_path):
     agrees(row, "bits", bits, 0.05)
 
 
+def test_mock_data_with_a_nuisance_parameter(tmp_path):
+    offset = {"offset": {"prior": {"dist": "norm", "loc": 0.5, "scale": 0.5}}}
+    probe = linear(69.5, 1, H0=1, offset=1) | {"params": offset}
+    (row,) = run_study({"priors": "planck2015", "probes": {"mine": probe}}, tmp_path)["updates"]
+    bits, expected, sigma, p_value, _ = one_measurement(67.27, 0.649, 69, math.hypot(1, 0.5))
+    agrees(row, "bits", bits, 0.03)
+    for key, truth in (("expected_bits", expected), ("sigma_bits", sigma), ("p_value", p_value)):
+        agrees(row["mocks"], key, truth, 0.05)
+    assert "offset" in row["mocks"]["approximation"]
+
+
 def test_a_chain_as_the_prior(tmp_path):
     """An exponential prior against a hard bound, times a Gaussian."""
     rng = np.random.default_rng(0)

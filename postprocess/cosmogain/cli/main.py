@@ -1,6 +1,7 @@
 """The entry point. Each command imports what it needs when it runs, so that --help is quick."""
 
 import sys
+from pathlib import Path
 
 import typer
 
@@ -29,6 +30,8 @@ app.add_typer(data.app, name="data")
 
 
 def main() -> None:
+    # As under cobaya-run, a likelihood's module may be in the current folder. It comes last, and hides nothing.
+    sys.path.append(str(Path.cwd()))
     try:
         app()
     except (InputError, OSError) as error:

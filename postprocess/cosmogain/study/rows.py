@@ -6,6 +6,7 @@ from itertools import combinations, product
 from typing import Any
 
 from cosmogain.study import pairs, replacements, updates
+from cosmogain.study.calibration import calibrate
 from cosmogain.study.sampling import Models
 from cosmogain.study.shapelets import shapelet
 from cosmogain.study.spec import Model, Study
@@ -63,7 +64,7 @@ class _Planner:
         if refused := self._overlap(prior, probe, before.stored.surveys & self._surveys(after)):
             yield refused
             return
-        steps = (updates.update, updates.mocks, *[shapelet] * self.study.shapelets)
+        steps = (updates.update, calibrate, *[shapelet] * self.study.shapelets)
         yield self._row("updates", (before, after), steps, prior=prior, probe=probe, kind="probe")
         if self.study.box and self._is_wanted(prior, probe):
             box, alone = (targets.in_box(model, probes, beside=prior) for probes in ([], [probe]))

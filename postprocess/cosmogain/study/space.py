@@ -24,7 +24,8 @@ class Space:
         shared = stored.names if stored else ()
         self.own = {name: prior for name, prior in priors.items() if name not in shared}
         self._split = len(shared)
-        self._order = [[*shared, *self.own].index(name) for name in priors]
+        self.names = (*shared, *self.own)
+        self._order = [self.names.index(name) for name in priors]
         self._scores = Normal(np.zeros(len(self.own)), np.eye(len(self.own)))
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:

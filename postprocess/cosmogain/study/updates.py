@@ -8,12 +8,10 @@ import numpy as np
 from scipy.special import logsumexp
 
 from cosmogain.common.arrays import Array
-from cosmogain.stats import Samples, gain, gaussian_gain, mock_surprise
-from cosmogain.stats.fences import cut_prior
+from cosmogain.stats import Samples, gain, gaussian_gain
 from cosmogain.stats.normal import Normal
 from cosmogain.study.draws import normalised
 from cosmogain.study.sampled import Sampled, ln_evidence, with_errors
-from cosmogain.study.space import Space
 from cosmogain.study.spec import Study
 
 _NEARLY_GAUSSIAN = 0.1  # bits
@@ -29,7 +27,7 @@ def update(prior: Sampled, posterior: Sampled, study: Study) -> dict[str, Any]:
         )
 
     names = compared(prior, posterior, study)
-    nuisance = _nuisance(posterior, names)
+    nuisance = nuisance_in(posterior, names)
     bits, error = map(float, with_errors(exact, prior, posterior))
     estimator = "auto" if nuisance else "gaussian"
     result = gain(prior.samples(names), posterior.samples(names), estimator=estimator, seed=study.seed)
@@ -48,27 +46,6 @@ def update(prior: Sampled, posterior: Sampled, study: Study) -> dict[str, Any]:
     if (lost := 1 - prior.prior_fraction) > 0.01:
         notes.append(f"The theory rejects {lost:.0%} of the prior, and the rest is renormalised.")
     return row | {"notes": notes, "before": prior.marginals()} | posterior.summary()
-
-
-def mocks(prior: Sampled, posterior: Sampled, study: Study) -> dict[str, Any]:
-    """The surprise without any Gaussian assumption about the posteriors."""
-    draws = posterior.draws
-    if not draws.evaluated.residuals.size or _nuisance(posterior, compared(prior, posterior, study)):
-        return {"mocks": None}
-    inside = np.isfinite(draws.log_prior_weight)
-    residuals = draws.evaluated.residuals[inside]
-    of_prior, space = draws.stages[0].points, Space(posterior.target.stored, posterior.evaluator.priors)
-    result = mock_surprise(
-        residuals,
-        draws.log_prior_weight[inside],
-        # The observed D is found as the mocks' are, so the p-value holds for approximate residuals too.
-        data=np.zeros(residuals.shape[1]),
-        points=draws.points[inside],
-        log_prior=cut_prior(space.log_pdf, of_prior, inside[: len(of_prior)]),
-        seed=study.seed,
-    )
-    approximation = " ".join(posterior.evaluator.residual_approximations) or None
-    return {"mocks": asdict(result) | {"approximation": approximation}}
 
 
 def compared(old: Sampled, new: Sampled, study: Study) -> list[str]:
@@ -100,7 +77,7 @@ def with_exact_bits(
     return row | exact | {"gaussian_reliable": bool(reliable)}
 
 
-def _nuisance(posterior: Sampled, names: list[str]) -> list[str]:
+def nuisance_in(posterior: Sampled, names: list[str]) -> list[str]:
     """The other parameters, if the likelihood depends on them. Else they leave D as it is (Appendix B)."""
     evaluator, params = posterior.evaluator, posterior.at_samples(posterior.draws.params)
     stored = posterior.target.stored
