@@ -236,3 +236,11 @@ def test_a_cut_that_only_the_posterior_has(edge):
     result = gain(Samples(prior), Samples(draws[draws[:, 0] > edge]))
     assert result.bits == pytest.approx(-np.log2(norm.sf(edge)), abs=3 * result.bits_err)
     assert result.bits_err < 0.03
+
+
+def test_the_order_of_independent_rows_does_not_matter():
+    """Alternate rows on opposite sides, as in a Sobol sequence."""
+    points = np.random.default_rng(0).standard_normal((8192, 3))
+    points[:, 0] = np.abs(points[:, 0]) * (-1) ** np.arange(len(points))
+    result = gain(Samples(points), Samples(points, np.exp(0.8 * points[:, 0])))
+    assert abs(result.bits - 0.8**2 / 2 / np.log(2)) < 3 * result.bits_err < 0.1

@@ -12,6 +12,7 @@ import numpy as np
 from cosmogain.common.arrays import Array
 from cosmogain.stats.cloud import gram, solve
 from cosmogain.stats.convergence import mean_error
+from cosmogain.stats.folds import fold_labels
 from cosmogain.stats.polynomials import monomials, terms
 from cosmogain.stats.samples import Samples
 
@@ -71,11 +72,10 @@ class Pool:
         )
 
     def halves(self) -> list["Pool"]:
+        """Alternate rows would not do: those of a Sobol sequence lie in different places."""
         first = np.concatenate(
             [
-                np.arange(len(samples)) % 2 == 0
-                if samples.lengths is None
-                else np.cumsum(samples.weights) < 0.5
+                fold_labels(samples, 2) == 0 if samples.lengths is None else np.cumsum(samples.weights) < 0.5
                 for samples in (self.prior, self.posterior)
             ]
         )
