@@ -127,13 +127,14 @@ def test_montepython_scales_and_restarts(tmp_path):
         "data.parameters['h'] = [0.7, -1, -1, 0.01, 1, 'cosmo'] # no limits\n"
         "data.parameters['w0_fld'] = [-1, None, None, 0, 1, 'cosmo']\n"
         "#data.parameters['sigma8'] = [0, None, None, 0, 1, 'derived']\n"
+        "data.parameters['last'] = [0, None, None, 0, 1, 'derived_lkl']\n"
         "data.parameters['Omega_m'] = [0, None, None, 0, 1, 'derived']\n"
     )
-    table = np.column_stack([WEIGHTS, np.ones(400), VALUES[:, [0, 2, 1]] * [100, 0.01, 2.5]])
+    table = np.column_stack([WEIGHTS, np.ones(400), VALUES[:, [0, 2, 1]] * [100, 0.01, 2.5], WEIGHTS])
     np.savetxt(tmp_path / "2020-01-01_500__1.txt", table[:200])
     np.savetxt(tmp_path / "2020-02-02_900__1.txt", table[200:])
     chain = load(tmp_path)
-    assert (chain.names, chain.fixed) == (("ombh2", "H0", "omegam"), {"w": -1})
+    assert (chain.names, chain.fixed) == (("ombh2", "H0", "omegam", "last"), {"w": -1})
     assert (chain.likelihoods, chain.bounds["ombh2"]) == (("Planck", "bao"), (0.005, np.inf))
     np.testing.assert_allclose(chain.samples().values, VALUES[:, [0, 2]])
     assert len(load(tmp_path / "2020-01-01_500")) == len(load(tmp_path / "2020-01-01_500_")) == 200

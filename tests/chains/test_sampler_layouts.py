@@ -11,6 +11,7 @@ from chain_files import markov, write_csv
 from cosmogain.chains import load
 from cosmogain.chains.run_evidence import run_evidence
 from cosmogain.common.errors import InputError
+from cosmogain.stats import gain
 
 RNG = np.random.default_rng(0)
 X = RNG.normal([0.3, 0.7], 0.02, (3000, 2))
@@ -116,3 +117,22 @@ def test_cobayas_polychord_and_its_raw_files_give_the_normalised_evidence(tmp_pa
         assert (chain.kind, chain.names, chain.likelihoods) == ("nested", ("x", "y"), ("toy",))
         np.testing.assert_allclose(chain.log_likelihood, -np.sum(chain.values**2, axis=1) / 2, atol=1e-5)
         assert run_evidence(chain).ln_z == pytest.approx(np.log(np.sqrt(np.pi) / 10), abs=0.01)
+
+
+def test_anesthetics_nested_samples_bring_their_evidence():
+    from anesthetic.examples.perfect_ns import gaussian
+
+    np.random.seed(0)  # noqa: NPY002
+    samples = gaussian(200, 2)
+    found = run_evidence(samples)
+    assert found.ln_z == samples.logZ()
+    assert found.ln_z_err == pytest.approx(samples.logZ(500).std(), rel=0.15)
+
+
+def test_files_and_gains_past_the_limits_are_refused(tmp_path):
+    with (tmp_path / "huge.txt").open("w") as file:
+        file.truncate(17 * 10**9)  # sparse
+    with pytest.raises(InputError, match="17 GB"):
+        load(tmp_path / "huge.txt")
+    with pytest.raises(InputError, match="up to 1000 parameters"):
+        gain(*RNG.random((2, 10, 1001)))

@@ -20,15 +20,17 @@ _EXPERIMENTS = re.compile(r"^data\.experiments\s*=\s*\[(.*?)\]", re.MULTILINE | 
 def read(root: str, files: Sequence[Path]) -> Chain:
     path = files[0].parent / "log.param"
     text = read_text(path)
-    priors, scales, fixed, derived, cosmological = {}, {}, {}, [], set()
+    priors, scales, fixed, cosmological = {}, {}, {}, set()
+    # What the likelihoods derive is written last, wherever the file lists it.
+    outputs: dict[str, list[str]] = {"derived": [], "derived_lkl": []}
     for number, line in enumerate(text.splitlines(), 1):
         if match := _PARAMETER.match(line):
             name = match[1]
             try:
                 mean, low, high, width, scale, role = ast.literal_eval(match[2])[:6]
                 scales[name] = float(scale)
-                if str(role).startswith("derived"):
-                    derived.append(name)
+                if role in outputs:
+                    outputs[role].append(name)
                 elif width == 0:
                     fixed[name] = float(mean) * scale
                 else:
@@ -39,6 +41,7 @@ def read(root: str, files: Sequence[Path]) -> Chain:
                 expected = "[mean, min, max, sigma, scale, role] in plain numbers"
                 raise InputError(f"{path}, line {number}: expected {expected}, got {match[2]}.") from None
             cosmological |= {name} if role == "cosmo" else set()
+    derived = [name for names in outputs.values() for name in names]
     rows = read_files(files, ["weight", "minusloglike", *priors, *derived], path)
     for name in rows.columns.keys() & scales.keys():
         rows.columns[name] *= scales[name]

@@ -109,12 +109,12 @@ def _from_points(root: str, sampler: str, dead: Rows, alive: Rows | None) -> Cha
     else:
         assert alive is not None
         live = np.minimum(alive.lengths[0], len(order) - died)
-    weights, ln_z, ln_z_err = _integrate(log_likelihood, np.maximum(live, 1))
+    weights, ln_z, ln_z_err = integrate(log_likelihood, np.maximum(live, 1))
     chain = _chain(root, sampler, Rows(columns, (len(order),), notes), weights, log_likelihood)
     return replace(chain, ln_z=ln_z, ln_z_err=ln_z_err)
 
 
-def _integrate(log_likelihood: Array, live: Array) -> tuple[Array, float, float]:
+def integrate(log_likelihood: Array, live: Array) -> tuple[Array, float, float]:
     """Weights, ln Z and its error (Skilling 2006): each death shrinks ln X by 1/n, give or take 1/n."""
     log_volume = -np.cumsum(np.log1p(1 / live))
     before, after = np.append(0, log_volume[:-1]), np.append(log_volume[1:], -np.inf)

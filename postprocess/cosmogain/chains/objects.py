@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from cosmogain.chains.chain import Chain
 from cosmogain.chains.cobaya_files import temperature
+from cosmogain.chains.nested_files import integrate
 from cosmogain.chains.rows import Rows, by_turns, cooled, from_rows
 from cosmogain.common.errors import InputError
 from cosmogain.stats.samples import as_floats, default_names
@@ -91,4 +92,7 @@ def _from_frame(source: Any, weights: ArrayLike | None) -> Chain:
         return _from_columns("the data frame", "data frame", data, weights)
     label = str(getattr(source, "label", None) or "anesthetic's samples")
     chain = _from_columns(label, "anesthetic", data, source.get_weights())
-    return replace(chain, ln_z=float(source.logZ())) if "nlive" in data and hasattr(source, "logZ") else chain
+    if "nlive" not in data or not hasattr(source, "logZ"):
+        return chain
+    error = integrate(source.beta * data["logL"], np.maximum(data["nlive"], 1))[2]
+    return replace(chain, ln_z=float(source.logZ()), ln_z_err=error)

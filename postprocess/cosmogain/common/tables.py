@@ -17,8 +17,9 @@ from cosmogain.common.layout import Layout, Line, with_header, without_header
 _MOST_BYTES = 16 * 10**9
 _MOST_COLUMNS = 20_000
 _FILLER = ' \t\n\xa0,;|"`\x1a'
-_HEAD_ROWS = 60
-_CHUNK_CELLS = 100_000
+# The layout is judged from this many rows, or from fewer if they are long.
+_HEAD_ROWS, _LEAST_HEAD_ROWS, _HEAD_CHARACTERS = 60, 5, 100_000
+_CHUNK_CELLS, _LEAST_CHUNK_ROWS = 100_000, 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,7 +124,7 @@ def read_rows(path: Path, layout: Layout, *, growing: bool = False) -> Table:
     cut_short = False
     rows = _rows(path, layout)
     last_full: list[Line] = []
-    while chunk := list(islice(rows, max(2, _CHUNK_CELLS // len(columns)))):
+    while chunk := list(islice(rows, max(_LEAST_CHUNK_ROWS, _CHUNK_CELLS // len(columns)))):
         if growing and not chunk[-1][1].endswith("\n"):
             cut_short = _is_cut_short([*last_full, *chunk][-2000:], layout)
             chunk = chunk[:-1] if cut_short else chunk
@@ -155,11 +156,12 @@ def _rows(path: Path, layout: Layout) -> Iterator[Line]:
 
 
 def _head(path: Path) -> list[Line]:
-    head, rows = [], 0
+    head, rows, size = [], 0, 0
     for line in _lines(path):
         head.append(line)
         rows += not is_comment(line[1])
-        if rows == _HEAD_ROWS:
+        size += 0 if is_comment(line[1]) else len(line[1])
+        if rows == _HEAD_ROWS or (rows >= _LEAST_HEAD_ROWS and size > _HEAD_CHARACTERS):
             break
     return head
 

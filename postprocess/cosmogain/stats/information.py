@@ -21,7 +21,7 @@ from cosmogain.stats.samples import Samples, require_spread
 from cosmogain.stats.shapelet import shapelet_gain
 
 ESTIMATORS = ("auto", "flow", "likelihood", "shapelet", "gaussian")
-_MOST_FLOW_DIMENSIONS = 32
+_MOST_FLOW_DIMENSIONS, _MOST_DIMENSIONS = 32, 1000
 # The Gaussian surprise is called unreliable if a density, or the gain, is this far from the Gaussian one.
 _TOLERANCE_BITS = 0.1
 
@@ -88,6 +88,8 @@ def gain(
             "The likelihood estimator needs the update's log_likelihood at both sets of samples."
         )
     old, new = matched(prior, posterior, params)
+    if old.dim > _MOST_DIMENSIONS:
+        raise InputError(f"A gain takes up to {_MOST_DIMENSIONS} parameters, not {old.dim}. Choose fewer.")
     require_spread(old, "prior")
     require_spread(new, "posterior")
     normal = gaussian_gain(old.mean, old.cov, new.mean, new.cov, scheme=scheme, names=old.names)
