@@ -24,7 +24,7 @@ from scipy.spatial import KDTree
 from targets import Target, metropolis
 
 from cosmogain.common.arrays import Array
-from cosmogain.stats import Samples, effective_size, fit_density, fit_shapelets, gain, mock_surprise
+from cosmogain.stats import Samples, effective_size, fit_density, fit_shapelets, gain
 from cosmogain.stats.estimate import Estimate, NoEstimate
 from cosmogain.stats.gaussian import LN2
 from cosmogain.stats.likelihood import likelihood_gain
@@ -157,7 +157,7 @@ def row(cell: list[dict[str, Any]]) -> list[str]:
 
 @app.command()
 def speed() -> None:
-    """CPU time of each feature, and the peak memory so far."""
+    """CPU time of what benchmark_commands.py leaves out, and the peak memory so far."""
     rng = np.random.default_rng(1)
 
     def timed(label: str, call: Any, *args: Any, **options: Any) -> Any:
@@ -168,17 +168,11 @@ def speed() -> None:
         return result
 
     old, new = (Samples(target.draw(ROWS, rng)) for target in PROBLEMS["Curved, rotated"]())
-    gain(old.values[:2000], new.values[:2000])  # Late imports are not timed.
-    for estimator in ("gaussian", "auto", "shapelet"):
-        timed(f"`{estimator}`, curved, 20,000 × 6", gain, old, new, estimator=estimator)
-    timed("nearest neighbour, the same", nearest_neighbour, old, new)
-    density = timed("`fit_density`, the same", fit_density, new)
+    timed("nearest neighbour, curved, 20,000 × 6", nearest_neighbour, old, new)
+    density = fit_density(new)
     timed(
         "10,000 calls of `log_pdf` for one point", lambda: [density.log_pdf(x) for x in new.values[:10_000]]
     )
-    predictions = 0.06 * rng.standard_normal((50_000, 6)) @ rng.standard_normal((6, 300))
-    timed("`mock_surprise`, 50,000 draws × 300 data, 2,000 mocks", mock_surprise, predictions, bits=4)
-    del predictions
     large = [rng.standard_normal((10**6, 100)) for _ in range(2)]
     large[1][:, :3] *= 0.5
     for table_ in large:

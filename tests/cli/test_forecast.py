@@ -75,7 +75,7 @@ def test_ranges_free_the_parameters_that_the_prior_lacks():
     arguments = ["planck2015", "BAO", "--model", "w0wa", *QUICK]
     with pytest.raises(InputError, match="does not constrain"):
         command(*arguments)
-    assert "theory rejects" in command(*arguments, "--param", "w=-3:-0.3", "--param", "wa=-3:2")
+    assert "theory rejects" in command(*arguments, "--param", "w=[-3,-0.3]", "--param", "wa=-3:2")
 
 
 @pytest.mark.parametrize(
@@ -85,7 +85,7 @@ def test_ranges_free_the_parameters_that_the_prior_lacks():
         (["BOA"], "Did you mean 'BAO'"),
         (["H0", "--param", "w=3:1"], "--param takes"),
         (["H0", "--param", "typo=1"], "typo"),
-        (["H0", "--option", "sigma"], "--option takes"),
+        (["H0", "--option", "sigma"], "NAME=VALUE"),
         (["H0", "--draws", "99999999"], "number of draws"),
         (["Posterior", "--option", "source=wmap9"], "Gaussian errors"),
     ],

@@ -1,12 +1,14 @@
 """`cosmogain forecast`."""
 
+import sys
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from cosmogain.cli.options import Json, Seed
+from cosmogain.cli.options import Json, Seed, parse_settings
 from cosmogain.common.errors import InputError
 from cosmogain.common.files import to_json
 
@@ -23,11 +25,14 @@ def forecast(
         str | None, Option(metavar="FILE", help="The covariance of the table's rows, in place of errors.")
     ] = None,
     option: Annotated[
-        list[str] | None, Option(metavar="KEY=VALUE", help="An option of the probe. Repeat it for more.")
+        list[str] | None,
+        Option("--option", "-o", metavar="KEY=VALUE", help="An option of the probe. Repeat it for more."),
     ] = None,
     param: Annotated[
         list[str] | None,
         Option(
+            "--param",
+            "-p",
             metavar="NAME=X",
             help="Fix a parameter (X is a number), or give it a flat prior (LOW:HIGH) or a Gaussian one "
             "(MEAN+-SD). Repeat it for more.",
@@ -43,7 +48,8 @@ def forecast(
     from cosmogain.report.forecast import describe
     from cosmogain.study.forecast import run_forecast
 
-    options = dict(map(_option, option or ())) | ({"covariance": covariance} if covariance else {})
+    sys.path.insert(0, str(Path.cwd()))  # as cobaya-run does
+    options = parse_settings(option) | ({"covariance": covariance} if covariance else {})
     result = run_forecast(
         prior,
         probe,
@@ -59,20 +65,9 @@ def forecast(
     typer.echo(to_json(asked | asdict(result)) if json else describe(result, **asked))
 
 
-def _option(text: str) -> tuple[str, Any]:
-    from cobaya.yaml import InputSyntaxError, yaml_load
-
-    key, equals, value = text.partition("=")
-    try:
-        if equals:
-            return key.strip(), yaml_load(f"value: {value}")["value"]
-    except InputSyntaxError:
-        pass
-    raise InputError(f"--option takes a name and a YAML value, such as dataset=desi_dr2, not {text!r}.")
-
-
 def _param(text: str) -> tuple[str, Any]:
     name, _, value = text.replace("±", "+-").partition("=")
+    value = value.strip("[ ]").replace(",", ":") if "[" in value else value  # as `probe check` takes a range
     try:
         if "+-" in value:
             mean, sd = map(float, value.split("+-"))

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from cosmogain.cli.options import parse_numbers
+from cosmogain.cli.options import Json, Seed, parse_numbers
 from cosmogain.common.files import to_json
 
 
@@ -55,8 +55,8 @@ def gain(
             "with --estimator shapelet, the posterior's reconstruction for several ν.",
         ),
     ] = None,
-    seed: Annotated[int, Option(min=0, help="The seed of the density fits.")] = 0,
-    json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+    seed: Seed = 0,
+    json: Json = False,
 ) -> None:
     """How many bits POSTERIOR adds to PRIOR, and how surprising that is."""
     from cosmogain.chains import compare, load

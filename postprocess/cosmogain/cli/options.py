@@ -1,6 +1,6 @@
 """The options that several commands share."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -43,3 +43,18 @@ def parse_numbers(option: str, text: str | None, count: int) -> list[float | Non
     except ValueError:
         pass
     raise InputError(f"{option} takes one number, or one for each of the {count} chains, not {text!r}.")
+
+
+def parse_settings(pairs: list[str] | None) -> dict[str, Any]:
+    from cobaya.yaml import InputSyntaxError, yaml_load
+
+    settings = {}
+    for pair in pairs or ():
+        key, equals, text = pair.partition("=")
+        if not equals:
+            raise InputError(f"Expected NAME=VALUE, but got {pair!r}.")
+        try:
+            settings[key.strip()] = yaml_load(f"value: {text}")["value"]
+        except InputSyntaxError:
+            raise InputError(f"The value in {pair!r} is not valid YAML.") from None
+    return settings

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cosmogain.common.arrays import Array
+from cosmogain.stats.polynomials import products
 
 _MOST_TERMS, _MOST_ROUNDS, _MOST_CANDIDATES = 250, 14, 1000
 # A term must remove this much of the mean square miss, which is in units of the errors, or this share of it.
@@ -25,7 +26,7 @@ class Emulator:
     def __call__(self, points: Array) -> Array:
         """The outputs (..., k) at points (..., d)."""
         x = np.ascontiguousarray(points.reshape(-1, points.shape[-1]).T)
-        return np.asarray(_monomials(x, self.terms).T @ self.coefficients).reshape(*points.shape[:-1], -1)
+        return np.asarray(products(x, self.terms).T @ self.coefficients).reshape(*points.shape[:-1], -1)
 
     def slopes(self, points: Array, axes: Array) -> tuple[Array, Array]:
         """The outputs (n, 1, k) at points (n, 1, d), and their slopes (n, d, k) along the rows of `axes`."""
@@ -105,13 +106,4 @@ def _with_prefixes(terms: list[_Term]) -> tuple[_Term, ...]:
 def _selected(x: Array, terms: list[_Term]) -> Array:
     closed = _with_prefixes(terms)
     position = {term: row for row, term in enumerate(closed)}
-    return _monomials(x, closed)[[position[term] for term in terms]]
-
-
-def _monomials(x: Array, terms: tuple[_Term, ...]) -> Array:
-    position = {term: row for row, term in enumerate(terms)}
-    values = np.empty((len(terms), x.shape[1]))
-    values[0] = 1
-    for row, term in enumerate(terms[1:], 1):
-        np.multiply(values[position[term[:-1]]], x[term[-1]], out=values[row])
-    return values
+    return products(x, closed)[[position[term] for term in terms]]

@@ -1,5 +1,6 @@
 """Monomials in several variables, ordered by degree, so that a lower degree is a prefix."""
 
+from collections.abc import Collection
 from functools import cache
 from itertools import combinations_with_replacement
 from math import comb
@@ -22,7 +23,12 @@ def terms(dim: int, degree: int) -> dict[tuple[int, ...], int]:
 
 def monomials(x: Array, degree: int) -> Array:
     """All monomials up to `degree`, (terms, n), of x (dim, n)."""
-    position = terms(len(x), degree)
+    return products(x, terms(len(x), degree))
+
+
+def products(x: Array, names: Collection[tuple[int, ...]]) -> Array:
+    """These monomials. The constant is first, and each other follows the one without its last variable."""
+    position = {term: row for row, term in enumerate(names)}
     values = np.empty((len(position), x.shape[1]))
     values[0] = 1
     for term, row in position.items():

@@ -64,7 +64,9 @@ def run_forecast(
         evaluator = Evaluator(target.info)
         if unused := [name for name in params or () if name in evaluator.unused]:
             raise InputError(f"Neither the probe nor the theory has a parameter {unused[0]!r}.")
-        notes = [*target.notes, *evaluator.residual_approximations]
+        notes = [*target.notes, *evaluator.approximations, *evaluator.residual_approximations]
+        if target.stored and (shared := target.stored.surveys & evaluator.surveys):
+            notes.append(f"The prior already has {', '.join(sorted(shared))}. The probe counts as new data.")
         try:
             # Sobol sequences come in powers of two.
             result = _forecast(target, evaluator, 2 ** math.ceil(math.log2(n_draws)), n_mocks, seed, notes)

@@ -1,0 +1,127 @@
+"""Time each command and public function at the usual size and at ten times that.
+
+    python scripts/benchmark_commands.py [commands] [functions] [nested]
+
+Each command is a process of its own. All three parts take about three minutes, and 1.3 GB of the temporary
+folder.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import targets
+import yaml
+from benchmark_evidence import posterior, timed
+from benchmark_reading import write_run
+
+from cosmogain import stats
+
+COSMOGAIN = "from cosmogain.cli.main import main; main()"
+COBAYA = "from cobaya.run import run_script; run_script()"
+
+
+def measure(label: str, program: str, *arguments: object) -> None:
+    start = time.perf_counter()
+    command = [sys.executable, "-c", program, *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{label} failed")
+    wall, cpu = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
+    print(f"| {label} | {wall:.1f} | {cpu:.1f} | {usage.ru_maxrss / 1e6:.2f} |", flush=True)
+
+
+def write_survey(path: Path, redshifts: int, precision: float) -> Path:
+    """Errors in proportion to rough values of D_M / r_d and D_H / r_d."""
+    z = np.linspace(0.2, 2.4, redshifts)
+    values = {"DM/rd": 30 * z / np.sqrt(1 + z), "DH/rd": 30 / (1 + z)}
+    rows = (f"{a},{name},{precision * b}\n" for name in values for a, b in zip(z, values[name], strict=True))
+    path.write_text("z,quantity,error\n" + "".join(rows))
+    return path
+
+
+def commands(folder: Path) -> None:
+    print("| command | wall time, s | CPU time, s | memory, GB |\n|---|--:|--:|--:|")
+    for rows, columns in ((40_000, 50), (400_000, 50), (40_000, 500)):
+        old, new = folder / "old", folder / "new"
+        write_run(old, rows, columns, 0, 1, seed=0)
+        write_run(new, rows, columns, 0.5, 0.7, seed=1)
+        size = f"{rows:,} × {columns}"
+        measure(f"`gain --estimator gaussian`, {size}", COSMOGAIN, "gain", old, new, "--estimator=gaussian")
+        measure(f"`gain`, {size}", COSMOGAIN, "gain", old, new)
+    for rows in (40_000, 400_000):
+        # Data at ±0.5σ, and both together.
+        runs = {"a": (0.5, 1.0), "b": (-0.5, 1.0), "joint": (0.0, 0.5**0.5)}
+        for seed, (name, (shift, width)) in enumerate(runs.items()):
+            write_run(folder / name, rows, 12, shift, width, seed)
+        roots = [folder / name for name in runs]
+        measure(f"`evidence`, {rows:,} × 6 parameters", COSMOGAIN, "evidence", roots[0], "--prior-fraction=1")
+        options = "--ignore-names", "--prior-fraction=1"
+        measure(f"`concordance`, {rows:,} × 6 parameters", COSMOGAIN, "concordance", *roots, *options)
+    for redshifts, precision in ((10, 0.01), (10, 0.001), (100, 0.01)):
+        survey = write_survey(folder / "survey.csv", redshifts, precision)
+        label = f"`forecast`, {2 * redshifts} BAO distances to {precision:.1%}"
+        measure(label, COSMOGAIN, "forecast", "wmap9", survey, "--model=wcdm")
+
+
+def nested(folder: Path) -> None:
+    print("| `cobaya-run` with `Nested` | wall time, s | CPU time, s | memory, GB |\n|---|--:|--:|--:|")
+    for dim, is_flat in ((6, True), (60, True), (3, False), (6, False)):
+        names = [f"x{index}" for index in range(dim)]
+        bell = f"lambda {', '.join(names)}: -50 * ({' + '.join(f'{name}**2' for name in names)})"
+        info = {
+            "params": {name: {"prior": {"min": -1, "max": 1}} for name in names},
+            "likelihood": {"one": None} if is_flat else {"bell": bell},
+            "sampler": {"cosmogain.samplers.Nested": {"seed": 1}},
+            "output": str(folder / "nested"),
+        }
+        (folder / "run.yaml").write_text(yaml.safe_dump(info))
+        measure(
+            f"{'the prior alone' if is_flat else 'a Gaussian'}, {dim} parameters",
+            COBAYA,
+            folder / "run.yaml",
+            "-f",
+        )
+
+
+def calls(rows: int, dim: int) -> Iterator[tuple[str, Callable[[], object]]]:
+    rng = np.random.default_rng(rows + dim)
+    curved = posterior("curved", dim, rng)[0]
+    narrow = targets.gaussian(np.zeros(dim), 0.1 * targets.correlated(dim, 0.3))
+    old, new = (stats.Samples(target.draw(rows, rng)) for target in (curved, narrow))
+    ln_p, design = curved.log_pdf(old.values), rng.standard_normal((dim, 30))
+    yield "gain, gaussian", lambda: stats.gain(old, new, estimator="gaussian")
+    yield "gain", lambda: stats.gain(old, new)
+    yield "gain, shapelet", lambda: stats.gain(old, new, estimator="shapelet") if dim <= 12 else None
+    yield "fit_density", lambda: stats.fit_density(old)
+    yield "evidence", lambda: stats.evidence(old, ln_p)
+    yield "concordance", lambda: stats.concordance(stats.Run(old), stats.Run(new))
+    predictions = new.values @ design
+    yield "forecast", lambda: stats.forecast(10 * predictions, points=new.values, log_prior=narrow.log_pdf)
+    yield "mock_surprise", lambda: stats.mock_surprise(predictions / dim, bits=1)
+
+
+def functions(_: Path) -> None:
+    sizes = (20_000, 6), (200_000, 6), (20_000, 30)
+    print("| function, CPU seconds |", *(f"{rows:,} × {dim} |" for rows, dim in sizes))
+    print("|---|" + "--:|" * len(sizes))
+    for row in zip(*(calls(*size) for size in sizes), strict=True):
+        results = [timed(call) for _, call in row]
+        cells = ("" if result is None else f"{seconds:.2f}" for result, seconds in results)
+        print(f"| `{row[0][0]}` | {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (commands, functions, nested)}
+    if not set(sys.argv[1:]) <= set(parts):
+        sys.exit(__doc__)
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in sys.argv[1:] or parts:
+            parts[name](Path(scratch))
+            print()
