@@ -14,7 +14,6 @@ probes:
   CMB lensing: {class: cosmogain.probes.PlanckLensing}
 marginalise: [tau]
 shapelets: true
-effective_samples: 6000
 
 parts:
   Tables C.1 to C.3:

@@ -30,7 +30,7 @@ app.add_typer(data.app, name="data")
 
 
 def main() -> None:
-    # As under cobaya-run, a likelihood's module may be in the current folder. It comes last, and hides nothing.
+    # As under cobaya-run, a likelihood's module may be in the current folder. Last, it hides nothing.
     sys.path.append(str(Path.cwd()))
     try:
         app()

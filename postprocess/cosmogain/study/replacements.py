@@ -38,6 +38,13 @@ def _row(old: Sampled, new: Sampled, study: Study, scheme: str) -> dict[str, Any
         bits, error = with_errors(lambda _, weights: normalised(weights) @ log_ratio / math.log(2), old, new)
         row |= gaussian_errors(old, new, names, scheme)
         row = with_exact_bits(row, float(bits), float(error), "densities", old)
+    first, second = old.evaluator.fixed, new.evaluator.fixed
+    row["notes"] += tuple(
+        f"{old.target.prior} has {name} = {first[name]:g} and {new.target.prior} has {second[name]:g}. "
+        "What that does to the other parameters counts as gain."
+        for name in sorted(first.keys() & second.keys())
+        if first[name] != second[name]
+    )
     return row | {"mocks": _NO_MOCKS, "before": old.marginals()} | new.summary()
 
 

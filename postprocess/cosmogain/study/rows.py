@@ -97,7 +97,7 @@ class _Planner:
         if not (shared or any({a, b} <= group for group in self.study.overlaps)):
             return None
         reason = f"Both use {', '.join(sorted(shared))}." if shared else "The study lists them in `overlaps`."
-        return Row("not_paired", self._labels(a=a, b=b, reason=f"Not combined. {reason}"))
+        return Row("not_paired", self._labels(a=a, b=b, reason=reason))
 
     def _row(self, table: str, needed: tuple[Target, ...], steps: tuple[Step, ...], **labels: str) -> Row:
         keys = ("prior_chain", *["a_chain", "b_chain"] * (table == "pairs"), "chain")

@@ -38,7 +38,7 @@ def update(prior: Sampled, posterior: Sampled, study: Study) -> dict[str, Any]:
     if nuisance:
         notes += result.notes
         notes.append(
-            f"`bits` is estimated from samples, with {', '.join(nuisance)} marginalised. "
+            f"D is estimated from samples, with {', '.join(nuisance)} marginalised. "
             f"With them included the exact gain is {bits:.2f} ± {error:.2f} bits."
         )
     else:
