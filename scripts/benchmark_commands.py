@@ -6,11 +6,8 @@ Each command is a process of its own. All three parts take about three minutes, 
 folder.
 """
 
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -18,23 +15,11 @@ import numpy as np
 import targets
 import yaml
 from benchmark_evidence import posterior, timed
-from benchmark_reading import write_run
+from benchmark_reading import COSMOGAIN, HEADER, measure, write_run
 
 from cosmogain import stats
 
-COSMOGAIN = "from cosmogain.cli.main import main; main()"
 COBAYA = "from cobaya.run import run_script; run_script()"
-
-
-def measure(label: str, program: str, *arguments: object) -> None:
-    start = time.perf_counter()
-    command = [sys.executable, "-c", program, *map(str, arguments)]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{label} failed")
-    wall, cpu = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
-    print(f"| {label} | {wall:.1f} | {cpu:.1f} | {usage.ru_maxrss / 1e6:.2f} |", flush=True)
 
 
 def write_survey(path: Path, redshifts: int, precision: float) -> Path:
@@ -47,7 +32,7 @@ def write_survey(path: Path, redshifts: int, precision: float) -> Path:
 
 
 def commands(folder: Path) -> None:
-    print("| command | wall time, s | CPU time, s | memory, GB |\n|---|--:|--:|--:|")
+    print(HEADER)
     for rows, columns in ((40_000, 50), (400_000, 50), (40_000, 500)):
         old, new = folder / "old", folder / "new"
         write_run(old, rows, columns, 0, 1, seed=0)

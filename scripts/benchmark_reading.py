@@ -11,6 +11,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,8 @@ MEAN = np.array([0.0224, 0.12, 67.5, 0.055, 3.05, 0.965])
 STD = np.array([2e-4, 2e-3, 1.0, 7e-3, 0.015, 4e-3])
 FILES = 4
 SHIFT, WIDTH = 0.5, 0.7
+HEADER = "| command | wall time, s | CPU time, s | memory, GB |\n|---|--:|--:|--:|"
+COSMOGAIN = "from cosmogain.cli.main import main; main()"
 GETDIST = "import getdist, sys; [getdist.loadMCSamples(root, no_cache=True) for root in sys.argv[1:]][0]"
 
 
@@ -56,15 +59,17 @@ def write_run(root: Path, rows: int, columns: int, shift: float, width: float, s
     Path(f"{root}.updated.yaml").write_text(yaml.safe_dump(info, sort_keys=False))
 
 
-def measure(label: str, *arguments: str) -> str:
-    """Run Python, print its CPU time and peak memory, and return its output."""
-    with subprocess.Popen([sys.executable, "-c", *arguments], stdout=subprocess.PIPE, text=True) as process:
+def measure(label: str, program: str, *arguments: object) -> str:
+    """Run Python, print its times and peak memory as a row under HEADER, and return its output."""
+    start, command = time.perf_counter(), [sys.executable, "-c", program, *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         assert process.stdout is not None
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{label} failed")
-    print(f"{label:38}{usage.ru_utime + usage.ru_stime:6.1f} s {usage.ru_maxrss / 1e6:6.2f} GB", flush=True)
+    wall, cpu = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
+    print(f"| {label} | {wall:.1f} | {cpu:.1f} | {usage.ru_maxrss / 1e6:.2f} |", flush=True)
     return output
 
 
@@ -79,8 +84,9 @@ def main() -> None:
         roots = [f"{folder}/old", f"{folder}/new"]
         write_run(Path(roots[0]), options.rows, options.columns, 0, 1, seed=0)
         write_run(Path(roots[1]), options.rows, options.columns, SHIFT, WIDTH, seed=1)
+        print(HEADER)
         for estimator in options.estimators:
-            command = ["from cosmogain.cli.main import main; main()", "gain", *roots, "--json"]
+            command = [COSMOGAIN, "gain", *roots, "--json"]
             result = json.loads(measure(f"cosmogain gain, {estimator}", *command, "--estimator", estimator))
             print(f"  D = {result['bits']:.4f} ± {result['bits_err']:.4f} bits, and {truth:.4f} is true")
         measure("getdist, reading only", GETDIST, *roots)

@@ -12,7 +12,9 @@ from cosmogain.chains.stored import stored_posterior
 from cosmogain.common.errors import InputError
 from cosmogain.stats import gaussian_gain
 from cosmogain.study import run_study
+from cosmogain.study.spec import parse_study
 from cosmogain.study.tables import ranking
+from cosmogain.study.targets import Targets
 
 H0 = {"class": "cosmogain.probes.H0"}
 QUICK = {"priors": "wmap9", "probes": {"H0": H0}, "effective_samples": 500}
@@ -94,6 +96,17 @@ def test_curved_priors_against_random_draws(tmp_path):
     w = row["posterior"]["w"]
     expected = np.quantile(draws[:, -1], norm.cdf([-1, 0, 1]))
     assert [w["lower"], w["median"], w["upper"]] == pytest.approx(expected, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("model", "block", "varied"),
+    [("wcdm", {"mnu": 0.1}, ["w"]), ("w0wa", {"wa": {"prior": {"min": -1, "max": 0}}}, ["wa", "w"])],
+)
+def test_a_block_adds_to_a_built_in_model(model, block, varied):
+    study = parse_study(QUICK | {"models": {model: block}})
+    target = Targets(study).update(study.models[0], "wmap9")
+    assert target.stored.names[-1] == "w"
+    assert all("prior" in target.info["params"][name] for name in varied)
 
 
 def test_the_ranking_takes_each_probes_largest_gain():

@@ -1,6 +1,5 @@
 """A row of `updates` that goes from one prior to another, with no probe."""
 
-import math
 from dataclasses import asdict
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 from cosmogain.chains.ridge import Ridge
 from cosmogain.common.arrays import Array
 from cosmogain.stats import Samples, gain
+from cosmogain.stats.gaussian import LN2
 from cosmogain.stats.normal import Normal
 from cosmogain.study.draws import normalised
 from cosmogain.study.sampled import Sampled, with_errors
@@ -35,7 +35,7 @@ def _row(old: Sampled, new: Sampled, study: Study, scheme: str) -> dict[str, Any
     samples = _own_samples(old, names), _own_samples(new, names)
     row = asdict(gain(*samples, scheme=scheme, estimator=estimator, seed=study.seed))
     if log_ratio is not None:
-        bits, error = with_errors(lambda _, weights: normalised(weights) @ log_ratio / math.log(2), old, new)
+        bits, error = with_errors(lambda _, weights: normalised(weights) @ log_ratio / LN2, old, new)
         row |= gaussian_errors(old, new, names, scheme)
         row = with_exact_bits(row, float(bits), float(error), "densities", old)
     first, second = old.evaluator.fixed, new.evaluator.fixed

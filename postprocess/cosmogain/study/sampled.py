@@ -15,6 +15,7 @@ from cosmogain.chains import write_getdist
 from cosmogain.chains.stored import StoredPosterior
 from cosmogain.common.arrays import Array
 from cosmogain.stats import Density, Samples, fit_density
+from cosmogain.stats.folds import subset
 from cosmogain.stats.normal import Normal
 from cosmogain.study.draws import REPLICATES, Draws, normalised
 from cosmogain.study.evaluator import Evaluator
@@ -182,15 +183,4 @@ def _refits(stored: StoredPosterior) -> list[Density]:
     rows = np.arange(len(chain))
     # Independent draws may be sorted, and correlated ones must leave in runs.
     quarter = rows % _REFITS if chain.lengths is None else rows * _REFITS // len(chain)
-    return [
-        fit_density(
-            Samples(
-                chain.values[kept],
-                chain.weights[kept],
-                names=chain.names,
-                bounds=chain.bounds,
-                lengths=chain.lengths and [int(kept.sum())],
-            )
-        )
-        for kept in (quarter != left_out for left_out in range(_REFITS))
-    ]
+    return [fit_density(subset(chain, quarter != left_out)) for left_out in range(_REFITS)]

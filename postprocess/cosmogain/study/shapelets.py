@@ -10,6 +10,7 @@ import numpy as np
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.stats import Samples, Shapelets, fit_shapelets
+from cosmogain.stats.gaussian import LN2
 from cosmogain.study.draws import normalised
 from cosmogain.study.sampled import Sampled, with_errors
 from cosmogain.study.spec import Study
@@ -32,7 +33,7 @@ def shapelet(prior: Sampled, posterior: Sampled, study: Study) -> dict[str, Any]
     def estimate(old_log_weight: Array, new_log_weight: Array) -> Array:
         before, after = reweighted(prior, old_log_weight), reweighted(posterior, new_log_weight)
         log_ratio = new.refit(after).log_pdf(after.values) - old.refit(before).log_pdf(after.values)
-        return np.asarray(after.weights @ log_ratio / math.log(2))
+        return np.asarray(after.weights @ log_ratio / LN2)
 
     bits, bits_err = map(float, with_errors(estimate, prior, posterior))
     return {"shapelet_bits": bits, "shapelet_bits_err": bits_err, "shapelet_reason": None}

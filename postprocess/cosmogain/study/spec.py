@@ -211,14 +211,15 @@ def _named(content: Block, key: str, default: list[str]) -> dict[str, Any]:
 
 
 def _model(name: str, params: Any) -> Model:
-    if params is None:
-        if name.lower() not in _BUILT_IN_MODELS:
-            raise unknown("model", name, _BUILT_IN_MODELS)
-        return Model(name.lower(), _BUILT_IN_MODELS[name.lower()], {})
-    if not isinstance(params, Mapping):
+    """A block under a built-in name adds to that model."""
+    built_in = _BUILT_IN_MODELS.get(name.lower())
+    if params is None and built_in is None:
+        raise unknown("model", name, _BUILT_IN_MODELS)
+    if params is not None and not isinstance(params, Mapping):
         raise InputError(f"The model {name!r} must be a cobaya `params` block, but is {params!r}.")
-    block = params.get("params", params) or {}
-    return Model(name, tuple(p for p in EXTENSIONS if p in block and not is_constant(block[p])), block)
+    block = (params.get("params", params) if params else None) or {}
+    frees = (p for p in EXTENSIONS if (not is_constant(block[p]) if p in block else p in (built_in or ())))
+    return Model(name.lower() if params is None else name, tuple(frees), block)
 
 
 def is_constant(param: Any) -> bool:

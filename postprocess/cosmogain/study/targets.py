@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from cosmogain.chains.stored import StoredPosterior, stored_posterior
+from cosmogain.chains.stored import MODELS, StoredPosterior, stored_posterior
 from cosmogain.common.errors import InputError
 from cosmogain.study.spec import EXTENSIONS, Block, Model, Study, is_constant
 
@@ -106,8 +106,9 @@ class Targets:
 
     def _stored_posterior(self, model: Model, prior: str) -> StoredPosterior:
         source = self._source(model, prior)
-        # A model of the user's own builds on the flat posterior of a built-in prior.
-        key = source, "lcdm" if model.params else model.name
+        # A built-in prior supplies those parameters to which the model gives no range of its own.
+        supplied = tuple(name for name in model.frees if name not in model.params)
+        key = source, next((name for name in MODELS if MODELS[name] == supplied), model.name.lower())
         if key not in self._stored:
             self._stored[key] = stored_posterior(source, model=key[1])
         return self._stored[key]

@@ -9,6 +9,7 @@ from scipy.special import logsumexp
 
 from cosmogain.common.arrays import Array
 from cosmogain.stats import Samples, gain, gaussian_gain
+from cosmogain.stats.gaussian import LN2
 from cosmogain.stats.normal import Normal
 from cosmogain.study.draws import normalised
 from cosmogain.study.sampled import Sampled, ln_evidence, with_errors
@@ -22,9 +23,7 @@ def update(prior: Sampled, posterior: Sampled, study: Study) -> dict[str, Any]:
     """D = ⟨ln L⟩₂ − ln ⟨L⟩₁ exactly, and the Gaussian quantities from the moments of the same draws."""
 
     def exact(old: Array, new: Array) -> Array:
-        return np.asarray(
-            (normalised(new) @ posterior.log_like - logsumexp(new) + logsumexp(old)) / math.log(2)
-        )
+        return np.asarray((normalised(new) @ posterior.log_like - logsumexp(new) + logsumexp(old)) / LN2)
 
     names = compared(prior, posterior, study)
     nuisance = nuisance_in(posterior, names)
@@ -98,4 +97,4 @@ def _negentropy(prior: Sampled) -> float:
     samples = prior.samples(prior.evaluator.names)
     log_density = prior.at_samples(prior.log_prior()) - math.log(prior.prior_fraction)
     excess = log_density - Normal(samples.mean, samples.cov).log_pdf(samples.values)
-    return float(samples.weights @ excess) / math.log(2)
+    return float(samples.weights @ excess) / LN2
