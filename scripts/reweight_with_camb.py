@@ -3,7 +3,8 @@
     python scripts/reweight_with_camb.py RESULTS_FOLDER [POINTS]
 
 Z_camb / Z_Fast is the mean of L_camb / L_Fast over a posterior. This prints its logarithm for each data set,
-and what that does to each ln C. The evaluations are kept in the folder, so a second run resumes.
+and what that does to each ln C. The last column is the separate change in ln C from the optical depths that
+CAMB refuses. The evaluations are kept in the folder, so a second run resumes.
 """
 
 import json
@@ -39,8 +40,17 @@ def differences(root: Path, ours: Target, theirs: Target, models: Models, count:
         order = np.argsort(samples.values[:, fast.names.index("omch2")])
         rows = order[np.searchsorted(np.cumsum(samples.weights[order]), (np.arange(count) + 0.5) / count)]
         points = samples.values[rows]
+        points[:, fast.names.index("tau")] = 0.07  # no probe depends on it, and `reachable` has its effect
         write_text(kept, json.dumps((camb(points).log_like - fast(points).log_like).tolist()))
     return np.array(json.loads(kept.read_text(encoding="utf-8")))
+
+
+def reachable(root: Path) -> float:
+    """ln of the share of a chain whose τ CAMB can reach, which it does not if z_reion would pass 50."""
+    samples = load(root).samples(["ombh2", "omch2", "tau"])
+    ombh2, omch2, tau = samples.values.T
+    # In matter domination τ ∝ ω_b / √ω_m, and CAMB's largest is 0.613 at ω_b = 0.0225 and ω_m = 0.249.
+    return float(np.log(samples.weights @ (tau < 13.6 * ombh2 / np.sqrt(ombh2 + omch2))))
 
 
 def shift(found: Array) -> tuple[float, float]:
@@ -60,7 +70,7 @@ def main(folder: str, points: str = "12") -> None:
         [row for row in plan_rows(parse_study(version), models) if row.table == "pairs"]
         for version in (study, study | {"theory": CAMB})
     )
-    print("| A | B | Δ ln Z of A | of B | of both | Δ ln C | worst Δ ln L |\n|---|---" + "|--:" * 5 + "|")
+    print("| A | B | Δ ln Z of A | of B | of both | Δ ln C | worst Δ ln L | τ |\n|---|---" + "|--:" * 6 + "|")
     for result, fast, camb in zip(results["pairs"], ours, theirs, strict=True):
         found = [
             differences(Path(folder, result[key]), fast.chains[key], camb.chains[key], models, int(points))
@@ -69,10 +79,14 @@ def main(folder: str, points: str = "12") -> None:
             for key in ("a_chain", "b_chain", "chain")
         ]
         (a, b, both), errors = zip(*map(shift, found), strict=True)
+        cuts = [
+            reachable(Path(folder, result[key])) for key in ("chain", "prior_chain", "a_chain", "b_chain")
+        ]
         worst = np.abs(np.concatenate(found)).max()
         print(
             f"| {result['a']} | {result['b']} | {a:+.2f} | {b:+.2f} | {both:+.2f} "
-            f"| {both - a - b:+.2f} ± {np.linalg.norm(errors):.2f} | {worst:.2f} |",
+            f"| {both - a - b:+.2f} ± {np.linalg.norm(errors):.2f} | {worst:.2f} "
+            f"| {np.dot(cuts, [1, 1, -1, -1]):+.2f} |",
             flush=True,
         )
 

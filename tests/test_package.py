@@ -3,6 +3,7 @@
 import ast
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -16,29 +17,77 @@ PACKAGES = {
     path.name: path for half in ("plugins", "postprocess") for path in (ROOT / half / "cosmogain").iterdir()
 }
 PACKAGES |= {name: ROOT / name for name in ("data", "yaml_runs")}
+# The rule stands once, in docs/architecture.md: a package, and last in its row what it may import.
 MAY_IMPORT = {
-    "common": set(),
-    "yaml_runs": set(),
-    "data": {"common"},
-    "stats": {"common"},
-    "chains": {"common", "data", "stats"},
-    "report": {"common", "stats", "chains"},
-    "study": {"common", "data", "stats", "chains", "report"},
-    "cli": {"common", "data", "stats", "chains", "study", "report", "probes"},
-    "theory": {"common", "data"},
-    "probes": {"common", "data", "stats", "chains", "theory"},
-    "samplers": {"common", "stats", "chains"},
+    package: set(re.findall(r"`(\w+)`", allowed))
+    for package, allowed in re.findall(
+        r"^\| `(\w+)` \| \[.*\|(.*)\|$", (ROOT / "docs/architecture.md").read_text("utf-8"), re.MULTILINE
+    )
 }
+
+
+def imports(nodes, package):
+    """The full name of everything that these nodes import, by a statement or by a call."""
+    for node in nodes:
+        match node:
+            case ast.Import(names=names):
+                yield from (alias.name for alias in names)
+            case ast.ImportFrom(module=module, names=names, level=level):
+                start = ["cosmogain", package][: 3 - level] if level else []
+                yield from (".".join([*start, *filter(None, [module]), alias.name]) for alias in names)
+            case ast.Call(func=function, args=[ast.Constant(value=str(name)), *_]):
+                if ast.unparse(function).endswith(("import_module", "__import__", "load_module")):
+                    yield name
+
+
+def ours(names):
+    return {name.split(".")[1] for name in names if name.startswith("cosmogain.")}
+
+
+def trees(package):
+    return {path: ast.parse(path.read_text(encoding="utf-8")) for path in PACKAGES[package].rglob("*.py")}
+
+
+def test_the_rule_covers_every_package_and_has_no_cycle():
+    assert MAY_IMPORT.keys() == PACKAGES.keys()
+    for row, allowed in enumerate(MAY_IMPORT.values(), 1):
+        assert allowed <= set(list(MAY_IMPORT)[row:])
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "import cosmogain.probes.bao as bao",
+        "from cosmogain import probes",
+        "from cosmogain.probes import BAO",
+        "from .. import probes",
+        "from ..probes.bao import BAO",
+        "def late(): importlib.import_module('cosmogain.probes')",
+    ],
+)
+def test_every_form_of_import_is_seen(code):
+    assert ours(imports(ast.walk(ast.parse(code)), "study")) == {"probes"}
 
 
 @pytest.mark.parametrize("package", PACKAGES)
 def test_imports_run_one_way(package):
-    for path in PACKAGES[package].glob("*.py"):
-        modules = [
-            node.module for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.ImportFrom)
-        ]
-        used = {module.split(".")[1] for module in modules if module.startswith("cosmogain.")}
-        assert used <= MAY_IMPORT[package] | {package}, path
+    for path, tree in trees(package).items():
+        assert ours(imports(ast.walk(tree), package)) <= MAY_IMPORT[package] | {package}, path
+
+
+def test_stats_is_arrays_in_and_results_out():
+    allowed = (sys.stdlib_module_names - {"io", "logging", "os", "pathlib"}) | {"cosmogain", "numpy", "scipy"}
+    for path, tree in trees("stats").items():
+        assert {name.split(".")[0] for name in imports(ast.walk(tree), "stats")} <= allowed, path
+        calls = {ast.unparse(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call)}
+        assert not calls & {"open", "print"}, path
+
+
+def test_the_command_line_imports_late():
+    for path, tree in trees("cli").items():
+        assert ours(imports(tree.body, "cli")) <= {"cli", "common"}, path
+    script = "import sys, cosmogain.cli.main; sys.exit(len({'numpy', 'cobaya'} & set(sys.modules)))"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 
 def test_the_wheel_is_whole_and_runs_the_quickstart(tmp_path):

@@ -81,6 +81,19 @@ def test_results_are_not_overwritten_unasked(tmp_path):
     assert kept == {path: path.stat().st_mtime_ns for path in kept}
 
 
+def test_results_with_fewer_keys_and_other_rounding_are_resumed(tmp_path):
+    """As the first release wrote them."""
+    first = run_study(QUICK, tmp_path)
+    rows = [
+        {key: row[key] for key in ("model", "prior", "probe")} | {"bits": row["bits"] + 1e-13}
+        for row in first["updates"]
+    ]
+    (tmp_path / "results.json").write_text(json.dumps({"format_version": 1, "updates": rows}))
+    scratch = tmp_path / f"chains/.{'a' * 32}.txt"
+    scratch.write_text("half a chain")
+    assert run_study(QUICK, tmp_path) == first and not scratch.exists()
+
+
 def test_a_changed_plugin_is_recomputed(tmp_path, monkeypatch):
     study = QUICK | {
         "probes": {"toy": {"class": "toys.Linear", "coefficients": {"H0": 1}, "value": 70, "error": 3}}

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -46,6 +47,10 @@ class Folder:
                 f"{self.path} holds the results of a different study. Choose another --out, or add "
                 "--overwrite, which recomputes only what has changed."
             )
+        for folder in (".", "chains", "report", "pieces"):
+            # What a killed run was writing.
+            for scratch in (self.path / folder).glob(f".{'[0-9a-f]' * 32}.*"):
+                scratch.unlink()
         if not ours:
             # From here on the folder is this study's, so the other's results must not pass for its own.
             for root in self._results().get("chains", ()):
@@ -67,10 +72,9 @@ class Folder:
         """Running a study again may mend its failed rows, but changes no finished one unasked."""
         path, earlier = self.path / "results.json", self._results()
         for table, headline in HEADLINES.items():
-            keys = (*_LABELS, headline)
-            finished = (row for row in earlier.get(table, ()) if "error" not in row)
-            now = {tuple(map(row.get, keys)) for row in results[table]}
-            if any(tuple(map(row.get, keys)) not in now for row in finished):
+            now = {tuple(map(row.get, _LABELS)): row[headline] for row in results[table]}
+            finished = (row for row in earlier.get(table, ()) if row.get(headline) is not None)
+            if not all(_same(row[headline], now.get(tuple(map(row.get, _LABELS)))) for row in finished):
                 raise InputError(
                     f"This study now gives other numbers than {path} holds, so a chain, a data file or some "
                     "code has changed. Add --overwrite to replace them: the new evaluations are kept."
@@ -116,3 +120,8 @@ def _code() -> bytes:
     """A checksum of the post-processor, which can change while its version does not."""
     sources = sorted(Path(__file__).parents[1].glob("*/*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
+
+
+def _same(old: float, new: float | None) -> bool:
+    """But for rounding, which differs between processors."""
+    return new is not None and math.isclose(old, new, rel_tol=1e-6, abs_tol=1e-6)
