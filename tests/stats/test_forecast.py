@@ -42,6 +42,13 @@ def test_a_linear_model_gives_the_closed_form_from_a_tenth_of_a_bit_to_thirty(di
     assert result.gaussian_expected_bits == pytest.approx(exact.expected_bits, abs=0.05)
 
 
+def test_mocks_that_only_just_have_enough_draws_do_not_lower_the_gain():
+    """All rest on about 40. The gain is that of a flat prior, plus 0.903 σ nats for each of its edges."""
+    points, sigma = np.random.default_rng(0).random((8192, 1)), 1 / 800
+    exact = (1.806 * sigma - stats.norm(scale=sigma).entropy()) / np.log(2)
+    assert_agrees(forecast(points / sigma, points=points, log_prior=unit_box), exact, largest_error=0.01)
+
+
 def test_quantiles_are_those_of_chi_square():
     points = np.random.default_rng(1).standard_normal((20_000, 2))
     result = forecast(100 * points, points=points)

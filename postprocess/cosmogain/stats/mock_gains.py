@@ -15,8 +15,9 @@ from cosmogain.stats.predictive import Predictive
 
 _MOCKS = range(20, 50_001)
 _POOL = 32  # candidates for each mock
-# Effective samples of a mock's posterior: below the first it gets new draws, and few may be below the second.
+# Effective samples of a mock's posterior: below the first, new draws are made. Few may be below the second.
 _ENOUGH_SAMPLES, LEAST_SAMPLES, _MOST_THIN = 40, 5, 0.03
+_MARGIN = 3
 _TRIAL_MOCKS, _FEWEST_NEW, _MOST_NEW = 200, 48, 512
 # In nats. A mock is lost if its two estimates of ln Z differ by more than the first.
 _LOST_GAP, _MOST_GAP, _MOST_LOST = 3.0, 0.15, 0.01
@@ -57,10 +58,12 @@ def mock_gains(prior: Predictive, count: int, seed: int) -> MockGains:
     rng = np.random.default_rng(seed)
     truths, noise = _stratified(prior, count, rng)
     found = reweighted(prior.y, prior.log_weights, prior.y[truths] + noise, truths)
-    starved = np.flatnonzero(found.size < _ENOUGH_SAMPLES)
+    lacking = np.mean(found.size < _ENOUGH_SAMPLES)
     notes: tuple[str, ...] = ()
     bias, remedy = 0.0, "Give the draws' `points` too."
-    if prior.points is not None and (len(starved) > _MOST_LOST * count or not _is_resolved(found)):
+    if prior.points is not None and (lacking > _MOST_LOST or not _is_resolved(found)):
+        # A mock that only just has enough lies where chance put extra draws, so its D is too low.
+        starved = np.flatnonzero(found.size < _MARGIN * _ENOUGH_SAMPLES)
         try:
             narrow = narrow_mocks(prior, truths[starved], noise[starved], rng)
             found, notes = _refined(found, starved, narrow, rng), narrow.notes
