@@ -45,6 +45,11 @@ def test_units_names_and_order(clean, tmp_path, unit):
     assert fit(other) == pytest.approx(fit(clean), rel=1e-6)
 
 
+def test_square_brackets_in_a_name(clean, tmp_path):
+    (copy := tmp_path / "data [1].fits").write_bytes(clean.read_bytes())
+    assert (read_shear(copy).values == read_shear(clean).values).all()
+
+
 @pytest.mark.parametrize(("name", "edges"), [("a.sacc", "window"), ("a.fits", "tags"), ("a.hdf5", "window")])
 def test_sacc(clean, tmp_path, name, edges):
     assert fit(sacc_file(tmp_path / name, shuffled(), edges=edges)) == pytest.approx(fit(clean), rel=1e-6)

@@ -77,6 +77,10 @@ def test_every_quantity_against_camb(tmp_path, theory):
             "quantity,value,error\nH_0,73,1\nΩ_m,0.3,0.1",
         ),
         ("z,quantity,value,error\n0.5,H*rd,13500,150", "z,quantity,value,error,r_fid\n0.5,H,90,1,150"),
+        ("z,DM/rd,error\n0.5,13,0.1", 'z,DM,error,"r_d,fid"\n0.5,1950,15,150'),
+        ("z,DM/rd,error\n0.5,13,0.1", "z DM error r_drag_fiducial\n0.5 1950 15 150"),
+        ("z,H,error\n0.5,90,5", "z,H,sigma_stat,sigma_sys,sigma\n0.5,90,3,4,5"),
+        ("ombh2,error\n0.022,0.001", "ω_b,error\n0.022,0.001"),
     ],
 )
 def test_other_ways_to_write_a_table(tmp_path, clean, text):
@@ -102,6 +106,10 @@ def test_other_ways_to_write_a_table(tmp_path, clean, text):
         ("z,DM [Mpc/h],error\n0.5,1320,20", "'Mpc/h', but this value and its error must be in Mpc"),
         ("z,DM,error\n-,[Mpc/h],[Mpc/h]\n0.5,1320,20", "'Mpc/h'"),
         ("quantity,value,error\nomega_m,0.143,0.001", "omegam is about 0.315"),
+        ("quantity,value,error\nω_m,0.143,0.05", "Unknown quantity 'ω_m'"),
+        ("z,H,sigma,sigma_sys\n0.5,90,3,4", "the errors `sigma` and `sigma_sys`"),
+        ("z,H,sigma_H,sigma_H_sys,system\n0.5,90,3,4,a", "the errors `sigma_H` and `sigma_H_sys`"),
+        ("z,H,error,error_low\n0.5,90,3,4", "the errors `error` and `error_low`"),
         ("z,H,DM,error\n0.5,90,1950,20", "needs a column `quantity`"),
         ("z,H,err,sigma\n0.5,90,1,2", "err and sigma could each be the `error`"),
         ("z,quantity,error\n0.5,H,1", "no column `value`.*`forecast: true`"),

@@ -68,7 +68,8 @@ class Probe(StopsClearly, Likelihood):
         except InputError as error:
             raise stop(self.get_name(), error) from None
         if math.isnan(logp) or logp == math.inf:
-            raise stop(self.get_name(), f"ln L is {logp} at {dict(self.provider.params)}.")
+            point = ", ".join(f"{name} = {value}" for name, value in self.provider.params.items())
+            raise stop(self.get_name(), f"ln L is {logp} at {point}.")
 
     @classmethod
     def get_bibtex(cls) -> str | None:

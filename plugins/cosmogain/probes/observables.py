@@ -69,7 +69,8 @@ _SPELLINGS = {
 
 
 def _plain(text: str) -> str:
-    text = unicodedata.normalize("NFKC", text).lower()
+    # The small letter is the physical density: ω_m = Ω_m h².
+    text = re.sub(r"ω(.+?)(\s*h\W?2)?$", r"Ω\1h2", unicodedata.normalize("NFKC", text)).lower()
     for pattern, replacement in _SPELLINGS.items():
         text = re.sub(pattern, replacement, text)
     return text

@@ -20,8 +20,11 @@ _MOST_REDSHIFT = 1e4
 # Generous for one row and for one entry of a matrix. A larger file is refused unread.
 _ROW_BYTES, _ENTRY_BYTES = 400, 40
 _ERROR = "(?:1?(?:sigma|σ)|err(?:or)?|uncertainty|sd|std)"
+_SIDE = "(?:[-+]|low?|lower|minus|down|hi|high|up|upper|plus)"
 _HEADINGS = {"z": "z|redshift|zeff", "quantity": "quantity|observable", "value": "value|mean|measurement"}
-_HEADINGS |= {"error": _ERROR, "r_fid": "r(?:d|s)?fid", "unit": "units?"}
+_HEADINGS |= {"error": _ERROR, "r_fid": "r(?:d|s|drag)?fid(?:ucial)?", "unit": "units?"}
+# Beside `error`, such a column leaves it unclear whether that is the whole error.
+_OTHER_ERROR = re.compile(rf".*sys(?!tem(?!atic)).*|{_ERROR}.*{_SIDE}|{_SIDE}{_ERROR}")
 _NO_UNIT = re.compile(r"[-–1]?|none|dimensionless|r_?(d|s|drag)|(1 ?(σ|sigma)|68 ?%( ?cl)?)")
 _OVER_H = re.compile(r"Mpc ?/ ?h\b|h ?\^?\{?[-⁻−][1¹]\}? ?Mpc")
 _WITH_RDRAG = {ratio.removesuffix("/rd"): ratio for ratio in BAO_RATIOS} | {"H": "H*rd"}
@@ -55,6 +58,8 @@ def read_measurements(
     _require_units(table, columns, written, units)
 
     typical = observables.typical()
+    if forecast and "value" in columns and not any(table.text(columns["value"])):
+        del columns["value"]
     if "value" not in columns and not forecast:
         advice = "" if bao else " For a survey that has no data yet, set `forecast: true`."
         raise InputError(f"{path} has no column `value`. Its columns are: {', '.join(table.names)}.{advice}")
@@ -81,13 +86,16 @@ def _split_unit(text: str) -> tuple[str, str]:
     return (match[1], match[2].strip()) if match else (text, "")
 
 
+def _plain(heading: str) -> str:
+    return re.sub(r"[\s_,.^{}$\\]", "", _split_unit(heading)[0].lower())
+
+
 def _columns(table: Table) -> tuple[dict[str, str], list[str]]:
     """The column that plays each part, and each row's quantity as it is written."""
     bare = {name: _split_unit(name)[0] for name in table.names}
+    plain = {name: _plain(name) for name in table.names}
     found = {
-        role: [
-            name for name in table.names if re.fullmatch(pattern, re.sub(r"[\s_]", "", bare[name].lower()))
-        ]
+        role: [name for name in table.names if re.fullmatch(pattern, plain[name])]
         for role, pattern in _HEADINGS.items()
     }
     if not found["quantity"]:
@@ -166,6 +174,7 @@ def _with_errors(table: Table, columns: dict[str, str], values: Array, path: Pat
     if path is None:
         if errors is None:
             raise InputError(f"{table.path} has no column `error`. Add one, or name a `covariance` file.")
+        _require_whole_error(table, columns["error"])
         return GaussianData(values, errors=errors, source=table.path)
     if path.stat().st_size > _ENTRY_BYTES * len(table) ** 2 + 1e6:
         raise InputError(
@@ -180,6 +189,16 @@ def _with_errors(table: Table, columns: dict[str, str], values: Array, path: Pat
     if errors is None and len(table) > 1 and (data.errors == 1).all():
         raise InputError(f"{path} has ones on its diagonal, like a correlation matrix. Give the covariance.")
     return data
+
+
+def _require_whole_error(table: Table, error: str) -> None:
+    others = [name for name in table.names if _OTHER_ERROR.fullmatch(_plain(name))]
+    # With its statistical part listed too, the error is the total.
+    if others and not any(re.search("stat(?!us)", _plain(name)) for name in table.names):
+        raise InputError(
+            f"{table.path} has the errors `{error}` and `{others[0]}`, and only one column can be used. "
+            f"Put the whole, symmetric error in `{error}`, and remove or rename `{others[0]}`."
+        )
 
 
 def _require_plausible(

@@ -2,7 +2,10 @@
 
 import math
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -24,7 +27,7 @@ def read_shear(path: Path) -> ShearData:
     import fitsio
 
     try:
-        with fitsio.FITS(str(path)) as file:
+        with _plainly_named(path) as name, fitsio.FITS(name) as file:
             tables = [_Table(path, hdu) for hdu in file]
             if not any("SACCTYPE" in table.header for table in tables):
                 return _read(path, tables)
@@ -34,6 +37,16 @@ def read_shear(path: Path) -> ShearData:
         if not h5py.is_hdf5(path):
             raise InputError(f"{path} is truncated, or is neither FITS nor HDF5.") from None
     return read_sacc(path)
+
+
+@contextmanager
+def _plainly_named(path: Path) -> Iterator[str]:
+    """CFITSIO takes what stands in square brackets for a filter, and not for part of the name."""
+    with TemporaryDirectory() as folder:
+        if "[" in str(path):
+            (link := Path(folder, "shear.fits")).symlink_to(path.resolve())
+            path = link
+        yield str(path)
 
 
 class _Table:
