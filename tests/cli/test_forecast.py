@@ -93,3 +93,16 @@ def test_ranges_free_the_parameters_that_the_prior_lacks():
 def test_bad_input(arguments, message):
     with pytest.raises(InputError, match=message):
         command("wmap9", *arguments)
+
+
+def test_an_empty_column_of_values_and_no_word_of_noiseless_data(tmp_path):
+    (tmp_path / "survey.csv").write_text("z,quantity,value,error\n0,H,,2\n")
+    printed = command("wmap9", tmp_path / "survey.csv", "-p", "mnu=0.1", *QUICK)
+    assert "in lcdm, with mnu=0.1" in printed
+    assert "expected gain" in printed
+    assert "without noise" not in printed
+
+
+def test_a_missing_range_is_asked_for_as_an_option():
+    with pytest.raises(InputError, match=r"a range: --param wa=LOW:HIGH$"):
+        command("planck2018", "BAO", "--model", "w0wa", "-p", "w=-2:0")

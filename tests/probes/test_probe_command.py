@@ -93,9 +93,11 @@ def test_check_takes_options_and_gives_a_status():
         (["pathlib.Path"], "not a cobaya likelihood"),
         (["BAO", "-o", "desi_dr2"], "NAME=VALUE"),
         (["BAO", "-o", "tabel=x"], "did you mean 'table'"),
-        (["BAO", "-p", "w=[1"], "not valid YAML"),
-        (["BAO", "-p", "w=steep"], "a number, or a range"),
-        (["BAO", "-p", "w=[-1,-2]"], "a number, or a range"),
+        (["BAO", "-p", "w=[1"], "--param takes"),
+        (["BAO", "-o", "dataset=[1"], "not valid YAML"),
+        (["BAO", "-p", "w=-inf:0"], "--param takes"),
+        (["BAO", "-p", "w=steep"], "--param takes"),
+        (["BAO", "-p", "w=[-1,-2]"], "--param takes"),
     ],
 )
 def test_check_refuses(arguments, message):

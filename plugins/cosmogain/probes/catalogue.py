@@ -21,6 +21,17 @@ class Entry(NamedTuple):
     """For each setting of an option that picks other data, its citations."""
 
 
+def short_names() -> list[str]:
+    classes = {name: getattr(probes, name) for name in sorted(probes.__all__, key=str.lower)}
+    return [name for name, c in classes.items() if issubclass(c, Probe) and c is not probes.GaussianProbe]
+
+
+def full_name(name: str) -> str | None:
+    """Of one of our probes, from its own in any letter case."""
+    short = name.removeprefix("cosmogain.probes.").lower()
+    return next((f"cosmogain.probes.{known}" for known in short_names() if known.lower() == short), None)
+
+
 def catalogue() -> Iterator[Entry]:
     choices = {
         "BAO": {f"dataset: {name}": published(name).cites for name in load_figures("bao")["sets"]},
@@ -28,10 +39,9 @@ def catalogue() -> Iterator[Entry]:
             f"source: {name}": found["cites"] for name, found in load_figures("posteriors").items()
         },
     }
-    for name in sorted(probes.__all__, key=str.lower):
+    for name in short_names():
         probe = getattr(probes, name)
-        if issubclass(probe, Probe) and probe is not probes.GaussianProbe:
-            summary = " ".join(inspect.cleandoc(probe.__doc__ or "").partition("\n\n")[0].split())
-            offered = {choice: in_brief(entries(keys)) for choice, keys in choices.get(name, {}).items()}
-            cited = [] if offered else in_brief(probe.get_bibtex() or "")
-            yield Entry(name, re.sub(r" \\cite\{.*?\}", "", summary), cited, probe._data_sets, offered)
+        summary = " ".join(inspect.cleandoc(probe.__doc__ or "").partition("\n\n")[0].split())
+        offered = {choice: in_brief(entries(keys)) for choice, keys in choices.get(name, {}).items()}
+        cited = [] if offered else in_brief(probe.get_bibtex() or "")
+        yield Entry(name, re.sub(r" \\cite\{.*?\}", "", summary), cited, probe._data_sets, offered)

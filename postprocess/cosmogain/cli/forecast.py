@@ -1,15 +1,14 @@
 """`cosmogain forecast`."""
 
-import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from cosmogain.cli.options import Json, Seed, parse_settings
-from cosmogain.common.errors import InputError
+from cosmogain.cli.options import Json, Params, Seed, Settings, parse_params, parse_settings
+from cosmogain.common.errors import InputError, unknown
 from cosmogain.common.files import to_json
 
 
@@ -24,20 +23,8 @@ def forecast(
     covariance: Annotated[
         str | None, Option(metavar="FILE", help="The covariance of the table's rows, in place of errors.")
     ] = None,
-    option: Annotated[
-        list[str] | None,
-        Option("--option", "-o", metavar="KEY=VALUE", help="An option of the probe. Repeat it for more."),
-    ] = None,
-    param: Annotated[
-        list[str] | None,
-        Option(
-            "--param",
-            "-p",
-            metavar="NAME=X",
-            help="Fix a parameter (X is a number), or give it a flat prior (LOW:HIGH) or a Gaussian one "
-            "(MEAN+-SD). Repeat it for more.",
-        ),
-    ] = None,
+    option: Settings = None,
+    param: Params = None,
     theory: Annotated[str | None, Option(metavar="CLASS", help="A cobaya theory in place of Fast.")] = None,
     draws: Annotated[int, Option(metavar="N", help="Evaluations of the probe.")] = 8192,
     mocks: Annotated[int, Option(metavar="N", help="Mock data sets.")] = 2000,
@@ -45,40 +32,24 @@ def forecast(
     json: Json = False,
 ) -> None:
     """How many bits PROBE is expected to add to PRIOR, before any data exist."""
+    from cosmogain.probes.catalogue import full_name, short_names
     from cosmogain.report.forecast import describe
     from cosmogain.study.forecast import run_forecast
 
-    sys.path.insert(0, str(Path.cwd()))  # as cobaya-run does
+    is_file = Path(probe).expanduser().is_file()
+    if not (is_file or "." in probe or full_name(probe)):
+        raise InputError(f"There is no file {probe}. {unknown('probe', probe, short_names())}")
     options = parse_settings(option) | ({"covariance": covariance} if covariance else {})
     result = run_forecast(
         prior,
-        probe,
+        probe if is_file else full_name(probe) or probe,
         model=model,
         options=options,
-        params=dict(map(_param, param or ())),
+        params=parse_params(param),
         theory=theory,
         n_draws=draws,
         n_mocks=mocks,
         seed=seed,
     )
     asked = {"prior": prior, "probe": probe, "model": model}
-    typer.echo(to_json(asked | asdict(result)) if json else describe(result, **asked))
-
-
-def _param(text: str) -> tuple[str, Any]:
-    name, _, value = text.replace("±", "+-").partition("=")
-    value = value.strip("[ ]").replace(",", ":") if "[" in value else value  # as `probe check` takes a range
-    try:
-        if "+-" in value:
-            mean, sd = map(float, value.split("+-"))
-            if sd > 0:
-                return name.strip(), {"prior": {"dist": "norm", "loc": mean, "scale": sd}}
-        elif ":" in value:
-            low, high = map(float, value.split(":"))
-            if low < high:
-                return name.strip(), {"prior": {"min": low, "max": high}}
-        else:
-            return name.strip(), float(value)
-    except ValueError:
-        pass
-    raise InputError(f"--param takes such as mnu=0.06, wa=-3:2 or calibration=1+-0.01, not {text!r}.")
+    typer.echo(to_json(asked | asdict(result)) if json else describe(result, param or (), **asked))

@@ -1,5 +1,6 @@
 """The options that several commands share."""
 
+import math
 from typing import Annotated, Any
 
 from typer import Option
@@ -20,6 +21,22 @@ Evaluate = Annotated[
 ]
 Seed = Annotated[int, Option(min=0, help="The seed of the random draws.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Settings = Annotated[
+    list[str] | None,
+    Option(
+        "--option", "-o", metavar="NAME=VALUE", help="An option of the probe, in YAML. Repeat it for more."
+    ),
+]
+Params = Annotated[
+    list[str] | None,
+    Option(
+        "--param",
+        "-p",
+        metavar="NAME=X",
+        help="Fix a parameter (X is a number), or give it a flat prior (LOW:HIGH) or a Gaussian one "
+        "(MEAN+-SD). Repeat it for more.",
+    ),
+]
 
 
 def parse_box(text: str | None) -> dict[str, tuple[float, float]]:
@@ -58,3 +75,27 @@ def parse_settings(pairs: list[str] | None) -> dict[str, Any]:
         except InputSyntaxError:
             raise InputError(f"The value in {pair!r} is not valid YAML.") from None
     return settings
+
+
+def parse_params(pairs: list[str] | None) -> dict[str, Any]:
+    """As a cobaya `params` block."""
+    return dict(map(_param, pairs or ()))
+
+
+def _param(text: str) -> tuple[str, Any]:
+    name, _, value = (part.strip() for part in text.replace("±", "+-").partition("="))
+    if value.startswith("[") and value.endswith("]"):
+        value = value[1:-1].replace(",", ":")
+    separator = "+-" if "+-" in value else ":"
+    try:
+        numbers = [float(word) for word in value.split(separator)]
+    except ValueError:
+        numbers = []
+    match numbers if all(map(math.isfinite, numbers)) else []:
+        case [fixed]:
+            return name, fixed
+        case [low, high] if separator == ":" and low < high:
+            return name, {"prior": {"min": low, "max": high}}
+        case [mean, sd] if separator == "+-" and sd > 0:
+            return name, {"prior": {"dist": "norm", "loc": mean, "scale": sd}}
+    raise InputError(f"--param takes such as mnu=0.06, wa=-3:2 or calibration=1+-0.01, not {text!r}.")

@@ -1,12 +1,12 @@
 """`cosmogain probe`."""
 
-import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
+from cosmogain.cli.options import Params, Settings, parse_params, parse_settings
 from cosmogain.common.errors import InputError, unknown
 
 app = typer.Typer(help="List, start and check probes.", no_args_is_help=True, rich_markup_mode=None)
@@ -41,25 +41,16 @@ def check(
     name: Annotated[
         str, Argument(metavar="CLASS", help="One of ours, such as BAO, or any cobaya likelihood's full name.")
     ],
-    option: Annotated[
-        list[str] | None,
-        Option("--option", "-o", metavar="NAME=VALUE", help="An option of the class, in YAML."),
-    ] = None,
-    param: Annotated[
-        list[str] | None,
-        Option(
-            "--param", "-p", metavar="NAME=VALUE", help="A parameter's value, or its range as [low,high]."
-        ),
-    ] = None,
+    option: Settings = None,
+    param: Params = None,
 ) -> None:
     """Evaluate a probe, compare Fast with camb, fit mock data, and time it."""
     from cosmogain.probes.check import check_probe
     from cosmogain.report.text import one_line, paragraph
 
-    sys.path.insert(0, str(Path.cwd()))  # as cobaya-run does
-    params = {key: _param(key, value) for key, value in _settings(param).items()}
+    params = parse_params(param)
     failed = False
-    for finding in check_probe({**_settings(option), "class": _full_name(name)}, params):
+    for finding in check_probe({**parse_settings(option), "class": _full_name(name)}, params):
         typer.echo(paragraph(one_line(finding.detail), f"{finding.check:<15}{finding.status:<9}"))
         failed |= finding.status == "FAILED"
     raise typer.Exit(int(failed))
@@ -69,43 +60,17 @@ def _full_name(name: str) -> str:
     from cobaya.component import ComponentNotFoundError, get_component_class
     from cobaya.likelihood import is_LikelihoodInterface
 
-    from cosmogain import probes
+    from cosmogain.probes.catalogue import full_name, short_names
 
-    ours = {known.lower(): known for known in probes.__all__ if not known.startswith("Gaussian")}
-    short = name.removeprefix("cosmogain.probes.")
-    if short.lower() in ours:
-        return f"cosmogain.probes.{ours[short.lower()]}"
+    if ours := full_name(name):
+        return ours
     try:
         found = get_component_class(name, not_found_level="debug")
     except ComponentNotFoundError:
         raise InputError(
-            f"{unknown('probe', short, ours.values())} Your own is named module.Class, and must be installed "
+            f"{unknown('probe', name, short_names())} Your own is named module.Class, and must be installed "
             "or in this folder."
         ) from None
     if not is_LikelihoodInterface(found):
         raise InputError(f"{name} is not a cobaya likelihood class.")
     return name
-
-
-def _param(name: str, value: Any) -> Any:
-    match value:
-        case int() | float():
-            return value
-        case [int() | float() as low, int() | float() as high] if low < high:
-            return {"prior": {"min": low, "max": high}}
-    raise InputError(f"The parameter {name} is a number, or a range [low,high], not {value!r}.")
-
-
-def _settings(pairs: list[str] | None) -> dict[str, Any]:
-    from cobaya.yaml import InputSyntaxError, yaml_load
-
-    settings = {}
-    for pair in pairs or ():
-        key, equals, text = pair.partition("=")
-        if not equals:
-            raise InputError(f"Expected NAME=VALUE, but got {pair!r}.")
-        try:
-            settings[key.strip()] = yaml_load(f"value: {text}")["value"]
-        except InputSyntaxError:
-            raise InputError(f"The value in {pair!r} is not valid YAML.") from None
-    return settings

@@ -1,11 +1,14 @@
 """The printed answer of `cosmogain forecast`."""
 
+from collections.abc import Sequence
+
 from cosmogain.report.text import bits, bullets, paragraph, printable, table
 from cosmogain.stats import Forecast
 
 
-def describe(result: Forecast, prior: str, probe: str, model: str) -> str:
-    sections = [f"Forecast for {probe}, added to {prior} in {model}\n{_gain(result)}"]
+def describe(result: Forecast, params: Sequence[str], prior: str, probe: str, model: str) -> str:
+    changes = f", with {', '.join(params)}" if params else ""
+    sections = [f"Forecast for {probe}, added to {prior} in {model}{changes}\n{_gain(result)}"]
     if result.gaussian_expected_bits is not None:
         sections.append(
             paragraph(

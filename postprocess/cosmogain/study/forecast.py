@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from cosmogain import probes
 from cosmogain.chains.names import COSMOLOGICAL
 from cosmogain.common.arrays import Array
-from cosmogain.common.errors import InputError, unknown
+from cosmogain.common.errors import InputError
 from cosmogain.stats import Forecast, forecast
 from cosmogain.stats.estimate import NoEstimate
 from cosmogain.stats.fences import cut_prior
@@ -20,13 +19,13 @@ from cosmogain.stats.forecast_nuisance import marginalised
 from cosmogain.stats.mock_gains import check_count
 from cosmogain.study.evaluator import Evaluator, independent_models
 from cosmogain.study.space import Space
-from cosmogain.study.spec import Block, parse_study
+from cosmogain.study.spec import Block, Study, parse_study
 from cosmogain.study.targets import Target, Targets
 
 _DRAWS = range(1024, 262_145)
 _FIRST_DRAWS, _NUISANCE_DRAWS = 64, 512
 _PROBE = "the probe"
-_NOT_CLASSES = ("", ".txt", ".csv", ".tsv", ".dat", ".xlsx")
+_NOT_CLASSES = (".txt", ".csv", ".tsv", ".dat", ".xlsx")
 
 
 def run_forecast(
@@ -59,7 +58,7 @@ def run_forecast(
             "seed": seed,
         }
     )
-    target = Targets(study).update(replace(study.models[0], params=params or {}), fspath(prior), [_PROBE])
+    target = _target(study, fspath(prior), params or {})
     with independent_models():
         evaluator = Evaluator(target.info)
         if unused := [name for name in params or () if name in evaluator.unused]:
@@ -79,15 +78,24 @@ def _likelihood(probe: str | PathLike[str] | type) -> Block:
     if isinstance(probe, type):
         return {"external": probe}
     name = fspath(probe)
-    built_in = {known.lower(): known for known in probes.__all__}
     if Path(name).expanduser().is_file():
-        return {"class": "cosmogain.probes.Table", "table": name, "forecast": True}
-    if name.lower() in built_in:
-        return {"class": f"cosmogain.probes.{built_in[name.lower()]}"}
-    is_class = all(map(str.isidentifier, name.split("."))) and Path(name).suffix.lower() not in _NOT_CLASSES
-    if not is_class:
-        raise InputError(f"There is no file {name}. {unknown('probe', name, built_in.values())}")
-    return {"class": name}
+        return {"class": "cosmogain.probes.Table", "table": name, "forecast": True, "mock": False}
+    if not all(map(str.isidentifier, name.split("."))) or Path(name).suffix.lower() in _NOT_CLASSES:
+        raise InputError(f"There is no file {name}.")
+    return {"class": name if "." in name else f"cosmogain.probes.{name}"}
+
+
+def _target(study: Study, prior: str, params: Block) -> Target:
+    model = replace(study.models[0], params=params)
+    try:
+        return Targets(study).update(model, prior, [_PROBE])
+    except InputError as error:
+        # The advice on a missing range shows a study file, which a forecast does not have.
+        refusal, advises, _ = str(error).partition(" a range: ")
+        if not advises:
+            raise
+        ranges = (f"--param {name}=LOW:HIGH" for name in model.frees if name not in params)
+        raise InputError(f"{refusal.replace('study', 'forecast')} a range: {' '.join(ranges)}") from None
 
 
 def _forecast(
