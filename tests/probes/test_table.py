@@ -70,6 +70,7 @@ def test_every_quantity_against_camb(tmp_path, theory):
             "f_sigma8\t0.8\t0.44\t0.01\t150\tc\nS8\t\t0.8\t0.015\t\td",
         ),
         (RATES, "# z H(z) sigma_H\n0.5 90.1 1.2\n1.5 160 8\n"),
+        (RATES, "Z,H(Z),SIGMA_H\n0.5,90.1,1.2\n1.5,160,8\n"),
         (RATES, "z,H [km s^-1 Mpc^-1],H_err [km/s/Mpc]\n0.5,90.1,1.2\n1.5,160,8\n"),
         (RATES, "z,quantity,value,error,unit\n0.5,H,90.1,1.2,km/s/Mpc\n1.5,H,160,8,\n"),
         (

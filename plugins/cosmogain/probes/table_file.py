@@ -82,7 +82,7 @@ def _read(path: Path, most: int) -> Table:
 
 
 def _split_unit(text: str) -> tuple[str, str]:
-    match = re.fullmatch(r"(.+?)\s*[\[(](?!z\))(.*)[\])]", text.strip())
+    match = re.fullmatch(r"(.+?)\s*[\[(](?![zZ]\))(.*)[\])]", text.strip())
     return (match[1], match[2].strip()) if match else (text, "")
 
 
