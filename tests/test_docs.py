@@ -1,0 +1,274 @@
+"""The docs: every block runs as printed, every link resolves, and what they list is what the code has."""
+
+import ast
+import importlib
+import inspect
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+from cosmologies import run
+from doc_blocks import ROOT, Block, Reader, blocks, launched, prose
+from probes.shear_files import survey, two_point
+from typer.main import get_command
+
+from cosmogain.cli.main import app
+from cosmogain.study.spec import built_in_studies, read_study
+
+PAGES = {
+    path.relative_to(ROOT).as_posix(): path.read_text(encoding="utf-8")
+    for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+}
+PUBLIC = ("chains", "stats", "study", "probes", "theory", "samplers")
+
+
+def options_in(words):
+    return {word.partition("=")[0] for word in words if re.match(r"--?[a-z]", word)}
+
+
+def has_its_options(words):
+    command, rest = get_command(app), words[1:]
+    while hasattr(command, "commands") and rest and re.fullmatch("[a-z]+", rest[0]):
+        command = command.commands[rest.pop(0)]
+    assert options_in(rest) <= {"--help", *(name for param in command.params for name in param.opts)}, words
+
+
+def is_a_study(words):
+    has_its_options(words)
+    read_study(words[2])
+
+
+def is_a_script(words):
+    """Its options, and the names of its parts, stand in its source."""
+    source = (ROOT / words[1]).read_text(encoding="utf-8")
+    if words[1].endswith(".py"):
+        ast.parse(source)
+    else:
+        subprocess.run(["bash", "-n", ROOT / words[1]], check=True)
+        words = words[:2]
+    for word in options_in(words) | {word for word in words[2:3] if re.fullmatch("[a-z]+", word)}:
+        assert word.lstrip("-") in source, words
+
+
+def has_its_extras(words):
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+    for listed in re.findall(r"\[(.*?)\]", " ".join(words)):
+        assert set(listed.split(",")) <= extras.keys(), words
+
+
+def has_its_files(words):
+    assert all((ROOT / word).exists() for word in words if word.startswith(("tests/", ".ci/"))), words
+
+
+# The commands that are too costly to run here, and what is checked of them instead.
+NOT_RUN = {
+    rf"cosmogain study ({'|'.join(built_in_studies())})( |$)": is_a_study,
+    r"(python|sbatch) scripts/": is_a_script,
+    r"pip install ": has_its_extras,
+    r"(python3 -m venv |pytest|ruff |mypy|\.ci/run)": has_its_files,
+}
+# The scripts that also run in a reduced form.
+REDUCED = {
+    "benchmark_evidence.py": "chains --dims 6 --runs 1",
+    "benchmark_forecast.py": "--draws 8000",
+    "benchmark_reading.py": "--rows 2000 --columns 10",
+    "benchmark_sizes.py": "table:30",
+}
+
+
+def stand_in(words):
+    check = next((check for start, check in NOT_RUN.items() if re.match(start, " ".join(words))), None)
+    if check:
+        check(words)
+    return check is not None
+
+
+@pytest.fixture
+def reader(request, tmp_path, monkeypatch):
+    """In an empty folder, and unable to download: with COSMOGAIN_DATA set, a run only reads."""
+    folder = os.environ.get("COSMOGAIN_DATA") or tmp_path / "absent"
+    monkeypatch.setenv("COSMOGAIN_DATA", str(Path(folder).resolve()))
+    monkeypatch.chdir(tmp_path)
+    return Reader(lambda: request.getfixturevalue("real_data"), stand_in)
+
+
+def supply(block, request):
+    """What an example takes its reader to have."""
+    if "yaml_runs/" in block.text and not Path("yaml_runs").exists():
+        Path("yaml_runs").symlink_to(ROOT / "yaml_runs")
+    if "my_survey.fits" in block.text:
+        two_point(Path("my_survey.fits"), survey())
+    if "sn.union3" in block.text and not Path("packages").exists():
+        from cobaya.likelihoods.sn.union3 import Union3
+
+        source, installed = request.getfixturevalue("real_data") / "union3", Path("packages/data/sn_data")
+        shutil.copytree(source, installed / "Union3", copy_function=shutil.copyfile)
+        (installed / "Union3").chmod(0o755)
+        (installed / "version.dat").write_text(Union3.install_options["github_release"])
+        request.getfixturevalue("monkeypatch").setenv("COBAYA_PACKAGES_PATH", str(Path("packages").resolve()))
+
+
+def updates(study):
+    return {
+        row["probe"]: row for row in json.loads(Path("results", study, "results.json").read_text())["updates"]
+    }
+
+
+def new_probes_gain(printed):
+    assert printed.count("  ok  ") == 8 and "mock data, with noise" in printed
+    table, rows = updates("table")["my survey"], updates("class")
+    assert table["bits"] > 0.2 and table["bits"] == pytest.approx(table["gaussian_bits"], abs=0.1)
+    assert rows["lenses"]["expected_bits"] > rows["first two"]["expected_bits"] > 0
+    assert rows["mock"]["bits"] != rows["lenses"]["bits"]
+
+
+def the_new_package_works(printed):
+    here = Path.cwd()
+    package, site = here / "my-survey", str(here / "site")
+    assert "my_survey.MySurvey" in printed
+    assert "2 passed" in run("pytest", "-q", cwd=package).stdout
+    built = run("python", "-m", "build", "--wheel", "--no-isolation", "--outdir", here, cwd=package)
+    assert built.returncode == 0, built.stderr
+    shutil.unpack_archive(next(here.glob("*.whl")), site, "zip")
+    checked = run("cosmogain", "probe", "check", "my_survey.MySurvey", cwd=here, PYTHONPATH=site)
+    assert checked.returncode == 0 and checked.stdout.count("  ok  ") == 4
+    assert run("cosmogain", "study", package / "study.yaml", cwd=here, PYTHONPATH=site).returncode == 0
+
+
+def cobayas_likelihood_gains_what_ours_does(_):
+    Path("ours.yaml").write_text("priors: [planck2018]\nprobes: [cosmogain.probes.Union3]")
+    (ours,) = json.loads(run("cosmogain", "study", "ours.yaml", "--json", cwd=".").stdout)["updates"]
+    theirs = updates("cobaya")["sn.union3"]
+    assert theirs["bits_err"] < 0.05
+    assert theirs["bits"] == pytest.approx(ours["bits"], abs=4 * theirs["bits_err"] + 4 * ours["bits_err"])
+
+
+# What is checked of the results, once a block has run this command.
+AFTERWARDS = {
+    "cosmogain study class.yaml": new_probes_gain,
+    "cosmogain probe new MySurvey": the_new_package_works,
+    "cosmogain study cobaya.yaml": cobayas_likelihood_gains_what_ours_does,
+}
+
+
+@pytest.mark.parametrize("page", [page for page, text in PAGES.items() if any(blocks(text))])
+def test_the_blocks_run(page, reader, request):
+    found = list(blocks(PAGES[page]))
+    for done, block in enumerate(found, 1):
+        supply(block, request)
+        reader.follow(block, "".join(later.text for later in found[done:]))
+        for command, check in AFTERWARDS.items():
+            if command in block.text:
+                check(reader.printed)
+
+
+def test_the_checks_of_results_belong_to_a_page():
+    assert all(f"$ {command}\n" in "".join(PAGES.values()) for command in AFTERWARDS)
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        Block("toml", "a = 1", None),
+        Block("", "cosmogain --help", None),
+        Block("text", "z, value", "unused.csv"),
+        Block("text", "Never printed", None),
+        Block("yaml", "sampler: mcmc", None),
+        Block("sh", "make docs", None),
+        Block("console", "$ cosmogain study headline --no-such-option", None),
+        Block("console", "$ python scripts/benchmark_evidence.py nonesuch", None),
+        Block("python", "raise SystemExit(1)", None),
+    ],
+    ids=lambda block: block.text,
+)
+def test_a_wrong_or_unknown_block_fails(block, reader):
+    with pytest.raises((AssertionError, pytest.fail.Exception)):
+        reader.follow(block, "")
+
+
+@pytest.mark.parametrize("script", REDUCED)
+def test_a_script_runs_in_its_reduced_form(script, reader):
+    reader.execute(["python", str(ROOT / "scripts" / script), *REDUCED[script].split()])
+    assert re.search(r"\d\.\d", reader.printed)
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_the_commands_and_files_in_the_text_exist(page):
+    text = prose(PAGES[page])
+    assert not re.search(r"\n\n {4}|```|~~~", text), "Code goes in a fenced block."
+    for span in re.findall(r"`([^`]+)`", text):
+        words, _ = launched(shlex.split(span) if span.count('"') == 2 and "'" not in span else span.split())
+        if stand_in(words):
+            continue
+        if words[0] == "cosmogain":
+            has_its_options(words)
+        elif words[0].startswith("cobaya-"):
+            assert Path(sys.executable).with_name(words[0]).exists(), span
+        for path in (word for word in words if re.fullmatch(r"[a-z_]+/[\w*/]+\.(py|yaml|npz|toml)", word)):
+            assert any(ROOT.glob(path)) or any(ROOT.glob(f"p*/cosmogain/{path}")), span
+
+
+def anchors(text):
+    """As GitHub makes them."""
+    headings = re.findall(r"^#+ (.*)", prose(text), flags=re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_the_links_resolve(page):
+    for link in re.findall(r"\]\((?!https?:)([^)]*)\)", prose(PAGES[page])):
+        name, _, anchor = link.partition("#")
+        target = (ROOT / page).parent / name if name else ROOT / page
+        assert target.exists(), link
+        assert not anchor or anchor in anchors(target.read_text(encoding="utf-8")), link
+
+
+def test_the_readme_lists_every_page():
+    assert [
+        page for page in PAGES if page.startswith("docs/") and f"({page})" not in PAGES["README.md"]
+    ] == []
+
+
+def as_documented(function):
+    bare = [p.replace(annotation=p.empty) for p in inspect.signature(function).parameters.values()]
+    return str(inspect.Signature(bare)).replace("'", '"')
+
+
+@pytest.mark.parametrize("package", PUBLIC)
+def test_the_api_page_has_each_public_name_and_its_signature(package):
+    (section,) = (part for part in PAGES["docs/api.md"].split("\n## ") if f"\n`cosmogain.{package}`" in part)
+    cells = " ".join(re.findall(r"^\| (`.*?) \|", section, flags=re.MULTILINE))
+    listed = dict(re.findall(r"`([\w.]+)([^`]*)`", cells))
+    exported = importlib.import_module(f"cosmogain.{package}").__all__
+    assert {name for name in listed if "." not in name} == set(exported)
+    for path, signature in listed.items():
+        module, _, name = f"cosmogain.{package}.{path}".rpartition(".")
+        found = getattr(importlib.import_module(module), name)
+        if signature or inspect.isfunction(found):
+            assert signature == as_documented(found), path
+
+
+def leaves(command):
+    groups = getattr(command, "commands", {}).values()
+    return [leaf for member in groups for leaf in leaves(member)] or [command]
+
+
+def test_every_option_is_documented():
+    from cobaya.component import CobayaComponent
+
+    options = {param.opts[0] for leaf in leaves(get_command(app)) for param in leaf.params}
+    options = {option for option in options if option.startswith("-")}
+    for module in (importlib.import_module(f"cosmogain.{package}") for package in PUBLIC):
+        for found in (getattr(module, name) for name in module.__all__):
+            if inspect.isclass(found) and issubclass(found, CobayaComponent):
+                options |= found.get_defaults().keys()
+    cobayas = {"speed", "type", "version", "renames", "sampler_type", "supports_periodic_params"}
+    text = "".join(PAGES.values())
+    assert {name for name in options - cobayas if not re.search(rf"`{name}\b", text)} == set()
