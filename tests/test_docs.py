@@ -78,6 +78,7 @@ NOT_RUN = {
 REDUCED = {
     "benchmark_evidence.py": "chains --dims 6 --runs 1",
     "benchmark_forecast.py": "--draws 8000",
+    "benchmark_likelihoods.py": "BAO",
     "benchmark_reading.py": "--rows 2000 --columns 10",
     "benchmark_sizes.py": "table:30",
 }
