@@ -200,7 +200,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=("chains", "nested", "shift", "routes"))
     parser.add_argument("folder", type=Path, nargs="?", default=Path())
-    parser.add_argument("--dims", type=int, nargs="+", default=[6, 27])
+    parser.add_argument("--dims", type=int, nargs="+", default=[6, 27], choices=range(6, 33), metavar="D")
     parser.add_argument("--runs", type=int, default=10)
     parser.add_argument("--seed", type=int, default=2016)
     parser.add_argument("--harmonic", metavar="PYTHON", help="an interpreter that has harmonic installed")

@@ -3,7 +3,7 @@
     [mpiexec -n 8] python scripts/cmb_posteriors.py CACHE
 
 Each CAMB run and each finished posterior is kept in the folder CACHE, and a second start goes on from there.
-After a change to a likelihood or to the method, delete CACHE/posteriors. docs/cmb.md describes the method.
+After a change to a likelihood or to the method, delete CACHE/posteriors. docs/accuracy-cmb.md has the method.
 """
 
 import argparse
@@ -41,7 +41,7 @@ SOURCES: dict[str, tuple[Callable[[Path], SurrogateLikelihood], str]] = {
 METHOD = (
     "Lensed spectra (Takahashi's Halofit where lensing is non-linear) are polynomials fitted to CAMB. The "
     "posterior is importance sampled, with the nuisance parameter integrated out, and stored as a Gaussian "
-    "(lcdm) or as conditional Gaussians along the geometric degeneracy. See docs/cmb.md."
+    "(lcdm) or as conditional Gaussians along the geometric degeneracy. See docs/accuracy-cmb.md."
 )
 
 

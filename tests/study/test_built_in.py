@@ -55,7 +55,7 @@ def test_raveri2016(real_data, tmp_path):
     assert [(row["a"], row["b"]) for row in results["not_paired"]] == [("BAO", "RSD")]
     assert rows["CMB", "RSD"]["ln_c"] > rows["RSD", "JLA binned"]["ln_c"] > 0
     assert all(row["p_value"] > 0.05 for row in rows.values())
-    assert "bin" in " ".join(rows["RSD", "JLA binned"]["notes"])
+    assert "Binned JLA" in " ".join(rows["RSD", "JLA binned"]["notes"])
 
 
 def test_today_gives_the_des_collaborations_concordance(real_data, tmp_path):

@@ -76,7 +76,7 @@ def test_results_are_not_overwritten_unasked(tmp_path):
     with pytest.raises(InputError, match="--overwrite"):
         run_study(more, tmp_path)
     assert json.loads((tmp_path / "results.json").read_text()) == first
-    kept = {path: path.stat().st_mtime_ns for path in tmp_path.glob("pieces/*")}
+    kept = {path: path.stat().st_mtime_ns for path in tmp_path.glob("pieces/*.npz")}
     assert run_study(more, tmp_path, overwrite=True)["updates"][0] == first["updates"][0]
     assert kept == {path: path.stat().st_mtime_ns for path in kept}
 

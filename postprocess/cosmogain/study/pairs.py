@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from cosmogain.chains.names import EXTENSIONS
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.stats import Run, concordance
 from cosmogain.study.sampled import Sampled, ln_evidence
-from cosmogain.study.spec import EXTENSIONS, Study
+from cosmogain.study.spec import Study
 
 _MOST_OUTSIDE = 0.01
 

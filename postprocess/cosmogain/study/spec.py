@@ -6,13 +6,12 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from cosmogain.chains.names import EXTENSIONS
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.common.tables import open_text
 from cosmogain.data import load_figures
 
 Block = Mapping[str, Any]
-# The parameters that models free, and their values in flat ΛCDM.
-EXTENSIONS = {"omk": 0.0, "w": -1.0, "wa": 0.0}
 MOST_POSTERIORS = 2000
 _PART_KEYS = ("models", "priors", "probes", "replacements", "extensions", "box", "pairs")
 _KEYS = (

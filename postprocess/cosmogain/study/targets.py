@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from cosmogain.chains.names import EXTENSIONS
 from cosmogain.chains.stored import MODELS, StoredPosterior, stored_posterior
 from cosmogain.common.errors import InputError
-from cosmogain.study.spec import EXTENSIONS, Block, Model, Study, is_constant
+from cosmogain.study.spec import Block, Model, Study, is_constant
 
 # People sample the first of each; theories take the second.
 _CONVERSIONS = {
