@@ -49,6 +49,13 @@ def test_mocks_that_only_just_have_enough_draws_do_not_lower_the_gain():
     assert_agrees(forecast(points / sigma, points=points, log_prior=unit_box), exact, largest_error=0.01)
 
 
+def test_the_noise_of_each_mock_is_no_part_of_the_spread():
+    points = np.random.default_rng(14).standard_normal((8192, 8))
+    exact = closed_form(1.35 * np.eye(8), np.eye(8))
+    result = forecast(1.35 * points, points=points, log_prior=standard_normal, seed=6)
+    assert abs(result.sigma_bits - exact.sigma_bits) < 2.5 * result.sigma_bits_err < 0.15
+
+
 def test_quantiles_are_those_of_chi_square():
     points = np.random.default_rng(1).standard_normal((20_000, 2))
     result = forecast(100 * points, points=points)

@@ -33,6 +33,8 @@ class MockGains:
     """One over the number of independent candidates from which the mocks were taken."""
     bias: float
     """An allowance for what the importance sampling left unresolved, in bits."""
+    own_variance: float
+    """The mean Monte Carlo variance of one mock's D, which adds to their spread."""
     notes: tuple[str, ...]
 
     def error(self, quantity: Array) -> float:
@@ -42,9 +44,12 @@ class MockGains:
 
     def moments(self) -> tuple[float, float, float, float]:
         """⟨D⟩, its error, σ(D) and its error."""
-        mean, sigma = float(self.bits.mean()), float(self.bits.std(ddof=1))
-        errors = self.error(self.bits), self.error((self.bits - mean) ** 2) / (2 * sigma or 1)
-        return mean, math.hypot(errors[0], self.bias), sigma, math.hypot(errors[1], self.bias)
+        mean, spread = float(self.bits.mean()), float(self.bits.std(ddof=1))
+        sigma = math.sqrt(max(spread**2 - self.own_variance, 0))
+        mean_err = math.hypot(self.error(self.bits), self.bias)
+        spread_err = self.error((self.bits - mean) ** 2) / (spread + sigma or 1)
+        # The correction is too large for Sobol draws and too small for few, so half of it counts as error.
+        return mean, mean_err, sigma, math.hypot(spread_err, self.bias, (spread - sigma) / 2)
 
 
 def check_count(count: int) -> None:
@@ -80,7 +85,8 @@ def mock_gains(prior: Predictive, count: int, seed: int) -> MockGains:
     # Lost mocks lie in the prior's tail, and are allowed a gain 3σ from the mean.
     bias += abs(found.gap[kept].mean()) / 4 / LN2 + 3 * bits.std() * (1 - kept.mean())
     pool_noise = 1 / (_POOL * count) + float(weights @ weights)
-    return MockGains(bits, float(np.median(found.size)), pool_noise, float(bias), notes)
+    own_variance = float(found.variance[kept].mean()) / LN2**2
+    return MockGains(bits, float(np.median(found.size)), pool_noise, float(bias), own_variance, notes)
 
 
 def _is_resolved(found: Entropies) -> bool:

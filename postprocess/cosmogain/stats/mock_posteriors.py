@@ -22,6 +22,8 @@ class Entropies(NamedTuple):
     """Between the two estimates of ln Z: about 1 / `size` if the samples cover the posterior."""
     size: Array
     """The effective number of samples."""
+    variance: Array
+    """Of `nats`, by the delta method for independent draws."""
 
 
 def reweighted(y: Array, log_prior: Array, data: Array, truths: Array | None) -> Entropies:
@@ -29,8 +31,9 @@ def reweighted(y: Array, log_prior: Array, data: Array, truths: Array | None) ->
     # ln(prior × L) = data · y − y²/2 + ln prior, in single precision, a block of mocks at a time.
     draws = np.vstack([y.T, log_prior - (y**2).sum(axis=1) / 2], dtype=np.float32)
     sets = np.hstack([data, np.ones((len(data), 1))], dtype=np.float32)
+    prior, draws_log_prior = np.array([np.exp(log_prior), log_prior], dtype=np.float32)
     per_draw = np.array([np.ones(len(y)), log_prior], dtype=np.float32).T
-    nats, own, sizes = np.zeros((3, len(data)))
+    nats, own, sizes, variances = np.zeros((4, len(data)))
     step = max(32, _CELLS // len(y))
     for start in range(0, len(data), step):
         rows = slice(start, start + step)
@@ -39,12 +42,20 @@ def reweighted(y: Array, log_prior: Array, data: Array, truths: Array | None) ->
         np.maximum(logs, -40, out=logs)
         weights = np.exp(logs)
         total, of_prior = (weights @ per_draw).astype(float).T
-        nats[rows] = (np.vecdot(weights, logs) - of_prior) / total - np.log(total)
+        mean_log_like = (np.vecdot(weights, logs) - of_prior) / total
+        nats[rows] = mean_log_like - np.log(total)
         sizes[rows] = total**2 / np.vecdot(weights, weights)
         if truths is not None:
             own[rows] = weights[np.arange(len(logs)), truths[rows]] / total
+        # Each draw's influence on D. In place, because these passes take most of the time.
+        logs -= draws_log_prior
+        logs -= (mean_log_like + 1).astype(np.float32)[:, None]
+        logs *= weights
+        logs /= total.astype(np.float32)[:, None]
+        logs += prior
+        variances[rows] = np.vecdot(logs, logs)
     gap = evidence_gap(own, 0 if truths is None else np.exp(log_prior[truths]))
-    return Entropies(nats + gap / 2, gap, sizes)
+    return Entropies(nats + gap / 2, gap, sizes, variances)
 
 
 def evidence_gap(own_share: Array, prior_share: Array | float) -> Array:

@@ -59,8 +59,13 @@ class NarrowMocks:
         weights = np.exp(logs - peak[:, None])
         total = weights.sum(axis=1)
         gap = evidence_gap(weights[:, 0] / total, 1 / count)
-        nats = np.vecdot(weights, log_like) / total - peak - np.log(total / count)
-        return Entropies(nats + gap / 2, gap, total**2 / np.vecdot(weights, weights))
+        weights /= total[:, None]
+        mean_log_like = np.vecdot(weights, log_like)
+        influence = weights * (log_like - mean_log_like[:, None] - 1) + 1 / count
+        nats = mean_log_like - peak - np.log(total / count)
+        return Entropies(
+            nats + gap / 2, gap, 1 / np.vecdot(weights, weights), np.vecdot(influence, influence)
+        )
 
     def _draw(self, rows: Array, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """Points (mocks, count, d) and their log-density. The first of each mock is its truth.
