@@ -15,6 +15,7 @@ from cosmogain.chains.scheme import choose_scheme
 from cosmogain.chains.summary import Summary, summarise, unconverged
 from cosmogain.chains.update_likelihood import UnknownLikelihood, Update, beyond, find_update
 from cosmogain.common.errors import InputError, unknown
+from cosmogain.stats.gaussian import LN2
 
 _SURPRISE_KEYS = ("expected_bits", "surprise_bits", "sigma_bits")
 
@@ -136,7 +137,7 @@ def _exact(update: Update, names: Sequence[str], scheme: str) -> stats.Gain:
     )
     if gain.bits is None:
         return gain
-    bits_err = gain.bits_err if update.error is None else update.error / math.log(2)
+    bits_err = gain.bits_err if update.error is None else update.error / LN2
     return replace(gain, bits_err=bits_err, notes=(update.note, *gain.notes))
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from cosmogain.chains import cobaya_files, cosmosis_files, getdist_files, montepython_files, nested_files
 from cosmogain.chains.chain import Chain
+from cosmogain.chains.matching import listed
 from cosmogain.chains.rows import cooled, from_rows, join
 from cosmogain.common.errors import InputError
 from cosmogain.common.tables import read_table
@@ -28,7 +29,7 @@ def read(source: str) -> Chain:
         chain = _read_folder(path)
     if chain is None:
         nearby = _roots(path.parent) if path.parent.is_dir() else []
-        hint = f" Beside it are: {_listed(nearby)}." if nearby else ""
+        hint = f" Beside it are: {listed(nearby, 12)}." if nearby else ""
         raise InputError(f"Found no chain at {source}: no such file, folder or root of numbered files.{hint}")
     return chain
 
@@ -108,7 +109,7 @@ def _read_folder(folder: Path) -> Chain | None:
         return montepython_files.read(str(folder), files)
     roots = _roots(folder)
     if len(roots) > 1:
-        raise InputError(f"{folder} holds {len(roots)} chains. Give one of: {_listed(roots)}.")
+        raise InputError(f"{folder} holds {len(roots)} chains. Give one of: {listed(roots, 12)}.")
     if not roots:
         binary = [path for path in sorted(folder.iterdir()) if path.suffix.lower() in _BINARY]
         if binary:
@@ -125,7 +126,3 @@ def _roots(folder: Path) -> list[str]:
     loose = {root for root in candidates - described if not root.endswith(_TABLES)}
     headed = {r for r in loose for p in _files(r)[:1] if cobaya_files.header(p) or cosmosis_files.header(p)}
     return sorted((candidates & described) | headed or candidates)
-
-
-def _listed(roots: Sequence[str]) -> str:
-    return ", ".join(roots[:12]) + (", …" if roots[12:] else "")

@@ -7,6 +7,9 @@ import numpy as np
 
 from cosmogain.common.arrays import Array
 
+# The parameters that models free, and their values in flat ΛCDM.
+EXTENSIONS = {"omk": 0.0, "w": -1.0, "wa": 0.0}
+
 # Other spellings, without letter case or punctuation. The order is that of preference in a comparison.
 _SPELLINGS = {
     "ombh2": "omegabh2 obh2",

@@ -12,6 +12,7 @@ from cosmogain.chains.cobaya_files import temperature
 from cosmogain.chains.nested_files import integrate
 from cosmogain.chains.rows import Rows, by_turns, cooled, from_rows
 from cosmogain.common.errors import InputError
+from cosmogain.stats.interop import frame_names, getdist_lengths
 from cosmogain.stats.samples import as_floats, default_names
 
 
@@ -64,9 +65,7 @@ def _from_getdist(source: Any) -> Chain:
     if source.loglikes is not None:
         data["minuslogpost"] = source.loglikes
     data.pop("chi2_prior", None)
-    lengths = [] if source.chain_offsets is None else np.diff(source.chain_offsets).tolist()
-    # Thinning and filtering leave the offsets as they were.
-    lengths = lengths if sum(lengths) == len(source.samples) else []
+    lengths = getdist_lengths(source)
     chain = _from_columns(source.getName() or "getdist's samples", "getdist", data, source.weights, lengths)
     lower, upper = source.ranges.lower, source.ranges.upper
     ranges = {name: (lower.get(name, -np.inf), upper.get(name, np.inf)) for name in source.ranges.names}
@@ -84,8 +83,8 @@ def _from_getdist(source: Any) -> Chain:
 def _from_frame(source: Any, weights: ArrayLike | None) -> Chain:
     """A data frame of pandas or anesthetic."""
     data = {
-        f"x{name}" if isinstance(name, int) else name: source.iloc[:, index].to_numpy()
-        for index, name in enumerate(source.columns.get_level_values(0).tolist())
+        name: source.iloc[:, index].to_numpy()
+        for index, name in enumerate(frame_names(source))
         if source.dtypes.iloc[index].kind in "fiu"
     }
     if not hasattr(source, "get_weights"):

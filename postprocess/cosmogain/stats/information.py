@@ -98,31 +98,27 @@ def gain(
 
     notes: list[str] = []
     shapes: dict[str, float] = {}
-
-    def estimate_by(name: str) -> Estimate:
-        if name == "likelihood":
-            assert log_likelihood is not None
-            return likelihood_gain(old, new, log_likelihood)
-        if name == "gaussian":
-            if errors["bits"] is None:
-                raise NoEstimate("The covariances hang on a few rows. Run the chains for longer.")
-            if estimator == "gaussian":
-                return Estimate(normal.bits * LN2, errors["bits"] * LN2)
-            return Estimate((normal.bits - bias) * LN2, errors["bits"] * LN2, (_many_parameters(old, new),))
-        _require_size(old, new)
-        few = thinned(old), thinned(new)
-        if name == "shapelet":
-            return shapelet_gain(*few, seed)
-        densities = [fit_density(samples, seed=seed) for samples in few]
-        shapes.update(prior=densities[0].non_gaussianity / LN2, posterior=densities[1].non_gaussianity / LN2)
-        return flow_gain(*few, *densities)
-
     bits = bits_err = reason = None
     for name in _candidates(estimator, old.dim, log_likelihood is not None):
         if reason:
             notes.append(f"The likelihood was not used. {reason}")
         try:
-            estimate = estimate_by(name)
+            if name == "likelihood":
+                assert log_likelihood is not None
+                estimate = likelihood_gain(old, new, log_likelihood)
+            elif name == "gaussian":
+                estimate = _gaussian_estimate(normal.bits, errors["bits"])
+                if estimator == "auto":
+                    estimate = Estimate(
+                        estimate.nats - bias * LN2, estimate.error, (_many_parameters(old, new),)
+                    )
+            elif name == "shapelet":
+                estimate = shapelet_gain(*_for_densities(old, new), seed)
+            else:
+                few = _for_densities(old, new)
+                before, after = (fit_density(samples, seed=seed) for samples in few)
+                shapes = {"prior": before.non_gaussianity / LN2, "posterior": after.non_gaussianity / LN2}
+                estimate = flow_gain(*few, before, after)
         except NoEstimate as refusal:
             reason = str(refusal)
         else:
@@ -169,6 +165,17 @@ def _candidates(estimator: str, dim: int, has_likelihood: bool) -> list[str]:
     if estimator != "auto":
         return [estimator]
     return ["likelihood"] * has_likelihood + ["flow" if dim <= _MOST_FLOW_DIMENSIONS else "gaussian"]
+
+
+def _gaussian_estimate(bits: float, error: float | None) -> Estimate:
+    if error is None:
+        raise NoEstimate("The covariances hang on a few rows. Run the chains for longer.")
+    return Estimate(bits * LN2, error * LN2)
+
+
+def _for_densities(prior: Samples, posterior: Samples) -> tuple[Samples, Samples]:
+    _require_size(prior, posterior)
+    return thinned(prior), thinned(posterior)
 
 
 def _require_size(prior: Samples, posterior: Samples) -> None:

@@ -53,6 +53,19 @@ def matched(first: Any, second: Any, params: Sequence[str] | None = None) -> tup
     return one.select(shared), two.select(shared)
 
 
+def getdist_lengths(source: Any) -> list[int]:
+    """The rows of each chain in an `MCSamples`."""
+    lengths = [] if source.chain_offsets is None else np.diff(source.chain_offsets).tolist()
+    # Thinning and filtering leave the offsets as they were.
+    return lengths if sum(lengths) == len(source.samples) else [len(source.samples)]
+
+
+def frame_names(source: Any) -> list[str]:
+    """The columns of a data frame of pandas or anesthetic."""
+    labels = source.columns.get_level_values(0).tolist()
+    return [f"x{label}" if isinstance(label, int) else str(label) for label in labels]
+
+
 def _renamed(samples: Samples, names: tuple[str, ...]) -> Samples:
     if samples.names == names:
         return samples
@@ -72,25 +85,17 @@ def _from_getdist(source: Any, params: Sequence[str] | None) -> Samples:
     known = source.getParamNames()
     names = known.getRunningNames() if params is None else params
     limits = np.array([(source.ranges.getLower(n), source.ranges.getUpper(n)) for n in names], dtype=float)
-    offsets = (0, len(source.samples)) if source.chain_offsets is None else source.chain_offsets
-    lengths = np.diff(offsets).tolist()
-    # Thinning and filtering leave the offsets as they were.
-    if sum(lengths) != len(source.samples):
-        lengths = [len(source.samples)]
     return Samples(
         source.samples[:, _positions(names, known.list())],
         source.weights,
         names=names,
         bounds=np.where(np.isnan(limits), [-np.inf, np.inf], limits),
-        lengths=lengths if source.sampler == "mcmc" else None,
+        lengths=getdist_lengths(source) if source.sampler == "mcmc" else None,
     )
 
 
 def _from_frame(source: Any, params: Sequence[str] | None) -> Samples:
-    known = [
-        f"x{label}" if isinstance(label, int) else str(label)
-        for label in source.columns.get_level_values(0).tolist()
-    ]
+    known = frame_names(source)
     if params is None:
         params = [n for n in known if n not in _BOOKKEEPING and not n.startswith(_BOOKKEEPING_PREFIXES)]
     weights = None
