@@ -10,10 +10,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
+from cosmogain.chains.names import EXTENSIONS
 from cosmogain.common.arrays import Array
 from cosmogain.report.canvas import BLUE, GREEN, GREY, MARGIN, ORANGE, VERMILION, Canvas, fitted, text_width
 from cosmogain.report.sheet import Row, typeset, value_at
-from cosmogain.report.study_sheets import EXTENSIONS, interval, measured
+from cosmogain.report.study_sheets import interval, measured
 from cosmogain.stats.agreement import jeffreys
 
 _WIDTH, _LABEL_WIDTH, _AXIS_HEIGHT, _GAP = 7.0, 2.3, 0.5, 0.14

@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from cosmogain.chains.names import EXTENSIONS
 from cosmogain.common.files import file_names
 from cosmogain.report.sheet import Row, distinct, part_of, value_at
 from cosmogain.report.study_sheets import (
-    EXTENSIONS,
     GAUSSIAN_GAIN,
     failure,
     gain_remarks,

@@ -6,11 +6,10 @@ from dataclasses import replace
 from functools import partial
 from operator import itemgetter
 
+from cosmogain.chains.names import EXTENSIONS
 from cosmogain.report.sheet import ABSENT, Column, Row, Sheet, distinct, part_of, value_at
 from cosmogain.report.text import probability, with_error
 
-# The parameters that get intervals, with their values in flat ΛCDM.
-EXTENSIONS = {"omk": 0.0, "w": -1.0, "wa": 0.0}
 _LISTS = ("updates", "evidences", "pairs", "not_paired")
 _KINDS = {"replacement": " (replaces the prior)", "extension": " (extends the prior)"}
 GAUSSIAN_GAIN = "D is in the Gaussian approximation."
