@@ -88,6 +88,17 @@ def test_mock_data_with_a_nuisance_parameter(tmp_path):
     assert "offset" in row["mocks"]["approximation"]
 
 
+def test_no_gaussian_p_value_from_noise(tmp_path):
+    """The offset takes up nearly all that this measurement says."""
+    probe = linear(70, 1, H0=1, offset=1) | {
+        "params": {"offset": {"prior": {"dist": "norm", "loc": 0, "scale": 8}}}
+    }
+    study = {"priors": "planck2015", "probes": {"mine": probe}, "effective_samples": 500}
+    (row,) = run_study(study, tmp_path)["updates"]
+    assert row["p_value"] is None and "effective_samples" in " ".join(row["notes"])
+    agrees(row["mocks"], "p_value", one_measurement(67.27, 0.649, 70, math.hypot(1, 8))[3], 0.05)
+
+
 def test_a_chain_as_the_prior(tmp_path):
     """An exponential prior against a hard bound, times a Gaussian."""
     rng = np.random.default_rng(0)

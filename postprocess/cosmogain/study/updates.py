@@ -42,6 +42,13 @@ def update(prior: Sampled, posterior: Sampled, study: Study) -> dict[str, Any]:
         )
     else:
         row = with_exact_bits(row, bits, error, "likelihood", prior)
+    # Noise in the directions that the probe leaves alone would pass for information.
+    if row["p_value"] is not None and (noise := row["expected_bits_err"] or 0) > row["sigma_bits"] / 5:
+        row |= {"p_value": None, "n_sigma": None, "n_sigma_err": None}
+        notes.append(
+            f"The Gaussian ⟨D⟩ and S have a Monte Carlo error of {noise:.2g} bits, which also inflates σ(D), "
+            "so there is no Gaussian p-value. Raise `effective_samples`."
+        )
     if (lost := 1 - prior.prior_fraction) > 0.01:
         notes.append(f"The theory rejects {lost:.0%} of the prior, and the rest is renormalised.")
     return row | {"notes": notes, "before": prior.marginals()} | posterior.summary()
