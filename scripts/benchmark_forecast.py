@@ -12,7 +12,7 @@ from scipy.special import logsumexp
 from cosmogain.common.arrays import Array
 from cosmogain.study.evaluator import Evaluator
 from cosmogain.study.forecast import run_forecast
-from cosmogain.study.spec import parse_study
+from cosmogain.study.study_file import parse_study
 from cosmogain.study.targets import Targets
 
 OPTIONS = {"dataset": "desi_dr2"}

@@ -19,7 +19,7 @@ from cosmogain.common.arrays import Array
 from cosmogain.common.files import write_text
 from cosmogain.study.rows import plan_rows
 from cosmogain.study.sampling import Models
-from cosmogain.study.spec import parse_study
+from cosmogain.study.study_file import parse_study
 from cosmogain.study.targets import Target
 
 CAMB = {

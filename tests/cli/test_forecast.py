@@ -7,8 +7,8 @@ from typer.testing import CliRunner
 from cosmogain.chains.stored import stored_posterior
 from cosmogain.cli.main import app
 from cosmogain.common.errors import InputError
-from cosmogain.probes.base import GaussianProbe
 from cosmogain.probes.gaussian import GaussianData
+from cosmogain.probes.gaussian_probe import GaussianProbe
 from cosmogain.study.forecast import run_forecast
 
 QUICK = ["--draws", "2048", "--mocks", "500"]

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from scipy.special import logsumexp
 
 from cosmogain.probes.bao import log_mean_over_rdrag
-from cosmogain.probes.base import GaussianProbe
 from cosmogain.probes.gaussian import GaussianData
+from cosmogain.probes.gaussian_probe import GaussianProbe
 
 CLEAN = "z,quantity,value,error\n0.3,DV,8.05,0.08\n0.7,DM,17.5,0.2\n0.7,DH,19.9,0.35\n1.5,DA,12.3,0.3\n"
 

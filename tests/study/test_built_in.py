@@ -8,7 +8,7 @@ from cosmologies import run
 from cosmogain.study import run_study
 from cosmogain.study.rows import plan_rows
 from cosmogain.study.sampling import Models
-from cosmogain.study.spec import read_study
+from cosmogain.study.study_file import read_study
 
 
 def reduced(name, **changes):

@@ -12,7 +12,7 @@ from cosmogain.chains.stored import stored_posterior
 from cosmogain.common.errors import InputError
 from cosmogain.stats import gaussian_gain
 from cosmogain.study import run_study
-from cosmogain.study.spec import parse_study
+from cosmogain.study.study_file import parse_study
 from cosmogain.study.tables import ranking
 from cosmogain.study.targets import Targets
 

@@ -5,8 +5,8 @@ import os
 import numpy as np
 from cobaya.likelihood import Likelihood
 
-from cosmogain.probes.base import GaussianProbe
 from cosmogain.probes.gaussian import GaussianData
+from cosmogain.probes.gaussian_probe import GaussianProbe
 
 
 class Linear(GaussianProbe):

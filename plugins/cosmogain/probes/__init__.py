@@ -1,8 +1,8 @@
 """cobaya likelihoods."""
 
 from cosmogain.probes.bao import BAO
-from cosmogain.probes.base import GaussianProbe
 from cosmogain.probes.gaussian import GaussianData
+from cosmogain.probes.gaussian_probe import GaussianProbe
 from cosmogain.probes.h0 import H0, SH0ES
 from cosmogain.probes.planck_lensing import PlanckLensing
 from cosmogain.probes.planck_lite import Planck2015Lite

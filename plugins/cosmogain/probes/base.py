@@ -1,23 +1,15 @@
-"""What every probe shares, and what every probe with Gaussian errors shares."""
+"""What every probe shares."""
 
 import math
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from cobaya.likelihood import Likelihood
-from numpy.typing import ArrayLike
 
-from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.common.plugin import StopsClearly, stop
 from cosmogain.data import registry
 from cosmogain.data.citations import bibtex
-from cosmogain.probes.fiducial import COSMOLOGY, centre, fiducial_model
-from cosmogain.probes.gaussian import GaussianData
-
-# cobaya adds these to a component's options when it builds a model.
-_ADDED_OPTIONS = ("input_params", "output_params", "params", "prior", "version")
 
 
 class Probe(StopsClearly, Likelihood):
@@ -95,79 +87,3 @@ class Probe(StopsClearly, Likelihood):
             stop(cls.__name__, error)  # logs it; cobaya-install then reports the failure
             return False
         return True
-
-
-class GaussianProbe(Probe):
-    """ln L = −χ²/2, with no normalising constant.
-
-    A subclass gives `measurements`, `get_requirements` and `predict`. A study draws its own mock data from
-    `last_residual`.
-    """
-
-    leave_out: list[int] | None = None
-    mock: bool | dict[str, float] | None = None
-    mock_seed: int | None = None
-
-    def measurements(self) -> GaussianData:
-        raise InputError(f"{type(self).__name__} must define `measurements`, which returns a GaussianData.")
-
-    def predict(self, **params: float) -> ArrayLike:
-        """The prediction for every measurement, left out or not."""
-        raise InputError(f"{type(self).__name__} must define `predict`.")
-
-    def initialize(self) -> None:
-        self.data = self.measurements()
-        self._residual: Array | None = None
-        if not isinstance(self.data, GaussianData):
-            raise InputError("`measurements` must return a GaussianData.")
-        if self.leave_out:
-            numbers = np.arange(1, self.data.values.size + 1)
-            if not np.isin(self.leave_out, numbers).all():
-                raise InputError(f"`leave_out` is {self.leave_out}, but counts from 1 to {numbers.size}.")
-            self.data = self.data.cut(~np.isin(numbers, self.leave_out))
-        if self.mock_seed is not None and (not self.mock or self.mock_seed < 0):
-            raise InputError("`mock_seed` is a whole number from 0 up, and needs `mock`.")
-
-    def initialize_with_provider(self, provider: Any) -> None:
-        super().initialize_with_provider(provider)
-        if self.mock:
-            try:
-                prediction = self._predict_at({} if self.mock is True else self.mock, provider.model)
-            except InputError as error:
-                raise stop(self.get_name(), f"`mock`: {error}") from None
-            rng = None if self.mock_seed is None else np.random.default_rng(self.mock_seed)
-            self.data = self.data.mock(prediction, rng)
-            note = f"These are mock data, {'without' if rng is None else 'with'} noise."
-            self.approximation = " ".join(filter(None, (note, self.approximation)))
-            self.mpi_info("%s", note)
-
-    def _mock_options(self) -> dict[str, Any]:
-        """For the copy of this probe that makes the mock data."""
-        return {"mock": False, "mock_seed": None}
-
-    def _predict_at(self, truth: dict[str, float], run: Any) -> ArrayLike:
-        """By a model of its own, so that the data are the same whatever the run varies or fixes."""
-        info, name = run.info(), self.get_name()
-        options = _as_given(info["likelihood"][name]) | self._mock_options()
-        theory = {label: _as_given(block) for label, block in info.get("theory", {}).items()}
-        shared = {param for code in run.theory.values() for param in code.input_params}
-        shared.update(param for code in run.theory.values() for param in code.get_can_provide_params())
-        own = {param: info["params"][param] for param in self.input_params if param not in shared}
-        model = fiducial_model({name: options}, theory, truth, own | COSMOLOGY, self.packages_path)
-        if model.loglike(centre(model), return_derived=False) == -math.inf:
-            raise InputError(f"the theory has no prediction at {truth}.")
-        twin: GaussianProbe = model.likelihood[name]
-        return twin.predict(**twin.current_state["params"])
-
-    @property
-    def last_residual(self) -> Array | None:
-        """Whitened, at the point that was computed last."""
-        return self._residual
-
-    def logp(self, **params: float) -> float:
-        self._residual = residual = self.data.residual(self.predict(**params))
-        return -0.5 * float(residual.dot(residual))
-
-
-def _as_given(options: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if name not in _ADDED_OPTIONS}

@@ -6,8 +6,8 @@ import numpy as np
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import unknown
-from cosmogain.probes.base import GaussianProbe
 from cosmogain.probes.gaussian import GaussianData
+from cosmogain.probes.gaussian_probe import GaussianProbe
 
 _STEM = "planck_lensing/smica_g30_ftl_full_pp"
 _LMAX = 2048

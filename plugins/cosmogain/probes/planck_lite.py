@@ -11,8 +11,8 @@ from scipy.linalg import block_diag
 from cosmogain.chains.stored import PRIMARY_CMB
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import unknown
-from cosmogain.probes.base import GaussianProbe
 from cosmogain.probes.gaussian import GaussianData
+from cosmogain.probes.gaussian_probe import GaussianProbe
 
 LMAX = 2508
 CALIBRATION_SIGMA = 0.0025

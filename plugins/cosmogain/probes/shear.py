@@ -11,10 +11,10 @@ from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.common.plugin import stop
 from cosmogain.data import registry
-from cosmogain.probes.base import GaussianProbe
 from cosmogain.probes.cfhtlens_files import read_cfhtlens_2d, read_cfhtlens_tomographic
 from cosmogain.probes.feedback import NO_FEEDBACK
 from cosmogain.probes.gaussian import GaussianData
+from cosmogain.probes.gaussian_probe import GaussianProbe
 from cosmogain.probes.hankel import Hankel
 from cosmogain.probes.lensing import Lenses, Limber
 from cosmogain.probes.matter_power import power_grid

@@ -5,8 +5,8 @@ from typing import Any
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.common.plugin import stop
-from cosmogain.probes.base import GaussianProbe
 from cosmogain.probes.gaussian import GaussianData
+from cosmogain.probes.gaussian_probe import GaussianProbe
 from cosmogain.probes.observables import Observables
 from cosmogain.probes.table_file import Measurements, read_measurements
 

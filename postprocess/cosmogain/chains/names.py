@@ -9,6 +9,7 @@ from cosmogain.common.arrays import Array
 
 # The parameters that models free, and their values in flat ΛCDM.
 EXTENSIONS = {"omk": 0.0, "w": -1.0, "wa": 0.0}
+MODEL_PARAMETERS = {"lcdm": (), "olcdm": ("omk",), "wcdm": ("w",), "w0wa": ("w", "wa")}
 
 # Other spellings, without letter case or punctuation. The order is that of preference in a comparison.
 _SPELLINGS = {

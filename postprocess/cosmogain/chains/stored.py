@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from cosmogain.chains import nested_files
 from cosmogain.chains.chain import Chain
 from cosmogain.chains.loading import load
-from cosmogain.chains.names import COSMOLOGICAL
+from cosmogain.chains.names import COSMOLOGICAL, EXTENSIONS, MODEL_PARAMETERS
 from cosmogain.chains.ridge import Ridge
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
@@ -25,8 +25,7 @@ from cosmogain.stats import Density, Samples, fit_density
 from cosmogain.stats.normal import Normal
 
 COMPUTED, FORMAT = FOLDER / "posteriors.npz", 1
-MODELS = {"lcdm": (), "olcdm": ("omk",), "wcdm": ("w",)}
-_OTHER_MODELS = {"w0wa": ("w", "wa")}
+MODELS = {name: MODEL_PARAMETERS[name] for name in ("lcdm", "olcdm", "wcdm")}
 _RANGES = {"omk": (-0.3, 0.3), "w": (-3, -0.3), "wa": (-3, 2)}
 # WMAP and Planck saw the same sky, so no two of their likelihoods or posteriors are independent.
 PRIMARY_CMB = frozenset({"the primary CMB"})
@@ -35,8 +34,6 @@ _LCDM_PARAMETERS = ("H0", "ombh2", "omch2", "logA", "ns", "tau")
 # A ridge starts with the variables of the expansion history, whose bounds a marginal cannot do without.
 _BACKGROUND = 4
 _DRAWS = 50_000
-# A result that says nothing of these was made in flat ΛCDM.
-_FLAT_LCDM = {"omk": 0.0, "w": -1.0, "wa": 0.0}
 _THEORY_INPUTS = ("H0", "ombh2", "omch2", "logA", "ns", "tau", "omk", "w", "wa", "mnu")
 # These change late-time predictions too, wherever an analysis leaves their standard values.
 BEYOND_STANDARD = {"nnu": 3.045, "meffsterile": 0.0, "nrun": 0.0, "nrunrun": 0.0}
@@ -94,7 +91,7 @@ def built_in_models(source: str) -> Sequence[str]:
 
 
 def _not_known_in(source: str, model: str) -> InputError:
-    freed = (MODELS | _OTHER_MODELS).get(model)
+    freed = MODEL_PARAMETERS.get(model)
     if freed is None:
         return unknown(f"model for {source}", model, built_in_models(source))
     ranges = ", ".join(
@@ -115,7 +112,7 @@ def _built_in(source: str, model: str, parameters: Sequence[str] | None) -> Stor
     for name in names:
         if name not in available:
             raise unknown(f"parameter of {source} in {model}", name, available)
-    fixed = {name: value for name, value in _FLAT_LCDM.items() if name not in available} | figures["fixed"]
+    fixed = {name: value for name, value in EXTENSIONS.items() if name not in available} | figures["fixed"]
     if model == "lcdm" and "mean" in figures:
         cov = np.array(figures["correlation"]) * np.outer(figures["sd"], figures["sd"])
         note = f"{source} is a Gaussian approximation to the flat ΛCDM posterior of {figures['citation']}."
@@ -155,7 +152,7 @@ def _marginal(params: Sequence[str], mean: ArrayLike, cov: Array, names: Sequenc
 def _from_chain(chain: Chain, parameters: Sequence[str] | None) -> StoredPosterior:
     names = [chain.find(name) or name for name in parameters] if parameters else _default_parameters(chain)
     varied = {*chain.columns, *chain.missing}
-    fixed = {name: value for name, value in _FLAT_LCDM.items() if name not in varied}
+    fixed = {name: value for name, value in EXTENSIONS.items() if name not in varied}
     fixed |= {name: value for name, value in chain.fixed.items() if name in _THEORY_INPUTS}
     for name, standard in BEYOND_STANDARD.items():
         if not math.isclose(chain.fixed.get(name, standard), standard, rel_tol=3e-3):

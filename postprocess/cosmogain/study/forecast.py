@@ -19,7 +19,8 @@ from cosmogain.stats.forecast_nuisance import marginalised
 from cosmogain.stats.mock_gains import check_count
 from cosmogain.study.evaluator import Evaluator, independent_models
 from cosmogain.study.space import Space
-from cosmogain.study.spec import Block, Study, parse_study
+from cosmogain.study.spec import Block, Study
+from cosmogain.study.study_file import parse_study
 from cosmogain.study.targets import Target, Targets
 
 _DRAWS = range(1024, 262_145)

@@ -19,7 +19,8 @@ from cosmogain.study.provenance import provenance
 from cosmogain.study.rows import Row, plan_rows
 from cosmogain.study.sampled import Sampled
 from cosmogain.study.sampling import Models, sample
-from cosmogain.study.spec import Study, parse_study, read_study
+from cosmogain.study.spec import Study
+from cosmogain.study.study_file import parse_study, read_study
 from cosmogain.study.tables import compute_tables
 from cosmogain.study.targets import Target
 from cosmogain.study.team import Failure, Team

@@ -43,7 +43,7 @@ def update(prior: Sampled, posterior: Sampled, study: Study) -> dict[str, Any]:
     else:
         row = with_exact_bits(row, bits, error, "likelihood", prior)
     # Noise in the directions that the probe leaves alone would pass for information.
-    if row["p_value"] is not None and (noise := row["expected_bits_err"] or 0) > row["sigma_bits"] / 5:
+    if row["p_value"] is not None and (noise := row["expected_bits_err"] or 0) > result.sigma_bits / 5:
         row |= {"p_value": None, "n_sigma": None, "n_sigma_err": None}
         notes.append(
             f"The Gaussian ⟨D⟩ and S have a Monte Carlo error of {noise:.2g} bits, which also inflates σ(D), "
