@@ -113,3 +113,11 @@ def test_shift_off_a_curved_degeneracy():
 )
 def test_jeffreys(ln_c, words):
     assert jeffreys(ln_c, 0.01) == words
+
+
+def test_parameters_that_one_run_leaves_flat_do_not_dilute_the_shift():
+    rng = np.random.default_rng(0)
+    flat = np.column_stack([rng.normal(4.5, 1, 8000), rng.uniform(-1, 1, (8000, 5))])
+    wide = Samples(flat, bounds=[(-20, 20)] + [(-1, 1)] * 5)
+    found = parameter_shift(wide, Samples(rng.normal(0, 0.01, (8000, 6))))
+    assert found.n_sigma == pytest.approx(4.5, abs=0.15)

@@ -21,6 +21,7 @@ _LEAST_BEYOND = 4
 # The jackknife cannot see a misfit that all flows share. Beyond two dimensions, on a curved posterior at a
 # known 3σ, the rms miss is this fraction of the result.
 _MISFIT, _NEARLY_GAUSSIAN = 0.07, 0.1
+_UNIFORM_TOLERANCE = 0.05
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,10 @@ def parameter_shift(a: Samples, b: Samples, *, seed: int = 0) -> Shift:
     fitted without one part of the samples, and the jackknife over them gives the error.
     """
     rng = np.random.default_rng(seed)
+    names = [name for name, free in zip(a.names, _untouched(a) | _untouched(b), strict=True) if not free]
+    if not names:
+        raise NoEstimate("No parameter is constrained by both runs.")
+    a, b = a.select(names), b.select(names)
     # The wider posterior decides the shape of the difference, so its rows keep their order and weights.
     wide, narrow = sorted((a, b), key=lambda samples: -np.linalg.slogdet(samples.cov)[1])
     wide_folds, narrow_folds = fold_labels(wide, _FITS), fold_labels(narrow, _FITS)
@@ -71,6 +76,17 @@ def parameter_shift(a: Samples, b: Samples, *, seed: int = 0) -> Shift:
     from_count = mean_error(tested, beyond) * math.sqrt(math.pi / 2) * math.exp(n_sigma**2 / 2)
     error = max(math.sqrt((_FITS - 1) * np.var(sigmas) + from_count**2), misfit * n_sigma)
     return Shift(p_value, n_sigma, error, False)
+
+
+def _untouched(samples: Samples) -> Array:
+    """The parameters that are uniform between their bounds, whatever the others are.
+
+    They leave the probability as it is, but a flow rounds their edges, and would count each as a dimension.
+    """
+    spread = np.sqrt(np.diag(samples.cov))
+    fills = np.abs(math.sqrt(12) * spread / np.diff(samples.bounds)[:, 0] - 1) < _UNIFORM_TOLERANCE
+    explained = 1 - 1 / np.diag(np.linalg.inv(samples.cov / np.outer(spread, spread)))
+    return np.asarray(fills & (explained < _UNIFORM_TOLERANCE))
 
 
 def _differences(wide: Samples, narrow: Samples, at_least: int, rng: np.random.Generator) -> Samples:
