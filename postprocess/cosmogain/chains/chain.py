@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -94,8 +94,14 @@ class Chain:
     ln_z_err: float | None = None
     ln_z_of_whole_box: bool = False
     """Whether `ln_z` counts cuts and failures of the theory as zero likelihood, and not as less prior."""
+    ln_prior_fraction: tuple[float, float] | None = None
+    """ln of the share of the prior that survives, and its error, if the run has allowed for it in `ln_z`."""
     had_failures: bool = False
     """Whether the run records that its theory failed at some points."""
+    surveys: frozenset[str] = frozenset()
+    """Names for the measurements in it, as far as they are known. Runs that share one are not independent."""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """cobaya's input as plain data, for a run of cobaya or of a study."""
     model_file: Path | None = None
     """cobaya's updated YAML file, which can run code."""
     notes: tuple[str, ...] = ()

@@ -1,7 +1,7 @@
 """cobaya's MCMC, `post` and nested output. Its YAML is read as data: no tag, lambda or pickle is run."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -50,7 +50,7 @@ def read(root: str, files: Sequence[Path]) -> Chain:
     if not model_file.is_file():
         return replace(chain, notes=(*chain.notes, f"Without {model_file.name}, the priors are unknown."))
     try:
-        return replace(_described(chain, load_yaml(model_file)), model_file=model_file)
+        return replace(described(chain, load_yaml(model_file)), model_file=model_file)
     except (AttributeError, TypeError, ValueError) as error:
         raise InputError(f"{model_file} is not as cobaya writes it: {error}.") from None
 
@@ -94,7 +94,8 @@ def _number(value: object) -> float | None:
         return None
 
 
-def _described(chain: Chain, info: _Block) -> Chain:
+def described(chain: Chain, info: Mapping[str, Any]) -> Chain:
+    """The chain with all that cobaya's updated input says about it."""
     params = (
         {str(k): v if isinstance(v, dict) else {"value": v} for k, v in info["params"].items()}
         if "params" in info
@@ -121,6 +122,7 @@ def _described(chain: Chain, info: _Block) -> Chain:
         bounds={name: (prior.low, prior.high) for name, prior in priors.items()},
         priors=priors,
         prior_functions=functions,
+        settings=info,
         labels={name: str(entry["latex"]) for name, entry in params.items() if entry.get("latex")},
         likelihoods=tuple(name for name in chain.likelihoods or likelihoods if name != "one"),
         inputs={

@@ -146,7 +146,7 @@ def _parameter_mismatches(a: Chain, b: Chain, joint: Chain) -> list[str]:
 
 def _likelihoods(chain: Chain, *others: Chain) -> Mapping[str, str]:
     """What identifies each likelihood: its class and options if all runs record them, or else its name."""
-    described = all(run.model_file for run in (chain, *others))
+    described = all(run.settings for run in (chain, *others))
     block = (settings(chain).get("likelihood") or {}) if described else {}
     identities = {}
     for name in chain.likelihoods:

@@ -8,12 +8,15 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cosmogain.chains import record
 from cosmogain.chains.chain import OPEN, Bounds, Chain, Prior
 from cosmogain.chains.rows import cooled, from_rows, read_files, read_text
 from cosmogain.common.errors import InputError
-from cosmogain.common.files import atomic, write_text
+from cosmogain.common.files import atomic, file_names, write_text
 
-FORMAT_VERSION = 1
+# Version 2 has a record beside the rows. A chain without one is still written as version 1.
+FORMAT_VERSION = 2
+SUFFIXES = (".txt", ".paramnames", ".ranges", ".properties.ini", record.SUFFIX)
 
 
 def read(root: str, files: Sequence[Path]) -> Chain:
@@ -26,7 +29,7 @@ def read(root: str, files: Sequence[Path]) -> Chain:
     chi2_prior = rows.columns.get("chi2_prior")
     ranges = read_ranges(Path(f"{root}.ranges"))
     properties = _read_ini(Path(f"{root}.properties.ini"))
-    if _number(properties, "cosmogain_format", 0, root) > FORMAT_VERSION:
+    if (version := _number(properties, "cosmogain_format", 0, root)) > FORMAT_VERSION:
         raise InputError(f"{root} was written by a newer version of cosmogain. Upgrade to read it.")
     chain = from_rows(root, "getdist", rows, [n for n in labels if n not in derived and "chi2" not in n])
     rows.columns.pop("chi2_prior", None)
@@ -40,6 +43,8 @@ def read(root: str, files: Sequence[Path]) -> Chain:
         fixed={name: low for name, (low, high) in ranges.items() if low == high and name not in labels},
         bounds={name: (low, high) for name, (low, high) in ranges.items() if low < high and name in labels},
     )
+    if version >= 2:
+        return record.read_record(chain, root)
     inputs = _read_ini(Path(f"{root}.inputparams"))
     chain = cooled(
         chain, _number(properties if "temperature" in properties else inputs, "temperature", 1, root)
@@ -132,6 +137,7 @@ def write_getdist(
     ranges: Mapping[str, tuple[float | None, float | None]] | None = None,
     markov: bool = False,
     overwrite: bool = False,
+    _record: record.Record | None = None,
 ) -> None:
     """Save samples (rows, parameters) that have no burn-in, for getdist and for `load`.
 
@@ -163,7 +169,30 @@ def write_getdist(
         path.unlink(missing_ok=True)
         write_text(Path(f"{root}.paramnames"), "".join(paramnames))
         write_text(Path(f"{root}.ranges"), "".join(limits))
+        if _record:
+            write_text(Path(f"{root}{record.SUFFIX}"), _record.as_json())
         write_text(
             Path(f"{root}.properties.ini"),
-            f"burn_removed = T\nsampler = {sampler}\ncosmogain_format = {FORMAT_VERSION}\n",
+            f"burn_removed = T\nsampler = {sampler}\ncosmogain_format = {FORMAT_VERSION if _record else 1}\n",
         )
+
+
+def write_recorded(root: Path, rows: Chain, run: record.Record) -> None:
+    """Save a study's chain, with cobaya's columns of the prior and of each likelihood."""
+    chain = record.with_record(rows, run)
+    assert chain.log_prior is not None and chain.log_likelihood is not None
+    terms = zip(file_names([*chain.log_likelihoods]), chain.log_likelihoods.values(), strict=True)
+    columns = {**chain.columns, "minuslogprior": -chain.log_prior, "chi2": -2 * chain.log_likelihood}
+    columns |= {f"chi2__{name}": -2 * values for name, values in terms}
+    write_getdist(
+        root,
+        [*columns],
+        np.column_stack([*columns.values()]),
+        chain.weights,
+        -chain.log_prior - chain.log_likelihood,
+        derived=columns.keys() - chain.sampled,
+        labels=chain.labels,
+        ranges={**chain.bounds, **{name: (value, value) for name, value in chain.fixed.items()}},
+        overwrite=True,
+        _record=run,
+    )

@@ -50,7 +50,7 @@ def load(
         chain = objects.read(source, names, weights)
     if not chain.sampled:
         raise InputError(f"{chain.source} has no column of a sampled parameter.")
-    chain = _in_usual_units(_without_unusable_rows(_with_walkers_apart(chain)))
+    chain = in_usual_units(_without_unusable_rows(_with_walkers_apart(chain)))
     if root := parent_root(chain):
         parent = load(root, burn_in=0)
         chain = replace(with_true_weights(parent, chain), kind=parent.kind)
@@ -138,7 +138,7 @@ def _without_copies(chain: Chain) -> Chain:
     return take(replace(chain, weights=weights), kept, kept_lengths(chain.lengths, kept))
 
 
-def _in_usual_units(chain: Chain) -> Chain:
+def in_usual_units(chain: Chain) -> Chain:
     every = max(1, len(chain) // 1000)
     typical = {name: _median(values[::every]) for name, values in chain.columns.items()}
     typical |= {

@@ -103,7 +103,7 @@ def prior_differences(first: Chain, second: Chain) -> list[str]:
             found.append(
                 f"{name} is fixed at {value:g} in the first and {second.fixed[name]:g} in the second"
             )
-    if first.model_file and second.model_file:
+    if first.settings and second.settings:
         for name in {**first.prior_functions, **second.prior_functions}:
             texts = ["".join(chain.prior_functions.get(name, "").split()) for chain in (first, second)]
             if texts[0] != texts[1]:

@@ -36,7 +36,7 @@ class RunEvidence:
     ln_z_err: float | None = None
     reason: str | None = None
     method: str | None = None
-    """"nested" if the sampler measured it, and "samples" if it comes from the rows."""
+    """"nested" or "study" if the run measured it, and "samples" if it comes from the rows."""
     ln_prior_fraction: float | None = None
     """ln f, which has been subtracted; None where a nested sampler's own normalisation is taken as it is."""
     ln_prior_fraction_err: float | None = None
@@ -71,7 +71,7 @@ def run_evidence(
         chain.source,
         ln_z=ln_z,
         ln_z_err=error,
-        method="samples" if chain.ln_z is None else "nested",
+        method="samples" if chain.ln_z is None else "study" if chain.ln_prior_fraction else "nested",
         ln_prior_fraction=fraction.ln_f if fraction else None,
         ln_prior_fraction_err=fraction.error if fraction else None,
         params=chain.sampled,
@@ -82,7 +82,9 @@ def run_evidence(
 def _evidence(
     chain: Chain, given: float | None, evaluate: bool, seed: int, notes: list[str]
 ) -> tuple[tuple[float, float], PriorFraction | None]:
-    if chain.ln_z is not None and not math.isfinite(chain.ln_z + (chain.ln_z_err or math.nan)):
+    if chain.ln_z is not None and not math.isfinite(
+        chain.ln_z + (math.nan if chain.ln_z_err is None else chain.ln_z_err)
+    ):
         raise NoEstimate("The sampler's ln Z or its error is missing or not finite.")
     measured = _measured_fraction(chain)
     if chain.ln_z is not None and (measured or not chain.ln_z_of_whole_box):
@@ -124,7 +126,9 @@ def _evidence(
 
 
 def _measured_fraction(chain: Chain) -> PriorFraction | None:
-    """The fraction that `Nested` measured, and has applied."""
+    """The fraction that `Nested` or a study measured, and has applied."""
+    if chain.ln_prior_fraction:
+        return PriorFraction(*chain.ln_prior_fraction)
     path = sidecar(chain.source, "logZ")
     if chain.ln_z is None or not path.is_file() or "ln_prior_fraction" not in (result := load_yaml(path)):
         return None

@@ -51,6 +51,7 @@ class StoredPosterior:
     bibtex: str = ""
     surveys: frozenset[str] = frozenset()
     """Names for the measurements in it, as far as they are known."""
+    source: str = ""
 
     @cached_property
     def density(self) -> Normal | Ridge | Density:
@@ -81,6 +82,7 @@ def stored_posterior(
     return replace(
         _built_in(source, model, parameters),
         files=(FOLDER / "posteriors.toml" if published else COMPUTED,),
+        source=source,
         bibtex=entries(figures["cites"]),
         surveys=PRIMARY_CMB.union(figures.get("also_uses", ())),
     )
@@ -158,7 +160,15 @@ def _from_chain(chain: Chain, parameters: Sequence[str] | None) -> StoredPosteri
         if not math.isclose(chain.fixed.get(name, standard), standard, rel_tol=3e-3):
             fixed[name] = chain.fixed[name]
     approximation = f"{chain.source} is approximated by a density fitted to its samples."
-    return StoredPosterior(tuple(names), fixed, approximation, chain.samples(names), _files(chain))
+    return StoredPosterior(
+        tuple(names),
+        fixed,
+        approximation,
+        chain.samples(names),
+        _files(chain),
+        surveys=chain.surveys,
+        source=chain.source,
+    )
 
 
 def _files(chain: Chain) -> tuple[Path, ...]:

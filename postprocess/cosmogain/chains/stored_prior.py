@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from cosmogain.chains.chain import Chain, Prior
-from cosmogain.chains.cobaya_files import load_yaml
 from cosmogain.chains.formula import Formula
 from cosmogain.chains.model_prior import from_cube
 from cosmogain.common.arrays import Array
@@ -47,7 +46,7 @@ def file_name(chain: Chain, name: str) -> str:
 
 def settings(chain: Chain) -> dict[str, Any]:
     """cobaya's input as plain data, or nothing for other formats."""
-    return load_yaml(chain.model_file) if chain.model_file else {}
+    return dict(chain.settings)
 
 
 class StoredPrior:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cosmogain.chains.names import LABELS
+from cosmogain.chains.record import plain_data
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.study.spec import Block
@@ -24,6 +25,8 @@ class Evaluated(NamedTuple):
     derived: Array
     residuals: Array
     """Whitened. It has no columns unless every likelihood has Gaussian errors."""
+    log_likes: Array
+    """A column for each likelihood."""
 
 
 @contextmanager
@@ -61,7 +64,11 @@ class Evaluator:
         self.priors: dict[str, Any] = dict(zip(self.names, model.prior.pdf, strict=True))
         self.labels: dict[str, str] = {**LABELS, **_written_labels(model.parameterization)}
         self.fixed: dict[str, float] = model.parameterization.constant_params()
-        self._likelihoods = [like for name, like in model.likelihood.items() if name != "one"]
+        self.likelihoods = tuple(name for name in model.likelihood if name != "one")
+        self._likelihoods = [model.likelihood[name] for name in self.likelihoods]
+        self.settings: dict[str, Any] = plain_data(
+            {block: model.info().get(block) or {} for block in ("params", "prior", "theory", "likelihood")}
+        )
         self.unused = set(model.likelihood["one"].input_params).difference(
             model.prior.external_dependence, *model.parameterization.input_dependencies.values()
         )
@@ -102,6 +109,7 @@ class Evaluator:
         """Rows of NaN are passed over."""
         log_like, log_cuts = np.full((2, len(points)), -np.inf)
         derived = np.zeros((len(points), len(self.derived)))
+        log_likes = np.zeros((len(points), len(self._model.likelihood)))
         residuals: dict[int, Array] = {}
         with _quietly():
             for row in np.flatnonzero(np.isfinite(points).all(axis=1)).tolist():
@@ -113,6 +121,7 @@ class Evaluator:
                     )
                 if result.logpost > -np.inf:
                     log_like[row], log_cuts[row] = sum(result.loglikes), sum(result.logpriors[1:])
+                    log_likes[row] = result.loglikes
                     derived[row] = [result.derived[i] for i in self._own] + self._model.provider.get_param(
                         self._added
                     )
@@ -121,7 +130,8 @@ class Evaluator:
         stacked = np.zeros((len(points), len(next(iter(residuals.values()), ()))), dtype=np.float32)
         if residuals:
             stacked[list(residuals)] = list(residuals.values())
-        return Evaluated(log_like, log_cuts, derived, stacked)
+        probes = [name in self.likelihoods for name in self._model.likelihood]
+        return Evaluated(log_like, log_cuts, derived, stacked, log_likes[:, probes])
 
     def _residual(self) -> Array | None:
         found: list[Any] = [getattr(like, "last_residual", None) for like in self._likelihoods]

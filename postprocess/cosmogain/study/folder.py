@@ -54,7 +54,7 @@ class Folder:
         if not ours:
             # From here on the folder is this study's, so the other's results must not pass for its own.
             for root in self._results().get("chains", ()):
-                for suffix in (".txt", ".paramnames", ".ranges", ".properties.ini"):
+                for suffix in (".txt", ".paramnames", ".ranges", ".properties.ini", ".record.json"):
                     (self.path / "chains" / f"{Path(root).name}{suffix}").unlink(missing_ok=True)
             for name in self._results().get("report", ()):
                 (self.path / "report" / Path(name).name).unlink(missing_ok=True)
@@ -86,7 +86,9 @@ class Folder:
 
     def evaluate(self, evaluator: Evaluator, model_key: str, params: Array) -> Evaluated:
         path = self._piece(
-            repr((FORMAT_VERSION, model_key, evaluator.derived)).encode() + params.tobytes(), "npz"
+            repr((FORMAT_VERSION, model_key, evaluator.derived, Evaluated._fields)).encode()
+            + params.tobytes(),
+            "npz",
         )
         if path.is_file():
             with np.load(path) as arrays:

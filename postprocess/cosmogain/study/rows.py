@@ -8,6 +8,7 @@ from typing import Any
 from cosmogain.study import pairs, replacements, updates
 from cosmogain.study.calibration import calibrate
 from cosmogain.study.sampling import Models
+from cosmogain.study.saved import ChainOf
 from cosmogain.study.shapelets import shapelet
 from cosmogain.study.spec import Model, Study
 from cosmogain.study.targets import Target, Targets
@@ -24,7 +25,7 @@ class Row:
     labels: dict[str, str]
     targets: tuple[Target, ...] = ()
     steps: tuple[Step, ...] = ()
-    chains: dict[str, Target] = field(default_factory=dict)
+    chains: dict[str, ChainOf] = field(default_factory=dict)
 
 
 def plan_rows(study: Study, models: Models) -> list[Row]:
@@ -101,7 +102,11 @@ class _Planner:
 
     def _row(self, table: str, needed: tuple[Target, ...], steps: tuple[Step, ...], **labels: str) -> Row:
         keys = ("prior_chain", *["a_chain", "b_chain"] * (table == "pairs"), "chain")
-        return Row(table, self._labels(**labels), needed, steps, dict(zip(keys, needed, strict=True)))
+        chains = {}
+        for key, target in zip(keys, needed, strict=True):
+            prior = next(other for other in needed if other.prior == target.prior and not other.probes)
+            chains[key] = ChainOf(target, prior, needed[0] if table == "pairs" and target.stored else None)
+        return Row(table, self._labels(**labels), needed, steps, chains)
 
     def _labels(self, **labels: str) -> dict[str, str]:
         return ({"part": self.title} if self.title else {}) | {"model": self.model.name, **labels}

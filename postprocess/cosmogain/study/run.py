@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from cosmogain.chains.stored import BEYOND_STANDARD
 from cosmogain.common.errors import InputError, unknown
-from cosmogain.common.files import file_names, to_json, write_text
+from cosmogain.common.files import to_json, write_text
 from cosmogain.report.study_files import figure_jobs, report_files, write_page
 from cosmogain.study.evaluator import independent_models
 from cosmogain.study.folder import FORMAT_VERSION, Folder
@@ -19,10 +19,10 @@ from cosmogain.study.provenance import provenance
 from cosmogain.study.rows import Row, plan_rows
 from cosmogain.study.sampled import Sampled
 from cosmogain.study.sampling import Models, sample
+from cosmogain.study.saved import chain_roots, chain_writers
 from cosmogain.study.spec import Study
 from cosmogain.study.study_file import parse_study, read_study
 from cosmogain.study.tables import compute_tables
-from cosmogain.study.targets import Target
 from cosmogain.study.team import Failure, Team
 
 
@@ -51,9 +51,9 @@ def run_study(
                 target: found if isinstance(found, Failure) else Sampled(target, evaluators[target], found)
                 for target, found in sample(spec, [*evaluators], models, team, folder).items()
             }
-            roots = _chain_roots([*evaluators])
-            chains = {roots[target]: run for target, run in sampled.items() if isinstance(run, Sampled)}
+            roots = chain_roots(chain for row in rows for chain in row.chains.values())
             tables = compute_tables(spec, rows, sampled, roots, team, folder)
+            chains = chain_writers(roots, sampled, tables["pairs"])
             results: dict[str, Any] = json.loads(to_json(header | tables | {"chains": [*chains]}))
             results["report"] = report_files(results)
             if not overwrite:
@@ -64,11 +64,13 @@ def run_study(
     return results
 
 
-def _save(results: dict[str, Any], chains: Mapping[str, Sampled], team: Team, path: Path) -> None:
+def _save(
+    results: dict[str, Any], chains: Mapping[str, Callable[[Path], None]], team: Team, path: Path
+) -> None:
     def share(jobs: list[Callable[[], None]], label: str) -> None:
         team.all(lambda job: job(), jobs, label)
 
-    share([partial(run.save, path / root) for root, run in chains.items()], "Saving chains")
+    share([partial(write, path / root) for root, write in chains.items()], "Saving chains")
     team.once(lambda: write_text(path / "results.json", to_json(results) + "\n"))
     share(figure_jobs(results, path), "Drawing figures")
     team.once(lambda: write_page(results, path))
@@ -97,8 +99,3 @@ def _prepared_rows(study: Study, models: Models) -> list[Row]:
                 raise unknown("parameter to `marginalise`", name, before.names)
             before.derive(*["sigma8"] * after.needs_power)
     return rows
-
-
-def _chain_roots(targets: list[Target]) -> dict[Target, str]:
-    labels = [f"{target.model}-{'+'.join([target.prior or 'box', *target.probes])}" for target in targets]
-    return {target: f"chains/{name}" for target, name in zip(targets, file_names(labels), strict=True)}

@@ -5,13 +5,11 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy.special import logsumexp, ndtr
 
-from cosmogain.chains import write_getdist
 from cosmogain.chains.stored import StoredPosterior
 from cosmogain.common.arrays import Array
 from cosmogain.stats import Density, Samples, fit_density
@@ -117,24 +115,6 @@ class Sampled:
                 total = total + prior.logpdf(self.columns([name])[:, 0])
         return total + stored.density.log_pdf(self.columns(stored.names)) if stored else total
 
-    def save(self, root: Path) -> None:
-        names = (*self.evaluator.names, *self.evaluator.derived)
-        ranges = {name: self.bounds(name) for name in names} | {
-            n: (v, v) for n, v in self.evaluator.fixed.items()
-        }
-        weights = self.at_samples(normalised(self.log_weight))
-        write_getdist(
-            root,
-            names,
-            self.at_samples(self.columns(names)),
-            weights / weights.max(),
-            -self.at_samples(self.log_prior() + self.log_like),
-            derived=self.evaluator.derived,
-            labels=self.evaluator.labels,
-            ranges=ranges,
-            overwrite=True,
-        )
-
 
 def with_errors(
     estimate: Callable[[Array, Array], Array], prior: Sampled, posterior: Sampled
@@ -161,6 +141,12 @@ def with_errors(
 def ln_evidence(prior: Sampled, posterior: Sampled) -> tuple[float, float]:
     """ln ⟨L⟩ over the normalised prior, and its error."""
     value, error = with_errors(lambda old, new: np.asarray(logsumexp(new) - logsumexp(old)), prior, posterior)
+    return float(value), float(error)
+
+
+def ln_prior_fraction(prior: Sampled) -> tuple[float, float]:
+    """ln of what its cuts and the theory leave of a prior, and the error."""
+    value, error = with_errors(lambda old, _: np.asarray(logsumexp(old)), prior, prior)
     return float(value), float(error)
 
 

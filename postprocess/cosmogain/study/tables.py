@@ -7,6 +7,7 @@ from cosmogain.common.errors import InputError
 from cosmogain.study.folder import HEADLINES, Folder
 from cosmogain.study.rows import Row, Step
 from cosmogain.study.sampled import Sampled
+from cosmogain.study.saved import ChainOf
 from cosmogain.study.shapelets import verdict
 from cosmogain.study.spec import Study
 from cosmogain.study.targets import Target
@@ -19,7 +20,7 @@ def compute_tables(
     study: Study,
     rows: Sequence[Row],
     sampled: Mapping[Target, Sampled | Failure],
-    roots: Mapping[Target, str],
+    roots: Mapping[ChainOf, str],
     team: Team,
     folder: Folder,
 ) -> Tables:
@@ -50,7 +51,7 @@ def compute_tables(
         runs = [run for target in row.targets if isinstance(run := sampled[target], Sampled)]
         notes = [*(note for run in runs for note in run.notes), *found.get("notes", ())]
         found |= {"notes": [*dict.fromkeys(notes)]} if runs else {}
-        chains = {key: roots[target] for key, target in row.chains.items()}
+        chains = {key: roots[chain] for key, chain in row.chains.items()}
         tables[row.table].append(found | verdict(found) | chains)
     return tables | {"ranking": ranking(tables["updates"])}
 
