@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from cosmogain.common.cells import SPACES, THOUSANDS, is_comment, is_number, split, trim
 
-_SEPARATORS = ("\t", ";", ",", "|", SPACES)
+SEPARATORS = ("\t", ";", ",", "|", SPACES)
 
 Line = tuple[int, str]
 """Its number, counted from 1, and its text."""
@@ -22,8 +22,8 @@ class Layout:
 
 
 def with_header(head: Sequence[Line]) -> Layout | None:
-    headed = [found for separator in _SEPARATORS if (found := _find_header(head, separator))]
-    return _with_decimal(max(headed, key=lambda found: found[0])[1], head) if headed else None
+    headed = [found for separator in SEPARATORS if (found := _find_header(head, separator))]
+    return with_decimal(max(headed, key=lambda found: found[0])[1], head) if headed else None
 
 
 def without_header(head: Sequence[Line]) -> Layout | None:
@@ -35,7 +35,7 @@ def without_header(head: Sequence[Line]) -> Layout | None:
         return [(n, row) for n, row in rows if 2 * sum(map(is_number, row)) >= sum(map(bool, row)) > 0]
 
     separator = max(
-        _SEPARATORS, key=lambda s: sum(all(map(is_number, r)) * len(r) for _, r in numeric_rows(s))
+        SEPARATORS, key=lambda s: sum(all(map(is_number, r)) * len(r) for _, r in numeric_rows(s))
     )
     rows = numeric_rows(separator)
     if not rows:
@@ -43,7 +43,7 @@ def without_header(head: Sequence[Line]) -> Layout | None:
     first_line, cells = next(((n, row) for n, row in rows if len(row) == len(rows[-1][1])), rows[0])
     first_line = min([first_line, *(n for n, row in rows if all(map(is_number, row)))])
     names = tuple(f"column {index + 1}" for index in range(len(cells)))
-    return _with_decimal(Layout(names, separator, first_line=first_line), head)
+    return with_decimal(Layout(names, separator, first_line=first_line), head)
 
 
 def _find_header(head: Sequence[Line], separator: str) -> tuple[tuple[int, int], Layout] | None:
@@ -73,7 +73,7 @@ def _are_units(cells: list[str], width: int) -> bool:
     return marked and len(cells) == width and not any(map(is_number, cells))
 
 
-def _with_decimal(layout: Layout, head: Sequence[Line]) -> Layout:
+def with_decimal(layout: Layout, head: Sequence[Line]) -> Layout:
     rows = (text for number, text in head if number >= layout.first_line and not is_comment(text))
     numbers = [cell for text in rows for cell in split(text, layout.separator) if is_number(cell)]
     sure = [cell for cell in numbers if not THOUSANDS.fullmatch(cell)]

@@ -142,7 +142,7 @@ def first_row(path: Path) -> list[str]:
     return text.partition("#")[0].split() if text.endswith("\n") else []
 
 
-def _lines(path: Path) -> Iterator[Line]:
+def text_lines(path: Path) -> Iterator[Line]:
     with open_text(path) as file:
         for number, text in enumerate(file, 1):
             if "\0" in text:
@@ -152,12 +152,12 @@ def _lines(path: Path) -> Iterator[Line]:
 
 
 def _rows(path: Path, layout: Layout) -> Iterator[Line]:
-    return (row for row in _lines(path) if row[0] >= layout.first_line and not is_comment(row[1]))
+    return (row for row in text_lines(path) if row[0] >= layout.first_line and not is_comment(row[1]))
 
 
 def _head(path: Path) -> list[Line]:
     head, rows, size = [], 0, 0
-    for line in _lines(path):
+    for line in text_lines(path):
         head.append(line)
         rows += not is_comment(line[1])
         size += 0 if is_comment(line[1]) else len(line[1])
