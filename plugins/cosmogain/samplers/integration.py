@@ -115,10 +115,21 @@ class Integration:
             live = sampler.f_live
         return f"{self.calls} calls, exploring: the live points hold {live:.1%} of Z, and must fall to 1%"
 
-    def best(self) -> tuple[Array, float]:
-        """The point (1, dim) with the highest ln L so far, and that value."""
-        ln_l = np.concatenate(self._sampler.log_l)
-        return self._sampler.prior(np.concatenate(self._sampler.points)[[ln_l.argmax()]]), float(ln_l.max())
+    def evaluated(self, count: int) -> tuple[Array, Array]:
+        """Up to `count` of the points so far, and the rows that the likelihood gave for them.
+
+        They are drawn without replacement: the best, and then by turns from the posterior and from all alike.
+        """
+        sampler, rng = self._sampler, np.random.default_rng(self.calls)
+        ln_l = np.concatenate(sampler.log_l)
+        sizes = np.array([len(shell) for shell in sampler.log_l])
+        ln_volumes = np.repeat(np.nan_to_num(sampler.shell_log_v) - np.log(np.maximum(sizes, 1)), sizes)
+        # Sorting with Gumbel noise draws in proportion to the weights.
+        by_weight = np.argsort(-(ln_l + ln_volumes + rng.gumbel(size=ln_l.size)))
+        turns = np.column_stack([by_weight, rng.permutation(ln_l.size)]).ravel()
+        rows = list(dict.fromkeys([int(ln_l.argmax()), *turns[: 2 * count].tolist()]))[:count]
+        table = np.concatenate(sampler.blobs).reshape(ln_l.size, -1)
+        return sampler.prior(np.concatenate(sampler.points)[rows]), table[rows]
 
     def save(self, path: Path) -> None:
         """Write an HDF5 file from which `saved=path` continues as if there had been no break."""

@@ -17,11 +17,14 @@ from cobaya.sampler import Sampler
 from cosmogain.chains.model_prior import from_cube, model_fraction, theory_succeeds
 from cosmogain.chains.run_evidence import RESULT_FORMAT
 from cosmogain.common.arrays import Array
+from cosmogain.common.dependencies import Dependencies
 from cosmogain.common.errors import InputError
 from cosmogain.common.files import atomic, write_text
 from cosmogain.common.plugin import StopsClearly, stop
+from cosmogain.data.citations import bibtex
 from cosmogain.samplers.checkpoint import Checkpoint
 from cosmogain.samplers.integration import Draws, Integration
+from cosmogain.samplers.old_output import require_disposable
 from cosmogain.samplers.ranks import Ranks, fair_threads
 from cosmogain.stats.estimate import NoEstimate
 from cosmogain.stats.prior_mass import PriorFraction
@@ -29,12 +32,14 @@ from cosmogain.stats.prior_mass import PriorFraction
 _CHECKPOINT, _RESULT = "nested.h5", "logZ"
 _LEAST = {"n_live": 1, "n_eff": 100, "n_networks": 0, "n_batch": 2, "checkpoint_every": 0, "seed": 0}
 _REPORT_SECONDS = 30
-# Further than a likelihood moves between machines.
-_SAME_LN_L = 0.05
+# How many kept points are evaluated again on resuming: if nothing is known to have changed, and otherwise.
+_SPOT_CHECKS, _THOROUGH_CHECKS = 256, 20_000
+# What rounding on another machine may do: to ln L near its peak, and to any value against its usual size.
+_SAME_LN_L, _SAME_FRACTION = 0.005, 1e-4
 
 
 class Nested(StopsClearly, Sampler):
-    """Nested sampling with nautilus: ln Z for the normalised prior, its error, and weighted samples."""
+    r"""Nested sampling with nautilus \cite{Lange:2023ydq}: ln Z for the normalised prior, and samples."""
 
     n_live: int = 1000
     n_eff: float = 10_000
@@ -54,6 +59,10 @@ class Nested(StopsClearly, Sampler):
         except InputError as error:
             raise stop("Nested", error) from None
 
+    @classmethod
+    def get_bibtex(cls) -> str:
+        return bibtex(Nested.__doc__)
+
     def _set_rng(self) -> None:
         """Check the options before cobaya uses the seed."""
         for name, least in _LEAST.items():
@@ -66,12 +75,13 @@ class Nested(StopsClearly, Sampler):
             raise InputError("There is nothing to sample: no parameter has a prior.")
         if mpi.size() > self.n_batch:
             self.mpi_warning("Only n_batch = %d of the %d ranks will have work.", self.n_batch, mpi.size())
+        self._dependencies = Dependencies(self.model)
         self._ranks = Ranks({"posterior": self._table, "theory": partial(theory_succeeds, self.model)})
         self._products: dict[str, Any] = {}
         self._not_numbers = self._replayed = 0
 
     def run(self) -> None:
-        with fair_threads():
+        with self._ranks.together(), fair_threads():
             if not mpi.is_main_process():
                 self._ranks.serve()
                 return
@@ -97,8 +107,20 @@ class Nested(StopsClearly, Sampler):
         prefix = re.escape(output.prefix + "." if output.prefix else "")
         return [(re.compile(prefix + rf"({re.escape(_CHECKPOINT)}|{_RESULT}|\d+\.txt)$"), None)]
 
+    @classmethod
+    def delete_output_files(cls, output: Any, info: Any = None) -> None:
+        if output:
+            try:
+                require_disposable(output, cls.output_files_regexps(output)[0][0])
+            except InputError as error:
+                raise stop("Nested", error) from None
+        super().delete_output_files(output, info)
+
     def _lead(self) -> None:
         self._state = self._starting_state()
+        self._change = self._known_change()
+        self._checks = _THOROUGH_CHECKS if self._change else _SPOT_CHECKS
+        self._unchecked = min(len(self._state.successes), self._checks)
         self._saved_at = self._reported_at = time.monotonic()
         integration = Integration(
             partial(from_cube, self.model.prior.pdf),
@@ -127,23 +149,50 @@ class Nested(StopsClearly, Sampler):
 
     def _starting_state(self) -> Checkpoint:
         if not (self.output and self.output.is_resuming()):
-            return Checkpoint(secrets.randbits(32) if self.seed is None else self.seed)
+            seed = secrets.randbits(32) if self.seed is None else self.seed
+            return Checkpoint(seed, record=self._dependencies.at_start)
         if not (path := self._path(_CHECKPOINT)).exists():
             raise InputError(f"Cannot resume without {path}. Use --force to replace the old results.")
         return Checkpoint.read(path)
 
+    def _known_change(self) -> str | None:
+        record = self._state.record
+        change = self._dependencies.change_since(record) if record else "the version of cosmogain"
+        if change and self.output and self.output.is_resuming():
+            self.log.info("There is a change in %s, so the kept points are evaluated again.", change)
+        return change
+
     def _require_same_likelihood(self, integration: Integration) -> None:
-        point, saved = integration.best()
-        if np.isfinite(saved) and not abs((now := self._table(point)[0, 0]) - saved) <= _SAME_LN_L:
-            raise InputError(
-                f"The model has changed since {self._path(_CHECKPOINT)} was written: its best ln L was "
-                f"{saved:.3f} and is now {now:.3f}. Restore the model, or start again with --force."
-            )
+        """A change that leaves the numbers alone, such as an upgrade or a comment, does not cost the run."""
+        points, kept = integration.evaluated(self._checks)
+        allowed = _rounding(kept, 1 + len(self.model.prior) + len(self.model.likelihood))
+        for start in range(0, len(points), self.n_batch):
+            batch = slice(start, start + self.n_batch)
+            now = self._ranks.map("posterior", points[batch])
+            if now.shape != kept[batch].shape:
+                raise self._changed("it has other likelihoods, priors or derived parameters")
+            same = np.isclose(now, kept[batch], rtol=0, atol=allowed[batch], equal_nan=True)
+            if not same.all():
+                row, column = np.argwhere(~same)[0]
+                raise self._changed(
+                    f"at one of its points {'a derived value or a term of ln L' if column else 'ln L'} was "
+                    f"{kept[batch][row, column]:.6g} and is now {now[row, column]:.6g}"
+                )
+
+    def _changed(self, how: str) -> InputError:
+        where = f" There is a change in {self._change}." if self._change and self._state.record else ""
+        return InputError(
+            f"The model has changed since {self._path(_CHECKPOINT)} was written: {how}.{where} "
+            "Restore the model, or start again with --force."
+        )
 
     def _succeeds(self, points: Array) -> Array:
-        """`theory_succeeds` on every rank, skipping the prior draws that the checkpoint has seen."""
+        """`theory_succeeds` on every rank, skipping most of the prior draws that the checkpoint has seen."""
         known, start = self._state.successes, self._replayed
         self._replayed += len(points)
+        again = points[: max(self._unchecked - start, 0)]
+        if len(again) and self._ranks.map("theory", again).tolist() != known[start : start + len(again)]:
+            raise self._changed("the theory fails at other points of the prior")
         while len(known) < self._replayed:
             known += self._ranks.map("theory", points[len(known) - start :][: self.n_batch]).tolist()
             self._checkpoint(None)
@@ -168,6 +217,7 @@ class Nested(StopsClearly, Sampler):
 
     def _checkpoint(self, integration: Integration | None, *, now: bool = False) -> None:
         if self.output and (now or time.monotonic() - self._saved_at >= self.checkpoint_every):
+            self._state.record = self._dependencies.record()
             self._state.write(self._path(_CHECKPOINT), integration)
             self._saved_at = time.monotonic()
 
@@ -202,3 +252,12 @@ class Nested(StopsClearly, Sampler):
 
     def _path(self, suffix: str) -> Path:
         return Path(self.output.folder, f"{self.output.prefix}.{suffix}" if self.output.prefix else suffix)
+
+
+def _rounding(table: Array, logarithms: int) -> Array:
+    """How far each value of `Nested._table` may move. Its first row is the best point."""
+    finite = np.where(np.isfinite(table), table, 0)
+    allowed = _SAME_FRACTION * np.maximum(np.abs(finite), np.median(np.abs(finite), axis=0))
+    # Against the peak, so that a large constant in ln L hides no change.
+    allowed[:, :logarithms] = _SAME_LN_L + _SAME_FRACTION * np.abs(finite[:, :1] - finite[0, 0])
+    return np.asarray(allowed)

@@ -3,13 +3,14 @@
 import os
 import socket
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 import numpy as np
 from cobaya import mpi
 from threadpoolctl import threadpool_limits
 
 from cosmogain.common.arrays import Array
+from cosmogain.common.mpi import ending_together, wait_for_all
 
 
 class Ranks:
@@ -18,13 +19,21 @@ class Ranks:
     def __init__(self, tasks: Mapping[str, Callable[[Array], Array]]) -> None:
         self._tasks = tasks
         self._error: Exception | None = None
+        self._world = mpi.get_mpi_comm() if mpi.more_than_one_process() else None
+
+    def together(self) -> AbstractContextManager[None]:
+        """Within this, an interrupt or an exit on one rank ends them all. cobaya passes errors on."""
+        return ending_together(self._world, Exception)
 
     @contextmanager
     def leading(self) -> Iterator[None]:
         try:
             yield
-        finally:
+        except Exception:
+            # After an interrupt or an exit the others may be amid a batch, and could take no order.
             self._order(None)
+            raise
+        self._order(None)
 
     def map(self, task: str, points: Array) -> Array:
         self._order((task, points))
@@ -42,9 +51,7 @@ class Ranks:
             raise self._error
 
     def _order(self, order: tuple[str, Array] | None) -> tuple[str, Array] | None:
-        # A blocking receive would keep the core busy while rank 0 builds a bound.
-        if mpi.more_than_one_process():
-            mpi.wait_for_request(mpi.get_mpi_comm().Ibarrier(), np.inf, interval=2e-4)
+        wait_for_all(self._world)
         shared: tuple[str, Array] | None = mpi.share(order)
         return shared
 
@@ -56,6 +63,7 @@ class Ranks:
         except Exception as error:
             # It is raised once every rank has left the exchange, so that none waits for ever.
             self._error = error
+        wait_for_all(self._world)
         parts: list[Array | None] = mpi.gather(part)
         return parts
 

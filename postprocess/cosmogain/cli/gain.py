@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from cosmogain.cli.options import Json, Seed, parse_numbers
-from cosmogain.common.files import to_json
+from cosmogain.common.files import require_new, to_json
 
 
 def gain(
@@ -55,6 +55,7 @@ def gain(
             "with --estimator shapelet, the posterior's reconstruction for several ν.",
         ),
     ] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Let --plot replace an existing file.")] = False,
     seed: Seed = 0,
     json: Json = False,
 ) -> None:
@@ -69,6 +70,7 @@ def gain(
     check_options(scheme, estimator, evaluate)
     if plot is not None:
         check_path(plot)
+        require_new(plot, overwrite)
     first_cut, second_cut = parse_numbers("--burn-in", burn_in, 2)
     result = compare(
         load(prior, burn_in=first_cut),

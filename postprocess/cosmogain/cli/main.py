@@ -1,7 +1,6 @@
 """The entry point. Each command imports what it needs when it runs, so that --help is quick."""
 
 import sys
-from pathlib import Path
 
 import typer
 
@@ -11,6 +10,7 @@ from cosmogain.cli.evidence import evidence
 from cosmogain.cli.forecast import forecast
 from cosmogain.cli.gain import gain
 from cosmogain.cli.study import study
+from cosmogain.cli.user_code import WorkingDirectory, model_failure
 from cosmogain.common.errors import InputError
 
 app = typer.Typer(
@@ -31,8 +31,12 @@ app.add_typer(data.app, name="data")
 
 def main() -> None:
     # As under cobaya-run, a likelihood's module may be in the current folder. Last, it hides nothing.
-    sys.path.append(str(Path.cwd()))
+    sys.meta_path.append(WorkingDirectory())
     try:
         app()
     except (InputError, OSError) as error:
         sys.exit(f"Error: {error}")
+    except Exception as error:
+        if failure := model_failure(error):
+            sys.exit(f"Error: {failure}")
+        raise

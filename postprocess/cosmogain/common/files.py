@@ -1,5 +1,6 @@
 """Writing files so that a reader, or a crash, never meets half of one."""
 
+import hashlib
 import json
 import math
 import re
@@ -8,6 +9,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
+
+from cosmogain.common.errors import InputError
+
+_SEAL = b"\ncosmogain sha256 "
 
 
 @contextmanager
@@ -25,6 +30,35 @@ def atomic(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
+
+
+def require_new(path: Path, overwrite: bool) -> None:
+    """For an option that names a file to write."""
+    if path.exists() and not overwrite:
+        raise InputError(f"{path} exists already. Choose another name, or add --overwrite.")
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def seal(path: Path) -> None:
+    """Append the file's checksum, by which `unsealed` tells that it is whole."""
+    trailer = _SEAL + checksum(path).encode()
+    with path.open("ab") as file:
+        file.write(trailer)
+
+
+def unsealed(path: Path) -> bytes | None:
+    """The content before the seal, or None if the file is missing, damaged or was never sealed."""
+    content, _, expected = (path.read_bytes() if path.is_file() else b"").rpartition(_SEAL)
+    return content if hashlib.sha256(content).hexdigest().encode() == expected else None
+
+
+def is_sealed(path: Path) -> bool:
+    """Whether it has a seal, be that right or wrong."""
+    return _SEAL in path.read_bytes()
 
 
 def file_names(labels: list[str]) -> list[str]:

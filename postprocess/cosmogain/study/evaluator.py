@@ -12,6 +12,7 @@ import numpy as np
 from cosmogain.chains.names import LABELS
 from cosmogain.chains.record import plain_data
 from cosmogain.common.arrays import Array
+from cosmogain.common.dependencies import Dependencies
 from cosmogain.common.errors import InputError
 from cosmogain.study.spec import Block
 
@@ -60,6 +61,7 @@ class Evaluator:
 
         with _quietly():
             self._model = model = get_model(deepcopy(info))
+        self.dependencies = Dependencies(model)
         self.names: tuple[str, ...] = tuple(model.parameterization.sampled_params())
         self.priors: dict[str, Any] = dict(zip(self.names, model.prior.pdf, strict=True))
         self.labels: dict[str, str] = {**LABELS, **_written_labels(model.parameterization)}

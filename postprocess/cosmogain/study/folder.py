@@ -1,127 +1,175 @@
-"""A study's output folder: who may write to it, and the finished pieces that let a run resume."""
+"""A study's output folder: who may write to it, and which of its files a run may replace.
 
-import hashlib
+Results are written to a staging folder and moved in when they are whole. `.study.json` lists the files that
+were moved in, with their checksums. No other file is ever removed or replaced, nor any that the study reads.
+"""
+
 import json
 import math
-from collections.abc import Callable
+import re
+import shutil
+from collections.abc import Collection, Iterable
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
-import numpy as np
 import portalocker
 
-from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
-from cosmogain.common.files import atomic, to_json, write_text
-from cosmogain.study.evaluator import Evaluated, Evaluator
+from cosmogain.common.files import atomic, checksum, to_json, write_text
 from cosmogain.study.spec import Study
 
 FORMAT_VERSION = 1
 # The number that each table is about. A failed row has null there.
 HEADLINES = {"updates": "bits", "evidences": "ln_z", "pairs": "ln_c"}
+RESULTS, _RECORD = "results.json", ".study.json"
 _LABELS = ("part", "model", "prior", "probe", "a", "b")
-_OUTPUTS = ("results.json", "chains", "report", "report.html")
 
 
 class Folder:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, study: Study, *, overwrite: bool) -> None:
+        self.path, self.staging = path, path / ".study.partial"
+        self._study, self._overwrite = study, overwrite
         self._lock: IO[Any] | None = None
 
-    def claim(self, study: Study, *, overwrite: bool) -> None:
-        """Only one run writes here at a time, and it replaces no results but its own study's."""
+    def claim(self, roots: Iterable[str], inputs: Collection[Path]) -> None:
+        """Lock the folder, and refuse at once if it is plain that the results could not be saved."""
         self.path.mkdir(parents=True, exist_ok=True)
         try:
             self._lock = portalocker.Lock(self.path / ".lock", timeout=0, fail_when_locked=True).acquire()
         except portalocker.AlreadyLocked:
             raise InputError(f"Another run is writing to {self.path}.") from None
-        record = self.path / ".study.json"
-        text = json.dumps(
-            {"format_version": FORMAT_VERSION, "study": study.as_written}, indent=1, default=repr
-        )
-        ours = record.is_file() and record.read_text(encoding="utf-8") == text
-        if not (ours or overwrite) and any((self.path / name).exists() for name in _OUTPUTS):
+        record, results = self._json(_RECORD), self._results()
+        for name, content in ((_RECORD, record), (RESULTS, results)):
+            if (found := content.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
+                raise InputError(
+                    f"{self.path / name} has format {found}, and this version reads format {FORMAT_VERSION}. "
+                    "Upgrade cosmogain, or choose another --out."
+                )
+        earlier = results.get("study", record.get("study"))
+        if results and not self._overwrite and _as_text(earlier) != _as_text(self._study.as_written):
             raise InputError(
                 f"{self.path} holds the results of a different study. Choose another --out, or add "
                 "--overwrite, which recomputes only what has changed."
             )
+        self._require_replaceable([RESULTS, "report.html", *(f"{root}.txt" for root in roots)], inputs)
+        # What a killed run was writing.
+        shutil.rmtree(self.staging, ignore_errors=True)
         for folder in (".", "chains", "report", "pieces"):
-            # What a killed run was writing.
             for scratch in (self.path / folder).glob(f".{'[0-9a-f]' * 32}.*"):
                 scratch.unlink()
-        if not ours:
-            # From here on the folder is this study's, so the other's results must not pass for its own.
-            for root in self._results().get("chains", ()):
-                for suffix in (".txt", ".paramnames", ".ranges", ".properties.ini", ".record.json"):
-                    (self.path / "chains" / f"{Path(root).name}{suffix}").unlink(missing_ok=True)
-            for name in self._results().get("report", ()):
-                (self.path / "report" / Path(name).name).unlink(missing_ok=True)
-            for name in ("report.html", "results.json"):
-                (self.path / name).unlink(missing_ok=True)
-            write_text(record, text)
-
-    def _results(self) -> dict[str, Any]:
-        """Those of an earlier study. A file of that name that is not one has none."""
-        with suppress(OSError, ValueError, TypeError):
-            return dict(json.loads((self.path / "results.json").read_text(encoding="utf-8")))
-        return {}
-
-    def require_same_results(self, results: dict[str, Any]) -> None:
-        """Running a study again may mend its failed rows, but changes no finished one unasked."""
-        path, earlier = self.path / "results.json", self._results()
-        for table, headline in HEADLINES.items():
-            now = {tuple(map(row.get, _LABELS)): row[headline] for row in results[table]}
-            finished = (row for row in earlier.get(table, ()) if row.get(headline) is not None)
-            if not all(_same(row[headline], now.get(tuple(map(row.get, _LABELS)))) for row in finished):
-                raise InputError(
-                    f"This study now gives other numbers than {path} holds, so a chain, a data file or some "
-                    "code has changed. Add --overwrite to replace them: the new evaluations are kept."
-                )
 
     def release(self) -> None:
         if self._lock:
+            shutil.rmtree(self.staging, ignore_errors=True)
             self._lock.close()
 
-    def evaluate(self, evaluator: Evaluator, model_key: str, params: Array) -> Evaluated:
-        path = self._piece(
-            repr((FORMAT_VERSION, model_key, evaluator.derived, Evaluated._fields)).encode()
-            + params.tobytes(),
-            "npz",
-        )
-        if path.is_file():
-            with np.load(path) as arrays:
-                kept = Evaluated(**arrays)
-            # The name cannot tell that a data file or a plugin's code has changed. A new evaluation can.
-            best = [int(kept.log_like.argmax())]
-            again = evaluator(params[best])
-            if again.residuals.shape[1] <= kept.residuals.shape[1] and all(
-                np.allclose(new, old[best], rtol=1e-9, atol=0)
-                for new, old in zip(again[:3], kept, strict=False)
-            ):
-                return kept
-        piece = evaluator(params)
-        with atomic(path) as scratch:
-            np.savez(scratch, allow_pickle=False, **piece._asdict())
-        return piece
+    def protect_results(self, results: dict[str, Any]) -> None:
+        """A finished row never gives way to a failure, and changes only with --overwrite."""
+        path, earlier, changed = self.path / RESULTS, self._results(), False
+        for table, headline in HEADLINES.items():
+            now = {_labels(row): row for row in results[table]}
+            for old in (row for row in earlier.get(table, ()) if row.get(headline) is not None):
+                new = now.get(_labels(old), {})
+                if "error" in new:
+                    raise InputError(
+                        f"{path} is left as it is, because it has a result for a row that now fails "
+                        f"({', '.join(filter(None, _labels(old)))}). Mend that, or choose another --out. "
+                        f"The failure: {new['error']}"
+                    )
+                changed |= not _same(old[headline], new.get(headline))
+        if changed and not self._overwrite:
+            raise InputError(
+                f"This study now gives other numbers than {path} holds, so a chain, a data file or some "
+                "code has changed. Add --overwrite to replace them: the new evaluations are kept."
+            )
 
-    def remember(self, key: str, compute: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-        """A statistic is kept for as long as `key` and our code stay the same."""
-        path = self._piece(_code() + key.encode(), "json")
-        if not path.is_file():
-            write_text(path, to_json(compute()))
-        return dict(json.loads(path.read_text(encoding="utf-8")))
+    def publish(self, inputs: Collection[Path]) -> None:
+        """Move the staged files in, and remove the earlier results that they do not replace."""
+        staged = (path for path in self.staging.rglob("*") if path.is_file())
+        new = {path.relative_to(self.staging).as_posix(): [checksum(path)] for path in staged}
+        self._require_replaceable(new, inputs)
+        old = self._written()
+        # If the run is killed on the way, both the old and the new files are still known as ours.
+        self._record({name: old.get(name, []) + new.get(name, []) for name in old | new})
+        for name in old.keys() - new.keys() - self._among(inputs, old):
+            (self.path / name).unlink()
+        for name in sorted(new, key=lambda name: name == RESULTS):
+            with atomic(self.path / name) as scratch:
+                shutil.move(self.staging / name, scratch)
+        self._record(new)
 
-    def _piece(self, key: bytes, suffix: str) -> Path:
-        return self.path / "pieces" / f"{hashlib.sha256(key).hexdigest()[:32]}.{suffix}"
+    def _require_replaceable(self, names: Collection[str], inputs: Collection[Path]) -> None:
+        present = [
+            name for name in names if (self.path / name).exists() and (self.path / name).stat().st_size
+        ]
+        if read := self._among(inputs, present):
+            raise InputError(
+                f"This study reads {self.path / min(read)}, and would replace it. Choose another --out."
+            )
+        if others := set(present) - self._written().keys() - self._unlisted_chains(present):
+            raise InputError(
+                f"{self.path / min(others)} is not as a study wrote it, so it is never replaced. "
+                "Move it, or choose another --out."
+            )
+
+    def _among(self, inputs: Collection[Path], names: Iterable[str]) -> set[str]:
+        """Those that are read. A chain's files stay together."""
+
+        def whole(path: Path) -> Path:
+            path = path.resolve()
+            return path.with_name(path.name.partition(".")[0]) if path.parent == chains else path
+
+        chains = (self.path / "chains").resolve()
+        read = set(map(whole, inputs))
+        return {name for name in names if whole(self.path / name) in read}
+
+    def _written(self) -> dict[str, list[str]]:
+        """The files that are here as a study wrote them, with their checksums."""
+        listed, results = self._json(_RECORD).get("files"), self._results()
+        names = [RESULTS] if results else []
+        if listed is None:
+            # Version 0.2.0 kept no checksums, but its results name its files.
+            suffixes = (".txt", ".paramnames", ".ranges", ".properties.ini")
+            names += [root + suffix for root in results.get("chains", ()) for suffix in suffixes]
+            names += results.get("report", ())
+        found = {
+            name: checksum(self.path / name)
+            for name in (*names, *(listed or ()))
+            if re.fullmatch(r"((chains|report)/)?[^/\\]+", name) and (self.path / name).is_file()
+        }
+        return {name: [own] for name, own in found.items() if name in names or own in (listed or {})[name]}
+
+    def _unlisted_chains(self, names: Iterable[str]) -> set[str]:
+        """Version 0.2.0 may have been killed between writing this study's chains and its results."""
+        record = self._json(_RECORD)
+        if "files" in record or _as_text(record.get("study")) != _as_text(self._study.as_written):
+            return set()
+        return {name for name in names if name.startswith("chains/") and not self._results()}
+
+    def _record(self, files: dict[str, list[str]]) -> None:
+        record = {"format_version": FORMAT_VERSION, "study": self._study.as_written, "files": files}
+        write_text(self.path / _RECORD, to_json(record))
+
+    def _results(self) -> dict[str, Any]:
+        """Those of an earlier study. A file of that name that is not one has none."""
+        found = self._json(RESULTS)
+        is_ours = "cosmogain" in str(found.get("versions")) or (self.path / _RECORD).is_file()
+        return found if is_ours and found.keys() >= {"format_version", "updates"} else {}
+
+    def _json(self, name: str) -> dict[str, Any]:
+        with suppress(OSError, ValueError, TypeError):
+            return dict(json.loads((self.path / name).read_text(encoding="utf-8")))
+        return {}
 
 
-@cache
-def _code() -> bytes:
-    """A checksum of the post-processor, which can change while its version does not."""
-    sources = sorted(Path(__file__).parents[1].glob("*/*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
+def _as_text(study: Any) -> str:
+    """Without the addresses of its functions, which differ from one process to the next."""
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", to_json({"study": study}))
+
+
+def _labels(row: dict[str, Any]) -> tuple[str | None, ...]:
+    return tuple(map(row.get, _LABELS))
 
 
 def _same(old: float, new: float | None) -> bool:

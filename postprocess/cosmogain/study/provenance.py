@@ -1,6 +1,5 @@
 """What a study's results rest on: code, seed, data and papers."""
 
-import hashlib
 import re
 from collections.abc import Iterable, Mapping
 from importlib.metadata import version
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from cosmogain.chains.stored import StoredPosterior
+from cosmogain.common.files import checksum
 from cosmogain.data.citations import bibtex
 from cosmogain.study.evaluator import Evaluator
 from cosmogain.study.spec import Study
@@ -41,12 +41,8 @@ def provenance(study: Study, evaluators: Mapping[Target, Evaluator]) -> dict[str
 
 def _checksums(paths: Iterable[Path]) -> list[dict[str, str]]:
     """A file is named with its folder alone, so that results are the same on every machine."""
-    found = []
-    for path in dict.fromkeys(path.resolve() for path in paths):
-        with path.open("rb") as file:
-            checksum = hashlib.file_digest(file, "sha256").hexdigest()
-        found.append({"file": f"{path.parent.name}/{path.name}", "sha256": checksum})
-    return found
+    distinct = dict.fromkeys(path.resolve() for path in paths)
+    return [{"file": f"{path.parent.name}/{path.name}", "sha256": checksum(path)} for path in distinct]
 
 
 def _entries(texts: Iterable[str]) -> list[str]:

@@ -1,7 +1,7 @@
 """Running a study from end to end."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -11,10 +11,12 @@ from threadpoolctl import threadpool_limits
 
 from cosmogain.chains.stored import BEYOND_STANDARD
 from cosmogain.common.errors import InputError, unknown
-from cosmogain.common.files import to_json, write_text
+from cosmogain.common.files import checksum, to_json, write_text
+from cosmogain.common.fingerprint import Fingerprint
 from cosmogain.report.study_files import figure_jobs, report_files, write_page
-from cosmogain.study.evaluator import independent_models
-from cosmogain.study.folder import FORMAT_VERSION, Folder
+from cosmogain.study.evaluator import Evaluator, independent_models
+from cosmogain.study.folder import FORMAT_VERSION, RESULTS, Folder
+from cosmogain.study.pieces import Pieces
 from cosmogain.study.provenance import provenance
 from cosmogain.study.rows import Row, plan_rows
 from cosmogain.study.sampled import Sampled
@@ -23,7 +25,8 @@ from cosmogain.study.saved import chain_roots, chain_writers
 from cosmogain.study.spec import Study
 from cosmogain.study.study_file import parse_study, read_study
 from cosmogain.study.tables import compute_tables
-from cosmogain.study.team import Failure, Team
+from cosmogain.study.targets import Target
+from cosmogain.study.team import Failure, SharedError, Team
 
 
 def run_study(
@@ -37,44 +40,75 @@ def run_study(
 
     Under `mpiexec`, call it on every rank. A row that fails has an `error`, and does not stop the others.
     """
-    team, folder, models = Team(progress=progress), Folder(Path(out)), Models()
-    spec = parse_study(study) if isinstance(study, Mapping) else read_study(str(study))
-    rows: list[Row] = []
+    team, models, path = Team(progress=progress), Models(), Path(out)
     # The ranks are the parallelism, and a threaded sum would depend on how many there are.
-    with threadpool_limits(1), independent_models():
-        team.each(lambda: rows.extend(_prepared_rows(spec, models)))
+    with team.together(), threadpool_limits(1), independent_models():
+        spec = team.agree(
+            lambda: parse_study(study) if isinstance(study, Mapping) else read_study(str(study)),
+            lambda spec: (Fingerprint(spec.as_written).hexdigest, path.resolve()),
+        )
+        rows = team.agree(lambda: _prepared_rows(spec, models), lambda rows: _identity(rows, models))
         evaluators = {target: models.evaluator(target) for row in rows for target in row.targets}
-        header = {"format_version": FORMAT_VERSION} | provenance(spec, evaluators)
+        header = {"format_version": FORMAT_VERSION} | team.once(lambda: provenance(spec, evaluators))
+        folder, pieces = Folder(path, spec, overwrite=overwrite), Pieces(path / "pieces")
+        roots = chain_roots(chain for row in rows for chain in row.chains.values())
+        study_file = [] if isinstance(study, Mapping) else [Path(study)]
         try:
-            team.once(lambda: folder.claim(spec, overwrite=overwrite))
+            team.once(lambda: folder.claim(roots.values(), {*study_file, *_inputs(evaluators)}))
             sampled = {
                 target: found if isinstance(found, Failure) else Sampled(target, evaluators[target], found)
-                for target, found in sample(spec, [*evaluators], models, team, folder).items()
+                for target, found in sample(spec, [*evaluators], models, team, pieces).items()
             }
-            roots = chain_roots(chain for row in rows for chain in row.chains.values())
-            tables = compute_tables(spec, rows, sampled, roots, team, folder)
+            tables = compute_tables(spec, rows, sampled, roots, team, pieces)
             chains = chain_writers(roots, sampled, tables["pairs"])
             results: dict[str, Any] = json.loads(to_json(header | tables | {"chains": [*chains]}))
             results["report"] = report_files(results)
-            if not overwrite:
-                team.once(lambda: folder.require_same_results(results))
-            _save(results, chains, team, folder.path)
+            team.once(lambda: folder.protect_results(results))
+            inputs = set(study_file).union(*team.each(lambda: _inputs(evaluators)))
+            _save(results, chains, team, folder, inputs)
+            team.once(lambda: write_text(pieces.path / "timings.json", json.dumps(team.timings())))
         finally:
             folder.release()
     return results
 
 
 def _save(
-    results: dict[str, Any], chains: Mapping[str, Callable[[Path], None]], team: Team, path: Path
+    results: dict[str, Any],
+    chains: Mapping[str, Callable[[Path], None]],
+    team: Team,
+    folder: Folder,
+    inputs: set[Path],
 ) -> None:
     def share(jobs: list[Callable[[], None]], label: str) -> None:
         team.all(lambda job: job(), jobs, label)
 
+    path = folder.staging
     share([partial(write, path / root) for root, write in chains.items()], "Saving chains")
-    team.once(lambda: write_text(path / "results.json", to_json(results) + "\n"))
-    share(figure_jobs(results, path), "Drawing figures")
-    team.once(lambda: write_page(results, path))
-    team.once(lambda: write_text(path / "pieces" / "timings.json", json.dumps(team.timings())))
+    team.once(lambda: write_text(path / RESULTS, to_json(results) + "\n"))
+    try:
+        share(figure_jobs(results, path), "Drawing figures")
+        team.once(lambda: write_page(results, path))
+    except SharedError:
+        # A figure that cannot be drawn does not cost the numbers.
+        team.once(lambda: folder.publish(inputs))
+        raise
+    team.once(lambda: folder.publish(inputs))
+
+
+def _identity(rows: Iterable[Row], models: Models) -> str:
+    """A checksum of the rows' models and priors. It also notes their files, before anything is evaluated."""
+    targets = dict.fromkeys(target for row in rows for target in row.targets)
+    chains = dict.fromkeys(file for target in targets if target.stored for file in target.stored.files)
+    records = [models.evaluator(target).dependencies.at_start for target in targets]
+    # The models' files are left out, since a plugin may well read its own on each rank or node.
+    return Fingerprint([record["key"] for record in records], [*map(checksum, chains)]).hexdigest
+
+
+def _inputs(evaluators: Mapping[Target, Evaluator]) -> set[Path]:
+    """The files that this rank has read so far."""
+    chains = {file for target in evaluators if target.stored for file in target.stored.files}
+    records = (evaluator.dependencies.record() for evaluator in set(evaluators.values()))
+    return chains | {Path(name) for record in records for name in record["files"]}
 
 
 def _prepared_rows(study: Study, models: Models) -> list[Row]:

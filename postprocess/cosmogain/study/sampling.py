@@ -6,7 +6,7 @@ from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.study.draws import Draws, Stage, join
 from cosmogain.study.evaluator import Evaluated, Evaluator
-from cosmogain.study.folder import Folder
+from cosmogain.study.pieces import Pieces
 from cosmogain.study.sampler import next_stage
 from cosmogain.study.space import Space
 from cosmogain.study.spec import Study
@@ -37,7 +37,7 @@ class Models:
 
 
 def sample(
-    study: Study, targets: list[Target], models: Models, team: Team, folder: Folder
+    study: Study, targets: list[Target], models: Models, team: Team, kept: Pieces
 ) -> dict[Target, Draws | Failure]:
     found: dict[Target, Draws] = {}
     failed: dict[Target, Failure] = {}
@@ -47,8 +47,9 @@ def sample(
 
     def evaluate(piece: tuple[Target, Array]) -> Evaluated:
         target, params = piece
-        return folder.evaluate(models.evaluator(target), target.model_key, params)
+        return kept.evaluate(models.evaluator(target), params)
 
+    kept.discard_stale(map(models.evaluator, targets), team)
     active, number = targets, 0
     while active:
         number += 1

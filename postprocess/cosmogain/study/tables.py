@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from cosmogain.common.errors import InputError
-from cosmogain.study.folder import HEADLINES, Folder
+from cosmogain.study.folder import HEADLINES
+from cosmogain.study.pieces import Pieces
 from cosmogain.study.rows import Row, Step
 from cosmogain.study.sampled import Sampled
 from cosmogain.study.saved import ChainOf
@@ -22,7 +23,7 @@ def compute_tables(
     sampled: Mapping[Target, Sampled | Failure],
     roots: Mapping[ChainOf, str],
     team: Team,
-    folder: Folder,
+    pieces: Pieces,
 ) -> Tables:
     def compute(task: tuple[Step, tuple[Target, ...]]) -> dict[str, Any]:
         step, runs = task[0], []
@@ -30,8 +31,7 @@ def compute_tables(
             if isinstance(run := sampled[target], Failure):
                 raise InputError(f"{target}: {run.message}")
             runs.append(run)
-        key = step.__name__, study.seed, study.marginalise, [run.fingerprint for run in runs]
-        return folder.remember(repr(key), lambda: step(*runs, study))
+        return pieces.remember(step, runs, study)
 
     # Steps of one kind take about as long, so this order gives each rank its share of each.
     tasks = sorted(
