@@ -25,6 +25,7 @@ from cosmogain.common.fingerprint import LIBRARIES, Fingerprint, is_foreign
 # A file's size, inode and times of change, or None if there is no such file.
 Stamp = tuple[int, ...] | None
 _INSTALLED = tuple({sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib")})
+_COMPILED_FORMATS = r"h5|hdf5?|fits?|fits\.gz|sacc|nc|parquet|feather|sqlite|db"
 _WRITING = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 
 _read_by_model: WeakKeyDictionary[Any, dict[str, Stamp]] = WeakKeyDictionary()
@@ -156,8 +157,8 @@ def _imported(source: str) -> set[str]:
 
 
 def _quoted(source: str) -> list[str]:
-    """What may be a file's name. Compiled readers, such as HDF5's and FITS's, open files unseen."""
-    return re.findall(r"""["']([^"'\n]+\.\w+)["']""", source)
+    """The names of files for compiled readers, such as HDF5's and FITS's, which open them unseen."""
+    return re.findall(rf"""["']([^"'\n]+\.(?:{_COMPILED_FORMATS}))["']""", source, re.IGNORECASE)
 
 
 def _module_files(package: str) -> dict[str, Stamp]:
@@ -199,13 +200,14 @@ def _note(event: str, arguments: tuple[Any, ...]) -> None:
     if event != "open" or isinstance(arguments[0], int):
         return
     frame: FrameType | None = sys._getframe().f_back
-    below, packages, model = set[str](), None, None
-    while frame and model is None:
+    below, packages, models = set[str](), None, []
+    while frame:
         module = str(frame.f_globals.get("__name__"))
         below.add(module.partition(".")[0])
         if module in ("cobaya.model", "cobaya.component"):
             packages = set(below)
-            model = frame.f_locals.get("self") if module == "cobaya.model" else None
+        if module == "cobaya.model" and frame.f_code.co_qualname.startswith("Model."):
+            models.append(frame.f_locals.get("self"))
         frame = frame.f_back
     if packages is None:
         return
@@ -219,7 +221,7 @@ def _note(event: str, arguments: tuple[Any, ...]) -> None:
     stamp = _stamp(path)
     for package in filter(is_foreign, packages):
         _read_by_package[package][path] = stamp
-    if model is not None:
+    for model in filter(None, models):
         _read_by_model.setdefault(model, {})[path] = stamp
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import sys
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import partial
 from numbers import Number
 from pathlib import PurePath
@@ -72,14 +73,17 @@ class Fingerprint:
         if isinstance(value, FunctionType):
             names = _names(value.__code__) if self._uses(str(value.__module__)) else ()
             used = {name: value.__globals__[name] for name in names if name in value.__globals__}
-            cells = {str(index): cell.cell_contents for index, cell in enumerate(value.__closure__ or ())}
+            for name, cell in zip(value.__code__.co_freevars, value.__closure__ or (), strict=True):
+                with suppress(ValueError):  # a variable that has no value yet
+                    used[name] = cell.cell_contents
             defaults = value.__defaults__, value.__kwdefaults__
-            return value.__module__, value.__qualname__, value.__code__, defaults, _settings(used | cells)
+            return value.__module__, value.__qualname__, value.__code__, defaults, _settings(used)
         # A library's object can lead anywhere, as a logger does, so only its numbers count.
         attributes = getattr(value, "__dict__", {})
         if not is_foreign(type(value).__module__):
             attributes = {k: v for k, v in attributes.items() if isinstance(v, Number) or hasattr(v, "shape")}
-        return type(value), getattr(value, "__wrapped__", None), _settings(attributes)
+        named = (getattr(value, name, None) for name in ("__name__", "__wrapped__") if callable(value))
+        return type(value), *named, _settings(attributes)
 
     def _uses(self, module: str) -> bool:
         """Note its package. True for a script or a notebook, whose code no module's file stands for."""

@@ -47,7 +47,7 @@ class Folder:
                     "Upgrade cosmogain, or choose another --out."
                 )
         earlier = results.get("study", record.get("study"))
-        if results and not self._overwrite and _as_text(earlier) != _as_text(self._study.as_written):
+        if results and not self._overwrite and as_text(earlier) != as_text(self._study.as_written):
             raise InputError(
                 f"{self.path} holds the results of a different study. Choose another --out, or add "
                 "--overwrite, which recomputes only what has changed."
@@ -143,7 +143,7 @@ class Folder:
     def _unlisted_chains(self, names: Iterable[str]) -> set[str]:
         """Version 0.2.0 may have been killed between writing this study's chains and its results."""
         record = self._json(_RECORD)
-        if "files" in record or _as_text(record.get("study")) != _as_text(self._study.as_written):
+        if "files" in record or as_text(record.get("study")) != as_text(self._study.as_written):
             return set()
         return {name for name in names if name.startswith("chains/") and not self._results()}
 
@@ -163,8 +163,8 @@ class Folder:
         return {}
 
 
-def _as_text(study: Any) -> str:
-    """Without the addresses of its functions, which differ from one process to the next."""
+def as_text(study: Any) -> str:
+    """A study as written, without the addresses of its functions, which differ between processes."""
     return re.sub(r" at 0x[0-9a-fA-F]+", "", to_json({"study": study}))
 
 

@@ -25,16 +25,16 @@ _SPOT_CHECKS = 8
 class Pieces:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._names: dict[Evaluator, str] = {}
 
     def discard_stale(self, evaluators: Iterable[Evaluator], team: Team) -> None:
         """Remove all evaluations of a model if any of them shows a change, so that none are mixed."""
         models = list(dict.fromkeys(evaluators))
+        # Every rank notes its files before it evaluates anything, and takes the first rank's names.
+        names = team.each(lambda: [_model_name(model) for model in models])[0]
+        self._names = dict(zip(models, names, strict=True))
         kept = team.once(
-            lambda: [
-                (index, path)
-                for index, model in enumerate(models)
-                for path in sorted(self.path.glob(f"{_model_name(model)}*.npz"))
-            ]
+            lambda: [(i, path) for i, name in enumerate(names) for path in self.path.glob(f"{name}*.npz")]
         )
         current = team.map(lambda piece: _is_current(models[piece[0]], piece[1]), kept, "Checking kept work")
         stale = {index for (index, _), outcome in zip(kept, current, strict=True) if outcome is not True}
@@ -42,7 +42,7 @@ class Pieces:
 
     def evaluate(self, evaluator: Evaluator, params: Array) -> Evaluated:
         """Call `discard_stale` first."""
-        path = self.path / f"{_model_name(evaluator)}{Fingerprint(params).hexdigest[:16]}.npz"
+        path = self.path / f"{self._names[evaluator]}{Fingerprint(params).hexdigest[:16]}.npz"
         if kept := _read(path):
             return kept[0]
         piece = evaluator(params)
@@ -69,7 +69,7 @@ class Pieces:
 
 
 def _model_name(evaluator: Evaluator) -> str:
-    return Fingerprint(evaluator.dependencies.key, evaluator.derived).hexdigest[:16]
+    return Fingerprint(evaluator.dependencies.at_start["key"], evaluator.derived).hexdigest[:16]
 
 
 def _read(path: Path) -> tuple[Evaluated, Array, Record] | None:

@@ -10,12 +10,12 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from cosmogain.chains.stored import BEYOND_STANDARD
+from cosmogain.common.dependencies import installation
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.common.files import checksum, to_json, write_text
-from cosmogain.common.fingerprint import Fingerprint
 from cosmogain.report.study_files import figure_jobs, report_files, write_page
 from cosmogain.study.evaluator import Evaluator, independent_models
-from cosmogain.study.folder import FORMAT_VERSION, RESULTS, Folder
+from cosmogain.study.folder import FORMAT_VERSION, RESULTS, Folder, as_text
 from cosmogain.study.pieces import Pieces
 from cosmogain.study.provenance import provenance
 from cosmogain.study.rows import Row, plan_rows
@@ -45,9 +45,9 @@ def run_study(
     with team.together(), threadpool_limits(1), independent_models():
         spec = team.agree(
             lambda: parse_study(study) if isinstance(study, Mapping) else read_study(str(study)),
-            lambda spec: (Fingerprint(spec.as_written).hexdigest, path.resolve()),
+            lambda spec: (as_text(spec.as_written), path.resolve(), installation()),
         )
-        rows = team.agree(lambda: _prepared_rows(spec, models), lambda rows: _identity(rows, models))
+        rows = team.agree(lambda: _prepared_rows(spec, models), _chain_checksums)
         evaluators = {target: models.evaluator(target) for row in rows for target in row.targets}
         header = {"format_version": FORMAT_VERSION} | team.once(lambda: provenance(spec, evaluators))
         folder, pieces = Folder(path, spec, overwrite=overwrite), Pieces(path / "pieces")
@@ -95,13 +95,9 @@ def _save(
     team.once(lambda: folder.publish(inputs))
 
 
-def _identity(rows: Iterable[Row], models: Models) -> str:
-    """A checksum of the rows' models and priors. It also notes their files, before anything is evaluated."""
-    targets = dict.fromkeys(target for row in rows for target in row.targets)
-    chains = dict.fromkeys(file for target in targets if target.stored for file in target.stored.files)
-    records = [models.evaluator(target).dependencies.at_start for target in targets]
-    # The models' files are left out, since a plugin may well read its own on each rank or node.
-    return Fingerprint([record["key"] for record in records], [*map(checksum, chains)]).hexdigest
+def _chain_checksums(rows: Iterable[Row]) -> list[str]:
+    priors = dict.fromkeys(target.stored for row in rows for target in row.targets if target.stored)
+    return [checksum(file) for prior in priors for file in prior.files]
 
 
 def _inputs(evaluators: Mapping[Target, Evaluator]) -> set[Path]:

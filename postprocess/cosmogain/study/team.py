@@ -97,8 +97,8 @@ class Team:
         first, *others = self.each(identify)
         if rank := next((rank for rank, other in enumerate(others, 1) if other != first), None):
             raise SharedError(
-                f"Ranks 0 and {rank} see different studies, chains or output folders. Start all ranks in one folder, "
-                "with the same arguments and installation."
+                f"Ranks 0 and {rank} see different studies, chains, code or output folders. Start all ranks "
+                "in one folder, with the same arguments and installation."
             )
         return own[0]
 
