@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from cosmogain.chains.chain import OPEN, Bounds, Chain, Prior
+from cosmogain.chains.column_checks import with_checked_likelihood
 from cosmogain.chains.matching import listed, unexplained
 from cosmogain.common.errors import InputError
 
@@ -45,4 +46,6 @@ def with_box(chain: Chain, box: Mapping[str, Bounds]) -> Chain:
         chain = replace(chain, derived=frozenset(others))
     flat = {name: Prior("uniform", *chain.bounds[name]) for name in chain.sampled if name in chain.bounds}
     priors = flat | dict(chain.priors) | {name: Prior("uniform", *ends) for name, ends in given.items()}
-    return replace(chain, priors=priors, bounds={**chain.bounds, **given})
+    chain = replace(chain, priors=priors, bounds={**chain.bounds, **given})
+    # Once the prior is known to be flat, it no longer excuses a likelihood that is too shallow.
+    return with_checked_likelihood(chain) if given and chain.log_posterior is None else chain

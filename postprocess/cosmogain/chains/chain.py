@@ -11,6 +11,7 @@ from cosmogain.chains.names import RECIPES, canonical
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.stats import Samples
+from cosmogain.stats.roles import Role
 
 Bounds = tuple[float, float]
 OPEN: Bounds = (-np.inf, np.inf)
@@ -79,6 +80,14 @@ class Chain:
     labels: Mapping[str, str] = field(default_factory=dict)
     renamed: Mapping[str, tuple[str, float]] = field(default_factory=dict)
     """Where the file differs: its name for the parameter, and the factor applied to its values."""
+    roles: Mapping[str, Role] = field(default_factory=dict)
+    """The columns that the weights and the probabilities were read from."""
+    distinct: frozenset[str] = frozenset()
+    """Columns that the user called parameters in their own right, and which are not asked about."""
+    named: frozenset[str] = frozenset()
+    """Parameters that the user named, and which are compared if every run has them."""
+    objection: str | None = None
+    """Why the rows may not follow the posterior, so that they are not compared until the user has spoken."""
     log_posterior: Array | None = None
     """ln(likelihood × prior), up to a constant unless `prior_normalised`."""
     log_likelihood: Array | None = None

@@ -76,7 +76,7 @@ def compare(
         names, partial = second.sampled, []
     old, new = first.samples(names), second.samples(names)
     summaries = summarise(first, old), summarise(second, new)
-    scheme, surprise_reason, notes = choose_scheme(first, second, scheme)
+    scheme, surprise_reason, notes = choose_scheme(first, second, scheme, old, new)
     if differences := prior_differences(first, second):
         shown = "; ".join(differences[:4]) + (f"; and {len(differences) - 4} more" if differences[4:] else "")
         notes.append(f"The runs' priors differ, and the gain includes that change: {shown}.")

@@ -11,11 +11,13 @@ from numpy.typing import ArrayLike
 from cosmogain.chains import locate, objects
 from cosmogain.chains.burn_in import find_burn_in, is_correlated, is_sorted
 from cosmogain.chains.chain import Chain, kept_lengths
+from cosmogain.chains.choices import Choices, applied
 from cosmogain.chains.cobaya_files import post_options
-from cosmogain.chains.names import translate
+from cosmogain.chains.column_checks import with_checked_likelihood, without_unknown_columns
+from cosmogain.chains.names import require_physical, translate, typical_value
 from cosmogain.chains.post import parent_root, with_true_weights
 from cosmogain.chains.rows import by_turns, interleaved_walkers, take
-from cosmogain.common.errors import InputError
+from cosmogain.common.errors import InputError, unknown
 from cosmogain.stats.samples import pooled
 
 _T = TypeVar("_T")
@@ -28,39 +30,67 @@ def load(
     burn_in: float | None = None,
     names: Sequence[str] | None = None,
     weights: ArrayLike | None = None,
+    columns: Mapping[str, str] | None = None,
 ) -> Chain:
     """Read a chain, running none of its code and writing nothing.
 
     `source` is a root, file or folder; an object of getdist, anesthetic, cobaya or pandas; a mapping of
-    columns; or an array, (rows, parameters) or (steps, walkers, parameters), with `names` and `weights`.
+    columns; or an array, (rows, parameters) or (steps, walkers, parameters), with `weights`.
     `burn_in` is a fraction of each Markov chain, or from 1 on a number of rows. By default it is detected.
+    `names` are for an array or a file with no header. `columns` says what a column holds: a role such as
+    "weight" or "chi2", a parameter's name, a multiple such as "1000*mnu", "parameter" or "ignore".
     """
     stored = isinstance(source, Chain | str | os.PathLike) or hasattr(source, "getParamNames")
-    if stored and (names is not None or weights is not None):
-        raise InputError("`names` and `weights` are for arrays. This chain has its own.")
+    if stored and weights is not None:
+        raise InputError("`weights` are for arrays. This chain has its own.")
+    chosen = Choices(columns or {}, names)
+    chain = load_with(source, chosen, burn_in, weights)
+    require_used([chosen], [chain])
+    return chain
+
+
+def load_with(source: Any, chosen: Choices, burn_in: float | None, weights: ArrayLike | None = None) -> Chain:
+    """As `load`, for choices of which some may be meant for other chains."""
     if isinstance(source, Chain):
-        if burn_in is not None:
-            raise InputError(f"The burn-in of {source.source} was cut when it was loaded.")
+        if burn_in is not None or chosen.columns:
+            raise InputError(f"{source.source} is loaded already, so its burn-in and columns are settled.")
         return source
     if burn_in is not None and not 0 <= burn_in < np.inf:
         raise InputError(f"The burn-in must be a fraction below 1 or a number of rows, not {burn_in:g}.")
-    if isinstance(source, str | os.PathLike):
-        chain = locate.read(os.fspath(source))
-    else:
-        chain = objects.read(source, names, weights)
+    with applied(chosen):
+        is_path = isinstance(source, str | os.PathLike)
+        chain = locate.read(os.fspath(source)) if is_path else objects.read(source, weights)
     if not chain.sampled:
         raise InputError(f"{chain.source} has no column of a sampled parameter.")
-    chain = in_usual_units(_without_unusable_rows(_with_walkers_apart(chain)))
+    chain = in_usual_units(_without_unusable_rows(_with_walkers_apart(chain)), chosen)
     if root := parent_root(chain):
-        parent = load(root, burn_in=0)
+        parent = load_with(root, Choices(chosen.columns), 0)
         chain = replace(with_true_weights(parent, chain), kind=parent.kind)
     elif post_options(chain):
         note = "Its weights are wrong if post dropped rows, and the run that would tell is not beside it."
         chain = replace(chain, notes=(*chain.notes, note))
     chain = _without_copies(_without_burn_in(chain, burn_in))
+    chain = without_unknown_columns(chain)
+    judged = {name: values for name, values in chain.columns.items() if name not in chain.distinct}
+    require_physical(chain.source, judged, chain.renamed)
+    chain = with_checked_likelihood(chain)
     for values in (chain.weights, *chain.columns.values()):
         values.flags.writeable = False
     return chain
+
+
+def require_used(choices: Sequence[Choices], chains: Sequence[Chain]) -> None:
+    """Refuse a choice that applied to none of these chains."""
+    if any(chosen.names is not None for chosen in choices) and not any(chosen.named for chosen in choices):
+        raise InputError(
+            f"Names are for arrays and for files with no header, and {chains[0].source} has its own. "
+            "To rename a column, use --column OLD=NEW."
+        )
+    used = {name for chosen in choices for name in chosen.used}
+    for name in (name for chosen in choices for name in chosen.columns if name not in used):
+        written = [chain.renamed.get(name, (name,))[0] for chain in chains for name in chain.names]
+        written += [role.column.strip() for chain in chains for role in chain.roles.values()]
+        raise unknown("column", name, dict.fromkeys(written))
 
 
 def _with_walkers_apart(chain: Chain) -> Chain:
@@ -78,7 +108,7 @@ def _without_unusable_rows(chain: Chain) -> Chain:
     if (chain.weights < 0).any():
         raise InputError(
             f"{chain.source} has negative weights, down to {np.nanmin(chain.weights):g}. "
-            "If they are logarithms, name their column log_weight."
+            "If they are logarithms, name their column log_weight, or pass --column NAME=log_weight."
         )
     sound = np.isfinite(chain.weights)
     if chain.log_posterior is not None and np.isfinite(chain.log_posterior).any():
@@ -138,13 +168,16 @@ def _without_copies(chain: Chain) -> Chain:
     return take(replace(chain, weights=weights), kept, kept_lengths(chain.lengths, kept))
 
 
-def in_usual_units(chain: Chain) -> Chain:
-    every = max(1, len(chain) // 1000)
-    typical = {name: _median(values[::every]) for name, values in chain.columns.items()}
+def in_usual_units(chain: Chain, chosen: Choices | None = None) -> Chain:
+    typical = {name: typical_value(values) for name, values in chain.columns.items()}
     typical |= {
         name: chain.fixed.get(name, np.nan) for name in (*chain.fixed, *chain.priors) if name not in typical
     }
-    table = translate(typical, _CONVENTIONS.get(chain.format))
+    stated = chosen.parameters(chain.columns) if chosen else {}
+    table = translate(typical, _CONVENTIONS.get(chain.format), stated)
+    kept = (
+        {name for name, meaning in chosen.of(stated).items() if meaning == "parameter"} if chosen else set()
+    )
 
     def usual(name: str) -> str:
         return table[name][0] if name in table else name
@@ -163,6 +196,8 @@ def in_usual_units(chain: Chain) -> Chain:
         derived=None if chain.derived is None else frozenset(map(usual, chain.derived)),
         missing=tuple(map(usual, chain.missing)),
         cosmological=frozenset(map(usual, chain.cosmological)),
+        distinct=frozenset(map(usual, kept)),
+        named=frozenset(map(usual, stated.keys() - kept)),
         inputs={name: frozenset(map(usual, inputs)) for name, inputs in chain.inputs.items()},
         fixed=renamed({name: value * factor(name) for name, value in chain.fixed.items()}),
         bounds=renamed({n: (low * factor(n), high * factor(n)) for n, (low, high) in chain.bounds.items()}),
@@ -172,8 +207,3 @@ def in_usual_units(chain: Chain) -> Chain:
         log_prior=None if chain.log_prior is None else chain.log_prior - jacobian,
         log_posterior=None if chain.log_posterior is None else chain.log_posterior - jacobian,
     )
-
-
-def _median(values: Any) -> float:
-    finite = values[np.isfinite(values)]
-    return float(np.median(finite)) if len(finite) else np.nan

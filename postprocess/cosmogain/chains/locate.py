@@ -8,9 +8,9 @@ from pathlib import Path
 from cosmogain.chains import cobaya_files, cosmosis_files, getdist_files, montepython_files, nested_files
 from cosmogain.chains.chain import Chain
 from cosmogain.chains.matching import listed
-from cosmogain.chains.rows import cooled, from_rows, join
+from cosmogain.chains.rows import cooled, from_rows, join, read_chain_table
 from cosmogain.common.errors import InputError
-from cosmogain.common.tables import read_table
+from cosmogain.common.tables import NoHeader
 
 _SIDECARS = (".updated.yaml", ".input.yaml", ".paramnames", ".ranges", ".inputparams", ".properties.ini")
 _TABLES = (".csv", ".tsv")
@@ -91,9 +91,9 @@ def _read_files(root: str, files: Sequence[Path]) -> Chain:
     if Path(f"{root}.paramnames").is_file() and files[0].suffix == ".txt":
         return getdist_files.read(root, files)
     try:
-        chain = from_rows(root, "table", join(files, lambda path: read_table(path, growing=True)))
-    except InputError as error:
-        if files[0].suffix == ".txt" and "no header" in str(error):
+        chain = from_rows(root, "table", join(files, read_chain_table))
+    except NoHeader as error:
+        if files[0].suffix == ".txt":
             raise InputError(f"{error} A getdist chain needs {root}.paramnames.") from None
         raise
     return cooled(chain, cobaya_files.temperature(chain))

@@ -7,8 +7,10 @@ import numpy as np
 
 from cosmogain.chains.chain import Chain
 from cosmogain.chains.names import COSMOLOGICAL
+from cosmogain.chains.namesakes import require_matched
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
+from cosmogain.stats.density_slope import spread_rows as spread_rows
 
 # Of each family, no more than so many are independent once the other parameters are given.
 _FAMILIES = (
@@ -39,13 +41,16 @@ _TEST_ROWS = 2000
 _DEPENDENT = 2e-3
 
 
-def shared_parameters(*chains: Chain) -> tuple[str, ...]:
+def shared_parameters(*chains: Chain, ask: bool = True) -> tuple[str, ...]:
     """The cosmological parameters that vary in every chain, with none a function of the others.
 
     Sampled ones come first. If no name is cosmological, it is all that every chain sampled.
+    With `ask`, a parameter that the runs may have under two names is an error.
     """
+    if ask:
+        require_matched(chains, [_determined(chain) for chain in chains])
     offered = dict.fromkeys(name for chain in chains for name in chain.sampled)
-    declared = frozenset().union(*(chain.cosmological for chain in chains))
+    declared = frozenset().union(*(chain.cosmological | chain.named for chain in chains))
     known = [name for name in offered if name in COSMOLOGICAL or name in declared]
     for names in ([*known, *_SHARED_IF_DERIVED], list(offered)):
         varying = [name for name in dict.fromkeys(names) if all(_varies(chain, name) for chain in chains)]
@@ -116,6 +121,11 @@ def listed(names: Sequence[str], most: int = 8) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
+def _determined(chain: Chain) -> set[str]:
+    """The parameters of each family of which the chain has as many as are independent."""
+    return set().union(*(family for most, family in _FAMILIES if len(family & {*chain.names}) >= most))
+
+
 def _varies(chain: Chain, name: str) -> bool:
     if chain.find(name) is None:
         return False
@@ -155,11 +165,6 @@ def _is_dependent(chain: Chain, name: str, given: Sequence[str]) -> bool:
         if name in family and len(family & together) > max(most, sampled if chain.derived else 0):
             return True
     return unexplained(chain, chain.column(name), given) < _DEPENDENT
-
-
-def spread_rows(weights: Array, count: int) -> Array:
-    """Rows at even steps of weight, heavy ones more than once."""
-    return np.asarray(np.searchsorted(np.cumsum(weights), (np.arange(count) + 0.5) / count * weights.sum()))
 
 
 def unexplained(chain: Chain, target: Array, given: Sequence[str]) -> float:

@@ -2,34 +2,25 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from cosmogain.chains import choices
 from cosmogain.chains.chain import Chain
-from cosmogain.chains.names import plain
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.common.layout import Layout
-from cosmogain.common.tables import Table, first_row, open_text, read_rows, require_size
+from cosmogain.common.tables import NoHeader, Table, first_row, open_text, read_rows, read_table, require_size
+from cosmogain.stats.interop import numeric_columns
+from cosmogain.stats.roles import from_log_weights as from_log_weights
+from cosmogain.stats.roles import grouped, label_numbers, role_of, split_columns
+from cosmogain.stats.samples import as_floats, default_names
 
-# Each role's spellings, without letter case or punctuation, and the factor that turns each into it.
-_ROLES = {
-    "weight": dict.fromkeys(("weight", "weights", "wt", "multiplicity", "mult", "count", "counts"), 1.0),
-    "log_weight": dict.fromkeys(("logweight", "logweights", "logw", "logwt", "lnweight", "lnw"), 1.0),
-    "log_posterior": dict.fromkeys(("minuslogpost", "neglogpost"), -1.0)
-    | dict.fromkeys(
-        ("logpost", "logposterior", "lnpost", "post", "logprob", "lnprob", "logp", "lnp", "lp"), 1.0
-    ),
-    "log_likelihood": dict.fromkeys(("loglike", "loglikelihood", "lnlike", "logl", "lnl", "like"), 1.0)
-    | {"minusloglike": -1.0, "chi2": -0.5},
-    "log_prior": {"minuslogprior": -1.0, "logprior": 1.0, "lnprior": 1.0, "prior": 1.0},
-    "chain": dict.fromkeys(("chain", "chainid", "rank"), 1.0),
-    "walker": dict.fromkeys(("walker", "walkerid"), 1.0),
-}
-_COUNTERS = ("", "index", "id", "row", "step", "draw", "iter", "iteration", "sample", "unnamed0")
 _WALKER_ROWS = 50_000
-_NESTED = ("nlive", "loglbirth", "insertion")
 
 
 @dataclass(frozen=True)
@@ -99,63 +90,81 @@ def _joined(parts: list[Array]) -> Array:
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
+def read_chain_table(path: Path) -> Table:
+    """A table under its own header, or else under the names that the user gave."""
+    chosen = choices.current()
+    try:
+        names = None if chosen.names is None else partial(chosen.names_for, str(path))
+        return read_table(path, growing=True, names=names)
+    except NoHeader as error:
+        raise NoHeader(f"{error} Name the columns in order, as in --names weight,chi2,H0.") from None
+
+
 def _numeric_columns(table: Table) -> dict[str, Array]:
-    """Every named column but those of text. Text among numbers is an error."""
-    named = [(name, values) for name, values in zip(table.names, table.columns, strict=True) if name]
-    # A reader starts a name with a space to keep it apart from any parameter, and then relies on it.
-    needed = [name for name, _ in named if name.startswith(" ") or plain(name) in _ROLES["weight"]]
-    numeric = [name for name, values in named if name in needed or not np.isnan(values).all()]
-    return {name: table.numbers(name, finite=False) for name in numeric}
+    """Every named column but those of text that label no chain. Text among numbers is an error."""
+    stated = choices.current().roles(table.names)
+    columns = {}
+    for name, values in zip(table.names, table.columns, strict=True):
+        role = stated.get(name, role_of(name))
+        kind = role.kind if role else None
+        if not name or (name in stated and kind == "counter"):
+            continue
+        is_text = bool(len(values)) and np.isnan(values).all()
+        if is_text and kind in ("chain", "walker", None) and not name.startswith(" "):
+            if labels := label_numbers(kind or name, table.text(name)):
+                columns.setdefault(name if kind else labels[0], labels[1])
+        elif not (is_text and kind == "counter"):
+            columns[name] = table.numbers(name, finite=False)
+    return columns
+
+
+def from_columns(
+    source: str, format: str, data: Any, *, weights: ArrayLike | None = None, lengths: Sequence[int] = ()
+) -> Chain:
+    """A chain from a data frame or a mapping of columns, whose names tell their roles.
+
+    `lengths` are the rows of each chain, where they follow one another.
+    """
+    columns = {name: values.copy() for name, values in numeric_columns(data).items()}
+    if weights is not None:
+        columns[" weight"] = as_floats(weights, "weights").copy()
+    shapes = {values.shape for values in columns.values()}
+    if len(shapes) != 1 or len(shape := min(shapes)) != 1 or not shape[0]:
+        raise InputError(f"Expected columns and weights of one length, got shapes {sorted(shapes)}.")
+    return from_rows(source, format, Rows(columns, tuple(lengths) or shape))
 
 
 def from_rows(source: str, format: str, rows: Rows, declared: Collection[str] = ()) -> Chain:
-    """Tell the parameters from the weights, probabilities and counters, by their names.
+    """Tell the parameters from the weights, probabilities and counters, by their names or the user's word.
 
-    Those `declared` are parameters whatever they are called.
+    Those `declared` are parameters whatever they are called. Only the parameters stay in `rows.columns`.
     """
-    order = list(rows.columns)
-    parameters = {name: rows.columns.pop(name) for name in order if name in declared}
-    columns = rows.columns
-    nested = any(plain(name) in _NESTED for name in columns)
-    terms = _pop_likelihoods(columns)
-    for name in list(columns):
-        if plain(name) in (*_COUNTERS, *_NESTED) or name.startswith(("minuslogprior__", "logprior__")):
-            del columns[name]
-    roles = {role: _pop_role(columns, spellings) for role, spellings in _ROLES.items()}
-    weights, log_weights = roles["weight"], roles["log_weight"]
-    if weights is None and log_weights is not None:
-        weights = from_log_weights(log_weights)
-    posterior, likelihood, prior = roles["log_posterior"], roles["log_likelihood"], roles["log_prior"]
-    if likelihood is None and posterior is not None and prior is not None:
-        with np.errstate(invalid="ignore"):
-            likelihood = posterior - prior
-    if posterior is None and likelihood is not None and prior is not None:
-        posterior = likelihood + prior
-    parameters |= {name: columns.pop(name) for name in list(columns)}
-    columns |= {name: parameters[name] for name in order if name in parameters}
+    chosen, columns = choices.current(), rows.columns
+    unnamed = [name for name in default_names(len(columns)) if name in columns]
+    if unnamed and all(name in unnamed or role_of(name) for name in columns):
+        names = chosen.names_for(source, len(unnamed))
+        columns |= {new: columns.pop(old) for old, new in zip(unnamed, names, strict=False)}
+    stated = chosen.roles(columns)
+    declared = {*declared, *(name for name, role in stated.items() if role is None)}
+    found = split_columns(source, columns, declared, [role for role in stated.values() if role])
     if not columns:
         raise InputError(f"{source} has no columns of parameters.")
     chain = Chain(
         source,
         format,
         columns,
-        np.ones(sum(rows.lengths)) if weights is None else weights,
+        np.ones(sum(rows.lengths)) if found.weights is None else found.weights,
         rows.lengths,
-        kind="nested" if nested else "unknown",
-        log_posterior=posterior,
-        log_likelihood=likelihood,
-        log_prior=prior,
-        likelihoods=tuple(terms),
-        log_likelihoods=terms,
+        kind="nested" if found.nested else "unknown",
+        log_posterior=found.log_posterior,
+        log_likelihood=found.log_likelihood,
+        log_prior=found.log_prior,
+        likelihoods=tuple(found.log_likelihoods),
+        log_likelihoods=found.log_likelihoods,
+        roles=found.roles,
         notes=rows.notes,
     )
-    labels = [label for label in (roles["chain"], roles["walker"]) if label is not None]
-    return by_walker(chain, *labels) if labels else chain
-
-
-def from_log_weights(log_weights: Array) -> Array:
-    weights: Array = np.exp(log_weights - np.max(log_weights, where=np.isfinite(log_weights), initial=-1e300))
-    return weights
+    return by_walker(chain, *found.labels) if found.labels else chain
 
 
 def cooled(chain: Chain, temperature: float) -> Chain:
@@ -172,12 +181,8 @@ def cooled(chain: Chain, temperature: float) -> Chain:
 
 def by_walker(chain: Chain, *labels: Array) -> Chain:
     """Gather the rows of each walker, which ensemble samplers interleave."""
-    keys = np.stack([np.repeat(np.arange(len(chain.lengths)), chain.lengths), *labels])
-    order = np.lexsort(keys[::-1])
-    edges = np.flatnonzero(np.diff(keys[:, order]).any(axis=0)) + 1
-    if len(edges) > len(chain) / 2:
-        return chain
-    return take(chain, order, np.diff([0, *edges, len(chain)]).tolist())
+    groups = grouped(chain.lengths, labels)
+    return take(chain, *groups) if groups else chain
 
 
 def interleaved_walkers(values: Array) -> int:
@@ -209,17 +214,3 @@ def take(chain: Chain, rows: Array, lengths: Sequence[int]) -> Chain:
         log_prior=taken(chain.log_prior),
         log_likelihoods={name: values[rows] for name, values in chain.log_likelihoods.items()},
     )
-
-
-def _pop_role(columns: dict[str, Array], spellings: dict[str, float]) -> Array | None:
-    found = {plain(name): columns.pop(name) for name in list(columns) if plain(name) in spellings}
-    return next((factor * found[key] for key, factor in spellings.items() if key in found), None)
-
-
-def _pop_likelihoods(columns: dict[str, Array]) -> dict[str, Array]:
-    """ln L of each likelihood. cobaya puts its totals by type before `chi2`, CosmoMC after `chi2_prior`."""
-    names = list(columns)
-    start = names.index("chi2") if "chi2" in names[:-1] and names[-1].startswith("chi2_") else 0
-    stop = names.index("chi2_prior") if "chi2_prior" in names else len(names)
-    chi2 = {name: columns.pop(name) for name in names if name.startswith("chi2_") and name != "chi2_prior"}
-    return {name[5:].removeprefix("_"): -chi2[name] / 2 for name in names[start:stop] if name in chi2}

@@ -88,7 +88,7 @@ def run_concordance(
     result = statistics(names, "parameter_shift" not in withheld)
     if len(used) == 3 and params is not None:
         # The likelihoods depend on all shared parameters, and so do Q_DMAP's degrees of freedom.
-        whole = statistics(shared_parameters(*chains), False)
+        whole = statistics(shared_parameters(*chains, ask=False), False)
         reasons = {key: why for key, why in result.reasons.items() if key != "q_dmap"}
         reasons |= {key: why for key, why in whole.reasons.items() if key == "q_dmap"}
         result = replace(result, q_dmap=whole.q_dmap, reasons=reasons)

@@ -7,6 +7,7 @@ import numpy as np
 
 from cosmogain import stats
 from cosmogain.chains.chain import Chain
+from cosmogain.common.errors import InputError
 
 # Two chains whose means lie 1σ apart have R − 1 = 0.5.
 R_MINUS_ONE_LIMIT = 0.5
@@ -35,6 +36,8 @@ class Summary:
 
 
 def summarise(chain: Chain, samples: stats.Samples) -> Summary:
+    if chain.objection:
+        raise InputError(f"{chain.source}: {chain.objection}")
     size, r_minus_one = stats.effective_size(samples), stats.r_minus_one(samples)
     notes = list(chain.notes)
     if r_minus_one is not None and r_minus_one > _R_MINUS_ONE_DOUBT:

@@ -5,7 +5,17 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from cosmogain.cli.options import Box, Evaluate, Json, Seed, parse_box, parse_numbers
+from cosmogain.cli.options import (
+    Box,
+    Column,
+    Evaluate,
+    Json,
+    Names,
+    Seed,
+    load_chains,
+    parse_box,
+    parse_numbers,
+)
 from cosmogain.common.files import to_json
 
 
@@ -42,11 +52,12 @@ def concordance(
     ignore_names: Annotated[
         bool, Option("--ignore-names", help="Do not check the runs' likelihoods against each other.")
     ] = False,
+    column: Column = None,
+    names: Names = None,
     seed: Seed = 0,
     json: Json = False,
 ) -> None:
     """Whether the data sets of A and B agree."""
-    from cosmogain.chains import load
     from cosmogain.chains.run_concordance import run_concordance
     from cosmogain.report.concordance import describe
 
@@ -54,7 +65,7 @@ def concordance(
     limits, fractions = parse_box(box), parse_numbers("--prior-fraction", prior_fraction, 3)
     cuts = parse_numbers("--burn-in", burn_in, len(sources))
     result = run_concordance(
-        *(load(source, burn_in=cut) for source, cut in zip(sources, cuts, strict=True)),
+        *load_chains(sources, cuts, column, names),
         params=params,
         box=limits,
         prior_fraction=fractions,

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from cosmogain.cli.options import Box, Evaluate, Json, Seed, parse_box
+from cosmogain.cli.options import Box, Column, Evaluate, Json, Names, Seed, load_chains, parse_box
 from cosmogain.common.files import to_json
 
 
@@ -27,15 +27,16 @@ def evidence(
             help="The fraction, or number of rows, to cut from each file. By default it is detected.",
         ),
     ] = None,
+    column: Column = None,
+    names: Names = None,
     seed: Seed = 0,
     json: Json = False,
 ) -> None:
     """The evidence ln Z of CHAIN, for its normalised prior."""
-    from cosmogain.chains import load
     from cosmogain.chains.run_evidence import run_evidence
     from cosmogain.report.concordance import describe_evidence
 
-    limits, run = parse_box(box), load(chain, burn_in=burn_in)
+    limits, (run,) = parse_box(box), load_chains([chain], [burn_in], column, names)
     result = run_evidence(run, box=limits, prior_fraction=prior_fraction, evaluate=evaluate, seed=seed)
     read = {"format": run.format, "rows": len(run), "burn_in": run.burn_in, "notes": run.notes + result.notes}
     typer.echo(to_json(asdict(result) | read) if json else describe_evidence(run, result))

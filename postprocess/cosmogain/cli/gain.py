@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from cosmogain.cli.options import Json, Seed, parse_numbers
+from cosmogain.cli.options import Column, Json, Names, Seed, load_chains, parse_numbers
 from cosmogain.common.files import require_new, to_json
 
 
@@ -22,7 +22,7 @@ def gain(
         Option(
             metavar="add|replace",
             help="Whether the new data were added to the old, or replace them. "
-            "By default add, unless the runs record likelihoods and share none.",
+            "By default it follows from the runs' likelihoods.",
         ),
     ] = None,
     estimator: Annotated[
@@ -56,11 +56,13 @@ def gain(
         ),
     ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Let --plot replace an existing file.")] = False,
+    column: Column = None,
+    names: Names = None,
     seed: Seed = 0,
     json: Json = False,
 ) -> None:
     """How many bits POSTERIOR adds to PRIOR, and how surprising that is."""
-    from cosmogain.chains import compare, load
+    from cosmogain.chains import compare
     from cosmogain.chains.comparison import check_options
     from cosmogain.report.contours import check_path, plot_contours
     from cosmogain.report.gain import describe
@@ -71,10 +73,10 @@ def gain(
     if plot is not None:
         check_path(plot)
         require_new(plot, overwrite)
-    first_cut, second_cut = parse_numbers("--burn-in", burn_in, 2)
+    first, second = load_chains([prior, posterior], parse_numbers("--burn-in", burn_in, 2), column, names)
     result = compare(
-        load(prior, burn_in=first_cut),
-        load(posterior, burn_in=second_cut),
+        first,
+        second,
         params=params,
         scheme=scheme,
         estimator=estimator,

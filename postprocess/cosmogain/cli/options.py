@@ -1,11 +1,16 @@
 """The options that several commands share."""
 
 import math
-from typing import Annotated, Any
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from cosmogain.common.errors import InputError
+
+if TYPE_CHECKING:
+    from cosmogain.chains import Chain
 
 Box = Annotated[
     str | None,
@@ -17,6 +22,24 @@ Evaluate = Annotated[
         "--evaluate",
         help="Measure the surviving fraction of the prior by running the cobaya model. "
         "This runs any code that its YAML file names.",
+    ),
+]
+Column = Annotated[
+    list[str] | None,
+    Option(
+        "--column",
+        metavar="NAME=MEANING",
+        help="What a column holds: a role (weight, log_weight, loglike, minusloglike, chi2, logpost, chain), "
+        "a parameter's name, a multiple such as 1000*mnu, parameter or ignore. Repeat it for more. "
+        "2:NAME=MEANING is for the second chain alone.",
+    ),
+]
+Names = Annotated[
+    list[str] | None,
+    Option(
+        "--names",
+        metavar="A,B,...",
+        help="The columns of the files that have no header, in order. 2:A,B,... is for the second alone.",
     ),
 ]
 Seed = Annotated[int, Option(min=0, help="The seed of the random draws.")]
@@ -37,6 +60,36 @@ Params = Annotated[
         "(MEAN+-SD). Repeat it for more.",
     ),
 ]
+
+
+def for_chain(entries: list[str] | None, index: int, count: int) -> list[str]:
+    """The entries for all chains, and then those that start with this one's number, counted from 1."""
+    found = [
+        (int(m[1]), m[2]) if (m := re.fullmatch(r"(\d):(.*)", text)) else (0, text) for text in entries or ()
+    ]
+    if (last := max((number for number, _ in found), default=0)) > count:
+        raise InputError(f"An option starts with {last}:, but there is no chain {last}.")
+    return [text for number, text in sorted(found, key=lambda entry: entry[0]) if number in (0, index + 1)]
+
+
+def load_chains(
+    sources: Sequence[str], cuts: Sequence[float | None], columns: list[str] | None, names: list[str] | None
+) -> list["Chain"]:
+    """The chains of a command, with its --burn-in, --column and --names."""
+    from cosmogain.chains.choices import Choices
+    from cosmogain.chains.loading import load_with, require_used
+
+    choices = []
+    for index in range(len(sources)):
+        pairs = [text.rpartition("=") for text in for_chain(columns, index, len(sources))]
+        if malformed := ["".join(pair) for pair in pairs if not all(pair)]:
+            raise InputError(f"--column takes such as wgt=weight or M=mnu, not {malformed[0]!r}.")
+        lists = [[name.strip() for name in text.split(",")] for text in for_chain(names, index, len(sources))]
+        meanings = {name.strip(): meaning for name, _, meaning in pairs}
+        choices.append(Choices(meanings, lists[-1] if lists else None))
+    chains = [load_with(*arguments) for arguments in zip(sources, choices, cuts, strict=True)]
+    require_used(choices, chains)
+    return chains
 
 
 def parse_box(text: str | None) -> dict[str, tuple[float, float]]:

@@ -10,6 +10,10 @@ SPACES = " "
 _NUMBER = re.compile(r"([+-]?(?:\d+(?:[.,]\d+|\.)?|[.,]\d+))(?:[ed]([+-]?\d+)|(?<=\d{4})([+-]\d{3}))?")
 _NOT_FINITE = re.compile(r"[+-]?(?:nan|inf|infinity)")
 THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+# Marks between thousands are plain to see beside a decimal mark of another kind.
+_GROUPED = re.compile(
+    r"[+-]?[1-9]\d{0,2}(?P<mark>[,.'’ \xa0\u202f])\d{3}(?:(?P=mark)\d{3})*(?!(?P=mark))[.,]\d+"
+)
 MISSING = ("", "na", "n/a", "#n/a", "null", "none")
 
 
@@ -32,7 +36,9 @@ def trim(cells: list[str]) -> list[str]:
 
 
 def _plain(cell: str) -> str:
-    return cell.lower().replace("−", "-")
+    cell = cell.lower().replace("−", "-")
+    grouped = _GROUPED.fullmatch(cell)
+    return cell.replace(grouped["mark"], "") if grouped else cell
 
 
 def is_number(cell: str) -> bool:

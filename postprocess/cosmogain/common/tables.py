@@ -1,9 +1,12 @@
 """Tables as people save them: any usual separator, decimal commas, title rows, comments and empty rows."""
 
+import gzip
 import io
+import zlib
 from array import array
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -89,19 +92,36 @@ def require_size(paths: Sequence[Path]) -> None:
         )
 
 
-def open_text(path: Path) -> io.TextIOWrapper:
+@contextmanager
+def open_text(path: Path) -> Iterator[io.TextIOWrapper]:
+    """A text file, gzipped if its name says so."""
     try:
         require_size([path])
-        return path.open(encoding="utf-8-sig", errors="replace")
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+        opener: Callable[..., io.TextIOWrapper] = gzip.open if path.suffix.lower() == ".gz" else open
+        with opener(path, "rt", encoding="utf-8-sig", errors="replace") as file:
+            yield file
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
 
 
-def read_table(path: str | Path, *, growing: bool = False) -> Table:
-    """Read a table with a header. `growing` is for a file that a running job may be writing."""
+class NoHeader(InputError):
+    """A table whose columns have no names."""
+
+
+def read_table(
+    path: str | Path, *, growing: bool = False, names: Callable[[int], Sequence[str]] | None = None
+) -> Table:
+    """Read a table. `growing` is for a file that a running job may be writing.
+
+    If the file has no header, `names` is called with the number of its columns.
+    """
     path = Path(path)
-    if (layout := with_header(_head(path))) is None:
-        raise InputError(f"{path}: found no header line that names each column, above rows of numbers.")
+    head = _head(path)
+    layout = with_header(head)
+    if layout is None and names is not None and (bare := without_header(head)):
+        layout = replace(bare, names=tuple(names(len(bare.names))))
+    if layout is None:
+        raise NoHeader(f"{path}: found no header line that names each column, above rows of numbers.")
     return read_rows(path, layout, growing=growing)
 
 
@@ -144,7 +164,10 @@ def first_row(path: Path) -> list[str]:
 
 def text_lines(path: Path) -> Iterator[Line]:
     with open_text(path) as file:
+        size = 0
         for number, text in enumerate(file, 1):
+            if (size := size + len(text)) > _MOST_BYTES:
+                raise InputError(f"{path} unpacks to over {_MOST_BYTES / 1e9:.0f} GB. Thin the rows.")
             if "\0" in text:
                 raise InputError(f"{path}, line {number}: this is not UTF-8 text. Save it as CSV (UTF-8).")
             if text.strip(_FILLER):

@@ -1,27 +1,30 @@
 """Samples from the objects that users already hold, recognised without importing their libraries."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from cosmogain.common.arrays import Array
+from cosmogain.common.cells import is_number
 from cosmogain.common.errors import InputError, unknown
+from cosmogain.stats.roles import grouped, label_numbers, role_of, split_columns
 from cosmogain.stats.samples import Samples, as_floats, default_names, pooled
-
-# Columns that anesthetic and the samplers keep beside the parameters.
-_BOOKKEEPING = ("logL", "logL_birth", "logP", "nlive", "chain", "insertion", "weight", "weights")
-_BOOKKEEPING_PREFIXES = ("chi2", "minuslog", "logprior")
+from cosmogain.stats.unknown_columns import suspects
 
 
 def as_samples(source: Any, params: Sequence[str] | None = None) -> Samples:
-    """Samples from `Samples`, an array, a getdist `MCSamples`, an anesthetic object or a data frame.
+    """Samples from `Samples`, a `Chain`, an array, a mapping, or an object of getdist, anesthetic or pandas.
 
-    Without `params`, derived parameters (getdist) and bookkeeping columns (data frames) are left out.
+    Columns have the roles that `chains.load` gives them. Without `params`, derived parameters are left out.
     """
     if hasattr(source, "getParamNames"):
         return _from_getdist(source, params)
-    if hasattr(source, "columns"):
-        return _from_frame(source, params)
+    if hasattr(source, "sampled"):
+        samples: Samples = source.samples(params)
+        return samples
+    if hasattr(source, "columns") or isinstance(source, Mapping):
+        return _from_columns(source, params)
     if isinstance(source, Samples):
         return source if params is None else source.select(params)
     values = as_floats(source, "samples")
@@ -66,6 +69,35 @@ def frame_names(source: Any) -> list[str]:
     return [f"x{label}" if isinstance(label, int) else str(label) for label in labels]
 
 
+def numeric_columns(source: Any) -> dict[str, Array]:
+    """The numbers in a data frame or a mapping. Text is left out, unless it labels chains or walkers."""
+    if isinstance(source, Mapping):
+        given = [(str(name), values) for name, values in source.items()]
+    else:
+        given = [(name, source.iloc[:, index]) for index, name in enumerate(frame_names(source))]
+        levels = [name for name in source.index.names if name in ("chain", "walker")]
+        given += [(name, source.index.get_level_values(name)) for name in levels if name not in source]
+    columns: dict[str, Array] = {}
+    labels: dict[str, Array] = {}
+    for name, values in given:
+        if name in columns:
+            raise InputError(f"Two columns are named {name!r}. Keep one.")
+        role = role_of(name)
+        if _has_numbers(values) or (role and role.kind not in ("chain", "walker", "counter")):
+            columns[name] = as_floats(values, f"values of {name}")
+        elif found := label_numbers(name, values):
+            labels.setdefault(*found)
+    return columns | {name: values for name, values in labels.items() if name not in columns}
+
+
+def _has_numbers(values: Any) -> bool:
+    """Text among numbers is a fault in a column of numbers."""
+    array = np.asarray(values)
+    if array.dtype.kind in "OUS":
+        return any(is_number(str(cell)) and str(cell) != "nan" for cell in array.ravel()[:100])
+    return array.dtype.kind in "fiu"
+
+
 def _renamed(samples: Samples, names: tuple[str, ...]) -> Samples:
     if samples.names == names:
         return samples
@@ -94,18 +126,28 @@ def _from_getdist(source: Any, params: Sequence[str] | None) -> Samples:
     )
 
 
-def _from_frame(source: Any, params: Sequence[str] | None) -> Samples:
-    known = frame_names(source)
-    if params is None:
-        params = [n for n in known if n not in _BOOKKEEPING and not n.startswith(_BOOKKEEPING_PREFIXES)]
-    weights = None
+def _from_columns(source: Any, params: Sequence[str] | None) -> Samples:
+    columns = numeric_columns(source)
     if hasattr(source, "get_weights"):
-        weights = source.get_weights()
-    elif column := next((name for name in ("weight", "weights") if name in known), None):
-        weights = source.iloc[:, known.index(column)]
-    return Samples(
-        source.iloc[:, _positions(params, known)].to_numpy(),
-        weights,
-        names=params,
-        lengths=None if "nlive" in known else [len(source)],
+        columns[" weight"] = source.get_weights()
+    columns.pop("chi2_prior", None)
+    found = split_columns("The samples", columns, params or ())
+    names = list(columns) if params is None else params
+    _positions(names, list(columns))
+    if not names or len({values.shape for values in columns.values()}) != 1:
+        raise InputError(f"Expected columns of parameters, all of one length, got {list(columns)}.")
+    rows = len(columns[names[0]])
+    order, lengths = grouped([rows], found.labels) or (np.arange(rows), [rows])
+    samples = Samples(
+        np.column_stack([columns[name][order] for name in names]),
+        None if found.weights is None else found.weights[order],
+        names=names,
+        lengths=None if found.nested else lengths,
     )
+    weights = np.ones(rows) if found.weights is None else found.weights
+    has_likelihood = found.log_posterior is not None or found.log_likelihood is not None
+    for suspect in suspects(columns, weights, not found.nested, params or ()):
+        if suspect.is_weight or (params is None and not has_likelihood):
+            raise suspect.question("The samples")
+        samples = samples.select([name for name in samples.names if name != suspect.column])
+    return samples

@@ -1,0 +1,177 @@
+"""Whether the columns are what their names say, judged by where the samples lie."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from cosmogain.chains.chain import Chain
+from cosmogain.common.arrays import Array
+from cosmogain.parameters import PARAMETERS, plain
+from cosmogain.stats.density_slope import Slope, Spread, spread
+from cosmogain.stats.roles import Role
+from cosmogain.stats.unknown_columns import suspects
+
+_Reading = Callable[[Array], Array]
+_SYMBOLS = {"log_likelihood": "L", "log_posterior": "P"}
+_MEANINGS = {"log_likelihood": "loglike", "log_posterior": "logpost"}
+# These say neither the sign nor whether a logarithm was taken.
+_VAGUE = ("like", "likelihood", "post", "posterior")
+# Slopes against the log-density that no prior explains: a prior makes the slope shallower, and not steeper.
+_INVERTED, _STEEP, _SHALLOW = -0.25, 1.45, 0.65
+_ROUNDING = 0.02
+
+
+class _Verdict(NamedTuple):
+    values: Array | None
+    note: str | None = None
+    blames_samples: bool = False
+
+
+def without_unknown_columns(chain: Chain) -> Chain:
+    """Ask about a column that behaves like a weight or a likelihood, unless the run has a likelihood."""
+    has_likelihood = chain.log_posterior is not None or chain.log_likelihood is not None
+    # A sampler that says what it sampled also writes its own weights and likelihood.
+    if chain.derived is not None and has_likelihood:
+        return chain
+    settled = {
+        *chain.distinct,
+        *chain.named,
+        *chain.cosmological,
+        *(() if chain.derived is None else chain.sampled),
+    }
+    for suspect in list(suspects(chain.columns, chain.weights, chain.kind == "mcmc", settled)):
+        if suspect.is_weight or not has_likelihood:
+            raise suspect.question(chain.source)
+        note = (
+            f"The column {suspect.column} {suspect.evidence}, and is left out. "
+            f"If it is a parameter, pass --column '{suspect.column}=parameter'."
+        )
+        columns = {name: values for name, values in chain.columns.items() if name != suspect.column}
+        chain = replace(chain, columns=columns, notes=(*chain.notes, note))
+    return chain
+
+
+def with_checked_likelihood(chain: Chain) -> Chain:
+    """The chain with its log-likelihood and log-posterior in the sign and scale that its samples show.
+
+    A column that contradicts the samples is read in the one other convention that agrees, or else left out.
+    """
+    kinds = [kind for kind in _SYMBOLS if kind in chain.roles and getattr(chain, kind) is not None]
+    names = sorted(chain.sampled, key=lambda name: name not in PARAMETERS)
+    samples = spread(chain.columns, names, chain.weights, chain.kind == "mcmc") if kinds else None
+    if samples is None:
+        return chain
+    tied = _are_tied(chain, samples.rows)
+    for kind in kinds[:1] if tied else kinds:
+        values = getattr(chain, kind)
+        mended, note, blames_samples = _checked(chain, chain.roles[kind], samples)
+        if note is None or note in chain.notes:
+            continue
+        chain = replace(chain, notes=(*chain.notes, note), **{kind: mended})  # type: ignore[arg-type]
+        chain = replace(chain, objection=note) if blames_samples else chain
+        if mended is not values and (tied or kind == "log_likelihood"):
+            chain = replace(chain, log_likelihoods={})
+        if mended is not values and tied:
+            (other,) = _SYMBOLS.keys() - {kind}
+            shifted = None if mended is None else getattr(chain, other) - values + mended
+            chain = replace(chain, **{other: shifted})  # type: ignore[arg-type]
+    return chain
+
+
+def _are_tied(chain: Chain, rows: Array) -> bool:
+    """Whether the log-posterior is the log-likelihood plus the log-prior, so that one error is in both."""
+    if chain.log_posterior is None or chain.log_likelihood is None:
+        return False
+    prior = 0 if chain.log_prior is None else chain.log_prior[rows]
+    with np.errstate(invalid="ignore"):
+        return bool(np.ptp(chain.log_posterior[rows] - chain.log_likelihood[rows] - prior) < _ROUNDING)
+
+
+def _checked(chain: Chain, role: Role, samples: Spread) -> _Verdict:
+    values, name = getattr(chain, role.kind), role.column.strip()
+    written = values / role.factor
+    has_prior = role.kind == "log_likelihood" and chain.log_prior is not None
+    prior = chain.log_prior[samples.rows] if has_prior and chain.log_prior is not None else 0
+    flat = all(name in chain.priors and chain.priors[name].dist == "uniform" for name in chain.sampled)
+    whole = (role.kind == "log_posterior" or has_prior or flat) and samples.is_gaussian
+
+    def slope(reading: _Reading) -> Slope | None:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return samples.slope(reading(written[samples.rows]) + prior)
+
+    found = samples.slope(values[samples.rows] + prior)
+    vague = plain(name) in _VAGUE and chain.derived is None
+    alone = samples.slope(values[samples.rows])
+    # A sampler's likelihood that agrees with the samples by itself is not to blame for its prior.
+    if chain.derived is not None and np.ptp(prior) > _ROUNDING and alone and alone.allows(1):
+        return _Verdict(values)
+    fault = _fault(found, whole, vague) or _fault(alone, False, vague)
+    linear = _is_linear(written[samples.rows], samples)
+    if not (fault or linear):
+        return _Verdict(values)
+    fault = "is no logarithm" if linear else fault
+    if role.stated:
+        return _Verdict(values, f"The column {name} is read as you said, though it {fault}.")
+    if found and found.least > _STEEP and not linear:
+        return _too_steep(chain, role, found)
+    fitting = [
+        (meaning, reading)
+        for meaning, reading in _readings(role, linear)
+        if (other := slope(reading)) and other.allows(1)
+    ]
+    # A column that is too shallow may as well be one likelihood of several.
+    if len(fitting) == 1 and (linear or (found and found.least < 0)):
+        meaning, reading = fitting[0]
+        with np.errstate(divide="ignore"):
+            return _Verdict(
+                reading(written), f"The column {name} is read as {meaning}, as the samples' density shows."
+            )
+    return _Verdict(None, f"The column {name} {fault}, and is not used. {_remedy(role)}")
+
+
+def _fault(slope: Slope | None, whole: bool, vague: bool) -> str | None:
+    """How a slope contradicts the samples. `whole` says that no prior or wall can make it shallow."""
+    if slope is None:
+        return None
+    if slope.least < -5 * slope.error and slope.least < (-0.02 if vague else _INVERTED):
+        return "makes the samples least likely where they are densest"
+    if slope.least - 3 * slope.error > _STEEP:
+        return f"falls {slope.least:.1f} times as fast as the samples thin out"
+    if whole and slope.least > 5 * slope.error and slope.most + 3 * slope.error < _SHALLOW:
+        return f"falls only {slope.least:.2g} times as fast as the samples thin out"
+    return None
+
+
+def _is_linear(written: Array, samples: Spread) -> bool:
+    """Whether these are probabilities: they sink towards 0, and their logarithm follows the density best."""
+    if not (written > 0).all() or np.quantile(written, 0.01) > 0.3 * np.median(written):
+        return False
+    as_is, logarithm = samples.slope(written / np.median(written)), samples.slope(np.log(written))
+    return bool(as_is and logarithm and logarithm.correlation > max(as_is.correlation, 0.2))
+
+
+def _readings(role: Role, linear: bool) -> Iterator[tuple[str, _Reading]]:
+    symbol = _SYMBOLS[role.kind]
+    if linear:
+        yield f"{symbol} itself", np.log
+        return
+    for meaning, factor in (("ln", 1), ("−ln", -1), ("−2 ln", -0.5), ("2 ln", 0.5)):
+        if factor != role.factor:
+            yield f"{meaning} {symbol}", np.float64(factor).__mul__
+
+
+def _too_steep(chain: Chain, role: Role, slope: Slope) -> _Verdict:
+    """Either the column is scaled, or the samples are too wide and no result from them would be right."""
+    note = (
+        f"The column {role.column.strip()} falls {slope.least:.1f} times as fast as the samples thin out. "
+        f"Either it has another scale, or the run was tempered, or its weights are missing. {_remedy(role)}"
+    )
+    # A sampler's own format records its weights and its temperature.
+    return _Verdict(None, note, blames_samples=chain.derived is None)
+
+
+def _remedy(role: Role) -> str:
+    name, meaning = role.column.strip(), _MEANINGS[role.kind]
+    return f"Say what it holds, as in --column '{name}={meaning}', '{name}=-2*{meaning}' or '{name}=ignore'."

@@ -1,0 +1,80 @@
+"""Parameters that two runs may both have varied, under two names."""
+
+import re
+from collections.abc import Sequence
+from itertools import permutations, product
+
+import numpy as np
+
+from cosmogain.chains.chain import Chain
+from cosmogain.common.errors import InputError
+from cosmogain.parameters import PARAMETERS, plain
+
+# The usual nuisance parameters of supernovae, galaxies and the CMB.
+_NUISANCE = re.compile(r"alpha|beta|gamma|m|mb|mabs|(b|bias|dz|m)\d+|a?cal.*|.*cal|a(planck|ia)|x\d+")
+# Among more unknown names than this, one has like values by chance, so the names must be alike as well.
+_FEW = 3
+# Two runs can be this many σ apart in one parameter, or differ by this factor in its error.
+_APART, _WIDER = 5, 100
+
+
+def require_matched(chains: Sequence[Chain], spanned: Sequence[set[str]]) -> None:
+    """Stop if a cosmological parameter of one run may be the one that another run has under an unknown name.
+
+    `spanned` has, for each chain, the known parameters that its own already determine.
+    """
+    for (one, _), (other, determined) in permutations(zip(chains, spanned, strict=True), 2):
+        strangers = [name for name in _unmatched(other, one) if name not in PARAMETERS]
+        ours = [name for name in _unmatched(one, other) if name not in determined]
+        for name, stranger in product(ours, strangers):
+            declared = stranger in other.cosmological
+            cosmological = name in PARAMETERS or name in one.cosmological or declared
+            suspect = cosmological and (declared or len(strangers) <= _FEW)
+            if _named_alike(name, stranger) or (suspect and _overlap(one, name, other, stranger)):
+                raise InputError(
+                    f"Is {stranger} in {other.source} the {name} of {one.source}? Each varies in one run and "
+                    f"is missing from the other. If so, pass --column '{stranger}={name}', with a factor if "
+                    f"it is a multiple ('{stranger}=0.5*{name}'). If not, pass --column "
+                    f"'{stranger}=parameter', or choose the parameters with --params. In Python, use "
+                    "chains.load(..., columns={name: meaning})."
+                )
+
+
+def _unmatched(chain: Chain, other: Chain) -> list[str]:
+    """What `chain` varies and may be cosmological, and `other` says nothing of."""
+
+    def may_be_cosmological(name: str) -> bool:
+        if name in PARAMETERS or name in chain.cosmological:
+            return True
+        return not chain.cosmological and not _NUISANCE.fullmatch(plain(name))
+
+    return [
+        name
+        for name in chain.sampled
+        if may_be_cosmological(name)
+        and name not in (*chain.distinct, *other.fixed, *other.missing)
+        and other.find(name) is None
+        and np.nanmax(chain.columns[name]) > np.nanmin(chain.columns[name])
+    ]
+
+
+def _named_alike(name: str, stranger: str) -> bool:
+    """Whether the names differ only in punctuation, or a known one's spelling is within the other."""
+    if name not in PARAMETERS:
+        return plain(name) == plain(stranger)
+    spellings = (plain(name), *PARAMETERS[name].aliases)
+    return any(len(spelling) > 2 and spelling in plain(stranger) for spelling in spellings)
+
+
+def _overlap(one: Chain, name: str, other: Chain, stranger: str) -> bool:
+    (mean, sd), (other_mean, other_sd) = _moments(one, name), _moments(other, stranger)
+    low, high = PARAMETERS[name].physical_range if name in PARAMETERS else (-np.inf, np.inf)
+    near = abs(mean - other_mean) < _APART * np.hypot(sd, other_sd)
+    return bool(near and low < other_mean < high and max(sd, other_sd) < _WIDER * min(sd, other_sd))
+
+
+def _moments(chain: Chain, name: str) -> tuple[float, float]:
+    finite = np.isfinite(chain.columns[name])
+    values, weights = chain.columns[name][finite], chain.weights[finite]
+    mean = float(np.average(values, weights=weights))
+    return mean, float(np.sqrt(np.average((values - mean) ** 2, weights=weights)))
