@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import time
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -9,9 +10,12 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from cosmogain.common.errors import InputError, unknown
+from cosmogain.common.files import atomic
 from cosmogain.data import load_figures
 
 _GITHUB = "https://raw.githubusercontent.com"
+_PAUSES = (1, 2, 4)  # seconds before each further attempt at a download
+_LASTING = (401, 403, 404, 410)  # HTTP statuses that another attempt would meet too
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,15 @@ class RemoteFile:
     file: str
     path: str
     sha256: str | None = None
+    git_blob: str | None = None
+
+    def is_at(self, path: Path) -> bool:
+        """Whether that file is this one. A file with neither checksum matches nothing."""
+        content = path.read_bytes()
+        if self.sha256:
+            return hashlib.sha256(content).hexdigest() == self.sha256
+        blob = b"blob %d\0%b" % (len(content), content)
+        return hashlib.sha1(blob, usedforsecurity=False).hexdigest() == self.git_blob
 
 
 @dataclass(frozen=True)
@@ -39,7 +52,7 @@ class DataSet:
     def verify(self, folder: Path) -> None:
         for remote in self.files:
             path = folder / remote.file
-            if remote.sha256 and hashlib.sha256(path.read_bytes()).hexdigest() != remote.sha256:
+            if not remote.is_at(path):
                 raise InputError(
                     f"{path} is truncated or altered: its checksum is not that of the published file. "
                     f"Delete it, and run `cosmogain data fetch {self.name}`."
@@ -60,21 +73,31 @@ class DataSet:
         self.verify(folder)
 
     def _download(self, remote: RemoteFile, target: Path, progress: bool) -> None:
-        import pooch
+        """Not by `pooch.retrieve`, whose files only their owner can read, and which knows no git blob ids."""
+        from pooch import HTTPDownloader
         from requests import RequestException
 
-        try:
-            pooch.retrieve(self.url(remote), remote.sha256, target.name, target.parent, progressbar=progress)
-        except RequestException as error:
-            raise InputError(
-                f"Could not download {self.url(remote)} ({error}). Where there is no network, run "
-                f"`cosmogain data fetch {self.name}` on a machine that has one, and set COSMOGAIN_DATA."
-            ) from None
-        except ValueError:
-            raise InputError(
-                f"The download of {self.url(remote)} is truncated or altered: its checksum is not that of "
-                "the published file. Nothing was kept."
-            ) from None
+        url = self.url(remote)
+        for pause in (*_PAUSES, None):
+            try:
+                with atomic(target) as scratch:
+                    HTTPDownloader(progressbar=progress)(url, str(scratch), None)
+                    if not remote.is_at(scratch):
+                        raise InputError(
+                            f"The download of {url} is truncated or altered: its checksum is not that of "
+                            "the published file. Nothing was kept."
+                        )
+                return
+            except InputError:
+                if pause is None:
+                    raise
+            except RequestException as error:
+                if pause is None or getattr(error.response, "status_code", None) in _LASTING:
+                    raise InputError(
+                        f"Could not download {url} ({error}). Where there is no network, run `cosmogain data "
+                        f"fetch {self.name}` on a machine that has one, and set COSMOGAIN_DATA."
+                    ) from None
+            time.sleep(pause)
 
 
 @cache

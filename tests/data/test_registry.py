@@ -1,10 +1,12 @@
 """Downloads, against a server on loopback."""
 
 import hashlib
+import os
 import subprocess
 import sys
 import threading
 from collections import Counter
+from contextlib import nullcontext
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -28,7 +30,7 @@ TOY = DataSet(
 
 class Mirror:
     def __init__(self, folder):
-        self.folder, self.requests = folder, Counter()
+        self.folder, self.requests, self.outages = folder, Counter(), 0
 
     def publish(self, data_set, remote, content):
         path = self.folder / data_set.repository / data_set.commit / remote.path
@@ -41,8 +43,13 @@ def mirror(tmp_path, monkeypatch):
     served = Mirror(tmp_path / "server")
 
     class Handler(SimpleHTTPRequestHandler):
-        def log_message(self, *_):
+        def do_GET(self):
             served.requests[self.path] += 1
+            served.outages -= 1
+            return self.send_error(503) if served.outages >= 0 else super().do_GET()
+
+        def log_message(self, *_):
+            pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=served.folder)) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
@@ -50,6 +57,7 @@ def mirror(tmp_path, monkeypatch):
         monkeypatch.setenv("NO_PROXY", "127.0.0.1")
         for name in ("HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME"):
             monkeypatch.setenv(name, str(tmp_path / "home"))
+        monkeypatch.setattr(registry, "_PAUSES", (0, 0, 0))
         monkeypatch.delenv("COSMOGAIN_DATA", raising=False)
         yield served
         server.shutdown()
@@ -84,9 +92,58 @@ def test_a_bad_download_is_not_kept(mirror, toy):
     assert TOY.missing(registry.home())
 
 
+def test_a_download_is_tried_again(mirror, toy):
+    mirror.outages = 5
+    with pytest.raises(InputError, match="503"):
+        registry.locate("toy")
+    assert (registry.locate("toy") / "toy/a.txt").read_bytes() == CONTENT
+    assert mirror.requests.total() == 6
+
+
+@pytest.mark.parametrize("umask", [0o002, 0o077])
+def test_downloads_follow_the_umask(toy, umask):
+    before = os.umask(umask)
+    try:
+        folder = registry.locate("toy")
+    finally:
+        os.umask(before)
+    assert [path.stat().st_mode & 0o777 for path in (folder / "toy").iterdir()] == [0o666 & ~umask]
+
+
+def test_a_git_blob_id_is_a_checksum(mirror, tmp_path):
+    # From `echo hello | git hash-object --stdin`.
+    remote = RemoteFile("toy/a.txt", "a.txt", git_blob="ce013625030ba8dba906f756967f9e9ca394464a")
+    blobs = DataSet("toy", "nobody", "owner/repo", "abc", (remote,))
+    mirror.publish(blobs, remote, b"<html>Please log in</html>")
+    with pytest.raises(InputError, match="Nothing was kept"):
+        blobs.fetch(tmp_path)
+    assert not list((tmp_path / "toy").iterdir())
+    mirror.publish(blobs, remote, b"hello\n")
+    blobs.fetch(tmp_path)
+    assert (tmp_path / "toy/a.txt").read_bytes() == b"hello\n"
+
+
+def test_every_file_has_a_checksum():
+    assert all(f.sha256 or f.git_blob for entry in registry.data_sets().values() for f in entry.files)
+
+
+@pytest.mark.parametrize(("dataset", "installed"), [("binned", True), ("mine.dataset", True), (None, False)])
+def test_cobaya_install_asks_only_for_what_the_options_use(mirror, tmp_path, dataset, installed):
+    from cobaya.install import install
+
+    for remote in registry.data_set("jla_binned").files:
+        (path := tmp_path / "data/cosmogain" / remote.file).parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+    info = {"likelihood": {"cosmogain.probes.JLA": {"dataset": dataset}}}
+    with nullcontext() if installed else pytest.raises(LoggedError):
+        install(info, path=str(tmp_path), test=True, no_set_global=True)
+    assert not mirror.requests
+
+
 def test_a_failed_download_says_what_to_do(mirror):
     with pytest.raises(LoggedError, match=r"Could not download.*cosmogain data fetch snls"):
         model_of("SNLS")
+    assert mirror.requests.total() == 1
 
 
 def test_a_chosen_folder_is_only_read(mirror, toy, tmp_path, monkeypatch):
@@ -129,8 +186,10 @@ def test_the_command_names_a_misspelt_data_set(mirror, tmp_path):
 def test_the_registry_is_the_mirrors_manifest(real_data):
     rows = (line.split("\t") for line in (real_data / "MANIFEST.tsv").read_text().splitlines())
     manifest = {file: rest for file, _, *rest in rows}
+    absent = dict(line.split() for line in (real_data / "ABSENT.tsv").read_text().splitlines())
     for entry in registry.data_sets().values():
         for remote in entry.files:
+            assert remote.git_blob == absent.get(remote.file)
             assert manifest[remote.file] == [
                 remote.sha256 or "unknown",
                 entry.repository,

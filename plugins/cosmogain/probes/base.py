@@ -1,6 +1,8 @@
 """What every probe shares."""
 
+import inspect
 import math
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -72,18 +74,36 @@ class Probe(StopsClearly, Likelihood):
         self.get_bibtex = lambda: entries or None  # type: ignore[method-assign]
 
     @classmethod
+    def _downloads(cls, options: Mapping[str, Any]) -> tuple[str, ...]:
+        """The data sets that a probe with these options can use."""
+        return cls._data_sets
+
+    @classmethod
     def is_installed(cls, path: str | None = None, data: bool = True, **_: Any) -> bool:
         """For `cobaya-install`, as is `install`."""
-        return not data or not any(registry.data_set(n).missing(registry.home(path)) for n in cls._data_sets)
+        names = cls._downloads(_options_being_installed()) if data else ()
+        return not any(registry.data_set(name).missing(registry.home(path)) for name in names)
 
     @classmethod
     def install(
         cls, path: str | None = None, data: bool = True, no_progress_bars: bool = False, **_: Any
     ) -> bool:
         try:
-            for name in cls._data_sets if data else ():
+            for name in cls._downloads(_options_being_installed()) if data else ():
                 registry.data_set(name).fetch(registry.home(path), progress=not no_progress_bars)
         except InputError as error:
             stop(cls.__name__, error)  # logs it; cobaya-install then reports the failure
             return False
         return True
+
+
+def _options_being_installed() -> Mapping[str, Any]:
+    """cobaya's installer holds a component's options in `info`, and passes them to no method of its class.
+
+    Where they are not found, all of the class's data sets are installed.
+    """
+    frame = inspect.currentframe()
+    while frame and (frame.f_globals.get("__name__"), frame.f_code.co_name) != ("cobaya.install", "install"):
+        frame = frame.f_back
+    options = frame.f_locals.get("info") if frame else None
+    return options if isinstance(options, Mapping) else {}

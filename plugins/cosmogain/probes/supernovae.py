@@ -92,6 +92,10 @@ class LightCurveProbe(SupernovaProbe):
     def published(self) -> Path:
         raise NotImplementedError
 
+    @classmethod
+    def _downloads(cls, options: Mapping[str, Any]) -> tuple[str, ...]:
+        return () if options.get("dataset") else cls._data_sets
+
     @property
     def surveys(self) -> frozenset[str]:
         own = self.dataset and Path(self.dataset).expanduser().is_file()
@@ -156,6 +160,10 @@ class SNLS(LightCurveProbe):
         return self.data_folder("snls") / "snls_3rdyear.dataset"
 
 
+def _is_binned(dataset: object) -> bool:
+    return str(dataset).lower() == "binned"
+
+
 class JLA(LightCurveProbe):
     r"""The 740 supernovae of the Joint Light-curve Analysis \cite{Betoule:2014frx}, or with `dataset: binned`
     their approximation by 31 distance moduli.
@@ -167,8 +175,12 @@ class JLA(LightCurveProbe):
     def published(self) -> Path:
         return self.data_folder("jla") / "jla.dataset"
 
+    @classmethod
+    def _downloads(cls, options: Mapping[str, Any]) -> tuple[str, ...]:
+        return ("jla_binned",) if _is_binned(options.get("dataset")) else super()._downloads(options)
+
     def supernovae(self) -> Supernovae:
-        if str(self.dataset).lower() == "binned":
+        if _is_binned(self.dataset):
             self.approximation = "Binned JLA approximates the 740 light curves by 31 distance moduli."
             folder = self.data_folder("jla_binned")
             return supernova_data.read_moduli(folder / "jla_mub.txt", folder / "jla_mub_covmatrix.dat")
