@@ -127,6 +127,23 @@ def test_corrected_magnitudes_in_the_layout_of_light_curves(tmp_path):
     assert log_like(survey.model()) == pytest.approx(survey.log_like(0, 0), abs=1e-4)
 
 
+def test_pantheons_layout(survey):
+    """Its header names a column more than the rows hold. Union3's .dataset starts with a bare address."""
+    expected, table = log_like(survey.model()), survey.path.with_name("lc.txt")
+    table.write_text(table.read_text().replace("\n", " 0 0\n").replace("set 0 0", "set ra dec biascor"))
+    survey.path.rename(survey.path.with_name("base.dataset"))
+    survey.path.write_text(f"see the paper for these\nDEFAULT(base.dataset)\nPECZ = {PECZ} # km/s over c")
+    assert log_like(survey.model()) == expected
+
+
+def test_union3_as_a_dataset(real_data):
+    own, ours = (
+        model_of({"JLA": {"dataset": str(real_data / "union3/full_long.dataset")}}),
+        model_of("Union3"),
+    )
+    assert log_like(own) - log_like(own, H0=75) == pytest.approx(log_like(ours) - log_like(ours, H0=75))
+
+
 def test_files_saved_on_windows(survey):
     expected = log_like(survey.model())
     for path in survey.path.parent.iterdir():
@@ -154,6 +171,12 @@ def test_files_saved_on_windows(survey):
             "color.dat, which is missing",
         ),
         ("survey.dataset", lambda text: text.replace("= T", "= yes please"), "must be T or F"),
+        ("survey.dataset", lambda text: text.replace("pecz =", "pecz:"), "line 2: expected `key = value`"),
+        ("survey.dataset", lambda text: text.replace("pecz", "pec_z"), "Did you mean 'pecz'"),
+        ("survey.dataset", lambda text: text + "\npecz = 0", "duplicate key: pecz"),
+        ("survey.dataset", lambda text: text + "\nDEFAULT(survey.dataset)", "includes itself"),
+        ("survey.dataset", lambda text: text.replace("has_mag_covmat = T", ""), "Set has_mag_covmat"),
+        ("lc.txt", lambda text: text.replace(" dz ", " dz extra "), "no header line"),
         ("lc.txt", lambda text: text.replace("zhel", "z_sun"), "no column 'zhel'"),
     ],
 )

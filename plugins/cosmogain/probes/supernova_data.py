@@ -11,7 +11,8 @@ from scipy.linalg.blas import daxpy
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
-from cosmogain.common.tables import Table, read_table
+from cosmogain.common.layout import Layout
+from cosmogain.common.tables import Table, first_row, read_rows, read_table, text_lines
 from cosmogain.probes.cosmomc import DatasetFile, read_covariance
 
 MOST_SUPERNOVAE = 10_000
@@ -27,6 +28,12 @@ _PARTS = {
     "mag_colour": (0, 2),
     "stretch_colour": (1, 2),
 }
+_KEYS = (
+    *("name", "data_file", "pecz", "twoscriptmfit", "scriptmcut", "absdist_file", "intrinsicdisp"),
+    *(key for name in _PARTS for key in (f"has_{name}_covmat", f"{name}_covmat_file")),
+)
+# The headers of Pantheon and Union3 end in these names, for which their rows have too few values.
+_UNUSED_COLUMNS = {"ra", "dec", "biascor"}
 
 
 @dataclass(frozen=True)
@@ -96,6 +103,8 @@ def read_dataset(settings: DatasetFile) -> Supernovae:
 
     scatter = settings.number("intrinsicdisp", 0.13)
     samples = column("set") if table.find("set") else np.zeros(z.size)
+    numbered = sorted({*range(10), *samples.astype(int).tolist()})
+    settings.require_known([*_KEYS, *(f"intrinsicdisp{sample}" for sample in numbered)])
     intrinsic = np.array([settings.number(f"intrinsicdisp{sample:.0f}", scatter) for sample in samples])
     magnitude_per_z = 5 / math.log(10) * (1 + z) / (z * (1 + z / 2))
     # JLA's layout, with SALT2's x1, lists dz too, but its dmb already holds the redshift's error.
@@ -112,6 +121,8 @@ def read_dataset(settings: DatasetFile) -> Supernovae:
     covariances = {}
     for name, indices in _PARTS.items():
         covariances[indices] = diagonals[name]
+        if f"{name}_covmat_file" in settings and f"has_{name}_covmat" not in settings:
+            raise InputError(f"{path} names a {name}_covmat_file. Set has_{name}_covmat to T, or to F.")
         if settings.flag(f"has_{name}_covmat"):
             matrix = read_covariance(settings.file(f"{name}_covmat_file"), z.size)
             covariances[indices] = (matrix + matrix.T) / 2 + np.diag(diagonals[name])
@@ -154,8 +165,7 @@ def read_dovekie(folder: Path) -> Supernovae:
 
 
 def read_union3(folder: Path) -> Supernovae:
-    # The header names a column more than the rows hold.
-    z, moduli = np.loadtxt(folder / "lcparam_full.txt", usecols=(1, 4), unpack=True)
+    z, moduli = map(_read_rows(folder / "lcparam_full.txt").numbers, ("zcmb", "mb"))
     return _standardised(folder, z, z, moduli, read_covariance(folder / "mag_covmat.txt", z.size))
 
 
@@ -166,7 +176,10 @@ def _standardised(source: Path, z: Array, z_helio: Array, magnitudes: Array, mat
 def _read_rows(path: Path) -> Table:
     if path.stat().st_size > MOST_SUPERNOVAE * _ROW_BYTES:
         raise InputError(f"{path} is too large for a table of up to {MOST_SUPERNOVAE} supernovae.")
-    table = read_table(path)
+    _, header = next(text_lines(path), (0, ""))
+    names, width = header.removeprefix("#").split(), len(first_row(path))
+    is_short = header.startswith("#") and set() < set(names[width:]) <= _UNUSED_COLUMNS
+    table = read_rows(path, Layout(tuple(names[:width]))) if is_short else read_table(path)
     if not 5 <= len(table) <= MOST_SUPERNOVAE:
         raise InputError(f"{path} has {len(table)} supernovae. The limits are 5 and {MOST_SUPERNOVAE}.")
     return table
