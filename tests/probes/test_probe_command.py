@@ -2,6 +2,7 @@
 
 import pytest
 from cobaya.likelihood import Likelihood
+from cosmologies import run
 from typer.testing import CliRunner
 
 from cosmogain import probes
@@ -131,3 +132,9 @@ def test_new_refuses_what_cannot_be_a_package(tmp_path, name):
     with pytest.raises(InputError):
         invoke("new", name, "--in", tmp_path / "inner")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_probe_may_be_named_as_something_that_its_module_uses(tmp_path):
+    invoke("new", "Path", "--in", tmp_path)
+    checked = run("cosmogain", "probe", "check", "path.Path", cwd=tmp_path, PYTHONPATH=str(tmp_path / "path"))
+    assert checked.returncode == 0, checked.stdout + checked.stderr

@@ -29,7 +29,7 @@ $package = ["*.txt", "*.bibtex"]
 pythonpath = ["."]
 """
 _PROBE = '''\
-from pathlib import Path
+import pathlib
 
 import numpy as np
 
@@ -46,7 +46,7 @@ class $Class(cosmogain.probes.GaussianProbe):
     }
 
     def measurements(self):
-        path = self.data_file(self.file or Path(__file__).with_name("measurements.txt"))
+        path = self.data_file(self.file or pathlib.Path(__file__).with_name("measurements.txt"))
         self.z, values, errors = np.loadtxt(path, unpack=True, ndmin=2)
         # For correlated errors: GaussianData(values, covariance).
         return cosmogain.probes.GaussianData(values, errors=errors, source=path)
@@ -131,7 +131,7 @@ def write_package(name: str, parent: Path) -> str:
     }
     if folder.exists():
         raise InputError(f"{folder} already exists, and is left as it is. Choose another name, or use --in.")
-    taken = package in ("tests", "build") or find_spec(package)
+    taken = package in ("tests", "test_probe", "conftest", "build") or find_spec(package)
     if taken or keyword.iskeyword(package) or keyword.iskeyword(names["Class"]):
         raise InputError(f"Python already has a use for the name {package!r}. Choose another.")
     folder.mkdir(parents=True)
