@@ -4,6 +4,7 @@ import gzip
 import sys
 from pathlib import Path
 
+import fitsio
 import numpy as np
 import pytest
 from cobaya.log import LoggedError
@@ -13,7 +14,8 @@ from probes.shear_files import sacc_file, survey, two_point
 from probes.structure import PLANCK, chi2
 
 from cosmogain.common.errors import InputError
-from cosmogain.probes.scale_cuts import kept
+from cosmogain.probes import scale_cuts
+from cosmogain.probes.cosmosis_options import read_options
 from cosmogain.probes.two_point import read_shear
 
 
@@ -138,6 +140,10 @@ def test_truncated(clean, fraction):
         read_shear(cut)
 
 
+def kept(cuts, data):
+    return scale_cuts.kept(read_options(cuts, data) if isinstance(cuts, Path) else cuts, data)
+
+
 def digits(mask):
     """ξ+ and ξ− of the pairs (1,1) and (1,2), at 2.9, 6.3, 14, 29, 63 and 136 arcminutes."""
     return " ".join("".join(str(int(k)) for k in row) for row in mask.reshape(-1, 6)[[0, 1, 6, 7]])
@@ -165,6 +171,13 @@ def test_cuts(clean, cuts, expected):
         ("\ufeff; mine\r\n  ANGLE_RANGE_XIM_1_1=5 100 ; why\r\n\r\n", "111111 111111 011110 111111"),
         ("[a]\nfile = %(X)s\n[b]\ncut_xip = 1,2 3,3\ndata_sets = xip w", "111111 000000 000000 000000"),
         ("[scale_cuts]\nkeep_ang_xiM = 4 300", "111111 111111 011111 011111"),
+        (
+            "[scale_cuts]\ncut_pair_xiM = 1+2\nsimulate = F\nxi_plus_section_name = a",
+            "111111 111111 111111 000000",
+        ),
+        ("[2pt_like]\ncut_cross = T\nmake_covariance=F\ncovmat_name=COVMAT", "111111 000000 111111 000000"),
+        ("[DEFAULT]\nRUN = a\ncut_cross = T\n[2pt_like]\ndata_sets = xim", "000000 000000 111111 000000"),
+        ("[2pt_like]\ndata_sets = xip", "111111 111111 000000 000000"),
     ],
 )
 def test_cosmosis_cuts(clean, tmp_path, text, expected):
@@ -185,6 +198,12 @@ def test_cosmosis_cuts(clean, tmp_path, text, expected):
         (b"angle_range_xip_4_4 = 1 9", "no pair of the bins 1 to 3"),
         (b"angle_range_gammat_1_1 = 1 9", "one section with cuts"),
         (b"[a]\nangle_range_xip_1_1 1 9", "line 2: expected"),
+        (b"cut_cross = T\ngaussian_covariance = T", "`gaussian_covariance = T` cannot be applied"),
+        (b"cut_cross = T\ncovmat_name = OTHER", "`covmat_name = OTHER` cannot be applied"),
+        (b"cut_cross = T\nangle_range_xpi_1_1 = 1 9", "angle_range_xpi_1_1 = 1 9` cannot"),
+        (b"cut_cross = maybe", "must be T or F"),
+        (b"data_sets = xip xi_m", "lists the statistic xi_m"),
+        (b"sellentin = T", "needs covariance_realizations"),
         (b"%include other.ini", "holds the cuts themselves"),
     ],
 )
@@ -194,6 +213,61 @@ def test_bad_cuts(clean, tmp_path, cuts, message):
         cuts = tmp_path / "cuts.ini"
     with pytest.raises(InputError, match=message):
         kept(cuts, read_shear(clean))
+
+
+def test_zeros_are_cut_on_request(tmp_path):
+    data = survey()
+    data.rows["VALUE"][1] = 0
+    (tmp_path / "cuts.ini").write_text("cut_zeros = T")
+    shear = read_shear(Path(two_point(tmp_path / "a.fits", data)))
+    assert np.flatnonzero(~kept(tmp_path / "cuts.ini", shear)).tolist() == [1]
+
+
+def test_a_covariance_from_simulations(clean, tmp_path):
+    def with_options(text):
+        (tmp_path / "cuts.ini").write_text(f"[2pt_like]\ncut_cross = T\n{text}")
+        return fit(clean, cuts=str(tmp_path / "cuts.ini"), leave_out=[1])
+
+    plain = with_options("")
+    assert with_options("covariance_realizations = 100") == pytest.approx(plain * (100 - 35 - 2) / 99)
+    student = with_options("covariance_realizations = 100\nsellentin = T")
+    assert student == pytest.approx(100 * np.log1p(plain / 99))
+    with pytest.raises(LoggedError, match="too few for 35 points"):
+        with_options("covariance_realizations = 37")
+
+
+def test_the_rest_of_a_pipeline_is_named(clean, tmp_path):
+    (tmp_path / "a.ini").write_text("[IA]\nmethod = tatt\n[2pt_like]\ndata_sets = xip xim gammat")
+    statistics, sections = read_options(tmp_path / "a.ini", read_shear(clean)).notes
+    assert "gammat" in statistics and "[IA]" in sections
+
+
+@pytest.mark.parametrize("asymmetry", [0.03, 0.3])
+def test_an_asymmetric_covariance(clean, tmp_path, asymmetry):
+    data = survey()
+    shift = asymmetry / 2 * np.sqrt(data.covariance[0, 0] * data.covariance[1, 1])
+    data.covariance[[0, 1], [1, 0]] += [shift, -shift]
+    if asymmetry < 0.05:
+        assert fit(two_point(tmp_path / "a.fits", data)) == pytest.approx(fit(clean))
+    else:
+        with pytest.raises(LoggedError, match="not symmetric"):
+            fit(two_point(tmp_path / "a.fits", data))
+
+
+def test_redshifts_from_a_second_file(clean, tmp_path):
+    data, other = survey(), survey()
+    other.counts = other.counts[::-1]
+    bins = {f"BIN{number}": counts for number, counts in enumerate(data.counts, 1)}
+    fitsio.write(str(tmp_path / "nz.fits"), {"Z_MID": data.z, **bins}, extname="NZ_OTHER")
+    rows = np.column_stack([data.z, *data.counts[::-1]])
+    np.savetxt(tmp_path / "nz.txt", rows, header="z bin3 bin2 bin1")
+    np.savetxt(tmp_path / "edges.txt", rows, header="binstart bin3 bin2 bin1")
+    bare = two_point(tmp_path / "a.fits", data, skip=["nz_source"])
+    for file in (bare, two_point(tmp_path / "b.fits", other), sacc_file(tmp_path / "c.sacc", other)):
+        for name in ("nz.fits", "nz.txt"):
+            assert fit(file, nz_file=str(tmp_path / name)) == pytest.approx(fit(clean))
+    with pytest.raises(LoggedError, match="needs a column `z`"):
+        fit(bare, nz_file=str(tmp_path / "edges.txt"))
 
 
 def test_cosmosis_cuts_have_no_unit(tmp_path):

@@ -1,13 +1,15 @@
 """ξ± from a SACC file. Its other statistics are passed over."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from cosmogain.common.errors import InputError
-from cosmogain.probes.shear_data import ShearData, require_size, sampled_sources
+from cosmogain.probes.lensing import Sources
+from cosmogain.probes.shear_data import ShearData, require_size, sampled_sources, symmetrised
 
 _IS_MINUS = {
     "galaxy_shear_xi_plus": False,
@@ -17,7 +19,8 @@ _IS_MINUS = {
 }
 
 
-def read_sacc(path: Path) -> ShearData:
+def read_sacc(path: Path, other_sources: Callable[[int], tuple[Sources, ...]] | None = None) -> ShearData:
+    """`other_sources` gives the n(z) of a number of bins, in place of the tracers' own."""
     file = _load(path)
     rows = [row for row, point in enumerate(file.data) if point.data_type in _IS_MINUS]
     if not rows:
@@ -29,8 +32,8 @@ def read_sacc(path: Path) -> ShearData:
     if any(point.get_tag("theta") is None or len(point.tracers) != 2 for point in points):
         raise InputError(f"{path}: every ξ± needs two tracers, and a tag `theta` in arcminutes.")
     names = sorted({name for point in points for name in point.tracers}, key=_numbers_in_order)
-    sources = []
-    for name in names:
+    sources = list(other_sources(len(names))) if other_sources else []
+    for name in () if other_sources else names:
         if not hasattr(tracer := file.tracers.get(name), "nz"):
             raise InputError(f"{path}: the tracer {name} has no n(z).")
         sources.append(sampled_sources(tracer.z, tracer.nz, f"{path}: the n(z) of {name}"))
@@ -44,7 +47,7 @@ def read_sacc(path: Path) -> ShearData:
         is_minus=np.array([_IS_MINUS[point.data_type] for point in points]),
         theta=np.array([point.get_tag("theta") for point in points], dtype=float),
         values=np.array([point.value for point in points], dtype=float),
-        covariance=np.asarray(file.covariance.dense)[np.ix_(rows, rows)],
+        covariance=symmetrised(np.asarray(file.covariance.dense)[np.ix_(rows, rows)]),
         edges=np.array(edges, dtype=float) if all(edges) else None,
     )
 

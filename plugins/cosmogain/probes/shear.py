@@ -1,5 +1,6 @@
 """Cosmic shear."""
 
+import math
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,6 +13,7 @@ from cosmogain.common.errors import InputError, unknown
 from cosmogain.common.plugin import stop
 from cosmogain.data import registry
 from cosmogain.probes.cfhtlens_files import read_cfhtlens_2d, read_cfhtlens_tomographic
+from cosmogain.probes.cosmosis_options import TwoPointOptions, read_options
 from cosmogain.probes.feedback import NO_FEEDBACK
 from cosmogain.probes.gaussian import GaussianData
 from cosmogain.probes.gaussian_probe import GaussianProbe
@@ -58,7 +60,7 @@ class ShearProbe(GaussianProbe):
         shear, average = self.shear_data()
         cuts: Any = self.cuts
         if isinstance(cuts, str) and ("." in cuts or Path(cuts).is_file()):
-            cuts = self.locate(cuts)
+            cuts = read_options(self.locate(cuts), shear)
         keep = kept(cuts, shear)
         if ((shear.theta[keep] < _LEAST_ANGLE) | (shear.theta[keep] > _GREATEST_ANGLE)).any():
             raise InputError(
@@ -70,7 +72,25 @@ class ShearProbe(GaussianProbe):
         self._hankel = Hankel(pair.ravel(), shear.is_minus, *shear.annuli(average), spin=self._spin)
         self._limber = Limber(shear.sources, pairs, self._hankel.ell, feedback=self._with_feedback)
         self._recent: dict[object, Lenses] = {}
-        return GaussianData(shear.values, shear.covariance, keep=keep, source=shear.path)
+        self._simulations = 0
+        scale = self._follow(cuts, keep) if isinstance(cuts, TwoPointOptions) else 1.0
+        return GaussianData(shear.values, scale * shear.covariance, keep=keep, source=shear.path)
+
+    def _follow(self, options: TwoPointOptions, keep: Array) -> float:
+        """Take on what an .ini file says besides its cuts. Returns the factor on the covariance."""
+        self.approximation = " ".join(filter(None, (self.approximation, *options.notes))) or None
+        for note in options.notes:
+            self.mpi_info("%s", note)
+        if options.sellentin and options.realizations:
+            self._simulations = options.realizations
+            self.residual_approximation = "Mock data are Gaussian, where the likelihood is a t distribution."
+        used = keep & ~np.isin(np.arange(1, keep.size + 1), self.leave_out or [])
+        return options.covariance_scale(int(used.sum()))
+
+    def logp(self, **params: float) -> float:
+        gaussian, n = super().logp(**params), self._simulations
+        # Sellentin & Heavens (arXiv:1511.05969), for a covariance from n simulations.
+        return -n / 2 * math.log1p(-2 * gaussian / (n - 1)) if n else gaussian
 
     def get_requirements(self) -> dict[str, Any]:
         z_power = self._limber.z_power
@@ -130,6 +150,7 @@ class Shear(ShearProbe):
     """
 
     file: str | None = None
+    nz_file: str | None = None
     angular_bins: str = "file"
     prefix: str = "shear_"
     alignments: str = "nla"
@@ -162,7 +183,8 @@ class Shear(ShearProbe):
         if not self.file:
             raise InputError("`file` must name a CosmoSIS two-point FITS file or a SACC file.")
         self._path = self.locate(self.file).resolve()
-        shear, self.approximation = read_shear(self._path), self._difference
+        shear = read_shear(self._path, self.locate(self.nz_file) if self.nz_file else None)
+        self.approximation = self._difference
         self._aligned, self._with_feedback = self.alignments.lower() != "none", self.feedback
         self._shifts, self._biases = (
             quantity.reader(len(shear.sources), self.locate) if quantity else None

@@ -10,11 +10,14 @@ from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.probes.lensing import Sources
 
+FUNCTIONS = ("xi_plus", "xi_minus")
 # Ten redshift bins with twenty angles have 2,200 measurements.
 _MOST_POINTS, _MOST_BINS = 6000, 40
 _AVERAGES = ("file", "log", "none")
 # In a bin of this ratio of edges, the mean of 1/θ is 2% from its value at the geometric centre.
 _WIDE_BIN = 1.5
+# The correlations that KiDS-1000 published differ from their transpose by about 0.02.
+_ASYMMETRY = 0.05
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,8 @@ class ShearData:
     """[measurement, 2], if the file has them."""
     names: tuple[str, str] = ("xip", "xim")
     """What CosmoSIS's cuts call ξ+ and ξ−."""
+    others: tuple[str, ...] = ()
+    """What they call the file's other statistics."""
     in_arcminutes: bool = True
     """Whether the file itself is."""
 
@@ -78,6 +83,13 @@ def require_size(path: Path, points: int, bins: int = 0) -> None:
         raise InputError(f"{path} has {points:,} measurements of ξ±, and the limit is {_MOST_POINTS:,}.")
     if bins > _MOST_BINS:
         raise InputError(f"{path} has {bins} redshift bins, and the limit is {_MOST_BINS}.")
+
+
+def symmetrised(covariance: Array) -> Array:
+    """The mean of a matrix and its transpose. One that is far from symmetric is left to be refused."""
+    errors = np.sqrt(np.abs(np.diag(covariance)))
+    is_near = (np.abs(covariance - covariance.T) <= _ASYMMETRY * np.outer(errors, errors)).all()
+    return (covariance + covariance.T) / 2 if is_near else covariance
 
 
 def sampled_sources(z: Array, density: Array, name: str) -> Sources:

@@ -12,31 +12,63 @@ import numpy as np
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
+from cosmogain.common.tables import read_table
 from cosmogain.probes.lensing import Sources
 from cosmogain.probes.sacc_file import read_sacc
-from cosmogain.probes.shear_data import ShearData, require_size, sampled_sources
+from cosmogain.probes.shear_data import ShearData, require_size, sampled_sources, symmetrised
 
 _QUANTITIES = ("G+R", "G-R")  # ξ+ and ξ−
 _ARCMINUTES = {"arcsec": 1 / 60, "arcmin": 1.0, "deg": 60.0, "rad": 180 * 60 / math.pi}
-# The correlations that KiDS-1000 published differ from their transpose by up to 0.017.
-_ASYMMETRY = 0.02
 
 
-def read_shear(path: Path) -> ShearData:
-    """A two-point file, or a SACC file in FITS or HDF5."""
+def read_shear(path: Path, nz_path: Path | None = None) -> ShearData:
+    """A two-point file, or a SACC file in FITS or HDF5. The n(z) in `nz_path` replace its own."""
     import fitsio
 
     try:
         with _plainly_named(path) as name, fitsio.FITS(name) as file:
             tables = [_Table(path, hdu) for hdu in file]
             if not any("SACCTYPE" in table.header for table in tables):
-                return _read(path, tables)
+                return _read(path, tables, nz_path)
     except (OSError, UnicodeDecodeError):  # fitsio quotes a foreign file's bytes in its error
         import h5py
 
         if not h5py.is_hdf5(path):
             raise InputError(f"{path} is truncated, or is neither FITS nor HDF5.") from None
-    return read_sacc(path)
+    return read_sacc(path, (lambda count: _other_sources(nz_path, "", count)) if nz_path else None)
+
+
+def _other_sources(path: Path, kernel: str, count: int) -> tuple[Sources, ...]:
+    """From a FITS file laid out as a two-point file, or from a table of z and a column for each bin."""
+    import fitsio
+
+    if not re.search(r"\.fits?(\.gz)?$", path.name.lower()):
+        return _tabulated_sources(path, count)
+    try:
+        with _plainly_named(path) as name, fitsio.FITS(name) as file:
+            tables = [_Table(path, hdu) for hdu in file]
+            offered = [table for table in tables if "Z_MID" in table.columns]
+            # The name that the other file has for its n(z) matters only where there is a choice.
+            if len(offered) == 1 and offered[0].redshift_bins == count:
+                kernel = offered[0].name
+            return _sources(path, tables, kernel or "nz_source", count)
+    except (OSError, UnicodeDecodeError):
+        raise InputError(f"{path} is truncated, or is not a FITS file.") from None
+
+
+def _tabulated_sources(path: Path, count: int) -> tuple[Sources, ...]:
+    table = read_table(path)
+    z = table.find("z_mid", "z")
+    bins = [name for name in table.names if name and name.lower() not in ("z", "z_mid", "z_low", "z_high")]
+    numbered = {int(match[1]): name for name in bins if (match := re.fullmatch(r"\D*(\d+)\D*", name))}
+    if len(numbered) == len(bins):
+        bins = [numbered[number] for number in sorted(numbered)]
+    if z is None or len(bins) != count:
+        raise InputError(
+            f"{path} needs a column `z`, of points or of the middles of a histogram's bars, and one for each "
+            f"of the {count} redshift bins. Its columns are: {', '.join(table.names)}."
+        )
+    return tuple(sampled_sources(table.numbers(z), table.numbers(name), f"{path}: {name}") for name in bins)
 
 
 @contextmanager
@@ -87,7 +119,7 @@ class _Table:
         return sum(bool(re.fullmatch(r"BIN\d+", name)) for name in self.columns)
 
 
-def _read(path: Path, tables: list[_Table]) -> ShearData:
+def _read(path: Path, tables: list[_Table], nz_path: Path | None) -> ShearData:
     found = {
         quantity: [t for t in tables if t.text("QUANT1").upper() == t.text("QUANT2").upper() == quantity]
         for quantity in _QUANTITIES
@@ -118,9 +150,10 @@ def _read(path: Path, tables: list[_Table]) -> ShearData:
     require_size(path, len(bins), bins.max())
     has_edges = all({"ANGLEMIN", "ANGLEMAX"} <= set(table.columns) for table in used)
     plus, minus = (same[0].name if same else "" for same in found.values())
+    kernel, count = kernels.pop(), bins.max()
     return ShearData(
         path,
-        _sources(path, tables, kernels.pop(), bins.max()),
+        _other_sources(nz_path, kernel, count) if nz_path else _sources(path, tables, kernel, count),
         bins - 1,
         is_minus=np.repeat([table in found["G-R"] for table in used], sizes),
         theta=stacked(("ANG",), _Table.angles).ravel(),
@@ -128,6 +161,7 @@ def _read(path: Path, tables: list[_Table]) -> ShearData:
         covariance=_covariance(path, tables, used),
         edges=stacked(("ANGLEMIN", "ANGLEMAX"), _Table.angles) if has_edges else None,
         names=(plus, minus),
+        others=tuple(table.name for table in tables if table.text("QUANT1") and table not in used),
         in_arcminutes=all(table.unit("ANG") == 1 for table in used),
     )
 
@@ -141,7 +175,7 @@ def _sources(path: Path, tables: list[_Table], kernel: str, count: int) -> tuple
     if len(matches) != 1:
         raise InputError(
             f"{path}: KERNEL_1 of ξ± names the n(z) {kernel!r}, but the file has: "
-            f"{', '.join(table.name for table in offered) or 'none'}."
+            f"{', '.join(table.name for table in offered) or 'none'}. `nz_file` names a file that has it."
         )
     table, names = matches[0], [f"BIN{number + 1}" for number in range(count)]
     # As in CosmoSIS, these are taken as values at Z_MID.
@@ -171,6 +205,4 @@ def _covariance(path: Path, tables: list[_Table], used: list[_Table]) -> Array:
             )
         blocks.append(slice(start, end))
     stored = np.block([[matrix.hdu[rows, columns] for columns in blocks] for rows in blocks]).astype(float)
-    errors = np.sqrt(np.abs(np.diag(stored)))
-    is_nearly_symmetric = (np.abs(stored - stored.T) <= _ASYMMETRY * np.outer(errors, errors)).all()
-    return (stored + stored.T) / 2 if is_nearly_symmetric else stored
+    return symmetrised(stored)
