@@ -101,7 +101,7 @@ def test_other_ways_to_write_a_table(tmp_path, clean, text):
         (CLEAN.replace("0.8,DM", "0,DM"), "line 3: a distance needs z above 0"),
         (CLEAN.replace("0.5,H", "-0.5,H"), "line 2: z must lie between"),
         (CLEAN.replace("90.1", ""), "line 2: value is empty"),
-        (CLEAN.replace("error", "error [%]"), "line 2: the unit is '%'"),
+        (CLEAN.replace("value", "value [%]"), "line 2: the unit is '%'"),
         (CLEAN.replace("error", "error (2σ)"), "the unit is '2σ'"),
         ("z,mu,error\n0.5,23.0,0.1", "mu = 23 at z = 0.5, where mu is about 42"),
         ("z,DM [Mpc/h],error\n0.5,1320,20", "'Mpc/h', but this value and its error must be in Mpc"),

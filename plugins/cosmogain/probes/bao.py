@@ -10,6 +10,7 @@ from cosmogain.common.errors import InputError
 from cosmogain.data.citations import entries
 from cosmogain.probes.bao_data import published
 from cosmogain.probes.gaussian import GaussianData
+from cosmogain.probes.observables import BAO_RATIOS
 from cosmogain.probes.table import TableProbe
 
 RDRAG_RANGE = (100.0, 200.0)
@@ -43,8 +44,9 @@ class BAO(TableProbe):
     def measurements(self) -> GaussianData:
         if self.table and self.dataset:
             raise InputError("Give `dataset` or `table`, not both.")
-        if self.covariance and not self.table:
-            raise InputError("`covariance` belongs to a `table`, and none is given.")
+        for option in ("covariance", "inverse_covariance", "r_fid", "ignore"):
+            if getattr(self, option) is not None and not self.table:
+                raise InputError(f"`{option}` belongs to a `table`, and none is given.")
         self._distances: Array | None = None
         if self.free_rdrag:
             self.residual_approximation = (
@@ -52,7 +54,9 @@ class BAO(TableProbe):
                 "over it."
             )
         if self.table:
-            return self._read_table(bao=True).data
+            # The integral over r_drag needs every row to fall as 1 / r_drag.
+            others = () if self.free_rdrag else ("H*rd", "F_AP", "fsigma8")
+            return self._read_table([*BAO_RATIOS, *others], bao=True).data
         self._observables, data, self._surveys, cites = published(self.dataset or "pre_desi")
         self._cite_only(entries(cites))
         return data

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,6 +57,7 @@ QUANTITIES = {
 }
 _SPELLINGS = {
     r"\(z\)|[\s_{}$\\^*×·]": "",
+    "^bao": "",
     "σ": "sigma",
     "μ|distancemodulus": "mu",
     "ω": "omega",
@@ -79,6 +81,7 @@ def _plain(text: str) -> str:
 _BY_PLAIN_NAME = {_plain(name): name for name in QUANTITIES}
 
 
+@lru_cache(maxsize=4096)
 def recognise(text: str) -> str | None:
     """D_V/r_d, DV_over_rs and the like are one quantity."""
     return _BY_PLAIN_NAME.get(_plain(text))

@@ -1,5 +1,6 @@
 """Measurements of standard observables, with no code."""
 
+from collections.abc import Collection
 from typing import Any
 
 from cosmogain.common.arrays import Array
@@ -7,7 +8,7 @@ from cosmogain.common.errors import InputError
 from cosmogain.common.plugin import stop
 from cosmogain.probes.gaussian import GaussianData
 from cosmogain.probes.gaussian_probe import GaussianProbe
-from cosmogain.probes.observables import Observables
+from cosmogain.probes.observables import QUANTITIES, Observables
 from cosmogain.probes.table_file import Measurements, read_measurements
 
 _CAMB_REDSHIFTS = 256
@@ -41,12 +42,31 @@ class ObservablesProbe(GaussianProbe):
 class TableProbe(ObservablesProbe):
     table: str | None = None
     covariance: str | None = None
+    inverse_covariance: str | None = None
+    r_fid: float | None = None
+    ignore: list[str] | None = None
 
-    def _read_table(self, **options: bool) -> Measurements:
+    def _read_table(
+        self, quantities: Collection[str] = QUANTITIES, *, forecast: bool = False, bao: bool = False
+    ) -> Measurements:
         if not self.table:
             raise InputError("`table` must name a file with the columns z, quantity, value and error.")
-        covariance = self.data_file(self.covariance) if self.covariance else None
-        measured = read_measurements(self.data_file(self.table), covariance, **options)
+        if self.covariance and self.inverse_covariance:
+            raise InputError("Give `covariance` or `inverse_covariance`, not both.")
+        matrix = self.covariance or self.inverse_covariance
+        measured = read_measurements(
+            self.data_file(self.table),
+            self.data_file(matrix) if matrix else None,
+            inverse=bool(self.inverse_covariance),
+            r_fid=self.r_fid,
+            ignore=self.ignore or (),
+            quantities=quantities,
+            forecast=forecast,
+            bao=bao,
+        )
+        self.approximation = measured.approximation
+        if measured.approximation:
+            self.mpi_info("%s", measured.approximation)
         self._observables = measured.observables
         self._surveys = frozenset({str(self.data_file(self.table).resolve())})
         self._cite_only("")
