@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import time
 
 import pytest
 from cosmologies import command
@@ -34,15 +35,17 @@ LIKE = "import_module('faulty').like"
 def launch(tmp_path, monkeypatch):
     def launch(arguments, probe=LIKE, fault=""):
         monkeypatch.setenv("FAULT", fault)
+        # MPICH then ends the ranks itself, and leaves none behind.
+        monkeypatch.setenv("MPIEXEC_TIMEOUT", "150")
         (tmp_path / "faulty.py").write_text(FAULTY)
         study = {"box": BOX, "probes": {"a": probe}, "effective_samples": 500}
         (tmp_path / "s.yaml").write_text(json.dumps(study))
         nested = {"params": BOX, "likelihood": {"a": probe}, "sampler": {"cosmogain.samplers.Nested": {}}}
         (tmp_path / "n.yaml").write_text(json.dumps(nested))
         limited = command("mpiexec", "-n", "1", *arguments)
-        monkeypatch.setenv("MPIEXEC_TIMEOUT", "200")
+        start = time.monotonic()
         ended = subprocess.run(limited, cwd=tmp_path, capture_output=True, text=True, timeout=180)
-        assert ended.returncode
+        assert ended.returncode and time.monotonic() - start < 150
         return ended.stdout + ended.stderr
 
     return launch
@@ -56,6 +59,10 @@ def test_a_rank_that_cannot_read_the_study(launch, tmp_path):
     (tmp_path / "other").mkdir()
     output = launch(twice("cosmogain", "study", "s.yaml", second=["-wdir", tmp_path / "other"]))
     assert "There is no file s.yaml" in output and "Traceback" not in output
+
+
+def test_a_rank_with_a_wrong_option(launch):
+    assert "Error on rank 1" in launch([*twice("cosmogain", "study", "s.yaml"), "--wrong"])
 
 
 def test_an_exception_between_the_shared_steps(launch):

@@ -135,7 +135,9 @@ class Nested(StopsClearly, Sampler):
         )
         if integration.calls:
             self._require_same_likelihood(integration)
-        fraction = model_fraction(self.model, seed=self._state.seed, succeeds=self._succeeds)
+        fraction = model_fraction(
+            self.model, seed=self._state.seed, succeeds=partial(self._succeeds, integration)
+        )
         self.log.info("A fraction %.4g of the prior box survives.", math.exp(fraction.ln_f))
         while not integration.step():
             self._checkpoint(integration)
@@ -186,7 +188,7 @@ class Nested(StopsClearly, Sampler):
             "Restore the model, or start again with --force."
         )
 
-    def _succeeds(self, points: Array) -> Array:
+    def _succeeds(self, integration: Integration, points: Array) -> Array:
         """`theory_succeeds` on every rank, skipping most of the prior draws that the checkpoint has seen."""
         known, start = self._state.successes, self._replayed
         self._replayed += len(points)
@@ -195,7 +197,7 @@ class Nested(StopsClearly, Sampler):
             raise self._changed("the theory fails at other points of the prior")
         while len(known) < self._replayed:
             known += self._ranks.map("theory", points[len(known) - start :][: self.n_batch]).tolist()
-            self._checkpoint(None)
+            self._checkpoint(integration if integration.calls else None)
         return np.array(known[start : self._replayed])
 
     def _evaluate(self, points: Array) -> Array:

@@ -12,6 +12,9 @@ from cosmogain.cli.gain import gain
 from cosmogain.cli.study import study
 from cosmogain.cli.user_code import WorkingDirectory, model_failure
 from cosmogain.common.errors import InputError
+from cosmogain.common.mpi import SharedError, ending_together, launched_world
+
+_BAD_USAGE = 2
 
 app = typer.Typer(
     help="How many bits a data set adds, and whether two data sets agree.",
@@ -33,10 +36,22 @@ def main() -> None:
     # As under cobaya-run, a likelihood's module may be in the current folder. Last, it hides nothing.
     sys.meta_path.append(WorkingDirectory())
     try:
-        app()
+        _run_on_this_rank()
     except (InputError, OSError) as error:
         sys.exit(f"Error: {error}")
     except Exception as error:
         if failure := model_failure(error):
             sys.exit(f"Error: {failure}")
         raise
+
+
+def _run_on_this_rank() -> None:
+    # MPI starts first: the others would wait for ever for a rank that ended before it had joined them.
+    world = launched_world() if sys.argv[1:2] == ["study"] else None
+    with ending_together(world, SharedError, SystemExit):
+        try:
+            app()
+        except SystemExit as ended:
+            if world is not None and ended.code == _BAD_USAGE:
+                raise InputError("Its arguments are wrong.") from None
+            raise

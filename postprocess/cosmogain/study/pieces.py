@@ -3,6 +3,7 @@
 import io
 import json
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ _SPOT_CHECKS = 8
 class Pieces:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._checksum = cache(checksum)
         self._names: dict[Evaluator, str] = {}
 
     def discard_stale(self, evaluators: Iterable[Evaluator], team: Team) -> None:
@@ -38,7 +40,7 @@ class Pieces:
         )
         current = team.map(lambda piece: _is_current(models[piece[0]], piece[1]), kept, "Checking kept work")
         stale = {index for (index, _), outcome in zip(kept, current, strict=True) if outcome is not True}
-        team.once(lambda: [path.unlink(missing_ok=True) for index, path in kept if index in stale])
+        team.all(Path.unlink, [path for index, path in kept if index in stale])
 
     def evaluate(self, evaluator: Evaluator, params: Array) -> Evaluated:
         """Call `discard_stale` first."""
@@ -58,7 +60,9 @@ class Pieces:
         """`step(*runs, study)`, which is kept while its code, options and posteriors stay the same."""
         options = {key: value for key, value in study.as_written.items() if key not in _CHOOSING}
         posteriors = [(run.fingerprint, run.evaluator.dependencies.at_start) for run in runs]
-        chains = [checksum(file) for run in runs if run.target.stored for file in run.target.stored.files]
+        chains = [
+            self._checksum(file) for run in runs if run.target.stored for file in run.target.stored.files
+        ]
         path = self.path / f"{Fingerprint(step, options, posteriors, chains).hexdigest[:32]}.json"
         if (content := unsealed(path)) is None:
             content = to_json(step(*runs, study)).encode()

@@ -13,6 +13,7 @@ from cosmogain.chains.stored import BEYOND_STANDARD
 from cosmogain.common.dependencies import installation
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.common.files import checksum, to_json, write_text
+from cosmogain.common.mpi import SharedError
 from cosmogain.report.study_files import figure_jobs, report_files, write_page
 from cosmogain.study.evaluator import Evaluator, independent_models
 from cosmogain.study.folder import FORMAT_VERSION, RESULTS, Folder, as_text
@@ -26,7 +27,7 @@ from cosmogain.study.spec import Study
 from cosmogain.study.study_file import parse_study, read_study
 from cosmogain.study.tables import compute_tables
 from cosmogain.study.targets import Target
-from cosmogain.study.team import Failure, SharedError, Team
+from cosmogain.study.team import Failure, Team
 
 
 def run_study(

@@ -1,6 +1,5 @@
 """The MPI ranks of a study. All run the same program, and share out its lists of tasks."""
 
-import os
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -11,12 +10,10 @@ from typing import Any, TypeVar
 from tqdm import tqdm
 
 from cosmogain.common.errors import InputError
-from cosmogain.common.mpi import ending_together, wait_for_all
+from cosmogain.common.mpi import SharedError, ending_together, launched_world, wait_for_all
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
-# How MPICH and Intel MPI, Open MPI, and srun tell a process how many they started.
-_LAUNCHED = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
 
 
 @dataclass(frozen=True)
@@ -24,13 +21,9 @@ class Failure:
     message: str
 
 
-class SharedError(InputError):
-    """Every rank raises it at the same step, so none is left waiting."""
-
-
 class Team:
     def __init__(self, *, progress: bool = False) -> None:
-        self._world = _world()
+        self._world = launched_world()
         self.size: int = self._world.size if self._world else 1
         self.rank: int = self._world.rank if self._world else 0
         self._progress = progress and self.rank == 0
@@ -114,23 +107,3 @@ def _attempt(work: Callable[[Task], Result], task: Task) -> Result | Failure:
         return Failure(str(error))
     except (Exception, SystemExit) as error:  # anything that somebody's plugin raises
         return Failure(f"{type(error).__name__}: {error}")
-
-
-def _world() -> Any:
-    """MPI is loaded only under a launcher, because mpi4py without an MPI library crashes."""
-    launched = next((int(os.environ[name]) for name in _LAUNCHED if name in os.environ), 1)
-    if launched == 1:
-        return None
-    try:
-        from mpi4py import MPI
-    except (ImportError, RuntimeError) as error:
-        raise InputError(
-            f"{launched} processes were started, but MPI cannot be loaded ({str(error).splitlines()[0]}). "
-            "Install cosmogain with the extra `mpi`, or `mpi-local` where there is no MPI library."
-        ) from None
-    if MPI.COMM_WORLD.size != launched:
-        raise InputError(
-            f"{launched} processes were started, but MPI sees {MPI.COMM_WORLD.size}: the launcher does not "
-            f"belong to mpi4py's library, {' '.join(map(str, MPI.get_vendor()))}. Use that library's mpiexec."
-        )
-    return MPI.COMM_WORLD
