@@ -11,7 +11,7 @@ from cosmogain.common.arrays import Array
 from cosmogain.parameters import PARAMETERS, plain
 from cosmogain.stats.density_slope import Slope, Spread, spread
 from cosmogain.stats.roles import Role
-from cosmogain.stats.unknown_columns import suspects
+from cosmogain.stats.unknown_columns import sinks_to_zero, suspects
 
 _Reading = Callable[[Array], Array]
 _SYMBOLS = {"log_likelihood": "L", "log_posterior": "P"}
@@ -19,7 +19,10 @@ _MEANINGS = {"log_likelihood": "loglike", "log_posterior": "logpost"}
 # These say neither the sign nor whether a logarithm was taken.
 _VAGUE = ("like", "likelihood", "post", "posterior")
 # Slopes against the log-density that no prior explains: a prior makes the slope shallower, and not steeper.
-_INVERTED, _STEEP, _SHALLOW = -0.25, 1.45, 0.65
+_INVERTED, _STEEP, _SHALLOW = -0.1, 1.45, 0.65
+# Where the density is not simple, a column has to correlate this closely with it to be read another way.
+_CLOSE = 0.85
+_EXACT = 0.01
 _ROUNDING = 0.02
 
 
@@ -31,19 +34,18 @@ class _Verdict(NamedTuple):
 
 def without_unknown_columns(chain: Chain) -> Chain:
     """Ask about a column that behaves like a weight or a likelihood, unless the run has a likelihood."""
-    has_likelihood = chain.log_posterior is not None or chain.log_likelihood is not None
-    # A sampler that says what it sampled also writes its own weights and likelihood.
-    if chain.derived is not None and has_likelihood:
-        return chain
-    settled = {
-        *chain.distinct,
-        *chain.named,
-        *chain.cosmological,
-        *(() if chain.derived is None else chain.sampled),
-    }
-    for suspect in list(suspects(chain.columns, chain.weights, chain.kind == "mcmc", settled)):
+    logs = [values for values in (chain.log_posterior, chain.log_likelihood) if values is not None]
+    has_likelihood = any((values != values[0]).any() for values in logs)
+    # A sampler's own format has its likelihood and its weights in known places, and many derived columns.
+    complete = chain.derived is not None and has_likelihood
+    settled = {*chain.distinct, *chain.named, *chain.cosmological, *chain.priors}
+    markov = chain.kind in ("mcmc", "unknown")
+    by_position = not (complete and np.ptp(chain.weights))
+    for suspect in list(suspects(chain.columns, chain.weights, markov, settled, by_position=by_position)):
         if suspect.is_weight or not has_likelihood:
             raise suspect.question(chain.source)
+        if complete:
+            continue
         note = (
             f"The column {suspect.column} {suspect.evidence}, and is left out. "
             f"If it is a parameter, pass --column '{suspect.column}=parameter'."
@@ -95,58 +97,78 @@ def _checked(chain: Chain, role: Role, samples: Spread) -> _Verdict:
     has_prior = role.kind == "log_likelihood" and chain.log_prior is not None
     prior = chain.log_prior[samples.rows] if has_prior and chain.log_prior is not None else 0
     flat = all(name in chain.priors and chain.priors[name].dist == "uniform" for name in chain.sampled)
-    whole = (role.kind == "log_posterior" or has_prior or flat) and samples.is_gaussian
+    whole = role.kind == "log_posterior" or has_prior or flat
 
-    def slope(reading: _Reading) -> Slope | None:
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return samples.slope(reading(written[samples.rows]) + prior)
+    def evidence(ln: Array) -> tuple[Slope | None, float | None]:
+        return samples.slope(ln + prior), _power_in_weights(ln, chain.weights[samples.rows], samples)
 
-    found = samples.slope(values[samples.rows] + prior)
-    vague = plain(name) in _VAGUE and chain.derived is None
+    found, power = evidence(values[samples.rows])
     alone = samples.slope(values[samples.rows])
-    # A sampler's likelihood that agrees with the samples by itself is not to blame for its prior.
-    if chain.derived is not None and np.ptp(prior) > _ROUNDING and alone and alone.allows(1):
+    # With the prior at hand, a likelihood of any shape is confirmed. Nor is it to blame for a sampler's prior.
+    confirmed = found and abs(found.least - 1) < 0.1
+    blameless = chain.derived is not None and alone and alone.allows(1)
+    if (np.ptp(prior) > _ROUNDING and (confirmed or blameless)) or abs((power or 0) - 1) < _EXACT:
         return _Verdict(values)
-    fault = _fault(found, whole, vague) or _fault(alone, False, vague)
-    linear = _is_linear(written[samples.rows], samples)
-    if not (fault or linear):
+    vague = plain(name) in _VAGUE and chain.derived is None
+    fault = _fault(found, samples, whole, vague) or _fault(alone, samples, False, vague)
+    if power is not None and power < 0 and not (found and found.allows(1)):
+        fault = "falls where the weights rise"
+    linear = _is_linear(written[samples.rows], samples, chain.weights[samples.rows])
+    if not (fault := "is no logarithm" if linear else fault):
         return _Verdict(values)
-    fault = "is no logarithm" if linear else fault
     if role.stated:
         return _Verdict(values, f"The column {name} is read as you said, though it {fault}.")
     if found and found.least > _STEEP and not linear:
         return _too_steep(chain, role, found)
-    fitting = [
-        (meaning, reading)
-        for meaning, reading in _readings(role, linear)
-        if (other := slope(reading)) and other.allows(1)
-    ]
-    # A column that is too shallow may as well be one likelihood of several.
-    if len(fitting) == 1 and (linear or (found and found.least < 0)):
-        meaning, reading = fitting[0]
-        with np.errstate(divide="ignore"):
-            return _Verdict(
-                reading(written), f"The column {name} is read as {meaning}, as the samples' density shows."
-            )
-    return _Verdict(None, f"The column {name} {fault}, and is not used. {_remedy(role)}")
+    # A column that is too shallow may as well be one likelihood of several, so it is not scaled up.
+    inverted = (power or 0) < 0 or bool(alone and alone.least < 0)
+    fitting = []
+    for meaning, reading in _readings(role, linear) if linear or inverted else ():
+        slope, power = evidence(reading(written[samples.rows]))
+        if abs((power or 0) - 1) < _EXACT:
+            fitting = [(meaning, reading)]
+            break
+        if slope and slope.allows(1) and (samples.is_simple or slope.correlation > _CLOSE):
+            fitting.append((meaning, reading))
+    if len(fitting) != 1:
+        return _Verdict(None, f"The column {name} {fault}, and is not used. {_remedy(role)}")
+    meaning, reading = fitting[0]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return _Verdict(reading(written), f"The column {name} is read as {meaning}, as the samples show.")
 
 
-def _fault(slope: Slope | None, whole: bool, vague: bool) -> str | None:
-    """How a slope contradicts the samples. `whole` says that no prior or wall can make it shallow."""
+def _fault(slope: Slope | None, samples: Spread, whole: bool, vague: bool) -> str | None:
+    """How a slope contradicts the samples. `whole` says that the prior is in the column, or is flat."""
     if slope is None:
         return None
-    if slope.least < -5 * slope.error and slope.least < (-0.02 if vague else _INVERTED):
+    # A likelihood can rise steadily towards the tail of a skewed prior, so only a bowl counts against it.
+    inverted = slope.least < min(-5 * slope.error, _INVERTED / 5 if vague else _INVERTED)
+    if inverted and (whole or slope.curved < -4 / np.sqrt(samples.effective)):
         return "makes the samples least likely where they are densest"
     if slope.least - 3 * slope.error > _STEEP:
         return f"falls {slope.least:.1f} times as fast as the samples thin out"
-    if whole and slope.least > 5 * slope.error and slope.most + 3 * slope.error < _SHALLOW:
+    measured = whole and samples.is_simple and slope.least > 5 * slope.error and slope.correlation > 0.25
+    if measured and slope.most + 3 * slope.error < _SHALLOW:
         return f"falls only {slope.least:.2g} times as fast as the samples thin out"
     return None
 
 
-def _is_linear(written: Array, samples: Spread) -> bool:
-    """Whether these are probabilities: they sink towards 0, and their logarithm follows the density best."""
-    if not (written > 0).all() or np.quantile(written, 0.01) > 0.3 * np.median(written):
+def _power_in_weights(ln: Array, weights: Array, samples: Spread) -> float | None:
+    """k, if the weights are the column's probability to the power k. Draws of the prior have k = 1."""
+    logs = np.log(weights)
+    if not (np.abs(ln) < 1e100).all() or min(samples.sd(logs), samples.sd(ln)) < 1e-3:
+        return None
+    power = float((logs - logs @ samples.weights) * ln @ samples.weights) / samples.sd(ln) ** 2
+    return power if samples.sd(logs - power * ln) < _EXACT * samples.sd(logs) else None
+
+
+def _is_linear(written: Array, samples: Spread, weights: Array) -> bool:
+    """Whether these are probabilities: they sink towards 0, and their logarithm follows the samples best."""
+    if not (written > 0).all():
+        return False
+    if abs((_power_in_weights(np.log(written), weights, samples) or 0) - 1) < _EXACT:
+        return True
+    if not sinks_to_zero(written):
         return False
     as_is, logarithm = samples.slope(written / np.median(written)), samples.slope(np.log(written))
     return bool(as_is and logarithm and logarithm.correlation > max(as_is.correlation, 0.2))

@@ -69,8 +69,10 @@ def load_with(source: Any, chosen: Choices, burn_in: float | None, weights: Arra
     elif post_options(chain):
         note = "Its weights are wrong if post dropped rows, and the run that would tell is not beside it."
         chain = replace(chain, notes=(*chain.notes, note))
+    # Weights show in all the rows, and a likelihood in those after the burn-in.
+    chain, rows = without_unknown_columns(chain), len(chain)
     chain = _without_copies(_without_burn_in(chain, burn_in))
-    chain = without_unknown_columns(chain)
+    chain = without_unknown_columns(chain) if len(chain) < rows else chain
     judged = {name: values for name, values in chain.columns.items() if name not in chain.distinct}
     require_physical(chain.source, judged, chain.renamed)
     chain = with_checked_likelihood(chain)

@@ -11,19 +11,25 @@ from functools import cached_property
 from itertools import islice
 
 import numpy as np
+from scipy.special import ndtri
 
 from cosmogain.common.arrays import Array
 from cosmogain.stats.cloud import Cloud
 from cosmogain.stats.convergence import effective_size
 from cosmogain.stats.mixture import grow_mixture, single_gaussian
+from cosmogain.stats.polynomials import monomials
 from cosmogain.stats.samples import Samples
 
 _ROWS = 2000
 _LEAST_SAMPLES = 50
 _MOST_DIMENSIONS = 10
 _MOST_COMPONENTS = 6
-# A column is left out as derived if a linear fit to the others leaves less than this share of its spread.
-_DERIVED = 0.05
+# A column is left out if a linear fit to the others leaves less than the first share of its spread, or a
+# quadratic less than the second share of that. No mixture follows so thin a sheet.
+_DERIVED, _BENT = 0.05, 0.35
+# At a wall, the outermost 2% of the samples lie within this many σ. A Gaussian's take more than 1.
+_WALL = 0.2
+_BINS = 12
 # How far a slope may be from the truth through the misfit of q, as a factor.
 _MISFIT = 1.2
 
@@ -40,6 +46,8 @@ class Slope:
     most: float
     error: float
     correlation: float
+    curved: float
+    """The correlation of the two, once their linear trends are taken out."""
 
     def allows(self, multiple: float) -> bool:
         """Whether the column is measured well, and can be this multiple of ln p."""
@@ -65,13 +73,17 @@ class Spread:
 
     @cached_property
     def _fit(self) -> tuple[Array, bool]:
-        grown = [mixture for mixture, _ in islice(grow_mixture(self.cloud), _MOST_COMPONENTS - 1)]
-        return (grown[-1] if grown else single_gaussian(self.cloud)).log_pdf(self.x), not grown
+        scores, log_jacobians = zip(*(_without_walls(x, self.weights) for x in self.x), strict=True)
+        cloud = Cloud(np.array(scores), self.weights, self.effective)
+        grown = [mixture for mixture, _ in islice(grow_mixture(cloud), _MOST_COMPONENTS - 1)]
+        return (grown[-1] if grown else single_gaussian(cloud)).log_pdf(cloud.x) + sum(
+            log_jacobians
+        ), not grown
 
     @property
-    def is_gaussian(self) -> bool:
-        """Whether one Gaussian fits, with tails in every parameter and so no walls."""
-        return self._fit[1] and bool((self.x**4 @ self.weights > 2.6).all())
+    def is_simple(self) -> bool:
+        """Whether one Gaussian fits, but for walls. The slopes are then accurate."""
+        return self._fit[1]
 
     def fitted(self, terms: Array, values: Array) -> Array:
         """The least-squares fit of `values`, at `rows`, by these terms (count, rows)."""
@@ -103,7 +115,24 @@ class Spread:
         explained -= (part.sd(y) ** 2 - explained) * len(terms) / self.effective
         most = max(explained / abs(covariance or 1e-100), abs(least)) * np.sign(least)
         error = part.sd((y - least * q) * q) / variance / np.sqrt(self.effective)
-        return Slope(least, float(most), float(error), least * part.sd(q) / part.sd(y))
+        linear = monomials(part.x, 1)
+        bent_y, bent_q = (v - part.fitted(linear, v) for v in (y, q))
+        # What is left of a linear column is rounding.
+        scale = max(part.sd(bent_y), 0.1 * part.sd(y)) * part.sd(bent_q)
+        curved = float(bent_y * bent_q @ part.weights) / scale
+        return Slope(least, float(most), float(error), least * part.sd(q) / part.sd(y), curved)
+
+
+def _without_walls(x: Array, weights: Array) -> tuple[Array, Array]:
+    """A parameter that ends at a wall as its normal score, by its histogram, and ln |d score / dx|."""
+    levels = np.r_[0, 0.02, np.arange(1, _BINS) / _BINS, 0.98, 1]
+    edges = np.quantile(x, levels, weights=weights, method="inverted_cdf")
+    widths = np.diff(edges)
+    if min(widths[0], widths[-1]) > _WALL or not widths.all():
+        return x, np.zeros(len(x))
+    score = ndtri(np.clip(np.interp(x, edges, levels), 2e-4, 1 - 2e-4))
+    density = (np.diff(levels) / widths)[np.searchsorted(edges[1:-1], x)]
+    return score, np.log(density) + score**2 / 2
 
 
 def spread_rows(weights: Array, count: int) -> Array:
@@ -125,7 +154,9 @@ def spread(columns: Mapping[str, Array], names: Sequence[str], weights: Array, m
             continue
         so_far = Spread(rows, shares, kept, 0)
         values = (values - values @ shares) / (so_far.sd(values) or 1)
-        if so_far.sd(values - so_far.fitted(kept, values)) > _DERIVED:
+        left = so_far.sd(values - so_far.fitted(kept, values))
+        terms = monomials(kept[1:], 2) if 1 < len(kept) < np.sqrt(len(rows) / 3) else kept
+        if left > _DERIVED and so_far.sd(values - so_far.fitted(terms, values)) > _BENT * left:
             kept = np.vstack([kept, values])
         if len(kept) > _MOST_DIMENSIONS:
             break

@@ -102,9 +102,10 @@ def split_columns(
     weights = weights_in(weighty[0]) if weighty else None
     for other in weighty[1:]:
         assert weights is not None
-        if _rank(other) == _rank(weighty[0]) and not _proportional(weights, weights_in(other)):
+        rivals = _rank(other) == _rank(weighty[0]) or not (weighty[0].stated or np.ptp(weights))
+        if rivals and not _proportional(weights, weights_in(other)):
             raise InputError(
-                f"{source}: {weighty[0].column} and {other.column} are both weights, and they differ. "
+                f"{source}: {weighty[0].column.strip()} and {other.column} are both weights, and they differ. "
                 f"Say which to use, as in --column '{other.column}={other.kind}'."
             )
     posterior, likelihood, prior = (

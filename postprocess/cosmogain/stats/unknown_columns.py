@@ -12,7 +12,7 @@ from cosmogain.parameters import lookup, plain
 from cosmogain.stats.density_slope import Spread, spread
 from cosmogain.stats.polynomials import monomials
 
-_WEIGHT_WORDS = r"weight|wgt|^prob|^p$|^w$|^w(imp|is)$|^imp(ortance)?w?$"
+_WEIGHT_WORDS = r"weight|wgt|^prob(s|ability)?$|^w$|^w(imp|is)$|^imp(ortance)?w?$"
 _LIKELIHOOD_WORDS = r"like(lihood)?s?$|loglik|lnlik|chi2|chisq|logpost|lnpost"
 _MULTIPLES = {1.0: "loglike", -1.0: "minusloglike", -2.0: "chi2"}
 _LEAST_ROWS = 50
@@ -37,9 +37,17 @@ class Suspect(NamedTuple):
 
 
 def suspects(
-    columns: Mapping[str, Array], weights: Array, markov: bool, settled: Collection[str] = ()
+    columns: Mapping[str, Array],
+    weights: Array,
+    markov: bool,
+    settled: Collection[str],
+    *,
+    by_position: bool = True,
 ) -> Iterator[Suspect]:
-    """The columns that may be no parameters, among those that are neither known nor `settled`."""
+    """The columns that may be no parameters, among those that are neither known nor `settled`.
+
+    Without `by_position`, each is judged by its name and its own values alone.
+    """
     if len(weights) < _LEAST_ROWS or len(columns) < 2:
         return
     # Dark energy's w shares its name with weights.
@@ -56,7 +64,9 @@ def suspects(
         others = [other for other in ordered if other != name][:20]
         found = _by_itself(name, columns[name], [columns[other] for other in others])
         plainer = [other for other in others if skew[other] < 0.4]
-        for names in dict.fromkeys(map(tuple, (plainer, others))) if skew[name] > 0.25 and not found else ():
+        shaped = skew[name] > 0.15 or sinks_to_zero(columns[name][::every])
+        possible = by_position and shaped and not found and name != "w"
+        for names in dict.fromkeys(map(tuple, (plainer, others))) if possible else ():
             if names not in spreads:
                 spreads[names] = spread(columns, names, weights, markov)
             if (samples := spreads[names]) and (found := _by_position(columns[name][samples.rows], samples)):
@@ -81,32 +91,37 @@ def _by_itself(name: str, values: Array, others: list[Array]) -> tuple[str, str]
     scaled = values if positive else np.exp(np.minimum(values, 50))
     if scaled.std() > 0.1 * scaled.mean() and abs(scaled.sum() - 1) < 1e-4:
         return ("weight", "adds up to 1") if positive else ("log_weight", "has exponentials that add up to 1")
-    if _is_smooth(values) and not any(map(_is_smooth, others[:1])) and 0 < values.argmax() < len(values) - 1:
-        rises = values.max() - max(values[0], values[-1]) > 0.05 * np.ptp(values)
-        if rises or values.max() - values[-1] > 1:
-            return "weight" if positive else "log_weight", "rises and falls smoothly, as nested weights do"
+    if _is_smooth_arch(values, positive) and not _is_smooth(others[0]):
+        return "weight" if positive else "log_weight", "rises and falls smoothly, as nested weights do"
     return None
 
 
 def _by_position(values: Array, samples: Spread) -> tuple[str, str] | None:
     """What a column is, from how it depends on the parameters."""
-    with np.errstate(divide="ignore"):
-        logs = np.log(values) if values.min() >= 0 else None
-    if logs is not None and np.isfinite(logs).all() and samples.sd(logs) > 0.1:
-        peaked = _curvature(logs, samples) < 0 and _left(logs, samples, 2) < _left(values, samples, 2) / 2
-        if peaked:
-            return "weight", "peaks among the samples, as importance weights or a likelihood do"
-    if logs is not None and _narrows(values, samples):
+    logs = np.log(values) if values.min() > 0 else None
+    if (
+        logs is not None
+        and _curvature(logs, samples)
+        and _left(logs, samples, 2) < _left(values, samples, 2) / 2
+    ):
+        return "weight", "is a peak in the other columns, as importance weights or a likelihood are"
+    if values.min() >= 0 and _narrows(values, samples):
         return "weight", "would narrow the other columns, as importance weights do"
     if curvature := _curvature(values, samples):
-        evidence = "is a bowl in the other columns, as a log-likelihood or a log-weight is"
+        evidence = "is a parabola in the other columns, as a log-likelihood or a log-weight is"
         return "loglike" if curvature < 0 else "chi2", evidence
-    slope = samples.slope(values)
-    for multiple, meaning in _MULTIPLES.items() if slope else ():
-        assert slope is not None
-        if slope.allows(multiple) and _is_log_density(values / multiple, abs(slope.correlation), samples):
-            return meaning, "follows the density of the samples, as a log-likelihood does"
+    readings = {meaning: values / multiple for multiple, meaning in _MULTIPLES.items()}
+    readings |= {"likelihood": logs} if logs is not None and sinks_to_zero(values) else {}
+    for meaning, ln in readings.items():
+        slope = samples.slope(ln)
+        if slope and slope.allows(1) and _is_log_density(ln, slope.correlation, samples):
+            return meaning, "follows the density of the samples, as a likelihood does"
     return None
+
+
+def sinks_to_zero(values: Array) -> bool:
+    """Whether positive values come close to 0, as a probability does in the tails."""
+    return bool(values.min() >= 0 and np.quantile(values, 0.01) < 0.3 * np.median(values))
 
 
 def _is_log_density(values: Array, correlation: float, samples: Spread) -> bool:
@@ -120,11 +135,11 @@ def _is_log_density(values: Array, correlation: float, samples: Spread) -> bool:
 
 
 def _curvature(values: Array, samples: Spread) -> int:
-    """−1 for a dome in the parameters, with no scatter and at least a tenth of a nat high; 1 for a bowl."""
+    """−1 for a dome in the parameters, with no scatter; 1 for a bowl."""
     curved = _left(values, samples, 1)
     degree = 4 if len(samples.x) <= 3 else 2
     exact = _left(values, samples, 2) < 0.002 * curved and curved > 0.1
-    if curved * samples.sd(values) < 0.1 or not (
+    if curved * samples.sd(values) < 0.03 or not (
         exact or _left(values, samples, degree) < 0.02 < curved / 35
     ):
         return 0
@@ -155,6 +170,14 @@ def _left(values: Array, samples: Spread, degree: int) -> float:
 
 def _terms(samples: Spread, degree: int) -> Array:
     return monomials(samples.cloud.white, degree)
+
+
+def _is_smooth_arch(values: Array, positive: bool) -> bool:
+    means = np.array([part.mean() for part in np.array_split(values, 50)])
+    height = means.max() - max(means[0], means[-1])
+    single = np.abs(np.diff(means)).sum() < 2.2 * np.ptp(means)
+    tall = height > (0.3 * means.max() if positive else 1)
+    return bool(single and tall and _is_smooth(values) and _is_smooth(values[len(values) // 2 :]))
 
 
 def _is_smooth(values: Array) -> bool:
