@@ -104,7 +104,7 @@ def _checked(chain: Chain, role: Role, samples: Spread) -> _Verdict:
 
     found, power = evidence(values[samples.rows])
     alone = samples.slope(values[samples.rows])
-    # With the prior at hand, a likelihood of any shape is confirmed. Nor is it to blame for a sampler's prior.
+    # With the prior at hand, a likelihood of any shape is confirmed. A sampler's prior is not its fault.
     confirmed = found and abs(found.least - 1) < 0.1
     blameless = chain.derived is not None and alone and alone.allows(1)
     if (np.ptp(prior) > _ROUNDING and (confirmed or blameless)) or abs((power or 0) - 1) < _EXACT:

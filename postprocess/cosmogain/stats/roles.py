@@ -105,7 +105,7 @@ def split_columns(
         rivals = _rank(other) == _rank(weighty[0]) or not (weighty[0].stated or np.ptp(weights))
         if rivals and not _proportional(weights, weights_in(other)):
             raise InputError(
-                f"{source}: {weighty[0].column.strip()} and {other.column} are both weights, and they differ. "
+                f"{source}: {weighty[0].column.strip()} and {other.column} are both weights, and differ. "
                 f"Say which to use, as in --column '{other.column}={other.kind}'."
             )
     posterior, likelihood, prior = (
