@@ -2,17 +2,19 @@
 
 import configparser
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from cosmogain.chains.chain import Chain, Prior
-from cosmogain.chains.rows import by_turns, comments, from_log_weights, from_rows, read_files, take
+from cosmogain.chains.nested_files import multinest_evidence
+from cosmogain.chains.rows import Rows, by_turns, comments, from_log_weights, from_rows, read_files, take
 from cosmogain.common.errors import InputError
 from cosmogain.common.tables import open_text
 
+_Reader = Callable[[Sequence[str]], Rows]
 _COSMOLOGY = "cosmological_parameters--"
 _NESTED = ("multinest", "polychord", "nautilus", "dynesty", "poco", "pocomc")
 _MARKOV = ("metropolis", "emcee", "zeus", "kombine")
@@ -25,23 +27,49 @@ _NO_SAMPLES = ("grid", "snake", "star", "gridmax", "maxlike", "pmaxlike", "minui
 def header(path: Path) -> list[str]:
     """The column names, if CosmoSIS wrote this file."""
     names = next(iter(comments(path)), "").lower().split()
-    return names if names and re.fullmatch(r"\w+--[^\s,;]+", names[0]) else []
+    return names if names and is_its_name(names[0]) else []
+
+
+def is_its_name(column: str) -> bool:
+    return bool(re.fullmatch(r"\w+--[^\s,;]+", column))
 
 
 def read(root: str, files: Sequence[Path]) -> Chain:
-    first = next(path for path in files if header(path))
-    with open_text(first) as file:
-        remarks = [line.strip() for line in file if line.startswith("#")]
+    headers = {path: names for path in files if (names := header(path))}
+    first, names = next(iter(headers.items()))
+    remarks = {}
+    for path in headers:
+        if headers[path] != names:
+            raise InputError(f"{path} and {first.name} do not have the same columns.")
+        with open_text(path) as file:
+            remarks[path] = [line.strip() for line in file if line.startswith("#")]
+    return from_output(root, names, remarks, lambda renamed: read_files(files, renamed, first))
+
+
+def from_output(root: str, names: list[str], remarks: Mapping[Path, list[str]], rows: _Reader) -> Chain:
+    """The run with these columns, and these comments in each file. `rows` reads it under new names."""
+    first, *others = remarks
     # Results follow the rows, and a later one replaces an earlier.
-    settings = {m[1]: m[2].strip() for line in remarks if (m := re.match(r"#(\w+)=([^#]*)", line))}
+    settings = {m[1]: m[2].strip() for line in remarks[first] if (m := re.match(r"#(\w+)=([^#]*)", line))}
     try:
-        return _read(root, files, first, settings, remarks)
+        for path in others:
+            # A nested sampler writes one file, however many processes it has.
+            if settings.get("sampler") in _NESTED or _model(remarks[path]) != _model(remarks[first]):
+                raise InputError(f"{first} and {path.name} are separate runs of CosmoSIS. Give one of them.")
+        return _read(root, names, rows, first, settings, remarks[first])
     except (ValueError, configparser.Error) as error:
         raise InputError(f"{first}: the settings in its comments are damaged: {error}.") from None
 
 
+def _model(remarks: list[str]) -> object:
+    """What the ranks of one run share: the priors, and the pipeline's modules with their options."""
+    ini = _ini(remarks, "PARAMS")
+    modules = ini.get("pipeline", "modules", fallback="").split()
+    return _parameters(remarks), {name: dict(ini[name]) if name in ini else {} for name in modules}
+
+
 def _read(
-    root: str, files: Sequence[Path], first: Path, settings: dict[str, str], remarks: list[str]
+    root: str, written: list[str], reader: _Reader, first: Path, settings: dict[str, str], remarks: list[str]
 ) -> Chain:
     sampler = settings.get("sampler", "")
     if sampler in _NO_SAMPLES:
@@ -50,9 +78,9 @@ def _read(
         raise InputError(
             f"{first} is from CosmoSIS's list sampler, which drops weights. Use its input chain."
         )
-    full_names = _told_apart(header(first)) if sampler == "importance" else header(first)
+    full_names = _without_repeats(_told_apart(written) if sampler == "importance" else written)
     names = [name.removeprefix(_COSMOLOGY) for name in full_names]
-    rows = read_files(files, names, first)
+    rows = reader(names)
     columns = rows.columns
     columns.pop("component", None)
     # The new posterior is then the old one times the new pipeline's, and so has both priors.
@@ -92,16 +120,30 @@ def _read(
     )
     # PolyChord and MultiNest draw again where the pipeline fails.
     chain = replace(chain, ln_z_of_whole_box=chain.had_failures and sampler not in ("polychord", "multinest"))
-    if sampler == "multinest" and settings.get("ins") == "True":
-        note = "Its ln Z is not used: it is MultiNest's importance estimate, which can be off by several."
-        chain = replace(chain, ln_z=None, ln_z_err=None, notes=(*chain.notes, note))
     if sampler in _OF_THE_PRIOR:
         return _as_prior(chain, sampler)
     if sampler in _LAST_ROWS_ONLY and 0 < (last := int(settings.get("nsample", 0))) < len(chain):
-        return take(chain, np.arange(len(chain) - last, len(chain)), [last])
+        chain = take(chain, np.arange(len(chain) - last, len(chain)), [last])
+    if sampler == "multinest" and settings.get("ins") == "True":
+        return _with_plain_evidence(chain, int(settings.get("live_points", 0)))
     if sampler in _MARKOV and (walkers := int(settings.get("walkers", 1))) > 1:
         return by_turns(chain, walkers)
     return chain
+
+
+def _with_plain_evidence(chain: Chain, live: int) -> Chain:
+    """The footer has MultiNest's importance estimate, but the weights are those of plain nested sampling."""
+    ln_l = chain.log_likelihood
+    found = None if ln_l is None else multinest_evidence(chain.weights, ln_l, live)
+    note = "The ln Z in its footer is not used: it is MultiNest's importance estimate, which can be off by several."
+    note += " The one of plain nested sampling is worked out from the weights." if found else ""
+    ln_z, error = found or (None, None)
+    return replace(chain, ln_z=ln_z, ln_z_err=error, notes=(*chain.notes, note))
+
+
+def _without_repeats(names: list[str]) -> list[str]:
+    """`extra_output` may list a parameter again. The first column is the one that was sampled."""
+    return [f"old_{index}" if name in names[:index] else name for index, name in enumerate(names)]
 
 
 def _told_apart(names: list[str]) -> list[str]:

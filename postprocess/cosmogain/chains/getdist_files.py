@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 
 from cosmogain.chains import record
 from cosmogain.chains.chain import OPEN, Bounds, Chain, Prior
+from cosmogain.chains.paths import on_disk, root_of, unzipped
+from cosmogain.common.arrays import Array
 from cosmogain.chains.rows import cooled, from_rows, read_files, read_text
 from cosmogain.common.errors import InputError
 from cosmogain.common.files import atomic, file_names, write_text
@@ -19,16 +21,20 @@ FORMAT_VERSION = 2
 SUFFIXES = (".txt", ".paramnames", ".ranges", ".properties.ini", record.SUFFIX)
 
 
+def recognises(path: Path) -> bool:
+    return unzipped(path).endswith(".txt") and on_disk(f"{root_of(path)}.paramnames").is_file()
+
+
 def read(root: str, files: Sequence[Path]) -> Chain:
-    named_by = Path(f"{root}.paramnames")
+    named_by = on_disk(f"{root}.paramnames")
     labels, derived = read_paramnames(named_by)
     # The leading space keeps these two apart from any parameter of the same name.
     rows = read_files(files, [" weight", " minuslogpost", *labels], named_by)
     for name in ("weight", "minuslogpost"):
         rows.columns.pop(name, None)
     chi2_prior = rows.columns.get("chi2_prior")
-    ranges = read_ranges(Path(f"{root}.ranges"))
-    properties = _read_ini(Path(f"{root}.properties.ini"))
+    ranges = read_ranges(on_disk(f"{root}.ranges"))
+    properties = _read_ini(on_disk(f"{root}.properties.ini"))
     if (version := _number(properties, "cosmogain_format", 0, root)) > FORMAT_VERSION:
         raise InputError(f"{root} was written by a newer version of cosmogain. Upgrade to read it.")
     chain = from_rows(root, "getdist", rows, [n for n in labels if n not in derived and "chi2" not in n])
@@ -45,18 +51,36 @@ def read(root: str, files: Sequence[Path]) -> Chain:
     )
     if version >= 2:
         return record.read_record(chain, root)
-    inputs = _read_ini(Path(f"{root}.inputparams"))
-    chain = cooled(
-        chain, _number(properties if "temperature" in properties else inputs, "temperature", 1, root)
-    )
+    inputs = _read_ini(on_disk(f"{root}.inputparams"))
+    temperature = _number(properties if "temperature" in properties else inputs, "temperature", 1, root)
     if inputs:
         chain = _with_cosmomc_inputs(chain, inputs)
-    # CosmoMC's second column has its Gaussian priors in it, as χ²_prior, and leaves out the flat ones.
-    if chi2_prior is None and inputs and not any(key.startswith("prior[") for key in inputs):
-        chi2_prior = np.zeros(len(chain))
-    if chi2_prior is not None and chain.log_posterior is not None:
-        chain = replace(chain, log_prior=-chi2_prior / 2, log_likelihood=chain.log_posterior + chi2_prior / 2)
+    # CosmoMC's second column has its Gaussian priors in it, and leaves out the flat ones.
+    if chi2_prior is not None:
+        return _cooled_by_chi2_prior(chain, chi2_prior, temperature)
+    chain = cooled(chain, temperature)
+    if inputs and not any(key.startswith("prior[") for key in inputs):
+        return replace(chain, log_prior=np.zeros(len(chain)), log_likelihood=chain.log_posterior)
     return chain
+
+
+def _cooled_by_chi2_prior(chain: Chain, chi2_prior: Array, temperature: float) -> Chain:
+    """CosmoMC's chi2_prior is twice the tempered second column less the data's χ², which is not tempered."""
+    assert chain.log_posterior is not None
+    log_likelihood = chain.log_posterior + chi2_prior / 2
+    if temperature == 1 and np.mean(chi2_prior < -0.05) > 0.1:
+        # No prior has a negative χ². If all are flat, the columns tell the temperature that no file does.
+        log_likelihood = sum(chain.log_likelihoods.values(), np.zeros(len(chain)))
+        with np.errstate(invalid="ignore", divide="ignore"):
+            low, ratio, high = np.nanquantile(log_likelihood / chain.log_posterior, [0.1, 0.5, 0.9])
+        if not high - low < 1e-5 * ratio:
+            raise InputError(
+                f"{chain.source} has a negative chi2_prior, as CosmoMC writes at a temperature above 1. "
+                "Put the run's .inputparams, which states it, beside the chain."
+            )
+        temperature = float(f"{ratio:.5g}")
+    chain = cooled(chain, temperature)
+    return replace(chain, log_likelihood=log_likelihood, log_prior=chain.log_posterior - log_likelihood)
 
 
 def read_paramnames(path: Path) -> tuple[dict[str, str], frozenset[str]]:

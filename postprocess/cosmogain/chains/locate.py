@@ -1,128 +1,171 @@
 """From a root, a file or a folder to the reader of its format."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
-from cosmogain.chains import cobaya_files, cosmosis_files, getdist_files, montepython_files, nested_files
+from cosmogain.chains import (
+    anesthetic_files,
+    cobaya_files,
+    cosmosis_files,
+    fits_files,
+    getdist_files,
+    hdf5_files,
+    montepython_files,
+    nested_files,
+    numpy_files,
+    parquet_files,
+    table_files,
+    ultranest_files,
+)
 from cosmogain.chains.chain import Chain
 from cosmogain.chains.matching import listed
-from cosmogain.chains.rows import cooled, from_rows, join, read_chain_table
+from cosmogain.chains.paths import (
+    SIDECARS,
+    files_in,
+    has_sidecars,
+    numbered_files,
+    on_disk,
+    root_of,
+    unzipped,
+)
 from cosmogain.common.errors import InputError
-from cosmogain.common.tables import NoHeader
 
-_SIDECARS = (".updated.yaml", ".input.yaml", ".paramnames", ".ranges", ".inputparams", ".properties.ini")
-_TABLES = (".csv", ".tsv")
-_BINARY = (".npy", ".npz", ".h5", ".hdf5", ".fits", ".pkl", ".pickle", ".dill_pickle", ".xlsx", ".gz", ".zip")
+
+class Format(NamedTuple):
+    read: Callable[[str, Sequence[Path]], Chain]
+    """Takes the run's root and its files."""
+    endings: tuple[str, ...] = ()
+    """Those that mark a file as one of this format."""
+    recognises: Callable[[Path], object] = lambda path: False
+    """Whether a file is one of this format, whatever its ending."""
+    find: Callable[[str], list[Path]] = lambda root: []
+    """The files of a root or a folder, where the format has a layout of its own."""
+
+
+# The first that fits a file reads it. What fits none is read as a table of text.
+FORMATS = (
+    Format(hdf5_files.read, (".h5", ".hdf5", ".hdf", ".nc", ".nc4", ".netcdf")),
+    Format(numpy_files.read, (".npy", ".npz")),
+    Format(fits_files.read, (".fits", ".fit", ".fits.gz")),
+    Format(parquet_files.read, (".parquet", ".pq")),
+    Format(ultranest_files.read, recognises=ultranest_files.recognises, find=ultranest_files.find),
+    Format(montepython_files.read, recognises=montepython_files.recognises, find=montepython_files.find),
+    Format(nested_files.read, recognises=nested_files.recognises, find=nested_files.find),
+    Format(cobaya_files.read, recognises=cobaya_files.header),
+    Format(cosmosis_files.read, recognises=cosmosis_files.header),
+    Format(anesthetic_files.read, recognises=anesthetic_files.recognises),
+    Format(getdist_files.read, recognises=getdist_files.recognises),
+)
+_TEXT = (".txt", ".csv", ".tsv")
+_BINARY = tuple(ending for format in FORMATS for ending in format.endings)
+_REFUSED = {
+    (".pkl", ".pickle", ".dill_pickle"): "is a pickle, which would run code. Save the samples as CSV or .npz",
+    (".xlsx", ".xls", ".ods"): "is a spreadsheet. Save it as CSV",
+    (".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst"): "is an archive. Unpack it first",
+    (".minimum.txt", ".bestfit.txt", ".minimum", ".bestfit"): "holds a best fit, and no samples",
+}
 
 
 def read(source: str) -> Chain:
     path = Path(source).expanduser()
-    if path.name == "log.param" and path.is_file():
+    if unzipped(path) == "log.param" and path.is_file():
         path = path.parent
-    if path.is_file() and not path.name.endswith((*_SIDECARS, *nested_files.SUFFIXES)):
+    if path.is_file() and not unzipped(path).endswith((*SIDECARS, *nested_files.SUFFIXES)):
         return _read_file(path)
+    # FILE:PART names one of several runs in a file.
+    if (whole := Path(str(path).rpartition(":")[0])).is_file() and whole.name.lower().endswith(_BINARY):
+        return _read_files(str(path), [whole])
     root = _root(path) if path.is_file() else str(path)
-    chain = None if source.endswith("/") else _read_root(root)
-    if chain is None and path.is_dir():
-        chain = _read_folder(path)
-    if chain is None:
-        nearby = _roots(path.parent) if path.parent.is_dir() else []
-        hint = f" Beside it are: {listed(nearby, 12)}." if nearby else ""
-        raise InputError(f"Found no chain at {source}: no such file, folder or root of numbered files.{hint}")
-    return chain
+    if files := [] if source.endswith("/") else _files(root):
+        return _read_files(root, files)
+    if path.is_dir():
+        return _read_folder(path)
+    hint = f" Beside it are: {listed(nearby, 12)}." if (nearby := list(_runs(path.parent))) else ""
+    raise InputError(f"Found no chain at {source}: no such file, folder or root of numbered files.{hint}")
 
 
 def _root(path: Path) -> str:
-    for suffix in (*nested_files.SUFFIXES, *_SIDECARS):
-        if path.name.endswith(suffix):
-            return str(path).removesuffix(suffix)
-    if re.fullmatch(r"\d+\.txt", path.name):
-        return f"{path.parent}/"
-    whole = str(path).removesuffix(".txt")
-    # The number in `run_2018.txt` is no rank if the file has names of its own.
-    return whole if Path(f"{whole}.paramnames").is_file() else re.sub(r"[._]\d+\.txt$|\.txt$", "", str(path))
+    return root_of(path, nested_files.SUFFIXES)
 
 
 def _files(root: str) -> list[Path]:
-    """The numbered files of a root, whatever their gaps, or else its single file."""
-    folder, stem = (Path(root), "") if root.endswith("/") else (Path(root).parent, Path(root).name)
-    pattern = re.compile(re.escape(stem) + ("[._]" if stem else "") + r"(\d+)\.txt")
-    paths = folder.iterdir() if folder.is_dir() else ()
-    numbered = sorted((int(m[1]), p) for p in paths if (m := pattern.fullmatch(p.name)) and _root(p) == root)
-    # cobaya numbers with a dot, so `run_2.txt` beside `run.1.txt` belongs to something else.
-    dotted = [path for _, path in numbered if path.name[len(stem)] == "."]
-    single = [path for path in [Path(f"{root}.txt")] if path.is_file()]
-    return dotted or [path for _, path in numbered] or single
+    """The files of a root: those of a format's own layout, those of its ranks, or else its single file."""
+    single = [path for end in (*_TEXT, *_BINARY) if (path := on_disk(root + end)).is_file()]
+    own = [] if Path(root).is_dir() else _in_own_layout(root)
+    return own or _ranks(root) or single[:1]
 
 
-def _read_root(root: str) -> Chain | None:
-    if (chain := nested_files.read(root)) is not None:
-        return chain
-    # MontePython puts two underscores before the number.
-    files = (
-        _files(root) or _files(f"{root}_") or [p for end in _TABLES if (p := Path(root + end)).is_file()][:1]
-    )
-    return _read_files(_root(files[0]), files) if files else None
+def _in_own_layout(root: str) -> list[Path]:
+    return next((files for format in FORMATS if (files := format.find(root))), [])
+
+
+def _ranks(root: str) -> list[Path]:
+    """The numbered files of a root, unless their numbers are years, releases or areas."""
+    numbers = numbered_files(root)
+    # Many ranks may be missing where something else says that the files are one run's.
+    gaps = 100 if has_sidecars(root) or any(map(_has_cobayas_header, numbers)) else 0
+    return list(numbers) if numbers and max(numbers.values()) < 1.5 * len(numbers) + gaps else []
+
+
+def _has_cobayas_header(path: Path) -> bool:
+    return unzipped(path).endswith(".txt") and bool(cobaya_files.header(path))
 
 
 def _read_file(path: Path) -> Chain:
-    if path.suffix.lower() in _BINARY:
-        raise InputError(
-            f"{path} is not a text file. Save it as CSV with a header, or pass its array to "
-            "cosmogain.chains.load(array, names=...) in Python."
-        )
-    root = _root(path)
-    chain = (nested_files.read(root) if path == Path(f"{root}.txt") else None) or _read_files(root, [path])
+    for endings, reason in _REFUSED.items():
+        if unzipped(path).lower().endswith(endings):
+            raise InputError(f"{path} {reason}.")
+    if unzipped(path).lower().endswith(_BINARY) and not path.name.lower().endswith(_BINARY):
+        raise InputError(f"{path} is gzipped, and only text and FITS are read so. Unpack it first.")
+    chain = _read_files(root := _root(path), [path])
     notes = chain.notes
-    if chain.format != "table" and len(files := _files(root)) > 1 and path in files:
+    if chain.format != "table" and len(files := _ranks(root)) > 1 and path in files:
         notes += (f"This is one of {len(files)} files. To read them all, give {root}.",)
     return replace(chain, source=str(path), notes=notes)
 
 
 def _read_files(root: str, files: Sequence[Path]) -> Chain:
-    if any(cobaya_files.header(path) for path in files):
-        return cobaya_files.read(root, files)
-    if any(cosmosis_files.header(path) for path in files):
-        return cosmosis_files.read(root, files)
-    if _is_montepython(files[0]):
-        return montepython_files.read(root, files)
-    if Path(f"{root}.paramnames").is_file() and files[0].suffix == ".txt":
-        return getdist_files.read(root, files)
-    try:
-        chain = from_rows(root, "table", join(files, read_chain_table))
-    except NoHeader as error:
-        if files[0].suffix == ".txt":
-            raise InputError(f"{error} A getdist chain needs {root}.paramnames.") from None
-        raise
-    return cooled(chain, cobaya_files.temperature(chain))
+    for format in FORMATS:
+        if any(path.name.lower().endswith(format.endings) or format.recognises(path) for path in files):
+            return format.read(root, files)
+    return table_files.read(root, files)
 
 
-def _is_montepython(path: Path) -> bool:
-    return bool(re.search(r"__\d+\.txt$", path.name)) and (path.parent / "log.param").is_file()
-
-
-def _read_folder(folder: Path) -> Chain | None:
-    # MontePython starts a new root at each restart, and one folder is one run.
-    if files := sorted(filter(_is_montepython, folder.iterdir())):
-        return montepython_files.read(str(folder), files)
-    roots = _roots(folder)
-    if len(roots) > 1:
-        raise InputError(f"{folder} holds {len(roots)} chains. Give one of: {listed(roots, 12)}.")
-    if not roots:
-        binary = [path for path in sorted(folder.iterdir()) if path.suffix.lower() in _BINARY]
-        if binary:
-            return _read_file(binary[0])
+def _read_folder(folder: Path) -> Chain:
+    if files := _in_own_layout(str(folder)):
+        return _read_files(str(folder), files)
+    runs = _runs(folder)
+    if len(runs) > 1:
+        raise InputError(f"{folder} holds {len(runs)} chains. Give one of: {listed(list(runs), 12)}.")
+    if not runs:
+        refused = [p for p in files_in(folder) if any(unzipped(p).endswith(ends) for ends in _REFUSED)]
+        if refused:
+            return _read_file(refused[0])
         raise InputError(f"{folder} holds no chain in a known format.")
-    return _read_file(Path(roots[0])) if Path(roots[0]).is_file() else _read_root(roots[0])
+    ((name, files),) = runs.items()
+    return _read_file(files[0]) if Path(name).is_file() else _read_files(name, files)
 
 
-def _roots(folder: Path) -> list[str]:
-    """The runs in a folder. Loose text files count only where nothing else does."""
-    paths = [p for p in folder.iterdir() if p.is_file() and not p.name.startswith(".")]
-    candidates = {_root(p) for p in paths if p.name.endswith((".txt", *_TABLES, *nested_files.SUFFIXES))}
-    described = {_root(p) for p in paths if p.name.endswith((*_SIDECARS, *nested_files.SUFFIXES))}
-    loose = {root for root in candidates - described if not root.endswith(_TABLES)}
-    headed = {r for r in loose for p in _files(r)[:1] if cobaya_files.header(p) or cosmosis_files.header(p)}
-    return sorted((candidates & described) | headed or candidates)
+def _runs(folder: Path) -> dict[str, list[Path]]:
+    """The runs in a folder, by their roots or single files. Loose files count only where nothing else does."""
+    by_root: dict[str, list[Path]] = {}
+    for path in files_in(folder):
+        name = unzipped(path).lower()
+        if name.endswith((*_TEXT, *_BINARY, *nested_files.SUFFIXES)) and not any(map(name.endswith, _REFUSED)):
+            by_root.setdefault(_root(path), []).append(path)
+    runs: dict[str, list[Path]] = {}
+    described = set()
+    for root, paths in by_root.items():
+        own = [] if Path(root).is_dir() else _in_own_layout(root)
+        files = own or _ranks(root)
+        found = {root: files} if files else {str(p): [p] for p in paths if not p.name.endswith(".stats")}
+        runs |= found
+        if own or has_sidecars(root) or any(map(_is_a_samplers, paths)):
+            described |= found.keys()
+    return {name: runs[name] for name in sorted(described or runs)}
+
+
+def _is_a_samplers(path: Path) -> bool:
+    return _has_cobayas_header(path) or (unzipped(path).endswith(".txt") and bool(cosmosis_files.header(path)))

@@ -1,13 +1,17 @@
 """The output of PolyChord and MultiNest."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from cosmogain.chains import choices
+from cosmogain.stats.samples import default_names
 from cosmogain.chains.chain import Chain
 from cosmogain.chains.getdist_files import read_paramnames, read_ranges
+from cosmogain.chains.paths import on_disk, root_of, unzipped
 from cosmogain.chains.rows import Rows, from_log_weights, read_files, read_text
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
@@ -32,38 +36,50 @@ _FLOAT = r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:E[-+]?\d+)?)"
 _EVIDENCE = re.compile(rf"^(?:log\(Z\)\s*=|.*Global Log-Evidence\s*:){_FLOAT}\s*\+/-{_FLOAT}\s", re.MULTILINE)
 
 
-def read(root: str) -> Chain | None:
-    """The run with this root, if there is one."""
+def find(root: str) -> list[Path]:
+    """The run's dead points, or else its weighted samples."""
+    summarised = any(on_disk(root + summary).is_file() for summary in _SUMMARIES)
+    endings = [layout[1] for layout in _LAYOUTS] + [".txt"] * summarised
+    return [path for ending in endings if (path := on_disk(root + ending)).is_file()][:1]
+
+
+def recognises(path: Path) -> bool:
+    root = root_of(path, SUFFIXES)
+    return bool(find(root)) and (path == on_disk(f"{root}.txt") or unzipped(path).endswith(SUFFIXES))
+
+
+def read(root: str, files: Sequence[Path]) -> Chain:
     for sampler, dead, live, dead_tail, live_tail in _LAYOUTS:
-        if Path(root + dead).is_file():
-            rows = _read(root, Path(root + dead), (), dead_tail)
-            alive = _read(root, Path(root + live), (), live_tail) if _has_rows(root + live) else None
+        if on_disk(root + dead).is_file():
+            rows, path = _read(root, on_disk(root + dead), (), dead_tail), on_disk(root + live)
+            alive = _read(root, path, (), live_tail) if path.is_file() and first_row(path) else None
             if alive is None and " birth" not in dead_tail:
                 raise InputError(f"{root + dead} cannot be weighted without {root + live}.")
             return _from_points(root, sampler, rows, alive)
-    for summary, sampler in _SUMMARIES.items():
-        if Path(root + summary).is_file() and Path(f"{root}.txt").is_file():
-            rows = _read(root, Path(f"{root}.txt"), (" weight", " chi2"), ())
-            weights, log_likelihood = rows.columns.pop(" weight"), -rows.columns.pop(" chi2") / 2
-            chain = _chain(root, sampler, rows, weights, log_likelihood)
-            found = _EVIDENCE.search(read_text(Path(root + summary)))
-            return replace(chain, ln_z=float(found[1]), ln_z_err=float(found[2])) if found else chain
-    return None
+    sampler = next(sampler for summary, sampler in _SUMMARIES.items() if on_disk(root + summary).is_file())
+    rows = _read(root, files[0], (" weight", " chi2"), ())
+    weights, log_likelihood = rows.columns.pop(" weight"), -rows.columns.pop(" chi2") / 2
+    return with_stated_evidence(_chain(root, sampler, rows, weights, log_likelihood), root)
 
 
-def _has_rows(path: str) -> bool:
-    return Path(path).is_file() and bool(first_row(Path(path)))
+def with_stated_evidence(chain: Chain, root: str) -> Chain:
+    """The chain with the ln Z in the sampler's summary, if there is one."""
+    for path in (on_disk(root + summary) for summary in _SUMMARIES):
+        if path.is_file() and (found := _EVIDENCE.search(read_text(path))):
+            return replace(chain, ln_z=float(found[1]), ln_z_err=float(found[2]))
+    return chain
 
 
 def _read(root: str, path: Path, before: tuple[str, ...], after: tuple[str, ...]) -> Rows:
-    named_by = Path(f"{root}.paramnames")
+    named_by = on_disk(f"{root}.paramnames")
     count = len(first_row(path)) - len(before) - len(after)
-    names = list(read_paramnames(named_by)[0]) if named_by.is_file() else [f"x{i}" for i in range(count)]
+    names = tuple(read_paramnames(named_by)[0]) if named_by.is_file() else ()
+    names = names or choices.current().names_for(str(path), count) or default_names(count)
     return read_files([path], [*before, *names, *after], named_by)
 
 
 def _chain(root: str, sampler: str, rows: Rows, weights: Array, log_likelihood: Array) -> Chain:
-    named_by = Path(f"{root}.paramnames")
+    named_by = on_disk(f"{root}.paramnames")
     labels, derived = read_paramnames(named_by) if named_by.is_file() else ({}, None)
     # cobaya hands PolyChord its whole posterior as the likelihood, and records the parts beside it.
     terms = {n.removeprefix("loglike__"): v for n, v in rows.columns.items() if n.startswith("loglike__")}
@@ -76,7 +92,7 @@ def _chain(root: str, sampler: str, rows: Rows, weights: Array, log_likelihood: 
         kind="nested",
         derived=derived,
         bounds={
-            name: ends for name, ends in read_ranges(Path(f"{root}.ranges")).items() if ends[0] < ends[1]
+            name: ends for name, ends in read_ranges(on_disk(f"{root}.ranges")).items() if ends[0] < ends[1]
         },
         labels=labels,
         log_likelihood=np.sum(list(terms.values()), axis=0) if terms else log_likelihood,
@@ -124,3 +140,22 @@ def integrate(log_likelihood: Array, live: Array) -> tuple[Array, float, float]:
     weights /= weights.sum()
     sensitivity = 1 - np.cumsum(weights) - np.exp(log_likelihood + log_volume - ln_z)
     return weights, ln_z, float(np.linalg.norm(sensitivity / live))
+
+
+def multinest_evidence(weights: Array, log_likelihood: Array, live: int) -> tuple[float, float] | None:
+    """ln Z and its error from MultiNest's weights, if the rows are all of its dead and then its live points.
+
+    The i-th dead point has the weight L w / Z, with w = e^(−i/n) / n to first order in 1/n, and the n live
+    ones share what is left of the prior. The error is √(H / n) (Skilling 2006; Feroz & Hobson 2008).
+    """
+    dead, usable = len(weights) - live, (weights > 1e-90) & np.isfinite(log_likelihood)
+    if not 0 < live < len(weights) or not usable[dead:].any():
+        return None
+    log_widths = -np.minimum(np.arange(1, len(weights) + 1), dead) / live - np.log(live)
+    shares = weights[usable] / weights[usable].sum()
+    each = log_likelihood[usable] + log_widths[usable] - np.log(shares)
+    # Separated modes shrink at rates of their own, and a file without its lightest rows has lost count.
+    if np.ptp(each) > 1 / live + 0.01 or 1e-99 <= weights[0] < 1e-95:
+        return None
+    ln_z = float(each[-1])
+    return ln_z, float(np.sqrt(max(shares @ log_likelihood[usable] - ln_z, 0) / live))

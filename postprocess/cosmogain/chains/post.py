@@ -1,5 +1,7 @@
 """The output of cobaya's `post`, beside the chain that it reweighted."""
 
+from collections.abc import Mapping
+from typing import Any
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,9 +9,14 @@ import numpy as np
 
 from cosmogain.chains.chain import Chain, kept_lengths
 from cosmogain.chains.cobaya_files import post_options
+from cosmogain.chains.paths import numbered_files, on_disk
 from cosmogain.chains.rows import from_log_weights, take
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
+
+
+# The files keep eight digits of each log-posterior.
+_ROUNDING = 5e-3
 
 
 def parent_root(chain: Chain) -> Path | None:
@@ -17,7 +24,62 @@ def parent_root(chain: Chain) -> Path | None:
     if chain.model_file is None or ".post." not in chain.model_file.name:
         return None
     root = chain.model_file.with_name(chain.model_file.name.rpartition(".post.")[0])
-    return root if any(Path(f"{root}{end}").is_file() for end in (".1.txt", ".txt")) else None
+    return root if numbered_files(str(root)) or on_disk(f"{root}.txt").is_file() else None
+
+
+def _options(chain: Chain) -> Mapping[str, Any] | None:
+    """The `post` block, which the updated YAML file has too."""
+    return post_options(chain) or (chain.settings or {}).get("post")
+
+
+def without_parent(chain: Chain, candidate: Chain | None = None) -> Chain:
+    """A chain that may be the output of `post`, away from its run, unless that run is the `candidate`.
+
+    Raises `InputError` if its weights show the fault that `with_true_weights` mends.
+    """
+    options = _options(chain)
+    if options is None and not (chain.format.startswith("cobaya") and ".post." in Path(chain.source).name):
+        return chain
+    if candidate is not None and _options(candidate) is None:
+        chain = with_true_weights(candidate, chain)
+    if chain.log_posterior is None:
+        return chain
+    added = ((options or {}).get("add") or {}).get("likelihood") or ()
+    log_ratio = sum((v for name, v in chain.log_likelihoods.items() if name in added), np.zeros(len(chain)))
+    by_weight, by_rows = _share_of_whole_counts(np.log(chain.weights) - log_ratio, chain.weights)
+    if by_weight > 0.99:
+        return chain
+    if by_rows > 0.3 or _follow_other_rows(chain, chain.log_posterior - log_ratio):
+        raise InputError(
+            f"{chain.source}: its weights do not fit its rows, as happens when cobaya's post drops some. "
+            "Put the files of the run that it reweighted beside it, and they will be worked out again."
+        )
+    note = "Its weights are wrong if post dropped rows, and the run that would tell is not beside it."
+    return replace(chain, notes=(*chain.notes, note))
+
+
+def _share_of_whole_counts(log_counts: Array, weights: Array) -> tuple[float, float]:
+    """By weight and by rows, how much of a Markov chain has whole multiples of the least common count."""
+    values, numbers = np.unique(np.round(log_counts / _ROUNDING), return_counts=True)
+    if numbers.max() < 0.01 * len(weights):
+        return 0.0, 0.0
+    near = np.abs(log_counts / _ROUNDING - values[numbers > numbers.max() / 4][0]) < 1
+    counts = np.exp(np.clip(log_counts - np.median(log_counts[near]), -20, 20))
+    whole = (np.abs(counts - counts.round()) < _ROUNDING * counts) & (counts < 0.4 / _ROUNDING)
+    whole |= (counts >= 0.4 / _ROUNDING) & (whole.mean() > 0.9)
+    return float(np.average(whole, weights=weights)), float(whole.mean())
+
+
+def _follow_other_rows(chain: Chain, kept: Array) -> bool:
+    """Whether the old log-posterior that the weights imply is unrelated to what the rows kept of it."""
+    assert chain.log_posterior is not None
+    # The weights of nested samples, whose rows are in order of likelihood, are no counts.
+    if chain.kind == "nested" or np.mean(np.diff(kept) >= 0) > 0.9 or len(chain) < 1000:
+        return False
+    implied = chain.log_posterior - np.log(chain.weights)
+    kept = kept if np.ptp(kept) > 0.1 else chain.log_posterior
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return bool(np.corrcoef(np.diff(implied), np.diff(kept))[0, 1] < 0.1)
 
 
 def with_true_weights(prior: Chain, posterior: Chain) -> Chain:
@@ -25,7 +87,7 @@ def with_true_weights(prior: Chain, posterior: Chain) -> Chain:
 
     When `post` drops rows of zero probability, cobaya 3.6 pairs the rest with the wrong old rows.
     """
-    options = post_options(posterior)
+    options = _options(posterior)
     if options is None:
         return posterior
     if prior.log_posterior is None or posterior.log_posterior is None or prior.sampled != posterior.sampled:
@@ -57,7 +119,7 @@ def with_true_weights(prior: Chain, posterior: Chain) -> Chain:
 
 def widened_prior(chain: Chain, parent: Chain | None) -> str | None:
     """What `post` may have opened up that the run never sampled."""
-    options = post_options(chain) or {}
+    options = _options(chain) or {}
     if removed := (options.get("remove") or {}).get("prior"):
         return f"the prior {removed if isinstance(removed, str) else ', '.join(removed)}"
     redefined = map(chain.find, (options.get("add") or {}).get("params") or ())
