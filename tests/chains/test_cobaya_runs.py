@@ -1,5 +1,6 @@
 """Files that cobaya itself wrote, for a model in which the gain is known."""
 
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -108,6 +109,30 @@ def test_rows_that_post_dropped_count_as_zero_likelihood(runs):
     assert agrees(result.gain.bits, result.gain.bits_err, 1)
     assert result.posterior.mean["H0"] == pytest.approx(67 + np.sqrt(2 / np.pi), abs=0.1)
     assert load(half).samples(["H0"]).mean[0] == pytest.approx(result.posterior.mean["H0"])
+
+
+def moved(root, folder, endings=("1.txt", "updated.yaml", "input.yaml")):
+    for ending in endings:
+        shutil.copy(f"{root}.{ending}", folder)
+    return folder
+
+
+@pytest.mark.parametrize("endings", [("1.txt", "updated.yaml", "input.yaml"), ("1.txt", "updated.yaml")])
+@pytest.mark.parametrize("edge", [67, 64.5])
+def test_misplaced_weights_are_refused_away_from_the_parent(runs, tmp_path, endings, edge):
+    suffix = f"above{len(endings)}_{int(edge)}"
+    cut = reweight(runs["old"], suffix, f"lambda H0: 0 if H0 > {edge} else -np.inf", skip=0.1)
+    with pytest.raises(InputError, match="weights do not fit its rows"):
+        load(moved(cut, tmp_path, endings))
+    assert compare(runs["old"], tmp_path).gain.bits == pytest.approx(compare(runs["old"], cut).gain.bits, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("run", "options"), [("old", {}), ("old", {"thin": 3}), ("hot", {}), ("joint", {"remove": {"likelihood": "local"}})]
+)
+def test_sound_weights_are_used_away_from_the_parent(runs, tmp_path, run, options):
+    root = reweight(runs[run], f"sound{len(options)}", LOCAL, skip=0.1, **options)
+    assert load(moved(root, tmp_path)).samples().mean == pytest.approx(load(root).samples().mean, abs=0.02)
 
 
 def test_thinned_post_output_is_not_taken_for_a_cut(runs):
