@@ -130,7 +130,9 @@ def fits(folder, run):
 
 
 def log_param(folder, run):
-    lines = [f"data.parameters['{n}'] = [{a}, {a}, {b}, 1, 1, 'cosmo']\n" for n, (a, b) in run.ranges().items()]
+    lines = [
+        f"data.parameters['{n}'] = [{a}, {a}, {b}, 1, 1, 'cosmo']\n" for n, (a, b) in run.ranges().items()
+    ]
     (folder / "log.param").write_text("".join(lines))
 
 

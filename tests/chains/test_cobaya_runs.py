@@ -124,11 +124,14 @@ def test_misplaced_weights_are_refused_away_from_the_parent(runs, tmp_path, endi
     cut = reweight(runs["old"], suffix, f"lambda H0: 0 if H0 > {edge} else -np.inf", skip=0.1)
     with pytest.raises(InputError, match="weights do not fit its rows"):
         load(moved(cut, tmp_path, endings))
-    assert compare(runs["old"], tmp_path).gain.bits == pytest.approx(compare(runs["old"], cut).gain.bits, abs=0.01)
+    assert compare(runs["old"], tmp_path).gain.bits == pytest.approx(
+        compare(runs["old"], cut).gain.bits, abs=0.01
+    )
 
 
 @pytest.mark.parametrize(
-    ("run", "options"), [("old", {}), ("old", {"thin": 3}), ("hot", {}), ("joint", {"remove": {"likelihood": "local"}})]
+    ("run", "options"),
+    [("old", {}), ("old", {"thin": 3}), ("hot", {}), ("joint", {"remove": {"likelihood": "local"}})],
 )
 def test_sound_weights_are_used_away_from_the_parent(runs, tmp_path, run, options):
     root = reweight(runs[run], f"sound{len(options)}", LOCAL, skip=0.1, **options)

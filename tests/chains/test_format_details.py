@@ -58,7 +58,9 @@ def test_anesthetics_nested_run_has_its_weights_and_evidence(tmp_path, nested, s
     assert chain.samples().cov[0, 0] == pytest.approx(nested.a.var(), rel=0.01)
 
 
-@pytest.mark.parametrize("part", [lambda s: s.iloc[150:], lambda s: s[s.a > 0], lambda s: s.iloc[:-300]])
+@pytest.mark.parametrize(
+    "part", [lambda s: s.iloc[150:], lambda s: s.iloc[s.a.to_numpy() > 0], lambda s: s.iloc[:-300]]
+)
 def test_a_part_of_a_nested_run_does_not_pass_for_the_whole(tmp_path, nested, part):
     part(nested).to_csv(tmp_path / "run.csv")
     chain = load(tmp_path / "run.csv")
@@ -80,7 +82,9 @@ def multinest_in_cosmosis(path, first=0):
     weights = np.exp(ln_l) * widths
     table = np.c_[points, ln_l, ln_l, weights / weights.sum()][first:]
     header = "a--x\ta--y\tlike\tpost\tweight\nsampler=multinest\nlive_points=100\nins=True"
-    np.savetxt(path, table, header=header, footer=f"nsample={len(table)}\nlog_z=-6.3\nlog_z_error=0.1", comments="#")
+    np.savetxt(
+        path, table, header=header, footer=f"nsample={len(points)}\nlog_z=-6.3\nlog_z_error=0.1", comments="#"
+    )
     return path
 
 
@@ -96,7 +100,7 @@ def test_multinests_rows_without_their_start_give_no_evidence(tmp_path):
 
 def test_a_column_that_cosmosis_repeats_is_read_once(tmp_path):
     names = ["cosmological_parameters--omega_m", *["COSMOLOGICAL_PARAMETERS--OMEGA_M"] * 2, "post"]
-    table = np.c_[OMEGAM, 2 * OMEGAM, OMEGAM, -Z[:, 1] ** 2 / 2]
+    table = np.c_[OMEGAM, 2 * OMEGAM, OMEGAM, -(Z[:, 1] ** 2) / 2]
     np.savetxt(tmp_path / "run.txt", table, header="\t".join(names) + "\nn_varied=1", comments="#")
     chain = load(tmp_path / "run.txt", burn_in=0)
     assert chain.names == ("omegam",)
@@ -116,7 +120,9 @@ def test_long_lines_of_cosmosiss_settings_span_fits_cards(tmp_path, length):
 def test_cosmomcs_chi2_prior_is_of_the_tempered_posterior(tmp_path, stated, prior_share):
     z = np.sqrt(2) * Z[:, 0]
     data, second = (1 - prior_share) * z**2 + 10, (z**2 + 10) / 4
-    np.savetxt(tmp_path / "run_1.txt", np.c_[np.ones(800), second, 68 + z, data, 2 * second - data], fmt="%.7E")
+    np.savetxt(
+        tmp_path / "run_1.txt", np.c_[np.ones(800), second, 68 + z, data, 2 * second - data], fmt="%.7E"
+    )
     (tmp_path / "run.paramnames").write_text("H0\nchi2_A*\nchi2_prior*\n")
     if stated:
         (tmp_path / "run.inputparams").write_text("temperature = 2\n")
@@ -143,7 +149,11 @@ def test_montepythons_nested_runs(tmp_path, sampler, converted):
     (own / "run.paramnames").write_text("H0\nOmega_m\nage")
     root = "run-" if sampler == "NS" else "run"
     np.savetxt(own / f"{root}.txt", np.c_[weights, -2 * ln_l, H0, 10 * OMEGAM, age])
-    summary = ("run-stats.dat", "Nested Sampling Global Log-Evidence :") if sampler == "NS" else ("run.stats", "log(Z) =")
+    summary = (
+        ("run-stats.dat", "Nested Sampling Global Log-Evidence :")
+        if sampler == "NS"
+        else ("run.stats", "log(Z) =")
+    )
     (own / summary[0]).write_text(f"{summary[1]} -0.45E+01 +/- 0.1E+00\n")
     if converted:
         last = np.c_[age, 10 * OMEGAM] if sampler == "NS" else np.c_[10 * OMEGAM, age]
@@ -211,9 +221,13 @@ def test_what_cannot_be_read_says_why(tmp_path, monkeypatch):
     (tmp_path / "run.pkl").touch()
     (tmp_path / "run.npy.gz").touch()
     writers.parquet(tmp_path, RUN)
-    monkeypatch.setattr("cosmogain.chains.parquet_files.find_spec", lambda name: importlib.util.find_spec("absent"))
+    monkeypatch.setattr(
+        "cosmogain.chains.parquet_files.find_spec", lambda name: importlib.util.find_spec("absent")
+    )
     causes = {"objects.npy": "pickle", "objects.npz": "pickle", "run.pkl": "pickle", "run.npy.gz": "Unpack"}
-    for name, cause in (causes | {"uneven.npz": "weights has the shape", "run.parquet": "needs pyarrow"}).items():
+    for name, cause in (
+        causes | {"uneven.npz": "weights has the shape", "run.parquet": "needs pyarrow"}
+    ).items():
         with pytest.raises(InputError, match=cause):
             load(tmp_path / name)
 

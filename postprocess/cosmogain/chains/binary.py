@@ -107,7 +107,9 @@ def from_arrays(path: Path, format: str, arrays: Mapping[str, Array]) -> Chain:
     beside = {name: a for name, a in numeric.items() if a.shape == shape and name not in columns}
     aside = [name for name, a in numeric.items() if a.shape != shape]
     # A few numbers are settings, but an array near the chain's size was meant to belong to it.
-    if misfits := [n for n in aside if numeric[n].ndim <= len(shape) and numeric[n].size > np.prod(shape) / 4]:
+    if misfits := [
+        n for n in aside if numeric[n].ndim <= len(shape) and numeric[n].size > np.prod(shape) / 4
+    ]:
         raise InputError(
             f"{path}: {misfits[0]} has the shape {numeric[misfits[0]].shape}, but the samples have {shape}."
         )

@@ -125,16 +125,17 @@ def _read(
     if sampler in _LAST_ROWS_ONLY and 0 < (last := int(settings.get("nsample", 0))) < len(chain):
         chain = take(chain, np.arange(len(chain) - last, len(chain)), [last])
     if sampler == "multinest" and settings.get("ins") == "True":
-        return _with_plain_evidence(chain, int(settings.get("live_points", 0)))
+        return _with_plain_evidence(chain, settings)
     if sampler in _MARKOV and (walkers := int(settings.get("walkers", 1))) > 1:
         return by_turns(chain, walkers)
     return chain
 
 
-def _with_plain_evidence(chain: Chain, live: int) -> Chain:
+def _with_plain_evidence(chain: Chain, settings: Mapping[str, str]) -> Chain:
     """The footer has MultiNest's importance estimate, but the weights are those of plain nested sampling."""
-    ln_l = chain.log_likelihood
-    found = None if ln_l is None else multinest_evidence(chain.weights, ln_l, live)
+    found = None
+    if chain.log_likelihood is not None and int(settings.get("nsample", 0)) == len(chain):
+        found = multinest_evidence(chain.weights, chain.log_likelihood, int(settings.get("live_points", 0)))
     note = "The ln Z in its footer is not used: it is MultiNest's importance estimate, which can be off by several."
     note += " The one of plain nested sampling is worked out from the weights." if found else ""
     ln_z, error = found or (None, None)

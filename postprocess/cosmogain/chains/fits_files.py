@@ -32,7 +32,9 @@ def read(root: str, files: Sequence[Path]) -> Chain:
         return replace(from_table(files[0], "FITS", columns, lengths), source=source)
 
     def rows(renamed: Sequence[str]) -> Rows:
-        return Rows({new: columns[old].astype(float) for new, old in zip(renamed, names, strict=True)}, lengths)
+        return Rows(
+            {new: columns[old].astype(float) for new, old in zip(renamed, names, strict=True)}, lengths
+        )
 
     remarks = dict(zip(files, map(_remarks, headers), strict=True))
     return cosmosis_files.from_output(source, [name.lower() for name in names], remarks, rows)

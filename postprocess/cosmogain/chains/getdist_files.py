@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 from cosmogain.chains import record
 from cosmogain.chains.chain import OPEN, Bounds, Chain, Prior
 from cosmogain.chains.paths import on_disk, root_of, unzipped
-from cosmogain.common.arrays import Array
 from cosmogain.chains.rows import cooled, from_rows, read_files, read_text
+from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.common.files import atomic, file_names, write_text
 

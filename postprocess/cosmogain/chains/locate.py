@@ -153,7 +153,9 @@ def _runs(folder: Path) -> dict[str, list[Path]]:
     by_root: dict[str, list[Path]] = {}
     for path in files_in(folder):
         name = unzipped(path).lower()
-        if name.endswith((*_TEXT, *_BINARY, *nested_files.SUFFIXES)) and not any(map(name.endswith, _REFUSED)):
+        if name.endswith((*_TEXT, *_BINARY, *nested_files.SUFFIXES)) and not any(
+            map(name.endswith, _REFUSED)
+        ):
             by_root.setdefault(_root(path), []).append(path)
     runs: dict[str, list[Path]] = {}
     described = set()
@@ -168,4 +170,6 @@ def _runs(folder: Path) -> dict[str, list[Path]]:
 
 
 def _is_a_samplers(path: Path) -> bool:
-    return _has_cobayas_header(path) or (unzipped(path).endswith(".txt") and bool(cosmosis_files.header(path)))
+    return _has_cobayas_header(path) or (
+        unzipped(path).endswith(".txt") and bool(cosmosis_files.header(path))
+    )

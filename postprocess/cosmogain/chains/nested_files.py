@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 
 from cosmogain.chains import choices
-from cosmogain.stats.samples import default_names
 from cosmogain.chains.chain import Chain
 from cosmogain.chains.getdist_files import read_paramnames, read_ranges
 from cosmogain.chains.paths import on_disk, root_of, unzipped
@@ -16,6 +15,7 @@ from cosmogain.chains.rows import Rows, from_log_weights, read_files, read_text
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.common.tables import first_row
+from cosmogain.stats.samples import default_names
 
 # The sampler, its files of dead and of live points, and the columns that follow the parameters in each.
 _LAYOUTS = (

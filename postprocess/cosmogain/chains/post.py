@@ -1,9 +1,9 @@
 """The output of cobaya's `post`, beside the chain that it reweighted."""
 
 from collections.abc import Mapping
-from typing import Any
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from cosmogain.chains.paths import numbered_files, on_disk
 from cosmogain.chains.rows import from_log_weights, take
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
-
 
 # The files keep eight digits of each log-posterior.
 _ROUNDING = 5e-3

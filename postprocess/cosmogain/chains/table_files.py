@@ -15,6 +15,9 @@ from cosmogain.chains.rows import cooled, from_rows, join, read_chain_table
 from cosmogain.common.errors import InputError
 from cosmogain.common.tables import NoHeader
 
+# PolyChord's birth contour for a draw from the prior. MultiNest's and anesthetic's are lower.
+_LOG_ZERO = -1e30
+
 
 def read(root: str, files: Sequence[Path]) -> Chain:
     try:
@@ -43,7 +46,7 @@ def completed(chain: Chain, nested: Mapping[str, Any]) -> Chain:
     unweighted = np.ptp(chain.weights) == 0
     # A whole run starts with the points that were drawn from the prior, and ends with its last live point.
     if "logL_birth" in nested:
-        starts = np.count_nonzero(np.asarray(nested["logL_birth"]) < log_likelihood[0]) >= live[0]
+        starts = np.count_nonzero(np.asarray(nested["logL_birth"]) <= _LOG_ZERO) >= live[0]
     else:
         starts = not unweighted
     if starts and live[-1] == 1 and (np.diff(log_likelihood) >= 0).all():
