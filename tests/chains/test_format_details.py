@@ -273,6 +273,13 @@ def test_cosmosiss_ranks_share_their_settings(tmp_path):
         load(tmp_path / "desi")
 
 
+def test_a_root_of_two_files_is_not_guessed(tmp_path):
+    for write in (writers.csv, writers.npz):
+        write(tmp_path, RUN)
+    with pytest.raises(InputError, match="could be any of"):
+        load(tmp_path / "run")
+
+
 def test_a_gzipped_copy_is_not_read_twice(tmp_path):
     writers.gzipped(writers.getdist)(tmp_path, RUN)
     assert len(load(writers.getdist(tmp_path, RUN), burn_in=0)) == 800

@@ -68,7 +68,7 @@ def from_walkers(path: Path, format: str, arrays: Mapping[str, Array]) -> Chain:
 
 
 def column_names(path: Path, count: int, stored: Mapping[str, Any]) -> list[str]:
-    """The names of an array's columns: from ROOT.paramnames, a list stored beside it or the user; else x0, x1, …"""
+    """From ROOT.paramnames, from a list stored beside the array, or from the user; else x0, x1, …"""
     if (sidecar := on_disk(f"{root_of(path)}.paramnames")).is_file():
         names = list(read_paramnames(sidecar)[0])
         if count not in (len(names), len(names) + 2):
@@ -132,7 +132,7 @@ def _matrix(arrays: Mapping[str, Array]) -> str | None:
 
 
 def _steps_come_first(values: Array) -> bool:
-    """A walker's next step is nearer than the next walker. Failing that, there are more steps than walkers."""
+    """A walker's next step is nearer than the next walker. Failing that, steps outnumber walkers."""
     if min(values.shape) > 1:
         first, second = (np.median(np.abs(np.diff(values, axis=axis))) for axis in (0, 1))
         if min(first, second) < 0.7 * max(first, second):

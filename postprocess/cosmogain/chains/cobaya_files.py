@@ -10,6 +10,7 @@ import numpy as np
 import yaml
 
 from cosmogain.chains.chain import OPEN, Chain, Prior
+from cosmogain.chains.paths import on_disk
 from cosmogain.chains.rows import comments, cooled, from_rows, read_files, read_text
 from cosmogain.common.errors import InputError
 
@@ -30,7 +31,7 @@ def header(path: Path) -> list[str]:
 
 
 def sidecar(root: str, suffix: str) -> Path:
-    return Path(root + suffix if root.endswith("/") else f"{root}.{suffix}")
+    return on_disk(root + suffix if root.endswith("/") else f"{root}.{suffix}")
 
 
 def read(root: str, files: Sequence[Path]) -> Chain:
@@ -71,7 +72,7 @@ def post_options(chain: Chain) -> _Block | None:
     """The `post` block that made this chain, if one did."""
     if chain.model_file is None:
         return None
-    path = chain.model_file.with_name(chain.model_file.name.removesuffix("updated.yaml") + "input.yaml")
+    path = on_disk(str(chain.model_file).removesuffix(".gz").removesuffix("updated.yaml") + "input.yaml")
     options = load_yaml(path).get("post") if path.is_file() else None
     return options if isinstance(options, dict) else None
 

@@ -136,7 +136,7 @@ def _with_plain_evidence(chain: Chain, settings: Mapping[str, str]) -> Chain:
     found = None
     if chain.log_likelihood is not None and int(settings.get("nsample", 0)) == len(chain):
         found = multinest_evidence(chain.weights, chain.log_likelihood, int(settings.get("live_points", 0)))
-    note = "The ln Z in its footer is not used: it is MultiNest's importance estimate, which can be off by several."
+    note = "Its stated ln Z is not used: it is MultiNest's importance estimate, which can be off by several."
     note += " The one of plain nested sampling is worked out from the weights." if found else ""
     ln_z, error = found or (None, None)
     return replace(chain, ln_z=ln_z, ln_z_err=error, notes=(*chain.notes, note))

@@ -1,4 +1,4 @@
-"""FITS tables, and among them CosmoSIS's `format = fits`, whose header holds what its text has in comments."""
+"""FITS tables. The header of CosmoSIS's holds what its text output has in comments."""
 
 import re
 from collections.abc import Sequence

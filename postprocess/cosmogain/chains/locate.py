@@ -94,16 +94,21 @@ def _files(root: str) -> list[Path]:
     """The files of a root: those of a format's own layout, those of its ranks, or else its single file."""
     single = [path for end in (*_TEXT, *_BINARY) if (path := on_disk(root + end)).is_file()]
     own = [] if Path(root).is_dir() else _in_own_layout(root)
-    return own or _ranks(root) or single[:1]
+    files = own or _ranks(root)
+    if not files and len(single) > 1 and not (has_sidecars(root) and single[0] == on_disk(f"{root}.txt")):
+        raise InputError(
+            f"{root} could be any of {listed([str(path) for path in single])}. Give one of them."
+        )
+    return files or single[:1]
 
 
 def _in_own_layout(root: str) -> list[Path]:
     return next((files for format in FORMATS if (files := format.find(root))), [])
 
 
-def _ranks(root: str) -> list[Path]:
+def _ranks(root: str, among: Sequence[Path] | None = None) -> list[Path]:
     """The numbered files of a root, unless their numbers are years, releases or areas."""
-    numbers = numbered_files(root)
+    numbers = numbered_files(root, among)
     # Many ranks may be missing where something else says that the files are one run's.
     gaps = 100 if has_sidecars(root) or any(map(_has_cobayas_header, numbers)) else 0
     return list(numbers) if numbers and max(numbers.values()) < 1.5 * len(numbers) + gaps else []
@@ -149,7 +154,7 @@ def _read_folder(folder: Path) -> Chain:
 
 
 def _runs(folder: Path) -> dict[str, list[Path]]:
-    """The runs in a folder, by their roots or single files. Loose files count only where nothing else does."""
+    """The runs in a folder, by root or by file. Loose files count only where nothing else does."""
     by_root: dict[str, list[Path]] = {}
     for path in files_in(folder):
         name = unzipped(path).lower()
@@ -161,7 +166,7 @@ def _runs(folder: Path) -> dict[str, list[Path]]:
     described = set()
     for root, paths in by_root.items():
         own = [] if Path(root).is_dir() else _in_own_layout(root)
-        files = own or _ranks(root)
+        files = own or _ranks(root, paths)
         found = {root: files} if files else {str(p): [p] for p in paths if not p.name.endswith(".stats")}
         runs |= found
         if own or has_sidecars(root) or any(map(_is_a_samplers, paths)):

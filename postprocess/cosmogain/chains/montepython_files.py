@@ -33,6 +33,8 @@ def find(root: str) -> list[Path]:
     """The files of a folder, where each restart starts a new root, or those of one such root."""
     folder = Path(root)
     folder = folder.parent if _sampler_roots(folder) else folder
+    if not on_disk((folder if folder.is_dir() else folder.parent) / "log.param").is_file():
+        return []
     if not folder.is_dir():
         # The root ends in one underscore, or in none.
         pattern = re.compile(re.escape(folder.name.rstrip("_")) + _MARKOV.pattern)

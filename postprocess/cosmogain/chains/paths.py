@@ -1,6 +1,7 @@
 """How the files of a run are named: a root, perhaps a rank, an ending, and perhaps `.gz`."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 SIDECARS = (".updated.yaml", ".input.yaml", ".paramnames", ".ranges", ".inputparams", ".properties.ini")
@@ -41,10 +42,10 @@ def has_sidecars(root: str) -> bool:
     return any(on_disk(root + (end[1:] if root.endswith("/") else end)).is_file() for end in SIDECARS)
 
 
-def numbered_files(root: str) -> dict[Path, int]:
+def numbered_files(root: str, among: Sequence[Path] | None = None) -> dict[Path, int]:
     """The files of a root that end in a number, in order, with those numbers."""
     folder, stem = (Path(root), None) if root.endswith("/") else (Path(root).parent, Path(root).name)
-    matches = {path: _NUMBERED.fullmatch(unzipped(path)) for path in files_in(folder)}
+    matches = {path: _NUMBERED.fullmatch(unzipped(path)) for path in among or files_in(folder)}
     own = {path: m for path, m in matches.items() if m and m[1] == stem and root_of(path) == root}
     # cobaya numbers with a dot, so `run_2.txt` beside `run.1.txt` belongs to something else.
     own = {path: m for path, m in own.items() if m[2] == "."} or own

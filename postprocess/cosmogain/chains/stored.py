@@ -174,10 +174,10 @@ def _from_chain(chain: Chain, parameters: Sequence[str] | None) -> StoredPosteri
 def _files(chain: Chain) -> tuple[Path, ...]:
     """A chain's source is a file, a folder, or the root of its files' names."""
     root = Path(chain.source)
-    ends = "|".join([r"_+\d+\.txt", r"\..+", *map(re.escape, nested_files.SUFFIXES)])
-    pattern = re.compile(f"{re.escape(root.name)}({ends})?")
+    ends = "|".join([r"_+\d+\.(txt|fits)", r"\..+", *map(re.escape, nested_files.SUFFIXES)])
+    pattern = re.compile(f"{re.escape(root.name)}({ends})?(\\.gz)?")
     found = [path for path in root.parent.iterdir() if path.is_file() and pattern.fullmatch(path.name)]
-    return tuple(sorted(path.resolve() for path in found or root.iterdir() if path.is_file()))
+    return tuple(sorted(path.resolve() for path in found or root.rglob("*") if path.is_file()))
 
 
 def _default_parameters(chain: Chain) -> Sequence[str]:
