@@ -86,7 +86,7 @@ def column_names(path: Path, count: int, stored: Mapping[str, Any]) -> list[str]
 
 def from_arrays(path: Path, format: str, arrays: Mapping[str, Array]) -> Chain:
     """The chain of arrays that someone saved together: one for each parameter, or one for all of them."""
-    numeric = {}
+    numeric: dict[str, Array] = {}
     for name, values in arrays.items():
         numeric |= spread(name, values, values.ndim) if values.dtype.names else {name: values}
     numeric = {name: a for name, a in numeric.items() if a.dtype.kind in "fiu" and a.ndim and a.size}

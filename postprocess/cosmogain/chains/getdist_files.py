@@ -79,8 +79,8 @@ def _cooled_by_chi2_prior(chain: Chain, chi2_prior: Array, temperature: float) -
                 "Put the run's .inputparams, which states it, beside the chain."
             )
         temperature = float(f"{ratio:.5g}")
-    chain = cooled(chain, temperature)
-    return replace(chain, log_likelihood=log_likelihood, log_prior=chain.log_posterior - log_likelihood)
+    log_prior = temperature * chain.log_posterior - log_likelihood
+    return replace(cooled(chain, temperature), log_likelihood=log_likelihood, log_prior=log_prior)
 
 
 def read_paramnames(path: Path) -> tuple[dict[str, str], frozenset[str]]:

@@ -48,7 +48,7 @@ def _datasets(group: Any) -> dict[str, Any]:
 
 def _texts(group: Any) -> dict[str, Array]:
     """The lists of text in and around a group, where people keep their parameters' names."""
-    found = {}
+    found: dict[str, Any] = {}
     for holder in (group.file, group):
         datasets = _datasets(holder)
         found |= {name: dataset[()] for name, dataset in datasets.items() if dataset.dtype.kind in "OS"}
@@ -94,7 +94,7 @@ def _arviz(path: Path, file: Any) -> Chain:
         terms = [_by_chain(dataset) for dataset in _variables(file.get(group, {})).values()]
         # ArviZ files all of emcee's blobs as likelihoods, unless it is told what they are.
         if terms and not (len(terms) > 1 and "logpost" in arrays and "inference_library" in posterior.attrs):
-            arrays[role] = sum(term.reshape(*term.shape[:2], -1).sum(axis=2, dtype=float) for term in terms)
+            arrays[role] = np.sum([t.reshape(*t.shape[:2], -1).sum(2, dtype=float) for t in terms], axis=0)
     if "diverging" in statistics and (count := np.count_nonzero(statistics["diverging"][()])):
         notes.append(f"The sampler reported {count} divergent transitions.")
     chain = from_walkers(path, "ArviZ", arrays)
@@ -112,4 +112,4 @@ def _variables(group: Any) -> dict[str, Any]:
 def _by_chain(dataset: Any) -> Array:
     """A variable as (chain, draw, …)."""
     dimensions = _dimensions(dataset)
-    return np.moveaxis(dataset[()], [dimensions.index("chain"), dimensions.index("draw")], [0, 1])
+    return np.moveaxis(np.asarray(dataset), [dimensions.index("chain"), dimensions.index("draw")], [0, 1])

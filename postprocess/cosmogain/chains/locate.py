@@ -163,7 +163,7 @@ def _runs(folder: Path) -> dict[str, list[Path]]:
         ):
             by_root.setdefault(_root(path), []).append(path)
     runs: dict[str, list[Path]] = {}
-    described = set()
+    described: set[str] = set()
     for root, paths in by_root.items():
         own = [] if Path(root).is_dir() else _in_own_layout(root)
         files = own or _ranks(root, paths)
