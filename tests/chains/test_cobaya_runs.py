@@ -124,6 +124,7 @@ def test_misplaced_weights_are_refused_away_from_the_parent(runs, tmp_path, endi
     cut = reweight(runs["old"], suffix, f"lambda H0: 0 if H0 > {edge} else -np.inf", skip=0.1)
     with pytest.raises(InputError, match="weights do not fit its rows"):
         load(moved(cut, tmp_path, endings))
+    moved(cut, tmp_path)
     assert compare(runs["old"], tmp_path).gain.bits == pytest.approx(
         compare(runs["old"], cut).gain.bits, abs=0.01
     )

@@ -7,8 +7,9 @@ from typing import Any
 
 from cosmogain import stats
 from cosmogain.chains.chain import Chain
+from cosmogain.chains.choices import Choices
 from cosmogain.chains.cobaya_files import post_options
-from cosmogain.chains.loading import load
+from cosmogain.chains.loading import load, load_with
 from cosmogain.chains.matching import listed, named_parameters, prior_differences, shared_parameters
 from cosmogain.chains.post import with_true_weights
 from cosmogain.chains.scheme import choose_scheme
@@ -61,7 +62,8 @@ def compare(
     likelihoods. `evaluate` lets the posterior's cobaya model be run, for the exact estimator.
     """
     check_options(scheme, estimator, evaluate)
-    first, second = load(prior), load(posterior)
+    first = load(prior)
+    second = load_with(posterior, Choices(), None, earlier=[first])
     if post_options(first) is None:  # the two may have been moved apart
         second = with_true_weights(first, second)
     names = shared_parameters(first, second) if params is None else named_parameters(params, first, second)

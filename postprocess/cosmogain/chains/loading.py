@@ -12,10 +12,9 @@ from cosmogain.chains import locate, objects
 from cosmogain.chains.burn_in import find_burn_in, is_correlated, is_sorted
 from cosmogain.chains.chain import Chain, kept_lengths
 from cosmogain.chains.choices import Choices, applied
-from cosmogain.chains.cobaya_files import post_options
 from cosmogain.chains.column_checks import with_checked_likelihood, without_unknown_columns
 from cosmogain.chains.names import require_physical, translate, typical_value
-from cosmogain.chains.post import parent_root, with_true_weights
+from cosmogain.chains.post import parent_root, with_true_weights, without_parent
 from cosmogain.chains.rows import by_turns, interleaved_walkers, take
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.stats.samples import pooled
@@ -49,8 +48,17 @@ def load(
     return chain
 
 
-def load_with(source: Any, chosen: Choices, burn_in: float | None, weights: ArrayLike | None = None) -> Chain:
-    """As `load`, for choices of which some may be meant for other chains."""
+def load_with(
+    source: Any,
+    chosen: Choices,
+    burn_in: float | None,
+    weights: ArrayLike | None = None,
+    earlier: Sequence[Chain] = (),
+) -> Chain:
+    """As `load`, for choices of which some may be meant for other chains.
+
+    If this is the output of cobaya's `post`, the run that it reweighted may be among the `earlier` ones.
+    """
     if isinstance(source, Chain):
         if burn_in is not None or chosen.columns:
             raise InputError(f"{source.source} is loaded already, so its burn-in and columns are settled.")
@@ -66,9 +74,8 @@ def load_with(source: Any, chosen: Choices, burn_in: float | None, weights: Arra
     if root := parent_root(chain):
         parent = load_with(root, Choices(chosen.columns), 0)
         chain = replace(with_true_weights(parent, chain), kind=parent.kind)
-    elif post_options(chain):
-        note = "Its weights are wrong if post dropped rows, and the run that would tell is not beside it."
-        chain = replace(chain, notes=(*chain.notes, note))
+    else:
+        chain = without_parent(chain, earlier)
     # Weights show in all the rows, and a likelihood in those after the burn-in.
     chain, rows = without_unknown_columns(chain), len(chain)
     chain = _without_copies(_without_burn_in(chain, burn_in))

@@ -11,7 +11,7 @@ from cosmogain.chains import choices
 from cosmogain.chains.chain import Chain
 from cosmogain.chains.getdist_files import read_paramnames, read_ranges
 from cosmogain.chains.paths import on_disk, root_of, unzipped
-from cosmogain.chains.rows import Rows, from_log_weights, read_files, read_text
+from cosmogain.chains.rows import Rows, from_log_weights, from_rows, read_files, read_text
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.common.tables import first_row
@@ -83,22 +83,19 @@ def _chain(root: str, sampler: str, rows: Rows, weights: Array, log_likelihood: 
     labels, derived = read_paramnames(named_by) if named_by.is_file() else ({}, None)
     # cobaya hands PolyChord its whole posterior as the likelihood, and records the parts beside it.
     terms = {n.removeprefix("loglike__"): v for n, v in rows.columns.items() if n.startswith("loglike__")}
-    return Chain(
-        root,
-        sampler,
-        {name: values for name, values in rows.columns.items() if not name.startswith(_NO_PARAMETERS)},
-        weights,
-        (len(weights),),
+    columns = {name: values for name, values in rows.columns.items() if not name.startswith(_NO_PARAMETERS)}
+    ln_l = np.sum(list(terms.values()), axis=0) if terms else log_likelihood
+    weighted = Rows({" weight": weights, " loglike": ln_l, **columns}, (len(weights),), rows.notes)
+    return replace(
+        from_rows(root, sampler, weighted, columns),
         kind="nested",
         derived=derived,
         bounds={
             name: ends for name, ends in read_ranges(on_disk(f"{root}.ranges")).items() if ends[0] < ends[1]
         },
         labels=labels,
-        log_likelihood=np.sum(list(terms.values()), axis=0) if terms else log_likelihood,
         likelihoods=tuple(terms),
         log_likelihoods=terms,
-        notes=rows.notes,
     )
 
 

@@ -1,9 +1,8 @@
 """The output of cobaya's `post`, beside the chain that it reweighted."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -20,27 +19,22 @@ _ROUNDING = 5e-3
 
 def parent_root(chain: Chain) -> Path | None:
     """ROOT for ROOT.post.SUFFIX, if that run is still there."""
-    if chain.model_file is None or ".post." not in chain.model_file.name:
+    if chain.model_file is None or ".post." not in chain.model_file.name or post_options(chain) is None:
         return None
     root = chain.model_file.with_name(chain.model_file.name.rpartition(".post.")[0])
     return root if numbered_files(str(root)) or on_disk(f"{root}.txt").is_file() else None
 
 
-def _options(chain: Chain) -> Mapping[str, Any] | None:
-    """The `post` block, which the updated YAML file has too."""
-    return post_options(chain) or (chain.settings or {}).get("post")
-
-
-def without_parent(chain: Chain, candidate: Chain | None = None) -> Chain:
-    """A chain that may be the output of `post`, away from its run, unless that run is the `candidate`.
+def without_parent(chain: Chain, candidates: Sequence[Chain] = ()) -> Chain:
+    """A chain that may be the output of `post`, away from its run, unless that run is among the `candidates`.
 
     Raises `InputError` if its weights show the fault that `with_true_weights` mends.
     """
-    options = _options(chain)
+    options = post_options(chain)
     if options is None and not (chain.format.startswith("cobaya") and ".post." in Path(chain.source).name):
         return chain
-    if candidate is not None and _options(candidate) is None:
-        chain = with_true_weights(candidate, chain)
+    for candidate in candidates:
+        chain = with_true_weights(candidate, chain) if post_options(candidate) is None else chain
     if chain.log_posterior is None:
         return chain
     added = ((options or {}).get("add") or {}).get("likelihood") or ()
@@ -51,7 +45,7 @@ def without_parent(chain: Chain, candidate: Chain | None = None) -> Chain:
     if by_rows > 0.3 or _follow_other_rows(chain, chain.log_posterior - log_ratio):
         raise InputError(
             f"{chain.source}: its weights do not fit its rows, as happens when cobaya's post drops some. "
-            "Put the files of the run that it reweighted beside it, and they will be worked out again."
+            "With its .input.yaml and the run that it reweighted beside it, they are worked out again."
         )
     note = "Its weights are wrong if post dropped rows, and the run that would tell is not beside it."
     return replace(chain, notes=(*chain.notes, note))
@@ -86,7 +80,7 @@ def with_true_weights(prior: Chain, posterior: Chain) -> Chain:
 
     When `post` drops rows of zero probability, cobaya 3.6 pairs the rest with the wrong old rows.
     """
-    options = _options(posterior)
+    options = post_options(posterior)
     if options is None:
         return posterior
     if prior.log_posterior is None or posterior.log_posterior is None or prior.sampled != posterior.sampled:
@@ -118,7 +112,7 @@ def with_true_weights(prior: Chain, posterior: Chain) -> Chain:
 
 def widened_prior(chain: Chain, parent: Chain | None) -> str | None:
     """What `post` may have opened up that the run never sampled."""
-    options = _options(chain) or {}
+    options = post_options(chain) or {}
     if removed := (options.get("remove") or {}).get("prior"):
         return f"the prior {removed if isinstance(removed, str) else ', '.join(removed)}"
     redefined = map(chain.find, (options.get("add") or {}).get("params") or ())

@@ -87,7 +87,9 @@ def load_chains(
         lists = [[name.strip() for name in text.split(",")] for text in for_chain(names, index, len(sources))]
         meanings = {name.strip(): meaning for name, _, meaning in pairs}
         choices.append(Choices(meanings, lists[-1] if lists else None))
-    chains = [load_with(*arguments) for arguments in zip(sources, choices, cuts, strict=True)]
+    chains: list[Chain] = []
+    for source, chosen, cut in zip(sources, choices, cuts, strict=True):
+        chains.append(load_with(source, chosen, cut, earlier=chains))
     require_used(choices, chains)
     return chains
 
