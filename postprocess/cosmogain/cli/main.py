@@ -33,7 +33,7 @@ app.add_typer(data.app, name="data")
 
 
 def main() -> None:
-    # As under cobaya-run, a likelihood's module may be in the current folder. Last, it hides nothing.
+    # A likelihood's module may be in the current folder. Last, it hides nothing.
     sys.meta_path.append(WorkingDirectory())
     try:
         _run_on_this_rank()
