@@ -58,6 +58,7 @@ def with_column(text, heading, *cells):
             "Table 2: H(z), in units of km/s/Mpc\n# 68% errors, uncorrelated (arXiv:1601.01701)\n" + RATES,
         ),
         (RATES, ",z,H,error,year,method,z_min\n0,0.5,90,4.5,2016,6dF,0.4\n3,1.5,160,8,2020,ages,1.2"),
+        (RATES, "# k < 0.2 h/Mpc, Omega_b h^2 fixed\n" + RATES),
         (RATES, "z,H,stat,sys,sigma_tot\n0.5,90,4,2,4.5\n1.5,160,8,,8"),
     ],
 )
@@ -76,6 +77,10 @@ def test_applied(read, clean, text):
         ("# distances in Mpc/h\nz,DM,error\n0.5,1310,20", "line 1: .* a unit with h"),
         ("z,DM,error\n0.5,1310,20\n# in h⁻¹ Mpc", "line 3: .* a unit with h"),
         ("# r_d,fid = 147.78 Mpc\nz,DM,error\n0.5,1975,20", "a fiducial r_drag"),
+        ("# $h^{-1}\\,{\\rm Mpc}$\nz,DM,error\n0.5,1310,20", "a unit with h"),
+        ("# h units\nz,DM,error\n0.5,1310,20", "a unit with h"),
+        (with_column(RATES, "source", "A", "B in h km/s/Mpc"), "line 3: .* a unit with h"),
+        (with_column(RATES, "type", "", "upper limit"), "line 3: .* limits"),
         ("# errors in %\n" + RATES, "relative errors"),
         ("Errors are 95% limits\n" + RATES, "relative errors|level of confidence"),
         (RATES + "# plus a systematic error of 2", "a further error"),

@@ -36,7 +36,8 @@ def read_blocks(path: Path, most_rows: int) -> tuple[list[Block], list[Line], st
     """The blocks, the titles and comments, and the decimal mark. It stops one row past `most_rows`."""
     lines = list(islice(text_lines(path), most_rows + _MOST_REMARKS))
     separator, block = _first_header(path, lines[:_MOST_REMARKS])
-    blocks, remarks, data = [block], [], []
+    blocks, remarks = [block], []
+    data: list[Line] = []
     is_commented = is_comment(dict(lines).get(block.line, ""))
     for line in lines:
         number, text = line

@@ -116,13 +116,13 @@ def _by_role(
                 )
             units = split_unit(name)[1], *block.units[index : index + 1]
             found[part] = [Cell(text, name, units) for text in texts]
-        elif is_descriptive(name) or _counts_rows(name, texts):
+        elif _counts_rows(name, texts):
             continue
-        elif any(_STATEMENT.fullmatch(text.lower()) for text in texts):
+        elif not is_descriptive(name) and any(_STATEMENT.fullmatch(text.lower()) for text in texts):
             strange.append(name or f"number {index + 1}, which has no name,")
         else:
             first = {text: line for (line, _), text in zip(block.rows[::-1], texts[::-1], strict=True)}
-            remarks += [(line, f"{name}: {text}") for text, line in first.items() if not _is_empty(text)]
+            remarks += [(line, f"{name}: {text}") for text, line in first.items() if re.search("[a-z]", text)]
     if strange:
         hint = "" if "error" in found else " There is no column `error`: if this is it, call it so."
         raise InputError(

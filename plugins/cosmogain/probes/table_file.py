@@ -67,7 +67,8 @@ def read_measurements(
     ]
     require_units(table, names, units)
     if "comments" not in ignore:
-        require_harmless_remarks(table, units, correlated=bool(matrix), rescaled=np.isfinite(fiducial).any())
+        rescaled = bool(np.isfinite(fiducial).any())
+        require_harmless_remarks(table, units, correlated=bool(matrix), rescaled=rescaled)
 
     if "value" not in table and not forecast:
         advice = "" if bao else " For a survey that has no data yet, set `forecast: true`."

@@ -26,16 +26,19 @@ _PER_CENT = "%|percent"
 _ERRORS = r"(?=.*(err|uncertaint|precision|sigma\b|σ(?!8)))"
 # Prose cannot be applied, so a remark on any of these subjects is refused, unless the table agrees with it.
 _SUBJECTS = {
-    "a unit with h": r"[kmg]pc\W{0,2}/ ?h\b|\bh\W{0,3}-1\W{0,3}[kmg]pc|[kmg]pc\W{0,2}h\W{0,3}-1|\bh\W{0,2}km",
+    "a unit with h": r"little h|[kmg]pc ?/ ?h\b",
     "another unit": r"\b[kg]pc\b(?!\W{0,2}3)|\bgyr\b\W{0,3}-1|/ ?gyr\b",
     "a factor": r"units? of|(?<![a-z])[x×*] ?(10|1e)|(multiplied|divided|scaled) by|\b(log|log10|ln)\b",
     "relative errors": rf"(?<![\d ]) *%|per ?cent|{_ERRORS}.*(%|relative|fractional)",
     "another level of confidence": r"(?<![\d.])([2-5]|two|three)[ -]?(σ(?!8)|sigma\b)|\b9[059](\.\d+)? ?%",
+    "limits, or rows to leave out": r"(upper|lower) (limit|bound)|fwhm|^(flag|use|mask|keep|valid|quality):",
     "variances": r"(?<!cosmic )(?<!sample )\bvariances?\b",
     "a further error": r"\bsys(?!tem\b).*(\d\.\d|\d ?%|(of|[=:]) ?\d)|(±|\+/-) ?\d|\badd.*quadrature",
     "correlations": r"(?<!not )(?<!no )\b(correlat(ed|ions?)\b(?! function)|rho\b|covariance)|\bcorr\b|ρ",
     "a fiducial r_drag": r"\br\W?_?\W?(d|s|drag)?[\W_]*fid|fiducial (sound|r_?(d|s|drag)\b)",
 }
+# Unlike H, and unlike the h of a wavenumber or of a density.
+_LITTLE_H = re.compile(r"(?<![A-Za-z])h(?![a-z]|\(z|\W{0,2}2|\s?/\s?Mpc)")
 _AGREES = re.compile(
     r"units? of (mpc|km/s/mpc|mag)(?![\w/^]| ?/| h\b)|68(\.\d+)? ?%|\b\d{4}\.\d{4,5}\b|^\s*%"
 )
@@ -93,5 +96,5 @@ def require_harmless_remarks(
 
 
 def subject_of(remark: str, subjects: Sequence[str]) -> str | None:
-    text = _AGREES.sub("", _plain(remark[:1000]))
+    text = _AGREES.sub("", _plain(_LITTLE_H.sub("little h", remark[:1000])))
     return next((name for name in subjects if re.search(_SUBJECTS[name], text)), None)

@@ -115,7 +115,7 @@ class _CCLUniverse(Universe):
     def _extra_parameters(self) -> dict[str, Any]:
         """What `extra_args` says of CAMB reaches it too. pyccl's default fluid cannot cross w = −1."""
         arguments, own = self._options.extra_args or {}, self._options.extra_parameters or {}
-        camb = {
+        camb: dict[str, Any] = {
             name: arguments[name] for name in ("dark_energy_model", "halofit_version") if name in arguments
         }
         camb.setdefault("kmax", self._options._k_max)
