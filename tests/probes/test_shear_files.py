@@ -237,7 +237,8 @@ def test_a_covariance_from_simulations(clean, tmp_path):
 
 
 def test_the_rest_of_a_pipeline_is_named(clean, tmp_path):
-    (tmp_path / "a.ini").write_text("[IA]\nmethod = tatt\n[2pt_like]\ndata_sets = xip xim gammat")
+    others = "[pipeline]\nmodules = camb\n    IA\n[fits_nz]\ndata_sets = source\n[IA]\nmethod = tatt\n"
+    (tmp_path / "a.ini").write_text(others + "[2pt_like]\ndo_pm_marg = T\ndata_sets = xip xim gammat")
     statistics, sections = read_options(tmp_path / "a.ini", read_shear(clean)).notes
     assert "gammat" in statistics and "[IA]" in sections
 

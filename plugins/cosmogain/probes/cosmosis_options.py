@@ -58,8 +58,13 @@ def read_options(path: Path, data: ShearData) -> TwoPointOptions:
     def is_applied(key: str) -> bool:
         return key in _APPLIED or bool((match := _CUT.fullmatch(key)) and match[2] in functions)
 
-    found = [name for name, section in sections.items() if any(map(is_applied, section))]
-    if not found and any(map(is_applied, shared)):
+    def is_likelihood(section: Mapping[str, str]) -> bool:
+        """The module that loads n(z) has `data_sets` too."""
+        has_shear = bool({"all", *functions} & set(section.get("data_sets", "").lower().split()))
+        return has_shear or any(is_applied(key) for key in section if key != "data_sets")
+
+    found = [name for name, section in sections.items() if is_likelihood(section)]
+    if not found and is_likelihood(shared):
         found = [name for name in sections if name == "2pt_like"]
     if len(found) != 1:
         raise InputError(
@@ -95,7 +100,8 @@ def read_options(path: Path, data: ShearData) -> TwoPointOptions:
         if unused := [name for name in listed if name not in functions]:
             notes.append(f"Of the statistics in {path.name}, this leaves out {', '.join(unused)}.")
     if rest := [f"[{name}]" for name, keys in sections.items() if keys and name != found[0]]:
-        notes.append(f"Of the sections in {path.name}, this does not follow {', '.join(rest)}.")
+        named = ", ".join(rest[:5]) + (f" or {len(rest) - 5} more" if rest[5:] else "")
+        notes.append(f"Of {path.name}, this follows only [{found[0]}], and not {named}.")
 
     if not re.fullmatch(r"-?[0-9]+", count := section.get("covariance_realizations", "-1")):
         raise InputError(f"{path}: covariance_realizations = {count!r} must be a whole number.")
@@ -131,7 +137,8 @@ def _ranges(
 def _sections(path: Path) -> tuple[dict[str, dict[str, str]], dict[str, str]]:
     """Each section's own keys, and those of [DEFAULT]."""
     with open_text(path) as file:
-        lines = [line.strip() for line in file]
+        # An indented line continues a value only if it is no option itself.
+        lines = [line.strip() if re.search(r"[=\[%]", line) else line.rstrip() for line in file]
     if included := [line for line in lines if line.lower().startswith("%include")]:
         raise InputError(f"{path} has `{included[0]}`. Name the file that holds the cuts themselves.")
     # A file that is written to be included has no heading. As in CosmoSIS, a later line replaces an earlier.
