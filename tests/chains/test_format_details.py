@@ -214,6 +214,25 @@ def test_steps_are_told_from_walkers_in_either_order(tmp_path, steps, walkers, s
     assert load(tmp_path / "run.npy", burn_in=0, names=["a", "b", "c"]).lengths == (steps,) * walkers
 
 
+def test_arrays_as_people_save_them(tmp_path):
+    steps = np.stack([markov(200, seed, dim=2) for seed in range(4)], axis=1)
+    np.savez(tmp_path / "vector.npz", H0=H0, omegam=OMEGAM, bias=steps.reshape(-1, 2))
+    assert load(tmp_path / "vector.npz").names == ("H0", "omegam", "bias_0", "bias_1")
+    ln_p = -(steps**2).sum(axis=2) / 2
+    np.savez(
+        tmp_path / "old.npz",
+        chain=steps.swapaxes(0, 1),
+        lnprob=ln_p,
+        labels=["a", "b"],
+        age=np.sin(steps[..., 0]),
+    )
+    chain = load(tmp_path / "old.npz", burn_in=0)
+    assert (chain.sampled, chain.derived) == (("a", "b"), {"age"})
+    np.testing.assert_allclose(
+        [chain.column("a"), chain.log_posterior], [steps[..., 0].T.ravel(), ln_p.T.ravel()]
+    )
+
+
 def test_what_cannot_be_read_says_why(tmp_path, monkeypatch):
     np.save(tmp_path / "objects.npy", np.array([{"H0": H0}]))
     np.savez(tmp_path / "objects.npz", H0=H0, info=np.array({}))

@@ -1,6 +1,5 @@
 """What the binary formats share: their errors, their parts, and arrays that are not yet columns."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -18,9 +17,10 @@ from cosmogain.chains.table_files import completed, nested_columns
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.common.tables import require_size
+from cosmogain.stats.roles import role_of
 from cosmogain.stats.samples import default_names
 
-_SAMPLES = ("samples", "chain", "chains", "flat_samples", "flatchain", "points")
+_SAMPLES = ("samples", "chain", "chains", "flat_samples", "flatchain", "points", "arr_0")
 
 
 @contextmanager
@@ -101,9 +101,21 @@ def from_arrays(path: Path, format: str, arrays: Mapping[str, Array]) -> Chain:
         columns = {name: matrix[..., index] for index, name in enumerate(names)}
         shape = matrix.shape[:-1]
     else:
-        shape = max(Counter(a.shape for a in numeric.values()).items(), key=lambda s: np.prod(s[0]) * s[1])[0]
+        largest = max(numeric.values(), key=np.size).shape
+        # Vector parameters have further axes.
+        shape = min(
+            (a.shape for a in numeric.values() if a.shape == largest[: a.ndim] and a.size > 50),
+            key=len,
+            default=largest,
+        )
+        vectors = [name for name, a in numeric.items() if a.shape[: len(shape)] == shape]
+        columns = {
+            k: part for name in vectors for k, part in spread(name, numeric.pop(name), len(shape)).items()
+        }
     if len(shape) > 2:
         raise InputError(f"{path}: expected (rows, parameters) or (steps, walkers, parameters).")
+    # emcee's `chain` has the walkers first, and its `get_log_prob` the steps.
+    numeric = {name: a.T if a.shape != shape == a.T.shape else a for name, a in numeric.items()}
     beside = {name: a for name, a in numeric.items() if a.shape == shape and name not in columns}
     aside = [name for name, a in numeric.items() if a.shape != shape]
     # A few numbers are settings, but an array near the chain's size was meant to belong to it.
@@ -120,15 +132,19 @@ def from_arrays(path: Path, format: str, arrays: Mapping[str, Array]) -> Chain:
         by_step = _steps_come_first(next(iter(columns.values())))
         chain = from_walkers(path, format, {name: a.T if by_step else a for name, a in columns.items()})
     notes = (f"Its arrays of other shapes were not used: {', '.join(aside)}.",) if aside else ()
-    return replace(chain, notes=(*chain.notes, *notes))
+    derived = frozenset(chain.columns.keys() & beside.keys()) or None
+    return replace(chain, derived=derived, notes=(*chain.notes, *notes))
 
 
 def _matrix(arrays: Mapping[str, Array]) -> str | None:
     """The array that holds all parameters, if one does."""
+    if named := [name for name in _SAMPLES if name in arrays and arrays[name].ndim > 1]:
+        return named[0]
     largest = max(arrays, key=lambda name: arrays[name].size)
-    named = [name for name in _SAMPLES if name in arrays and arrays[name].ndim > 1]
-    alone = sum(values.shape == arrays[largest].shape for values in arrays.values()) == 1
-    return named[0] if named else largest if alone and arrays[largest].ndim > 1 else None
+    shape = arrays[largest].shape
+    # Beside other parameters, it is one of them, or a vector of them.
+    peers = [name for name, a in arrays.items() if name != largest and a.shape in (shape, shape[:-1])]
+    return largest if len(shape) > 1 and all(map(role_of, peers)) else None
 
 
 def _steps_come_first(values: Array) -> bool:

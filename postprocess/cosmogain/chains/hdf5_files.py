@@ -76,8 +76,9 @@ def _arviz(path: Path, file: Any) -> Chain:
     variables = _variables(posterior)
     arrays: dict[str, Array] = {}
     for name, dataset in variables.items():
-        values, ticks = _by_chain(dataset), dataset.dims[dataset.ndim - 1][0]
-        if values.ndim == 3 and ticks.dtype.kind in "OS":
+        values = _by_chain(dataset)
+        axes = [posterior.get(axis) for axis in _dimensions(dataset) if axis not in ("chain", "draw")]
+        if len(axes) == 1 and (ticks := axes[0]) is not None and ticks.dtype.kind in "OS":
             # The labels of a lone vector are the parameters' names.
             prefix = f"{name}_" if len(variables) > 1 else ""
             arrays |= {prefix + tick: values[..., index] for index, tick in enumerate(ticks.asstr()[()])}
