@@ -12,6 +12,7 @@ from cosmogain.probes.gaussian_probe import GaussianProbe
 from cosmogain.study.forecast import run_forecast
 
 QUICK = ["--draws", "2048", "--mocks", "500"]
+EARLY = ["--parameters", "theta_MC_100,ombh2,omch2"]
 PRIOR_VARIANCE = stored_posterior("wmap9", ["H0"]).density.cov[0, 0]
 
 
@@ -71,11 +72,21 @@ def test_a_curved_prior_gains_less_than_the_gaussian_limit():
     assert result["gaussian_expected_bits"] > 7
 
 
-def test_ranges_free_the_parameters_that_the_prior_lacks():
-    arguments = ["planck2015", "BAO", "--model", "w0wa", *QUICK]
-    with pytest.raises(InputError, match="does not constrain"):
+def test_only_the_early_universe_goes_to_another_model():
+    arguments = [
+        "planck2015",
+        "BAO",
+        "--model",
+        "w0wa",
+        "--param",
+        "w=[-3,-0.3]",
+        "--param",
+        "wa=-3:2",
+        *QUICK,
+    ]
+    with pytest.raises(InputError, match="made with w = -1, and this run has w free"):
         command(*arguments)
-    assert "theory rejects" in command(*arguments, "--param", "w=[-3,-0.3]", "--param", "wa=-3:2")
+    assert "theory rejects" in command(*arguments, *EARLY)
 
 
 @pytest.mark.parametrize(
@@ -87,7 +98,8 @@ def test_ranges_free_the_parameters_that_the_prior_lacks():
         (["H0", "--param", "typo=1"], "typo"),
         (["H0", "--option", "sigma"], "NAME=VALUE"),
         (["H0", "--draws", "99999999"], "number of draws"),
-        (["Posterior", "--option", "source=wmap9"], "Gaussian errors"),
+        (["Posterior", "--option", "source=wmap9"], "already has the primary CMB"),
+        (["H0", "--param", "mnu=0.1"], "this run has mnu = 0.1"),
     ],
 )
 def test_bad_input(arguments, message):
@@ -97,12 +109,12 @@ def test_bad_input(arguments, message):
 
 def test_an_empty_column_of_values_and_no_word_of_noiseless_data(tmp_path):
     (tmp_path / "survey.csv").write_text("z,quantity,value,error\n0,H,,2\n")
-    printed = command("wmap9", tmp_path / "survey.csv", "-p", "mnu=0.1", *QUICK)
-    assert "in lcdm, with mnu=0.1" in printed
+    printed = command("wmap9", tmp_path / "survey.csv", "-p", "mnu=0", *QUICK)
+    assert "in lcdm, with mnu=0" in printed
     assert "expected gain" in printed
     assert "without noise" not in printed
 
 
 def test_a_missing_range_is_asked_for_as_an_option():
     with pytest.raises(InputError, match=r"a range: --param wa=LOW:HIGH$"):
-        command("planck2018", "BAO", "--model", "w0wa", "-p", "w=-2:0")
+        command("planck2018", "BAO", "--model", "w0wa", "-p", "w=-2:0", *EARLY)

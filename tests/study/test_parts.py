@@ -98,15 +98,10 @@ def test_curved_priors_against_random_draws(tmp_path):
     assert [w["lower"], w["median"], w["upper"]] == pytest.approx(expected, abs=0.01)
 
 
-@pytest.mark.parametrize(
-    ("model", "block", "varied"),
-    [("wcdm", {"mnu": 0.1}, ["w"]), ("w0wa", {"wa": {"prior": {"min": -1, "max": 0}}}, ["wa", "w"])],
-)
-def test_a_block_adds_to_a_built_in_model(model, block, varied):
-    study = parse_study(QUICK | {"models": {model: block}})
+def test_a_block_adds_to_a_built_in_model():
+    study = parse_study(QUICK | {"models": {"wcdm": {"offset": 0.1}}})
     target = Targets(study).update(study.models[0], "wmap9")
-    assert target.stored.names[-1] == "w"
-    assert all("prior" in target.info["params"][name] for name in varied)
+    assert target.stored.names[-1] == "w" and target.info["params"]["offset"] == 0.1
 
 
 def test_the_ranking_takes_each_probes_largest_gain():

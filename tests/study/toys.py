@@ -4,6 +4,7 @@ import os
 
 import numpy as np
 from cobaya.likelihood import Likelihood
+from cobaya.theory import Theory
 
 from cosmogain.probes.gaussian import GaussianData
 from cosmogain.probes.gaussian_probe import GaussianProbe
@@ -55,3 +56,20 @@ class Fragile(Linear):
         if params["H0"] > 75:
             raise RuntimeError("out of its depth")
         return super().predict(**params)
+
+
+class Emergent(Theory):
+    """A stranger's theory of H(z), in which dark energy goes as (1 + z)^Delta."""
+
+    params = {"H0": None, "ombh2": None, "omch2": None, "Delta": None}  # noqa: RUF012
+
+    def calculate(self, state, want_derived=True, **params):
+        state["derived"] = {"omegam": (params["ombh2"] + params["omch2"]) / (params["H0"] / 100) ** 2}
+
+    def get_can_provide_params(self):
+        return ["omegam"]
+
+    def get_Hubble(self, z, units="km/s/Mpc"):
+        params, omegam, x = self.current_state["params"], self.get_param("omegam"), 1 + np.asarray(z)
+        rate = params["H0"] * np.sqrt(omegam * x**3 + (1 - omegam) * x ** params["Delta"])
+        return rate / 299_792.458 if units == "1/Mpc" else rate

@@ -8,6 +8,8 @@ from typing import Any
 
 from cobaya.likelihood import Likelihood
 
+from cosmogain.chains import surveys
+from cosmogain.chains.record import plain_data
 from cosmogain.common.errors import InputError
 from cosmogain.common.plugin import StopsClearly, stop
 from cosmogain.data import registry
@@ -37,8 +39,12 @@ class Probe(StopsClearly, Likelihood):
 
     def initialize_with_provider(self, provider: Any) -> None:
         super().initialize_with_provider(provider)
-        for name, other in provider.model.likelihood.items():
-            if other is not self and (shared := self.surveys & getattr(other, "surveys", frozenset())):
+        likelihoods = provider.model.likelihood
+        others = {name: like for name, like in likelihoods.items() if like is not self and name != "one"}
+        options = plain_data(provider.model.info()["likelihood"]) if others else {}
+        mine = surveys.of_likelihood(self.get_name(), self, options[self.get_name()]) if others else ()
+        for name, other in others.items():
+            if shared := surveys.shared(mine, surveys.of_likelihood(name, other, options[name])):
                 raise stop(self.get_name(), f"This and {name} would count {', '.join(sorted(shared))} twice.")
 
     def data_folder(self, name: str) -> Path:

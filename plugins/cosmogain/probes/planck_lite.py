@@ -8,7 +8,7 @@ import numpy as np
 from cobaya.likelihoods.base_classes import PlanckPlikLite
 from scipy.linalg import block_diag
 
-from cosmogain.chains.stored import PRIMARY_CMB
+from cosmogain.chains.surveys import PRIMARY_CMB
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import unknown
 from cosmogain.probes.gaussian import GaussianData

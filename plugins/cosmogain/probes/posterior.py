@@ -7,7 +7,11 @@ from typing import Any
 
 from cobaya.typing import unset_params
 
-from cosmogain.chains.stored import BEYOND_STANDARD, MODELS, built_in_models, is_built_in, stored_posterior
+from cosmogain.chains import physics
+from cosmogain.chains.conversions import theta_arguments
+from cosmogain.chains.fitted_prior import h_squared_power
+from cosmogain.chains.names import EXTENSIONS, canonical
+from cosmogain.chains.stored import is_built_in, stored_posterior
 from cosmogain.common.errors import InputError
 from cosmogain.common.plugin import stop
 from cosmogain.probes.base import Probe
@@ -18,7 +22,6 @@ _DROPPED: dict[str, tuple[str, Callable[[float], float]]] = {
     "logA": ("As", lambda amplitude: math.log(1e10 * amplitude)),
     "theta_MC_100": ("cosmomc_theta", lambda theta: 100 * theta),
 }
-_BACKGROUND = {"omk": 0.0, "w": -1.0, "wa": 0.0, "mnu": 0.06}
 
 
 class Posterior(Probe):
@@ -38,7 +41,7 @@ class Posterior(Probe):
         """The neutrinos and the running are those of the earlier analysis, not the theory's defaults."""
         with suppress(InputError):  # `initialize` reports it
             fixed = stored_posterior(str(input_options.get("source", cls.source))).fixed
-            if carried := {name: fixed[name] for name in ("mnu", *BEYOND_STANDARD) if name in fixed}:
+            if carried := {n: x for n, x in fixed.items() if n in physics.STANDARD and n not in EXTENSIONS}:
                 defaults["params"] = carried
         return defaults
 
@@ -72,39 +75,37 @@ class Posterior(Probe):
 
     def initialize_with_provider(self, provider: Any) -> None:
         super().initialize_with_provider(provider)
+        run, names = physics.of_run(provider.model.info()), self._stored.names
+        try:
+            notes = self._stored.require_valid_in(run, "set `model: {}`")
+        except InputError as error:
+            raise stop(self.get_name(), error) from None
+        for note in notes:
+            self.mpi_info("%s", note)
+        self.approximation = " ".join([self._stored.approximation, *notes])
         parameterization = provider.model.parameterization
-        inputs, constants = parameterization.input_params(), parameterization.constant_params()
-        names, in_theta = self._stored.names, "cosmomc_theta" in inputs or "thetastar" in inputs
-        # Along a geometric degeneracy ∂θ/∂H0 changes several times over, so the density must follow the run.
+        inputs, sampled = parameterization.input_params(), list(parameterization.sampled_params())
+        # The density must be one in the run's variables. Along a geometric degeneracy, ∂θ/∂H0 changes
+        # several times over.
+        in_theta = "cosmomc_theta" in inputs or "thetastar" in inputs
         self._slope_power = ("theta_MC_100" in names and "H0" in inputs) - ("H0" in names and in_theta)
-        for name in MODELS[self.model]:
-            if name in names and (name not in inputs or name in constants):
-                raise stop(
-                    self.get_name(),
-                    f"{self.source} in {self.model} varies {name}, which this run does not. "
-                    f"Sample {name}, or leave `model` out.",
-                )
-        for name, value in self._stored.fixed.items():
-            if name in inputs and not math.isclose(constants.get(name, math.nan), value, abs_tol=1e-9):
-                raise stop(
-                    self.get_name(),
-                    f"{self.source} was made with {name} = {value:g}, and is wrong for a run with any other. "
-                    f"Fix {name} to that, or {self._remedy(name)}.",
-                )
-
-    def _remedy(self, name: str) -> str:
-        for model in built_in_models(self.source) if is_built_in(self.source) else ():
-            if name in MODELS[model] and self.model == "lcdm":
-                return f"set `model: {model}`"
-        return "set `source` to a chain of this run's model"
+        self._h_power = 2 * h_squared_power(names, sampled) if "H0" in names else 0
+        self._constants = {name: value for name, value in run.items() if isinstance(value, float)}
+        self._usual = {
+            n: canonical(n)
+            for n in inputs
+            if canonical(n) in (*EXTENSIONS, "mnu", "ombh2", "omch2") or n == "H0"
+        }
 
     def logp(self, **params: float) -> float:
-        point = [params[name] if name in params else self._value(name) for name in self._stored.names]
-        log_pdf = float(self._density.log_pdf(point))
-        if self._slope_power and log_pdf > -math.inf:
-            run = {**self.provider.params, **dict(zip(self._stored.names, point, strict=True))}
-            rest = (run.get(name, default) for name, default in _BACKGROUND.items())
-            log_pdf += self._slope_power * math.log(theta_slope(run["H0"], run["ombh2"], run["omch2"], *rest))
+        point = {name: params[name] if name in params else self._value(name) for name in self._stored.names}
+        log_pdf = float(self._density.log_pdf([*point.values()]))
+        if log_pdf > -math.inf and self._h_power:
+            log_pdf += self._h_power * math.log(point["H0"] / 100)
+        if log_pdf > -math.inf and self._slope_power:
+            run = self._constants | {self._usual[name]: self.provider.params[name] for name in self._usual}
+            if arguments := theta_arguments(run | point):
+                log_pdf += self._slope_power * math.log(theta_slope(*arguments[0]))
         return log_pdf
 
     def _value(self, name: str) -> float:

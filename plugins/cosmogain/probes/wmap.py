@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cosmogain.chains.stored import PRIMARY_CMB
+from cosmogain.chains.surveys import PRIMARY_CMB
 from cosmogain.common.arrays import Array
 from cosmogain.probes.base import Probe
 

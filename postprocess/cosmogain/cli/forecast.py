@@ -20,6 +20,10 @@ def forecast(
         str, Argument(help="The future data: a table of z, quantity and error, or a probe such as BAO.")
     ],
     model: Annotated[str, Option(metavar="NAME", help="lcdm, olcdm, wcdm or w0wa.")] = "lcdm",
+    parameters: Annotated[
+        str | None,
+        Option(metavar="A,B", help="The parameters of PRIOR to keep. The others are marginalised."),
+    ] = None,
     covariance: Annotated[
         str | None, Option(metavar="FILE", help="The covariance of the table's rows, in place of errors.")
     ] = None,
@@ -44,6 +48,7 @@ def forecast(
         prior,
         probe if is_file else full_name(probe) or probe,
         model=model,
+        parameters=parameters.replace(",", " ").split() if parameters else None,
         options=options,
         params=parse_params(param),
         theory=theory,

@@ -1,7 +1,7 @@
 """A study's only contact with probes and theories: a cobaya model."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from copy import deepcopy
 from pathlib import Path
@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cosmogain.chains import surveys
 from cosmogain.chains.names import LABELS
+from cosmogain.chains.physics import STANDARD
 from cosmogain.chains.record import plain_data
 from cosmogain.common.arrays import Array
 from cosmogain.common.dependencies import Dependencies
@@ -80,7 +82,12 @@ class Evaluator:
         self.residual_approximations = _sentences(parts, "residual_approximation")
         self.files: list[Path] = [path for like in self._likelihoods for path in getattr(like, "files", ())]
         self.bibtex = "\n".join(part.get_bibtex() or "" for part in parts)
-        self.surveys = frozenset().union(*(getattr(like, "surveys", ()) for like in self._likelihoods))
+        options = self.settings["likelihood"]
+        self.surveys = frozenset().union(
+            *(surveys.of_likelihood(n, model.likelihood[n], options[n]) for n in self.likelihoods)
+        )
+        self.mocks = [n for n in self.likelihoods if getattr(model.likelihood[n], "mock", None) is True]
+        """The likelihoods whose data are mocks at no stated parameters."""
         self.needs_power = any(
             request.name in ("Pk_grid", "Pk_interpolator", "sigma8", "sigma8_z", "fsigma8", "Cl")
             for requests in model.requested().values()
@@ -101,6 +108,25 @@ class Evaluator:
                 self._model.add_requirements(dict.fromkeys(added))
             self._added += added
             self.derived += tuple(added)
+
+    def mocks_at(self, centre: Mapping[str, float]) -> dict[str, dict[str, float]]:
+        """The option `mock` that puts each of `mocks` at these parameters.
+
+        The others are at their values in flat ΛCDM, or else in the middle of their priors.
+        """
+        point = {name: prior.median() for name, prior in self.priors.items()}
+        point |= {n: x for n, x in STANDARD.items() if n in point and self.priors[n].pdf(x) > 0} | dict(
+            centre
+        )
+        inputs = self._model.parameterization.to_input([point[name] for name in self.names])
+        theories = self._model.theory.values()
+        taken = {name for theory in theories for name in theory.input_params}
+        computed = {name for theory in theories for name in theory.get_can_provide_params()} - {"rdrag"}
+        truths = {}
+        for name in self.mocks:
+            own = {p for p in self._model.likelihood[name].input_params if p in centre or p == "rdrag"}
+            truths[name] = {p: float(inputs[p]) for p in sorted(taken | (own - computed))}
+        return truths
 
     def log_cuts(self, points: Array) -> Array:
         """The sum of the `prior` block alone."""

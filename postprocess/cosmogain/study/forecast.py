@@ -1,7 +1,7 @@
 """What a probe is expected to add to a prior, from its errors alone."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike, fspath
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from cosmogain.chains import surveys
 from cosmogain.chains.names import COSMOLOGICAL
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
@@ -18,10 +19,12 @@ from cosmogain.stats.fences import cut_prior
 from cosmogain.stats.forecast_nuisance import marginalised
 from cosmogain.stats.mock_gains import check_count
 from cosmogain.study.evaluator import Evaluator, independent_models
+from cosmogain.study.planning import usable
+from cosmogain.study.sampling import Models
 from cosmogain.study.space import Space
 from cosmogain.study.spec import Block, Study
 from cosmogain.study.study_file import parse_study
-from cosmogain.study.targets import Target, Targets
+from cosmogain.study.targets import MissingRangeError, Target, Targets
 
 _DRAWS = range(1024, 262_145)
 _FIRST_DRAWS, _NUISANCE_DRAWS = 64, 512
@@ -34,6 +37,7 @@ def run_forecast(
     probe: str | PathLike[str] | type,
     *,
     model: str = "lcdm",
+    parameters: Sequence[str] | None = None,
     options: Mapping[str, Any] | None = None,
     params: Block | None = None,
     theory: str | Block | None = None,
@@ -44,7 +48,8 @@ def run_forecast(
     """The gain that `probe` is expected to add to `prior`, which is a built-in name or a chain.
 
     `probe` is a table's file, or a likelihood with Gaussian errors and these `options`; its measured values
-    play no part. `params` and `theory` are cobaya's blocks.
+    play no part. `parameters` are those of the prior to keep, by default all.
+    `params` and `theory` are cobaya's blocks.
     """
     check_count(n_mocks)
     if n_draws not in _DRAWS:
@@ -53,20 +58,31 @@ def run_forecast(
     study = parse_study(
         {
             "models": model,
-            "priors": fspath(prior),
+            "priors": {
+                fspath(prior): {
+                    "parameters": parameters
+                    if parameters is None or isinstance(parameters, str)
+                    else [*parameters]
+                }
+            },
             "probes": {_PROBE: likelihood},
             "theory": theory,
             "seed": seed,
         }
     )
-    target = _target(study, fspath(prior), params or {})
     with independent_models():
-        evaluator = Evaluator(target.info)
+        target = _target(study, fspath(prior), params or {}, models := Models())
+        evaluator = models.evaluator(target)
         if unused := [name for name in params or () if name in evaluator.unused]:
             raise InputError(f"Neither the probe nor the theory has a parameter {unused[0]!r}.")
         notes = [*target.notes, *evaluator.approximations, *evaluator.residual_approximations]
-        if target.stored and (shared := target.stored.surveys & evaluator.surveys):
-            notes.append(f"The prior already has {', '.join(sorted(shared))}. The probe counts as new data.")
+        assert target.stored is not None
+        planned = surveys.as_mock(evaluator.surveys) | evaluator.surveys
+        if shared := surveys.shared(target.stored.surveys, planned):
+            raise InputError(
+                f"The prior already has {', '.join(sorted(shared))}, which the probe would count twice. "
+                "For new data with the errors of a real survey, give the probe the option mock=true."
+            )
         try:
             # Sobol sequences come in powers of two.
             result = _forecast(target, evaluator, 2 ** math.ceil(math.log2(n_draws)), n_mocks, seed, notes)
@@ -86,17 +102,12 @@ def _likelihood(probe: str | PathLike[str] | type) -> Block:
     return {"class": name if "." in name else f"cosmogain.probes.{name}"}
 
 
-def _target(study: Study, prior: str, params: Block) -> Target:
+def _target(study: Study, prior: str, params: Block, models: Models) -> Target:
     model = replace(study.models[0], params=params)
     try:
-        return Targets(study).update(model, prior, [_PROBE])
-    except InputError as error:
-        # The advice on a missing range shows a study file, which a forecast does not have.
-        refusal, advises, _ = str(error).partition(" a range: ")
-        if not advises:
-            raise
-        ranges = (f"--param {name}=LOW:HIGH" for name in model.frees if name not in params)
-        raise InputError(f"{refusal.replace('study', 'forecast')} a range: {' '.join(ranges)}") from None
+        return usable(lambda targets: (targets.update(model, prior, [_PROBE]),), Targets(study), models)[0]
+    except MissingRangeError as error:
+        raise InputError(f"{error.problem} Give it a range: --param {error.name}=LOW:HIGH") from None
 
 
 def _forecast(

@@ -9,7 +9,6 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from cosmogain.chains.stored import BEYOND_STANDARD
 from cosmogain.common.dependencies import installation
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.common.files import checksum, to_json, write_text
@@ -109,22 +108,20 @@ def _inputs(evaluators: Mapping[Target, Evaluator]) -> set[Path]:
 
 
 def _prepared_rows(study: Study, models: Models) -> list[Row]:
-    """Every model is built before anything is computed, so that bad input stops the study at once."""
+    """Every model is built before anything is computed, so that bad input shows at once."""
     rows = plan_rows(study, models)
     evaluators = {target: models.evaluator(target) for row in rows for target in row.targets}
-    for target, evaluator in evaluators.items():
-        if target.info["theory"] and (ignored := evaluator.unused & {*BEYOND_STANDARD, "YHe"}):
-            raise InputError(f"{target} has {', '.join(sorted(ignored))}, which needs `theory: camb`.")
     for part in study.parts.values() or [study]:
         for model in part.models:
             written = {*model.params, *(part.box.params if part.box else ())}
-            idle = (
+            idle = [
                 evaluator.unused for target, evaluator in evaluators.items() if target.model == model.name
-            )
-            if unused := ", ".join(sorted(written.intersection(*idle))):
+            ]
+            complete = not any(row.error for row in rows if row.labels["model"] == model.name)
+            if idle and complete and (unused := ", ".join(sorted(written.intersection(*idle)))):
                 raise InputError(f"In the model {model.name}, nothing uses {unused}. Is it misspelt?")
     for row in rows:
-        if row.table == "updates":
+        if row.table == "updates" and row.targets:
             before, after = (evaluators[target] for target in row.targets)
             for name in set(study.marginalise).difference(before.names):
                 raise unknown("parameter to `marginalise`", name, before.names)

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp, ndtr
 
+from cosmogain.chains.fitted_prior import FittedPrior
 from cosmogain.chains.stored import StoredPosterior
 from cosmogain.common.arrays import Array
-from cosmogain.stats import Density, Samples, fit_density
+from cosmogain.stats import Density, Samples
 from cosmogain.stats.folds import subset
 from cosmogain.stats.normal import Normal
 from cosmogain.study.draws import REPLICATES, Draws, normalised
@@ -162,11 +163,11 @@ def _refitted(run: Sampled, stored: StoredPosterior) -> Iterator[Array]:
 
 
 @lru_cache(maxsize=16)
-def _refits(stored: StoredPosterior) -> list[Density]:
+def _refits(stored: StoredPosterior) -> list[Density | FittedPrior]:
     """Densities fitted without each quarter of the chain in turn."""
     chain = stored.known
     assert isinstance(chain, Samples)
     rows = np.arange(len(chain))
     # Independent draws may be sorted, and correlated ones must leave in runs.
     quarter = rows % _REFITS if chain.lengths is None else rows * _REFITS // len(chain)
-    return [fit_density(subset(chain, quarter != left_out)) for left_out in range(_REFITS)]
+    return [stored.fit(subset(chain, quarter != left_out)) for left_out in range(_REFITS)]

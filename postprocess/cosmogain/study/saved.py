@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cosmogain.chains.chain import OPEN, Chain
+from cosmogain.chains.conversions import theta_arguments
 from cosmogain.chains.getdist_files import write_recorded
 from cosmogain.chains.loading import in_usual_units
+from cosmogain.chains.physics import POSTERIOR
 from cosmogain.chains.record import Record, with_record
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
@@ -20,7 +22,6 @@ from cosmogain.study.sampled import Sampled, ln_evidence, ln_prior_fraction
 from cosmogain.study.targets import Target
 
 _MOST_OUTSIDE = 0.01
-_THETA_ARGUMENTS = {"H0": None, "ombh2": None, "omch2": None, "omk": 0.0, "w": -1.0, "wa": 0.0, "mnu": 0.06}
 
 
 class ChainOf(NamedTuple):
@@ -104,7 +105,7 @@ def _rows_and_record(run: Sampled, prior: Sampled, box: Sampled | None = None) -
             bounds |= {name: box.bounds(name) for name in box.evaluator.names}
         assert target.prior is not None
         terms, surveys = {target.prior: log_like, **terms}, surveys | stored.surveys
-        entry = {"class": "cosmogain.probes.Posterior", "source": stored.source}
+        entry = {"class": POSTERIOR, "source": stored.source}
         settings["likelihood"] = {target.prior: entry, **settings["likelihood"]}
     kept = weights > 0
     total = sum(terms.values(), np.zeros(len(weights)))[kept]
@@ -130,16 +131,14 @@ def _to_variables_of(box: Sampled, prior: Sampled, columns: dict[str, Array]) ->
     ours, theirs = set(prior.evaluator.names), set(box.evaluator.names)
     if ours == theirs:
         return 0.0
-    known = {**_THETA_ARGUMENTS, **prior.evaluator.fixed, **columns}
-    arguments = [known[name] for name in _THETA_ARGUMENTS]
-    if ours ^ theirs != {"H0", "theta_MC_100"} or any(values is None for values in arguments):
+    points = theta_arguments({**prior.evaluator.fixed, **columns})
+    if ours ^ theirs != {"H0", "theta_MC_100"} or points is None:
         raise InputError(
             f"The prior {prior.target.prior} varies {', '.join(prior.evaluator.names)}, "
             f"but the box varies {', '.join(box.evaluator.names)}."
         )
     from cosmogain.theory.theta_prior import theta, theta_slope
 
-    points = np.column_stack(np.broadcast_arrays(*arguments)).tolist()
     angles, slopes = np.array([(theta(*point), theta_slope(*point)) for point in points]).T
     columns.setdefault("theta_MC_100", angles)
     return np.asarray(np.log(slopes) * (1 if "H0" in theirs else -1))

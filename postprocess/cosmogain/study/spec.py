@@ -26,11 +26,20 @@ class Box:
 
 
 @dataclass(frozen=True)
+class Source:
+    """Where a prior comes from."""
+
+    path: str | Mapping[str, str]
+    """A built-in name or a chain, or one for each model."""
+    parameters: tuple[str, ...] | None = None
+    """The others are marginalised."""
+
+
+@dataclass(frozen=True)
 class Study:
     name: str
     models: tuple[Model, ...]
-    priors: Mapping[str, str | Mapping[str, str]]
-    """For each name, a source, or a source for each model."""
+    priors: Mapping[str, Source]
     updated: tuple[str, ...]
     """The priors that meet the probes. A part knows the others too."""
     probes: Mapping[str, Block]
@@ -63,3 +72,7 @@ class Study:
 def is_constant(param: Any) -> bool:
     """Whether an entry of a `params` block is a plain number."""
     return isinstance(param.get("value") if isinstance(param, Mapping) else param, int | float)
+
+
+def is_derived(param: Any) -> bool:
+    return param is None or (isinstance(param, Mapping) and not param.keys() & {"prior", "value"})

@@ -10,7 +10,7 @@ from cosmogain.chains.names import EXTENSIONS, MODEL_PARAMETERS
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.common.tables import open_text
 from cosmogain.data import load_figures
-from cosmogain.study.spec import Block, Box, Model, Study, is_constant
+from cosmogain.study.spec import Block, Box, Model, Source, Study, is_constant
 
 MOST_POSTERIORS = 2000
 _PART_KEYS = ("models", "priors", "probes", "replacements", "extensions", "box", "pairs")
@@ -167,12 +167,15 @@ def _model(name: str, params: Any) -> Model:
     return Model(name.lower() if params is None else name, tuple(frees), block)
 
 
-def _sources(name: str, source: Any) -> str | Mapping[str, str]:
-    if source is None or isinstance(source, str):
-        return source or name
-    if not isinstance(source, Mapping) or not all(isinstance(path, str) for path in source.values()):
+def _sources(name: str, entry: Any) -> Source:
+    path, parameters = entry, None
+    if isinstance(entry, Mapping) and entry.keys() & {"source", "parameters"}:
+        _require_keys(entry, ("source", "parameters"), "")
+        path, parameters = entry.get("source"), (*_named(entry, "parameters", []),) or None
+    paths = path.values() if isinstance(path, Mapping) else [path or name]
+    if not all(isinstance(each, str) for each in paths):
         raise InputError(f"The prior {name!r} must be a name or a path, or one for each model.")
-    return source
+    return Source(path or name, parameters)
 
 
 def _probe(name: str, options: Any) -> Block:

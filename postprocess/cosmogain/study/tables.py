@@ -41,7 +41,8 @@ def compute_tables(
     tables: Tables = {table: [] for table in (*HEADLINES, "not_paired")}
     for row in rows:
         parts = [done[step, row.targets] for step in row.steps]
-        if failure := next((part for part in parts if isinstance(part, Failure)), None):
+        refused = Failure(row.error) if row.error else None
+        if failure := next((part for part in parts if isinstance(part, Failure)), refused):
             tables[row.table].append(row.labels | {HEADLINES[row.table]: None, "error": failure.message})
             continue
         found: dict[str, Any] = dict(row.labels)

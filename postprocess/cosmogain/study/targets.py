@@ -3,15 +3,18 @@
 import json
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from cosmogain.chains.names import EXTENSIONS
-from cosmogain.chains.stored import MODELS, StoredPosterior, stored_posterior
+from cosmogain.chains import physics
+from cosmogain.chains.names import EXTENSIONS, canonical
+from cosmogain.chains.stored import MODELS, StoredPosterior, built_in_models, is_built_in, stored_posterior
 from cosmogain.common.errors import InputError
-from cosmogain.study.spec import Block, Model, Study, is_constant
+from cosmogain.study.completion import with_theory_inputs
+from cosmogain.study.spec import Block, Model, Study, is_constant, is_derived
 
+BUILT_IN_MODEL = "use the model {} with no range of your own, for which it is built in"
 # People sample the first of each; theories take the second.
 _CONVERSIONS = {
     "logA": ("As", "lambda logA: 1e-10 * np.exp(logA)"),
@@ -30,7 +33,7 @@ class Target:
     probes: tuple[str, ...]
     stored: StoredPosterior | None
     info: Block
-    notes: tuple[str, ...] = ()
+    notes: list[str] = field(default_factory=list)
 
     @cached_property
     def model_key(self) -> str:
@@ -40,12 +43,22 @@ class Target:
         return f"{' + '.join([self.prior or 'the box', *self.probes])} in {self.model}"
 
 
+class MissingRangeError(InputError):
+    """A model frees `name`, and neither it nor the prior says within what range."""
+
+    def __init__(self, problem: str, name: str) -> None:
+        super().__init__(f"{problem} Give the model a range: {name}: {{prior: {{min: …, max: …}}}}.")
+        self.problem, self.name = problem, name
+
+
 class Targets:
     """Makes each distinct target of a study once."""
 
     def __init__(self, study: Study) -> None:
         self._study = study
-        self._stored: dict[tuple[str, str], StoredPosterior] = {}
+        self._stored: dict[tuple[object, ...], StoredPosterior] = {}
+        self._needs_theory = False
+        self._mocks: Block = {}
         self._made: dict[tuple[object, ...], Target] = {}
 
     def of_part(self, part: Study) -> "Targets":
@@ -54,29 +67,42 @@ class Targets:
         view._study = part
         return view
 
+    def with_theory(self) -> "Targets":
+        """Its targets have a theory, whichever parameters their priors are in."""
+        view = copy(self)
+        view._needs_theory = True
+        return view
+
+    def with_mocks(self, truths: Block) -> "Targets":
+        """In its targets, each of these likelihoods has mock data at those parameters."""
+        view = copy(self)
+        view._mocks = truths
+        return view
+
     def update(self, model: Model, prior: str, probes: Sequence[str] = ()) -> Target:
         stored = self._stored_posterior(model, prior)
         for name in EXTENSIONS:
             if name in stored.names and name not in model.frees:
                 raise InputError(f"The prior {prior} varies {name}, which the model {model.name} does not.")
-            if name in model.frees and name not in (*stored.names, *model.params):
-                raise InputError(
-                    f"The prior {prior} does not constrain {name}, which the model {model.name} frees. Use a "
-                    f"chain of that model, or give the model a range: {name}: {{prior: {{min: …, max: …}}}}."
-                )
-        notes = [stored.approximation]
-        for name, param in model.params.items():
-            if name in stored.names:
+        if unranged := [name for name in model.frees if name not in (*stored.names, *model.params)]:
+            stored.require_valid_in({**(stored.model or {}), **dict.fromkeys(model.frees)}, BUILT_IN_MODEL)
+            problem = (
+                f"The prior {prior} does not constrain {unranged[0]}, which the model {model.name} frees."
+            )
+            raise MissingRangeError(problem, unranged[0])
+        for name in model.params:
+            if name in stored.names or (
+                canonical(name) in stored.names and not _is_formula(model.params[name])
+            ):
                 raise InputError(
                     f"The model {model.name} sets {name}, which the prior {prior} varies. "
                     "To constrain it further, add a probe."
                 )
-            if name in stored.fixed and param != stored.fixed[name]:
-                notes.append(
-                    f"{prior} assumed {name} = {stored.fixed[name]:g}, and is taken not to depend on it."
-                )
-        params = {**stored.fixed, **model.params, **dict.fromkeys(stored.names, _UNBOUNDED)}
-        return self._target(model, prior, probes, stored, {"params": params}, notes=notes)
+        extra = (name for options in self._study.theory.values() for name in options.get("extra_args") or ())
+        written = {*map(canonical, (*model.params, *extra))}
+        carried = {name: value for name, value in stored.fixed.items() if name not in written}
+        params = {**carried, **model.params, **dict.fromkeys(stored.names, _UNBOUNDED)}
+        return self._target(model, prior, probes, stored, {"params": params})
 
     def in_box(self, model: Model, probes: Sequence[str] = (), *, beside: str | None = None) -> Target:
         """With `beside`, the box holds fixed what that prior's analysis held fixed."""
@@ -98,7 +124,7 @@ class Targets:
         return self._target(model, None, probes, None, {"params": params, "prior": box.prior})
 
     def _source(self, model: Model, prior: str) -> str:
-        source = self._study.priors[prior]
+        source = self._study.priors[prior].path
         if isinstance(source, str):
             return source
         if model.name not in source:
@@ -109,9 +135,11 @@ class Targets:
         source = self._source(model, prior)
         # A built-in prior supplies those parameters to which the model gives no range of its own.
         supplied = tuple(name for name in model.frees if name not in model.params)
-        key = source, next((name for name in MODELS if MODELS[name] == supplied), model.name.lower())
+        known = built_in_models(source) if is_built_in(source) else ()
+        chosen = next((name for name in known if MODELS[name] == supplied), "lcdm")
+        key = source, self._study.priors[prior].parameters, chosen
         if key not in self._stored:
-            self._stored[key] = stored_posterior(source, model=key[1])
+            self._stored[key] = stored_posterior(*key)
         return self._stored[key]
 
     def _target(
@@ -121,9 +149,11 @@ class Targets:
         probes: Sequence[str],
         stored: StoredPosterior | None,
         blocks: dict[str, Any],
-        notes: Sequence[str] = (),
     ) -> Target:
-        params = blocks["params"]
+        params, codes = blocks["params"], self._study.theory
+        if self._needs_theory or any(physics.is_known_code(*code) for code in codes.items()):
+            takes_anything = any(options.get("class", name) == "camb" for name, options in codes.items())
+            params = with_theory_inputs(params, drop=takes_anything)
         default_theory: Block = {"cosmogain.theory.Fast": {}} if "omch2" in params else {}
         if default_theory:
             params.setdefault("omegam", {"derived": True})
@@ -135,22 +165,25 @@ class Targets:
             theory[name] = {**options, "extra_args": arguments} if arguments else options
         for sampled, (taken, formula) in _CONVERSIONS.items() if theory else ():
             param = params.get(sampled)
-            if param is not None and taken not in params and not _is_derived(param):
+            if param is not None and taken not in params and not is_derived(param):
                 params[sampled] = {**(param if isinstance(param, dict) else {"value": param}), "drop": True}
                 params[taken] = {"value": formula, "derived": False}
         # cobaya's `one` takes the parameters that these probes have no use for.
         chosen = (item for probe in probes for item in self._study.probes[probe].items())
-        likelihood: Block = dict(chosen) | {"one": {}}
+        likelihood = {
+            name: {**options, "mock": self._mocks[name]} if name in self._mocks else options
+            for name, options in chosen
+        } | {"one": {}}
         target = Target(
             model.name,
             prior,
             tuple(probes),
             stored,
-            {**blocks, "theory": theory, "likelihood": likelihood},
-            tuple(notes),
+            {**blocks, "params": params, "theory": theory, "likelihood": likelihood},
+            [stored.approximation] if stored else [],
         )
         return self._made.setdefault((model.name, prior, stored, target.model_key), target)
 
 
-def _is_derived(param: Any) -> bool:
-    return isinstance(param, dict) and not param.keys() & {"prior", "value"}
+def _is_formula(param: Any) -> bool:
+    return isinstance(param.get("value") if isinstance(param, dict) else param, str)
