@@ -208,6 +208,12 @@ def test_a_saved_chain_knows_its_data(tmp_path, with_desi):
         )
 
 
+def test_a_bare_table_of_samples_does_not_update_itself(tmp_path):
+    chain = table(tmp_path / "old.csv", **lcdm_draws(300))
+    (row,) = plan(priors={"old": chain}, probes={"again": {"class": POSTERIOR, "source": chain}})
+    assert row.table == "not_paired"
+
+
 def test_a_chain_of_format_1_knows_its_data_from_its_study(tmp_path):
     draws = lcdm_draws(300)
     write_getdist(

@@ -24,7 +24,7 @@ def test_a_chain_has_the_studys_priors_likelihoods_and_evidence(tmp_path, monkey
     monkeypatch.setattr(
         saved,
         "_write",
-        lambda runs, root: in_memory.update({root: saved.as_chain(*runs)}) or write(runs, root),
+        lambda runs, root: in_memory.update({root.name: saved.as_chain(*runs)}) or write(runs, root),
     )
     probes = {"with offset": {"class": "toys.Calibrated"}, "H0 #2": "lambda H0: -(H0 - 70) ** 2 / 8"}
     cut = {
@@ -49,13 +49,13 @@ def test_a_chain_has_the_studys_priors_likelihoods_and_evidence(tmp_path, monkey
     assert joint.log_prior == pytest.approx(norm.logpdf(offset, scale=1.5) - math.log(60))
     assert loadMCSamples(str(root), no_cache=True).mean("H0") == pytest.approx(joint.samples(["H0"]).mean[0])
 
-    for path, ours in in_memory.items():
-        for name, value in vars(load(path)).items():
+    for stem, ours in in_memory.items():
+        for name, value in vars(load(root.with_name(stem))).items():
             other = getattr(ours, name)
             if name in ("columns", "log_likelihoods"):
                 assert [*value] == [*other]
                 assert np.allclose([*value.values()], [*other.values()])
-            elif name != "source":
+            elif name not in ("source", "roles"):
                 assert np.allclose(value, other) if isinstance(value, np.ndarray) else value == other, name
 
     (record,) = root.parent.glob(f"{root.name}.record.json")

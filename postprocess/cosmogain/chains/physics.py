@@ -148,7 +148,7 @@ def require_same_model(
         why += " A CMB posterior cut down to the `parameters` theta_MC_100, ombh2 and omch2 would hold."
     raise InputError(
         f"{source} was made with {_state(name, assumed)}, and this run has {_state(name, run)}. {why} "
-        f"Keep {name} as it was, or {advice}."
+        f"Keep the model as it was, or {advice}."
     )
 
 

@@ -34,7 +34,7 @@ _LCDM_PARAMETERS = ("H0", "ombh2", "omch2", "logA", "ns", "tau")
 _BACKGROUND = 4
 _DRAWS, _DRAWS_FOR_MOMENTS = 50_000, 4096
 _THETA = "theta_MC_100"
-_CARRIED = ("H0", "ombh2", "omch2", "omegam", "omegab", _THETA, "logA", "As", "sigma8", "ns", "tau")
+_CARRIED = ("H0", "ombh2", "omch2", "omegam", "omegab", _THETA, "logA", "ns", "tau")
 
 
 @dataclass(frozen=True, eq=False)
@@ -235,7 +235,7 @@ def _from_chain(read: Chain, parameters: Sequence[str] | None) -> StoredPosterio
         f"{chain.source} is approximated by a density fitted to its samples.",
         samples,
         _files(chain),
-        surveys=surveys.of_chain(read),
+        surveys=surveys.of_prior(read),
         source=chain.source,
         model=model if is_cosmological else None,
         support=Support.of(chain, sampled, names),

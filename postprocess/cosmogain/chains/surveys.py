@@ -22,10 +22,10 @@ from cosmogain.data import load_figures
 # WMAP and Planck saw the same sky, so no two of their likelihoods or posteriors are independent.
 PRIMARY_CMB = frozenset({"the primary CMB"})
 _OURS, _PART, _MOCK, _OTHER = "cosmogain.probes.", "part of ", "mock data of ", "the likelihood "
-# The first pattern that a name matches gives its surveys.
+_CHAIN = "the chain with checksum "
 _BY_NAME = {
     r"planck.*lensing|^lensing$": ["Planck lensing"],
-    r"planck|plik|camspec|wmap|^(lowl|lowe|simall|lowteb)$": [*PRIMARY_CMB],
+    r"planck(?!.*(lensing|sz|cluster|cib|isw))|plik|camspec|wmap|^(lowl|lowe|simall|lowteb)$": [*PRIMARY_CMB],
     r"(^|[._])desi(?![a-z])": ["DESI"],
     r"sixdf|6df": ["6dFGS"],
     r"mgs": ["SDSS MGS"],
@@ -62,7 +62,8 @@ def late(surveys: Iterable[str]) -> frozenset[str]:
     return frozenset(
         name
         for name in names
-        if probe_of(name) != "CMB" and (probe_of(name.partition(" (")[0]) or not name.startswith(_OTHER))
+        if probe_of(name) != "CMB"
+        and (probe_of(name.partition(" (")[0]) or not name.startswith((_OTHER, _CHAIN)))
     )
 
 
@@ -97,6 +98,12 @@ def of_chain(chain: Chain, generation: int = 0) -> frozenset[str]:
     )
 
 
+def of_prior(chain: Chain, generation: int = 0) -> frozenset[str]:
+    """Of a chain that is used as a prior. If it names none of its data, its own rows stand for them."""
+    rows = chain.columns[chain.sampled[0]].tobytes()
+    return of_chain(chain, generation) or frozenset({_CHAIN + hashlib.sha256(rows).hexdigest()[:12]})
+
+
 def _described(name: str, options: Mapping[str, Any], chain: Chain, generation: int) -> frozenset[str]:
     """What `of_likelihood` would give, from a run's input."""
     kind, mock = _class(name, options), options.get("mock") or options.get("forecast")
@@ -106,7 +113,7 @@ def _described(name: str, options: Mapping[str, Any], chain: Chain, generation: 
             return of_built_in(source)
         for path in _places(source, chain) if generation < _MOST_GENERATIONS else ():
             with suppress(InputError):
-                return of_chain(load(path), generation + 1)
+                return of_prior(load(path), generation + 1)
         return frozenset()
     short = kind.removeprefix(_OURS)
     found = _by_name(kind) if kind.startswith(_OURS) else _of_stranger(name, options)
@@ -143,7 +150,7 @@ def _class(name: str, options: Mapping[str, Any]) -> str:
 
 
 def _by_name(name: str) -> set[str]:
-    return next(({*found} for words, found in _BY_NAME.items() if re.search(words, name.lower())), set())
+    return {each for words, found in _BY_NAME.items() if re.search(words, name.lower()) for each in found}
 
 
 def _content(path: Path) -> str:

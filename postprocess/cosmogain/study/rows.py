@@ -42,8 +42,8 @@ def plan_rows(study: Study, models: Models) -> list[Row]:
         for model in part.models
         for row in _Planner(title, part, model, targets.of_part(part), models).rows()
     ]
-    if not any(row.targets for row in rows) and (errors := [row.error for row in rows if row.error]):
-        raise InputError(errors[0])
+    if not any(row.targets for row in rows) and (failed := [row for row in rows if row.error]):
+        raise InputError(f"In the model {failed[0].labels['model']}: {failed[0].error}")
     return rows
 
 

@@ -154,6 +154,9 @@ class Targets:
         if self._needs_theory or any(physics.is_known_code(*code) for code in codes.items()):
             takes_anything = any(options.get("class", name) == "camb" for name, options in codes.items())
             params = with_theory_inputs(params, drop=takes_anything)
+            # cobaya refuses a camb that is asked for nothing.
+            if takes_anything and not is_derived(params.get("omegam")):
+                params.setdefault("omega_de", {"derived": True})
         default_theory: Block = {"cosmogain.theory.Fast": {}} if "omch2" in params else {}
         if default_theory:
             params.setdefault("omegam", {"derived": True})
