@@ -73,8 +73,14 @@ def main(folder: str, points: str = "12") -> None:
     print("| A | B | Δ ln Z of A | of B | of both | Δ ln C | worst Δ ln L | τ |\n|---|---" + "|--:" * 6 + "|")
     for result, fast, camb in zip(results["pairs"], ours, theirs, strict=True):
         found = [
-            differences(Path(folder, result[key]), fast.chains[key], camb.chains[key], models, int(points))
-            if fast.chains[key].probes
+            differences(
+                Path(folder, result[key]),
+                fast.chains[key].posterior,
+                camb.chains[key].posterior,
+                models,
+                int(points),
+            )
+            if fast.chains[key].posterior.probes
             else np.zeros(2)
             for key in ("a_chain", "b_chain", "chain")
         ]

@@ -128,7 +128,7 @@ def test_a_model_is_known_under_any_names(theory, params, changed):
 
 
 def test_the_early_universe_gives_the_curvature_with_desi(tmp_path):
-    """DESI DR2 and the CMB give Ω_K = 0.0023 ± 0.0011 (arXiv:2503.14738, table V)."""
+    """DESI DR2 and the CMB give Ω_K = 0.0023 ± 0.0011 (arXiv:2503.14738)."""
     priors = {"early": {"source": "planck2018", "parameters": EARLY}}
     study = {"models": {"olcdm": {"omk": flat(-0.1, 0.1)}}, "priors": priors, "probes": {"DESI": DESI}}
     (row,) = run_study(study | QUICK, tmp_path)["updates"]

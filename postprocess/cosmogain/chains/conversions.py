@@ -7,10 +7,8 @@ import numpy as np
 
 from cosmogain.chains.names import RECIPES
 
-_EV_PER_OMEGA = 93.14  # Mangano et al. 2005
+# The registry's conversions, and those that only a prior has use for.
 _ALL: tuple[tuple[str, tuple[str, ...], Callable[..., Any]], ...] = (
-    ("mnu", ("omnuh2",), lambda omega: omega * _EV_PER_OMEGA),
-    ("omnuh2", ("mnu",), lambda mass: mass / _EV_PER_OMEGA),
     *RECIPES,
     ("H0", ("omegamh2", "omegam"), lambda physical, omega: 100 * np.sqrt(physical / omega)),
     ("H0", ("ombh2", "omegab"), lambda physical, omega: 100 * np.sqrt(physical / omega)),

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from cosmogain.chains.chain import Chain
+from cosmogain.chains.conversions import convert
 from cosmogain.chains.names import COSMOLOGICAL, canonical
 from cosmogain.common.errors import InputError
 
@@ -30,7 +31,7 @@ _BEFORE_RECOMBINATION = {
 }
 _KNOWN = _LATE | _BEFORE_RECOMBINATION
 STANDARD = {name: value for name, (value, _) in _KNOWN.items()}
-# What the CMB gives with next to no regard to the late expansion (Lemos & Lewis 2023, arXiv:2302.12911).
+# The CMB gives these almost independently of the late expansion (Lemos & Lewis 2023, arXiv:2302.12911).
 EARLY = frozenset(
     {"theta_MC_100", "theta_s_100", "thetastar", "ombh2", "omch2", "omegamh2", "rdrag", "logA", "As", "ns"}
     | {"tau", "r", "nt", *_BEFORE_RECOMBINATION}
@@ -127,7 +128,8 @@ def require_same_model(
     ]
     if not changed:
         return []
-    early = [name for name in changed if name in _BEFORE_RECOMBINATION]
+    # camb's models of dark energy, other than the fluid and PPF, are all of early dark energy.
+    early = [name for name in changed if name in (*_BEFORE_RECOMBINATION, "dark_energy_model")]
     steady = EARLY - {"omegamh2"} if "mnu" in changed else EARLY
     moved = [name for name in names if early or late_data or name not in steady]
     if not moved:
@@ -177,7 +179,7 @@ def _known(given: Mapping[str, Any]) -> dict[str, float | str | None]:
     massive = (_number(given.get("N_ncdm")) or 0) * (_number(given.get("deg_ncdm")) or 1)
     # The parameter that each stands for, as a factor and an offset.
     others = {
-        "omnuh2": ("mnu", 93.14, 0.0),
+        "omnuh2": ("mnu", convert("mnu", omnuh2=1.0), 0.0),
         "m_ncdm": ("mnu", _number(given.get("deg_ncdm")) or 1, 0.0),
         "N_ur": ("nnu", 1.0, _MASSLESS_PER_MASSIVE * (massive or "m_ncdm" in given)),
         "T_cmb": ("TCMB", 1.0, 0.0),

@@ -79,8 +79,8 @@ class StoredPosterior:
     @cached_property
     def centre(self) -> dict[str, float]:
         """Its mean, or if that lies off a curved ridge the nearest likely point."""
-        if isinstance(self.known, Normal):
-            point = self.known.mean
+        if isinstance(self.density, Normal):
+            point = self.density.mean
         else:
             draws = self.density.sample(_DRAWS_FOR_MOMENTS, np.random.default_rng(0))
             moments = self.known if isinstance(self.known, Samples) else Samples(draws)

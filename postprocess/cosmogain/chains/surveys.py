@@ -123,8 +123,8 @@ def _described(name: str, options: Mapping[str, Any], chain: Chain, generation: 
         )
         found.add(f"H0 = {mean:g} ± {sigma:g}")
     for key in ("table", "file", "dataset"):
-        if path := next((p for p in _places(str(options.get(key)), chain) if p.is_file()), None):
-            found |= {str(path), _content(path)}
+        if file := next((p for p in _places(str(options.get(key)), chain) if p.is_file()), None):
+            found |= {str(file), _content(file)}
     if kind == f"{_OURS}BAO" and not options.get("table"):
         figures = load_figures("bao")
         blocks = figures["sets"].get(str(options.get("dataset") or "pre_desi").lower(), ())
@@ -167,7 +167,8 @@ def _places(name: str, chain: Chain) -> Iterator[Path]:
 def _in_first_format(chain: Chain) -> dict[str, Any]:
     """The likelihoods of a study's chain of format 1, which has no record, from that study's results."""
     path = Path(chain.source)
-    root, block = f"chains/{path.name.removesuffix('.txt')}", {}
+    root = f"chains/{path.name.removesuffix('.txt')}"
+    block: dict[str, Any] = {}
     with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
         results = json.loads((path.resolve().parents[1] / "results.json").read_text(encoding="utf-8"))
         for row in (*results["updates"], *results["evidences"], *results["pairs"]):

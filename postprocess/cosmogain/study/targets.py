@@ -173,7 +173,7 @@ class Targets:
                 params[taken] = {"value": formula, "derived": False}
         # cobaya's `one` takes the parameters that these probes have no use for.
         chosen = (item for probe in probes for item in self._study.probes[probe].items())
-        likelihood = {
+        likelihood: Block = {
             name: {**options, "mock": self._mocks[name]} if name in self._mocks else options
             for name, options in chosen
         } | {"one": {}}
