@@ -301,6 +301,42 @@ def test_a_log_posterior_is_read_or_named(tmp_path):
         load(path)
 
 
+def test_numbers_with_a_unit_in_each_cell_are_named(tmp_path):
+    (path := tmp_path / "a.csv").write_text("H0,mass\n68.1,0.06 eV\n67.9,0.07 eV\n")
+    with pytest.raises(InputError, match="line 2: mass"):
+        load(path)
+    with pytest.raises(InputError, match="values of mass"):
+        load(pd.read_csv(path))
+    assert load(path, columns={"mass": "ignore"}).names == ("H0",)
+
+
+def test_a_row_without_its_likelihood_is_left_out():
+    columns, ln_l = cosmology()
+    ln_l[0] = np.nan
+    assert load(columns | {"loglike": ln_l}).log_likelihood.tolist() == ln_l[1:].tolist()
+
+
+def test_the_sign_of_a_short_chain():
+    columns, ln_l = cosmology()
+    short = {name: values[:120] for name, values in (columns | {"Ln L": -ln_l}).items()}
+    assert load(short, burn_in=0).log_likelihood == pytest.approx(ln_l[:120])
+
+
+@pytest.mark.parametrize(
+    "run", ["des_nautilus/dovekie_lcdm_nautilus.txt", "planck2018_cobaya", "planck_des/Planck18TTTEEE"]
+)
+def test_a_real_chain_as_a_table(real_chains, run):
+    chain = load(real_chains / run)
+    assert not chain.notes
+    columns, ln_p = dict(chain.columns), chain.log_posterior
+    for multiple in (1, -1, -2):
+        table = load(columns | {"weight": chain.weights, "post": multiple * ln_p}, burn_in=0)
+        assert np.median(table.log_posterior) == pytest.approx(np.median(ln_p), abs=0.1)
+        assert len(table.notes) == (multiple != 1)
+    with pytest.raises(InputError, match="what is the column extra"):
+        load(columns | {"extra": chain.weights})
+
+
 def test_every_door_reads_a_frame_alike():
     columns, ln_l = cosmology()
     frame = pd.DataFrame(columns | {"log_weight": ln_l / 3, "logpost": 4 * ln_l / 3, "note": "text"})

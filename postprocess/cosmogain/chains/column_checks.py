@@ -128,7 +128,12 @@ def _checked(chain: Chain, role: Role, samples: Spread) -> _Verdict:
         if abs((power or 0) - 1) < _EXACT:
             fitting = [(meaning, reading)]
             break
-        if slope and slope.allows(1) and (samples.is_simple or slope.correlation > _CLOSE):
+        if (
+            slope
+            and slope.allows(1)
+            and samples.shows_scale
+            and (samples.is_simple or slope.correlation > _CLOSE)
+        ):
             fitting.append((meaning, reading))
     if len(fitting) != 1:
         return _Verdict(None, f"The column {name} {fault}, and is not used. {_remedy(role)}")
@@ -143,8 +148,10 @@ def _fault(slope: Slope | None, samples: Spread, whole: bool, vague: bool) -> st
         return None
     # A likelihood can rise steadily towards the tail of a skewed prior, so only a bowl counts against it.
     inverted = slope.least < min(-5 * slope.error, _INVERTED / 5 if vague else _INVERTED)
-    if inverted and (whole or slope.curved < -4 / np.sqrt(samples.effective)):
+    if inverted and (whole or slope.curved < -min(0.7, 4 / np.sqrt(samples.effective))):
         return "makes the samples least likely where they are densest"
+    if not samples.shows_scale:
+        return None
     if slope.least - 3 * slope.error > _STEEP:
         return f"falls {slope.least:.1f} times as fast as the samples thin out"
     measured = whole and samples.is_simple and slope.least > 5 * slope.error and slope.correlation > 0.25

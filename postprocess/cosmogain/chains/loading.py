@@ -122,6 +122,8 @@ def _without_unusable_rows(chain: Chain) -> Chain:
     sound = np.isfinite(chain.weights)
     if chain.log_posterior is not None and np.isfinite(chain.log_posterior).any():
         sound &= np.isfinite(chain.log_posterior)
+    elif chain.log_likelihood is not None and np.isfinite(chain.log_likelihood).mean() > 0.99:
+        sound &= np.isfinite(chain.log_likelihood)
     for name in chain.sampled:
         finite = np.isfinite(chain.columns[name])
         # Where nothing says what was sampled, a column with many gaps is taken to be derived.

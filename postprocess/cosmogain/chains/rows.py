@@ -15,7 +15,7 @@ from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.common.layout import Layout
 from cosmogain.common.tables import NoHeader, Table, first_row, open_text, read_rows, read_table, require_size
-from cosmogain.stats.interop import numeric_columns
+from cosmogain.stats.interop import is_spoilt_numbers, numeric_columns
 from cosmogain.stats.roles import from_log_weights as from_log_weights
 from cosmogain.stats.roles import grouped, label_numbers, role_of, split_columns
 from cosmogain.stats.samples import as_floats, default_names
@@ -111,7 +111,10 @@ def _numeric_columns(table: Table) -> dict[str, Array]:
             continue
         is_text = bool(len(values)) and np.isnan(values).all()
         if is_text and kind in ("chain", "walker", None) and not name.startswith(" "):
-            if labels := label_numbers(kind or name, table.text(name)):
+            cells = table.text(name)
+            if kind is None and is_spoilt_numbers(name, cells):
+                columns[name] = table.numbers(name, finite=False)
+            elif labels := label_numbers(kind or name, cells):
                 columns.setdefault(name if kind else labels[0], labels[1])
         elif not (is_text and kind == "counter"):
             columns[name] = table.numbers(name, finite=False)

@@ -118,10 +118,12 @@ def read_table(
     path = Path(path)
     head = _head(path)
     layout = with_header(head)
-    if layout is None and names is not None and (bare := without_header(head)):
-        layout = replace(bare, names=tuple(names(len(bare.names))))
     if layout is None:
-        raise NoHeader(f"{path}: found no header line that names each column, above rows of numbers.")
+        if (bare := without_header(head)) is None:
+            raise InputError(f"{path}: found no header line with rows of numbers below it.")
+        if names is None:
+            raise NoHeader(f"{path}: found no header line that names each column, above rows of numbers.")
+        layout = replace(bare, names=tuple(names(len(bare.names))))
     return read_rows(path, layout, growing=growing)
 
 

@@ -21,15 +21,14 @@ from cosmogain.stats.polynomials import monomials
 from cosmogain.stats.samples import Samples
 
 _ROWS = 2000
-_LEAST_SAMPLES = 50
+_LEAST_ROWS = 30
+# The effective samples that it takes to tell the sign of a slope, and its size.
+_FOR_SIGN, _FOR_SCALE = 10, 30
 _MOST_DIMENSIONS = 10
 _MOST_COMPONENTS = 6
 # A column is left out if a linear fit to the others leaves less than the first share of its spread, or a
 # quadratic less than the second share of that. No mixture follows so thin a sheet.
 _DERIVED, _BENT = 0.05, 0.35
-# At a wall, the outermost 2% of the samples lie within this many σ. A Gaussian's take more than 1.
-_WALL = 0.2
-_BINS = 12
 # How far a slope may be from the truth through the misfit of q, as a factor.
 _MISFIT = 1.2
 
@@ -73,7 +72,9 @@ class Spread:
 
     @cached_property
     def _fit(self) -> tuple[Array, bool]:
-        scores, log_jacobians = zip(*(_without_walls(x, self.weights) for x in self.x), strict=True)
+        scores, log_jacobians = zip(
+            *(_without_walls(x, self.weights, self.effective) for x in self.x), strict=True
+        )
         cloud = Cloud(np.array(scores), self.weights, self.effective)
         grown = [mixture for mixture, _ in islice(grow_mixture(cloud), _MOST_COMPONENTS - 1)]
         return (grown[-1] if grown else single_gaussian(cloud)).log_pdf(cloud.x) + sum(
@@ -84,6 +85,10 @@ class Spread:
     def is_simple(self) -> bool:
         """Whether one Gaussian fits, but for walls. The slopes are then accurate."""
         return self._fit[1]
+
+    @property
+    def shows_scale(self) -> bool:
+        return self.effective >= _FOR_SCALE
 
     def fitted(self, terms: Array, values: Array) -> Array:
         """The least-squares fit of `values`, at `rows`, by these terms (count, rows)."""
@@ -123,14 +128,16 @@ class Spread:
         return Slope(least, float(most), float(error), least * part.sd(q) / part.sd(y), curved)
 
 
-def _without_walls(x: Array, weights: Array) -> tuple[Array, Array]:
+def _without_walls(x: Array, weights: Array, effective: float) -> tuple[Array, Array]:
     """A parameter that ends at a wall as its normal score, by its histogram, and ln |d score / dx|."""
-    levels = np.r_[0, 0.02, np.arange(1, _BINS) / _BINS, 0.98, 1]
+    outer, bins = np.clip(15 / effective, 0.02, 0.1), int(np.clip(effective / 50, 2, 12))
+    levels = np.r_[0, np.linspace(outer, 1 - outer, bins + 1), 1]
     edges = np.quantile(x, levels, weights=weights, method="inverted_cdf")
     widths = np.diff(edges)
-    if min(widths[0], widths[-1]) > _WALL or not widths.all():
+    # The outer share of a uniform distribution spans 3.5 σ times that share, and a Gaussian's about 1 σ.
+    if min(widths[0], widths[-1]) > 0.13 + 3.5 * outer or not widths.all():
         return x, np.zeros(len(x))
-    score = ndtri(np.clip(np.interp(x, edges, levels), 2e-4, 1 - 2e-4))
+    score = ndtri(np.clip(np.interp(x, edges, levels), 0.5 / len(x), 1 - 0.5 / len(x)))
     density = (np.diff(levels) / widths)[np.searchsorted(edges[1:-1], x)]
     return score, np.log(density) + score**2 / 2
 
@@ -160,7 +167,7 @@ def spread(columns: Mapping[str, Array], names: Sequence[str], weights: Array, m
             kept = np.vstack([kept, values])
         if len(kept) > _MOST_DIMENSIONS:
             break
-    if len(kept) == 1 or len(rows) < _LEAST_SAMPLES:
+    if len(kept) == 1 or len(rows) < _LEAST_ROWS:
         return None
     effective = effective_size(Samples(kept[1:].T, shares, lengths=[len(rows)] if markov else None))
-    return Spread(rows, shares, kept[1:], effective) if effective >= _LEAST_SAMPLES else None
+    return Spread(rows, shares, kept[1:], effective) if effective >= _FOR_SIGN else None

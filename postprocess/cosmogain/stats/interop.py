@@ -1,5 +1,6 @@
 """Samples from the objects that users already hold, recognised without importing their libraries."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from cosmogain.common.arrays import Array
 from cosmogain.common.cells import is_number
 from cosmogain.common.errors import InputError, unknown
+from cosmogain.parameters import lookup
 from cosmogain.stats.roles import grouped, label_numbers, role_of, split_columns
 from cosmogain.stats.samples import Samples, as_floats, default_names, pooled
 from cosmogain.stats.unknown_columns import suspects
@@ -83,11 +85,20 @@ def numeric_columns(source: Any) -> dict[str, Array]:
         if name in columns:
             raise InputError(f"Two columns are named {name!r}. Keep one.")
         role = role_of(name)
-        if _has_numbers(values) or (role and role.kind not in ("chain", "walker", "counter")):
+        needed = role.kind not in ("chain", "walker", "counter") if role else is_spoilt_numbers(name, values)
+        if needed or _has_numbers(values):
             columns[name] = as_floats(values, f"values of {name}")
         elif found := label_numbers(name, values):
             labels.setdefault(*found)
     return columns | {name: values for name, values in labels.items() if name not in columns}
+
+
+def is_spoilt_numbers(name: str, cells: Any) -> bool:
+    """Whether a column of text was meant as numbers: it is a known parameter, or has such as "0.3 eV"."""
+    first = np.asarray(cells).ravel()[:20]
+    if first.dtype.kind not in "OUS":
+        return False
+    return lookup(name) is not None or all(re.match(r"\W{0,2}\d+[.,]\d", str(cell)) for cell in first)
 
 
 def _has_numbers(values: Any) -> bool:

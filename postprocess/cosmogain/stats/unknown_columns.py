@@ -69,7 +69,11 @@ def suspects(
         for names in dict.fromkeys(map(tuple, (plainer, others))) if possible else ():
             if names not in spreads:
                 spreads[names] = spread(columns, names, weights, markov)
-            if (samples := spreads[names]) and (found := _by_position(columns[name][samples.rows], samples)):
+            if (
+                (samples := spreads[names])
+                and samples.shows_scale
+                and (found := _by_position(columns[name][samples.rows], samples))
+            ):
                 break
         if found:
             yield Suspect(name, *found)
@@ -86,7 +90,8 @@ def _by_itself(name: str, values: Array, others: list[Array]) -> tuple[str, str]
     if positive and (values == values.round()).all():
         counts = np.bincount(np.minimum(values, 1000).astype(int), minlength=4)
         # Labels come in long runs, or take turns, and are all as frequent.
-        if not counts[0] and counts[1] > 1.5 * counts[3:].max() and np.mean(np.diff(values) != 0) > 0.1:
+        scattered = np.count_nonzero(np.diff(values)) > 0.3 * np.count_nonzero(values != 1)
+        if not counts[0] and counts[1] > 1.5 * counts[3:].max() and scattered:
             return "weight", "holds whole numbers from 1 on, as the repeats of a Markov chain do"
     scaled = values if positive else np.exp(np.minimum(values, 50))
     if scaled.std() > 0.1 * scaled.mean() and abs(scaled.sum() - 1) < 1e-4:
@@ -151,10 +156,10 @@ def _curvature(values: Array, samples: Spread) -> int:
 
 
 def _narrows(weights: Array, samples: Spread) -> bool:
-    """Whether few rows have most of the sum, and lie closer together than the rest, in their midst."""
+    """Whether the heavy rows lie much closer together than the rest, in their midst."""
     shares = weights * samples.weights / (weights @ samples.weights or 1)
     kept = 1 / ((shares**2 / samples.weights).sum() or np.inf)
-    if not 20 / len(shares) < kept < 0.6:
+    if not 20 / len(shares) < kept < 0.9:
         return False
     mean = samples.x @ shares
     return bool(((samples.x**2 @ shares - mean**2 < 0.4) & (np.abs(mean) < 0.8)).any())
