@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -42,7 +43,8 @@ def without_unknown_columns(chain: Chain) -> Chain:
     markov = chain.kind in ("mcmc", "unknown")
     by_position = not (complete and np.ptp(chain.weights))
     for suspect in list(suspects(chain.columns, chain.weights, markov, settled, by_position=by_position)):
-        if suspect.is_weight or not has_likelihood:
+        in_use = np.array_equal(chain.columns[suspect.column], chain.weights)
+        if not in_use and (suspect.is_weight or not has_likelihood):
             raise suspect.question(chain.source)
         if complete:
             continue
@@ -188,7 +190,7 @@ def _readings(role: Role, linear: bool) -> Iterator[tuple[str, _Reading]]:
         return
     for meaning, factor in (("ln", 1), ("−ln", -1), ("−2 ln", -0.5), ("2 ln", 0.5)):
         if factor != role.factor:
-            yield f"{meaning} {symbol}", np.float64(factor).__mul__
+            yield f"{meaning} {symbol}", partial(np.multiply, factor)
 
 
 def _too_steep(chain: Chain, role: Role, slope: Slope) -> _Verdict:

@@ -90,7 +90,7 @@ def _by_itself(name: str, values: Array, others: list[Array]) -> tuple[str, str]
     if positive and (values == values.round()).all():
         counts = np.bincount(np.minimum(values, 1000).astype(int), minlength=4)
         # Labels come in long runs, or take turns, and are all as frequent.
-        scattered = np.count_nonzero(np.diff(values)) > 0.3 * np.count_nonzero(values != 1)
+        scattered = np.count_nonzero(np.diff(values)) > max(10, 0.3 * np.count_nonzero(values != 1))
         if not counts[0] and counts[1] > 1.5 * counts[3:].max() and scattered:
             return "weight", "holds whole numbers from 1 on, as the repeats of a Markov chain do"
     scaled = values if positive else np.exp(np.minimum(values, 50))
