@@ -46,7 +46,7 @@ def without_unknown_columns(chain: Chain) -> Chain:
         in_use = np.array_equal(chain.columns[suspect.column], chain.weights)
         if not in_use and (suspect.is_weight or not has_likelihood):
             raise suspect.question(chain.source)
-        if complete:
+        if chain.derived is not None:
             continue
         note = (
             f"The column {suspect.column} {suspect.evidence}, and is left out. "
