@@ -91,7 +91,7 @@ def compare(
     full_space: tuple[float | None, float | None] = None, None
     if exact is not None and not partial:
         # The likelihood may be known at only some rows, and the Gaussian numbers can use them all.
-        taken = ("bits", "bits_err", "estimator", "reason", "gaussian_reliable", "notes")
+        taken = ("bits", "bits_err", "bits_sys_err", "estimator", "reason", "gaussian_reliable", "notes")
         gain = stats.gain(old, new, scheme=scheme, estimator="gaussian")
         gain = replace(gain, **{key: getattr(exact, key) for key in taken})
     else:
@@ -102,7 +102,7 @@ def compare(
     gain = replace(gain, notes=(*notes, *gain.notes))
     if reason is not None:
         gain = replace(
-            gain, bits=None, bits_err=None, reason=reason, gaussian_bits=math.nan, gaussian_bits_err=None
+            gain, bits=None, bits_err=None, bits_sys_err=None, reason=reason, gaussian_bits=math.nan, gaussian_bits_err=None
         )
     if surprise_reason := reason or surprise_reason:
         gain = _without_surprise(gain)

@@ -18,6 +18,8 @@ from cosmogain.stats import Samples, mean_error
 MOST_EVALUATIONS = 5000
 # Marginalising loses half the variance of ln L at fixed parameters: at this scatter, 0.002 bits.
 _NEGLIGIBLE_SCATTER = 0.05
+# A cut blurred by this share of its column's spread loses at most 0.01 bits.
+_EXACT_FUNCTION = 0.004
 
 
 class UnknownLikelihood(InputError):
@@ -34,6 +36,8 @@ class Update:
     note: str
     error: float | None = None
     """That of D in nats, where the chains share their rows and so do not err independently."""
+    cuts: tuple[str, ...] = ()
+    """The columns whose narrower ranges are the whole update, if that is so."""
 
 
 def added_likelihoods(prior: Chain, posterior: Chain) -> list[str]:
@@ -47,6 +51,10 @@ def beyond(params: tuple[str, ...], prior: Chain, posterior: Chain, update: Upda
     """
     added = added_likelihoods(prior, posterior)
     others = [name for name in (*posterior.sampled, *posterior.missing) if name not in params]
+    if update.cuts:
+        free = (name for name in update.cuts if name not in params)
+        is_known = all(unexplained(prior, prior.column(name), params) < _EXACT_FUNCTION for name in free)
+        return [] if is_known else others
     at_old, at_new = update.log_likelihood
     if others and np.isfinite(at_old).all():
         spread = at_new[spread_rows(posterior.weights, 2000)].std()
@@ -62,6 +70,8 @@ def beyond(params: tuple[str, ...], prior: Chain, posterior: Chain, update: Upda
 
 def find_update(prior: Chain, posterior: Chain, *, evaluate: bool) -> Update:
     added = added_likelihoods(prior, posterior)
+    if not added and (cut := _from_cuts(prior, posterior)):
+        return cut
     if not added or not all(name in posterior.log_likelihoods for name in added):
         raise UnknownLikelihood("the second chain has no χ² column for a likelihood that the first lacks")
     if lost := [name for name in prior.likelihoods if name not in posterior.likelihoods]:
@@ -92,6 +102,29 @@ def find_update(prior: Chain, posterior: Chain, *, evaluate: bool) -> Update:
     return Update(
         old, new, (at_old, at_new), f"{listed(added)} was evaluated at {len(old)} rows of the first chain."
     )
+
+
+def _from_cuts(prior: Chain, posterior: Chain) -> Update | None:
+    """If the second chain is the first without the rows outside its own ranges, L is 1 inside them."""
+    if any(prior.find(name) is None for name in posterior.sampled) or posterior.missing:
+        return None
+    inside = {
+        name: (prior.column(name) >= low) & (prior.column(name) <= high)
+        for name, (low, high) in posterior.bounds.items()
+        if prior.find(name) is not None
+    }
+    cuts = tuple(name for name, rows in inside.items() if not rows.all())
+    if not cuts or len(old := prior.samples(posterior.sampled)) != len(prior):
+        return None
+    new, kept = posterior.samples(), np.all([inside[name] for name in cuts], axis=0)
+    nearest, found = find_rows(old.values, new.values)
+    # Rounding can put a few rows on the wrong side.
+    if old.weights @ (found != kept) > 0.001 or not found.any():
+        return None
+    if np.ptp(np.log(new.weights[nearest[found]] / old.weights[found])) > 0.01:
+        return None
+    at_old, note = np.where(kept, 0, -np.inf), f"The second chain is the first, cut in {listed(cuts)}."
+    return Update(old, new, (at_old, np.zeros(len(new))), note, _reweighting_error(old, at_old), cuts)
 
 
 def _from_shared_rows(old: Samples, new: Samples, at_new: Array) -> tuple[Samples, Array] | None:

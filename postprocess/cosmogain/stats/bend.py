@@ -207,7 +207,9 @@ def _fit_width(squares: Array, powers: Array, parents: int, cloud: Cloud) -> Arr
     best = np.array([np.log(weights @ squares) / 2])
     best_loss = best[0]
     for k in (count(parents, 1), count(parents, 2)):
-        basis, price = powers[:k], 2 * (k - len(best) + 1) / cloud.effective
+        # A width that changes along a ridge is seldom just exponential, and its error is squared in a tail.
+        is_implied = parents == 1 and len(best) > 1
+        basis, price = powers[:k], 0 if is_implied else 2 * (k - len(best) + 1) / cloud.effective
         coefficients, loss = np.r_[best, np.zeros(k - len(best))], best_loss
         ratio = squares * np.exp(-2 * (coefficients @ basis))
         for _ in range(12):

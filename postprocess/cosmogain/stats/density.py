@@ -1,6 +1,7 @@
 """A normalised density fitted to weighted samples."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,7 +14,7 @@ from cosmogain.stats.convergence import effective_size, thinned
 from cosmogain.stats.flow import Flow, fit_flow
 from cosmogain.stats.interop import as_samples
 from cosmogain.stats.samples import Samples, as_floats, require_spread
-from cosmogain.stats.walls import find_walls
+from cosmogain.stats.walls import wall_choices
 
 MOST_DIMENSIONS = 64
 _CHUNK = 16_384
@@ -29,6 +30,8 @@ class Density:
     """The declared bounds (d, 2), narrowed to any hard edges found in the samples."""
     non_gaussianity: float
     """How much better than a Gaussian it fits the samples, in nats: their negentropy."""
+    resolution: float
+    """The least gain in mean log-likelihood, in nats, that its samples could tell from noise."""
     _centre: Array
     _scale: Array
     _flow: Flow
@@ -70,6 +73,14 @@ class Density:
             scores = self._flow.scores(self._standardise(np.clip(points, *self.bounds.T)))
         return np.asarray(np.fmin(np.fmax(scores, -1e30, out=scores), 1e30, out=scores))
 
+    def components(self, points: Array) -> Iterator[tuple[float, Array, Array]]:
+        """Those of the Gaussian mixture that the flow maps points (n, d) to, as `Mixture.components`."""
+        x = self._standardise(np.clip(points, *self.bounds.T))
+        with np.errstate(all="ignore"):
+            for layer in self._flow.layers:
+                x = layer.forward(x)[0]
+            return self._flow.base.components(x)
+
     def _standardise(self, rows: Array) -> Array:
         return np.ascontiguousarray(((rows - self._centre) / self._scale).T)
 
@@ -95,13 +106,14 @@ def fit_density(samples: Samples | ArrayLike, *, seed: int = 0) -> Density:
     x = np.ascontiguousarray(((np.clip(source.values, *source.bounds.T) - centre) / scale).T)
     cloud = Cloud(x, source.weights, _effective_for_shape(source))
     declared = (source.bounds - centre[:, None]) / scale[:, None]
-    walls = find_walls(cloud, declared)
-    flow = fit_flow(cloud, walls)
+    fits = ((fit_flow(cloud, walls), walls) for walls in wall_choices(cloud, declared))
+    flow, walls = max(fits, key=lambda fit: fit[0].merit)
     found = np.isfinite(walls) & (walls != declared)
     density = Density(
         names=source.names,
         bounds=np.where(found, centre[:, None] + scale[:, None] * walls, source.bounds),
         non_gaussianity=max(0.0, float(flow.merit - cloud.log_likelihood)),
+        resolution=cloud.cost(0),
         _centre=centre,
         _scale=scale,
         _flow=flow,

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Estimate:
-    """D and its 1σ error in nats."""
+    """D and its total 1σ error in nats."""
 
     nats: float
     error: float
     notes: tuple[str, ...] = ()
+    systematic: float = 0.0
+    """The part of `error`, in quadrature, that allows for the estimator's misfit."""
 
 
 class NoEstimate(Exception):

@@ -68,6 +68,13 @@ def find_fences(white: Array, weights: Array, draws: Array, masses: Array, effec
     return fences
 
 
+def sharpest_plane(white: Array, weights: Array, draws: Array, masses: Array) -> Array:
+    """The inward normal of the plane that best parts the samples (d, n) from the weighted draws beyond them."""
+    step = -(-len(weights) // _MOST_ROWS)
+    start = _first_guess(white, weights, draws, masses)
+    return _sharpen(start, monomials(white[:, ::step], 1), weights[::step], monomials(draws, 1), masses)[1:]
+
+
 def contrast(white: Array, weights: Array, draws: Array, masses: Array) -> Callable[[Array], Array]:
     """The quadratic function of points (d, n) that best tells the samples from the weighted draws."""
     mean, spread, _ = _moment_differences(white, weights, draws, masses)

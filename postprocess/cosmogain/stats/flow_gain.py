@@ -1,16 +1,17 @@
 """The relative entropy from fitted densities, checked and corrected where the two sets of samples overlap."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from cosmogain.common.arrays import Array
 from cosmogain.stats.cloud import gram, solve
-from cosmogain.stats.convergence import blocks
+from cosmogain.stats.convergence import blocks, mean_error
 from cosmogain.stats.density import Density
 from cosmogain.stats.estimate import Estimate, NoEstimate
+from cosmogain.stats.local_misfit import misfit_kernel
 from cosmogain.stats.ratio import QUADRATIC, Pool, Ratio, extended, fit_ratio, polynomial_features
 from cosmogain.stats.samples import Samples
 
@@ -19,10 +20,17 @@ _GAUSSIAN_FLOOR = 1e-4
 # Independent draws in the overlap that each term of a polynomial needs.
 _DRAWS_PER_TERM = 4
 _CHUNK = 4096
+_SIGNIFICANT = 2.5
 # So much of one set may lie beyond an edge found in the other, and the edge still be common to both.
 _STRAYS = 0.005
 # The share of the posterior that may lie beyond the prior's samples, if those are Gaussian and if not.
 _MOST_UNSAMPLED = {True: 0.9, False: 0.3}
+# The allowances that make up the systematic error, set on problems of known D (docs/methods.md).
+_UNRESOLVED = 0.4  # of the prior's rms misfit that is too small for its samples to show
+_HIGHER_ORDERS = 1.5  # of what the low orders of that misfit are known to
+_PRIOR_MISFIT = 0.4  # of the prior's rms misfit that its flow has left undone
+_POSTERIOR_MISFIT = 1.0  # of the relative entropy from the posterior to its flow
+_UNSAMPLED = 0.5  # of the fall in the prior's log-density beyond its last samples
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,19 +53,42 @@ class _Fitted:
         return np.asarray((self.scores @ sensitivity.astype(np.float32)) @ self.scores[:, self.own])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Candidate:
     nats: float
-    error: float
+    influence: Array
+    """That of each pooled row, which gives the sampling error."""
     expected_loss: float
     """In telling new samples of the prior from those of the posterior."""
+    systematic: float = 0.0
+
+    def allowing(self, *misfits: float) -> "_Candidate":
+        return replace(self, systematic=math.hypot(self.systematic, *misfits))
+
+    def error(self, pool: Pool) -> float:
+        return math.hypot(pool.error(self.influence), self.systematic)
+
+    def corrected(self, change: float, influence: Array, noise: float, doubt: float) -> "_Candidate":
+        """Moved by a share of a noisy measurement of its bias, whose standard deviation is `doubt`.
+
+        The doubt is raised if the change is significant. What the share leaves of it is systematic error.
+        """
+        signal = max(doubt**2, change**2 - (_SIGNIFICANT * noise) ** 2)
+        share = signal and signal / (signal + noise**2)
+        left = (1 - share) * math.sqrt(signal)
+        return _Candidate(
+            self.nats + share * change, self.influence + share * influence, self.expected_loss, left
+        )
 
 
-def flow_gain(prior: Samples, posterior: Samples, old_density: Density, new_density: Density) -> Estimate:
+def flow_gain(
+    prior: Samples, posterior: Samples, old_density: Density, new_density: Density, shared: float = 0.0
+) -> Estimate:
     """D = ⟨ln ratio⟩ over the posterior, for the better of two models of the ratio.
 
     One is the ratio of the densities, times a polynomial correction if the samples ask for it. It reaches
     into the prior's tail. The other is a polynomial alone, which is blind to edges that both densities share.
+    `shared` is the `shared_weight` of the two sets of rows.
     """
     _require_support(prior, posterior, old_density)
     rows = np.vstack([prior.values, posterior.values])
@@ -65,7 +96,7 @@ def flow_gain(prior: Samples, posterior: Samples, old_density: Density, new_dens
     new = _fit_noise(
         posterior, new_density, rows, slice(len(prior), None), _cut_away(prior, new_density, rows)
     )
-    pool = Pool.of(prior, posterior, 1 / old.noise, 1 / new.noise)
+    pool = replace(Pool.of(prior, posterior, 1 / old.noise, 1 / new.noise), shared=shared)
     depth = np.maximum(old.log_pdf[old.own].min() - old.log_pdf, 0)
     # A hollow, between modes or inside a curve, is as unsampled as the far tail, but the floor hides it.
     depth += np.where(old.raised > 1, np.minimum(old.raised, 5), 0)
@@ -79,61 +110,74 @@ def flow_gain(prior: Samples, posterior: Samples, old_density: Density, new_dens
     overlap = pool.residuals(guess)[1].sum()
     # The prior's misfit at one place is larger than its mean, and grows in its tail.
     tail = max(0.0, prior.weights @ old.log_pdf[old.own] - pool.average @ old.log_pdf)
-    doubt = 0.4 * (1 + tail) * math.sqrt(2 * old_density.misfit)
-    affordable = [size for size in sizes if _DRAWS_PER_TERM * size <= overlap]
-    best = _from_densities(pool, old, new, features, affordable, doubt)
-    nats, error = best.nats, math.hypot(best.error, new_density.misfit)
+    unresolved, undone = (1 + tail) * np.sqrt(2 * np.array([old_density.resolution, old_density.misfit]))
+    plain = _judge(Ratio(pool, guess, features[:0], np.zeros(0)), old, new)
+    best = _with_local_misfit(plain, pool, old, old_density, _UNRESOLVED * unresolved)
+    best = best.allowing(_PRIOR_MISFIT * undone)
+    if affordable := [size for size in sizes if _DRAWS_PER_TERM * size <= overlap]:
+        best = _with_polynomial(best, plain, pool, old, new, features, affordable)
+    best = best.allowing(_POSTERIOR_MISFIT * new_density.misfit)
     if len(affordable) > QUADRATIC:
         direct = _from_polynomial(pool, guess, features, sizes)
         # The model that tells the samples apart less well is off by about its deficit per draw of overlap.
         lead = best.expected_loss - direct.expected_loss
         deficits = np.maximum([lead - 3, -lead - 3], 0) / overlap
-        error, nats = min(
-            (math.hypot(error, deficits[0]), nats), (math.hypot(direct.error, deficits[1]), direct.nats)
-        )
+        best = min(best.allowing(deficits[0]), direct.allowing(deficits[1]), key=lambda one: one.error(pool))
     if not gaussian:
-        error = math.hypot(error, pool.average @ depth / 2)
+        best = best.allowing(_UNSAMPLED * (pool.average @ depth))
     shape = "Gaussian" if gaussian else "of the fitted shape"
     notes = (f"{beyond}. The gain assumes that the prior stays {shape} there.",) if unsampled > 0.05 else ()
-    return Estimate(float(nats), error, notes)
+    return Estimate(float(best.nats), best.error(pool), notes, best.systematic)
 
 
-def _from_densities(
-    pool: Pool, old: _Fitted, new: _Fitted, features: Array, sizes: list[int], doubt: float
+def _judge(ratio: Ratio, old: _Fitted, new: _Fitted) -> _Candidate:
+    """The mean of a ratio that rests on both densities, less the bias of their fits."""
+    pool = ratio.pool
+    influence, sensitivity = ratio.sensitivities()
+    influence[old.own] -= old.influence(sensitivity)
+    influence[new.own] += new.influence(sensitivity - pool.average)
+    # A fitted log-density is low by half its variance at new points, and high by as much at its own.
+    bias = sensitivity @ (old.variance - new.variance) / 2 + new.noise * len(new.scores)
+    # Rows that both sets have are the prior's own.
+    bias -= pool.shared * pool.average @ old.variance
+    optimism = len(ratio.features) + pool.residuals(ratio.values)[1] @ (old.variance + new.variance)
+    return _Candidate(float(ratio.mean - bias), influence, ratio.loss + optimism)
+
+
+def _with_local_misfit(
+    plain: _Candidate, pool: Pool, old: _Fitted, density: Density, doubt: float
 ) -> _Candidate:
-    """The densities' ratio, drawn towards its correction by a polynomial of one of these `sizes`.
+    """Corrected for the prior's misfit at the posterior, which needs no overlap."""
+    prior, kernel = pool.prior, misfit_kernel(pool.prior, pool.posterior, density)
+    # What the flow has fitted is no misfit, and its noise is counted already.
+    scores = old.scores[:, old.own]
+    kernel -= (scores @ (prior.weights * (kernel - prior.weights @ kernel)).astype(np.float32)) @ scores
+    influence = np.r_[-kernel, np.zeros(len(pool.posterior))]
+    noise = mean_error(prior, kernel)
+    found = plain.corrected(-float(prior.weights @ kernel), influence, noise, doubt)
+    return found.allowing(_HIGHER_ORDERS * min(noise, doubt)) if density.non_gaussianity else found
 
-    The correction is noisy, so it is weighed against the `doubt` in the densities, a standard deviation,
-    which is raised if the correction is significant at 3σ.
-    """
 
-    def judge(ratio: Ratio) -> tuple[_Candidate, Array]:
-        influence, sensitivity = ratio.sensitivities()
-        influence[old.own] -= old.influence(sensitivity)
-        influence[new.own] += new.influence(sensitivity - pool.average)
-        # A fitted log-density is low by half its variance at new points, and high by as much at its own.
-        bias = sensitivity @ (old.variance - new.variance) / 2 + new.noise * len(new.scores)
-        optimism = len(ratio.features) + pool.residuals(ratio.values)[1] @ (old.variance + new.variance)
-        return _Candidate(float(ratio.mean - bias), pool.error(influence), ratio.loss + optimism), influence
-
-    offset = new.log_pdf - old.log_pdf
-    plain, plain_influence = judge(Ratio(pool, offset, features[:0], np.zeros(0)))
-    if not sizes:
-        return _Candidate(plain.nats, math.hypot(plain.error, doubt), plain.expected_loss)
+def _with_polynomial(
+    best: _Candidate,
+    plain: _Candidate,
+    pool: Pool,
+    old: _Fitted,
+    new: _Fitted,
+    features: Array,
+    sizes: list[int],
+) -> _Candidate:
+    """Drawn towards the densities' ratio times a polynomial of one of these `sizes`, fitted in the overlap."""
     first = sizes[: QUADRATIC + 1][-1]
-    ratio = extended(fit_ratio(pool, offset, features[:first], np.zeros(0)), features[: sizes[-1]], sizes)
-    corrected, influence = judge(ratio)
+    start = fit_ratio(pool, new.log_pdf - old.log_pdf, features[:first], np.zeros(0))
+    ratio = extended(start, features[: sizes[-1]], sizes)
+    fitted = _judge(ratio, old, new)
     # Only the noise that the densities had not fitted already is overfitted anew.
-    fresh = 1 - (plain.error / corrected.error) ** 2 if corrected.error > 1.05 * plain.error else 0
-    change = corrected.nats - plain.nats - (fresh and fresh * ratio.overfit())
-    noise = pool.error(influence - plain_influence) ** 2
-    signal = max(doubt**2, change**2 - 9 * noise)
-    share = signal and signal / (signal + noise)
-    return _Candidate(
-        plain.nats + share * change,
-        math.sqrt((1 - share) * plain.error**2 + share * corrected.error**2),
-        min(plain.expected_loss, corrected.expected_loss),
-    )
+    growth = pool.error(fitted.influence) / pool.error(plain.influence)
+    change = fitted.nats - best.nats - ((1 - growth**-2) * ratio.overfit() if growth > 1.05 else 0)
+    influence = fitted.influence - best.influence
+    found = best.corrected(change, influence, pool.error(influence), best.systematic)
+    return replace(found, expected_loss=min(plain.expected_loss, fitted.expected_loss))
 
 
 def _from_polynomial(pool: Pool, guess: Array, features: Array, sizes: list[int]) -> _Candidate:
@@ -141,8 +185,7 @@ def _from_polynomial(pool: Pool, guess: Array, features: Array, sizes: list[int]
     starts = (solve(gram(quadratic, overlap), quadratic @ (overlap * guess)), np.zeros(len(quadratic)))
     start = min(starts, key=lambda coefficients: pool.loss(coefficients @ quadratic))
     ratio = extended(fit_ratio(pool, np.zeros_like(guess), quadratic, start), features, sizes)
-    error = pool.error(ratio.sensitivities()[0])
-    return _Candidate(ratio.mean - ratio.overfit(), error, ratio.loss + len(ratio.features))
+    return _Candidate(ratio.mean - ratio.overfit(), ratio.sensitivities()[0], ratio.loss + len(ratio.features))
 
 
 def _require_support(prior: Samples, posterior: Samples, density: Density) -> None:

@@ -9,15 +9,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cosmogain.common.errors import InputError, unknown
+from cosmogain.stats.cloud import gram
 from cosmogain.stats.convergence import effective_size, mean_error, thinned
-from cosmogain.stats.density import fit_density
+from cosmogain.stats.density import Density, fit_density
 from cosmogain.stats.estimate import Estimate, NoEstimate
 from cosmogain.stats.flow_gain import flow_gain
 from cosmogain.stats.gaussian import LN2, Direction, GaussianGain, gaussian_errors, gaussian_gain
 from cosmogain.stats.interop import matched
 from cosmogain.stats.likelihood import likelihood_gain
+from cosmogain.stats.oblique import aligned
 from cosmogain.stats.polynomials import count
-from cosmogain.stats.samples import Samples, require_spread
+from cosmogain.stats.samples import Samples, require_spread, shared_weight
 from cosmogain.stats.shapelet import shapelet_gain
 
 ESTIMATORS = ("auto", "flow", "likelihood", "shapelet", "gaussian")
@@ -28,7 +30,7 @@ _TOLERANCE_BITS = 0.1
 
 @dataclass(frozen=True)
 class Gain:
-    """The relative entropy of an update and its Gaussian surprise, in bits, with 1σ sampling errors.
+    """The relative entropy of an update and its Gaussian surprise, in bits, with 1σ errors.
 
     `dataclasses.asdict` of it is ready for JSON.
     """
@@ -36,6 +38,9 @@ class Gain:
     bits: float | None
     """D(posterior ‖ prior), or None with a `reason`."""
     bits_err: float | None
+    """The total error."""
+    bits_sys_err: float | None
+    """The systematic part of `bits_err`, in quadrature: allowances for the estimator's misfit."""
     estimator: str
     """The estimator that gave `bits`; never "auto"."""
     reason: str | None
@@ -98,8 +103,8 @@ def gain(
 
     notes: list[str] = []
     shapes: dict[str, float] = {}
-    bits = bits_err = reason = None
-    for name in _candidates(estimator, old.dim, log_likelihood is not None):
+    bits = bits_err = bits_sys_err = reason = None
+    for name in _candidates(estimator, old, new, log_likelihood is not None):
         if reason:
             notes.append(f"The likelihood was not used. {reason}")
         try:
@@ -110,19 +115,20 @@ def gain(
                 estimate = _gaussian_estimate(normal.bits, errors["bits"])
                 if estimator == "auto":
                     estimate = Estimate(
-                        estimate.nats - bias * LN2, estimate.error, (_many_parameters(old, new),)
+                        estimate.nats - bias * LN2 * _unshared(old, new), estimate.error, (_many_parameters(old, new),)
                     )
-            elif name == "shapelet":
-                estimate = shapelet_gain(*_for_densities(old, new), seed)
             else:
                 few = _for_densities(old, new)
                 before, after = (fit_density(samples, seed=seed) for samples in few)
                 shapes = {"prior": before.non_gaussianity / LN2, "posterior": after.non_gaussianity / LN2}
-                estimate = flow_gain(*few, before, after)
+                estimate = _flow_estimate(*few, before, after, shared_weight(old, new), seed)
+                if name == "shapelet":
+                    estimate = shapelet_gain(*few, estimate, seed)
         except NoEstimate as refusal:
             reason = str(refusal)
         else:
             bits, bits_err, reason = max(estimate.nats, 0) / LN2, estimate.error / LN2, None
+            bits_sys_err = estimate.systematic / LN2
             notes += estimate.notes
             break
 
@@ -136,6 +142,7 @@ def gain(
     return Gain(
         bits=bits,
         bits_err=bits_err,
+        bits_sys_err=bits_sys_err,
         estimator=name,
         reason=reason,
         gaussian_bits=normal.bits,
@@ -158,13 +165,34 @@ def gain(
     )
 
 
-def _candidates(estimator: str, dim: int, has_likelihood: bool) -> list[str]:
+def _candidates(estimator: str, prior: Samples, posterior: Samples, has_likelihood: bool) -> list[str]:
     """The estimators to try, best first."""
+    dim = prior.dim
     if estimator == "flow" and dim > _MOST_FLOW_DIMENSIONS:
         raise InputError(f"The flow estimator takes up to {_MOST_FLOW_DIMENSIONS} parameters, not {dim}.")
     if estimator != "auto":
         return [estimator]
-    return ["likelihood"] * has_likelihood + ["flow" if dim <= _MOST_FLOW_DIMENSIONS else "gaussian"]
+    size = min(effective_size(prior), effective_size(posterior))
+    only_moments = dim > _MOST_FLOW_DIMENSIONS or max(size, _least_for_moments(dim)) < _least_for_density(dim)
+    return ["likelihood"] * has_likelihood + ["gaussian" if only_moments else "flow"]
+
+
+def _least_for_density(dim: int) -> int:
+    return max(30, 2 * count(dim, 2))
+
+
+def _least_for_moments(dim: int) -> int:
+    """With fewer independent samples, the jackknife misses the bias, or the test of shape is blind."""
+    return max(100, 4 * dim)
+
+
+def _flow_estimate(
+    prior: Samples, posterior: Samples, before: Density, after: Density, shared: float, seed: int
+) -> Estimate:
+    if after.non_gaussianity and (turned := aligned(prior, posterior))[0] is not prior:
+        prior, posterior = turned
+        before, after = (fit_density(samples, seed=seed) for samples in turned)
+    return flow_gain(prior, posterior, before, after, shared)
 
 
 def _gaussian_estimate(bits: float, error: float | None) -> Estimate:
@@ -173,17 +201,22 @@ def _gaussian_estimate(bits: float, error: float | None) -> Estimate:
     return Estimate(bits * LN2, error * LN2)
 
 
+def _unshared(prior: Samples, posterior: Samples) -> float:
+    """The share of the moments' noise, 1 / n₁ + 1 / n₂, that is left where the two have rows in common."""
+    old, new = (1 / float(samples.weights @ samples.weights) for samples in (prior, posterior))
+    return max(0.0, 1 - 2 * shared_weight(prior, posterior) * new / (old + new))
+
+
 def _for_densities(prior: Samples, posterior: Samples) -> tuple[Samples, Samples]:
-    _require_size(prior, posterior)
+    _require_size(prior, posterior, _least_for_density(prior.dim))
     return thinned(prior), thinned(posterior)
 
 
-def _require_size(prior: Samples, posterior: Samples) -> None:
-    least = max(30, 2 * count(prior.dim, 2))
+def _require_size(prior: Samples, posterior: Samples, least: int) -> None:
     for whose, samples in (("prior", prior), ("posterior", posterior)):
         if (size := effective_size(samples)) < least:
             raise NoEstimate(
-                f"The {whose} is worth {size:.0f} independent samples, and a density of {prior.dim} "
+                f"The {whose} is worth {size:.0f} independent samples, and the gain in {prior.dim} "
                 f"parameters needs at least {least}. Run for longer, choose fewer parameters, "
                 "or, if the rows are independent draws that were sorted, shuffle them."
             )
@@ -191,17 +224,31 @@ def _require_size(prior: Samples, posterior: Samples) -> None:
 
 def _many_parameters(prior: Samples, posterior: Samples) -> str:
     """The note for a Gaussian estimate in place of a flow, provided that every parameter looks Gaussian."""
-    many = f"{prior.dim} parameters are more than the {_MOST_FLOW_DIMENSIONS} that a density is fitted to"
-    _require_size(prior, posterior)
+    many = (
+        f"{prior.dim} parameters are more than the {_MOST_FLOW_DIMENSIONS} that a density is fitted to"
+        if prior.dim > _MOST_FLOW_DIMENSIONS
+        else f"A density of {prior.dim} parameters needs {_least_for_density(prior.dim)} independent samples"
+    )
+    _require_size(prior, posterior, _least_for_moments(prior.dim))
     for whose, samples in (("prior", prior), ("posterior", posterior)):
-        for axis, name in enumerate(samples.names):
-            t = (samples.values[:, axis] - samples.mean[axis]) / math.sqrt(samples.cov[axis, axis])
-            # Bounded stand-ins for skewness and kurtosis, whose own errors grow with the tails they test for.
-            bell = np.exp(-t * t / 2)
-            for contrast in (t * bell, bell - math.sqrt(0.5)):
-                if abs(samples.weights @ contrast) > max(0.005, 4 * mean_error(samples, contrast)):
-                    raise NoEstimate(f"{many}, and {name} is not Gaussian in the {whose}. Choose fewer.")
-    return f"{many}. Each alone looks Gaussian, so the gain is the Gaussian one, less its sampling bias."
+        if name := _not_gaussian(samples):
+            raise NoEstimate(f"{many}, and {name} is not Gaussian in the {whose}. Choose fewer.")
+    return f"{many}. Each looks Gaussian, so the gain is the Gaussian one, less its sampling bias."
+
+
+def _not_gaussian(samples: Samples) -> str | None:
+    """A parameter that is not Gaussian on its own or, as on a curved ridge, at fixed values of the others."""
+    alone = (samples.values - samples.mean) / np.sqrt(np.diag(samples.cov))
+    precision = np.linalg.inv(gram(alone.T, samples.weights))
+    given_others = alone @ (precision / np.sqrt(np.diag(precision)))
+    for name, t in zip(2 * samples.names, np.hstack([alone, given_others]).T, strict=True):
+        # Bounded stand-ins for skewness and kurtosis, whose own errors grow with the tails they test for.
+        # The terms in t and t² have no mean, and take out the noise that standardising has removed.
+        bell = np.exp(-t * t / 2)
+        for contrast in (t * (bell - 8**-0.5), bell - 2**-0.5 + (t * t - 1) * 32**-0.5):
+            if abs(samples.weights @ contrast) > max(0.005, 4.5 * mean_error(samples, contrast)):
+                return name
+    return None
 
 
 def _doubts(normal: GaussianGain, shapes: dict[str, float], bits: float | None, error: float) -> list[str]:

@@ -50,6 +50,11 @@ class Mixture:
         memberships, _ = _normalised(log_parts)
         return np.vstack([monomials(y, 2) * share for y, share in zip(white, memberships, strict=True)])[1:]
 
+    def components(self, x: Array) -> Iterator[tuple[float, Array, Array]]:
+        """Each one's share, the points whitened by it, and the chance that each point belongs to it."""
+        white, log_parts = self._components(x)
+        return zip(self.shares.tolist(), white, np.nan_to_num(_normalised(log_parts)[0]), strict=True)
+
     def _components(self, x: Array) -> tuple[Array, Array]:
         white = self.whiteners @ (x - self.means[:, :, None])
         return white, self.log_peaks[:, None] - np.einsum("kin,kin->kn", white, white) / 2

@@ -21,6 +21,7 @@ _MISS_LENGTH = 0.5  # of the prior's σ: the distance over which the emulator's 
 _POINTS = 8192  # at a time
 _NEIGHBOURS, _NEIGHBOUR_DIMENSIONS = 200, 5
 _NEWTON_STEPS = 8
+_STEP_LENGTHS = np.array([1, 0.5, 0.2, 0.05, 0.01, 0])[:, None]
 _SMALL_STEP = 3.0  # of the posterior's σ
 _TAIL_FREEDOM = 10  # of Student's t
 
@@ -112,13 +113,20 @@ class NarrowMocks:
         return centres, np.linalg.cholesky((offsets.mT * weights) @ offsets + 1e-10 * np.eye(dim)).mT
 
     def _peak(self, centres: Array, factors: Array, data: Array) -> tuple[Array, Array]:
-        """Each posterior's peak, and the model's slopes there, in units that whiten the nearby prior."""
+        """Each posterior's peak, and the model's slopes there, in units that whiten the nearby prior.
+
+        Each Gauss-Newton step is shortened until it climbs. A whole one can leave the prior's draws, and
+        beyond them the polynomial means nothing.
+        """
         peak = np.zeros_like(centres)
+        values, slopes = self.model.slopes(centres, factors)
         for _ in range(_NEWTON_STEPS):
+            step = _ridge_solve(slopes, values - data, peak)
+            trials = peak - _STEP_LENGTHS * step
+            misses = self.model(centres + trials @ factors) - data
+            losses = np.nan_to_num(np.vecdot(misses, misses) + np.vecdot(trials, trials), nan=np.inf)
+            peak = np.take_along_axis(trials, losses.argmin(axis=1)[:, None, None], axis=1)
             values, slopes = self.model.slopes(centres + peak @ factors, factors)
-            curvature = slopes @ slopes.mT + np.eye(centres.shape[2])
-            pull = slopes @ (values - data).mT + peak.mT
-            peak = np.clip(peak - np.linalg.solve(curvature, pull).mT, -30, 30)
         return peak, slopes
 
     def _axes(self, factors: Array, slopes: Array) -> Array:
@@ -131,6 +139,16 @@ class NarrowMocks:
         stacked = np.concatenate([directions @ slopes, directions], axis=2)
         triangle = np.asarray(np.linalg.qr(stacked.mT, mode="r"))
         return np.asarray(np.linalg.solve(triangle.mT, directions)[:, ::-1].copy())
+
+
+def _ridge_solve(slopes: Array, misses: Array, offsets: Array | float = 0.0) -> Array:
+    """The steps s (n, 1, d) that minimise |misses − s slopes|² + |offsets − s|².
+
+    By the slopes' singular values: the normal equations lose their unit matrix to rounding beside steep ones.
+    """
+    axes, strengths, _ = np.linalg.svd(slopes, full_matrices=slopes.shape[2] < slopes.shape[1])
+    strengths = np.pad(strengths, ((0, 0), (0, slopes.shape[1] - strengths.shape[1])))
+    return np.asarray((misses @ slopes.mT + offsets) @ axes / (1 + strengths[:, None] ** 2) @ axes.mT)
 
 
 def _settle(position: Array, first: int, pull: Callable[[Array], Array]) -> None:
@@ -189,7 +207,7 @@ def _spurious_bits(model: Emulator, points: Array, outputs: Array) -> float:
     A miss counts in so far as no small step of the parameters makes up for it.
     """
     values, slopes = model.slopes(points[:, None], np.eye(points.shape[1]))
-    misses = (values - outputs[:, None]).mT
-    steps = np.linalg.solve(slopes @ slopes.mT + np.eye(points.shape[1]), slopes @ misses)
-    squares = np.sum((misses - slopes.mT @ steps) ** 2, axis=(1, 2)) + np.sum(steps**2, axis=(1, 2))
+    misses = values - outputs[:, None]
+    steps = _ridge_solve(slopes, misses)
+    squares = np.sum((misses - steps @ slopes) ** 2, axis=(1, 2)) + np.sum(steps**2, axis=(1, 2))
     return float(np.mean(np.log2(1 + squares / _MISS_LENGTH**2)) / 2)

@@ -33,6 +33,8 @@ class Pool:
     old: Array
     """How many independent draws of the prior each row is worth."""
     new: Array
+    shared: float = 0.0
+    """The `shared_weight` of the two sets."""
 
     @classmethod
     def of(cls, prior: Samples, posterior: Samples, old_size: float, new_size: float) -> "Pool":
@@ -79,6 +81,10 @@ class Pool:
                 for samples in (self.prior, self.posterior)
             ]
         )
+        if self.shared:
+            # A row that both sets have must fall in the same half of each, so its own digits decide.
+            column = np.r_[self.prior.values[:, 0], self.posterior.values[:, 0]]
+            first = (1e4 * column / np.ptp(column)) % 1 < 0.5
         return [
             Pool(self.prior, self.posterior, self.old * rows, self.new * rows) for rows in (first, ~first)
         ]

@@ -107,6 +107,21 @@ def pooled(values: Array, weights: Array) -> Array:
     return np.bincount(first[group], weights, minlength=len(values))
 
 
+def shared_weight(first: Samples, second: Samples) -> float:
+    """Σ w₁w₂ / Σ w₁² over the rows that both have: 0 for separate runs, 1 if one reweights the other."""
+    mix = np.random.default_rng(0).uniform(1, 2, first.dim) / np.sqrt(np.diag(first.cov))
+    keys = np.concatenate([(samples.values * mix).sum(axis=1) for samples in (first, second)])
+    distinct, rows = np.unique(keys, return_inverse=True)
+    # Values on a grid coincide by chance.
+    if len(distinct) < len(first) / 20:
+        return 0.0
+    old, new = (
+        np.bincount(part, samples.weights, minlength=len(distinct))
+        for part, samples in zip(np.split(rows, [len(first)]), (first, second), strict=True)
+    )
+    return float(min(old @ new / (old @ old), 1.0)) if new[old > 0].sum() > 0.5 else 0.0
+
+
 def default_names(dim: int) -> tuple[str, ...]:
     return tuple(f"x{index}" for index in range(dim))
 

@@ -1,5 +1,6 @@
 """The shapelet (Gram-Charlier) reconstruction of a density: Grandis et al. 2016, Appendix A."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -87,8 +88,11 @@ def fit_shapelets(
     )
 
 
-def shapelet_gain(prior: Samples, posterior: Samples, seed: int) -> Estimate:
-    """Equation 2.4, with a jackknife error that refits the centres, shapes and coefficients."""
+def shapelet_gain(prior: Samples, posterior: Samples, flow: Estimate, seed: int) -> Estimate:
+    """Equation 2.4, with a jackknife error that refits the centres, shapes and coefficients.
+
+    The series' bias, which is large for hard edges and strong curvature, is measured against the `flow`.
+    """
     old, new = (fit_shapelets(samples, seed=seed) for samples in (prior, posterior))
 
     def mean(series: Shapelets, over: Samples) -> float:
@@ -104,11 +108,11 @@ def shapelet_gain(prior: Samples, posterior: Samples, seed: int) -> Estimate:
     note = (
         f"Shapelets: {len(old.orders)} for the prior (ν = {old.cut:.3g}, λ = {old.scale:g}) and "
         f"{len(new.orders)} for the posterior (ν = {new.cut:.3g}, λ = {new.scale:g}). "
-        "The error leaves out the series' bias, which is large for hard edges and strong curvature."
+        "The systematic error is the series' distance from the flow estimator."
     )
-    return Estimate(
-        mean(new, posterior) - float(posterior.weights @ log_prior), float(np.sqrt(variance)), (note,)
-    )
+    nats = mean(new, posterior) - float(posterior.weights @ log_prior)
+    systematic = math.hypot(nats - flow.nats, flow.systematic)
+    return Estimate(nats, math.sqrt(variance + systematic**2), (note, *flow.notes), systematic)
 
 
 def _reweighted(samples: Samples, rows: slice | Array, *, keep: bool) -> Samples:

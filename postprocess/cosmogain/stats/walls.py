@@ -1,5 +1,6 @@
 """Hard edges: finding them in the samples, and a layer that removes them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,6 +27,23 @@ def find_walls(cloud: Cloud, bounds: Array) -> Array:
                 declared = bounds[axis, side]
                 walls[axis, side] = declared if abs(declared - end) <= 20 * abs(gap) else end + gap
     return walls
+
+
+def wall_choices(cloud: Cloud, bounds: Array) -> Iterator[Array]:
+    """The walls that are found, and the same without each that may be only the end of a ridge.
+
+    A wall in one parameter of a thin ridge makes a steep edge in the others, which few rows take for a wall.
+    """
+    yield (walls := find_walls(cloud, bounds))
+    walled = np.isfinite(walls)
+    doubtful = (walled.sum(axis=1) == 1) & (walled & (walls != bounds)).any(axis=1) & (_freedom(cloud) < 0.6)
+    for axis in np.flatnonzero(doubtful)[:2] if walled.sum() > 1 else ():
+        yield np.where(np.arange(cloud.dim)[:, None] == axis, [-np.inf, np.inf], walls)
+
+
+def _freedom(cloud: Cloud) -> Array:
+    """Each parameter's spread at fixed values of the others, over its whole spread."""
+    return np.asarray(1 / np.linalg.norm(cloud.whitener, axis=0) / np.linalg.norm(cloud.factor, axis=1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,8 +123,7 @@ class _Truncated:
 def remove_walls(cloud: Cloud, walls: Array) -> tuple[list[Wall], Cloud]:
     """A layer for each parameter that has a wall, and the points after them all."""
     # A parameter that the others pin down is nearly Gaussian given them, so it goes first.
-    freedom = 1 / np.linalg.norm(cloud.whitener, axis=0) / np.linalg.norm(cloud.factor, axis=1)
-    walled = [int(axis) for axis in np.argsort(freedom) if np.isfinite(walls[axis]).any()]
+    walled = [int(axis) for axis in np.argsort(_freedom(cloud)) if np.isfinite(walls[axis]).any()]
     layers = []
     while walled:
         axis, *given = walled

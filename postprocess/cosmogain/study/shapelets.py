@@ -20,7 +20,7 @@ _TOLERANCE = 0.1  # bits
 
 
 def shapelet(prior: Sampled, posterior: Sampled, study: Study) -> dict[str, Any]:
-    """Their equation 2.4. The error is that of the draws, and leaves out the series' bias."""
+    """Their equation 2.4. The error is that of the draws, until `verdict` adds the series' bias."""
     names = tuple(compared(prior, posterior, study))
     try:
         old, new = (_series(run, names, study.seed) for run in (prior, posterior))
@@ -39,12 +39,19 @@ def shapelet(prior: Sampled, posterior: Sampled, study: Study) -> dict[str, Any]
     return {"shapelet_bits": bits, "shapelet_bits_err": bits_err, "shapelet_reason": None}
 
 
-def verdict(row: Mapping[str, Any]) -> dict[str, bool]:
-    """Whether the row's D bears out its shapelet estimate, if it has both."""
-    if row.get("shapelet_bits") is None or row["bits"] is None:
+def verdict(row: Mapping[str, Any]) -> dict[str, Any]:
+    """Whether the row's D bears out its shapelet estimate. Their distance is the latter's systematic error."""
+    if row.get("shapelet_bits") is None:
         return {}
-    allowed = max(_TOLERANCE, 3 * math.hypot(row["bits_err"], row["shapelet_bits_err"]))
-    return {"shapelet_reliable": abs(row["shapelet_bits"] - row["bits"]) < allowed}
+    if row["bits"] is None:
+        reason = "Without D, the series' bias is unknown."
+        return {"shapelet_bits": None, "shapelet_bits_err": None, "shapelet_reason": reason}
+    bias = abs(row["shapelet_bits"] - row["bits"])
+    return {
+        "shapelet_reliable": bias < max(_TOLERANCE, 3 * math.hypot(row["bits_err"], row["shapelet_bits_err"])),
+        "shapelet_bits_err": math.hypot(row["shapelet_bits_err"], bias),
+        "shapelet_bits_sys_err": bias,
+    }
 
 
 @lru_cache(maxsize=16)

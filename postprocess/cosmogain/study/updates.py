@@ -79,7 +79,7 @@ def with_exact_bits(
     """The row with its D, and whether that bears out its Gaussian columns."""
     allowed = max(_NEARLY_GAUSSIAN, row["sigma_bits"] / 4, 2 * (row["gaussian_bits_err"] or 0))
     reliable = abs(row["gaussian_bits"] - bits) < allowed and _negentropy(prior) < _NEARLY_GAUSSIAN
-    exact = {"bits": bits, "bits_err": error, "estimator": how, "reason": None}
+    exact = {"bits": bits, "bits_err": error, "bits_sys_err": 0.0, "estimator": how, "reason": None}
     return row | exact | {"gaussian_reliable": bool(reliable)}
 
 
