@@ -102,7 +102,13 @@ def compare(
     gain = replace(gain, notes=(*notes, *gain.notes))
     if reason is not None:
         gain = replace(
-            gain, bits=None, bits_err=None, bits_sys_err=None, reason=reason, gaussian_bits=math.nan, gaussian_bits_err=None
+            gain,
+            bits=None,
+            bits_err=None,
+            bits_sys_err=None,
+            reason=reason,
+            gaussian_bits=math.nan,
+            gaussian_bits_err=None,
         )
     if surprise_reason := reason or surprise_reason:
         gain = _without_surprise(gain)

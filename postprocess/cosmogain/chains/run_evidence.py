@@ -29,11 +29,13 @@ _ROUNDING = 0.02
 
 @dataclass(frozen=True)
 class RunEvidence:
-    """ln Z and its 1σ error, or None with a `reason`. `dataclasses.asdict` of it is ready for JSON."""
+    """ln Z and its total 1σ error, or None with a `reason`. `dataclasses.asdict` of it is ready for JSON."""
 
     source: str
     ln_z: float | None = None
     ln_z_err: float | None = None
+    ln_z_sys_err: float | None = None
+    """The systematic part of `ln_z_err`, in quadrature: the allowances of the estimate from the rows."""
     reason: str | None = None
     method: str | None = None
     """"nested" or "study" if the run measured it, and "samples" if it comes from the rows."""
@@ -64,13 +66,14 @@ def run_evidence(
     chain = with_box(load(source), box or {})
     notes: list[str] = []
     try:
-        (ln_z, error), fraction = _evidence(chain, prior_fraction, evaluate, seed, notes)
+        (ln_z, error, systematic), fraction = _evidence(chain, prior_fraction, evaluate, seed, notes)
     except NoEstimate as reason:
         return RunEvidence(chain.source, reason=str(reason), params=chain.sampled)
     return RunEvidence(
         chain.source,
         ln_z=ln_z,
         ln_z_err=error,
+        ln_z_sys_err=systematic,
         method="samples" if chain.ln_z is None else "study" if chain.ln_prior_fraction else "nested",
         ln_prior_fraction=fraction.ln_f if fraction else None,
         ln_prior_fraction_err=fraction.error if fraction else None,
@@ -81,7 +84,7 @@ def run_evidence(
 
 def _evidence(
     chain: Chain, given: float | None, evaluate: bool, seed: int, notes: list[str]
-) -> tuple[tuple[float, float], PriorFraction | None]:
+) -> tuple[tuple[float, float, float], PriorFraction | None]:
     if chain.ln_z is not None and not math.isfinite(
         chain.ln_z + (math.nan if chain.ln_z_err is None else chain.ln_z_err)
     ):
@@ -92,7 +95,7 @@ def _evidence(
             notes.append(f"ln Z is {chain.format}'s own, with its normalisation of the prior.")
         if given is not None:
             notes.append("The sampler has normalised the prior, so the given fraction was not applied.")
-        return (chain.ln_z, chain.ln_z_err or 0), measured
+        return (chain.ln_z, chain.ln_z_err or 0, 0.0), measured
     if chain.missing and chain.ln_z is None:
         raise NoEstimate(
             f"Its posterior depends on {len(chain.missing)} sampled parameters that have no column: "
@@ -122,7 +125,8 @@ def _evidence(
         found = stats.evidence(chain.samples(list(priors)), ln_p, allowed=_allowed(chain, stored), seed=seed)
     if found.ln_z is None or found.ln_z_err is None:
         raise NoEstimate(found.reason)
-    return (found.ln_z - fraction.ln_f, math.hypot(found.ln_z_err, fraction.error)), fraction
+    error = math.hypot(found.ln_z_err, fraction.error)
+    return (found.ln_z - fraction.ln_f, error, found.ln_z_sys_err or 0.0), fraction
 
 
 def _measured_fraction(chain: Chain) -> PriorFraction | None:

@@ -6,7 +6,7 @@ from cosmogain.chains import Chain
 from cosmogain.chains.matching import listed
 from cosmogain.chains.run_concordance import RunConcordance
 from cosmogain.chains.run_evidence import RunEvidence
-from cosmogain.report.text import bullets, paragraph, printable, probability, table, with_error
+from cosmogain.report.text import bullets, paragraph, printable, probability, systematic, table, with_error
 from cosmogain.stats import Concordance
 from cosmogain.stats.agreement import LABELS, Surprise
 from cosmogain.stats.shift import Shift
@@ -22,7 +22,8 @@ def describe_evidence(chain: Chain, result: RunEvidence) -> str:
         answer = ["ln Z: no estimate", paragraph(result.reason or "")]
     else:
         answer = [f"ln Z = {with_error(result.ln_z, result.ln_z_err)} ({_METHODS[result.method or '']})"]
-        answer += [paragraph(text) for text in _fraction(result)]
+        texts = systematic(result.ln_z_err, result.ln_z_sys_err), *_fraction(result)
+        answer += [paragraph(text) for text in texts if text]
     sections = [
         f"{chain.source}\n{paragraph(facts)}",
         "\n".join(answer),

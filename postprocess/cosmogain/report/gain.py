@@ -5,7 +5,16 @@ import math
 from cosmogain.chains.comparison import Comparison
 from cosmogain.chains.matching import listed
 from cosmogain.chains.summary import Summary
-from cosmogain.report.text import bits, bullets, paragraph, printable, probability, table, with_error
+from cosmogain.report.text import (
+    bits,
+    bullets,
+    paragraph,
+    printable,
+    probability,
+    systematic,
+    table,
+    with_error,
+)
 from cosmogain.stats import Direction, Gain
 
 _SCHEMES = {"add": "data added", "replace": "data replaced"}
@@ -69,6 +78,7 @@ def _gain(result: Comparison) -> str:
     else:
         how = "Gaussian approximation" if gain.estimator == "gaussian" else f"{gain.estimator} estimator"
         lines = [f"Information gain: D = {bits(gain.bits, gain.bits_err)} ({how})"]
+        lines += filter(None, [paragraph(systematic(gain.bits_err, gain.bits_sys_err))])
     if result.full_space_bits is not None:
         whole = bits(result.full_space_bits, result.full_space_bits_err)
         lines.append(paragraph(f"In all sampled parameters, D = {whole} (likelihood estimator)."))

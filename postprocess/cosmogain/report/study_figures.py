@@ -12,6 +12,7 @@ from cosmogain.report.study_sheets import (
     GAUSSIAN_GAIN,
     failure,
     gain_remarks,
+    missing_models,
     interval,
     probe_name,
 )
@@ -160,7 +161,7 @@ def _labelled(row: Row, label: str, **more: str) -> Row:
 def _remarks(row: Row, kind: str) -> list[str]:
     remarks = list(row["notes"])
     if kind in ("gain", "ranking"):
-        remarks += gain_remarks(row)
+        remarks += [*gain_remarks(row), *missing_models(row)]
     if kind == "gain" and (of_mocks := value_at(row, "mocks.approximation")):
         remarks.append(f"Mocks: {of_mocks}")
     if kind == "concordance":

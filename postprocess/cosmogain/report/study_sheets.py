@@ -8,7 +8,7 @@ from operator import itemgetter
 
 from cosmogain.chains.names import EXTENSIONS
 from cosmogain.report.sheet import ABSENT, Column, Row, Sheet, distinct, part_of, value_at
-from cosmogain.report.text import probability, with_error
+from cosmogain.report.text import probability, systematic, with_error
 
 _LISTS = ("updates", "evidences", "pairs", "not_paired")
 _KINDS = {"replacement": " (replaces the prior)", "extension": " (extends the prior)"}
@@ -86,7 +86,15 @@ def gain_remarks(row: Row) -> list[str]:
         return distinct([row.get("reason")])
     if estimator == "gaussian":
         return [GAUSSIAN_GAIN]
-    return [f"D is from the {estimator} estimator, and not from the likelihood."]
+    origin = f"D is from the {estimator} estimator, and not from the likelihood."
+    return distinct([origin, systematic(row.get("bits_err"), row.get("bits_sys_err"))])
+
+
+def missing_models(row: Row) -> list[str]:
+    """For a row of the ranking."""
+    if not (missing := row.get("missing_models")):
+        return []
+    return [f"{row['probe']} has no gain in {', '.join(missing)}, so its largest may be higher."]
 
 
 def _shapelet_remarks(row: Row) -> Iterator[str]:
@@ -168,18 +176,19 @@ _PROBE = _noted(Column("probe", ("probe", "kind"), probe_name, numeric=False))
 _UPDATES = Sheet(
     "updates",
     "Information gain, in bits",
-    "D is the relative entropy, with its Monte Carlo error. The Gaussian approximation gives D, its "
+    "D is the relative entropy, with its total error. The Gaussian approximation gives D, its "
     "expectation ⟨D⟩, the surprise S = D − ⟨D⟩, the spread of D, and the chance p of a surprise as large, "
     "with its equivalent in σ.",
     (
         *(_MODEL, _PRIOR, _PROBE),
-        replace(_headline("D", "bits"), fields=("bits", "bits_err", "estimator")),
+        replace(_headline("D", "bits"), fields=("bits", "bits_err", "estimator", "bits_sys_err")),
         Column(
             "shapelet D",
-            ("shapelet_bits", "shapelet_bits_err", "shapelet_reliable"),
+            ("shapelet_bits", "shapelet_bits_err", "shapelet_reliable", "shapelet_bits_sys_err"),
             partial(measured, key="shapelet_bits"),
             _shapelet_remarks,
-            meaning="The shapelet D is from the estimator of Grandis et al. 2016.",
+            meaning="The shapelet D is from the estimator of Grandis et al. 2016. Its error includes its "
+            "distance from D, as a systematic error.",
         ),
         replace(
             _rounded("D", "gaussian_bits", "Gaussian"),
@@ -248,6 +257,15 @@ _RANKING = Sheet(
     "ranking",
     "Probes by their largest gain, in bits",
     "For each prior, each probe has the model in which it gains most.",
-    (_PRIOR, _PROBE, _headline("D", "bits"), _MODEL),
+    (
+        *(_PRIOR, _PROBE),
+        Column(
+            "D",
+            ("bits", "bits_err"),
+            lambda row: "≥ " * bool(row.get("missing_models")) + measured(row, "bits"),
+            lambda row: [*missing_models(row), *gain_remarks(row)],
+        ),
+        _MODEL,
+    ),
 )
 _SHEETS = _UPDATES, _INTERVALS, _EVIDENCES, _PAIRS, _NOT_PAIRED, _RANKING

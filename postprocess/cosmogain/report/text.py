@@ -24,6 +24,13 @@ def bits(value: float, error: float | None) -> str:
     return f"{with_error(value, error)} bits"
 
 
+def systematic(error: float | None, part: float | None) -> str:
+    """A sentence on the systematic part of a total error; none if that is under a tenth of it."""
+    if not (error and part and part >= error / 10):
+        return ""
+    return f"The error is the total, of which {part:.2g} is systematic (in quadrature)."
+
+
 def probability(p: float) -> str:
     return f"{p:.2g}" if p >= 1e-3 else f"{p:.1e}" if p > 1e-300 else "< 1e-300"
 

@@ -54,7 +54,9 @@ def find_fences(white: Array, weights: Array, draws: Array, masses: Array, effec
     margin = min(_LEAST_MARGIN + len(rows) / effective / 4, 0.05)
     while len(fences) < _MOST_FENCES and masses.any():
         masses = masses / masses.sum()
-        start = _first_guess(white, weights, draws, masses)
+        mean, spread, skew = _moment_differences(white, weights, draws, masses)
+        directions = unit(np.vstack([mean, skew, np.linalg.eigh(spread)[1].T[:2]]))
+        start = _first_guess(white, weights, draws, masses, directions, 0.02)
         fence = _sharpen(
             np.r_[start, np.zeros(len(rows) - len(start))], rows, weights[::step], points, masses
         )
@@ -68,16 +70,22 @@ def find_fences(white: Array, weights: Array, draws: Array, masses: Array, effec
     return fences
 
 
-def sharpest_plane(white: Array, weights: Array, draws: Array, masses: Array) -> Array:
-    """The inward normal of the plane that best parts the samples (d, n) from the weighted draws beyond them."""
+def sharpest_plane(white: Array, weights: Array, draws: Array, masses: Array, directions: Array) -> Array:
+    """The inward normal of the plane that best parts the samples (d, n) from the weighted draws beyond them.
+
+    The search starts from the best of these unit vectors.
+    """
     step = -(-len(weights) // _MOST_ROWS)
-    start = _first_guess(white, weights, draws, masses)
+    start = _first_guess(white, weights, draws, masses, directions, _LEAST_MARGIN)
     return _sharpen(start, monomials(white[:, ::step], 1), weights[::step], monomials(draws, 1), masses)[1:]
 
 
 def contrast(white: Array, weights: Array, draws: Array, masses: Array) -> Callable[[Array], Array]:
     """The quadratic function of points (d, n) that best tells the samples from the weighted draws."""
     mean, spread, _ = _moment_differences(white, weights, draws, masses)
+    # Most directions differ only by noise, which would drown the few that a cut has changed.
+    changes, axes = np.linalg.eigh(spread)
+    spread = (axes * changes * (changes / np.abs(changes).max()) ** 2) @ axes.T
     return lambda x: mean @ x + np.einsum("in,in->n", x, spread @ x) / 2
 
 
@@ -89,12 +97,12 @@ def _moment_differences(white: Array, weights: Array, draws: Array, masses: Arra
     return [a - b for a, b in zip(moments(white, weights), moments(draws, masses), strict=True)]
 
 
-def _first_guess(white: Array, weights: Array, draws: Array, masses: Array) -> Array:
-    """The plane that cuts off most, across the differences of the first three moments."""
-    mean, spread, skew = _moment_differences(white, weights, draws, masses)
-    directions = unit(np.vstack([mean, skew, np.linalg.eigh(spread)[1].T[:2]]))
+def _first_guess(
+    white: Array, weights: Array, draws: Array, masses: Array, directions: Array, level: float
+) -> Array:
+    """The plane across one of these directions that cuts off most, with a share `level` of the samples."""
     directions = np.vstack([directions, -directions])
-    edges = np.array([quantiles(t, weights, np.array([0.02]))[0] for t in directions @ white])
+    edges = np.array([quantiles(t, weights, np.array([level]))[0] for t in directions @ white])
     best = int(np.argmax((directions @ draws < edges[:, None]) @ masses))
     return np.asarray(4 * np.r_[0.5 - edges[best], directions[best]])
 

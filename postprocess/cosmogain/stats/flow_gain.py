@@ -12,6 +12,7 @@ from cosmogain.stats.convergence import blocks, mean_error
 from cosmogain.stats.density import Density
 from cosmogain.stats.estimate import Estimate, NoEstimate
 from cosmogain.stats.local_misfit import misfit_kernel
+from cosmogain.stats.neighbours import missed_structure
 from cosmogain.stats.ratio import QUADRATIC, Pool, Ratio, extended, fit_ratio, polynomial_features
 from cosmogain.stats.samples import Samples
 
@@ -29,8 +30,10 @@ _MOST_UNSAMPLED = {True: 0.9, False: 0.3}
 _UNRESOLVED = 0.4  # of the prior's rms misfit that is too small for its samples to show
 _HIGHER_ORDERS = 1.5  # of what the low orders of that misfit are known to
 _PRIOR_MISFIT = 0.4  # of the prior's rms misfit that its flow has left undone
-_POSTERIOR_MISFIT = 1.0  # of the relative entropy from the posterior to its flow
-_UNSAMPLED = 0.5  # of the fall in the prior's log-density beyond its last samples
+_POSTERIOR_MISFIT = 2.0  # of the relative entropy from the posterior to its flow
+_MISSED = 4.0  # of the further misfit that nearest neighbours find, which is a lower limit
+_DEFICIT = 1.0  # of the loss by which a model of the ratio trails the other, per draw of overlap
+_UNSAMPLED = 1.0  # of the fall in the prior's log-density beyond its last samples
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,21 +113,32 @@ def flow_gain(
     overlap = pool.residuals(guess)[1].sum()
     # The prior's misfit at one place is larger than its mean, and grows in its tail.
     tail = max(0.0, prior.weights @ old.log_pdf[old.own] - pool.average @ old.log_pdf)
-    unresolved, undone = (1 + tail) * np.sqrt(2 * np.array([old_density.resolution, old_density.misfit]))
+    old_missed, new_missed = (
+        _MISSED * max(missed_structure(samples, density) - density.misfit, 0)
+        for samples, density in ((prior, old_density), (posterior, new_density))
+    )
+    unresolved, undone = (1 + tail) * np.sqrt(2 * np.r_[old_density.resolution, old_density.misfit + old_missed])
     plain = _judge(Ratio(pool, guess, features[:0], np.zeros(0)), old, new)
     best = _with_local_misfit(plain, pool, old, old_density, _UNRESOLVED * unresolved)
     best = best.allowing(_PRIOR_MISFIT * undone)
     if affordable := [size for size in sizes if _DRAWS_PER_TERM * size <= overlap]:
         best = _with_polynomial(best, plain, pool, old, new, features, affordable)
-    best = best.allowing(_POSTERIOR_MISFIT * new_density.misfit)
+    best = best.allowing(_POSTERIOR_MISFIT * new_density.misfit, new_missed)
     if len(affordable) > QUADRATIC:
         direct = _from_polynomial(pool, guess, features, sizes)
         # The model that tells the samples apart less well is off by about its deficit per draw of overlap.
         lead = best.expected_loss - direct.expected_loss
-        deficits = np.maximum([lead - 3, -lead - 3], 0) / overlap
-        best = min(best.allowing(deficits[0]), direct.allowing(deficits[1]), key=lambda one: one.error(pool))
+        deficits = _DEFICIT * np.maximum([lead - 3, -lead - 3], 0) / overlap
+        # What the posterior's flow lacks, the polynomial lacks too, unless it leads or the prior shares it.
+        direct = direct.allowing(deficits[1], max(new_missed - old_missed - _MISSED * deficits[0], 0))
+        best = min(best.allowing(deficits[0]), direct, key=lambda one: one.error(pool))
     if not gaussian:
         best = best.allowing(_UNSAMPLED * (pool.average @ depth))
+    if best.systematic > max(1.0, best.nats / 4):
+        raise NoEstimate(
+            "The samples have thin features that no fitted density follows, so D could be off by "
+            f"{best.systematic / math.log(2):.1g} bits. Run for longer, or choose fewer or other parameters."
+        )
     shape = "Gaussian" if gaussian else "of the fitted shape"
     notes = (f"{beyond}. The gain assumes that the prior stays {shape} there.",) if unsampled > 0.05 else ()
     return Estimate(float(best.nats), best.error(pool), notes, best.systematic)
@@ -167,7 +181,7 @@ def _with_polynomial(
     features: Array,
     sizes: list[int],
 ) -> _Candidate:
-    """Drawn towards the densities' ratio times a polynomial of one of these `sizes`, fitted in the overlap."""
+    """Drawn towards the densities' ratio times a polynomial of one of these `sizes`."""
     first = sizes[: QUADRATIC + 1][-1]
     start = fit_ratio(pool, new.log_pdf - old.log_pdf, features[:first], np.zeros(0))
     ratio = extended(start, features[: sizes[-1]], sizes)
@@ -185,7 +199,9 @@ def _from_polynomial(pool: Pool, guess: Array, features: Array, sizes: list[int]
     starts = (solve(gram(quadratic, overlap), quadratic @ (overlap * guess)), np.zeros(len(quadratic)))
     start = min(starts, key=lambda coefficients: pool.loss(coefficients @ quadratic))
     ratio = extended(fit_ratio(pool, np.zeros_like(guess), quadratic, start), features, sizes)
-    return _Candidate(ratio.mean - ratio.overfit(), ratio.sensitivities()[0], ratio.loss + len(ratio.features))
+    return _Candidate(
+        ratio.mean - ratio.overfit(), ratio.sensitivities()[0], ratio.loss + len(ratio.features)
+    )
 
 
 def _require_support(prior: Samples, posterior: Samples, density: Density) -> None:

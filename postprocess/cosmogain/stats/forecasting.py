@@ -19,22 +19,26 @@ _PERCENTILES = (2.5, 16, 50, 84, 97.5)
 
 @dataclass(frozen=True)
 class Forecast:
-    """The distribution of D over the data that the prior predicts, in bits, with Monte Carlo errors.
+    """The distribution of D over the data that the prior predicts, in bits, with total errors.
 
+    Each `_sys_err` is the systematic part of its `_err`, in quadrature.
     `dataclasses.asdict` of it is ready for JSON.
     """
 
     expected_bits: float | None = None
     """⟨D⟩, which is the mutual information of the parameters and the data; or None, with a `reason`."""
     expected_bits_err: float | None = None
+    expected_bits_sys_err: float | None = None
     sigma_bits: float | None = None
     """σ(D)."""
     sigma_bits_err: float | None = None
+    sigma_bits_sys_err: float | None = None
     quantiles: dict[str, float] | None = None
     """D at "2.5%", "16%", "50%", "84%" and "97.5%"."""
     gaussian_expected_bits: float | None = None
     """⟨D⟩ if the predictions were Gaussian, with the covariance that they have. It is an upper limit."""
     gaussian_sigma_bits: float | None = None
+    """σ(D) in that case. It is no limit, so it is None unless the mocks bear it out."""
     n_mocks: int = 0
     reason: str | None = None
     notes: tuple[str, ...] = ()
@@ -62,21 +66,19 @@ def forecast(
         predictions = _whitened(as_floats(predictions, "predictions"), as_floats(covariance, "covariances"))
     prior = predictive(predictions, log_weights, points, log_prior)
     variances = np.exp(prior.log_weights) @ prior.y**2
-    gaussian = (
-        expected_gaussian_bits(variances),
-        float(np.linalg.norm(variances / (1 + variances)) / 2**0.5 / LN2),
-    )
+    limit = expected_gaussian_bits(variances)
     try:
         mocks = mock_gains(prior, n_mocks, seed)
     except NoEstimate as refusal:
-        return Forecast(
-            gaussian_expected_bits=gaussian[0], gaussian_sigma_bits=gaussian[1], reason=str(refusal)
-        )
+        return Forecast(gaussian_expected_bits=limit, reason=str(refusal))
+    moments = mocks.moments()
+    sigma = float(np.linalg.norm(variances / (1 + variances)) / 2**0.5 / LN2)
+    is_borne_out = abs(sigma - moments["sigma_bits"]) < max(0.1 * sigma, 3 * moments["sigma_bits_err"])
     return Forecast(
-        *mocks.moments(),
+        **moments,
         quantiles={f"{level}%": float(np.percentile(mocks.bits, level)) for level in _PERCENTILES},
-        gaussian_expected_bits=gaussian[0],
-        gaussian_sigma_bits=gaussian[1],
+        gaussian_expected_bits=limit,
+        gaussian_sigma_bits=sigma if is_borne_out else None,
         n_mocks=len(mocks.bits),
         notes=mocks.notes,
     )

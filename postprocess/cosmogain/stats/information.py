@@ -115,7 +115,9 @@ def gain(
                 estimate = _gaussian_estimate(normal.bits, errors["bits"])
                 if estimator == "auto":
                     estimate = Estimate(
-                        estimate.nats - bias * LN2 * _unshared(old, new), estimate.error, (_many_parameters(old, new),)
+                        estimate.nats - bias * LN2 * _unshared(old, new),
+                        estimate.error,
+                        (_many_parameters(old, new),),
                     )
             else:
                 few = _for_densities(old, new)

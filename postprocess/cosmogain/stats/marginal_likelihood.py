@@ -32,21 +32,28 @@ _WORST_R_MINUS_ONE = 1.0
 _WORST_ERROR = 0.5
 _WORST_MISFIT = 2.0
 _WORST_LEAK = 0.1
-# A rough model leaks a little mass that no row can show. On posteriors of known Z, up to this × misfit².
-_UNSEEN_LEAK = 0.3
+# One missing Gaussian parameter makes ln P scatter by more than this.
+_ROUGH = 0.3
+# The allowances that make up the systematic error. The first is a share of the leak that the rows show.
+_SEEN_LEAK = 1.0
+# A rough model leaks mass that no row can show. On posteriors of known Z, about this × misfit² × the Pareto
+# tail of φ / P, which is heavy if the misses are due to a thin feature.
+_UNSEEN_LEAK, _LIGHT_TAIL = 2.0, 0.15
 # With a Pareto tail above 0.5, φ / P has no variance and its mean comes out low. The rest allows for noise.
 _WORST_TAIL = 0.55
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """ln Z and its 1σ error, or None with a `reason`."""
+    """ln Z and its total 1σ error, or None with a `reason`."""
 
     ln_z: float | None
     ln_z_err: float | None
     reason: str | None = None
     misfit: float | None = None
     """The scatter of ln P about its model, at rows that the model was not fitted to."""
+    ln_z_sys_err: float | None = None
+    """The systematic part of `ln_z_err`, in quadrature: allowances for mass of the model where P has none."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,31 +100,36 @@ def _estimate(
         ln_ratios[tested], misses[tested] = half.ln_ratios, half.misses
         variance += (source.weights[tested].sum() * half.norm_error) ** 2
         leak = max(leak, half.leak)
+    inside = np.isfinite(ln_ratios)
+    ratios = np.exp(ln_ratios - ln_ratios.max())
+    mean = float(source.weights @ ratios)
+    misfit = math.sqrt(np.cov(misses[inside], aweights=source.weights[inside], ddof=0))
+    tail = _pareto_tail(ln_ratios[inside], source.weights[inside])
+    systematic = math.hypot(_SEEN_LEAK * leak, _UNSEEN_LEAK * max(tail, _LIGHT_TAIL) * misfit**2)
+    error = math.hypot(mean_error(source, ratios) / mean, math.sqrt(variance), systematic)
+    is_poor = leak > _WORST_LEAK or error > _WORST_ERROR or tail > _WORST_TAIL
+    # The other checks compare the samples with the model, and mean nothing unless that follows ln P.
+    if (misfit > _ROUGH and is_poor) or _is_noise(subset(source, inside), misses[inside], misfit):
+        raise _rough(misfit, source.dim)
     if leak > _WORST_LEAK:
         raise NoEstimate(
             "The samples avoid a region where the trend of ln P says they should be. Either the posterior "
             "has a hard edge too intricate to follow, or the run has not converged."
         )
-    inside = np.isfinite(ln_ratios)
-    ratios = np.exp(ln_ratios - ln_ratios.max())
-    mean = float(source.weights @ ratios)
-    misfit = math.sqrt(np.cov(misses[inside], aweights=source.weights[inside], ddof=0))
-    error = math.hypot(mean_error(source, ratios) / mean, math.sqrt(variance), leak, _UNSEEN_LEAK * misfit**2)
-    if (
-        misfit > _WORST_MISFIT
-        or error > _WORST_ERROR
-        or _is_noise(subset(source, inside), misses[inside], misfit)
-    ):
-        raise NoEstimate(
-            f"ln P scatters by {misfit:.2g} about the best smooth function of the {source.dim} parameters. "
-            "Either it depends on columns that are missing, or the run is too short for its shape."
-        )
-    if _pareto_tail(ln_ratios[inside], source.weights[inside]) > _WORST_TAIL:
+    if is_poor:
         raise NoEstimate(
             "The posterior is thin and curved in a way that the model of ln P does not follow, so ln Z would "
             "come out high. Run the chain for longer, or use a nested sampler."
         )
-    return Evidence(offset - float(ln_ratios.max()) - math.log(mean), error, misfit=misfit)
+    ln_z = offset - float(ln_ratios.max()) - math.log(mean)
+    return Evidence(ln_z, error, misfit=misfit, ln_z_sys_err=systematic)
+
+
+def _rough(misfit: float, dim: int) -> NoEstimate:
+    return NoEstimate(
+        f"ln P scatters by {misfit:.2g} about the best smooth function of the {dim} parameters. "
+        "Either it depends on columns that are missing, or the run is too short for its shape."
+    )
 
 
 def _pareto_tail(logs: Array, weights: Array) -> float:
@@ -160,6 +172,8 @@ def _half(
     core = (ln_p > floor - 1) & np.isfinite(ln_density)
     fitted, ln_p, ln_density = subset(fitted, core), ln_p[core], ln_density[core]
     model = fit_surrogate(fitted, ln_p, density, ln_density)
+    if model.misfit > _WORST_MISFIT:
+        raise _rough(model.misfit, fitted.dim)
     # The worse the model, the more of the outskirts it must leave out, where it may have mass that P lacks.
     tail = min(_TAIL + _TAIL_PER_MISFIT * model.misfit, 0.3)
     floor = max(floor, quantiles(ln_p, fitted.weights, np.array([tail - _TAIL]))[0] - 1e-3)
@@ -228,7 +242,7 @@ def _leak(reweighted: Samples, drawn: Samples) -> float:
 
 def _is_noise(samples: Samples, misses: Array, misfit: float) -> bool:
     """Whether neighbouring rows miss the model independently, as if by a parameter that is not there."""
-    if misfit < 0.3 or samples.dim > 8:
+    if misfit < _ROUGH or samples.dim > 8:
         return False
     from scipy.spatial import KDTree
 

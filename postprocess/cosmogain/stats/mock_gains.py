@@ -1,7 +1,9 @@
 """The distribution of the relative entropy over mock data with Gaussian errors, from the prior predictive."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -16,11 +18,15 @@ from cosmogain.stats.predictive import Predictive
 _MOCKS = range(20, 50_001)
 _POOL = 32  # candidates for each mock
 # Effective samples of a mock's posterior: below the first, new draws are made. Few may be below the second.
-_ENOUGH_SAMPLES, LEAST_SAMPLES, _MOST_THIN = 40, 5, 0.03
+_ENOUGH_SAMPLES, _LEAST_SAMPLES, _MOST_THIN = 40, 5, 0.03
 _MARGIN = 3
 _TRIAL_MOCKS, _FEWEST_NEW, _MOST_NEW = 200, 48, 512
 # In nats. A mock is lost if its two estimates of ln Z differ by more than the first.
 _LOST_GAP, _MOST_GAP, _MOST_LOST = 3.0, 0.15, 0.01
+# The allowances that make up the systematic error, set on problems of known ⟨D⟩ (docs/methods.md).
+_GAP = 0.75  # of the mean gap between the two estimates of ln Z
+_EMULATOR = 1.0  # of the gain that the polynomial's misses might add
+_OWN_NOISE = 0.5  # of its correction to σ(D), which is too large for Sobol draws and too small for few
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +39,8 @@ class MockGains:
     """One over the number of independent candidates from which the mocks were taken."""
     bias: float
     """An allowance for what the importance sampling left unresolved, in bits."""
-    own_variance: float
-    """The mean Monte Carlo variance of one mock's D, which adds to their spread."""
+    variances: Array
+    """The Monte Carlo variance of each mock's D, which adds to their spread."""
     notes: tuple[str, ...]
 
     def error(self, quantity: Array) -> float:
@@ -42,14 +48,39 @@ class MockGains:
         within_strata = np.mean(np.diff(quantity) ** 2) / 2
         return math.sqrt(within_strata / len(quantity) + np.var(quantity) * self.pool_noise)
 
-    def moments(self) -> tuple[float, float, float, float]:
-        """⟨D⟩, its error, σ(D) and its error."""
+    def moments(self) -> dict[str, Any]:
+        """⟨D⟩ and σ(D), each with its total error and the systematic part of that."""
         mean, spread = float(self.bits.mean()), float(self.bits.std(ddof=1))
-        sigma = math.sqrt(max(spread**2 - self.own_variance, 0))
-        mean_err = math.hypot(self.error(self.bits), self.bias)
+        sigma = math.sqrt(max(spread**2 - self.variances.mean(), 0))
         spread_err = self.error((self.bits - mean) ** 2) / (spread + sigma or 1)
-        # The correction is too large for Sobol draws and too small for few, so half of it counts as error.
-        return mean, mean_err, sigma, math.hypot(spread_err, self.bias, (spread - sigma) / 2)
+        sigma_sys_err = math.hypot(self.bias, _OWN_NOISE * (spread - sigma))
+        return {
+            "expected_bits": mean,
+            "expected_bits_err": math.hypot(self.error(self.bits), self.bias),
+            "expected_bits_sys_err": self.bias,
+            "sigma_bits": sigma,
+            "sigma_bits_err": math.hypot(spread_err, sigma_sys_err),
+            "sigma_bits_sys_err": sigma_sys_err,
+        }
+
+    def p_value(self, bits: float, error: float) -> tuple[float, float, float]:
+        """The chance of a D of at least `bits` ± `error`, its total error, and the systematic part of that.
+
+        The latter is what the `bias` does to it, and what the mocks' own noise would do if added once more.
+        """
+        from scipy.special import ndtr
+
+        def chance(reached: Array) -> float:
+            return float(1 + reached.sum()) / (1 + len(self.bits))
+
+        def shifted(by: float) -> float:
+            return (chance(self.bits >= bits - by) - chance(self.bits >= bits + by)) / 2
+
+        larger = self.bits >= bits
+        blurred = chance(ndtr((self.bits - bits) / np.sqrt(self.variances + 1e-300)))
+        systematic = math.hypot(shifted(self.bias), blurred - chance(larger))
+        counting = math.hypot(self.error(larger.astype(float)), 1 / (1 + len(larger)))
+        return chance(larger), math.hypot(counting, shifted(error), systematic), systematic
 
 
 def check_count(count: int) -> None:
@@ -72,9 +103,11 @@ def mock_gains(prior: Predictive, count: int, seed: int) -> MockGains:
         try:
             narrow = narrow_mocks(prior, truths[starved], noise[starved], rng)
             found, notes = _refined(found, starved, narrow, rng), narrow.notes
-            bias = narrow.bias * len(starved) / count
+            bias = _EMULATOR * narrow.bias * len(starved) / count
         except NoEstimate as refusal:
             remedy = str(refusal)
+        except np.linalg.LinAlgError:
+            remedy = "New draws cannot be placed, since the predictions are too steep for double precision."
     if not _is_resolved(found):
         raise NoEstimate(
             f"The data are too informative for {len(prior.y):,} draws of the prior: a typical mock's "
@@ -82,15 +115,33 @@ def mock_gains(prior: Predictive, count: int, seed: int) -> MockGains:
         )
     kept = found.gap < _LOST_GAP
     bits, weights = np.maximum(found.nats[kept], 0) / LN2, np.exp(prior.log_weights)
-    # Lost mocks lie in the prior's tail, and are allowed a gain 3σ from the mean.
-    bias += abs(found.gap[kept].mean()) / 4 / LN2 + 3 * bits.std() * (1 - kept.mean())
+    bias += _GAP * abs(np.minimum(found.gap, 2 * _LOST_GAP).mean()) / LN2
     pool_noise = 1 / (_POOL * count) + float(weights @ weights)
-    own_variance = float(found.variance[kept].mean()) / LN2**2
-    return MockGains(bits, float(np.median(found.size)), pool_noise, float(bias), own_variance, notes)
+    variances = found.variance[kept] / LN2**2
+    return MockGains(bits, float(np.median(found.size)), pool_noise, float(bias), variances, notes)
+
+
+def observed_gain(prior: Predictive, data: Array, seed: int) -> tuple[float, float]:
+    """D of real data in bits, and its error.
+
+    Surprising data rest on few of the prior's draws, which makes D low. So they get new ones, as mocks do.
+    """
+    y = (data - prior.centre) @ prior.axes
+    found, bias = reweighted(prior.y, prior.log_weights, y[None], None), 0.0
+    if prior.points is not None and found.size[0] < _MARGIN * _ENOUGH_SAMPLES:
+        rng = np.random.default_rng(seed)
+        with suppress(NoEstimate, np.linalg.LinAlgError):
+            narrow = narrow_mocks(prior, np.arange(1), np.zeros_like(y), rng)
+            if (again := narrow.observed(y, rng)).size[0] > _MARGIN * _ENOUGH_SAMPLES:
+                found, bias = again, _EMULATOR * narrow.bias
+    if found.size[0] < _LEAST_SAMPLES:
+        wanted = "its `bits`" if prior.points is not None else "its `bits`, or the draws' `points`"
+        raise NoEstimate(f"The data's posterior rests on {found.size[0]:.0f} of the draws. Give {wanted}.")
+    return float(found.nats[0]) / LN2, math.hypot(math.sqrt(found.variance[0]) / LN2, bias)
 
 
 def _is_resolved(found: Entropies) -> bool:
-    lost, thin = found.gap >= _LOST_GAP, found.size < LEAST_SAMPLES
+    lost, thin = found.gap >= _LOST_GAP, found.size < _LEAST_SAMPLES
     return bool(
         lost.mean() <= _MOST_LOST and thin.mean() <= _MOST_THIN and found.gap[~lost].mean() <= _MOST_GAP
     )

@@ -1,7 +1,7 @@
 """Mocks whose posteriors are too narrow for the prior's draws. Each gets new draws around its own peak."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -38,7 +38,8 @@ class NarrowMocks:
     """Of the predictions at `points`."""
     model: Emulator
     log_prior: LogDensity
-    truths: Array
+    truths: Array | None
+    """None for real data."""
     data: Array
     bias: float
     """An allowance for the emulator's misses, in bits."""
@@ -51,15 +52,19 @@ class NarrowMocks:
             found = [self._entropies(block, count, rng) for block in blocks if len(block)]
         return Entropies(*map(np.concatenate, zip(*found, strict=True)))
 
+    def observed(self, data: Array, rng: np.random.Generator) -> Entropies:
+        """The same for one real data set, which can afford many draws."""
+        return replace(self, truths=None, data=data[None]).entropies(np.arange(1), _POINTS, rng)
+
     def _entropies(self, rows: Array, count: int, rng: np.random.Generator) -> Entropies:
         points, log_proposal = self._draw(rows, count, rng)
         log_like = np.fmax(-0.5 * np.sum((self.model(points) - self.data[rows, None]) ** 2, axis=2), -1e30)
         log_prior = self.log_prior(points.reshape(-1, points.shape[2])).reshape(log_like.shape)
-        logs = np.fmax(log_like + log_prior - log_proposal, -1e30)
+        logs = np.fmin(np.fmax(log_like + log_prior - log_proposal, -1e30), 1e30)
         peak = logs.max(axis=1)
         weights = np.exp(logs - peak[:, None])
         total = weights.sum(axis=1)
-        gap = evidence_gap(weights[:, 0] / total, 1 / count)
+        gap = evidence_gap(weights[:, 0] / total, 1 / count) * (self.truths is not None)
         weights /= total[:, None]
         mean_log_like = np.vecdot(weights, log_like)
         influence = weights * (log_like - mean_log_like[:, None] - 1) + 1 / count
@@ -88,13 +93,16 @@ class NarrowMocks:
             of_prior = peak @ local_axes.mT + at @ prior_precision
             return np.asarray((self.model(start + at @ axes) - data) @ slopes + of_prior)
 
-        truth = np.linalg.solve(axes.mT, (self.truths[rows, None] - start).mT)[..., 0]
-        position = np.zeros((len(rows), count, truth.shape[1]))
+        truth = None
+        if self.truths is not None:
+            truth = np.linalg.solve(axes.mT, (self.truths[rows, None] - start).mT)[..., 0]
+        position = np.zeros((len(rows), count, axes.shape[1]))
         noise = rng.standard_t(_TAIL_FREEDOM, position.shape)
         for axis in range(position.shape[2]):
             if axis and np.sum(slopes[..., axis] ** 2, axis=1).max() > 0.1:
                 _settle(position, axis, pull)
-            noise[:, 0, axis] = truth[:, axis] - position[:, 0, axis]
+            if truth is not None:
+                noise[:, 0, axis] = truth[:, axis] - position[:, 0, axis]
             position[..., axis] += noise[..., axis]
         log_noise = -(_TAIL_FREEDOM + 1) / 2 * np.log1p(noise**2 / _TAIL_FREEDOM)
         log_norm = betaln(0.5, _TAIL_FREEDOM / 2) + np.log(_TAIL_FREEDOM) / 2

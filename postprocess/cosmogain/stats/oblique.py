@@ -45,7 +45,10 @@ def _slanted_edge(samples: Samples) -> Array | None:
     noise = np.random.default_rng(0).standard_normal((samples.dim, 6000))
     draws = cloud.mean + noise.T @ cloud.factor.T
     inside = ((draws >= low) & (draws <= high)).all(axis=1)
-    normal = sharpest_plane(cloud.white, cloud.weights, noise, inside / inside.sum())
+    if not inside.any():
+        return None
+    directions = cloud.telling_directions(cloud.third_moments())
+    normal = sharpest_plane(cloud.white, cloud.weights, noise, inside / inside.sum(), directions)
     normal = _nearest_facet(cloud.white, unit(normal)) @ cloud.whitener
     across = Samples(samples.values @ normal, samples.weights, lengths=samples.lengths)
     return np.asarray(normal) if np.isfinite(hard_edges(across)[0, 0]) else None

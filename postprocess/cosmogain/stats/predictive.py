@@ -9,6 +9,9 @@ from numpy.typing import ArrayLike
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.stats.samples import Samples, as_floats
+from cosmogain.stats.span import MOST_COLUMNS, Span, widened
+
+_BLOCK = 64
 
 LogDensity = Callable[[Array], Array]
 
@@ -39,7 +42,7 @@ def predictive(
     if logs.shape != (len(y),):
         raise InputError(f"Expected log weights of shape ({len(y)},), got {logs.shape}.")
     kept = logs > -np.inf
-    if not (logs < np.inf).all() or kept.sum() < 2 or not np.isfinite(y[kept]).all():
+    if not (logs < np.inf).all() or kept.sum() < 2 or not np.isfinite(y.sum(axis=1)[kept]).all():
         raise InputError("Log weights must be finite or -inf, and predictions finite where they have weight.")
     if points is not None:
         points = as_floats(points, "points")
@@ -49,7 +52,17 @@ def predictive(
     elif log_prior is not None:
         raise InputError("`log_prior` is a function of the `points`, and none are given.")
     logs = logs[kept] - np.logaddexp.reduce(logs[kept])
-    spread = Samples(y[kept], np.exp(logs))
+    span = Span()
+    if y.shape[1] > MOST_COLUMNS:
+        blocks = np.array_split(np.flatnonzero(kept), -(-kept.sum() // _BLOCK))
+        parts = [span.coordinates(y[rows]) for rows in blocks]
+        y = np.vstack([widened(part, len(span.axes)) for part in parts])
+    else:
+        y = y[kept]
+    spread = Samples(y, np.exp(logs))
     variances, axes = np.linalg.eigh(spread.cov)
     axes = axes[:, variances >= min(max(1e-5, 1e-15 * variances[-1]), variances[-1])]
-    return Predictive((spread.values - spread.mean) @ axes, logs, spread.mean, axes, points, log_prior)
+    y, centre = (spread.values - spread.mean) @ axes, spread.mean
+    if span.axes.size:
+        centre, axes = centre @ span.axes, span.axes.T @ axes
+    return Predictive(y, logs, centre, axes, points, log_prior)

@@ -4,6 +4,8 @@ import numpy as np
 
 from cosmogain.common.arrays import Array
 
+MOST_COLUMNS = 2048
+"""Longer vectors than this are never kept whole."""
 # In units of the errors. What is left out of a vector would add at most 1e-5 nats to a gain.
 _TOLERANCE = 0.003
 _ROUNDING = 1e-7
@@ -28,6 +30,7 @@ class Span:
         self.axes = axes if len(axes) else np.eye(1, vectors.shape[1])
         return np.asarray(vectors @ self.axes.T)
 
-    def padded(self, coordinates: Array) -> Array:
-        """Earlier coordinates, with all the axes that there are now."""
-        return np.pad(coordinates, ((0, 0), (0, len(self.axes) - coordinates.shape[1])))
+
+def widened(coordinates: Array, count: int) -> Array:
+    """Earlier coordinates (n, k) in a `Span`, now that it has `count` axes."""
+    return np.pad(coordinates, ((0, 0), (0, count - coordinates.shape[1])))

@@ -10,6 +10,7 @@ from cosmogain.stats import mock_surprise
 from cosmogain.stats.estimate import NoEstimate
 from cosmogain.stats.fences import cut_prior
 from cosmogain.stats.forecast_nuisance import marginalised
+from cosmogain.stats.span import Span, widened
 from cosmogain.study.sampled import Sampled
 from cosmogain.study.space import Space
 from cosmogain.study.spec import Study
@@ -21,15 +22,18 @@ _TO_FIND_SLOPES = 128
 def calibrate(prior: Sampled, posterior: Sampled, study: Study) -> dict[str, Any]:
     draws, evaluator, stored = posterior.draws, posterior.evaluator, posterior.target.stored
     assert stored is not None
-    if not draws.evaluated.residuals.size:
-        return {"mocks": None}
-    inside = np.isfinite(draws.log_prior_weight)
+    inside, span = np.isfinite(draws.log_prior_weight), Span()
     residuals, approximations = draws.evaluated.residuals[inside], [*evaluator.residual_approximations]
+    if not residuals.size:
+        if not evaluator(draws.params[inside][:1], span).residuals.size:
+            return {"mocks": None}
+        # They were too long to keep.
+        residuals = evaluator(draws.params[inside], span).residuals
     if nuisance := nuisance_in(posterior, compared(prior, posterior, study)):
         if shared := [name for name in nuisance if name in prior.evaluator.names]:
             return {"mocks": {"reason": f"Mock data cannot leave out {shared[0]}, which the probe measures."}}
         try:
-            residuals = _without(nuisance, posterior, draws.params[inside], residuals)
+            residuals = _without(nuisance, posterior, draws.params[inside], residuals, span)
         except NoEstimate as refusal:
             return {"mocks": {"reason": f"There are no mock data. {refusal}"}}
         approximations.append(f"The mock data take {', '.join(nuisance)} as Gaussian errors.")
@@ -49,7 +53,7 @@ def calibrate(prior: Sampled, posterior: Sampled, study: Study) -> dict[str, Any
     return {"mocks": asdict(result) | {"approximation": " ".join(approximations) or None}}
 
 
-def _without(nuisance: list[str], posterior: Sampled, params: Array, residuals: Array) -> Array:
+def _without(nuisance: list[str], posterior: Sampled, params: Array, residuals: Array, span: Span) -> Array:
     """The residuals with the nuisance parameters at their means, for errors that include their spread."""
     evaluator = posterior.evaluator
     columns, priors = [evaluator.names.index(n) for n in nuisance], [evaluator.priors[n] for n in nuisance]
@@ -57,9 +61,10 @@ def _without(nuisance: list[str], posterior: Sampled, params: Array, residuals: 
     offsets = (params[:, columns] - means) / [prior.std() for prior in priors]
     centred = params[:_TO_FIND_SLOPES].copy()
     centred[:, columns] = means
-    found = evaluator(centred)
+    found = evaluator(centred, span)
     if not np.isfinite(found.log_like).all() or np.ptp(found.log_cuts) > 0:
         raise NoEstimate(f"A `prior` block, or the probe itself, cuts the priors of {', '.join(nuisance)}.")
+    residuals = widened(residuals, found.residuals.shape[1])
     shifts, tried = residuals[: len(centred)] - found.residuals, offsets[: len(centred)]
     gaussian = [np.abs(prior.stats("sk")).max() < 0.2 for prior in priors]
     at_means = residuals - offsets @ np.linalg.lstsq(tried, shifts)[0]

@@ -16,6 +16,7 @@ from cosmogain.chains.record import plain_data
 from cosmogain.common.arrays import Array
 from cosmogain.common.dependencies import Dependencies
 from cosmogain.common.errors import InputError
+from cosmogain.stats.span import MOST_COLUMNS, Span
 from cosmogain.study.spec import Block
 
 
@@ -133,8 +134,8 @@ class Evaluator:
         model = self._model
         return np.array([sum(model.prior.logps_external(model.parameterization.to_input(p))) for p in points])
 
-    def __call__(self, points: Array) -> Evaluated:
-        """Rows of NaN are passed over."""
+    def __call__(self, points: Array, span: Span | None = None) -> Evaluated:
+        """Rows of NaN are passed over. Long residuals are given as coordinates in `span`, or not at all."""
         log_like, log_cuts = np.full((2, len(points)), -np.inf)
         derived = np.zeros((len(points), len(self.derived)))
         log_likes = np.zeros((len(points), len(self._model.likelihood)))
@@ -153,17 +154,21 @@ class Evaluator:
                     derived[row] = [result.derived[i] for i in self._own] + self._model.provider.get_param(
                         self._added
                     )
-                    if self._with_residuals and (found := self._residual()) is not None:
+                    if self._with_residuals and (found := self._residual(span)) is not None:
                         residuals[row] = found
-        stacked = np.zeros((len(points), len(next(iter(residuals.values()), ()))), dtype=np.float32)
-        if residuals:
-            stacked[list(residuals)] = list(residuals.values())
+        stacked = np.zeros((len(points), max(map(len, residuals.values()), default=0)), dtype=np.float32)
+        for row, found in residuals.items():
+            stacked[row, : len(found)] = found
         probes = [name in self.likelihoods for name in self._model.likelihood]
         return Evaluated(log_like, log_cuts, derived, stacked, log_likes[:, probes])
 
-    def _residual(self) -> Array | None:
+    def _residual(self, span: Span | None) -> Array | None:
         found: list[Any] = [getattr(like, "last_residual", None) for like in self._likelihoods]
-        return np.concatenate(found) if found and all(each is not None for each in found) else None
+        if not found or any(each is None for each in found):
+            return None
+        if (residual := np.concatenate(found)).size <= MOST_COLUMNS:
+            return residual
+        return np.asarray(span.coordinates(residual[None])[0]) if span else None
 
 
 def _written_labels(parameterization: Any) -> dict[str, str]:

@@ -18,6 +18,7 @@ from cosmogain.stats.estimate import NoEstimate
 from cosmogain.stats.fences import cut_prior
 from cosmogain.stats.forecast_nuisance import marginalised
 from cosmogain.stats.mock_gains import check_count
+from cosmogain.stats.span import Span, widened
 from cosmogain.study.evaluator import Evaluator, independent_models
 from cosmogain.study.planning import usable
 from cosmogain.study.sampling import Models
@@ -123,12 +124,13 @@ def _forecast(
         [0.0 if name in cosmology else nuisance[name].mean() for name in evaluator.names], (n_draws, 1)
     )
     values[:, [name in cosmology for name in evaluator.names]] = space.to_params(space.draw(n_draws, rng))
-    if not evaluator(values[:_FIRST_DRAWS]).residuals.size:
+    span = Span()
+    if not evaluator(values[:_FIRST_DRAWS], span).residuals.size:
         raise InputError(
             "A forecast needs a likelihood with Gaussian errors and a `last_residual`, as every "
             "GaussianProbe has. This one, with these options, gave none."
         )
-    found = evaluator(values)
+    found = evaluator(values, span)
     kept = np.isfinite(found.log_like)
     if np.ptp(found.log_cuts[kept]) > 0:
         raise NoEstimate(
@@ -138,7 +140,7 @@ def _forecast(
         notes.append(f"The theory rejects {1 - fraction:.0%} of the prior, and the rest is renormalised.")
     predictions = found.residuals[kept].astype(float)
     if nuisance:
-        predictions = _without_nuisance(evaluator, nuisance, values[kept], predictions, rng)
+        predictions = _without_nuisance(evaluator, nuisance, values[kept], predictions, span, rng)
         notes.append(f"Marginalised as Gaussian errors, on which they act linearly: {', '.join(nuisance)}.")
     # Predictions are smoother in the parameters than in the scores by which they were drawn.
     points = values[:, [evaluator.names.index(name) for name in (*stored.names, *space.own)]]
@@ -162,6 +164,7 @@ def _without_nuisance(
     priors: Mapping[str, Any],
     values: Array,
     predictions: Array,
+    span: Span,
     rng: np.random.Generator,
 ) -> Array:
     columns = [evaluator.names.index(name) for name in priors]
@@ -169,11 +172,12 @@ def _without_nuisance(
     varied[:, columns] = np.column_stack(
         [prior.rvs(len(varied), random_state=rng) for prior in priors.values()]
     )
-    found = evaluator(varied)
+    found = evaluator(varied, span)
     if not np.isfinite(found.log_like).all() or np.ptp(found.log_cuts) > 0:
         raise NoEstimate(f"A `prior` block, or the probe itself, cuts the priors of {', '.join(priors)}.")
     offsets = (varied - values[: len(varied)])[:, columns] / [prior.std() for prior in priors.values()]
     gaussian = [np.abs(prior.stats("sk")).max() < 0.2 for prior in priors.values()]
+    predictions = widened(predictions, found.residuals.shape[1])
     return marginalised(
         predictions, found.residuals - predictions[: len(varied)], offsets, [*priors], gaussian
     )

@@ -40,7 +40,7 @@ def shapelet(prior: Sampled, posterior: Sampled, study: Study) -> dict[str, Any]
 
 
 def verdict(row: Mapping[str, Any]) -> dict[str, Any]:
-    """Whether the row's D bears out its shapelet estimate. Their distance is the latter's systematic error."""
+    """Whether the row's D bears out its shapelet estimate. Their distance is a systematic error."""
     if row.get("shapelet_bits") is None:
         return {}
     if row["bits"] is None:
@@ -48,7 +48,8 @@ def verdict(row: Mapping[str, Any]) -> dict[str, Any]:
         return {"shapelet_bits": None, "shapelet_bits_err": None, "shapelet_reason": reason}
     bias = abs(row["shapelet_bits"] - row["bits"])
     return {
-        "shapelet_reliable": bias < max(_TOLERANCE, 3 * math.hypot(row["bits_err"], row["shapelet_bits_err"])),
+        "shapelet_reliable": bias
+        < max(_TOLERANCE, 3 * math.hypot(row["bits_err"], row["shapelet_bits_err"])),
         "shapelet_bits_err": math.hypot(row["shapelet_bits_err"], bias),
         "shapelet_bits_sys_err": bias,
     }

@@ -58,14 +58,28 @@ def compute_tables(
 
 
 def ranking(updates: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
-    """On each prior, the probes by their largest gain in any model (Grandis et al. 2016, section 5)."""
+    """On each prior, the probes by their largest gain in any model (Grandis et al. 2016, section 5).
+
+    `missing_models` are those in which a probe has no gain, so that its largest is only a lower limit.
+    """
     gains: dict[str, dict[str, dict[str, Mapping[str, Any]]]] = {}
     for row in updates:
-        if row["bits"] is not None:
-            gains.setdefault(row["prior"], {}).setdefault(row["probe"], {})[row["model"]] = row
+        models = gains.setdefault(row["prior"], {}).setdefault(row["probe"], {})
+        if row["bits"] is not None or row["model"] not in models:
+            models[row["model"]] = row
     ranked = []
     for probes in gains.values():
         if len(probes) > 1 and any(len(models) > 1 for models in probes.values()):
-            largest = (max(models.values(), key=lambda row: row["bits"]) for models in probes.values())
+            largest = filter(None, map(_largest, probes.values()))
             ranked += sorted(largest, key=lambda row: -row["bits"])
-    return [{key: row[key] for key in ("prior", "probe", "model", "bits", "bits_err")} for row in ranked]
+    return ranked
+
+
+def _largest(models: Mapping[str, Mapping[str, Any]]) -> dict[str, Any] | None:
+    missing = [model for model, row in models.items() if row["bits"] is None]
+    if len(missing) == len(models):
+        return None
+    best = max((row for row in models.values() if row["bits"] is not None), key=lambda row: row["bits"])
+    return {key: best[key] for key in ("prior", "probe", "model", "bits", "bits_err")} | {
+        "missing_models": missing
+    }
