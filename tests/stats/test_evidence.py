@@ -72,9 +72,10 @@ def test_a_linear_change_of_units_adds_its_jacobian(seed):
     assert_covers(evidence(x, ln_normal(z)), np.linalg.slogdet(matrix)[1], 0.02)
 
 
-@pytest.mark.parametrize(("kept", "dropped"), [(4, 1), (6, 20)])
-def test_missing_columns_give_no_number(kept, dropped):
-    z = markov(8000, kept + dropped)
+@pytest.mark.parametrize(("kept", "dropped"), [(4, 1), (12, 1), (6, 20)])
+@pytest.mark.parametrize("seed", range(3))
+def test_missing_columns_give_no_number(kept, dropped, seed):
+    z = markov(4000, kept + dropped, seed)
     result = evidence(z[:, :kept], ln_normal(z))
     assert result.ln_z is None and "missing" in result.reason
 
@@ -115,15 +116,3 @@ def test_a_hole_that_cannot_be_followed_gives_no_number():
     assert "hard edge" in evidence(z, ln_normal(z)).reason
     told = evidence(z, ln_normal(z), allowed=lambda x: (x[:, :2] ** 2).sum(axis=1) > 0.5)
     assert_covers(told, -0.25, 0.01)
-
-
-def test_a_thin_ring_in_many_dimensions_gets_the_right_number_or_none():
-    """Few rows, so that the flow cannot find the ring."""
-    rng = np.random.default_rng(0)
-    for _ in range(3):
-        radius, angle = rng.normal(1, 0.03, 700), rng.uniform(0, 2 * np.pi, 700)
-        rest = rng.standard_normal((700, 10))
-        points = np.column_stack([radius * np.cos(angle), radius * np.sin(angle), rest])
-        squares = ((radius - 1) / 0.03) ** 2 + np.sum(rest**2, axis=1)
-        found = evidence(Samples(points), -squares / 2 - np.log(0.03 * radius * (2 * np.pi) ** 6.5))
-        assert found.reason or abs(found.ln_z) < 3 * found.ln_z_err

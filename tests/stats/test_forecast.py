@@ -52,7 +52,7 @@ def test_mocks_that_only_just_have_enough_draws_do_not_lower_the_gain():
 def test_the_noise_of_each_mock_is_no_part_of_the_spread():
     points = np.random.default_rng(14).standard_normal((8192, 8))
     exact = closed_form(1.35 * np.eye(8), np.eye(8))
-    result = forecast(1.35 * points, points=points, log_prior=standard_normal, seed=6)
+    result = forecast(1.35 * points, points=points, log_prior=standard_normal, n_mocks=6000)
     assert abs(result.sigma_bits - exact.sigma_bits) < 2.5 * result.sigma_bits_err < 0.15
 
 
@@ -146,3 +146,33 @@ def test_linear_nuisance_parameters_enlarge_the_errors():
         marginalised(arguments[0], arguments[1] + offsets[:, 1:] ** 2, *arguments[2:], [True, True])
     with pytest.raises(NoEstimate, match="shape of the prior of a"):
         marginalised(30 * points[:, :1], 10 * offsets[:, :1], offsets[:, :1], ["a"], [False])
+
+
+@pytest.mark.parametrize("response", [lambda x: np.tanh(1.5 * x), lambda x: np.logaddexp(0, 3 * x) / 2])
+def test_a_response_that_saturates(response):
+    """A whole Newton step from the plateau leaves the prior."""
+    values = 100 * response(stats.norm.ppf(np.arange(0.5, 1e6) / 1e6))
+    counts = np.pad(np.bincount((4 * (values - values.min())).astype(int)), 40)
+    exact = stats.entropy(gaussian_filter1d(counts / 1.0, 4), base=2) - 2 - np.log2(2 * np.pi * np.e) / 2
+    points = np.random.default_rng(0).standard_normal((2, 8192)).T
+    predictions = np.c_[100 * response(points[:, 0]), 64 * points[:, 1]]
+    result = forecast(predictions, points=points, log_prior=standard_normal)
+    assert_agrees(result, exact + 6, largest_error=0.1)
+
+
+def test_the_gaussian_spread_is_withheld_where_the_mocks_belie_it():
+    points = np.random.default_rng(9).random((4096, 1))
+    assert forecast(30 * points, n_mocks=500).gaussian_sigma_bits is None
+    assert forecast(3 * stats.norm.ppf(points), n_mocks=500).gaussian_sigma_bits > 0
+
+
+def test_many_data_are_reduced_to_the_directions_that_vary():
+    rng = np.random.default_rng(10)
+    design, points = 0.02 * rng.standard_normal((3000, 3)), rng.standard_normal((2048, 3))
+    basis, data = np.linalg.qr(design)[0], rng.standard_normal(3000)
+    long = mock_surprise(points @ design.T + 5, data=data + 5)
+    short = mock_surprise(points @ design.T @ basis, data=data @ basis)
+    assert long.expected_bits == pytest.approx(short.expected_bits, abs=0.02)
+    assert long.expected_bits + long.surprise_bits == pytest.approx(
+        short.expected_bits + short.surprise_bits, abs=1e-3
+    )

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
+from scipy.signal import lfilter
 
 from cosmogain.common.errors import InputError
 from cosmogain.stats import Samples, gain, gaussian_gain
@@ -244,3 +245,65 @@ def test_the_order_of_independent_rows_does_not_matter():
     points[:, 0] = np.abs(points[:, 0]) * (-1) ** np.arange(len(points))
     result = gain(Samples(points), Samples(points, np.exp(0.8 * points[:, 0])))
     assert abs(result.bits - 0.8**2 / 2 / np.log(2)) < 3 * result.bits_err < 0.1
+
+
+def test_a_narrow_posterior_in_the_tail_of_a_ridge_that_fills_its_box():
+    """Shear to CMB. The chain mixes slowly along the ridge, so that its ends can pass for walls in σ₈."""
+    low, high = np.array([0.1, 0.55, 0.87]), np.array([0.6, 0.9, 1.07])
+
+    def ridge(x):
+        scale = np.sqrt(0.3 / x[:, 0])
+        return scale * (0.76 + 0.1 * (x[:, 1] - 0.72) - 0.1 * (x[:, 2] - 0.97)), scale * 0.022
+
+    rng, widths = np.random.default_rng(0), np.array([0.007, 0.005, 0.004, 0.006])
+    cmb = rng.normal([0.305, 0.68, 0.968, 0.8], widths, (20_000, 4))
+    ln_prior = stats.norm.logpdf(cmb[:, 3], *ridge(cmb)).mean() - np.log(high - low).sum()
+    truth = (-stats.norm(scale=widths).entropy().sum() - ln_prior) / np.log(2)
+    results = []
+    for _ in range(8):
+        x = low + (high - low) * stats.norm.cdf(markov(rng, 12_000, [0.97, 0.8, 0.8]))
+        results.append(gain(Samples(np.c_[x, rng.normal(*ridge(x))], lengths=[12_000]), cmb[:5000]))
+    misses, errors = np.array([[result.bits - truth, result.bits_err] for result in results]).T
+    assert abs(misses.mean()) < 0.2
+    assert np.sqrt(np.mean((misses / errors) ** 2)) < 2 and errors.max() < 0.3
+    assert all(0 < result.bits_sys_err < result.bits_err for result in results)
+
+
+def markov(rng, rows, correlations):
+    noise = rng.standard_normal((len(correlations), rows + 300))
+    columns = [lfilter([np.sqrt(1 - r**2)], [1, -r], row) for r, row in zip(correlations, noise, strict=True)]
+    return np.column_stack(columns)[300:]
+
+
+@pytest.mark.parametrize("rows", [6000, 40_000])
+def test_25_gaussian_parameters_get_a_gain(rows):
+    """From about 300 effective samples, which are too few for a density, and from 2,000."""
+    rng = np.random.default_rng(21)
+    old, new = (markov(rng, rows, [0.9] * 25) for _ in range(2))
+    new[:, :3] = SHIFT + WIDTH * new[:, :3]
+    result = gain(Samples(old, lengths=[rows]), Samples(new, lengths=[rows]))
+    assert abs(result.bits - TRUTH) < 3.5 * result.bits_err
+    assert result.bits_err < 0.25
+
+
+def test_a_ridge_among_many_parameters_gets_no_gaussian_gain():
+    """Each parameter alone looks Gaussian."""
+    old, new = np.random.default_rng(22).standard_normal((2, 600, 25))
+    new[:, 1] = new[:, 0] + 0.05 * new[:, 2] ** 2 + 0.02 * new[:, 1]
+    assert "is not Gaussian in the posterior" in gain(old, new).reason
+
+
+@pytest.mark.parametrize("same_rows", [False, True])
+@pytest.mark.parametrize("edge", [-1.67, -0.5])
+def test_a_slanted_cut_that_only_the_posterior_has(edge, same_rows):
+    old, other = np.random.default_rng(23).standard_normal((2, 20_000, 5))
+    new = old if same_rows else other
+    assert agrees(gain(old, new[new[:, :3].sum(axis=1) > edge * 3**0.5]), -np.log2(stats.norm.sf(edge)), 0.01)
+
+
+@pytest.mark.parametrize("dim", [8, 40])
+def test_a_reweighted_copy_has_no_noise_of_its_own_to_take_out(dim):
+    rng = np.random.default_rng(24)
+    sets = rng.standard_normal((4, 2000, dim))
+    found = [gain(Samples(x), Samples(x, np.exp(0.4 * x[:, 0]))).bits for x in sets]
+    assert np.mean(found) == pytest.approx(0.08 / np.log(2), abs=0.015)

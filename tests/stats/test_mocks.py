@@ -73,3 +73,23 @@ def test_draws_without_weight_may_have_no_prediction():
         mock_surprise(padded, bits=2)
     with pytest.raises(InputError, match="either"):
         mock_surprise(predictions)
+
+
+@pytest.mark.parametrize(("dim", "precision"), [(2, 10), (6, 1.3), (3, 100)])
+def test_data_in_the_tail_get_their_p_value(dim, precision):
+    """Few of the prior's draws fit them, or none."""
+    points = np.random.default_rng(6).standard_normal((8192, dim))
+    data = np.full(dim, np.sqrt((1 + precision**2) * stats.chi2.isf(0.01, dim) / dim))
+    mock = mock_surprise(
+        precision * points, data=data, points=points, log_prior=lambda x: stats.norm.logpdf(x).sum(axis=1)
+    )
+    assert abs(mock.p_value - 0.01) < 3 * mock.p_value_err < 0.01
+    assert abs(mock.n_sigma - 2.576) < 3 * mock.n_sigma_err
+
+
+def test_the_error_of_the_observed_gain_is_in_that_of_the_p_value():
+    """In two dimensions D has an exponential tail."""
+    predictions = 3 * np.random.default_rng(7).standard_normal((8192, 2))
+    exact, rough = (mock_surprise(predictions, bits=4.5, bits_err=error) for error in (0, 0.3))
+    assert exact.p_value_sys_err < exact.p_value_err < 0.01
+    assert rough.p_value_err == pytest.approx(rough.p_value * np.sinh(0.3 * np.log(2) / 0.9), rel=0.25)

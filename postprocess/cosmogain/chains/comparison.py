@@ -19,6 +19,10 @@ from cosmogain.common.errors import InputError, unknown
 from cosmogain.stats.gaussian import LN2
 
 _SURPRISE_KEYS = ("expected_bits", "surprise_bits", "sigma_bits")
+_NOT_GAUSSIAN = (
+    "It assumes Gaussian posteriors, and these are not. "
+    "For the formal values, as Grandis et al. 2016 quote them, pass --estimator gaussian."
+)
 
 
 @dataclass(frozen=True)
@@ -110,6 +114,8 @@ def compare(
             gaussian_bits=math.nan,
             gaussian_bits_err=None,
         )
+    if gain.gaussian_reliable is False and estimator != "gaussian":
+        surprise_reason = surprise_reason or _NOT_GAUSSIAN
     if surprise_reason := reason or surprise_reason:
         gain = _without_surprise(gain)
     return Comparison(gain, *summaries, surprise_reason, *full_space, (old, new))

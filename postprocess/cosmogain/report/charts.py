@@ -60,6 +60,7 @@ def gain(title: str, footer: Sequence[str], rows: Sequence[Row], peers: Sequence
     """Grandis et al. 2016, Figures 2 to 5. `peers` are the rows of every page, which share one scale."""
     bits, gaussian, surprise, mocked = (_values(rows, key) for key in _GAIN_KEYS)
     formal = _formal(rows)
+    surprise = np.where(formal, np.nan, surprise)
     mixed = formal.any() and np.isfinite(gaussian[~formal]).any()
     sheet = _Lines(title, footer, rows, head=0.43 if mixed else 0.24)
     axes = sheet.panel(sheet.left, sheet.numbers([_quoted(row) for row in rows]), "bits")
@@ -71,22 +72,10 @@ def gain(title: str, footer: Sequence[str], rows: Sequence[Row], peers: Sequence
     entries = {
         "gain D": _bars(axes, upper, bits, height=0.46, color=BLUE),
         "D if Gaussian": _marks(axes, upper, np.where(formal, np.nan, gaussian), "*", c="k", **star),
-        "surprise if Gaussian": _bars(
-            axes, lower, np.where(formal, np.nan, surprise), height=0.26, color=ORANGE
-        ),
+        "surprise if Gaussian": _bars(axes, lower, surprise, height=0.26, color=ORANGE),
         "surprise from mocks": _marks(axes, lower, mocked, "D", ms=3.6, c="w", mec="k", mew=0.8, zorder=4),
         "D if Gaussian (unreliable)": _marks(
             axes, upper, np.where(formal, gaussian, np.nan), "*", c="w", mec="k", **star
-        ),
-        "surprise if Gaussian (unreliable)": _bars(
-            axes,
-            lower,
-            np.where(formal, surprise, np.nan),
-            height=0.26,
-            fc="w",
-            ec=ORANGE,
-            hatch="//////",
-            lw=0.6,
         ),
     }
     _errors(axes, upper, bits, _values(rows, "bits_err"))

@@ -12,8 +12,8 @@ from cosmogain.report.study_sheets import (
     GAUSSIAN_GAIN,
     failure,
     gain_remarks,
-    missing_models,
     interval,
+    missing_models,
     probe_name,
 )
 

@@ -13,7 +13,7 @@ from cosmogain.report.text import probability, systematic, with_error
 _LISTS = ("updates", "evidences", "pairs", "not_paired")
 _KINDS = {"replacement": " (replaces the prior)", "extension": " (extends the prior)"}
 GAUSSIAN_GAIN = "D is in the Gaussian approximation."
-NOT_GAUSSIAN = "The prior or the posterior is far from Gaussian, so the Gaussian values are only formal."
+NOT_GAUSSIAN = "The prior or the posterior is far from Gaussian, so the Gaussian surprise is withheld."
 
 
 def failures(results: Row) -> list[Row]:
@@ -145,9 +145,11 @@ def _of_pair(title: str, key: str) -> Column:
 
 def _rounded(title: str, key: str, group: str) -> Column:
     def show(row: Row) -> str:
-        return ABSENT if (value := value_at(row, key)) is None else f"{value:z.2f}"
+        # The Gaussian D is a statement about the moments. The others would pass for ones about the data.
+        misleads = group == "Gaussian" and key != "gaussian_bits" and row.get("gaussian_reliable") is False
+        return ABSENT if misleads or (value := value_at(row, key)) is None else f"{value:z.2f}"
 
-    return Column(title, (key, f"{key}_err"), show, group=group, in_terminal=group != "mocks")
+    return Column(title, (key, f"{key}_err"), show, group=group, in_terminal=key != "mocks.sigma_bits")
 
 
 def _chance(row: Row) -> str:

@@ -28,7 +28,6 @@ _STRAYS = 0.005
 _MOST_UNSAMPLED = {True: 0.9, False: 0.3}
 # The allowances that make up the systematic error, set on problems of known D (docs/methods.md).
 _UNRESOLVED = 0.4  # of the prior's rms misfit that is too small for its samples to show
-_HIGHER_ORDERS = 1.5  # of what the low orders of that misfit are known to
 _PRIOR_MISFIT = 0.4  # of the prior's rms misfit that its flow has left undone
 _POSTERIOR_MISFIT = 2.0  # of the relative entropy from the posterior to its flow
 _MISSED = 4.0  # of the further misfit that nearest neighbours find, which is a lower limit
@@ -117,7 +116,9 @@ def flow_gain(
         _MISSED * max(missed_structure(samples, density) - density.misfit, 0)
         for samples, density in ((prior, old_density), (posterior, new_density))
     )
-    unresolved, undone = (1 + tail) * np.sqrt(2 * np.r_[old_density.resolution, old_density.misfit + old_missed])
+    unresolved, undone = (1 + tail) * np.sqrt(
+        2 * np.r_[old_density.resolution, old_density.misfit + old_missed]
+    )
     plain = _judge(Ratio(pool, guess, features[:0], np.zeros(0)), old, new)
     best = _with_local_misfit(plain, pool, old, old_density, _UNRESOLVED * unresolved)
     best = best.allowing(_PRIOR_MISFIT * undone)
@@ -169,7 +170,8 @@ def _with_local_misfit(
     influence = np.r_[-kernel, np.zeros(len(pool.posterior))]
     noise = mean_error(prior, kernel)
     found = plain.corrected(-float(prior.weights @ kernel), influence, noise, doubt)
-    return found.allowing(_HIGHER_ORDERS * min(noise, doubt)) if density.non_gaussianity else found
+    # Layers leave misfits of higher orders too, which are as uncertain as the low ones.
+    return found.allowing(min(noise, doubt)) if density.non_gaussianity else found
 
 
 def _with_polynomial(

@@ -129,7 +129,7 @@ def gain(
         except NoEstimate as refusal:
             reason = str(refusal)
         else:
-            bits, bits_err, reason = max(estimate.nats, 0) / LN2, estimate.error / LN2, None
+            bits, bits_err, reason = max(float(estimate.nats), 0) / LN2, estimate.error / LN2, None
             bits_sys_err = estimate.systematic / LN2
             notes += estimate.notes
             break

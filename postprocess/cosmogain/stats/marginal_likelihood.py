@@ -31,11 +31,11 @@ _TAIL_PER_MISFIT = 0.3
 _WORST_R_MINUS_ONE = 1.0
 _WORST_ERROR = 0.5
 _WORST_MISFIT = 2.0
-_WORST_LEAK = 0.1
+_WORST_LEAK = 0.125
 # One missing Gaussian parameter makes ln P scatter by more than this.
 _ROUGH = 0.3
-# The allowances that make up the systematic error. The first is a share of the leak that the rows show.
-_SEEN_LEAK = 1.0
+# The allowances that make up the systematic error. One statistic shows only part of a leak.
+_SEEN_LEAK = 1.5
 # A rough model leaks mass that no row can show. On posteriors of known Z, about this × misfit² × the Pareto
 # tail of φ / P, which is heavy if the misses are due to a thin feature.
 _UNSEEN_LEAK, _LIGHT_TAIL = 2.0, 0.15
@@ -236,8 +236,8 @@ def _leak(reweighted: Samples, drawn: Samples) -> float:
     Unless φ leaks, that has the same mean over the rows reweighted to φ as over φ's own draws.
     """
     noise = sum(mean_error(samples, samples.values[:, 0]) ** 2 for samples in (reweighted, drawn))
-    excess = (reweighted.mean[0] - drawn.mean[0]) ** 2 - 16 * noise
-    return math.sqrt(excess / drawn.cov[0, 0]) if excess > 0 else 0.0
+    difference = abs(reweighted.mean[0] - drawn.mean[0])
+    return difference / math.sqrt(drawn.cov[0, 0]) if difference > 4 * math.sqrt(noise) else 0.0
 
 
 def _is_noise(samples: Samples, misses: Array, misfit: float) -> bool:
