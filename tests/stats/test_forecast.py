@@ -53,7 +53,7 @@ def test_the_noise_of_each_mock_is_no_part_of_the_spread():
     points = np.random.default_rng(14).standard_normal((8192, 8))
     exact = closed_form(1.35 * np.eye(8), np.eye(8))
     result = forecast(1.35 * points, points=points, log_prior=standard_normal, n_mocks=6000)
-    assert abs(result.sigma_bits - exact.sigma_bits) < 2.5 * result.sigma_bits_err < 0.15
+    assert abs(result.sigma_bits - exact.sigma_bits) < min(2.5 * result.sigma_bits_err, 0.1)
 
 
 def test_quantiles_are_those_of_chi_square():

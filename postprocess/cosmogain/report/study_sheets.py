@@ -149,7 +149,7 @@ def _rounded(title: str, key: str, group: str) -> Column:
         misleads = group == "Gaussian" and key != "gaussian_bits" and row.get("gaussian_reliable") is False
         return ABSENT if misleads or (value := value_at(row, key)) is None else f"{value:z.2f}"
 
-    return Column(title, (key, f"{key}_err"), show, group=group, in_terminal=key != "mocks.sigma_bits")
+    return Column(title, (key, f"{key}_err"), show, group=group, in_terminal=group != "mocks")
 
 
 def _chance(row: Row) -> str:
