@@ -63,6 +63,14 @@ def test_a_nuisance_parameter_is_marginalised_fixed_or_refused():
     assert "prior of offset" in run(offset={"prior": {"min": -2, "max": 2}}).reason
 
 
+def test_more_draws_are_made_until_the_mocks_are_resolved(monkeypatch):
+    """So few draws as the first cannot stand for the prior."""
+    monkeypatch.setattr("cosmogain.study.forecast._ATTEMPTS", (16, 2048))
+    options = {"options": {"sigma": 0.001}, "n_mocks": 500}
+    result = run_forecast("wmap9", "H0", **options)
+    assert result == run_forecast("wmap9", "H0", n_draws=2048, **options) and result.expected_bits > 10
+
+
 def test_a_curved_prior_gains_less_than_the_gaussian_limit():
     result = json.loads(
         command("wmap9", "BAO", "--model", "olcdm", "--option", "dataset=desi_dr2", "--json", *QUICK)

@@ -332,6 +332,20 @@ def test_a_chain_without_h0_serves_only_probes_that_need_none(tmp_path):
     assert not own.targets[1].info["theory"]
 
 
+def test_a_wide_box_hides_no_dependence_on_the_baryons(tmp_path):
+    ruler = {
+        "external": "lambda _self: -(_self.provider.get_param('rdrag') - 147) ** 2",
+        "requires": ["rdrag"],
+    }
+    probes = {"CC": clocks(tmp_path), "DESI": DESI, "ruler": ruler}
+    cc, *others = plan(
+        box={"H0": flat(40, 100), "omegam": flat(0.1, 0.9)},
+        probes=probes,
+        pairs=[["CC", "DESI"], ["CC", "ruler"]],
+    )
+    assert cc.error is None and all("depends on ombh2" in row.error for row in others)
+
+
 def test_a_fitted_prior_keeps_to_the_support_of_its_chain(tmp_path):
     """A box in Ω_m and Ω_b is a curved region in ω_b and ω_c, and its cut is diagonal."""
     box = {

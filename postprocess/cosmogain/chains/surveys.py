@@ -59,12 +59,9 @@ def as_mock(surveys: Iterable[str]) -> frozenset[str]:
 def late(surveys: Iterable[str]) -> frozenset[str]:
     """Those that are known to measure the late universe."""
     names = (name.removeprefix(_PART) for name in surveys)
-    return frozenset(
-        name
-        for name in names
-        if probe_of(name) != "CMB"
-        and (probe_of(name.partition(" (")[0]) or not name.startswith((_OTHER, _CHAIN)))
-    )
+    found = {name for name in names if probe_of(name) != "CMB" and not name.startswith(_CHAIN)}
+    named = {name for name in found if not name.startswith(_OTHER)}
+    return frozenset(named or {kind for name in found if probe_of(kind := name.partition(" (")[0])})
 
 
 def of_likelihood(name: str, likelihood: Any, options: Mapping[str, Any]) -> frozenset[str]:

@@ -30,7 +30,9 @@ def forecast(
     option: Settings = None,
     param: Params = None,
     theory: Annotated[str | None, Option(metavar="CLASS", help="A cobaya theory in place of Fast.")] = None,
-    draws: Annotated[int, Option(metavar="N", help="Evaluations of the probe.")] = 8192,
+    draws: Annotated[
+        int | None, Option(metavar="N", help="Evaluations of the probe. By default, as many as it needs.")
+    ] = None,
     mocks: Annotated[int, Option(metavar="N", help="Mock data sets.")] = 2000,
     seed: Seed = 0,
     json: Json = False,

@@ -12,7 +12,7 @@ import numpy as np
 from cosmogain.chains.conversions import CONVERTIBLE, completed
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
-from cosmogain.study.evaluator import Evaluator
+from cosmogain.study.evaluator import Evaluated, Evaluator
 from cosmogain.study.spec import Block, is_constant, is_derived
 
 _PREFIX = "assumed_"
@@ -25,8 +25,8 @@ _STAND_INS = {
 }
 _THETAS = frozenset({"theta_MC_100", "cosmomc_theta", "thetastar", "theta_s_100"})
 _CONVERT = "import_module('cosmogain.chains.conversions').convert"
-# A stand-in may move a probe by this fraction of its errors, or of what the prior's own width does.
-_HARMLESS = 0.05
+# The second value may move a probe's predictions by this many σ, over all of its data together.
+_HARMLESS = 0.1
 
 
 def with_theory_inputs(params: Block, *, drop: bool) -> dict[str, Any]:
@@ -78,24 +78,29 @@ def require_no_effect(info: Block, points: Mapping[str, Array], whose: str) -> N
     evaluator = Evaluator({**info, "params": {**info["params"], **free}})
     count = len(next(iter(points.values())))
 
-    def response(moved: str | None) -> Array:
+    def evaluated(moved: str | None) -> Evaluated:
         values = {**points, **{_PREFIX + n: np.full(count, _STAND_INS[n][n == moved]) for n in assumed}}
-        found = evaluator(np.column_stack([values[name] for name in evaluator.names]))
-        measure = found.residuals if found.residuals.size else found.log_like[:, None]
-        return np.where(np.isfinite(found.log_like)[:, None], measure, np.nan)
+        return evaluator(np.column_stack([values[name] for name in evaluator.names]))
 
-    usual = response(None)
+    usual = evaluated(None)
     for name in assumed:
-        shifts = response(name) - usual
-        if not (kept := np.isfinite(shifts).all(axis=1)).any():
-            continue
-        spread = np.sqrt(usual[kept].var(axis=0).sum())
-        if np.sqrt((shifts[kept] ** 2).sum(axis=1).mean()) > _HARMLESS * max(1.0, spread):
+        if _shift(usual, evaluated(name)) > _HARMLESS:
             missing = _STAND_INS[name][2]
             raise InputError(
                 f"The probe depends on {missing}, of which {whose} says nothing. Use a chain that has it, "
                 f"or give {missing} a value or a prior in the model."
             )
+
+
+def _shift(first: Evaluated, second: Evaluated) -> float:
+    """How far the predictions typically moved, in σ."""
+    if not (kept := np.isfinite(first.log_like) & np.isfinite(second.log_like)).any():
+        return 0.0
+    if first.residuals.size:
+        return float(np.median(np.linalg.norm((second.residuals - first.residuals)[kept], axis=1)))
+    # A shift δ changes ln L by about δ |r|, where the residual r is at least that which the best point implies.
+    old, new = first.log_like[kept], second.log_like[kept]
+    return float(np.median(np.abs(new - old) / np.sqrt(1 + 2 * (old.max() - old))))
 
 
 def stand_ins(params: Block) -> list[str]:

@@ -28,6 +28,7 @@ from cosmogain.study.study_file import parse_study
 from cosmogain.study.targets import MissingRangeError, Target, Targets
 
 _DRAWS = range(1024, 262_145)
+_ATTEMPTS = (8192, 32_768, 131_072)
 _FIRST_DRAWS, _NUISANCE_DRAWS = 64, 512
 _PROBE = "the probe"
 _NOT_CLASSES = (".txt", ".csv", ".tsv", ".dat", ".xlsx")
@@ -42,7 +43,7 @@ def run_forecast(
     options: Mapping[str, Any] | None = None,
     params: Block | None = None,
     theory: str | Block | None = None,
-    n_draws: int = 8192,
+    n_draws: int | None = None,
     n_mocks: int = 2000,
     seed: int = 0,
 ) -> Forecast:
@@ -50,10 +51,11 @@ def run_forecast(
 
     `probe` is a table's file, or a likelihood with Gaussian errors and these `options`; its measured values
     play no part. `parameters` are those of the prior to keep, by default all.
-    `params` and `theory` are cobaya's blocks.
+    `params` and `theory` are cobaya's blocks. Without `n_draws`, more are made if the first do not resolve
+    the mocks' posteriors.
     """
     check_count(n_mocks)
-    if n_draws not in _DRAWS:
+    if n_draws is not None and n_draws not in _DRAWS:
         raise InputError(f"The number of draws must be from {_DRAWS[0]:,} to {_DRAWS[-1]:,}, not {n_draws}.")
     likelihood = {**_likelihood(probe), **(options or {})}
     study = parse_study(
@@ -86,7 +88,11 @@ def run_forecast(
             )
         try:
             # Sobol sequences come in powers of two.
-            result = _forecast(target, evaluator, 2 ** math.ceil(math.log2(n_draws)), n_mocks, seed, notes)
+            for count in (2 ** math.ceil(math.log2(n_draws)),) if n_draws else _ATTEMPTS:
+                result = _forecast(target, evaluator, count, n_mocks, seed, found := list[str]())
+                if result.expected_bits is not None or result.gaussian_expected_bits is None:
+                    break
+            notes += found
         except NoEstimate as refusal:
             result = Forecast(reason=str(refusal))
     return replace(result, notes=(*notes, *result.notes))

@@ -36,7 +36,7 @@ def usable(make: Make, targets: Targets, models: Models) -> tuple[Target, ...]:
             space = models.space(target)
             points = space.to_params(space.draw(_TRIAL_DRAWS, np.random.default_rng(0)))
             values = dict(zip(models.evaluator(target).names, points.T, strict=True))
-            require_no_effect(target.info, values, target.prior or "the box")
+            require_no_effect(target.info, values, f"the prior {target.prior}" if target.prior else "the box")
     return needed
 
 
