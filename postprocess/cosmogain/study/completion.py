@@ -4,14 +4,15 @@ What such a prior leaves open gets a stand-in value. That is sound only for a pr
 from another, so each probe is tried.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from cosmogain.chains.conversions import CONVERTIBLE, completed
-from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
+from cosmogain.study.draws import join
 from cosmogain.study.evaluator import Evaluated, Evaluator
 from cosmogain.study.spec import Block, is_constant, is_derived
 
@@ -71,20 +72,23 @@ def with_theory_inputs(params: Block, *, drop: bool) -> dict[str, Any]:
     return block
 
 
-def require_no_effect(info: Block, points: Mapping[str, Array], whose: str) -> None:
+def require_no_effect(info: Block, points: Sequence[Mapping[str, float]], whose: str) -> None:
     """Refuse probes that depend on a stand-in of this cobaya input, at these values of its parameters."""
     assumed = stand_ins(info["params"])
     free = {_PREFIX + name: {"prior": {"min": 0, "max": 1e3}, "drop": True} for name in assumed}
     evaluator = Evaluator({**info, "params": {**info["params"], **free}})
-    count = len(next(iter(points.values())))
 
-    def evaluated(moved: str | None) -> Evaluated:
-        values = {**points, **{_PREFIX + n: np.full(count, _STAND_INS[n][n == moved]) for n in assumed}}
-        return evaluator(np.column_stack([values[name] for name in evaluator.names]))
+    def evaluated(point: Mapping[str, float], moved: str | None) -> Evaluated:
+        values = {**point, **{_PREFIX + name: _STAND_INS[name][name == moved] for name in assumed}}
+        return evaluator(np.array([[values[name] for name in evaluator.names]]))
 
-    usual = evaluated(None)
     for name in assumed:
-        if _shift(usual, evaluated(name)) > _HARMLESS:
+        trials = []
+        for point in points:
+            # A stand-in can take a wide prior out of the theory's range, and the other points still tell.
+            with suppress(InputError):
+                trials.append((evaluated(point, None), evaluated(point, name)))
+        if trials and _shift(*(join([*found]) for found in zip(*trials, strict=True))) > _HARMLESS:
             missing = _STAND_INS[name][2]
             raise InputError(
                 f"The probe depends on {missing}, of which {whose} says nothing. Use a chain that has it, "
@@ -98,7 +102,7 @@ def _shift(first: Evaluated, second: Evaluated) -> float:
         return 0.0
     if first.residuals.size:
         return float(np.median(np.linalg.norm((second.residuals - first.residuals)[kept], axis=1)))
-    # A shift δ changes ln L by about δ |r|, where the residual r is at least that which the best point implies.
+    # A shift δ changes ln L by about δ |r|, and the best point gives a lower limit on the residual r.
     old, new = first.log_like[kept], second.log_like[kept]
     return float(np.median(np.abs(new - old) / np.sqrt(1 + 2 * (old.max() - old))))
 

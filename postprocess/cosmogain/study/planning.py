@@ -35,7 +35,7 @@ def usable(make: Make, targets: Targets, models: Models) -> tuple[Target, ...]:
         if target.probes and stand_ins(target.info["params"]):
             space = models.space(target)
             points = space.to_params(space.draw(_TRIAL_DRAWS, np.random.default_rng(0)))
-            values = dict(zip(models.evaluator(target).names, points.T, strict=True))
+            values = [dict(zip(models.evaluator(target).names, point, strict=True)) for point in points]
             require_no_effect(target.info, values, f"the prior {target.prior}" if target.prior else "the box")
     return needed
 
