@@ -173,3 +173,19 @@ def test_a_chain_has_its_own_model(gaussian_chain):
         model_of({"source": gaussian_chain}, omk=FREE)
     with pytest.raises(LoggedError, match="`model` chooses a built-in"):
         model_of({"source": gaussian_chain, "model": "olcdm"}, omk=FREE)
+
+
+def test_a_chain_in_omegam_is_a_density_in_the_variables_of_the_run(tmp_path):
+    mean, sd = [70, 0.3], [3, 0.03]
+    draws = np.random.default_rng(4).normal(mean, sd, (20_000, 2))
+    likelihood = {"prior": {"class": "cosmogain.probes.Posterior"}}
+    likelihood["prior"]["source"] = save(tmp_path, {"H0": draws[:, 0], "omegam": draws[:, 1]})
+    own = get_model({"likelihood": likelihood, "params": {"H0": FREE, "omegam": FREE}})
+    physical = {"H0": FREE, "ombh2": 0.022, "omch2": FREE}
+    other = get_model({"likelihood": likelihood, "params": physical, "theory": FAST})
+    expected = norm.logpdf([72, 0.31], mean, sd).sum()
+    assert log_pdf(own, {"H0": 72, "omegam": 0.31}) == pytest.approx(expected, abs=0.05)
+    omch2 = 0.31 * 0.72**2 - 0.022 - 0.06 / 93.14
+    assert log_pdf(other, {"H0": 72, "omch2": omch2}) == pytest.approx(
+        expected - 2 * math.log(0.72), abs=0.05
+    )
