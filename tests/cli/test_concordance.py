@@ -44,7 +44,7 @@ def test_a_cut_far_from_the_data_lowers_ln_c_by_the_volume_it_removes(tmp_path):
 
 def test_a_wider_prior_leaves_only_what_does_not_depend_on_it(tmp_path):
     found = concordance(*three(tmp_path, joint={"half_width": 12}))
-    assert found["ln_c"] is found["verdict"] is found["ln_information_ratio"] is None
+    assert found["ln_c"] is found["ln_c_grade"] is found["ln_information_ratio"] is None
     assert "x is uniform on [-10, 10] in A and uniform on [-12, 12] in JOINT" in found["reasons"]["ln_c"]
     assert found["p_value"]
 
@@ -91,8 +91,11 @@ def test_planck_des(real_chains):
     found = concordance(*roots)
     assert found["ln_c"] is None and "have no column" in found["reasons"]["ln_c"]
     assert found["ln_suspiciousness"] == pytest.approx(-6.33, abs=0.005)
-    assert (found["q_udm"]["value"], found["q_udm"]["dof"]) == pytest.approx((12.127, 2), abs=0.005)
-    assert (found["q_dm"]["value"], found["q_dm"]["dof"]) == pytest.approx((4.219, 6), abs=0.005)
+    # Raveri and Hu's cut alone keeps a second direction, which narrows by less than the chains' noise.
+    assert (found["q_udm"]["value"], found["q_udm"]["dof"]) == pytest.approx((12.11, 1), abs=0.01)
+    # DES is curved, so Q_DM would say 0.5σ.
+    assert found["q_dm"] is None and "Gaussian" in found["reasons"]["q_dm"]
+    assert found["tension"]["statistic"] == "suspiciousness" and 2.8 < found["tension"]["n_sigma"] < 3.3
     # CosmoMC's minimiser found the three peaks, which the samples alone only estimate.
     peaks = [float(root.with_suffix(".minimum").read_text().split()[2]) for root in roots]
     assert abs(found["q_dmap"]["value"] - 2 * (peaks[2] - peaks[0] - peaks[1])) < 2 * found["q_dmap"]["error"]

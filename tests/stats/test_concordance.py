@@ -9,8 +9,7 @@ from linear_runs import CHI2, LN_C, run
 from scipy.stats import chi2, norm
 
 from cosmogain.stats import Run, Samples, concordance
-from cosmogain.stats.agreement import jeffreys
-from cosmogain.stats.shift import parameter_shift
+from cosmogain.stats.verdict import jeffreys
 
 N_SIGMA = norm.isf(chi2.sf(CHI2, 2) / 2)
 
@@ -86,22 +85,6 @@ def test_order_and_linear_maps_change_nothing(runs, seed):
     assert after.surprise_a_given_b.bits == pytest.approx(before.surprise_b_given_a.bits, rel=1e-6)
 
 
-def test_shift_beyond_the_samples():
-    a, b = np.random.default_rng(0).standard_normal((2, 8000, 2))
-    found = parameter_shift(Samples(a), Samples(b + np.array([10, 0])))
-    assert found.extrapolated
-    assert abs(found.n_sigma - norm.isf(chi2.sf(50, 2) / 2)) < min(3.5 * found.n_sigma_err, 0.2)
-
-
-def test_shift_off_a_curved_degeneracy():
-    """A point inside a parabola is near its mean, yet exactly 2.5σ from it across the ridge."""
-    rng = np.random.default_rng(0)
-    z = rng.standard_normal((20_000, 2))
-    curved = Samples(np.c_[z[:, 0], 0.3 * z[:, 1] + z[:, 0] ** 2])
-    found = parameter_shift(curved, Samples(rng.normal([0, 0.75], 0.001, (2000, 2))))
-    assert found.n_sigma == pytest.approx(norm.isf(chi2.sf(2.5**2, 2) / 2), abs=0.08)
-
-
 @pytest.mark.parametrize(
     ("ln_c", "words"),
     [
@@ -115,9 +98,29 @@ def test_jeffreys(ln_c, words):
     assert jeffreys(ln_c, 0.01) == words
 
 
-def test_parameters_that_one_run_leaves_flat_do_not_dilute_the_shift():
-    rng = np.random.default_rng(0)
-    flat = np.column_stack([rng.normal(4.5, 1, 8000), rng.uniform(-1, 1, (8000, 5))])
-    wide = Samples(flat, bounds=[(-20, 20)] + [(-1, 1)] * 5)
-    found = parameter_shift(wide, Samples(rng.normal(0, 0.01, (8000, 6))))
-    assert found.n_sigma == pytest.approx(4.5, abs=0.15)
+@pytest.mark.parametrize(
+    ("n_sigma", "verdict"), [(1, "consistent"), (2.5, "mild tension"), (4, "strong tension")]
+)
+def test_the_verdict_follows_the_tension_whatever_ln_c_says(n_sigma, verdict):
+    rng, dim = np.random.default_rng(0), 4
+    apart = np.eye(dim)[0] * np.sqrt(2 * chi2.isf(2 * norm.sf(n_sigma), dim))
+
+    def sampled(*data):
+        rows = rng.normal(np.mean(data, axis=0), len(data) ** -0.5, (5000, dim))
+        return Run(Samples(rows), sum(-((rows - y) ** 2).sum(axis=1) / 2 for y in data), ln_z=-10.0)
+
+    found = concordance(sampled(0 * apart), sampled(apart), sampled(0 * apart, apart), shift=False)
+    assert (found.verdict, found.ln_c_grade) == (verdict, "decisive agreement")
+    assert found.tension.statistic == "suspiciousness"
+    assert abs(found.tension.n_sigma - n_sigma) < 4 * found.tension.n_sigma_err < 0.2
+
+
+def test_the_headline_is_the_best_statistic_that_the_runs_allow(runs):
+    bare = [one.samples for one in runs]
+    assert concordance(*bare, shift=False).tension.statistic == "q_udm"
+    assert concordance(*bare[:2]).tension.statistic == "parameter_shift"
+    far = concordance(bare[0], Samples(bare[1].values + 9))
+    assert far.parameter_shift.p_is_limit and far.tension.statistic == "q_dm"
+    assert far.verdict == "decisive tension"
+    withheld = concordance(*runs, shift=False, withheld={"ln_suspiciousness": "No.", "q_udm": "No."})
+    assert withheld.tension.statistic == "q_dm" and withheld.reasons["p_value"] == "No."

@@ -9,7 +9,7 @@ from scipy import stats
 from scipy.signal import lfilter
 
 from cosmogain.common.errors import InputError
-from cosmogain.stats import Samples, gain, gaussian_gain
+from cosmogain.stats import Samples, as_samples, gain, gaussian_gain
 
 SHIFT, WIDTH = np.array([0.8, -0.5, 0]), np.array([0.5, 0.6, 1])
 TRUTH = gaussian_gain(np.zeros(3), np.eye(3), SHIFT, np.diag(WIDTH**2)).bits
@@ -44,8 +44,9 @@ def test_the_gain_does_not_depend_on_the_parametrisation(name):
     result = gain(*map(REPARAMETRISATIONS[name], update(0)))
     assert result.estimator == "flow"
     assert agrees(result, TRUTH, 0.05)
-    assert result.gaussian_reliable == (name == "none")
-    assert any("unreliable" in note for note in result.notes) == (name != "none")
+    # The update leaves the third parameter alone, so its shape does not matter.
+    if name != "bounded":
+        assert result.gaussian_reliable == (result.p_value is not None) == (name not in ("curved", "skewed"))
     assert json.loads(json.dumps(asdict(result), allow_nan=False))["bits"] == result.bits
 
 
@@ -214,7 +215,12 @@ def test_check_values_of_planck_and_des(planck_des):
 
     added = gain(planck, joint, params=SIX)
     assert numbers(added) == pytest.approx([4.0928, 0.4446, 3.6482, 0.4742], abs=1e-4)
-    assert added.p_value == pytest.approx(4.7e-4, abs=1e-5)
+    moments = [
+        value for run in (planck, joint) for value in (as_samples(run, SIX).mean, as_samples(run, SIX).cov)
+    ]
+    exact = gaussian_gain(*moments)
+    assert exact.p_value == pytest.approx(4.7e-4, abs=1e-5)
+    assert 0 < exact.n_sigma - added.n_sigma < added.n_sigma_err / 2
     assert added.gaussian_reliable
     assert agrees(added, added.gaussian_bits, 0.15)
     replaced = gain(des, planck, params=["omegam", "sigma8"], scheme="replace")

@@ -43,3 +43,15 @@ def test_sigma_is_two_sided_and_outlives_underflow():
     assert sigma_from_log_p(log_chi2_tail([1], 100**2)) == pytest.approx(100)
     with pytest.raises(InputError):
         sigma_from_p(1.5)
+
+
+@pytest.mark.parametrize("x", [-2, 0, 0.5, 8, 60])
+@pytest.mark.parametrize("noise", [1e-3, 0.3, 5])
+def test_gaussian_noise_is_convolved(x, noise):
+    assert log_chi2_tail([0], x / 5 * noise, noise=noise) == pytest.approx(stats.norm.logsf(x / 5), abs=1e-8)
+    exact = stats.exponnorm.sf(x, 2 / noise, scale=noise)
+    assert math.exp(log_chi2_tail([1], x, dof=2, noise=noise)) == pytest.approx(exact, rel=1e-7)
+
+
+def test_fractional_degrees_of_freedom():
+    assert log_chi2_tail([1], 10.7, dof=1.7) == pytest.approx(stats.chi2.logsf(10.7, 1.7), abs=1e-10)

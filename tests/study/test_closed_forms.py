@@ -88,14 +88,15 @@ def test_mock_data_with_a_nuisance_parameter(tmp_path):
     assert "offset" in row["mocks"]["approximation"]
 
 
-def test_no_gaussian_p_value_from_noise(tmp_path):
+def test_a_probe_as_weak_as_the_noise(tmp_path):
     """The offset takes up nearly all that this measurement says."""
     probe = linear(70, 1, H0=1, offset=1) | {
         "params": {"offset": {"prior": {"dist": "norm", "loc": 0, "scale": 8}}}
     }
     study = {"priors": "planck2015", "probes": {"mine": probe}, "effective_samples": 500}
     (row,) = run_study(study, tmp_path)["updates"]
-    assert row["p_value"] is None and "effective_samples" in " ".join(row["notes"])
+    assert abs(row["n_sigma"] - 2.73 / math.hypot(0.649, 1, 8)) < 2 * row["n_sigma_err"]
+    assert row["tension"]["statistic"] == "mocks" and row["verdict"] == "consistent"
     agrees(row["mocks"], "p_value", one_measurement(67.27, 0.649, 70, math.hypot(1, 8))[3], 0.05)
 
 

@@ -8,6 +8,7 @@ from getdist import loadMCSamples
 from scipy.stats import norm
 
 from cosmogain.chains import Prior, load
+from cosmogain.chains.run_concordance import run_concordance
 from cosmogain.chains.run_evidence import run_evidence
 from cosmogain.common.errors import InputError
 from cosmogain.study import run_study, saved
@@ -83,6 +84,26 @@ def test_a_stored_posterior_is_a_likelihood_in_the_box_of_its_pair(tmp_path, sca
     entropy = np.linalg.slogdet(2 * math.pi * math.e * a.samples().cov)[1] / 2
     assert np.average(a.log_posterior, weights=a.weights) - a.ln_prior_fraction[0] == pytest.approx(
         -entropy, abs=0.05
+    )
+
+
+@pytest.mark.parametrize("stored", [False, True])
+def test_concordance_on_the_saved_chains_gives_the_studys_numbers(tmp_path, stored):
+    """The second probe has a Gaussian nuisance prior, which counts as its data."""
+    probes = {"with offset": {"class": "toys.Calibrated"}}
+    if stored:
+        study = {"box": box(H0=(50, 90)), "priors": "planck2015", "probes": probes}
+    else:
+        probes["early"] = "lambda H0: -(H0 - 66) ** 2 / 0.5"
+        study = {"box": {"H0": {"prior": {"min": 40, "max": 100}}}, "probes": probes}
+    (pair,) = run_study(study | {"effective_samples": 2000}, tmp_path)["pairs"]
+    found = run_concordance(*(tmp_path / pair[key] for key in ("a_chain", "b_chain", "chain"))).as_dict()
+    for key in ("ln_c", "ln_c_err", "ln_suspiciousness", "dimensionality", "n_sigma", "n_sigma_err"):
+        assert found[key] == pytest.approx(pair[key], abs=1e-4), key
+    assert found["verdict"] == pair["verdict"] and found["tension"]["statistic"] == "suspiciousness"
+    assert abs(pair["dimensionality"] - 1) < 4 * pair["dimensionality_err"]
+    assert abs(pair["n_sigma"] - pair["q_dm"]["n_sigma"]) < 4 * math.hypot(
+        pair["n_sigma_err"], pair["q_dm"]["n_sigma_err"]
     )
 
 

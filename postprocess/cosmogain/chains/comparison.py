@@ -17,12 +17,11 @@ from cosmogain.chains.summary import Summary, summarise, unconverged
 from cosmogain.chains.update_likelihood import UnknownLikelihood, Update, beyond, find_update
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.stats.gaussian import LN2
+from cosmogain.stats.information import checked_against_gaussian
+from cosmogain.stats.verdict import update_headline
 
 _SURPRISE_KEYS = ("expected_bits", "surprise_bits", "sigma_bits")
-_NOT_GAUSSIAN = (
-    "It assumes Gaussian posteriors, and these are not. "
-    "For the formal values, as Grandis et al. 2016 quote them, pass --estimator gaussian."
-)
+_FORMAL = "For the formal values, as Grandis et al. 2016 quote them, pass --estimator gaussian."
 
 
 @dataclass(frozen=True)
@@ -40,13 +39,18 @@ class Comparison:
     samples: tuple[stats.Samples, stats.Samples]
 
     def as_dict(self) -> dict[str, Any]:
-        return asdict(self.gain) | {
-            "surprise_reason": self.surprise_reason,
-            "full_space_bits": self.full_space_bits,
-            "full_space_bits_err": self.full_space_bits_err,
-            "prior": asdict(self.prior),
-            "posterior": asdict(self.posterior),
-        }
+        update = asdict(self.gain)
+        return (
+            update
+            | update_headline(update)
+            | {
+                "surprise_reason": self.surprise_reason,
+                "full_space_bits": self.full_space_bits,
+                "full_space_bits_err": self.full_space_bits_err,
+                "prior": asdict(self.prior),
+                "posterior": asdict(self.posterior),
+            }
+        )
 
 
 def compare(
@@ -95,9 +99,9 @@ def compare(
     full_space: tuple[float | None, float | None] = None, None
     if exact is not None and not partial:
         # The likelihood may be known at only some rows, and the Gaussian numbers can use them all.
-        taken = ("bits", "bits_err", "bits_sys_err", "estimator", "reason", "gaussian_reliable", "notes")
+        taken = ("bits", "bits_err", "bits_sys_err", "estimator", "reason", "notes")
         gain = stats.gain(old, new, scheme=scheme, estimator="gaussian")
-        gain = replace(gain, **{key: getattr(exact, key) for key in taken})
+        gain = checked_against_gaussian(replace(gain, **{key: getattr(exact, key) for key in taken}))
     else:
         gain = stats.gain(old, new, scheme=scheme, estimator="gaussian" if reason else estimator, seed=seed)
         if exact is not None:
@@ -114,8 +118,8 @@ def compare(
             gaussian_bits=math.nan,
             gaussian_bits_err=None,
         )
-    if gain.gaussian_reliable is False and estimator != "gaussian":
-        surprise_reason = surprise_reason or _NOT_GAUSSIAN
+    if not gain.gaussian_reliable and estimator != "gaussian":
+        surprise_reason = surprise_reason or f"{gain.p_value_reason} {_FORMAL}"
     if surprise_reason := reason or surprise_reason:
         gain = _without_surprise(gain)
     return Comparison(gain, *summaries, surprise_reason, *full_space, (old, new))
@@ -157,7 +161,7 @@ def _exact(update: Update, names: Sequence[str], scheme: str) -> stats.Gain:
 
 def _without_surprise(gain: stats.Gain) -> stats.Gain:
     blanks: dict[str, Any] = dict.fromkeys(_SURPRISE_KEYS, math.nan)
-    blanks |= dict.fromkeys([f"{key}_err" for key in _SURPRISE_KEYS])
+    blanks |= dict.fromkeys([f"{key}_err" for key in _SURPRISE_KEYS] + ["n_sigma_sys_err"])
     return replace(
         gain, surprise_ratio=None, p_value=None, n_sigma=None, n_sigma_err=None, directions=(), **blanks
     )

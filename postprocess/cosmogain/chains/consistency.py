@@ -39,6 +39,8 @@ def shared_data(a: Chain, b: Chain) -> str | None:
     ours, theirs = _likelihoods(a, b), _likelihoods(b, a)
     if both := [name for name, identity in ours.items() if identity in theirs.values()]:
         return f"A and B both use {listed(both)}, but the tests need independent data."
+    if both := sorted(a.surveys & b.surveys):
+        return f"A and B both hold data of {listed(both)}, but the tests need independent data."
     return None
 
 

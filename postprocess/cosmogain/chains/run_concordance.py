@@ -11,11 +11,12 @@ from cosmogain import stats
 from cosmogain.chains import consistency
 from cosmogain.chains.box import with_box
 from cosmogain.chains.chain import Bounds, Chain
+from cosmogain.chains.data_terms import data_terms
 from cosmogain.chains.loading import load
 from cosmogain.chains.matching import named_parameters, shared_parameters
 from cosmogain.chains.model_prior import from_cube
 from cosmogain.chains.run_evidence import RunEvidence, run_evidence
-from cosmogain.chains.stored_prior import StoredPrior, distribution, ln_density
+from cosmogain.chains.stored_prior import distribution
 from cosmogain.chains.summary import R_MINUS_ONE_LIMIT, Summary, summarise
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
@@ -23,7 +24,8 @@ from cosmogain.stats.agreement import LABELS
 from cosmogain.stats.estimate import NoEstimate
 
 _OF_EVIDENCES = ("ln_c", "ln_information_ratio")
-_OF_JOINT = (*_OF_EVIDENCES, "ln_suspiciousness", "dimensionality", "p_value", "q_udm", "q_dmap")
+_OF_LIKELIHOODS = ("ln_suspiciousness", "dimensionality", "p_value", "ln_information_ratio", "q_dmap")
+_OF_JOINT = ("ln_c", *_OF_LIKELIHOODS, "q_udm")
 _OF_TWO = ("surprise_b_given_a", "surprise_a_given_b", "q_dm", "parameter_shift")
 _RENAMED = " If only their names mislead, pass --ignore-names."
 _PRIOR_DRAWS = 2**14
@@ -65,6 +67,7 @@ def run_concordance(
     if len(fractions) not in (1, 3):
         raise InputError(f"Give one prior fraction, or one each for A, B and JOINT, not {len(fractions)}.")
     names = shared_parameters(*chains) if params is None else named_parameters(params, *chains)
+    default = names if params is None or len(chains) == 2 else shared_parameters(*chains, ask=False)
     summaries = tuple(summarise(chain, chain.samples(names)) for chain in chains)
     withheld, notes = _objections(chains, summaries, ignore_names)
     evidences: tuple[RunEvidence, ...] = ()
@@ -75,25 +78,25 @@ def run_concordance(
         )
         if reason := _unusable(chains, evidences):
             withheld |= dict.fromkeys(_OF_EVIDENCES, reason)
-    used = chains[:2] if "ln_suspiciousness" in withheld else chains
-    ln_l, data_note = _data_terms(used)
-
-    def statistics(chosen: Sequence[str], shift: bool) -> stats.Concordance:
-        runs = [
-            _run(chain, chosen, terms, evidence)
-            for chain, terms, evidence in zip(used, ln_l, evidences or [None] * 3, strict=False)
-        ]
-        return stats.concordance(*runs, prior=_prior_draws(chains[0], chosen), shift=shift, seed=seed)
-
-    result = statistics(names, "parameter_shift" not in withheld)
-    if len(used) == 3 and params is not None:
-        # The likelihoods depend on all shared parameters, and so do Q_DMAP's degrees of freedom.
-        whole = statistics(shared_parameters(*chains, ask=False), False)
-        reasons = {key: why for key, why in result.reasons.items() if key != "q_dmap"}
-        reasons |= {key: why for key, why in whole.reasons.items() if key == "q_dmap"}
-        result = replace(result, q_dmap=whole.q_dmap, reasons=reasons)
-    result = replace(_without(result, withheld), notes=(*notes, *data_note, *result.notes))
-    return RunConcordance(result, summaries, evidences)
+    ln_l: Sequence[Array | None] = [None] * 3
+    if "q_udm" in withheld:  # the joint run is of no use
+        chains = chains[:2]
+    elif len(chains) == 3:
+        try:
+            ln_l = data_terms(chains, notes)
+        except NoEstimate as refusal:
+            withheld |= dict.fromkeys(_OF_LIKELIHOODS, str(refusal))
+    # The likelihoods depend on all shared parameters, whichever are compared.
+    sampled = [n for n in chains[0].sampled if all(n in c.sampled and n in c.priors for c in chains)]
+    if not sampled or not set(default) <= {*sampled, *(n for c in chains for n in c.derived or ())}:
+        sampled = [*dict.fromkeys([*sampled, *default])]
+    columns = [*dict.fromkeys([*names, *sampled])]
+    runs = [_run(*each, columns) for each in zip(chains, ln_l, evidences or [None] * 3, strict=False)]
+    prior = _prior_draws(chains[0], columns)
+    result = stats.concordance(
+        *runs, prior=prior, params=names, sampled=sampled, withheld=withheld, seed=seed
+    )
+    return RunConcordance(replace(result, notes=(*notes, *result.notes)), summaries, evidences)
 
 
 def _with_boxes(chains: list[Chain], box: Mapping[str, Bounds]) -> list[Chain]:
@@ -151,60 +154,15 @@ def _unusable(chains: Sequence[Chain], evidences: Sequence[RunEvidence]) -> str 
     return None
 
 
-def _data_terms(chains: Sequence[Chain]) -> tuple[list[Array | None], list[str]]:
-    """ln L of each run. A prior on a parameter of one data set alone counts as its data.
-
-    The suspiciousness is χ²-distributed only if what remains of the prior is wide.
-    """
-    plain = [
-        chain.log_posterior if chain.log_likelihood is None else chain.log_likelihood for chain in chains
-    ]
-    for chain in chains:
-        priors = [chain.priors.get(name) for name in chain.sampled]
-        known = all(
-            prior and (prior.dist != "uniform" or prior.high - prior.low < math.inf) for prior in priors
-        )
-        if chain.log_likelihood is None and chain.log_posterior is not None and not known:
-            note = f"{chain.source} has the log-posterior only. If its prior is flat, say so with --box."
-            return [None] * len(chains), [note]
-    a, b = chains[:2]
-    private = [{**a.priors, **b.priors}[name] for name in a.priors.keys() ^ b.priors.keys()]
-    cuts = consistency.private_cuts(a, b) | consistency.private_cuts(b, a)
-    calibrated = cuts or any(prior.dist != "uniform" for prior in private)
-    if len(chains) < 3 or not calibrated or len({chain.prior_normalised for chain in chains}) > 1:
-        return plain, []
-    shared = [name for name in a.priors if name in b.priors]
-    try:
-        terms = [_without_shared_prior(chain, shared, cuts) for chain in chains]
-    except NoEstimate:
-        return plain, []
-    return list(terms), ["Priors on the nuisance parameters of one data set count as part of its likelihood."]
-
-
-def _without_shared_prior(chain: Chain, shared: Sequence[str], private_cuts: set[str]) -> Array:
-    if chain.log_posterior is None or not set(shared) <= chain.columns.keys() & chain.priors.keys():
-        raise NoEstimate("The shared prior cannot be taken out.")
-    total = chain.log_posterior.copy()
-    for name in shared:
-        prior, values = chain.priors[name], chain.columns[name]
-        if chain.prior_normalised:
-            total -= ln_density(prior, values)
-        elif prior.dist == "norm":
-            total += ((values - prior.args["loc"]) / prior.args["scale"]) ** 2 / 2
-    if functions := {name: text for name, text in chain.prior_functions.items() if name not in private_cuts}:
-        stored = StoredPrior(replace(chain, prior_functions=functions), {n: chain.priors[n] for n in shared})
-        # Rounding can put a row just outside a cut.
-        total -= np.nan_to_num(stored.ln_functions(chain.samples(shared).values), neginf=0)
-    return total
-
-
-def _run(chain: Chain, names: Sequence[str], ln_l: Array | None, evidence: RunEvidence | None) -> stats.Run:
+def _run(chain: Chain, ln_l: Array | None, evidence: RunEvidence | None, names: Sequence[str]) -> stats.Run:
     sound = np.isfinite([chain.column(name) for name in names]).all(axis=0)
     ln_l, ln_p = (
         None if v is None or not np.isfinite(v).all() else v[sound] for v in (ln_l, chain.log_posterior)
     )
     ln_z, error = (evidence.ln_z, evidence.ln_z_err or 0.0) if evidence else (None, 0.0)
-    return stats.Run(chain.samples(names), ln_l, ln_z, error, ln_p)
+    return stats.Run(
+        chain.samples(names), ln_l, ln_z, error, ln_p, (evidence and evidence.ln_z_sys_err) or 0.0
+    )
 
 
 def _prior_draws(chain: Chain, names: Sequence[str]) -> stats.Samples | None:
@@ -212,14 +170,14 @@ def _prior_draws(chain: Chain, names: Sequence[str]) -> stats.Samples | None:
     priors = [chain.priors.get(name) for name in names]
     if all(prior is None or prior.dist == "uniform" for prior in priors):
         return None
-    from scipy.stats import norm, qmc
+    from scipy.stats import qmc, uniform
 
     try:
         # A derived or unbounded parameter stands in with a prior far wider than its posterior.
         distributions = [
             distribution(prior)
             if prior and (prior.dist != "uniform" or np.isfinite(prior.high - prior.low))
-            else norm(0, 1e4 * np.nanstd(chain.column(name)))
+            else uniform(0, 1e4 * np.nanstd(chain.column(name)))
             for name, prior in zip(names, priors, strict=True)
         ]
     except NoEstimate:
@@ -227,11 +185,3 @@ def _prior_draws(chain: Chain, names: Sequence[str]) -> stats.Samples | None:
     return stats.Samples(
         from_cube(distributions, qmc.Sobol(len(names), rng=0).random(_PRIOR_DRAWS)), names=names
     )
-
-
-def _without(result: stats.Concordance, withheld: Mapping[str, str]) -> stats.Concordance:
-    keys = {*withheld, *(f"{key}_err" for key in withheld)}
-    keys |= {"verdict"} if "ln_c" in withheld else set()
-    keys |= {"n_sigma", "n_sigma_err"} if "p_value" in withheld else set()
-    blanks: dict[str, Any] = dict.fromkeys(keys & vars(result).keys())
-    return replace(result, reasons=result.reasons | dict(withheld), **blanks)

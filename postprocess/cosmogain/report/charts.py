@@ -15,7 +15,7 @@ from cosmogain.common.arrays import Array
 from cosmogain.report.canvas import BLUE, GREEN, GREY, MARGIN, ORANGE, VERMILION, Canvas, fitted, text_width
 from cosmogain.report.sheet import Row, typeset, value_at
 from cosmogain.report.study_sheets import interval, measured
-from cosmogain.stats.agreement import jeffreys
+from cosmogain.stats.verdict import jeffreys
 
 _WIDTH, _LABEL_WIDTH, _AXIS_HEIGHT, _GAP = 7.0, 2.3, 0.5, 0.14
 _SYMBOLS = {"omk": r"$\Omega_K$", "w": "$w$", "wa": "$w_a$"}
@@ -127,12 +127,11 @@ def intervals(title: str, footer: Sequence[str], rows: Sequence[Row], peers: Seq
 def concordance(title: str, footer: Sequence[str], rows: Sequence[Row], peers: Sequence[Row]) -> Figure:
     """Raveri 2016, Figure 1, with the suspiciousness beside it."""
     sheet = _Lines(title, footer, rows, head=0.62)
-    sigmas = ["" if row.get("n_sigma") is None else f"{row['n_sigma']:.1f}σ" for row in rows]
+    tensions = [row.get("tension") for row in rows]
+    sigmas = [f"{'> ' * each['p_is_limit']}{each['n_sigma']:.1f}σ" if each else "" for each in tensions]
     right = sheet.numbers(sigmas)
     if any(sigmas):
-        sheet.text(
-            _WIDTH - MARGIN, sheet.head - 0.05, "tension,\nif Gaussian", ha="right", size=8, color=GREY
-        )
+        sheet.text(_WIDTH - MARGIN, sheet.head - 0.05, "tension", ha="right", size=8, color=GREY)
     split = right - 0.27 * (right - sheet.left)
     ratio = sheet.panel(sheet.left, split - 2 * _GAP, "evidence ratio, ln C")
     suspicion = sheet.panel(split, right, "suspiciousness, ln S")

@@ -6,11 +6,22 @@ from cosmogain.chains import Chain
 from cosmogain.chains.matching import listed
 from cosmogain.chains.run_concordance import RunConcordance
 from cosmogain.chains.run_evidence import RunEvidence
-from cosmogain.report.text import bullets, paragraph, printable, probability, systematic, table, with_error
+from cosmogain.report.text import (
+    bullets,
+    paragraph,
+    printable,
+    probability,
+    sigmas,
+    systematic,
+    table,
+    with_error,
+)
 from cosmogain.stats import Concordance
 from cosmogain.stats.agreement import LABELS, Surprise
+from cosmogain.stats.gaussian_metrics import Tension
 from cosmogain.stats.shift import Shift
-from cosmogain.stats.tension import Tension
+from cosmogain.stats.significance import Significance
+from cosmogain.stats.verdict import STATISTICS
 
 _METHODS = {"nested": "measured by the nested sampler", "samples": "estimated from the samples"}
 
@@ -34,8 +45,8 @@ def describe_evidence(chain: Chain, result: RunEvidence) -> str:
 
 def describe(result: RunConcordance) -> str:
     found = result.concordance
-    reasons = list(dict.fromkeys(found.reasons.values()))
-    rows = [["", "value", "dof", "p", "σ", ""]]
+    reasons = list(dict.fromkeys(found.reasons[key] for key in _rows(found) if key in found.reasons))
+    rows = [["", "value", "dof", "p", "tension", ""]]
     for key, (title, *cells) in _rows(found).items():
         if key in found.reasons:
             cells = [f"none [{reasons.index(found.reasons[key]) + 1}]"]
@@ -46,6 +57,7 @@ def describe(result: RunConcordance) -> str:
     ]
     of_evidences = [note for evidence in result.evidences for note in (*evidence.notes, *_fraction(evidence))]
     sections = [
+        paragraph(_finding(found), ""),
         _runs(result),
         table(rows),
         paragraph(f"The surprise, Q_DM, Q_UDM and the shift are in {listed(found.params, 30)}."),
@@ -53,6 +65,14 @@ def describe(result: RunConcordance) -> str:
         _notes([*notes, *dict.fromkeys(of_evidences), *found.notes]),
     ]
     return printable("\n\n".join(filter(None, sections)))
+
+
+def _finding(found: Concordance) -> str:
+    if not (best := found.tension):
+        return f"No tension can be measured. {found.reasons['tension']}"
+    p, sigma = _tail(best, limit=best.p_is_limit)
+    chance = f"p {p}" if p.startswith("<") else f"p = {p}"
+    return f"Tension: {sigma}, {chance}, by {STATISTICS[best.statistic]}. Verdict: {found.verdict}."
 
 
 def _runs(result: RunConcordance) -> str:
@@ -76,9 +96,10 @@ def _rows(found: Concordance) -> dict[str, list[str]]:
         if found.surprise_scheme == "add"
         else ("B replacing A", "A replacing B")
     )
-    suspicious = ["", "", *_tail(found.p_value, found.n_sigma, found.n_sigma_err), gaussian]
+    numbers = found.p_value, found.n_sigma, found.n_sigma_err, found.n_sigma_sys_err
+    suspicious = ["", "", *_tail(Significance(*(number or 0.0 for number in numbers))), "χ² approximation"]
     return {
-        "ln_c": ["ln C", _number(found.ln_c, found.ln_c_err), "", "", "", found.verdict or ""],
+        "ln_c": ["ln C", _number(found.ln_c, found.ln_c_err), "", "", "", f"Jeffreys: {found.ln_c_grade}"],
         "ln_information_ratio": [
             "information ratio, ln I",
             _number(found.ln_information_ratio, found.ln_information_ratio_err),
@@ -88,7 +109,7 @@ def _rows(found: Concordance) -> dict[str, list[str]]:
             _number(found.ln_suspiciousness, found.ln_suspiciousness_err),
         ],
         "dimensionality": ["dimensionality, d", _number(found.dimensionality, found.dimensionality_err)],
-        "p_value": ["tension from ln S and d", *suspicious],
+        "p_value": ["tension from ln S", *suspicious],
         "surprise_b_given_a": [f"surprise, {updates[0]}", *_surprise(found.surprise_b_given_a), gaussian],
         "surprise_a_given_b": [f"surprise, {updates[1]}", *_surprise(found.surprise_a_given_b), gaussian],
         "q_dm": ["Q_DM", *_tension(found.q_dm), gaussian],
@@ -102,39 +123,23 @@ def _number(value: float | None, error: float | None) -> str:
     return "" if value is None else with_error(value, error)
 
 
-def _tail(p: float | None, n_sigma: float | None, error: float | None) -> list[str]:
-    if p is None or n_sigma is None:
-        return []
-    return [probability(p), f"{n_sigma:.2f}" + ("" if error is None else f" ± {max(error, 0.01):.2f}")]
+def _tail(found: Significance, *, limit: bool = False) -> list[str]:
+    return [
+        "< " * limit + probability(found.p_value),
+        sigmas(found.n_sigma, found.n_sigma_err, found.n_sigma_sys_err, limit=limit),
+    ]
 
 
 def _surprise(found: Surprise | None) -> list[str]:
-    if found is None:
-        return []
-    return [
-        f"{with_error(found.bits, found.bits_err)} bits",
-        "",
-        *_tail(found.p_value, found.n_sigma, found.n_sigma_err),
-    ]
+    return [f"{with_error(found.bits, found.bits_err)} bits", "", *_tail(found)] if found else []
 
 
 def _tension(found: Tension | None) -> list[str]:
-    if found is None:
-        return []
-    return [
-        with_error(found.value, found.error),
-        f"{found.dof:.2g}",
-        *_tail(found.p_value, found.n_sigma, found.n_sigma_err),
-    ]
+    return [with_error(found.value, found.error), f"{found.dof:.2g}", *_tail(found)] if found else []
 
 
 def _shift(found: Shift | None) -> list[str]:
-    if found is None:
-        return []
-    return [
-        *_tail(found.p_value, found.n_sigma, found.n_sigma_err),
-        "extrapolated" if found.extrapolated else "fitted density",
-    ]
+    return [*_tail(found, limit=found.p_is_limit), "any shape"] if found else []
 
 
 def _fraction(result: RunEvidence) -> list[str]:

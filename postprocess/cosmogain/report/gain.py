@@ -11,6 +11,7 @@ from cosmogain.report.text import (
     paragraph,
     printable,
     probability,
+    sigmas,
     systematic,
     table,
     with_error,
@@ -102,12 +103,12 @@ def _surprise(result: Comparison) -> str:
     if gain.surprise_ratio is not None:
         rows.append(["S / σ(D)", f"{gain.surprise_ratio:z.2f}", "a ratio, not a significance"])
     if gain.p_value is not None and gain.n_sigma is not None:
-        sigma = f"{gain.n_sigma:.2f}" if not gain.n_sigma_err else with_error(gain.n_sigma, gain.n_sigma_err)
-        rows.append(
-            ["p", probability(gain.p_value), f"chance of so large a surprise: equivalent to {sigma} σ"]
-        )
-    doubt = ": UNRELIABLE here, see the notes" if gain.gaussian_reliable is False else ""
-    return f"Surprise, in the Gaussian approximation, for {_SCHEMES[gain.scheme]}{doubt}\n{table(rows)}"
+        sigma = sigmas(gain.n_sigma, gain.n_sigma_err or 0, gain.n_sigma_sys_err or 0)
+        rows.append(["p", probability(gain.p_value), f"chance of so large a surprise: equivalent to {sigma}"])
+    title = f"Surprise, in the Gaussian approximation, for {_SCHEMES[gain.scheme]}"
+    if verdict := result.as_dict()["verdict"]:
+        return "\n".join([title, table(rows), paragraph(f"Verdict: {verdict}.")])
+    return "\n".join([title, table(rows), paragraph(f"No p-value. {gain.p_value_reason}")])
 
 
 def _directions(gain: Gain) -> str:

@@ -165,7 +165,7 @@ def _remarks(row: Row, kind: str) -> list[str]:
     if kind == "gain" and (of_mocks := value_at(row, "mocks.approximation")):
         remarks.append(f"Mocks: {of_mocks}")
     if kind == "concordance":
-        remarks += [value_at(row, f"reasons.{key}") for key in ("ln_c", "ln_suspiciousness", "p_value")]
+        remarks += [value_at(row, f"reasons.{key}") for key in ("ln_c", "ln_suspiciousness", "tension")]
     return distinct(remarks)
 
 

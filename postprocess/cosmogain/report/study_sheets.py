@@ -8,7 +8,8 @@ from operator import itemgetter
 
 from cosmogain.chains.names import EXTENSIONS
 from cosmogain.report.sheet import ABSENT, Column, Row, Sheet, distinct, part_of, value_at
-from cosmogain.report.text import probability, systematic, with_error
+from cosmogain.report.text import probability, sigmas, systematic, with_error
+from cosmogain.stats.verdict import STATISTICS
 
 _LISTS = ("updates", "evidences", "pairs", "not_paired")
 _KINDS = {"replacement": " (replaces the prior)", "extension": " (extends the prior)"}
@@ -153,10 +154,10 @@ def _rounded(title: str, key: str, group: str) -> Column:
 
 
 def _chance(row: Row) -> str:
-    if row.get("p_value") is None:
-        return ABSENT
     if row.get("gaussian_reliable") is False:
         return "not Gaussian"
+    if row.get("p_value") is None:
+        return ABSENT
     if row.get("p_is_limit"):
         return f"< {probability(row['p_value'])}"
     return probability(row["p_value"]) + ("" if row.get("n_sigma") is None else f" ({row['n_sigma']:.1f}σ)")
@@ -173,6 +174,28 @@ def _percentiles(title: str, side: str) -> Column:
     return Column(title, tuple(f"{side}.{key}" for key in keys), show)
 
 
+def _tension(row: Row) -> str:
+    if not (found := row.get("tension")):
+        return ABSENT
+    return sigmas(found["n_sigma"], found["n_sigma_err"], limit=found["p_is_limit"])
+
+
+def _tension_remarks(row: Row) -> list[str | None]:
+    statistic = value_at(row, "tension.statistic")
+    if statistic in (None, "suspiciousness"):
+        return [_reason(row, "tension")]
+    return [f"The tension is from {STATISTICS[statistic]}."]
+
+
+_TENSION = Column(
+    "tension",
+    tuple(
+        f"tension.{key}" for key in ("n_sigma", "n_sigma_err", "n_sigma_sys_err", "p_is_limit", "statistic")
+    ),
+    _tension,
+    _tension_remarks,
+    meaning="A tension is from the suspiciousness unless it is marked.",
+)
 _MODEL, _PRIOR = _label("model"), _label("prior")
 _PROBE = _noted(Column("probe", ("probe", "kind"), probe_name, numeric=False))
 _UPDATES = Sheet(
@@ -199,7 +222,7 @@ _UPDATES = Sheet(
         _rounded("⟨D⟩", "expected_bits", "Gaussian"),
         _rounded("S", "surprise_bits", "Gaussian"),
         _rounded("σ(D)", "sigma_bits", "Gaussian"),
-        Column("p", ("p_value", "n_sigma", "gaussian_reliable"), _chance, group="Gaussian"),
+        Column("p", ("p_value", "n_sigma", "n_sigma_err", "gaussian_reliable"), _chance, group="Gaussian"),
         _rounded("⟨D⟩", "mocks.expected_bits", "mocks"),
         _rounded("σ(D)", "mocks.sigma_bits", "mocks"),
         Column(
@@ -213,6 +236,9 @@ _UPDATES = Sheet(
             ],
             group="mocks",
             meaning="Mock data, where a row has them, give p without assuming Gaussian posteriors.",
+        ),
+        replace(
+            _TENSION, remarks=lambda row: [], meaning="The tension is the more precise of the two p-values."
         ),
     ),
 )
@@ -241,10 +267,11 @@ _EVIDENCES = Sheet(
 _PAIRS = Sheet(
     "pairs",
     "Concordance",
-    "The evidence ratio C, graded on Jeffreys' scale, grows with the prior's width. The suspiciousness S "
-    "does not. Its p-value assumes Gaussian posteriors that share d constrained parameters.",
+    "The tension is from the best statistic that applies, and the verdict follows it. The evidence ratio C "
+    "grows with the prior's width, and has a grade on Jeffreys' scale. The suspiciousness S does not.",
     (
-        *(_MODEL, _label("a", "A"), _noted(_label("b", "B")), _headline("ln C", "ln_c"), _label("verdict")),
+        *(_MODEL, _label("a", "A"), _noted(_label("b", "B")), _TENSION, _label("verdict")),
+        *(_headline("ln C", "ln_c"), _label("ln_c_grade", "grade")),
         *(_of_pair("ln S", "ln_suspiciousness"), _of_pair("d", "dimensionality")),
         Column("p", ("p_value", "n_sigma"), _chance, lambda row: [_reason(row, "p_value")]),
     ),

@@ -31,6 +31,15 @@ def systematic(error: float | None, part: float | None) -> str:
     return f"The error is the total, of which {part:.2g} is systematic (in quadrature)."
 
 
+def sigmas(value: float, error: float, systematic: float = 0.0, *, limit: bool = False) -> str:
+    """A significance with its total error, and the systematic part of that; or a lower limit."""
+    if limit:
+        return f"> {value:.1f}σ"
+    places = 2 if error < 0.3 else 1
+    part = f" ({systematic:.{places}f} systematic)" if systematic >= 0.05 else ""
+    return f"{value:.{places}f} ± {max(error, 0.01):.{places}f}σ{part}"
+
+
 def probability(p: float) -> str:
     return f"{p:.2g}" if p >= 1e-3 else f"{p:.1e}" if p > 1e-300 else "< 1e-300"
 

@@ -1,50 +1,57 @@
 """Whether two data sets agree: Raveri's (2016) evidence ratio, and the statistics that complement it."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
 
-from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
-from cosmogain.stats import tension
+from cosmogain.stats import gaussian_metrics
 from cosmogain.stats.convergence import effective_size
 from cosmogain.stats.estimate import NoEstimate
-from cosmogain.stats.information import gain
+from cosmogain.stats.gaussian import gaussian_errors, gaussian_gain
+from cosmogain.stats.gaussian_metrics import Tension
 from cosmogain.stats.interop import as_samples, matched
+from cosmogain.stats.jackknife import moments
 from cosmogain.stats.run import Run
 from cosmogain.stats.samples import Samples, require_spread
+from cosmogain.stats.shared_prior import SharedPrior
 from cosmogain.stats.shift import Shift, parameter_shift
-from cosmogain.stats.tension import Tension
+from cosmogain.stats.significance import Significance
+from cosmogain.stats.suspiciousness import NullLaw, null_law, q_dmap, suspiciousness
+from cosmogain.stats.verdict import Headline, headline, jeffreys
 
 T = TypeVar("T")
 LABELS = ("A", "B", "JOINT")
-# Jeffreys' grades begin at odds of 1, 10^½, 10, 10^1½ and 100.
-_GRADES = ("weak", "substantial", "strong", "very strong", "decisive")
 _LEAST_EFFECTIVE = 50
+_TIED = "The runs share a prior that holds them together, so they are not independent."
 
 
 @dataclass(frozen=True)
-class Surprise:
+class Surprise(Significance):
     """The Gaussian surprise of one update, and the chance of one at least as large."""
 
     bits: float
-    bits_err: float | None
-    p_value: float
-    n_sigma: float
-    n_sigma_err: float | None
+    bits_err: float
 
 
 @dataclass(frozen=True)
 class Concordance:
-    """Errors are 1σ. Every None has its entry in `reasons`. `dataclasses.asdict` of it is ready for JSON."""
+    """Errors are 1σ and total. Every None has its entry in `reasons`. `asdict` of it is ready for JSON."""
 
-    ln_c: float | None
-    """ln Z₁₂ − ln Z₁ − ln Z₂."""
-    ln_c_err: float | None
+    tension: Headline | None
+    """The tension to quote, from the best statistic that applies."""
     verdict: str | None
+    """That tension in words."""
+    ln_c: float | None
+    """ln Z₁₂ − ln Z₁ − ln Z₂, which others call ln R."""
+    ln_c_err: float | None
+    ln_c_sys_err: float | None
+    ln_c_grade: str | None
+    """On Jeffreys' scale."""
     ln_information_ratio: float | None
     """ln C − ln S, which holds all of ln C's dependence on the prior's width."""
     ln_information_ratio_err: float | None
@@ -56,6 +63,7 @@ class Concordance:
     """The chance of a suspiciousness this low if the data agree."""
     n_sigma: float | None
     n_sigma_err: float | None
+    n_sigma_sys_err: float | None
     surprise_b_given_a: Surprise | None
     surprise_a_given_b: Surprise | None
     surprise_scheme: str
@@ -70,14 +78,6 @@ class Concordance:
     notes: tuple[str, ...]
 
 
-def jeffreys(ln_c: float, error: float = 0.0) -> str:
-    """ln C in words, on Jeffreys' scale."""
-    if abs(ln_c) <= error:
-        return "undecided"
-    grade = _GRADES[min(int(2 * abs(ln_c) / math.log(10)), len(_GRADES) - 1)]
-    return f"{grade} {'agreement' if ln_c > 0 else 'disagreement'}"
-
-
 def concordance(
     a: Any,
     b: Any,
@@ -85,52 +85,86 @@ def concordance(
     *,
     prior: Any = None,
     params: Sequence[str] | None = None,
+    sampled: Sequence[str] | None = None,
     shift: bool = True,
+    withheld: Mapping[str, str] | None = None,
     seed: int = 0,
 ) -> Concordance:
     """Every statistic that the runs allow. They must share one prior, and the two data sets be independent.
 
-    Each is a `Run`, or just samples as `gain` takes them. `prior` is samples of the prior, whose covariance
-    Q_DM and Q_DMAP use; without it they take the prior to be flat within the samples' bounds.
-    The parameter shift takes a few seconds, and `shift=False` leaves it out.
+    Each is a `Run`, or just samples as `gain` takes them. `prior` is samples of the prior; without it, that
+    is taken to be flat within the samples' bounds. `params` are compared, and `sampled` are all that both
+    likelihoods may depend on; each is by default all that the runs share. The parameter shift takes a few
+    seconds, and `shift=False` leaves it out. `withheld` gives the caller's reasons against statistics, under
+    their keys in `reasons`.
     """
     given = (a, b) if joint is None else (a, b, joint)
     runs = [run if isinstance(run, Run) else Run(as_samples(run, params)) for run in given]
-    shared = list(matched(runs[0].samples, runs[1].samples, params))
-    shared += [run.samples.select(shared[0].names) for run in runs[2:]]
-    for label, samples in zip(LABELS, shared, strict=False):
-        require_spread(samples, f"run {label}")
+    shared = _shared(runs, params)
+    draws = None if prior is None else as_samples(prior)
+    if draws and draws.dim == shared[0].dim and not set(draws.names) & set(shared[0].names):
+        draws = as_samples(prior, shared[0].names)
+    common = SharedPrior.of(shared[0], draws)
     sizes = [effective_size(samples) for samples in shared]
-    reasons: dict[str, str] = {}
+    reasons = dict(withheld or {}) | ({} if shift else {"parameter_shift": "It was not asked for."})
 
     def attempt(keys: str, statistic: Callable[[], T], count: int, *fields: str) -> T | None:
-        """The statistic of the first `count` runs, which must have these fields."""
+        """The statistic of the first `count` runs, which must have these fields, under the first key."""
         try:
+            if reason := reasons.get(keys.split()[0]):
+                raise NoEstimate(reason)
             _require(runs, sizes, count, fields)
             return statistic()
-        except NoEstimate as reason:
-            reasons.update(dict.fromkeys(keys.split(), str(reason)))
+        except NoEstimate as refusal:
+            reasons.update({key: reasons.get(key, str(refusal)) for key in keys.split()})
             return None
 
-    ln_c = attempt("ln_c ln_information_ratio", lambda: _ln_c(runs), 3, "ln_z")
-    found = attempt(
-        "ln_suspiciousness dimensionality p_value ln_information_ratio",
-        lambda: tension.suspiciousness(runs),
-        3,
-        "ln_likelihood",
-    )
-    test = found and attempt("p_value", lambda: tension.suspiciousness_test(runs, found), 3)
-    ratio = (ln_c[0] - found.ln_s, math.hypot(ln_c[1], found.ln_s_err)) if ln_c and found else None
+    @cache
+    def law() -> NullLaw:
+        try:
+            whole = _shared(runs, sampled)
+            return null_law(runs, whole, SharedPrior.of(whole[0], draws))
+        except InputError as error:
+            raise NoEstimate(f"It needs every shared parameter. {error}") from None
+
+    @cache
+    def constrained() -> tuple[Samples, Samples, SharedPrior]:
+        if not (names := common.constrained(*shared[:2])):
+            raise NoEstimate("No parameter is constrained by both runs.")
+        first = shared[0].select(names)
+        return first, shared[1].select(names), SharedPrior.of(first, draws)
+
+    def surprise(index: int) -> Surprise:
+        if joint is None and common.ties(*shared):
+            raise NoEstimate(_TIED)
+        return _surprise(shared[index], shared[1 - index if joint is None else 2], scheme)
+
     scheme = "replace" if joint is None else "add"
-    updated = (shared[1], shared[0]) if joint is None else (shared[2], shared[2])
-    precision = _prior_precision(shared[0], prior)
     tighter = min(shared[:2], key=lambda samples: np.linalg.slogdet(samples.cov)[1])
-    moved = attempt("parameter_shift", lambda: _shift(*shared[:2], wanted=shift, seed=seed), 2)
-    notes = ("Zero shift lies beyond the samples: the parameter shift extrapolates a fitted density.",)
+    ln_c = attempt("ln_c ln_information_ratio", lambda: _ln_c(runs), 3, "ln_z")
+    of_ln_s = "ln_suspiciousness dimensionality p_value ln_information_ratio"
+    found = attempt(of_ln_s, lambda: suspiciousness(runs), 3, "ln_likelihood")
+    test = found and attempt(
+        "p_value", lambda: law().significance(-2 * found.ln_s, 2 * found.ln_s_err, centred=True), 3
+    )
+    ratio = (ln_c[0] - found.ln_s, math.hypot(ln_c[1], found.ln_s_err)) if ln_c and found else None
+    tensions: dict[str, Any] = {
+        "surprise_b_given_a": attempt("surprise_b_given_a", lambda: surprise(0), len(runs)),
+        "surprise_a_given_b": attempt("surprise_a_given_b", lambda: surprise(1), len(runs)),
+        "q_dm": attempt("q_dm", lambda: _q_dm(*constrained()), 2),
+        "q_udm": attempt("q_udm", lambda: gaussian_metrics.q_udm(tighter, shared[2]), 3),
+        "q_dmap": attempt("q_dmap", lambda: q_dmap(runs, law()), 3, "ln_likelihood"),
+        "parameter_shift": attempt("parameter_shift", lambda: _shift(*constrained(), seed), 2),
+    }
+    if not (best := headline({"suspiciousness": test, **tensions})):
+        reasons["tension"] = reasons["parameter_shift" if shift else "q_dm"]
     return Concordance(
+        tension=best,
+        verdict=best.verdict if best else None,
         ln_c=ln_c[0] if ln_c else None,
         ln_c_err=ln_c[1] if ln_c else None,
-        verdict=jeffreys(*ln_c) if ln_c else None,
+        ln_c_sys_err=ln_c[2] if ln_c else None,
+        ln_c_grade=jeffreys(*ln_c[:2]) if ln_c else None,
         ln_information_ratio=ratio[0] if ratio else None,
         ln_information_ratio_err=ratio[1] if ratio else None,
         ln_suspiciousness=found.ln_s if found else None,
@@ -140,21 +174,22 @@ def concordance(
         p_value=test.p_value if test else None,
         n_sigma=test.n_sigma if test else None,
         n_sigma_err=test.n_sigma_err if test else None,
-        surprise_b_given_a=attempt(
-            "surprise_b_given_a", lambda: _surprise(shared[0], updated[0], scheme), len(runs)
-        ),
-        surprise_a_given_b=attempt(
-            "surprise_a_given_b", lambda: _surprise(shared[1], updated[1], scheme), len(runs)
-        ),
+        n_sigma_sys_err=test.n_sigma_sys_err if test else None,
         surprise_scheme=scheme,
-        q_dm=attempt("q_dm", lambda: tension.q_dm(shared[0], shared[1], precision), 2),
-        q_udm=attempt("q_udm", lambda: tension.q_udm(tighter, shared[2]), 3),
-        q_dmap=attempt("q_dmap", lambda: _q_dmap(runs, prior), 3, "ln_likelihood"),
-        parameter_shift=moved,
         params=shared[0].names,
         reasons=reasons,
-        notes=notes if moved and moved.extrapolated else (),
+        notes=_notes(tensions["parameter_shift"], shared[0].names),
+        **tensions,
     )
+
+
+def _shared(runs: Sequence[Run], names: Sequence[str] | None) -> list[Samples]:
+    """Each run's samples of these parameters, or of all that the first two have in common."""
+    shared = list(matched(runs[0].samples, runs[1].samples, names))
+    shared += [run.samples.select(shared[0].names) for run in runs[2:]]
+    for label, samples in zip(LABELS, shared, strict=False):
+        require_spread(samples, f"run {label}")
+    return shared
 
 
 def _require(runs: Sequence[Run], sizes: Sequence[float], count: int, fields: Sequence[str]) -> None:
@@ -168,40 +203,36 @@ def _require(runs: Sequence[Run], sizes: Sequence[float], count: int, fields: Se
             raise NoEstimate(f"Run {label} is worth only {size:.0f} independent samples.")
 
 
-def _ln_c(runs: Sequence[Run]) -> tuple[float, float]:
-    ln_a, ln_b, ln_joint = np.array([run.ln_z for run in runs]).tolist()
-    return ln_joint - ln_a - ln_b, math.hypot(*(run.ln_z_err for run in runs))
+def _ln_c(runs: Sequence[Run]) -> tuple[float, float, float]:
+    """ln C, its total error and its systematic one."""
+    ln_z, *errors = np.array([(run.ln_z, run.ln_z_err, run.ln_z_sys_err) for run in runs]).T.tolist()
+    return ln_z[-1] - sum(ln_z[:-1]), math.hypot(*errors[0]), math.hypot(*errors[1])
 
 
-def _q_dmap(runs: Sequence[Run], prior: Any) -> Tension:
-    """The likelihoods depend on every shared parameter, whichever were chosen for the other statistics."""
-    first, second = matched(runs[0].samples, runs[1].samples)
-    try:
-        shared = [first, second, runs[2].samples.select(first.names)]
-        precision = _prior_precision(first, prior)
-    except InputError as error:
-        raise NoEstimate(f"It needs every shared parameter. {error}") from None
-    return tension.q_dmap(runs, shared, precision)
+def _q_dm(a: Samples, b: Samples, prior: SharedPrior) -> Tension:
+    return gaussian_metrics.q_dm(a, b, prior.precision)
 
 
-def _shift(a: Samples, b: Samples, *, wanted: bool, seed: int) -> Shift:
-    if not wanted:
-        raise NoEstimate("It was not asked for.")
-    return parameter_shift(a, b, seed=seed)
+def _shift(a: Samples, b: Samples, prior: SharedPrior, seed: int) -> Shift:
+    found = parameter_shift(a, b, seed=seed)
+    return replace(found, p_is_limit=found.p_is_limit or prior.ties(a, b))
 
 
 def _surprise(old: Samples, new: Samples, scheme: str) -> Surprise:
-    update = gain(old, new, scheme=scheme, estimator="gaussian")
-    if update.p_value is None or update.n_sigma is None:
-        raise NoEstimate("The joint run is nowhere narrower than this one.")
+    replicas = moments(old, new)
+    found = gaussian_metrics.surprise(old, new, scheme, replicas)
+    bits = gaussian_gain(old.mean, old.cov, new.mean, new.cov, scheme=scheme).surprise_bits
     return Surprise(
-        update.surprise_bits, update.surprise_bits_err, update.p_value, update.n_sigma, update.n_sigma_err
+        **asdict(found), bits=bits, bits_err=gaussian_errors(replicas, scheme)[0]["surprise_bits"]
     )
 
 
-def _prior_precision(samples: Samples, prior: Any) -> Array:
-    if prior is None:
-        return np.diag(12 / np.diff(samples.bounds)[:, 0] ** 2)
-    draws = as_samples(prior, samples.names)
-    require_spread(draws, "prior")
-    return np.linalg.inv(draws.cov)
+def _notes(shift: Shift | None, names: Sequence[str]) -> tuple[str, ...]:
+    notes = []
+    if shift and (idle := [name for name in names if name not in shift.params]):
+        notes.append(f"Q_DM and the shift leave out {', '.join(idle)}, whose prior a run leaves as it is.")
+    if shift and shift.extrapolated:
+        notes.append("Zero shift lies beyond the samples, so the parameter shift is a lower limit, at 95%.")
+    elif shift and shift.p_is_limit:
+        notes.append(f"{_TIED} So the parameter shift is a lower limit.")
+    return tuple(notes)

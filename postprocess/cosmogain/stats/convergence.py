@@ -1,6 +1,7 @@
 """How much independent information weighted, correlated rows hold."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -87,7 +88,12 @@ def groups(samples: Samples, most: int) -> Sequence[slice | Array]:
     if samples.lengths is not None:
         return blocks(samples, most)
     # Nested samples are sorted, so a run of rows would not be a fair sample.
-    return np.array_split(np.random.default_rng(0).permutation(len(samples)), min(most, len(samples)))
+    return _shuffled_groups(len(samples), min(most, len(samples)))
+
+
+@lru_cache(maxsize=4)
+def _shuffled_groups(rows: int, count: int) -> Sequence[Array]:
+    return np.array_split(np.random.default_rng(0).permutation(rows), count)
 
 
 def thinned(samples: Samples) -> Samples:

@@ -1,7 +1,7 @@
 """Relative entropy and surprise between Gaussians (Seehars et al. 2014; Grandis et al. 2016, §2.3)."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,13 +9,12 @@ from numpy.typing import ArrayLike
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
-from cosmogain.stats.convergence import groups
-from cosmogain.stats.samples import Samples, as_floats, cholesky, default_names
+from cosmogain.stats.jackknife import Moments
+from cosmogain.stats.samples import as_floats, cholesky, default_names
 from cosmogain.stats.significance import log_chi2_tail, sigma_from_log_p
 
 LN2 = math.log(2)
 SCHEMES = ("add", "replace")
-_JACKKNIFE_GROUPS = 40
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,8 @@ class Direction:
 class GaussianGain:
     """D, ⟨D⟩, S = D − ⟨D⟩ and σ(D) in bits, and the chance of a surprise at least as large.
 
-    `p_value` and its two-sided Gaussian equivalent `n_sigma` are None if added data narrowed no direction.
+    `p_value` and its two-sided Gaussian equivalent `n_sigma` take the moments to be exact. They are None if
+    added data narrowed no direction.
     """
 
     bits: float
@@ -78,7 +78,8 @@ def gaussian_gain(
     centre2, factor2 = _checked(mean2, cov2, labels, "posterior")
     coefficients, shifts, widths = _diagonalise(centre1, factor1, centre2, factor2)
     expected = _expected(widths, scheme)
-    bits, expected_bits, surprise_bits, sigma_bits, log_p = _totals(shifts, widths, expected)
+    bits, expected_bits, surprise_bits, sigma_bits = _totals(shifts, widths, expected).tolist()
+    log_p = log_chi2_tail(expected, float(shifts @ shifts)) if expected.max() > 1e-12 else math.nan
     surprises = (shifts**2 - expected) / (2 * LN2)
     positive = np.maximum(surprises, 0)
     signs = np.sign(coefficients[np.arange(dim), np.abs(coefficients).argmax(axis=1)])
@@ -104,62 +105,43 @@ def gaussian_gain(
 
 def _diagonalise(mean1: Array, factor1: Array, mean2: Array, factor2: Array) -> tuple[Array, Array, Array]:
     """The coefficients, shifts and widths of the directions, from means and Cholesky factors."""
-    spread = np.linalg.norm(factor1, axis=1)
-    whiten = np.linalg.inv(factor1 / spread[:, None])
-    axes, widths, _ = np.linalg.svd(whiten @ (factor2 / spread[:, None]))
-    coefficients = axes.T @ whiten
-    return coefficients, coefficients @ ((mean2 - mean1) / spread), widths
+    spread = np.linalg.norm(factor1, axis=-1, keepdims=True)
+    whiten = np.linalg.inv(factor1 / spread)
+    axes, widths, _ = np.linalg.svd(whiten @ (factor2 / spread))
+    coefficients = axes.mT @ whiten
+    return coefficients, np.matvec(coefficients, (mean2 - mean1) / spread[..., 0]), widths
 
 
 def _expected(widths: Array, scheme: str) -> Array:
     return np.asarray(1 - widths**2 if scheme == "add" else 1 + widths**2)
 
 
-def _totals(shifts: Array, widths: Array, expected: Array) -> tuple[float, float, float, float, float]:
-    """D, ⟨D⟩, S and σ(D) in bits, and ln p, which is NaN if no shift is expected."""
-    moved = float(shifts @ shifts)
-    bits = (float(np.sum(widths**2 - 1 - 2 * np.log(widths))) + moved) / (2 * LN2)
-    surprise = (moved - float(expected.sum())) / (2 * LN2)
-    log_p = log_chi2_tail(expected, moved) if expected.max() > 1e-12 else math.nan
-    return bits, bits - surprise, surprise, math.sqrt(expected @ expected / 2) / LN2, log_p
+def _totals(shifts: Array, widths: Array, expected: Array) -> Array:
+    """D, ⟨D⟩, S and σ(D) in bits."""
+    moved = np.vecdot(shifts, shifts)
+    gained = np.sum(widths**2 - 1 - 2 * np.log(widths), axis=-1) + moved
+    surprise = moved - expected.sum(axis=-1)
+    return np.array([gained, gained - surprise, surprise, np.sqrt(2 * np.vecdot(expected, expected))]) / (
+        2 * LN2
+    )
 
 
-def gaussian_errors(prior: Samples, posterior: Samples, scheme: str) -> tuple[dict[str, float], float]:
-    """The sampling errors of the numbers of a `GaussianGain`, and the bias of its `bits`, by a jackknife.
+def gaussian_errors(replicas: Moments, scheme: str) -> tuple[dict[str, float], float]:
+    """The sampling errors of the bits of a `GaussianGain`, and the bias of its D, from two runs' replicas.
 
     They are NaN where a number hangs on a few rows.
     """
-    fields = ("bits", "expected_bits", "surprise_bits", "sigma_bits", "n_sigma")
-
-    def numbers(mean1: Array, cov1: Array, mean2: Array, cov2: Array) -> Array:
-        try:
-            _, shifts, widths = _diagonalise(mean1, np.linalg.cholesky(cov1), mean2, np.linalg.cholesky(cov2))
-        except np.linalg.LinAlgError:
-            return np.full(len(fields), np.nan)
-        *totals, log_p = _totals(shifts, widths, _expected(widths, scheme))
-        return np.array([*totals, sigma_from_log_p(log_p)])
-
-    variance, bias = np.zeros(len(fields)), 0.0
-    bits = numbers(prior.mean, prior.cov, posterior.mean, posterior.cov)[0]
-    for replicas in (
-        [numbers(*moments, posterior.mean, posterior.cov) for moments in jackknife_moments(prior)],
-        [numbers(prior.mean, prior.cov, *moments) for moments in jackknife_moments(posterior)],
-    ):
-        variance += (len(replicas) - 1) * np.var(replicas, axis=0) if len(replicas) > 1 else np.nan
-        bias += (len(replicas) - 1) * (np.mean(replicas, axis=0)[0] - bits)
-    return dict(zip(fields, np.sqrt(variance).tolist(), strict=True)), bias
-
-
-def jackknife_moments(samples: Samples) -> Iterator[tuple[Array, Array]]:
-    """The mean and covariance without each group of rows in turn."""
-    squares = samples.weights @ samples.weights
-    scatter = samples.cov * (1 - squares)
-    for rows in groups(samples, _JACKKNIFE_GROUPS):
-        weights, offsets = samples.weights[rows], samples.values[rows] - samples.mean
-        if (rest := 1 - weights.sum()) > 0:
-            shift = -(weights @ offsets) / rest
-            cov = (scatter - (offsets.T * weights) @ offsets) / rest - np.outer(shift, shift)
-            yield samples.mean + shift, cov / (1 - (squares - weights @ weights) / rest**2 or 1)
+    fields = ("bits", "expected_bits", "surprise_bits", "sigma_bits")
+    try:
+        factor1, factor2 = np.linalg.cholesky(replicas.covs)
+    except np.linalg.LinAlgError:
+        return dict.fromkeys(fields, math.nan), math.nan
+    _, shifts, widths = _diagonalise(replicas.means[0], factor1, replicas.means[1], factor2)
+    totals = _totals(shifts, widths, _expected(widths, scheme)).T
+    errors = np.sqrt(replicas.jackknife.variance(totals)).tolist()
+    return dict(zip(fields, errors, strict=True)), float(
+        totals[0, 0] - replicas.jackknife.unbiased(totals)[0]
+    )
 
 
 def _checked(mean: ArrayLike, cov: ArrayLike, names: tuple[str, ...], whose: str) -> tuple[Array, Array]:

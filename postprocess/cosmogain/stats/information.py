@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -15,16 +15,20 @@ from cosmogain.stats.density import Density, fit_density
 from cosmogain.stats.estimate import Estimate, NoEstimate
 from cosmogain.stats.flow_gain import flow_gain
 from cosmogain.stats.gaussian import LN2, Direction, GaussianGain, gaussian_errors, gaussian_gain
+from cosmogain.stats.gaussian_metrics import surprise
+from cosmogain.stats.gaussianity import contrasts, with_misfit
 from cosmogain.stats.interop import matched
+from cosmogain.stats.jackknife import Moments, moments
 from cosmogain.stats.likelihood import likelihood_gain
 from cosmogain.stats.oblique import aligned
 from cosmogain.stats.polynomials import count
 from cosmogain.stats.samples import Samples, require_spread, shared_weight
 from cosmogain.stats.shapelet import shapelet_gain
+from cosmogain.stats.significance import Significance
 
 ESTIMATORS = ("auto", "flow", "likelihood", "shapelet", "gaussian")
 _MOST_FLOW_DIMENSIONS, _MOST_DIMENSIONS = 32, 1000
-# The Gaussian surprise is called unreliable if a density, or the gain, is this far from the Gaussian one.
+# A gain this close to the Gaussian one says nothing against the Gaussian surprise.
 _TOLERANCE_BITS = 0.1
 
 
@@ -55,12 +59,16 @@ class Gain:
     surprise_ratio: float | None
     """S / σ(D), which is not a significance."""
     p_value: float | None
-    """The chance of a Gaussian surprise at least as large, or None with the reason among the `notes`."""
+    """The chance of a Gaussian surprise at least as large, given the noise of the samples."""
+    p_value_reason: str | None
+    """Why `p_value` is None."""
     n_sigma: float | None
     """The two-sided Gaussian equivalent of `p_value`."""
     n_sigma_err: float | None
-    gaussian_reliable: bool | None
-    """False if the samples are too far from Gaussian for the surprise; None if that was not tested."""
+    n_sigma_sys_err: float | None
+    """The part of `n_sigma_err` that comes from the Gaussian approximation."""
+    gaussian_reliable: bool
+    """False if the samples are too far from Gaussian for the surprise, which then has no p-value."""
     directions: tuple[Direction, ...]
     """The combinations of parameters that carry the surprise, largest first."""
     params: tuple[str, ...]
@@ -77,12 +85,14 @@ def gain(
     params: Sequence[str] | None = None,
     log_likelihood: tuple[ArrayLike, ArrayLike] | None = None,
     seed: int = 0,
+    replicas: Moments | None = None,
 ) -> Gain:
     """How many bits the update from `prior` to `posterior` gained, and how surprising it was.
 
     Each is `Samples`, an array (rows, parameters), a getdist `MCSamples` or an anesthetic object.
     `scheme` is "add" if the posterior includes the prior's data and "replace" if it has independent data.
     `log_likelihood` is the update's ln L at the rows of the prior and at those of the posterior.
+    `replicas` replace the jackknife over rows, for draws whose noise is not that of random ones.
 
     The "auto" estimator is "likelihood" if that is given and the samples overlap enough, and else "flow".
     """
@@ -98,11 +108,11 @@ def gain(
     require_spread(old, "prior")
     require_spread(new, "posterior")
     normal = gaussian_gain(old.mean, old.cov, new.mean, new.cov, scheme=scheme, names=old.names)
-    raw_errors, bias = gaussian_errors(old, new, scheme)
+    replicas = replicas or moments(old, new)
+    raw_errors, bias = gaussian_errors(replicas, scheme)
     errors = {key: None if math.isnan(error) else error for key, error in raw_errors.items()}
 
     notes: list[str] = []
-    shapes: dict[str, float] = {}
     bits = bits_err = bits_sys_err = reason = None
     for name in _candidates(estimator, old, new, log_likelihood is not None):
         if reason:
@@ -122,7 +132,6 @@ def gain(
             else:
                 few = _for_densities(old, new)
                 before, after = (fit_density(samples, seed=seed) for samples in few)
-                shapes = {"prior": before.non_gaussianity / LN2, "posterior": after.non_gaussianity / LN2}
                 estimate = _flow_estimate(*few, before, after, shared_weight(old, new), seed)
                 if name == "shapelet":
                     estimate = shapelet_gain(*few, estimate, seed)
@@ -134,14 +143,13 @@ def gain(
             notes += estimate.notes
             break
 
-    reliable = None
-    if shapes or (name != "gaussian" and bits is not None):
-        doubts = _doubts(normal, shapes, bits, math.hypot(bits_err or 0, errors["bits"] or 0))
-        reliable = not doubts
-        if doubts:
-            notes.append(f"The Gaussian surprise and its p-value are unreliable: {'; '.join(doubts)}.")
+    found: Significance | NoEstimate
+    try:
+        found = surprise(old, new, scheme, replicas)
+    except NoEstimate as refusal:
+        found = refusal
     notes += _scheme_notes(old, new, normal, scheme)
-    return Gain(
+    result = Gain(
         bits=bits,
         bits_err=bits_err,
         bits_sys_err=bits_sys_err,
@@ -156,15 +164,40 @@ def gain(
         sigma_bits=normal.sigma_bits,
         sigma_bits_err=errors["sigma_bits"],
         surprise_ratio=normal.surprise_bits / normal.sigma_bits if normal.sigma_bits > 1e-9 else None,
-        p_value=normal.p_value,
-        n_sigma=normal.n_sigma,
-        n_sigma_err=errors["n_sigma"],
-        gaussian_reliable=reliable,
         directions=normal.directions,
         params=old.names,
         scheme=scheme,
         notes=tuple(notes),
+        **_p_value_fields(found),
     )
+    return result if name == "gaussian" else checked_against_gaussian(result)
+
+
+def checked_against_gaussian(update: Gain) -> Gain:
+    """The gain, with the gap between its D and the Gaussian one as an error of the Gaussian significance.
+
+    The gap is taken to be all surprise, along the direction that is expected to move most. If that would
+    change the significance by much, the p-value is withheld.
+    """
+    if update.bits is None or update.p_value is None:
+        return update
+    found = Significance(*(getattr(update, field.name) for field in fields(Significance)))
+    noise = math.hypot(update.bits_err or 0, update.gaussian_bits_err or 0)
+    gap = max(abs(update.bits - update.gaussian_bits) - max(_TOLERANCE_BITS, 2 * noise), 0) * LN2
+    sign = -1 if update.scheme == "add" else 1
+    variance = max(1e-12, *(1 + sign * direction.width**2 for direction in update.directions))
+    try:
+        found = with_misfit(found, math.sqrt(found.n_sigma**2 + 2 * gap / variance) - found.n_sigma)
+    except NoEstimate as refusal:
+        return replace(update, **_p_value_fields(refusal))
+    return replace(update, **_p_value_fields(found))
+
+
+def _p_value_fields(found: Significance | NoEstimate) -> dict[str, Any]:
+    if isinstance(found, Significance):
+        return asdict(found) | {"p_value_reason": None, "gaussian_reliable": True}
+    blanks = dict.fromkeys(field.name for field in fields(Significance))
+    return blanks | {"p_value_reason": str(found), "gaussian_reliable": False}
 
 
 def _candidates(estimator: str, prior: Samples, posterior: Samples, has_likelihood: bool) -> list[str]:
@@ -244,29 +277,13 @@ def _not_gaussian(samples: Samples) -> str | None:
     precision = np.linalg.inv(gram(alone.T, samples.weights))
     given_others = alone @ (precision / np.sqrt(np.diag(precision)))
     for name, t in zip(2 * samples.names, np.hstack([alone, given_others]).T, strict=True):
-        # Bounded stand-ins for skewness and kurtosis, whose own errors grow with the tails they test for.
-        # The terms in t and t² have no mean, and take out the noise that standardising has removed.
-        bell = np.exp(-t * t / 2)
-        for contrast in (t * (bell - 8**-0.5), bell - 2**-0.5 + (t * t - 1) * 32**-0.5):
+        for contrast in contrasts(t):
             if abs(samples.weights @ contrast) > max(0.005, 4.5 * mean_error(samples, contrast)):
                 return name
     return None
 
 
-def _doubts(normal: GaussianGain, shapes: dict[str, float], bits: float | None, error: float) -> list[str]:
-    doubts = [
-        f"the {whose} is {distance:.2f} bits from a Gaussian"
-        for whose, distance in shapes.items()
-        if distance > _TOLERANCE_BITS
-    ]
-    if bits is not None and abs(bits - normal.bits) > max(_TOLERANCE_BITS, normal.sigma_bits / 4, 2 * error):
-        doubts.append(f"the Gaussian gain is off by {normal.bits - bits:+.2f} bits")
-    return doubts
-
-
 def _scheme_notes(prior: Samples, posterior: Samples, normal: GaussianGain, scheme: str) -> list[str]:
-    if normal.p_value is None:
-        return ["There is no p-value, because the posterior is nowhere narrower than the prior."]
     widest = max(direction.width for direction in normal.directions)
     if scheme == "add" and widest > 1.2:
         noise = np.sqrt(prior.dim * (1 / effective_size(prior) + 1 / effective_size(posterior)))

@@ -11,7 +11,7 @@ from cosmogain.stats.estimate import NoEstimate
 from cosmogain.stats.mock_gains import mock_gains, observed_gain
 from cosmogain.stats.predictive import LogDensity, predictive
 from cosmogain.stats.samples import as_floats
-from cosmogain.stats.significance import sigma_from_p
+from cosmogain.stats.significance import sigma_error, sigma_from_p
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,7 @@ class MockSurprise:
     p_value_sys_err: float | None = None
     n_sigma: float | None = None
     n_sigma_err: float | None = None
+    n_sigma_sys_err: float | None = None
     p_is_limit: bool = False
     """No mock reached the observed D: read `p_value` as "below about", and `n_sigma` as "above about"."""
 
@@ -85,7 +86,7 @@ def mock_surprise(
         p_value_err=p_value_err,
         p_value_sys_err=p_value_sys_err,
         n_sigma=n_sigma,
-        # Over the slope of the two-sided tail probability.
-        n_sigma_err=p_value_err * math.sqrt(math.pi / 2) * math.exp(n_sigma**2 / 2),
+        n_sigma_err=sigma_error(n_sigma, p_value_err),
+        n_sigma_sys_err=sigma_error(n_sigma, p_value_sys_err),
         p_is_limit=bool(observed > mocks.bits.max()),
     )

@@ -22,6 +22,8 @@ class Run:
     ln_z_err: float = 0.0
     ln_posterior: Array | None = None
     """Up to a constant. It locates the peak, and is only needed where the prior is not flat."""
+    ln_z_sys_err: float = 0.0
+    """The systematic part of `ln_z_err`."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.samples, Samples):

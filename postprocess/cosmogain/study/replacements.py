@@ -11,9 +11,9 @@ from cosmogain.stats import Samples, gain
 from cosmogain.stats.gaussian import LN2
 from cosmogain.stats.normal import Normal
 from cosmogain.study.draws import normalised
-from cosmogain.study.sampled import Sampled, with_errors
+from cosmogain.study.sampled import Sampled, moments, with_errors
 from cosmogain.study.spec import Study
-from cosmogain.study.updates import compared, gaussian_errors, with_exact_bits
+from cosmogain.study.updates import compared, with_exact_bits
 
 _NO_MOCKS = {"reason": "A stored posterior has no data from which to draw mocks."}
 
@@ -33,11 +33,12 @@ def _row(old: Sampled, new: Sampled, study: Study, scheme: str) -> dict[str, Any
     log_ratio = _log_ratio(old, new, names)
     estimator = "auto" if log_ratio is None else "gaussian"
     samples = _own_samples(old, names), _own_samples(new, names)
-    row = asdict(gain(*samples, scheme=scheme, estimator=estimator, seed=study.seed))
+    replicas = None if log_ratio is None else moments(old, new, names)
+    result = gain(*samples, scheme=scheme, estimator=estimator, seed=study.seed, replicas=replicas)
     if log_ratio is not None:
         bits, error = with_errors(lambda _, weights: normalised(weights) @ log_ratio / LN2, old, new)
-        row |= gaussian_errors(old, new, names, scheme)
-        row = with_exact_bits(row, float(bits), float(error), "densities", old)
+        result = with_exact_bits(result, float(bits), float(error), "densities")
+    row = asdict(result)
     first, second = old.evaluator.fixed, new.evaluator.fixed
     row["notes"] += tuple(
         f"{old.target.prior} has {name} = {first[name]:g} and {new.target.prior} has {second[name]:g}. "

@@ -15,6 +15,7 @@ from cosmogain.chains.stored import StoredPosterior
 from cosmogain.common.arrays import Array
 from cosmogain.stats import Density, Samples
 from cosmogain.stats.folds import subset
+from cosmogain.stats.jackknife import Jackknife, Moments
 from cosmogain.stats.normal import Normal
 from cosmogain.study.draws import REPLICATES, Draws, normalised
 from cosmogain.study.evaluator import Evaluator
@@ -117,26 +118,47 @@ class Sampled:
         return total + stored.density.log_pdf(self.columns(stored.names)) if stored else total
 
 
+def replicas(
+    estimate: Callable[[Array, Array], Array], prior: Sampled, posterior: Sampled
+) -> tuple[Array, Jackknife]:
+    """An estimate from the log weights of both sets of draws, followed by its jackknife replicas.
+
+    They leave out each replicate in turn, and for a prior that came from a chain, each part of that chain.
+    """
+    both = prior, posterior
+    sets = [
+        [
+            estimate(*(np.where(run.draws.replicate == left_out, -np.inf, run.log_weight) for run in both))
+            for left_out in range(REPLICATES)
+        ]
+    ]
+    stored = prior.target.stored
+    if stored and isinstance(stored.known, Samples):
+        sets.append([estimate(*pair) for pair in zip(*(_refitted(run, stored) for run in both), strict=True)])
+    full = estimate(prior.log_weight, posterior.log_weight)
+    # A refitted flow is not smooth enough in its rows to show a bias.
+    centred = [full + (np.array(each) - np.mean(each, axis=0)) for each in sets]
+    return np.concatenate([[full], *centred]), Jackknife.of(*map(len, sets))
+
+
 def with_errors(
     estimate: Callable[[Array, Array], Array], prior: Sampled, posterior: Sampled
 ) -> tuple[Array, Array]:
-    """An estimate from the log weights of both sets of draws, and its error.
+    """An estimate from the log weights of both sets of draws, and its jackknife error."""
+    values, jackknife = replicas(estimate, prior, posterior)
+    return values[0], np.sqrt(jackknife.variance(values))
 
-    That is a jackknife over the replicates, and for a prior that came from a chain, over that chain as well.
-    """
-    both = prior, posterior
-    without_each = [
-        estimate(*(np.where(run.draws.replicate == left_out, -np.inf, run.log_weight) for run in both))
-        for left_out in range(REPLICATES)
-    ]
-    variance = (REPLICATES - 1) * np.var(without_each, axis=0)
-    stored = prior.target.stored
-    if stored and isinstance(stored.known, Samples):
-        refitted = [
-            estimate(*shifted) for shifted in zip(*(_refitted(run, stored) for run in both), strict=True)
-        ]
-        variance += (_REFITS - 1) * np.var(refitted, axis=0)
-    return estimate(prior.log_weight, posterior.log_weight), np.sqrt(variance)
+
+def moments(old: Sampled, new: Sampled, names: Sequence[str]) -> Moments:
+    """Replicas of both runs' means and covariances. Sobol draws are less noisy than their rows can show."""
+    columns = old.columns(names), new.columns(names)
+
+    def estimate(*log_weights: Array) -> Array:
+        runs = (Samples(c, normalised(w)) for c, w in zip(columns, log_weights, strict=True))
+        return np.array([np.vstack([run.mean, run.cov]) for run in runs])
+
+    values, jackknife = replicas(estimate, old, new)
+    return Moments(values[:, :, 0].swapaxes(0, 1), values[:, :, 1:].swapaxes(0, 1), jackknife)
 
 
 def ln_evidence(prior: Sampled, posterior: Sampled) -> tuple[float, float]:

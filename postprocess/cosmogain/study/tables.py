@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from cosmogain.common.errors import InputError
+from cosmogain.stats.verdict import update_headline
 from cosmogain.study.folder import HEADLINES
 from cosmogain.study.pieces import Pieces
 from cosmogain.study.rows import Row, Step
@@ -53,6 +54,7 @@ def compute_tables(
         notes = [*(note for run in runs for note in run.notes), *found.get("notes", ())]
         found |= {"notes": [*dict.fromkeys(notes)]} if runs else {}
         chains = {key: roots[chain] for key, chain in row.chains.items()}
+        found |= update_headline(found) if row.table == "updates" else {}
         tables[row.table].append(found | verdict(found) | chains)
     return tables | {"ranking": ranking(tables["updates"])}
 

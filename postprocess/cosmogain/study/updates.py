@@ -1,22 +1,18 @@
 """A row of `updates`: what one probe adds to one prior."""
 
-import math
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 from scipy.special import logsumexp
 
 from cosmogain.common.arrays import Array
-from cosmogain.stats import Samples, gain, gaussian_gain
+from cosmogain.stats import Gain, gain
 from cosmogain.stats.gaussian import LN2
-from cosmogain.stats.normal import Normal
+from cosmogain.stats.information import checked_against_gaussian
 from cosmogain.study.draws import normalised
-from cosmogain.study.sampled import Sampled, ln_evidence, with_errors
+from cosmogain.study.sampled import Sampled, ln_evidence, moments, with_errors
 from cosmogain.study.spec import Study
-
-_NEARLY_GAUSSIAN = 0.1  # bits
-_GAUSSIAN = ("gaussian_bits", "expected_bits", "surprise_bits", "sigma_bits", "n_sigma")
 
 
 def update(prior: Sampled, posterior: Sampled, study: Study) -> dict[str, Any]:
@@ -29,9 +25,8 @@ def update(prior: Sampled, posterior: Sampled, study: Study) -> dict[str, Any]:
     nuisance = nuisance_in(posterior, names)
     bits, error = map(float, with_errors(exact, prior, posterior))
     estimator = "auto" if nuisance else "gaussian"
-    result = gain(prior.samples(names), posterior.samples(names), estimator=estimator, seed=study.seed)
-    row = asdict(result) | gaussian_errors(prior, posterior, names, "add")
-    row["ln_z"], row["ln_z_err"] = ln_evidence(prior, posterior)
+    samples, replicas = (prior.samples(names), posterior.samples(names)), moments(prior, posterior, names)
+    result = gain(*samples, estimator=estimator, seed=study.seed, replicas=replicas)
     notes: list[str] = []
     # The formula counts what was learnt about nuisance parameters too.
     if nuisance:
@@ -41,14 +36,9 @@ def update(prior: Sampled, posterior: Sampled, study: Study) -> dict[str, Any]:
             f"With them included the exact gain is {bits:.2f} ± {error:.2f} bits."
         )
     else:
-        row = with_exact_bits(row, bits, error, "likelihood", prior)
-    # Noise in the directions that the probe leaves alone would pass for information.
-    if row["p_value"] is not None and (noise := row["expected_bits_err"] or 0) > result.sigma_bits / 5:
-        row |= {"p_value": None, "n_sigma": None, "n_sigma_err": None}
-        notes.append(
-            f"The Gaussian ⟨D⟩ and S have a Monte Carlo error of {noise:.2g} bits, which also inflates σ(D), "
-            "so there is no Gaussian p-value. Raise `effective_samples`."
-        )
+        result = with_exact_bits(result, bits, error, "likelihood")
+    row = asdict(result)
+    row["ln_z"], row["ln_z_err"] = ln_evidence(prior, posterior)
     if (lost := 1 - prior.prior_fraction) > 0.01:
         notes.append(f"The theory rejects {lost:.0%} of the prior, and the rest is renormalised.")
     return row | {"notes": notes, "before": prior.marginals()} | posterior.summary()
@@ -59,28 +49,11 @@ def compared(old: Sampled, new: Sampled, study: Study) -> list[str]:
     return [n for n in old.evaluator.names if n in new.evaluator.names and n not in study.marginalise]
 
 
-def gaussian_errors(old: Sampled, new: Sampled, names: list[str], scheme: str) -> dict[str, float | None]:
-    """Those of the Gaussian columns. Sobol draws give smaller ones than `gain` can tell from the rows."""
-    columns = old.columns(names), new.columns(names)
-
-    def estimate(*log_weights: Array) -> Array:
-        first, second = (Samples(c, normalised(w)) for c, w in zip(columns, log_weights, strict=True))
-        normal = gaussian_gain(first.mean, first.cov, second.mean, second.cov, scheme=scheme)
-        numbers = normal.bits, normal.expected_bits, normal.surprise_bits, normal.sigma_bits, normal.n_sigma
-        return np.array(numbers, dtype=float)
-
-    errors = with_errors(estimate, old, new)[1].tolist()
-    return {f"{key}_err": None if math.isnan(e) else e for key, e in zip(_GAUSSIAN, errors, strict=True)}
-
-
-def with_exact_bits(
-    row: dict[str, Any], bits: float, error: float, how: str, prior: Sampled
-) -> dict[str, Any]:
-    """The row with its D, and whether that bears out its Gaussian columns."""
-    allowed = max(_NEARLY_GAUSSIAN, row["sigma_bits"] / 4, 2 * (row["gaussian_bits_err"] or 0))
-    reliable = abs(row["gaussian_bits"] - bits) < allowed and _negentropy(prior) < _NEARLY_GAUSSIAN
-    exact = {"bits": bits, "bits_err": error, "bits_sys_err": 0.0, "estimator": how, "reason": None}
-    return row | exact | {"gaussian_reliable": bool(reliable)}
+def with_exact_bits(result: Gain, bits: float, error: float, how: str) -> Gain:
+    """The gain with this D, against which its Gaussian surprise is checked."""
+    return checked_against_gaussian(
+        replace(result, bits=bits, bits_err=error, bits_sys_err=0.0, estimator=how, reason=None)
+    )
 
 
 def nuisance_in(posterior: Sampled, names: list[str]) -> list[str]:
@@ -97,11 +70,3 @@ def nuisance_in(posterior: Sampled, names: list[str]) -> list[str]:
                     continue
             nuisance.append(name)
     return nuisance
-
-
-def _negentropy(prior: Sampled) -> float:
-    """How far the prior is from a Gaussian, in bits."""
-    samples = prior.samples(prior.evaluator.names)
-    log_density = prior.at_samples(prior.log_prior()) - math.log(prior.prior_fraction)
-    excess = log_density - Normal(samples.mean, samples.cov).log_pdf(samples.values)
-    return float(samples.weights @ excess) / LN2
