@@ -55,6 +55,18 @@ def test_two_chains_give_what_they_can(runs):
     assert found.ln_c is None and found.reasons["ln_c"] == found.reasons["q_udm"] == "It needs the joint run."
 
 
+def test_likelihoods_of_the_wrong_sign_do_not_pass_for_agreement(runs):
+    found = concordance(
+        *(replace(one, ln_likelihood=-one.ln_likelihood) for one in far_apart(runs)), shift=False
+    )
+    assert found.p_value is None and "sign" in found.reasons["p_value"]
+    assert found.tension.statistic == "q_udm"
+
+
+def far_apart(runs):
+    return *runs[:2], replace(runs[2], ln_likelihood=runs[2].ln_likelihood - 3)
+
+
 def test_a_missing_evidence_is_named(runs):
     found = concordance(runs[0], replace(runs[1], ln_z=None), runs[2], shift=False)
     assert found.reasons["ln_c"] == "Run B has no evidence." and found.p_value

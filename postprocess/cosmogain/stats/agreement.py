@@ -144,9 +144,10 @@ def concordance(
     ln_c = attempt("ln_c ln_information_ratio", lambda: _ln_c(runs), 3, "ln_z")
     of_ln_s = "ln_suspiciousness dimensionality p_value ln_information_ratio"
     found = attempt(of_ln_s, lambda: suspiciousness(runs), 3, "ln_likelihood")
-    test = found and attempt(
-        "p_value", lambda: law().significance(-2 * found.ln_s, 2 * found.ln_s_err, centred=True), 3
-    )
+    test = None
+    if found:
+        loss = -2 * found.ln_s, 2 * found.ln_s_err
+        test = attempt("p_value", lambda: law().significance(*loss, centred=True), 3)
     ratio = (ln_c[0] - found.ln_s, math.hypot(ln_c[1], found.ln_s_err)) if ln_c and found else None
     tensions: dict[str, Any] = {
         "surprise_b_given_a": attempt("surprise_b_given_a", lambda: surprise(0), len(runs)),

@@ -59,13 +59,13 @@ def tested(found: S, terms: Sequence[Term], shift: Array) -> S:
     skewness, kurtosis = np.where(np.abs(cumulants) > _DETECTED * errors, cumulants, 0)
 
     def moved(z: float) -> float:
-        return abs(skewness * (z * z - 1) / 6) + abs(kurtosis * (z**3 - 3 * z) / 24)
+        return float(abs(skewness * (z * z - 1) / 6) + abs(kurtosis * (z**3 - 3 * z) / 24))
 
     # Sampling noise can make the shift look far larger than its significance.
     z = min(distance, math.hypot(found.n_sigma, math.sqrt(len(shift) - 1)))
     if moved(tried := min(z, _DECISIVE)) > max(_MOST_SIGMA, _MOST_FRACTION * tried):
         raise NoEstimate("It assumes Gaussian posteriors, and along the shift these have other tails.")
-    return found.with_systematic(float(moved(z) * z / (z + moved(z) or 1)))
+    return found.with_systematic(moved(z) * z / (z + moved(z) or 1))
 
 
 def with_misfit(found: Significance, error: float) -> Significance:

@@ -238,6 +238,8 @@ def _gaussian_estimate(bits: float, error: float | None) -> Estimate:
 
 def _unshared(prior: Samples, posterior: Samples) -> float:
     """The share of the moments' noise, 1 / n₁ + 1 / n₂, that is left where the two have rows in common."""
+    if np.array_equal(prior.values, posterior.values):
+        return 1.0  # the jackknife has seen that
     old, new = (1 / float(samples.weights @ samples.weights) for samples in (prior, posterior))
     return max(0.0, 1 - 2 * shared_weight(prior, posterior) * new / (old + new))
 

@@ -106,7 +106,7 @@ def significance(shift: Array, variance: Array, metric: Array, jackknife: Jackkn
 
 def _denoised(variance: Array, metric: Array, jackknife: Jackknife) -> Array:
     """V across the shift and between it and the rest, with what noise can explain taken out."""
-    matrix = np.zeros_like(variance[0])
+    matrix: Array = np.zeros_like(variance[0])
     if len(matrix) > 1:
         across = modes(variance[:, 1:, 1:], metric[:, 1:, 1:], jackknife)
         matrix[1:, 1:] = (across.axes.T * across.denoised()) @ across.axes

@@ -66,6 +66,11 @@ class NullLaw:
             )
 
         best = self.draws[0]
+        # The margin is for the error of the mean, and for shapes that are not Gaussian.
+        if all(log_p(*draw, offset=1.0, noise=error) > -1e-5 for draw in self.draws):
+            raise NoEstimate(
+                "The data would fit better together than apart. Check the sign of each run's likelihood."
+            )
         log_ps = [log_p(*draw, noise=error) for draw in self.draws[1:]]
         sigmas = np.array([*map(sigma_from_log_p, log_ps)])
         lower, central, upper = (sigma_from_log_p(log_p(*best, offset)) for offset in (-error, 0, error))

@@ -44,15 +44,7 @@ class Headline(Significance):
 
 def headline(found: Mapping[str, Significance | None]) -> Headline | None:
     """The first of `STATISTICS` that has a number, or else a limit. The size of the tension plays no part."""
-    candidates = [
-        Headline(
-            **{field.name: getattr(result, field.name) for field in fields(Significance)},
-            statistic=name,
-            p_is_limit=getattr(result, "p_is_limit", False),
-        )
-        for name in STATISTICS
-        if (result := found.get(name))
-    ]
+    candidates = [_headline(name, vars(result)) for name in STATISTICS if (result := found.get(name))]
     return min(candidates, key=lambda candidate: candidate.p_is_limit, default=None)
 
 
@@ -62,12 +54,17 @@ def update_headline(update: Mapping[str, Any]) -> dict[str, Any]:
     Both estimate the same p-value, so the more precise one is taken.
     """
     candidates = [
-        Headline(*(row[field.name] for field in fields(Significance)), name, row.get("p_is_limit", False))
+        _headline(name, row)
         for name, row in (("surprise", update), ("mocks", update.get("mocks") or {}))
         if row.get("p_value") is not None
     ]
     best = min(candidates, key=lambda each: (each.p_is_limit, each.n_sigma_err), default=None)
     return {"tension": best and asdict(best), "verdict": best and best.verdict}
+
+
+def _headline(statistic: str, result: Mapping[str, Any]) -> Headline:
+    numbers = {field.name: result[field.name] for field in fields(Significance)}
+    return Headline(**numbers, statistic=statistic, p_is_limit=result.get("p_is_limit", False))
 
 
 def jeffreys(ln_ratio: float, error: float = 0.0) -> str:
