@@ -121,9 +121,8 @@ def _totals(shifts: Array, widths: Array, expected: Array) -> Array:
     moved = np.vecdot(shifts, shifts)
     gained = np.sum(widths**2 - 1 - 2 * np.log(widths), axis=-1) + moved
     surprise = moved - expected.sum(axis=-1)
-    return np.array([gained, gained - surprise, surprise, np.sqrt(2 * np.vecdot(expected, expected))]) / (
-        2 * LN2
-    )
+    nats = np.array([gained, gained - surprise, surprise, np.sqrt(2 * np.vecdot(expected, expected))]) / 2
+    return np.asarray(nats / LN2)
 
 
 def gaussian_errors(replicas: Moments, scheme: str) -> tuple[dict[str, float], float]:

@@ -119,7 +119,7 @@ def shared_weight(first: Samples, second: Samples) -> float:
         np.bincount(part, samples.weights, minlength=len(distinct))
         for part, samples in zip(np.split(rows, [len(first)]), (first, second), strict=True)
     )
-    return float(min(old @ new / (old @ old), 1.0)) if new[old > 0].sum() > 0.5 else 0.0
+    return min(float(old @ new / (old @ old)), 1.0) if new[old > 0].sum() > 0.5 else 0.0
 
 
 def default_names(dim: int) -> tuple[str, ...]:
