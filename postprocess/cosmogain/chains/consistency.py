@@ -7,6 +7,7 @@ from itertools import combinations
 
 import numpy as np
 
+from cosmogain.chains import surveys
 from cosmogain.chains.chain import Chain
 from cosmogain.chains.formula import Formula
 from cosmogain.chains.matching import listed, prior_differences
@@ -39,8 +40,8 @@ def shared_data(a: Chain, b: Chain) -> str | None:
     ours, theirs = _likelihoods(a, b), _likelihoods(b, a)
     if both := [name for name, identity in ours.items() if identity in theirs.values()]:
         return f"A and B both use {listed(both)}, but the tests need independent data."
-    if both := sorted(a.surveys & b.surveys):
-        return f"A and B both hold data of {listed(both)}, but the tests need independent data."
+    if both := sorted(surveys.shared(surveys.of_chain(a), surveys.of_chain(b))):
+        return f"A and B both hold {listed(both)}, but the tests need independent data."
     return None
 
 
