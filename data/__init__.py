@@ -14,7 +14,7 @@ FOLDER = Path(__file__).parent
 
 @cache
 def load_table(name: str) -> dict[str, Array]:
-    """The arrays that scripts/tabulate_fast.py stored under this name."""
+    """The arrays that scripts/tables/late_times.py stored under this name."""
     with np.load(FOLDER / f"fast_{name}.npz") as stored:
         return dict(stored)
 

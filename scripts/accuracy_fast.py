@@ -14,8 +14,8 @@ import numpy as np
 from camb_runs import CORE, WIDE, Box, Point, background_of, camb_params, draw, spectra
 from scipy.interpolate import CubicSpline
 
-from cosmogain.theory import acoustic
-from cosmogain.theory.universe import Universe, redshifts
+from cosmogain.theory.background import acoustic
+from cosmogain.theory.cosmology import Cosmology, redshifts
 
 PRIMORDIAL: Box = {"As": (1.2e-9, 3.5e-9), "ns": (0.8, 1.2)}
 EXTENDED: Box = {**CORE, **PRIMORDIAL, "omk": (-0.2, 0.2), "w": (-2.5, -0.3), "mnu": (0, 0.06)}
@@ -43,10 +43,10 @@ FAR = np.array([0.01, 0.1, 0.5, 1.0, 3.5, 10.0, 1100.0])
 
 def background_errors(point: Point) -> dict[str, float]:
     exact = camb.get_background(camb_params(point))
-    ours, at = Universe(background_of(point), point), redshifts(FAR)
+    ours, at = Cosmology(background_of(point), point), redshifts(FAR)
     ratios = {
         "D_A": ours.background.transverse(ours.comoving(at)) * at.a / exact.angular_diameter_distance(FAR),
-        "H": 100 * ours.rate(at) / exact.hubble_parameter(FAR),
+        "H": 100 * ours.hubble(at) / exact.hubble_parameter(FAR),
         "r_drag": ours.drag()[1] / exact.get_derived_params()["rdrag"],
         "θ_MC": acoustic.cosmomc_theta(ours.background) / exact.cosmomc_theta(),
     }
@@ -58,7 +58,7 @@ def power_errors(cache: Path, point: Point, *, thorough: bool) -> dict[str, floa
 
     That is slow, so unless `thorough`, Halofit is left out at redshifts where that k is above 5 / Mpc.
     """
-    ours, at = Universe(background_of(point), point), redshifts(Z)
+    ours, at = Cosmology(background_of(point), point), redshifts(Z)
     k, power = ours.power(at, 5, nonlinear=False)
     collapsed = (k**3 * power)[:, k < 5].max(axis=1) > 2 * np.pi**2
     k_max = 120 if thorough and not collapsed.all() else 20
@@ -81,7 +81,7 @@ def power_errors(cache: Path, point: Point, *, thorough: bool) -> dict[str, floa
 
 def fringe_errors(cache: Path, point: Point) -> dict[str, float]:
     """Of the linear spectrum, which is what dark energy's clustering alters."""
-    ours, at = Universe(background_of(point), point), redshifts(Z)
+    ours, at = Cosmology(background_of(point), point), redshifts(Z)
     exact = spectra(cache, point, Z, kmax=2, k_per_logint=6)
     k, power = ours.power(at, 2, nonlinear=False)
     used = (exact["k"] >= max(k[0], 1e-4)) & (exact["k"] <= 2)

@@ -11,14 +11,14 @@ from scipy.stats import qmc
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.files import atomic
-from cosmogain.theory.background import Background, Neutrinos, Sightline
+from cosmogain.theory.background.expansion import Background, DistanceQuadrature, Neutrinos
 
 Box = Mapping[str, tuple[float, float]]
 Point = dict[str, float]
 
 CORE: Box = {"ombh2": (0.018, 0.027), "omch2": (0.07, 0.2), "H0": (40, 100)}
 WIDE: Box = {"ombh2": (0.005, 0.1), "omch2": (0.001, 0.99), "H0": (20, 100)}
-_HORIZON = Sightline(np.array([1e4]))
+_HORIZON = DistanceQuadrature(np.array([1e4]))
 
 
 def background_of(point: Point) -> Background:

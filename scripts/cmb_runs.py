@@ -13,7 +13,7 @@ from scipy.stats import qmc
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.files import atomic
-from cosmogain.theory.acoustic import cosmomc_theta, solve_for_theta
+from cosmogain.theory.background.acoustic import cosmomc_theta, solve_for_theta
 
 
 @dataclass(frozen=True)

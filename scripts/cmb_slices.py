@@ -17,7 +17,7 @@ from cosmogain.common.arrays import Array
 from cosmogain.stats import Samples
 from cosmogain.stats.normal import Normal
 from cosmogain.stats.polynomials import count, gradient, monomials, terms
-from cosmogain.theory.acoustic import cosmomc_theta
+from cosmogain.theory.background.acoustic import cosmomc_theta
 
 # The first runs along the degeneracy, and θ fixes the fourth.
 VARIABLES = {

@@ -14,7 +14,7 @@ from cosmogain.probes import WMAP9, Planck2015Lite
 from cosmogain.probes.planck_lite import CALIBRATION_SIGMA
 from cosmogain.probes.wmap import SZ_RANGE
 from cosmogain.stats.polynomials import monomials
-from cosmogain.theory.acoustic import cosmomc_theta
+from cosmogain.theory.background.acoustic import cosmomc_theta
 
 # Degrees along the degeneracy: of the spectra themselves, and of their slopes in the other parameters.
 ALONG, ACROSS = 6, 2

@@ -10,8 +10,8 @@ from cosmogain.chains.stored import COMPUTED, computed_posterior, stored_posteri
 from cosmogain.common.errors import InputError
 from cosmogain.data import load_figures
 from cosmogain.stats.normal import Normal
-from cosmogain.theory.acoustic import cosmomc_theta
-from cosmogain.theory.background import Background, Neutrinos
+from cosmogain.theory.background.acoustic import cosmomc_theta
+from cosmogain.theory.background.expansion import Background, Neutrinos
 from cosmogain.theory.limits import require_power_range
 
 SOURCES = ["wmap9", "planck2015", "planck2015_tt"]

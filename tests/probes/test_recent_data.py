@@ -12,8 +12,8 @@ from cosmologies import BACKGROUND, PLANCK, log_like, model_of
 from cosmogain.chains import load
 from cosmogain.chains.stored import stored_posterior
 from cosmogain.common.errors import InputError
-from cosmogain.theory.acoustic import cosmomc_theta
-from cosmogain.theory.background import Background
+from cosmogain.theory.background.acoustic import cosmomc_theta
+from cosmogain.theory.background.expansion import Background
 
 SUPERNOVAE = {
     "PantheonPlus": ("pantheon_plus/config.dataset", 0.332, 0.018),

@@ -8,10 +8,11 @@ from hypothesis import assume, example, given
 from hypothesis import strategies as st
 from scipy.integrate import solve_ivp
 
-from cosmogain.theory import acoustic, universe
-from cosmogain.theory.background import Background, Epochs, Neutrinos
-from cosmogain.theory.growth import Growth
-from cosmogain.theory.universe import TODAY, Universe, redshifts
+from cosmogain.theory import cosmology
+from cosmogain.theory.background import acoustic
+from cosmogain.theory.background.expansion import Background, Epochs, Neutrinos
+from cosmogain.theory.cosmology import TODAY, Cosmology, redshifts
+from cosmogain.theory.power.growth import Growth
 
 POWER = {"Pk_grid": {"z": [0.0, 1.0], "k_max": 5}}
 boxes = st.builds(
@@ -33,7 +34,7 @@ def with_power(varied=tuple(PLANCK), request=None, **keywords):
 @given(boxes, st.floats(2, 4), st.floats(0.8, 1.2))
 def test_the_whole_box_gives_finite_positive_spectra(background, log_amplitude, ns):
     assume(background.has_big_bang())
-    solved = Universe(background, {"As": 1e-10 * math.exp(log_amplitude), "ns": ns})
+    solved = Cosmology(background, {"As": 1e-10 * math.exp(log_amplitude), "ns": ns})
     _, power = solved.power(redshifts([0, 1, 3.5, 10]), 200, nonlinear=True)
     assert np.isfinite(power).all() and (power > 0).all()
 
@@ -50,7 +51,7 @@ def test_theta_and_h_are_inverses(background):
 
 @given(st.floats(0.3, 1.5))
 def test_sigma8_as_input_is_returned(sigma8):
-    solved = Universe(Background(0.7, 0.022, 0.12), {"sigma8": sigma8, "ns": 0.96})
+    solved = Cosmology(Background(0.7, 0.022, 0.12), {"sigma8": sigma8, "ns": 0.96})
     assert solved.sigma8(TODAY)[0] == pytest.approx(sigma8)
 
 
@@ -59,7 +60,7 @@ def test_growth_solves_its_equation():
 
     def slopes(ln_a, state):
         a = math.exp(ln_a)
-        rate = background.rate(Epochs(np.array([a])))[0]
+        rate = background.hubble(Epochs(np.array([a])))[0]
         return state[1] / (a * a * rate), 1.5 * background.omcbh2 * state[0] / (a * rate)
 
     z, radiation = np.array([5.0, 1.0, 0.0]), background.neutrinos.radiation
@@ -69,7 +70,7 @@ def test_growth_solves_its_equation():
 
 
 def test_distances_need_no_spectrum(monkeypatch):
-    monkeypatch.delattr(universe, "LinearSpectrum")
+    monkeypatch.delattr(cosmology, "LinearSpectrum")
     assert math.isfinite(log_like(model_of("BAO", mnu=0.5)))
 
 
@@ -172,7 +173,7 @@ def test_theta_is_solved_where_a_low_h_has_no_big_bang():
 def test_the_w0wa_box_has_distances_and_a_sound_horizon(h, omch2, omk, w, wa):
     background = Background(h, 0.022, omch2, omk, w, wa)
     assume(w + wa <= 0 and background.has_big_bang())
-    solved = Universe(background, {})
+    solved = Cosmology(background, {})
     assert 10 < solved.drag()[1] < 400 and np.isfinite(solved.comoving(redshifts([0.5, 3, 1100]))).all()
 
 

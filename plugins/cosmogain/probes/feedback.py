@@ -15,7 +15,7 @@ Z = (0.0, 0.3, 0.7, 1.2, 2.0, 3.0)
 class Feedback:
     """HMcode 2016's ratio of P(k) at A_bary to that of dark matter alone, at one fixed cosmology.
 
-    It is 1 + a x + b x² with x = 3.13 − A_bary. scripts/tabulate_fast.py fits a and b to CAMB.
+    It is 1 + a x + b x² with x = 3.13 − A_bary. scripts/tables/late_times.py fits a and b to CAMB.
     """
 
     def __init__(self, z: Array) -> None:

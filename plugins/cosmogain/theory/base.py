@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.common.plugin import StopsClearly, stop
-from cosmogain.theory import acoustic, early
-from cosmogain.theory.background import HUBBLE_DISTANCE, Background
+from cosmogain.theory.background import acoustic, early
+from cosmogain.theory.background.expansion import HUBBLE_DISTANCE, Background
+from cosmogain.theory.cosmology import TODAY, Cosmology, Redshifts, redshifts
 from cosmogain.theory.settings import PARAMETERS, Settings
-from cosmogain.theory.universe import TODAY, Redshifts, Universe, redshifts
 
-_DERIVED: dict[str, Callable[[Universe], float]] = {
+_DERIVED: dict[str, Callable[[Cosmology], float]] = {
     "H0": lambda u: 100 * u.background.h,
     "h": lambda u: u.background.h,
     "ombh2": lambda u: u.background.ombh2,
@@ -44,7 +44,7 @@ _PRODUCTS = (
     *("Hubble", "angular_diameter_distance", "angular_diameter_distance_2", "comoving_radial_distance"),
     *("Pk_grid", "Pk_interpolator", *_GROWTH_PRODUCTS),
 )
-_RATE_UNITS = {"km/s/Mpc": 100.0, "1/Mpc": 1 / HUBBLE_DISTANCE}
+_HUBBLE_UNITS = {"km/s/Mpc": 100.0, "1/Mpc": 1 / HUBBLE_DISTANCE}
 
 
 class LateTheory(StopsClearly, BoltzmannBase):
@@ -59,7 +59,7 @@ class LateTheory(StopsClearly, BoltzmannBase):
         "omegal": "omega_de",
     }
 
-    def solve(self, background: Background, primordial: Mapping[str, float]) -> Universe:
+    def solve(self, background: Background, primordial: Mapping[str, float]) -> Cosmology:
         raise NotImplementedError
 
     def check_request(self, z: Array, k_max: float) -> None:
@@ -69,7 +69,7 @@ class LateTheory(StopsClearly, BoltzmannBase):
         super().initialize()
         self._settings = Settings.from_extra_args(self.extra_args or {})
         self._spectra: list[tuple[Any, Redshifts, float]] = []
-        self._wanted: list[tuple[str, Callable[[Universe], float]]] = []
+        self._wanted: list[tuple[str, Callable[[Cosmology], float]]] = []
 
     def get_allow_agnostic(self) -> bool:
         return False
@@ -130,14 +130,14 @@ class LateTheory(StopsClearly, BoltzmannBase):
             background = self._settings.background(params)
             if background is None:
                 return False
-            state["universe"] = universe = self.solve(background, params)
+            state["cosmology"] = cosmology = self.solve(background, params)
             for key, at, k_max in self._spectra:
-                k, power = universe.power(at, k_max, nonlinear=key[1])
+                k, power = cosmology.power(at, k_max, nonlinear=key[1])
                 if not math.isfinite(np.vdot(power, power)):
                     raise InputError(f"The matter power spectrum is not finite at {params}.")
                 state[key] = k, at.z, power
             if want_derived:
-                state["derived"] = {name: derive(universe) for name, derive in self._wanted}
+                state["derived"] = {name: derive(cosmology) for name, derive in self._wanted}
         except InputError as error:
             raise self._stop(error) from None
         return True
@@ -151,43 +151,43 @@ class LateTheory(StopsClearly, BoltzmannBase):
         except InputError as error:
             raise self._stop(error) from None
 
-    def _grown(self, z: ArrayLike, product: Callable[[Universe, Redshifts], Array]) -> Array:
+    def _grown(self, z: ArrayLike, product: Callable[[Cosmology, Redshifts], Array]) -> Array:
         at = self._redshifts(z)
         try:
             self.check_request(at.z, 0)
-            return product(self._current_state["universe"], at)
+            return product(self._current_state["cosmology"], at)
         except InputError as error:
             raise self._stop(error) from None
 
     def get_param(self, p: str) -> float:
         derived = self._current_state["derived"]
         return float(
-            derived[p] if derived else _DERIVED[self.translate_param(p)](self._current_state["universe"])
+            derived[p] if derived else _DERIVED[self.translate_param(p)](self._current_state["cosmology"])
         )
 
     def get_Hubble(self, z: ArrayLike, units: str = "km/s/Mpc") -> Array:
-        if units not in _RATE_UNITS:
-            raise self._stop(unknown("units", units, _RATE_UNITS))
-        rate: Array = self._current_state["universe"].rate(self._redshifts(z))
-        return rate * _RATE_UNITS[units]
+        if units not in _HUBBLE_UNITS:
+            raise self._stop(unknown("units", units, _HUBBLE_UNITS))
+        rate: Array = self._current_state["cosmology"].hubble(self._redshifts(z))
+        return rate * _HUBBLE_UNITS[units]
 
     def get_comoving_radial_distance(self, z: ArrayLike) -> Array:
-        distance: Array = self._current_state["universe"].comoving(self._redshifts(z))
+        distance: Array = self._current_state["cosmology"].comoving(self._redshifts(z))
         return distance
 
     def get_angular_diameter_distance(self, z: ArrayLike) -> Array:
-        universe, at = self._current_state["universe"], self._redshifts(z)
-        distance: Array = universe.background.transverse(universe.comoving(at)) * at.a
+        cosmology, at = self._current_state["cosmology"], self._redshifts(z)
+        distance: Array = cosmology.background.transverse(cosmology.comoving(at)) * at.a
         return distance
 
     def get_angular_diameter_distance_2(self, z_pairs: ArrayLike) -> Array:
-        universe, at = self._current_state["universe"], self._redshifts(z_pairs)
-        near, far = universe.comoving(at).reshape(-1, 2).T
-        distance: Array = universe.background.transverse(np.maximum(far - near, 0)) * at.a[1::2]
+        cosmology, at = self._current_state["cosmology"], self._redshifts(z_pairs)
+        near, far = cosmology.comoving(at).reshape(-1, 2).T
+        distance: Array = cosmology.background.transverse(np.maximum(far - near, 0)) * at.a[1::2]
         return distance
 
     def get_sigma8_z(self, z: ArrayLike) -> Array:
-        return self._grown(z, lambda universe, at: universe.sigma8(at))
+        return self._grown(z, lambda cosmology, at: cosmology.sigma8(at))
 
     def get_fsigma8(self, z: ArrayLike) -> Array:
-        return self._grown(z, lambda universe, at: universe.fsigma8(at))
+        return self._grown(z, lambda cosmology, at: cosmology.fsigma8(at))

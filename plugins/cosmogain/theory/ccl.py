@@ -12,9 +12,9 @@ import numpy as np
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.data.citations import bibtex
-from cosmogain.theory.background import STANDARD_NNU, T_CMB, Background
+from cosmogain.theory.background.expansion import STANDARD_NNU, T_CMB, Background
 from cosmogain.theory.base import LateTheory
-from cosmogain.theory.universe import TODAY, Redshifts, Universe
+from cosmogain.theory.cosmology import TODAY, Cosmology, Redshifts
 
 _ANALYTIC = ("eisenstein_hu", "eisenstein_hu_nowiggles", "bbks")
 _TRANSFER_FUNCTIONS = ("boltzmann_camb", "boltzmann_class", "boltzmann_isitgr", *_ANALYTIC)
@@ -45,8 +45,8 @@ class CCL(LateTheory):
         if self.matter_power_spectrum not in _MATTER_POWER_SPECTRA:
             raise unknown("matter_power_spectrum", self.matter_power_spectrum, _MATTER_POWER_SPECTRA)
 
-    def solve(self, background: Background, primordial: Mapping[str, float]) -> Universe:
-        return _CCLUniverse(background, primordial, self)
+    def solve(self, background: Background, primordial: Mapping[str, float]) -> Cosmology:
+        return _CCLCosmology(background, primordial, self)
 
 
 @contextmanager
@@ -59,7 +59,7 @@ def _explained() -> Iterator[None]:
         raise InputError(f"pyccl failed: {error}") from None
 
 
-class _CCLUniverse(Universe):
+class _CCLCosmology(Cosmology):
     """pyccl has no recombination, so θ_MC and r_drag stay ours."""
 
     def __init__(self, background: Background, primordial: Mapping[str, float], options: CCL) -> None:
@@ -111,7 +111,7 @@ class _CCLUniverse(Universe):
             return {**given, "sigma8": float(super().sigma8(TODAY)[0])}
         return {**given, "A_s": self.primordial["As"]}
 
-    def rate(self, at: Redshifts) -> Array:
+    def hubble(self, at: Redshifts) -> Array:
         with _explained():
             return np.asarray(self.background.h * self._cosmology().h_over_h0(at.a))
 

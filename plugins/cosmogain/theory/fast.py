@@ -9,10 +9,10 @@ from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.data.citations import bibtex
 from cosmogain.theory import limits
-from cosmogain.theory.background import Background
+from cosmogain.theory.background.expansion import Background
 from cosmogain.theory.base import LateTheory
-from cosmogain.theory.lensing_potential import lensing_potential
-from cosmogain.theory.universe import Universe
+from cosmogain.theory.cmb.lensing_potential import lensing_potential
+from cosmogain.theory.cosmology import Cosmology
 
 _TRANSFER_FUNCTIONS = ("corrected", "eisenstein_hu")
 _FROM_POWER = ("Cl", "sigma8", "sigma8_z", "fsigma8")
@@ -65,7 +65,7 @@ class Fast(LateTheory):
         state, lmax = self._current_state, int(self._must_provide["Cl"]["pp"])
         if "Cl" not in state:
             try:
-                state["Cl"] = lensing_potential(state["universe"], lmax)
+                state["Cl"] = lensing_potential(state["cosmology"], lmax)
             except InputError as error:
                 raise self._stop(error) from None
         ell, potential = np.arange(lmax + 1), state["Cl"].copy()
@@ -77,5 +77,5 @@ class Fast(LateTheory):
         limits.require("the matter power spectrum", "z", float(z.max()), 0, limits.POWER_REDSHIFT)
         limits.require("the matter power spectrum", "k_max", k_max, 0, limits.POWER_WAVENUMBER)
 
-    def solve(self, background: Background, primordial: Mapping[str, float]) -> Universe:
-        return Universe(background, primordial, corrected=self.transfer_function == "corrected")
+    def solve(self, background: Background, primordial: Mapping[str, float]) -> Cosmology:
+        return Cosmology(background, primordial, corrected=self.transfer_function == "corrected")

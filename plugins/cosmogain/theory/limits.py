@@ -1,7 +1,7 @@
 """Where the fits to CAMB hold. Outside, the run stops: rejecting the point would cut the prior unseen."""
 
 from cosmogain.common.errors import InputError
-from cosmogain.theory.background import Background
+from cosmogain.theory.background.expansion import Background
 
 POWER_REDSHIFT = 10.0
 POWER_WAVENUMBER = 200.0  # 1/Mpc

@@ -6,8 +6,8 @@ from functools import lru_cache
 from typing import Any
 
 from cosmogain.common.errors import InputError
-from cosmogain.theory import acoustic
-from cosmogain.theory.background import STANDARD_NNU, Background, Neutrinos
+from cosmogain.theory.background import acoustic
+from cosmogain.theory.background.expansion import STANDARD_NNU, Background, Neutrinos
 from cosmogain.theory.limits import require
 
 # tau changes nothing at late times. It is here because a CMB prior samples it.

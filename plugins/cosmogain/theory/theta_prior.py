@@ -3,8 +3,8 @@
 import math
 from functools import lru_cache
 
-from cosmogain.theory.acoustic import cosmomc_theta
-from cosmogain.theory.background import Background, Neutrinos
+from cosmogain.theory.background.acoustic import cosmomc_theta
+from cosmogain.theory.background.expansion import Background, Neutrinos
 
 _STEP = 1e-4  # km/s/Mpc
 

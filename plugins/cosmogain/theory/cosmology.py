@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
-from cosmogain.theory import acoustic
-from cosmogain.theory.background import Background, Epochs, Sightline
-from cosmogain.theory.growth import Snapshots
-from cosmogain.theory.halofit import halofit
+from cosmogain.theory.background import acoustic
+from cosmogain.theory.background.expansion import Background, DistanceQuadrature, Epochs
 from cosmogain.theory.limits import require_power_range
-from cosmogain.theory.linear import LinearSpectrum
+from cosmogain.theory.power.growth import Snapshots
+from cosmogain.theory.power.halofit import halofit
+from cosmogain.theory.power.linear import LinearSpectrum
 
 _FARTHEST = 1e4
 
@@ -32,8 +32,8 @@ class Redshifts:
         return Epochs(self.a)
 
     @cached_property
-    def sightline(self) -> Sightline:
-        return Sightline(self.z)
+    def quadrature(self) -> DistanceQuadrature:
+        return DistanceQuadrature(self.z)
 
     @cached_property
     def snapshots(self) -> Snapshots:
@@ -53,7 +53,7 @@ def _redshifts(raw: bytes) -> Redshifts:
 TODAY = redshifts(0.0)
 
 
-class Universe:
+class Cosmology:
     """`primordial` holds `ns`, and `As` or `sigma8`. Lengths are in Mpc and rates in 100 km/s/Mpc."""
 
     def __init__(
@@ -62,11 +62,11 @@ class Universe:
         self.background, self.primordial, self._corrected = background, primordial, corrected
         self._drag: tuple[float, float] | None = None
 
-    def rate(self, at: Redshifts) -> Array:
-        return self.background.rate(at.epochs)
+    def hubble(self, at: Redshifts) -> Array:
+        return self.background.hubble(at.epochs)
 
     def comoving(self, at: Redshifts) -> Array:
-        return self.background.comoving(at.sightline)
+        return self.background.comoving(at.quadrature)
 
     def drag(self) -> tuple[float, float]:
         """z_drag and r_drag."""

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from cosmogain.common.arrays import Array
-from cosmogain.theory import corrections, eisenstein_hu
-from cosmogain.theory.background import HUBBLE_DISTANCE, Background
-from cosmogain.theory.growth import Growth, Snapshots
-from cosmogain.theory.wavenumbers import LN_X, WEIGHTS, X
+from cosmogain.theory.background.expansion import HUBBLE_DISTANCE, Background
+from cosmogain.theory.power import corrections, eisenstein_hu
+from cosmogain.theory.power.growth import Growth, Snapshots
+from cosmogain.theory.power.wavenumbers import LN_X, WEIGHTS, X
 
 PIVOT = 0.05  # 1/Mpc
 

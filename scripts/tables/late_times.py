@@ -1,4 +1,4 @@
-"""Make the tables of `cosmogain.theory.Fast` from CAMB: python scripts/tabulate_fast.py CACHE_FOLDER
+"""Make the tables of `cosmogain.theory.Fast` from CAMB: python scripts/tables/late_times.py CACHE_FOLDER
 
 Each table is fitted to what the earlier ones leave unexplained. CAMB's runs are kept in CACHE_FOLDER, so the
 script resumes where it stopped. It takes about 25 minutes on one core.
@@ -20,9 +20,10 @@ from cosmogain.common.arrays import Array
 from cosmogain.common.files import atomic
 from cosmogain.data import FOLDER
 from cosmogain.probes import feedback
-from cosmogain.theory import acoustic, corrections, eisenstein_hu
-from cosmogain.theory.growth import Snapshots
-from cosmogain.theory.linear import LinearSpectrum
+from cosmogain.theory.background import acoustic
+from cosmogain.theory.power import corrections, eisenstein_hu
+from cosmogain.theory.power.growth import Snapshots
+from cosmogain.theory.power.linear import LinearSpectrum
 
 REDSHIFTS = (0.0, 0.15, 0.35, 0.6, 1.0, 1.5, 2.3, 3.5, 6.0, 10.0)
 SNAPSHOTS = Snapshots(np.array(REDSHIFTS))

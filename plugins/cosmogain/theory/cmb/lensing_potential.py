@@ -8,9 +8,9 @@ from scipy.interpolate import CubicSpline, RectBivariateSpline
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.chebyshev import Chebyshev
-from cosmogain.theory.background import HUBBLE_DISTANCE
+from cosmogain.theory.background.expansion import HUBBLE_DISTANCE
+from cosmogain.theory.cosmology import Cosmology, redshifts
 from cosmogain.theory.limits import POWER_REDSHIFT
-from cosmogain.theory.universe import Universe, redshifts
 
 _LAST_SCATTERING = 1090.0
 _K_MAX = 20.0  # 1/Mpc
@@ -41,17 +41,17 @@ def _multipoles(lmax: int) -> tuple[Array, Array]:
     return nodes, CubicSpline(np.log(nodes), np.eye(nodes.size))(np.log(np.arange(2, lmax + 1)))
 
 
-def lensing_potential(universe: Universe, lmax: int) -> Array:
+def lensing_potential(cosmology: Cosmology, lmax: int) -> Array:
     """[L (L + 1)]² C_L / 2π for L = 0, ..., `lmax`, with Halofit. It is 0 below L = 2."""
-    background, growth = universe.background, universe.spectrum.growth
-    comoving = universe.comoving(_PATH)
+    background, growth = cosmology.background, cosmology.spectrum.growth
+    comoving = cosmology.comoving(_PATH)
     transverse = np.abs(background.transverse(comoving))
     efficiency = background.transverse(comoving[-1] - comoving[:-1]) / transverse[-1]
     poisson = 1.5 * background.ommh2 / HUBBLE_DISTANCE**2
     kernel = poisson * efficiency * growth.factor(_LENSES.snapshots) / _LENSES.a
-    weights = kernel * kernel * _DISTANCE_TIMES_RATE / universe.rate(_LENSES)
+    weights = kernel * kernel * _DISTANCE_TIMES_RATE / cosmology.hubble(_LENSES)
 
-    k, power = universe.power(_SHAPES, _K_MAX, nonlinear=True)
+    k, power = cosmology.power(_SHAPES, _K_MAX, nonlinear=True)
     ln_shape = np.log(power / np.square(growth.factor(_SHAPES.snapshots))[:, None])
     ell, to_every_ell = _multipoles(lmax)
     wanted = np.log((ell + 0.5) / transverse[:-1, None])

@@ -11,7 +11,13 @@ from cosmogain.common.arrays import Array
 from cosmogain.common.chebyshev import Chebyshev
 from cosmogain.common.errors import InputError
 from cosmogain.data import load_table
-from cosmogain.theory.background import HUBBLE_DISTANCE, PHOTONS, Background, Epochs, Sightline
+from cosmogain.theory.background.expansion import (
+    HUBBLE_DISTANCE,
+    PHOTONS,
+    Background,
+    DistanceQuadrature,
+    Epochs,
+)
 from cosmogain.theory.limits import require_acoustic_range
 
 # Integrals that end near recombination are tabulated on these scale factors and interpolated.
@@ -20,15 +26,15 @@ _ENDS = _FIRST_END + _END_STEP * np.arange(96)
 _BASIS = Chebyshev(0.0, math.sqrt(_ENDS[-1]), 16)  # in √a
 _PLASMA = Epochs(_BASIS.nodes**2)
 _TO_HORIZON = 2 * HUBBLE_DISTANCE / math.sqrt(3) * _BASIS.integration(np.sqrt(_ENDS)) / _BASIS.nodes**3
-_TO_RECOMBINATION = Sightline(1 / _ENDS - 1)
+_TO_RECOMBINATION = DistanceQuadrature(1 / _ENDS - 1)
 
 DRAG_DEGREE = 4
 _SLOWEST, _FASTEST = -1.5, 5.2  # the range of the second of `drag_variables`
 
 
-def _sound_horizon(rate_squared: Array, baryon_loading: float, a: float) -> float:
+def _sound_horizon(hubble_squared: Array, baryon_loading: float, a: float) -> float:
     """∫ c_s da / a²H in Mpc, with c_s² = c² / 3(1 + R) and R = `baryon_loading` · a."""
-    integrand = (rate_squared * (1 + baryon_loading * _PLASMA.a)) ** -0.5
+    integrand = (hubble_squared * (1 + baryon_loading * _PLASMA.a)) ** -0.5
     return _at(a, _TO_HORIZON, integrand)
 
 
@@ -39,11 +45,11 @@ def _at(a: float, quadratures: Array, integrand: Array) -> float:
     return float(before + fraction * (after - before))
 
 
-def drag_variables(background: Background, rate_squared: Array | None = None) -> tuple[float, float]:
+def drag_variables(background: Background, hubble_squared: Array | None = None) -> tuple[float, float]:
     """What recombination depends on: the baryon density, and the expansion rate at z ≈ 1040."""
-    if rate_squared is None:
-        rate_squared = background.rate_squared(_PLASMA)
-    return math.log(background.ombh2 / 0.022), math.log(rate_squared[-4] / 2e8)
+    if hubble_squared is None:
+        hubble_squared = background.hubble_squared(_PLASMA)
+    return math.log(background.ombh2 / 0.022), math.log(hubble_squared[-4] / 2e8)
 
 
 @cache
@@ -56,8 +62,8 @@ def _drag_fit() -> list[list[float]]:
 def drag_epoch(background: Background) -> tuple[float, float]:
     """z_drag from a fit to CAMB's recombination, and the sound horizon there in Mpc."""
     require_acoustic_range(background)
-    rate_squared = background.rate_squared(_PLASMA)
-    x, y = drag_variables(background, rate_squared)
+    hubble_squared = background.hubble_squared(_PLASMA)
+    x, y = drag_variables(background, hubble_squared)
     if not _SLOWEST < y < _FASTEST:
         raise InputError(
             f"Dark energy (w = {background.w:.3g}, wa = {background.wa:.3g}) or neutrino mass changes the "
@@ -68,7 +74,7 @@ def drag_epoch(background: Background) -> tuple[float, float]:
     for c4, c3, c2, c1, c0 in _drag_fit():
         depth = depth * x + (((c4 * y + c3) * y + c2) * y + c1) * y + c0
     loading = 0.75 * background.ombh2 / PHOTONS
-    return math.expm1(depth), _sound_horizon(rate_squared, loading, math.exp(-depth))
+    return math.expm1(depth), _sound_horizon(hubble_squared, loading, math.exp(-depth))
 
 
 def _last_scattering(background: Background) -> tuple[float, float]:
@@ -79,8 +85,8 @@ def _last_scattering(background: Background) -> tuple[float, float]:
     g2 = 0.560 / (1 + 21.1 * baryons**1.81)
     a = 1 / (1 + 1048 * (1 + 0.00124 * baryons**-0.738) * (1 + g1 * background.ommh2**g2))
     # θ_MC is defined with this rounded baryon loading.
-    horizon = _sound_horizon(background.rate_squared(_PLASMA), 3e4 * baryons, a)
-    integrand = background.rate_squared(_TO_RECOMBINATION.epochs) ** -0.5
+    horizon = _sound_horizon(background.hubble_squared(_PLASMA), 3e4 * baryons, a)
+    integrand = background.hubble_squared(_TO_RECOMBINATION.epochs) ** -0.5
     return horizon, _at(a, _TO_RECOMBINATION.to_comoving, integrand)
 
 

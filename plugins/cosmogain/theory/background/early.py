@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from cosmogain.common.errors import InputError
-from cosmogain.theory.background import STANDARD_NNU, Background
+from cosmogain.theory.background.expansion import STANDARD_NNU, Background
 
 
 def abundance(background: Background, params: Mapping[str, Any], name: str) -> float:

@@ -1,6 +1,6 @@
 """Corrections that turn Eisenstein & Hu times the growth factor into CAMB's linear spectrum.
 
-scripts/tabulate_fast.py fits the coefficients of the terms that are defined here.
+scripts/tables/late_times.py fits the coefficients of the terms that are defined here.
 """
 
 import math
@@ -12,10 +12,10 @@ import numpy as np
 from cosmogain.common.arrays import Array
 from cosmogain.common.chebyshev import Chebyshev
 from cosmogain.data import load_table
-from cosmogain.theory.background import Background
-from cosmogain.theory.growth import Snapshots
+from cosmogain.theory.background.expansion import Background
 from cosmogain.theory.limits import SOFT
-from cosmogain.theory.wavenumbers import LN_X
+from cosmogain.theory.power.growth import Snapshots
+from cosmogain.theory.power.wavenumbers import LN_X
 
 TRANSFER_K_MAX = 15  # 1/Mpc
 COLD_OFFSET = 0.02
@@ -61,7 +61,9 @@ def light_terms(background: Background, snapshots: Snapshots) -> tuple[Array, Ar
     trends = [matter / background.omcbh2 * trend for trend in (1, ln_matter, ln_matter**2)]
     in_parameters = np.array([x * y for x in amplitudes for y in trends], dtype=float)
 
-    dilution = np.log(background.rate_squared(snapshots.epochs) / (background.omcbh2 * snapshots.compression))
+    dilution = np.log(
+        background.hubble_squared(snapshots.epochs) / (background.omcbh2 * snapshots.compression)
+    )
     return in_parameters, np.concatenate([snapshots.time_terms, dilution[:, None]], axis=1)
 
 
@@ -93,7 +95,7 @@ def dark_energy_terms(background: Background, snapshots: Snapshots) -> Array:
     After equality the solution is self-similar: it depends on kτ and on the make-up of the universe then.
     """
     a, w, wa = snapshots.epochs.a, background.w, background.wa
-    matter, total = background.omcbh2 / a**3, background.rate_squared(snapshots.epochs)
+    matter, total = background.omcbh2 / a**3, background.hubble_squared(snapshots.epochs)
     amount = np.arcsinh(background.dark_energy(snapshots.epochs) / matter)
     w_then = w + wa * (1 - a)
     state = [np.tanh(np.log(total / matter) / 3), np.tanh(background.omkh2 / (a * a * total))]

@@ -8,9 +8,9 @@ import math
 import numpy as np
 
 from cosmogain.common.arrays import Array
-from cosmogain.theory.growth import Snapshots
-from cosmogain.theory.linear import LinearSpectrum
-from cosmogain.theory.wavenumbers import WEIGHTS, X
+from cosmogain.theory.power.growth import Snapshots
+from cosmogain.theory.power.linear import LinearSpectrum
+from cosmogain.theory.power.wavenumbers import WEIGHTS, X
 
 # Gaussian filters, with radii in units of r_drag, so that σ²(R) at every radius is one matrix product.
 _STEP = 0.2

@@ -8,7 +8,7 @@ from scipy.linalg.lapack import dgesv
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.chebyshev import Chebyshev
-from cosmogain.theory.background import HUBBLE_DISTANCE, Background, Epochs
+from cosmogain.theory.background.expansion import HUBBLE_DISTANCE, Background, Epochs
 
 _START = 2e-5
 # Separate panels in ln a keep the errors of late times, where D is large, out of early times.
@@ -42,7 +42,7 @@ class Growth:
     def __init__(self, background: Background) -> None:
         self._background = background
         matter, radiation = background.omcbh2, background.neutrinos.early_radiation
-        self._slowness = 1 / (_EPOCHS.a * background.rate(_EPOCHS))
+        self._slowness = 1 / (_EPOCHS.a * background.hubble(_EPOCHS))
         # The growing mode of Mészáros (1974), D = a + 2 a_eq / 3, holds before dark energy matters.
         early_rate = math.sqrt(radiation + matter * _START)
         self._first_factor = _START + 2 / 3 * radiation / matter
@@ -65,7 +65,7 @@ class Growth:
     def rate(self, snapshots: Snapshots) -> Array:
         """f = d ln D / d ln a."""
         momentum = self._first_momentum + snapshots.integration.dot(self._momentum_slope)
-        drag = snapshots.epochs.a**2 * self._background.rate(snapshots.epochs)
+        drag = snapshots.epochs.a**2 * self._background.hubble(snapshots.epochs)
         rate: Array = momentum / (drag * self.factor(snapshots))
         return rate
 

@@ -79,7 +79,7 @@ def _today(neutrinos: Neutrinos) -> tuple[float, float]:
     return float(neutrinos.massive_density(np.ones(1))[0]), neutrinos.radiation
 
 
-class Sightline:
+class DistanceQuadrature:
     """A fixed quadrature for integrals over ln(1 + z), from here to each of some redshifts."""
 
     def __init__(self, z: Array) -> None:
@@ -132,22 +132,22 @@ class Background:
         growth: Array = np.exp(epochs.dark_energy_exponents.dot((1 + self.w + self.wa, self.wa)))
         return self.omdeh2 * growth
 
-    def rate_squared(self, epochs: Epochs) -> Array:
+    def hubble_squared(self, epochs: Epochs) -> Array:
         density: Array = _densities(epochs, self.neutrinos).dot(self._amounts)
         return density if self.is_lambda else density + self.dark_energy(epochs)
 
-    def rate(self, epochs: Epochs) -> Array:
-        return np.sqrt(self.rate_squared(epochs))
+    def hubble(self, epochs: Epochs) -> Array:
+        return np.sqrt(self.hubble_squared(epochs))
 
     def has_big_bang(self) -> bool:
         """False where H² reaches zero in the past, as a closed or negative density can make it."""
         if self.omk >= 0 and (self.omdeh2 >= 0 or self.is_lambda):
             return True
-        return bool((self.rate_squared(_HISTORY) > self.omcbh2 * _STANDSTILL).all())
+        return bool((self.hubble_squared(_HISTORY) > self.omcbh2 * _STANDSTILL).all())
 
-    def comoving(self, sightline: Sightline) -> Array:
+    def comoving(self, quadrature: DistanceQuadrature) -> Array:
         """The radial comoving distance in Mpc."""
-        distance: Array = sightline.to_comoving.dot(self.rate_squared(sightline.epochs) ** -0.5)
+        distance: Array = quadrature.to_comoving.dot(self.hubble_squared(quadrature.epochs) ** -0.5)
         return distance
 
     def transverse(self, comoving: Array) -> Array:
@@ -159,4 +159,4 @@ class Background:
 
     def age(self) -> float:
         """In Gyr."""
-        return float(_AGE_WEIGHTS.dot(1 / self.rate(_AGE_EPOCHS)))
+        return float(_AGE_WEIGHTS.dot(1 / self.hubble(_AGE_EPOCHS)))

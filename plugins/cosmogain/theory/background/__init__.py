@@ -1,0 +1,1 @@
+"""The homogeneous universe: expansion rate, distances and the sound horizon."""

@@ -1,0 +1,1 @@
+"""The spectra of the cosmic microwave background."""
