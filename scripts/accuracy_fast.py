@@ -14,8 +14,8 @@ import numpy as np
 from camb_runs import CORE, WIDE, Box, Point, background_of, camb_params, draw, spectra
 from scipy.interpolate import CubicSpline
 
-from cosmogain.theory.background import acoustic
-from cosmogain.theory.cosmology import Cosmology, redshifts
+from cosmogain.theory.background import acoustic, redshifts
+from cosmogain.theory.cosmology import Cosmology
 
 PRIMORDIAL: Box = {"As": (1.2e-9, 3.5e-9), "ns": (0.8, 1.2)}
 EXTENDED: Box = {**CORE, **PRIMORDIAL, "omk": (-0.2, 0.2), "w": (-2.5, -0.3), "mnu": (0, 0.06)}
@@ -47,7 +47,7 @@ def background_errors(point: Point) -> dict[str, float]:
     ratios = {
         "D_A": ours.background.transverse(ours.comoving(at)) * at.a / exact.angular_diameter_distance(FAR),
         "H": 100 * ours.hubble(at) / exact.hubble_parameter(FAR),
-        "r_drag": ours.drag()[1] / exact.get_derived_params()["rdrag"],
+        "r_drag": ours.drag[1] / exact.get_derived_params()["rdrag"],
         "θ_MC": acoustic.cosmomc_theta(ours.background) / exact.cosmomc_theta(),
     }
     return {name: np.abs(ratio - 1).max() for name, ratio in ratios.items()}

@@ -11,14 +11,14 @@ from scipy.stats import qmc
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.files import atomic
-from cosmogain.theory.background.expansion import Background, DistanceQuadrature, Neutrinos
+from cosmogain.theory.background import Background, Neutrinos, W0Wa, redshifts
 
 Box = Mapping[str, tuple[float, float]]
 Point = dict[str, float]
 
 CORE: Box = {"ombh2": (0.018, 0.027), "omch2": (0.07, 0.2), "H0": (40, 100)}
 WIDE: Box = {"ombh2": (0.005, 0.1), "omch2": (0.001, 0.99), "H0": (20, 100)}
-_HORIZON = DistanceQuadrature(np.array([1e4]))
+_HORIZON = redshifts(1e4)
 
 
 def background_of(point: Point) -> Background:
@@ -27,15 +27,16 @@ def background_of(point: Point) -> Background:
         point["ombh2"],
         point["omch2"],
         point.get("omk", 0.0),
-        point.get("w", -1.0),
-        point.get("wa", 0.0),
+        W0Wa(point.get("w", -1.0), point.get("wa", 0.0)),
         Neutrinos(point.get("mnu", 0.0)),
     )
 
 
 def camb_can_solve(background: Background) -> bool:
     """It needs a big bang that is nearer than the antipode."""
-    return background.has_big_bang() and background.curvature * background.comoving(_HORIZON)[0] ** 2 < 9
+    return bool(
+        background.has_big_bang() and background.curvature * background.comoving(_HORIZON)[0] ** 2 < 9
+    )
 
 
 def draw(box: Box, count: int, seed: int, early_w: float = -0.3, *, edges: bool = False) -> Iterator[Point]:

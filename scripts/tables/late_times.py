@@ -20,13 +20,12 @@ from cosmogain.common.arrays import Array
 from cosmogain.common.files import atomic
 from cosmogain.data import FOLDER
 from cosmogain.probes import feedback
-from cosmogain.theory.background import acoustic
+from cosmogain.theory.background import Redshifts, acoustic
 from cosmogain.theory.power import corrections, eisenstein_hu
-from cosmogain.theory.power.growth import Snapshots
 from cosmogain.theory.power.linear import LinearSpectrum
 
 REDSHIFTS = (0.0, 0.15, 0.35, 0.6, 1.0, 1.5, 2.3, 3.5, 6.0, 10.0)
-SNAPSHOTS = Snapshots(np.array(REDSHIFTS))
+SNAPSHOTS = Redshifts(np.array(REDSHIFTS))
 AMPLITUDE = 1e-9
 # Errors count for more in the region that data allow.
 WIDE_WEIGHT = 0.1
@@ -52,7 +51,7 @@ def least_squares(terms: list[Array], targets: list[Array]) -> Array:
 
 def spectrum_of(point: Point) -> LinearSpectrum:
     background = background_of(point)
-    return LinearSpectrum(background, acoustic.drag_epoch(background)[1], ns=1.0)
+    return LinearSpectrum(background, acoustic.drag_epoch(background)[1], {"ns": 1.0})
 
 
 def camb_delta(cache: Path, point: Point, z: tuple[float, ...], **settings: float) -> tuple[Array, Array]:
@@ -89,7 +88,7 @@ def tabulate_transfer(cache: Path) -> None:
             spectrum = spectrum_of(point)
             smooth = eisenstein_hu.smooth(run["k"], ombh2, ombh2 + omch2, spectrum.rdrag)
             # CAMB's transfer function is δ / k², and ours tends to 1.
-            contrast = spectrum.poisson * spectrum.growth.factor(Snapshots(np.ones(1)))
+            contrast = spectrum.poisson * spectrum.growth.factor(Redshifts(np.ones(1)))
             rows.append(
                 held_at_the_ends(np.log(run["k"]), run["transfer"][0] / contrast / smooth, spectrum.ln_k)
             )

@@ -10,8 +10,8 @@ from cosmogain.chains.stored import COMPUTED, computed_posterior, stored_posteri
 from cosmogain.common.errors import InputError
 from cosmogain.data import load_figures
 from cosmogain.stats.normal import Normal
+from cosmogain.theory.background import Background, Neutrinos, W0Wa
 from cosmogain.theory.background.acoustic import cosmomc_theta
-from cosmogain.theory.background.expansion import Background, Neutrinos
 from cosmogain.theory.limits import require_power_range
 
 SOURCES = ["wmap9", "planck2015", "planck2015_tt"]
@@ -64,7 +64,7 @@ def test_draws_keep_theta_and_stay_where_fast_works(source, model):
     for row in posterior.density.sample(1500, 1):
         p = dict(zip(posterior.names, row, strict=True), **posterior.fixed)
         background = Background(
-            p["H0"] / 100, p["ombh2"], p["omch2"], p["omk"], p["w"], 0, Neutrinos(p["mnu"])
+            p["H0"] / 100, p["ombh2"], p["omch2"], p["omk"], W0Wa(p["w"]), Neutrinos(p["mnu"])
         )
         require_power_range(background)
         thetas.append(100 * cosmomc_theta(background))
@@ -92,7 +92,7 @@ def test_extensions_have_the_collaborations_widths_under_their_priors(source, mo
     weights = np.ones(len(draws))
     if source == "wmap9":
         for i, (h0, ombh2, omch2, *_, extension) in enumerate(draws):
-            rest = {posterior.names[-1]: extension}
+            rest = {"omk": extension} if model == "olcdm" else {"dark_energy": W0Wa(extension)}
             low, high = (
                 cosmomc_theta(Background(h0 / 100 + step, ombh2, omch2, **rest)) for step in (0, 1e-5)
             )

@@ -7,7 +7,7 @@ from cosmologies import BACKGROUND, PLANCK, log_like, model_of
 from scipy.optimize import minimize
 from scipy.special import logsumexp
 
-from cosmogain.theory.background.expansion import Background, DistanceQuadrature
+from cosmogain.theory.background import Background, Redshifts
 
 COLUMNS = "name zcmb zhel dz mb dmb x1 dx1 color dcolor 3rdvar d3rdvar cov_m_s cov_m_c cov_s_c set"
 MATRICES = ("mag", "stretch", "colour", "mag_stretch", "mag_colour", "stretch_colour")
@@ -16,7 +16,7 @@ SCATTER, PECZ = np.array([0.08, 0.11]), 0.0005
 
 def modulus(z_cmb, z_helio, H0=67.27, omch2=0.1198, omk=0.0):
     background = Background(H0 / 100, PLANCK["ombh2"], omch2, omk)
-    return 5 * np.log10((1 + z_helio) * background.transverse(background.comoving(DistanceQuadrature(z_cmb))))
+    return 5 * np.log10((1 + z_helio) * background.transverse(background.comoving(Redshifts(z_cmb))))
 
 
 class Survey:

@@ -9,9 +9,8 @@ from hypothesis import strategies as st
 from scipy.integrate import solve_ivp
 
 from cosmogain.theory import cosmology
-from cosmogain.theory.background import acoustic
-from cosmogain.theory.background.expansion import Background, Epochs, Neutrinos
-from cosmogain.theory.cosmology import TODAY, Cosmology, redshifts
+from cosmogain.theory.background import TODAY, Background, Neutrinos, Redshifts, W0Wa, acoustic, redshifts
+from cosmogain.theory.cosmology import Cosmology
 from cosmogain.theory.power.growth import Growth
 
 POWER = {"Pk_grid": {"z": [0.0, 1.0], "k_max": 5}}
@@ -21,7 +20,7 @@ boxes = st.builds(
     ombh2=st.floats(0.005, 0.1),
     omch2=st.floats(0.001, 0.99),
     omk=st.floats(-0.3, 0.3),
-    w=st.just(-1.0) | st.floats(-3, -0.3),
+    dark_energy=st.builds(W0Wa, st.just(-1.0) | st.floats(-3, -0.3)),
 )
 
 
@@ -42,7 +41,7 @@ def test_the_whole_box_gives_finite_positive_spectra(background, log_amplitude, 
 @given(boxes)
 def test_theta_and_h_are_inverses(background):
     def flat(h):  # with curvature, two values of h can share one θ
-        return Background(h, background.ombh2, background.omch2, w=background.w)
+        return Background(h, background.ombh2, background.omch2, dark_energy=background.dark_energy)
 
     assume(flat(0.19).has_big_bang())
     found = acoustic.solve_for_theta(flat, acoustic.cosmomc_theta(flat(background.h)), (0.19, 1.01))
@@ -56,17 +55,17 @@ def test_sigma8_as_input_is_returned(sigma8):
 
 
 def test_growth_solves_its_equation():
-    background = Background(0.6, 0.022, 0.12, omk=-0.1, w=-1.5, wa=0.5, neutrinos=Neutrinos(0.0))
+    background = Background(0.6, 0.022, 0.12, omk=-0.1, dark_energy=W0Wa(-1.5, 0.5), neutrinos=Neutrinos(0.0))
 
     def slopes(ln_a, state):
         a = math.exp(ln_a)
-        rate = background.hubble(Epochs(np.array([a])))[0]
+        rate = background.hubble(Redshifts(np.array([1 / a - 1])))[0]
         return state[1] / (a * a * rate), 1.5 * background.omcbh2 * state[0] / (a * rate)
 
     z, radiation = np.array([5.0, 1.0, 0.0]), background.neutrinos.radiation
     start = [2 / 3 * radiation / background.omcbh2, 0.0]
     exact = solve_ivp(slopes, (-25, 0), start, t_eval=-np.log1p(z), rtol=1e-10, atol=1e-20)
-    assert Growth(background).factor(redshifts(z).snapshots) == pytest.approx(exact.y[0], rel=1e-4)
+    assert Growth(background).factor(redshifts(z)) == pytest.approx(exact.y[0], rel=1e-4)
 
 
 def test_distances_need_no_spectrum(monkeypatch):
@@ -161,7 +160,7 @@ def test_it_rejects_what_is_no_universe(point):
 
 def test_theta_is_solved_where_a_low_h_has_no_big_bang():
     def with_h(h):
-        return Background(h, 0.022, 0.12, w=0.4, wa=-2.0)
+        return Background(h, 0.022, 0.12, dark_energy=W0Wa(0.4, -2.0))
 
     assert not with_h(0.1).has_big_bang()
     found = acoustic.solve_for_theta(with_h, acoustic.cosmomc_theta(with_h(0.6)), (0.1, 1.0))
@@ -171,10 +170,10 @@ def test_theta_is_solved_where_a_low_h_has_no_big_bang():
 @given(st.floats(0.2, 1), st.floats(0.001, 0.99), st.floats(-0.3, 0.3), st.floats(-3, 1), st.floats(-3, 2))
 @example(1.0, 0.99, -0.3, 1.0, -1.0)
 def test_the_w0wa_box_has_distances_and_a_sound_horizon(h, omch2, omk, w, wa):
-    background = Background(h, 0.022, omch2, omk, w, wa)
+    background = Background(h, 0.022, omch2, omk, W0Wa(w, wa))
     assume(w + wa <= 0 and background.has_big_bang())
     solved = Cosmology(background, {})
-    assert 10 < solved.drag()[1] < 400 and np.isfinite(solved.comoving(redshifts([0.5, 3, 1100]))).all()
+    assert 10 < solved.drag[1] < 400 and np.isfinite(solved.comoving(redshifts([0.5, 3, 1100]))).all()
 
 
 def test_it_says_when_it_approximates():

@@ -10,7 +10,7 @@ from scipy import constants
 
 from cosmogain.common.arrays import Array
 from cosmogain.probes.fiducial import COSMOLOGY
-from cosmogain.theory.background.expansion import Background, DistanceQuadrature, Epochs
+from cosmogain.theory.background import Background, Redshifts
 
 _LIGHT: float = constants.c / 1e3
 _ANGULAR, _HUBBLE, _GROWTH, _SIGMA8 = _PRODUCTS = "angular_diameter_distance", "Hubble", "fsigma8", "sigma8_z"
@@ -132,10 +132,10 @@ class _Typical:
     _background = Background(COSMOLOGY["H0"] / 100, COSMOLOGY["ombh2"], COSMOLOGY["omch2"])
 
     def get_angular_diameter_distance(self, z: Array) -> Array:
-        return np.asarray(self._background.comoving(DistanceQuadrature(z)) / (1 + z))
+        return np.asarray(self._background.comoving(Redshifts(z)) / (1 + z))
 
     def get_Hubble(self, z: Array) -> Array:
-        return 100 * self._background.hubble(Epochs(1 / (1 + z)))
+        return 100 * self._background.hubble(Redshifts(z))
 
     def _matter(self, z: Array) -> Array:
         return np.asarray(1 / (1 + (1 / self.params["omegam"] - 1) / (1 + z) ** 3))

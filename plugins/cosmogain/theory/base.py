@@ -11,33 +11,33 @@ from numpy.typing import ArrayLike
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.common.plugin import StopsClearly, stop
-from cosmogain.theory.background import acoustic, early
-from cosmogain.theory.background.expansion import HUBBLE_DISTANCE, Background
-from cosmogain.theory.cosmology import TODAY, Cosmology, Redshifts, redshifts
+from cosmogain.theory.background import TODAY, Background, Redshifts, acoustic, early, redshifts
+from cosmogain.theory.background.quadrature import HUBBLE_DISTANCE
+from cosmogain.theory.cosmology import NONLINEAR_MODELS, Cosmology
 from cosmogain.theory.settings import PARAMETERS, Settings
 
 _DERIVED: dict[str, Callable[[Cosmology], float]] = {
-    "H0": lambda u: 100 * u.background.h,
-    "h": lambda u: u.background.h,
-    "ombh2": lambda u: u.background.ombh2,
-    "omch2": lambda u: u.background.omch2,
-    "omnuh2": lambda u: u.background.omnuh2,
-    "omk": lambda u: u.background.omk,
-    "omegab": lambda u: u.background.ombh2 / u.background.h**2,
-    "omegac": lambda u: u.background.omch2 / u.background.h**2,
-    "omegam": lambda u: u.background.ommh2 / u.background.h**2,
-    "omega_de": lambda u: u.background.omdeh2 / u.background.h**2,
-    "age": lambda u: u.background.age(),
-    "cosmomc_theta": lambda u: acoustic.cosmomc_theta(u.background),
-    "zdrag": lambda u: u.drag()[0],
-    "rdrag": lambda u: u.drag()[1],
-    "As": lambda u: u.amplitude,
-    "sigma8": lambda u: float(u.sigma8(TODAY)[0]),
-    "YHe": lambda u: early.abundance(u.background, u.primordial, "Y_He"),
-    "Y_p": lambda u: early.abundance(u.background, u.primordial, "Y_p"),
-    "DH": lambda u: early.abundance(u.background, u.primordial, "DH"),
-    "zrei": lambda u: early.reionisation_redshift(u.background, u.primordial),
-    "zre": lambda u: early.reionisation_redshift(u.background, u.primordial),
+    "H0": lambda c: 100 * c.background.h,
+    "h": lambda c: c.background.h,
+    "ombh2": lambda c: c.background.ombh2,
+    "omch2": lambda c: c.background.omch2,
+    "omnuh2": lambda c: c.background.omnuh2,
+    "omk": lambda c: c.background.omk,
+    "omegab": lambda c: c.background.ombh2 / c.background.h**2,
+    "omegac": lambda c: c.background.omch2 / c.background.h**2,
+    "omegam": lambda c: c.background.ommh2 / c.background.h**2,
+    "omega_de": lambda c: c.background.omdeh2 / c.background.h**2,
+    "age": lambda c: c.background.age(),
+    "cosmomc_theta": lambda c: acoustic.cosmomc_theta(c.background),
+    "zdrag": lambda c: c.drag[0],
+    "rdrag": lambda c: c.drag[1],
+    "As": lambda c: c.amplitude,
+    "sigma8": lambda c: float(c.sigma8(TODAY)[0]),
+    "YHe": lambda c: early.abundance(c.background, c.params, "Y_He"),
+    "Y_p": lambda c: early.abundance(c.background, c.params, "Y_p"),
+    "DH": lambda c: early.abundance(c.background, c.params, "DH"),
+    "zrei": lambda c: early.reionisation_redshift(c.background, c.params),
+    "zre": lambda c: early.reionisation_redshift(c.background, c.params),
 }
 _GROWTH_PRODUCTS = ("sigma8_z", "fsigma8")
 _PRODUCTS = (
@@ -59,7 +59,8 @@ class LateTheory(StopsClearly, BoltzmannBase):
         "omegal": "omega_de",
     }
 
-    def solve(self, background: Background, primordial: Mapping[str, float]) -> Cosmology:
+    def solve(self, background: Background, params: Mapping[str, float]) -> Cosmology:
+        """The cosmology that gives this theory's products."""
         raise NotImplementedError
 
     def check_request(self, z: Array, k_max: float) -> None:
@@ -68,6 +69,7 @@ class LateTheory(StopsClearly, BoltzmannBase):
     def initialize(self) -> None:
         super().initialize()
         self._settings = Settings.from_extra_args(self.extra_args or {})
+        self._nonlinear_default = "takahashi"
         self._spectra: list[tuple[Any, Redshifts, float]] = []
         self._wanted: list[tuple[str, Callable[[Cosmology], float]]] = []
 
@@ -96,9 +98,15 @@ class LateTheory(StopsClearly, BoltzmannBase):
             choice = " or ".join(names) + (", not both" if count else "")
             raise self._stop(f"To compute {purpose}, `params` must give {choice}.")
 
-    def _require_takahashi(self) -> None:
-        if (chosen := (self.extra_args or {}).get("halofit_version", "takahashi")) != "takahashi":
-            raise self._stop(f"halofit_version can be takahashi here. For {chosen!r}, use the theory `camb`.")
+    @property
+    def _halofit_version(self) -> str:
+        return str((self.extra_args or {}).get("halofit_version", self._nonlinear_default))
+
+    def _require_nonlinear_model(self) -> None:
+        """Stop unless `halofit_version` is one of ours. A run that needs no non-linear power may name any."""
+        if (chosen := self._halofit_version) not in NONLINEAR_MODELS:
+            ours = " or ".join(NONLINEAR_MODELS)
+            raise self._stop(f"halofit_version can be {ours} here. For {chosen!r}, use the theory `camb`.")
 
     def must_provide(self, **requirements: Any) -> None:
         super().must_provide(**requirements)
@@ -112,7 +120,7 @@ class LateTheory(StopsClearly, BoltzmannBase):
                         f"The spectrum of {key[2:]} needs the theory `camb`: this has delta_tot."
                     )
                 if key[1]:
-                    self._require_takahashi()
+                    self._require_nonlinear_model()
                 self._spectra.append((key, self._redshifts(request["z"]), request["k_max"]))
             if key[0] == "Pk_grid" or key in (*_GROWTH_PRODUCTS, "sigma8", "As"):
                 self._require_one_of(["As", "sigma8"], "the matter power spectrum")

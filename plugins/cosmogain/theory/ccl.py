@@ -12,9 +12,10 @@ import numpy as np
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.data.citations import bibtex
-from cosmogain.theory.background.expansion import STANDARD_NNU, T_CMB, Background
+from cosmogain.theory.background import TODAY, Background, Redshifts
+from cosmogain.theory.background.neutrinos import STANDARD_NNU, T_CMB
 from cosmogain.theory.base import LateTheory
-from cosmogain.theory.cosmology import TODAY, Cosmology, Redshifts
+from cosmogain.theory.cosmology import Cosmology
 
 _ANALYTIC = ("eisenstein_hu", "eisenstein_hu_nowiggles", "bbks")
 _TRANSFER_FUNCTIONS = ("boltzmann_camb", "boltzmann_class", "boltzmann_isitgr", *_ANALYTIC)
@@ -45,8 +46,8 @@ class CCL(LateTheory):
         if self.matter_power_spectrum not in _MATTER_POWER_SPECTRA:
             raise unknown("matter_power_spectrum", self.matter_power_spectrum, _MATTER_POWER_SPECTRA)
 
-    def solve(self, background: Background, primordial: Mapping[str, float]) -> Cosmology:
-        return _CCLCosmology(background, primordial, self)
+    def solve(self, background: Background, params: Mapping[str, float]) -> Cosmology:
+        return _CCLCosmology(background, params, self)
 
 
 @contextmanager
@@ -62,8 +63,8 @@ def _explained() -> Iterator[None]:
 class _CCLCosmology(Cosmology):
     """pyccl has no recombination, so θ_MC and r_drag stay ours."""
 
-    def __init__(self, background: Background, primordial: Mapping[str, float], options: CCL) -> None:
-        super().__init__(background, primordial)
+    def __init__(self, background: Background, params: Mapping[str, float], options: CCL) -> None:
+        super().__init__(background, params)
         self._options = options
         self._cosmologies: dict[bool, Any] = {}
 
@@ -77,8 +78,8 @@ class _CCLCosmology(Cosmology):
                 Omega_b=b.ombh2 / b.h**2,
                 Omega_c=b.omch2 / b.h**2,
                 Omega_k=b.omk,
-                w0=b.w,
-                wa=b.wa,
+                w0=b.dark_energy.tangent.w,
+                wa=b.dark_energy.tangent.wa,
                 Neff=b.neutrinos.nnu,
                 m_nu=[b.neutrinos.mnu / b.neutrinos.massive] * b.neutrinos.massive
                 if b.neutrinos.mnu
@@ -99,17 +100,17 @@ class _CCLCosmology(Cosmology):
         camb = {
             name: arguments[name] for name in ("dark_energy_model", "halofit_version") if name in arguments
         }
-        crossing = {"dark_energy_model": "ppf"} if self.background.wa else {}
+        crossing = {"dark_energy_model": "ppf"} if self.background.dark_energy.tangent.wa else {}
         return {**own, "camb": crossing | camb | dict(own.get("camb") or {})}
 
     def _primordial(self) -> dict[str, float]:
-        given = {"n_s": self.primordial["ns"]}
-        if "sigma8" in self.primordial:
-            return {**given, "sigma8": self.primordial["sigma8"]}
+        given = {"n_s": self.params["ns"]}
+        if "sigma8" in self.params:
+            return {**given, "sigma8": self.params["sigma8"]}
         if self._options.transfer_function in _ANALYTIC:
             # pyccl can normalise a fitting formula only by σ8, so take the σ8 that CAMB gives this A_s.
             return {**given, "sigma8": float(super().sigma8(TODAY)[0])}
-        return {**given, "A_s": self.primordial["As"]}
+        return {**given, "A_s": self.params["As"]}
 
     def hubble(self, at: Redshifts) -> Array:
         with _explained():

@@ -1,110 +1,142 @@
-"""One cosmology, solved only as far as it is asked."""
+"""A cosmology: an expansion history, a primordial spectrum and a non-linear model."""
 
 import math
-from collections.abc import Mapping
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Mapping
+from functools import cached_property, wraps
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from cosmogain.common.arrays import Array
-from cosmogain.common.errors import InputError
-from cosmogain.theory.background import acoustic
-from cosmogain.theory.background.expansion import Background, DistanceQuadrature, Epochs
+from cosmogain.common.arrays import Array, Scalars, pick
+from cosmogain.theory.background import TODAY, Background, Redshifts, acoustic
 from cosmogain.theory.limits import require_power_range
-from cosmogain.theory.power.growth import Snapshots
 from cosmogain.theory.power.halofit import halofit
 from cosmogain.theory.power.linear import LinearSpectrum
 
-_FARTHEST = 1e4
+# From the linear Δ²[z, k] on the whole grid to the non-linear one on so many of its first wavenumbers.
+NonLinearModel = Callable[[LinearSpectrum, Redshifts, Array, int], Array]
+NONLINEAR_MODELS: dict[str, NonLinearModel] = {"takahashi": halofit}  # by camb's `halofit_version`
 
 
-class Redshifts:
-    """Redshifts, with the fixed matrices that each kind of calculation needs for them."""
+def _pointwise(method: Callable[..., Array]) -> Callable[..., Array]:
+    """In a batch, stack the method's result for each point."""
 
-    def __init__(self, z: Array) -> None:
-        if not (z.size and z.min() >= 0 and z.max() <= _FARTHEST):
-            raise InputError(f"Redshifts must lie between 0 and {_FARTHEST:g}, but these are {z}.")
-        self.z, self.a = z, 1 / (1 + z)
+    @wraps(method)
+    def stacked(self: "Cosmology", *arguments: Any) -> Array:
+        if self.is_batch:
+            return np.array([method(point, *arguments) for point in self.points])
+        return method(self, *arguments)
 
-    @cached_property
-    def epochs(self) -> Epochs:
-        return Epochs(self.a)
-
-    @cached_property
-    def quadrature(self) -> DistanceQuadrature:
-        return DistanceQuadrature(self.z)
-
-    @cached_property
-    def snapshots(self) -> Snapshots:
-        return Snapshots(self.z)
-
-
-def redshifts(z: ArrayLike) -> Redshifts:
-    """The same object for the same redshifts, so that their matrices are made once."""
-    return _redshifts(np.asarray(z, dtype=float).tobytes())
-
-
-@lru_cache(maxsize=256)
-def _redshifts(raw: bytes) -> Redshifts:
-    return Redshifts(np.frombuffer(raw))
-
-
-TODAY = redshifts(0.0)
+    return stacked
 
 
 class Cosmology:
-    """`primordial` holds `ns`, and `As` or `sigma8`. Lengths are in Mpc and rates in 100 km/s/Mpc."""
+    """One cosmology, or a batch of them, solved only as far as it is asked.
+
+    Results have a last axis of redshifts. A batch (see `Background`) adds a leading one: its distances are
+    computed for all points at once, and its spectra, which are large arrays already, point by point.
+
+    Args:
+        background: the expansion history, with its dark energy and neutrinos.
+        params: `ns`, and `As` or `sigma8`, and whatever else a product needs, by camb's names.
+        nonlinear: one of `NONLINEAR_MODELS`.
+        corrected: false for Eisenstein & Hu's transfer function alone.
+    """
 
     def __init__(
-        self, background: Background, primordial: Mapping[str, float], *, corrected: bool = True
+        self,
+        background: Background,
+        params: Mapping[str, Scalars],
+        nonlinear: NonLinearModel = halofit,
+        *,
+        corrected: bool = True,
     ) -> None:
-        self.background, self.primordial, self._corrected = background, primordial, corrected
-        self._drag: tuple[float, float] | None = None
+        self.background, self.params = background, params
+        self.nonlinear, self._corrected = nonlinear, corrected
+        self.is_batch = isinstance(background.h, np.ndarray)
+        self._drag: tuple[Scalars, Scalars] | None = None
+
+    @cached_property
+    def points(self) -> list["Cosmology"]:
+        """A batch's cosmologies, one by one."""
+        return [
+            Cosmology(
+                self.background[index],
+                {name: pick(values, index) for name, values in self.params.items()},
+                self.nonlinear,
+                corrected=self._corrected,
+            )
+            for index in range(len(self.background.h))
+        ]
 
     def hubble(self, at: Redshifts) -> Array:
-        return self.background.hubble(at.epochs)
+        """H in units of 100 km/s/Mpc."""
+        return self.background.hubble(at)
 
     def comoving(self, at: Redshifts) -> Array:
-        return self.background.comoving(at.quadrature)
+        """The radial comoving distance in Mpc."""
+        return self.background.comoving(at)
 
-    def drag(self) -> tuple[float, float]:
-        """z_drag and r_drag."""
+    @property
+    def drag(self) -> tuple[Scalars, Scalars]:
+        """z_drag, and r_drag in Mpc."""
         if self._drag is None:
             self._drag = acoustic.drag_epoch(self.background)
         return self._drag
 
     @cached_property
     def spectrum(self) -> LinearSpectrum:
+        """One point's linear spectrum for A_s = 1."""
         require_power_range(self.background)
-        return LinearSpectrum(
-            self.background, self.drag()[1], self.primordial["ns"], corrected=self._corrected
-        )
+        return LinearSpectrum(self.background, self.drag[1], self.params, corrected=self._corrected)
 
     @cached_property
-    def amplitude(self) -> float:
-        """A_s."""
-        if "As" in self.primordial:
-            return self.primordial["As"]
-        return self.primordial["sigma8"] ** 2 / float(self.spectrum.variance8(TODAY.snapshots)[0])
+    def amplitude(self) -> Scalars:
+        """A_s, which is found from σ8 if that is given."""
+        if "As" in self.params:
+            return self.params["As"]
+        if self.is_batch:
+            return np.array([point.amplitude for point in self.points])
+        return self.params["sigma8"] ** 2 / float(self.spectrum.variance8(TODAY)[0])
 
-    def sigma8(self, at: Redshifts) -> Array:
-        return np.sqrt(self.amplitude * self.spectrum.variance8(at.snapshots))
+    @_pointwise
+    def growth_factor(self, at: Redshifts) -> Array:
+        """The growth factor D of cold matter on small scales. It tends to a in the matter era."""
+        return self.spectrum.growth.factor(at)
 
+    @_pointwise
     def growth_rate(self, at: Redshifts) -> Array:
-        return self.spectrum.growth.rate(at.snapshots)
+        """f = d ln D / d ln a."""
+        return self.spectrum.growth.rate(at)
 
+    @_pointwise
+    def sigma8(self, at: Redshifts) -> Array:
+        """The linear r.m.s. contrast of all matter in spheres of 8 Mpc/h."""
+        return np.asarray(np.sqrt(self.amplitude * self.spectrum.variance8(at)))
+
+    @_pointwise
     def fsigma8(self, at: Redshifts) -> Array:
-        """As in CAMB, it is that of cold matter: at 8 Mpc/h, light neutrinos only dilute σ8."""
-        total: Array = self.growth_rate(at) * self.sigma8(at)
-        return total * (self.background.ommh2 / self.background.omcbh2)
+        """fσ8 of cold matter, as in CAMB: at 8 Mpc/h, light neutrinos only dilute σ8."""
+        total: Array = self.growth_rate(at) * self.sigma8(at) * self.background.ommh2 / self.background.omcbh2
+        return total
 
     def power(self, at: Redshifts, k_max: float, *, nonlinear: bool) -> tuple[Array, Array]:
-        """k, which reaches past `k_max`, and P[z, k]."""
-        spectrum = self.spectrum
-        stop = int(spectrum.k.searchsorted(max(k_max, 0.1))) + 1
-        dimensionless = self.amplitude * spectrum.at(at.snapshots)
+        """k in 1/Mpc, which reaches past `k_max`, and the power P[z, k] of all matter in Mpc³.
+
+        The wavenumbers are fixed in k r_drag, so in a batch each point has its own row of them.
+        """
+        points = self.points if self.is_batch else [self]
+        start = max(point.spectrum.first_mode for point in points)
+        stop = max(int(point.spectrum.k.searchsorted(max(k_max, 0.1))) for point in points) + 1
+        found = [point._power(at, start, stop, nonlinear) for point in points]
+        return (
+            (np.array([k for k, _ in found]), np.array([p for _, p in found])) if self.is_batch else found[0]
+        )
+
+    def _power(self, at: Redshifts, start: int, stop: int, nonlinear: bool) -> tuple[Array, Array]:
+        """One point's k and P on part of the grid."""
+        dimensionless = self.amplitude * self.spectrum.at(at)
         if nonlinear:
-            dimensionless = halofit(spectrum, at.snapshots, dimensionless, stop)
-        k = spectrum.k[spectrum.first_mode : stop]
-        return k, dimensionless[:, spectrum.first_mode : stop] * (2 * math.pi**2 / (k * k * k))
+            dimensionless = self.nonlinear(self.spectrum, at, dimensionless, stop)
+        k = self.spectrum.k[start:stop]
+        return k, dimensionless[:, start:stop] * (2 * math.pi**2 / (k * k * k))

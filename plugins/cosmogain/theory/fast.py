@@ -9,10 +9,11 @@ from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.data.citations import bibtex
 from cosmogain.theory import limits
-from cosmogain.theory.background.expansion import Background
+from cosmogain.theory.background import Background
 from cosmogain.theory.base import LateTheory
 from cosmogain.theory.cmb.lensing_potential import lensing_potential
-from cosmogain.theory.cosmology import Cosmology
+from cosmogain.theory.cosmology import NONLINEAR_MODELS, Cosmology
+from cosmogain.theory.power.halofit import halofit
 
 _TRANSFER_FUNCTIONS = ("corrected", "eisenstein_hu")
 _FROM_POWER = ("Cl", "sigma8", "sigma8_z", "fsigma8")
@@ -52,7 +53,7 @@ class Fast(LateTheory):
         if spectra := self._must_provide.get("Cl"):
             if others := sorted(set(spectra) - {"pp"}):
                 raise self._stop(f"The CMB spectra {', '.join(others)} need the theory `camb`: this has pp.")
-            self._require_takahashi()
+            self._require_nonlinear_model()
             self._require_one_of(["As", "sigma8"], "the lensing potential")
             self._require_one_of(["ns"], "the lensing potential")
             if not 2 <= spectra["pp"] <= limits.POTENTIAL_MULTIPOLE:
@@ -77,5 +78,6 @@ class Fast(LateTheory):
         limits.require("the matter power spectrum", "z", float(z.max()), 0, limits.POWER_REDSHIFT)
         limits.require("the matter power spectrum", "k_max", k_max, 0, limits.POWER_WAVENUMBER)
 
-    def solve(self, background: Background, primordial: Mapping[str, float]) -> Cosmology:
-        return Cosmology(background, primordial, corrected=self.transfer_function == "corrected")
+    def solve(self, background: Background, params: Mapping[str, float]) -> Cosmology:
+        nonlinear = NONLINEAR_MODELS.get(self._halofit_version, halofit)
+        return Cosmology(background, params, nonlinear, corrected=self.transfer_function == "corrected")

@@ -1,7 +1,14 @@
 """Where the fits to CAMB hold. Outside, the run stops: rejecting the point would cut the prior unseen."""
 
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from cosmogain.common.arrays import Scalars, every
 from cosmogain.common.errors import InputError
-from cosmogain.theory.background.expansion import Background
+
+if TYPE_CHECKING:
+    from cosmogain.theory.background import Background
 
 POWER_REDSHIFT = 10.0
 POWER_WAVENUMBER = 200.0  # 1/Mpc
@@ -9,30 +16,35 @@ POTENTIAL_MULTIPOLE = 10_000
 SOFT = -0.3  # above this w, evolving dark energy has a fit of its own
 
 
-def require(product: str, name: str, value: float, low: float, high: float) -> None:
-    if not low - 1e-9 <= value <= high + 1e-9:
+def require(product: str, name: str, values: Scalars, low: float, high: float) -> None:
+    """Raise an `InputError` that names the parameter and the product, unless low ≤ values ≤ high."""
+    if not every(inside := (values >= low - 1e-9) & (values <= high + 1e-9)):
+        value = np.ravel(values)[np.argmin(inside)]
         raise InputError(
             f"{name} = {value:.6g} is outside the range, {low:g} to {high:g}, in which {product} is "
             "calibrated. Narrow the prior, or use the theory `camb`."
         )
 
 
-def require_acoustic_range(background: Background) -> None:
-    if not (0.005 <= background.ombh2 <= 0.1 and 0.001 <= background.omch2 <= 0.99):
-        require("the sound horizon", "ombh2", background.ombh2, 0.005, 0.1)
-        require("the sound horizon", "omch2", background.omch2, 0.001, 0.99)
+def require_acoustic_range(background: "Background") -> None:
+    """The range of r_drag and θ."""
+    baryons, cold = background.ombh2, background.omch2
+    if not every((baryons >= 0.005) & (baryons <= 0.1) & (cold >= 0.001) & (cold <= 0.99)):
+        require("the sound horizon", "ombh2", baryons, 0.005, 0.1)
+        require("the sound horizon", "omch2", cold, 0.001, 0.99)
 
 
-def require_power_range(background: Background) -> None:
+def require_power_range(background: "Background") -> None:
+    """The range of the matter power spectrum, for one point."""
     product, neutrinos = "the matter power spectrum", background.neutrinos
     require(product, "H0", 100 * background.h, 20, 100)
     require(product, "omk", background.omk, -0.3, 0.3)
     require(product, "mnu", neutrinos.mnu, 0, 0.06)
     if neutrinos.mnu:
         require(product, "num_massive_neutrinos", neutrinos.massive, 1, 1)
-    if not background.is_lambda:
-        require(product, "w", background.w, -3, 0.3 if background.wa else SOFT)
-        require(product, "wa", background.wa, -3, 2)
-        require(product, "w + wa", background.w + background.wa, -6, -0.3)
-        if background.wa and background.w > SOFT:
+    if not (model := background.dark_energy.tangent).is_lambda:
+        require(product, "w", model.w, -3, 0.3 if model.wa else SOFT)
+        require(product, "wa", model.wa, -3, 2)
+        require(product, "w + wa", model.w + model.wa, -6, -0.3)
+        if model.wa and model.w > SOFT:
             require(f"{product} with w > {SOFT}", "omegam", background.ommh2 / background.h**2, 0.1, 1)

@@ -6,8 +6,8 @@ from functools import lru_cache
 from typing import Any
 
 from cosmogain.common.errors import InputError
-from cosmogain.theory.background import acoustic
-from cosmogain.theory.background.expansion import STANDARD_NNU, Background, Neutrinos
+from cosmogain.theory.background import LAMBDA, Background, Neutrinos, W0Wa, acoustic
+from cosmogain.theory.background.neutrinos import STANDARD_NNU
 from cosmogain.theory.limits import require
 
 # tau changes nothing at late times. It is here because a CMB prior samples it.
@@ -40,12 +40,15 @@ _CHOICES: dict[str, tuple[Any, ...]] = {
 
 @dataclass(frozen=True)
 class Settings:
+    """What `extra_args` fixes: some parameters, the number of massive neutrinos, and where θ may find h."""
+
     fixed: Mapping[str, Any]
     massive_neutrinos: int
     h_range: tuple[float, float]
 
     @classmethod
     def from_extra_args(cls, extra_args: Mapping[str, Any]) -> "Settings":
+        """Read camb's `extra_args`, and refuse those that would change a result that we cannot follow."""
         for name, value in extra_args.items():
             if name in _CHOICES and value not in _CHOICES[name]:
                 raise InputError(
@@ -81,7 +84,7 @@ class Settings:
         w, wa = get("w", -1.0), get("wa", 0.0)
         if w + wa > 0:
             return None
-        rest = ombh2, omch2, get("omk", 0.0), w, wa, neutrinos
+        rest = ombh2, omch2, get("omk", 0.0), LAMBDA if w == -1 and not wa else W0Wa(w, wa), neutrinos
         if "H0" in params:
             background = Background(params["H0"] / 100, *rest)
             return background if background.has_big_bang() else None

@@ -3,8 +3,9 @@
 import math
 from functools import lru_cache
 
+from cosmogain.theory.background import Background, W0Wa
 from cosmogain.theory.background.acoustic import cosmomc_theta
-from cosmogain.theory.background.expansion import Background, Neutrinos
+from cosmogain.theory.background.neutrinos import shared_neutrinos
 
 _STEP = 1e-4  # km/s/Mpc
 
@@ -12,8 +13,8 @@ _STEP = 1e-4  # km/s/Mpc
 @lru_cache(maxsize=4)
 def theta(H0: float, ombh2: float, omch2: float, omk: float, w: float, wa: float, mnu: float) -> float:
     """100 θ_MC, or NaN for a universe with no big bang."""
-    background = Background(H0 / 100, ombh2, omch2, omk, w, wa, Neutrinos(mnu))
-    return 100 * cosmomc_theta(background) if background.has_big_bang() else math.nan
+    background = Background(H0 / 100, ombh2, omch2, omk, W0Wa(w, wa), shared_neutrinos(mnu))
+    return 100 * float(cosmomc_theta(background)) if background.has_big_bang() else math.nan
 
 
 def theta_slope(H0: float, *rest: float) -> float:

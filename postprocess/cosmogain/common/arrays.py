@@ -1,8 +1,37 @@
-"""Array types."""
+"""Array types, and what lets one formula serve a single point and a batch with a leading axis."""
 
+import math
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 # numpy's stubs widen float64 in most arithmetic, so a narrower type would only add casts.
 Array = NDArray[Any]
+# One number, or an array (n,) of them for a batch of n points.
+Scalars = Any
+
+
+def column(values: Scalars) -> Scalars:
+    """A batch's values with a last axis to broadcast along. One point's number stays a number."""
+    return values[..., None] if isinstance(values, np.ndarray) else values
+
+
+def entries(values: Array) -> Any:
+    """The entries along the last axis: Python floats for one point, which are quicker than numpy's."""
+    return values.tolist() if values.ndim == 1 else values.T
+
+
+def functions(values: Scalars) -> Any:
+    """The module whose exp, log and sqrt suit these values."""
+    return np if isinstance(values, np.ndarray) else math
+
+
+def every(condition: Scalars) -> bool:
+    """Whether a condition holds at every point."""
+    return condition if isinstance(condition, bool) else bool(condition.all())
+
+
+def pick(values: Scalars, index: int) -> Any:
+    """One point's value. What the whole batch shares is returned as it is."""
+    return values.item(index) if isinstance(values, np.ndarray) else values

@@ -1,55 +1,63 @@
 """The sound horizon: r_drag as CAMB computes it, and CosmoMC's θ_MC."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 
 import numpy as np
 from scipy.optimize import brentq
 
-from cosmogain.common.arrays import Array
+from cosmogain.common.arrays import Array, Scalars, column, entries, every, functions
 from cosmogain.common.chebyshev import Chebyshev
 from cosmogain.common.errors import InputError
 from cosmogain.data import load_table
-from cosmogain.theory.background.expansion import (
-    HUBBLE_DISTANCE,
-    PHOTONS,
-    Background,
-    DistanceQuadrature,
-    Epochs,
-)
+from cosmogain.theory.background.expansion import Background
+from cosmogain.theory.background.neutrinos import PHOTONS
+from cosmogain.theory.background.quadrature import HUBBLE_DISTANCE, Redshifts, distance_quadrature
 from cosmogain.theory.limits import require_acoustic_range
 
-# Integrals that end near recombination are tabulated on these scale factors and interpolated.
-_FIRST_END, _END_STEP = 1 / 1450, (1 / 850 - 1 / 1450) / 95
-_ENDS = _FIRST_END + _END_STEP * np.arange(96)
-_BASIS = Chebyshev(0.0, math.sqrt(_ENDS[-1]), 16)  # in √a
-_PLASMA = Epochs(_BASIS.nodes**2)
-_TO_HORIZON = 2 * HUBBLE_DISTANCE / math.sqrt(3) * _BASIS.integration(np.sqrt(_ENDS)) / _BASIS.nodes**3
-_TO_RECOMBINATION = DistanceQuadrature(1 / _ENDS - 1)
+# An integral that ends near recombination is a polynomial in the √a of its end, through these values.
+_ENDS = Chebyshev(1450**-0.5, 850**-0.5, 5).nodes
+_TO_POLYNOMIAL = np.linalg.inv(np.vander(_ENDS)).T
+_BASIS = Chebyshev(0.0, 850**-0.5, 16)  # in √a
+_PLASMA = Redshifts(_BASIS.nodes**-2 - 1)
+_TO_HORIZON = (2 * HUBBLE_DISTANCE / 3**0.5 * _BASIS.integration(_ENDS) / _BASIS.nodes**3).T @ _TO_POLYNOMIAL
 
 DRAG_DEGREE = 4
 _SLOWEST, _FASTEST = -1.5, 5.2  # the range of the second of `drag_variables`
 
 
-def _sound_horizon(hubble_squared: Array, baryon_loading: float, a: float) -> float:
-    """∫ c_s da / a²H in Mpc, with c_s² = c² / 3(1 + R) and R = `baryon_loading` · a."""
-    integrand = (hubble_squared * (1 + baryon_loading * _PLASMA.a)) ** -0.5
-    return _at(a, _TO_HORIZON, integrand)
+def _polynomial(coefficients: Sequence[Scalars], x: Scalars) -> Scalars:
+    """A quartic, highest power first."""
+    c4, c3, c2, c1, c0 = coefficients
+    return (((c4 * x + c3) * x + c2) * x + c1) * x + c0
 
 
-def _at(a: float, quadratures: Array, integrand: Array) -> float:
-    """The integral that ends at `a`, from those that end on either side of it."""
-    row, fraction = divmod((a - _FIRST_END) / _END_STEP, 1.0)
-    before, after = quadratures[int(row) : int(row) + 2].dot(integrand).tolist()
-    return float(before + fraction * (after - before))
+def _sound_horizon(hubble_squared: Array, baryon_loading: Scalars, a: Scalars) -> Scalars:
+    """∫ c_s da / a²H up to `a`, with c_s² = c² / 3(1 + R) and R = `baryon_loading` · a."""
+    integrand = (hubble_squared * (1 + column(baryon_loading) * _PLASMA.a)) ** -0.5
+    return _polynomial(entries(integrand.dot(_TO_HORIZON)), a**0.5)
 
 
-def drag_variables(background: Background, hubble_squared: Array | None = None) -> tuple[float, float]:
+@cache
+def _to_recombination(refinement: int) -> tuple[Redshifts, Array]:
+    """The quadrature that gives the distance as a polynomial in √a."""
+    nodes, weights = distance_quadrature(Redshifts(_ENDS**-2 - 1), refinement)
+    return nodes, weights @ _TO_POLYNOMIAL
+
+
+def _distance(background: Background, a: Scalars) -> Scalars:
+    """The radial comoving distance to a scale factor near recombination."""
+    nodes, weights = _to_recombination(background.dark_energy.refinement)
+    return _polynomial(entries((background.hubble_squared(nodes) ** -0.5).dot(weights)), a**0.5)
+
+
+def drag_variables(background: Background, hubble_squared: Array | None = None) -> tuple[Scalars, Scalars]:
     """What recombination depends on: the baryon density, and the expansion rate at z ≈ 1040."""
     if hubble_squared is None:
         hubble_squared = background.hubble_squared(_PLASMA)
-    return math.log(background.ombh2 / 0.022), math.log(hubble_squared[-4] / 2e8)
+    log = functions(background.h).log
+    return log(background.ombh2 / 0.022), log(hubble_squared.T[-4] / 2e8)
 
 
 @cache
@@ -59,25 +67,24 @@ def _drag_fit() -> list[list[float]]:
     return coefficients
 
 
-def drag_epoch(background: Background) -> tuple[float, float]:
-    """z_drag from a fit to CAMB's recombination, and the sound horizon there in Mpc."""
+def drag_epoch(background: Background) -> tuple[Scalars, Scalars]:
+    """z_drag, from a fit to CAMB's recombination, and the sound horizon r_drag there."""
     require_acoustic_range(background)
     hubble_squared = background.hubble_squared(_PLASMA)
     x, y = drag_variables(background, hubble_squared)
-    if not _SLOWEST < y < _FASTEST:
+    if not every((y > _SLOWEST) & (y < _FASTEST)):
         raise InputError(
-            f"Dark energy (w = {background.w:.3g}, wa = {background.wa:.3g}) or neutrino mass changes the "
-            "expansion at recombination by more than r_drag is calibrated for. Narrow the prior, or use the "
-            "theory `camb`."
+            f"Dark energy ({background.dark_energy}) or neutrino mass changes the expansion at recombination "
+            "by more than r_drag is calibrated for. Narrow the prior, or use the theory `camb`."
         )
     depth = 0.0
     for c4, c3, c2, c1, c0 in _drag_fit():
         depth = depth * x + (((c4 * y + c3) * y + c2) * y + c1) * y + c0
-    loading = 0.75 * background.ombh2 / PHOTONS
-    return math.expm1(depth), _sound_horizon(hubble_squared, loading, math.exp(-depth))
+    a = math.e**-depth
+    return 1 / a - 1, _sound_horizon(hubble_squared, 0.75 * background.ombh2 / PHOTONS, a)
 
 
-def _last_scattering(background: Background) -> tuple[float, float]:
+def _hu_sugiyama(background: Background) -> tuple[Scalars, Scalars]:
     """The sound horizon and the radial distance at the z* of Hu & Sugiyama (1996, Eq. E-1)."""
     require_acoustic_range(background)
     baryons = background.ombh2
@@ -85,20 +92,19 @@ def _last_scattering(background: Background) -> tuple[float, float]:
     g2 = 0.560 / (1 + 21.1 * baryons**1.81)
     a = 1 / (1 + 1048 * (1 + 0.00124 * baryons**-0.738) * (1 + g1 * background.ommh2**g2))
     # θ_MC is defined with this rounded baryon loading.
-    horizon = _sound_horizon(background.hubble_squared(_PLASMA), 3e4 * baryons, a)
-    integrand = background.hubble_squared(_TO_RECOMBINATION.epochs) ** -0.5
-    return horizon, _at(a, _TO_RECOMBINATION.to_comoving, integrand)
+    return _sound_horizon(background.hubble_squared(_PLASMA), 3e4 * baryons, a), _distance(background, a)
 
 
-def cosmomc_theta(background: Background) -> float:
-    horizon, comoving = _last_scattering(background)
-    return horizon / float(background.transverse(np.array(comoving)))
+def cosmomc_theta(background: Background) -> Scalars:
+    """CosmoMC's θ_MC: the angle of the sound horizon at an approximate redshift of last scattering."""
+    horizon, comoving = _hu_sugiyama(background)
+    return horizon / background.transverse(comoving)
 
 
 def solve_for_theta(
     with_h: Callable[[float], Background], theta: float, h_range: tuple[float, float]
 ) -> Background | None:
-    """The history with this θ_MC, or None if no h in the range gives it."""
+    """The history `with_h(h)` whose θ_MC is `theta`, or None if no h in `h_range` gives it."""
 
     @cache
     def excess_distance(ln_h: float) -> float:
@@ -108,10 +114,10 @@ def solve_for_theta(
         impossible = 1.0 if background.omdeh2 < 0 else -1.0
         if not background.has_big_bang():
             return impossible
-        horizon, comoving = _last_scattering(background)
+        horizon, comoving = _hu_sugiyama(background)
         if background.curvature * comoving**2 > math.pi**2:
             return impossible
-        return theta * float(background.transverse(np.array(comoving))) / horizon - 1
+        return theta * float(background.transverse(comoving) / horizon) - 1
 
     low, high = map(math.log, h_range)
     if excess_distance(low) * excess_distance(high) > 0:

@@ -8,8 +8,9 @@ from scipy.interpolate import CubicSpline, RectBivariateSpline
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.chebyshev import Chebyshev
-from cosmogain.theory.background.expansion import HUBBLE_DISTANCE
-from cosmogain.theory.cosmology import Cosmology, redshifts
+from cosmogain.theory.background import redshifts
+from cosmogain.theory.background.quadrature import HUBBLE_DISTANCE
+from cosmogain.theory.cosmology import Cosmology
 from cosmogain.theory.limits import POWER_REDSHIFT
 
 _LAST_SCATTERING = 1090.0
@@ -48,11 +49,11 @@ def lensing_potential(cosmology: Cosmology, lmax: int) -> Array:
     transverse = np.abs(background.transverse(comoving))
     efficiency = background.transverse(comoving[-1] - comoving[:-1]) / transverse[-1]
     poisson = 1.5 * background.ommh2 / HUBBLE_DISTANCE**2
-    kernel = poisson * efficiency * growth.factor(_LENSES.snapshots) / _LENSES.a
+    kernel = poisson * efficiency * growth.factor(_LENSES) / _LENSES.a
     weights = kernel * kernel * _DISTANCE_TIMES_RATE / cosmology.hubble(_LENSES)
 
     k, power = cosmology.power(_SHAPES, _K_MAX, nonlinear=True)
-    ln_shape = np.log(power / np.square(growth.factor(_SHAPES.snapshots))[:, None])
+    ln_shape = np.log(power / np.square(growth.factor(_SHAPES))[:, None])
     ell, to_every_ell = _multipoles(lmax)
     wanted = np.log((ell + 0.5) / transverse[:-1, None])
     shape = RectBivariateSpline(_SHAPE_AXIS.nodes, np.log(k), ln_shape).ev(_SHAPE_ROOT_A[:, None], wanted)

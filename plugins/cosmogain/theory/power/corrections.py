@@ -12,9 +12,9 @@ import numpy as np
 from cosmogain.common.arrays import Array
 from cosmogain.common.chebyshev import Chebyshev
 from cosmogain.data import load_table
+from cosmogain.theory.background import Redshifts
 from cosmogain.theory.background.expansion import Background
 from cosmogain.theory.limits import SOFT
-from cosmogain.theory.power.growth import Snapshots
 from cosmogain.theory.power.wavenumbers import LN_X
 
 TRANSFER_K_MAX = 15  # 1/Mpc
@@ -49,7 +49,7 @@ def gas_pressure(background: Background, ln_k: Array) -> Array:
     return change
 
 
-def light_terms(background: Background, snapshots: Snapshots) -> tuple[Array, Array]:
+def light_terms(background: Background, at: Redshifts) -> tuple[Array, Array]:
     """Terms in the parameters and terms in time, for the clustering of neutrinos and radiation."""
     # The fit has seen neither less matter nor more baryons than this, and a polynomial must not stray.
     matter = max(background.omcbh2, _LEAST_MATTER)
@@ -61,15 +61,13 @@ def light_terms(background: Background, snapshots: Snapshots) -> tuple[Array, Ar
     trends = [matter / background.omcbh2 * trend for trend in (1, ln_matter, ln_matter**2)]
     in_parameters = np.array([x * y for x in amplitudes for y in trends], dtype=float)
 
-    dilution = np.log(
-        background.hubble_squared(snapshots.epochs) / (background.omcbh2 * snapshots.compression)
-    )
-    return in_parameters, np.concatenate([snapshots.time_terms, dilution[:, None]], axis=1)
+    dilution = np.log(background.hubble_squared(at) / (background.omcbh2 * at.dilution[0]))
+    return in_parameters, np.column_stack([np.vander(-at.ln_a, 3), at.z, dilution])
 
 
-def light(background: Background, snapshots: Snapshots) -> Array:
+def light(background: Background, at: Redshifts) -> Array:
     """The change in ln P[z, k] from neutrinos and radiation."""
-    in_parameters, in_time = light_terms(background, snapshots)
+    in_parameters, in_time = light_terms(background, at)
     change: Array = in_time.dot(in_parameters.dot(load_table("light")["coefficients"]).reshape(-1, LN_X.size))
     return change
 
@@ -89,14 +87,14 @@ def _monomials(variables: list[Array], degree: int) -> Array:
     return terms
 
 
-def dark_energy_terms(background: Background, snapshots: Snapshots) -> Array:
+def dark_energy_terms(background: Background, at: Redshifts) -> Array:
     """Terms [z, term] for the clustering of dark energy.
 
     After equality the solution is self-similar: it depends on kτ and on the make-up of the universe then.
     """
-    a, w, wa = snapshots.epochs.a, background.w, background.wa
-    matter, total = background.omcbh2 / a**3, background.hubble_squared(snapshots.epochs)
-    amount = np.arcsinh(background.dark_energy(snapshots.epochs) / matter)
+    a, w, wa = at.a, background.dark_energy.tangent.w, background.dark_energy.tangent.wa
+    matter, total = background.omcbh2 / a**3, background.hubble_squared(at)
+    amount = np.arcsinh(background.dark_energy_density(at) / matter)
     w_then = w + wa * (1 - a)
     state = [np.tanh(np.log(total / matter) / 3), np.tanh(background.omkh2 / (a * a * total))]
     state.append(np.tanh((w_then + 1) / 2))
@@ -113,16 +111,17 @@ def dark_energy_terms(background: Background, snapshots: Snapshots) -> Array:
     return np.concatenate(terms).T
 
 
-def dark_energy(background: Background, snapshots: Snapshots, horizon: Array, ln_k: Array) -> Array:
+def dark_energy(background: Background, at: Redshifts, horizon: Array, ln_k: Array) -> Array:
     """The change in ln P[z, k] from dark energy that is not Λ: a fluid, or PPF where wa ≠ 0."""
-    name = "ppf" if background.wa else "fluid"
+    model = background.dark_energy.tangent
+    name = "ppf" if model.wa else "fluid"
     omegam = background.ommh2 / background.h**2
-    if background.wa and background.w > SOFT:
+    if model.wa and model.w > SOFT:
         name += "_soft"
     elif not SPARSE <= omegam <= DENSE:
         name += "_dense" if omegam > DENSE else "_sparse"
     coefficients = load_table("dark_energy")[name]
-    on_nodes = dark_energy_terms(background, snapshots).dot(coefficients)
+    on_nodes = dark_energy_terms(background, at).dot(coefficients)
     count, step = LN_HORIZON_PHASE.size, LN_HORIZON_PHASE[1] - LN_HORIZON_PHASE[0]
     position = np.clip((np.log(horizon)[:, None] + (ln_k - LN_HORIZON_PHASE[0])) / step, 0, count - 1)
     position += count * np.arange(horizon.size)[:, None]

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from cosmogain.common.arrays import Array
-from cosmogain.theory.background.expansion import T_CMB
+from cosmogain.theory.background.neutrinos import T_CMB
 
 _THETA_SQUARED = (T_CMB / 2.7) ** 2
 

@@ -1,6 +1,7 @@
 """Linear growth of cold matter inside the horizon, where radiation, neutrinos and dark energy are smooth."""
 
 import math
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -8,7 +9,8 @@ from scipy.linalg.lapack import dgesv
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.chebyshev import Chebyshev
-from cosmogain.theory.background.expansion import HUBBLE_DISTANCE, Background, Epochs
+from cosmogain.theory.background import Background, Redshifts
+from cosmogain.theory.background.quadrature import HUBBLE_DISTANCE
 
 _START = 2e-5
 # Separate panels in ln a keep the errors of late times, where D is large, out of early times.
@@ -16,24 +18,15 @@ _PANELS = [Chebyshev(*ends, 9) for ends in pairwise([math.log(_START), -7.3, -4.
 _LN_A = np.concatenate([panel.nodes for panel in _PANELS])
 
 
-def _integration(ln_a: Array) -> Array:
-    return np.hstack([panel.integration(np.clip(ln_a, panel.low, panel.high)) for panel in _PANELS])
+@lru_cache(maxsize=256)
+def _to_redshifts(at: Redshifts) -> Array:
+    """The matrix from values at the nodes to their integrals over ln a, up to each redshift."""
+    return np.hstack([panel.integration(np.clip(at.ln_a, panel.low, panel.high)) for panel in _PANELS])
 
 
-_EPOCHS = Epochs(np.exp(_LN_A))
-_INTEGRATE = _integration(_LN_A)
+_NODES = Redshifts(np.expm1(-_LN_A))
+_INTEGRATE = _to_redshifts(_NODES)
 _TRANSPOSED = _INTEGRATE.T.copy()
-
-
-class Snapshots:
-    """Redshifts at which the growth is wanted again and again."""
-
-    def __init__(self, z: Array) -> None:
-        self.z = z
-        self.epochs = Epochs(1 / (1 + z))
-        self.compression = (1 + z) ** 3
-        self.integration = _integration(-np.log1p(z))
-        self.time_terms = np.column_stack([np.vander(np.log1p(z), 3), z])
 
 
 class Growth:
@@ -42,14 +35,14 @@ class Growth:
     def __init__(self, background: Background) -> None:
         self._background = background
         matter, radiation = background.omcbh2, background.neutrinos.early_radiation
-        self._slowness = 1 / (_EPOCHS.a * background.hubble(_EPOCHS))
+        self._slowness = 1 / (_NODES.a * background.hubble(_NODES))
         # The growing mode of Mészáros (1974), D = a + 2 a_eq / 3, holds before dark energy matters.
         early_rate = math.sqrt(radiation + matter * _START)
         self._first_factor = _START + 2 / 3 * radiation / matter
         self._first_momentum = _START * early_rate
         self._first_horizon = 2 * (early_rate - math.sqrt(radiation)) / matter
 
-        pull, drift = 1.5 * matter * self._slowness, self._slowness / _EPOCHS.a
+        pull, drift = 1.5 * matter * self._slowness, self._slowness / _NODES.a
         # The unknown is v' = pull · D. The transpose is in the order that LAPACK wants, so nothing is copied.
         system = _TRANSPOSED.dot(_TRANSPOSED * -drift[:, None])
         system.ravel()[:: pull.size + 1] += 1 / pull
@@ -57,19 +50,19 @@ class Growth:
         self._momentum_slope = dgesv(system.T, free_motion, overwrite_a=True)[2]
         self._factor_slope = drift * (self._first_momentum + _INTEGRATE.dot(self._momentum_slope))
 
-    def factor(self, snapshots: Snapshots) -> Array:
+    def factor(self, at: Redshifts) -> Array:
         """D, which tends to a in the matter era."""
-        factor: Array = self._first_factor + snapshots.integration.dot(self._factor_slope)
+        factor: Array = self._first_factor + _to_redshifts(at).dot(self._factor_slope)
         return factor
 
-    def rate(self, snapshots: Snapshots) -> Array:
+    def rate(self, at: Redshifts) -> Array:
         """f = d ln D / d ln a."""
-        momentum = self._first_momentum + snapshots.integration.dot(self._momentum_slope)
-        drag = snapshots.epochs.a**2 * self._background.hubble(snapshots.epochs)
-        rate: Array = momentum / (drag * self.factor(snapshots))
+        momentum = self._first_momentum + _to_redshifts(at).dot(self._momentum_slope)
+        drag = at.a**2 * self._background.hubble(at)
+        rate: Array = momentum / (drag * self.factor(at))
         return rate
 
-    def horizon(self, snapshots: Snapshots) -> Array:
+    def horizon(self, at: Redshifts) -> Array:
         """Conformal time in Mpc."""
-        elapsed: Array = self._first_horizon + snapshots.integration.dot(self._slowness)
+        elapsed: Array = self._first_horizon + _to_redshifts(at).dot(self._slowness)
         return HUBBLE_DISTANCE * elapsed

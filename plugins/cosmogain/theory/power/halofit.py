@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from cosmogain.common.arrays import Array
-from cosmogain.theory.power.growth import Snapshots
+from cosmogain.theory.background import Redshifts
 from cosmogain.theory.power.linear import LinearSpectrum
 from cosmogain.theory.power.wavenumbers import WEIGHTS, X
 
@@ -74,7 +74,7 @@ def _coefficients(
     return (*rise, *knee, *fall, math.exp(ln_radius), nu, alpha, beta)
 
 
-def _table(spectrum: LinearSpectrum, snapshots: Snapshots, linear: Array) -> Array:
+def _table(spectrum: LinearSpectrum, at: Redshifts, linear: Array) -> Array:
     """`_coefficients` at each redshift."""
     b, ln_rdrag = spectrum.background, math.log(spectrum.rdrag)
     variance = linear.dot(_FILTERS)
@@ -83,24 +83,24 @@ def _table(spectrum: LinearSpectrum, snapshots: Snapshots, linear: Array) -> Arr
     cubics = np.log(variance.take(starts[:, None] + _STENCIL)).dot(_TO_CUBIC)
     neutrinos = b.omnuh2 / b.ommh2
     rows: list[float] = []
-    columns = snapshots.epochs.a, b.dark_energy(snapshots.epochs), firsts, cubics
-    for a, dark_energy, first, cubic in zip(*(column.tolist() for column in columns), strict=True):
+    tangent = b.dark_energy.tangent
+    columns = at.a, b.omdeh2 * tangent.density(at), tangent.equation_of_state(at), firsts, cubics
+    for a, dark_energy, w, first, cubic in zip(*(column.tolist() for column in columns), strict=True):
         ln_radius, n, curvature = _nonlinear_scale(first, *cubic)
         matter = b.ommh2 / (a * a * a)
         total = matter + dark_energy + b.omkh2 / (a * a)
-        w = b.w + b.wa * (1.0 - a)
         rows += _coefficients(
             ln_radius + ln_rdrag, n, curvature, matter / total, dark_energy / total, w, neutrinos
         )
     return np.array(rows).reshape(len(linear), -1)
 
 
-def halofit(spectrum: LinearSpectrum, snapshots: Snapshots, linear: Array, stop: int) -> Array:
+def halofit(spectrum: LinearSpectrum, at: Redshifts, linear: Array, stop: int) -> Array:
     """The non-linear Δ²[z, k] for the first `stop` wavenumbers, from the linear one on the whole grid."""
     h, neutrinos = spectrum.background.h, spectrum.background.omnuh2 / spectrum.background.ommh2
     start = int(spectrum.k.searchsorted(_LOWEST_WAVENUMBER * h))
     k, below = spectrum.k[start:stop], linear[:, start:stop].copy()
-    table = _table(spectrum, snapshots, linear)
+    table = _table(spectrum, at, linear)
     lines = table[:, :6].reshape(-1, 3, 2).transpose(1, 0, 2).reshape(-1, 2)
     abscissa = np.empty((2, k.size))
     abscissa[0], abscissa[1] = spectrum.ln_k[start:stop], 1.0

@@ -1,0 +1,65 @@
+"""Dark energy. Nothing else in the theory knows how it is parameterised."""
+
+from typing import Protocol
+
+import numpy as np
+
+from cosmogain.common.arrays import Array, Scalars, column, every, pick
+from cosmogain.theory.background.quadrature import Redshifts
+
+
+class DarkEnergy(Protocol):
+    """What the expansion and the growth of structure need to know of dark energy.
+
+    Attributes:
+        is_lambda: it is a cosmological constant.
+        refinement: how many times the usual number of nodes an integral over its history needs.
+    """
+
+    is_lambda: bool
+    refinement: int
+
+    @property
+    def tangent(self) -> "W0Wa":
+        """The w0-wa model that it follows today, which the non-linear models read, as in CAMB."""
+
+    def density(self, at: Redshifts) -> Array:
+        """ρ(a) / ρ(1)."""
+
+    def __getitem__(self, index: int) -> "DarkEnergy":
+        """One point of a batch."""
+
+
+class W0Wa:
+    """w(a) = `w` + `wa` (1 − a), of Chevallier & Polarski (2001) and Linder (2003)."""
+
+    refinement = 1
+
+    def __init__(self, w: Scalars = -1.0, wa: Scalars = 0.0) -> None:
+        self.w, self.wa = w, wa
+        self.is_lambda = every((w == -1) & (wa == 0))
+
+    def __getitem__(self, index: int) -> "W0Wa":
+        return W0Wa(pick(self.w, index), pick(self.wa, index))
+
+    def __str__(self) -> str:
+        return f"w = {np.round(self.w, 3)}, wa = {np.round(self.wa, 3)}"
+
+    @property
+    def tangent(self) -> "W0Wa":
+        """Itself."""
+        return self
+
+    def equation_of_state(self, at: Redshifts) -> Array:
+        """w(a)."""
+        w: Array = column(self.w + self.wa) - column(self.wa) * at.a
+        return w
+
+    def density(self, at: Redshifts) -> Array:
+        """ρ(a) / ρ(1) = a^(−3 (1 + w + wa)) exp(−3 wa (1 − a))."""
+        slopes = np.array([1 + self.w + self.wa, self.wa + 0 * self.w]).T
+        density: Array = np.exp(slopes.dot(at.w0wa_exponents))
+        return density
+
+
+LAMBDA = W0Wa()
