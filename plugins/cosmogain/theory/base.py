@@ -11,40 +11,40 @@ from numpy.typing import ArrayLike
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.common.plugin import StopsClearly, stop
-from cosmogain.theory import acoustic, early
-from cosmogain.theory.background import HUBBLE_DISTANCE, Background
+from cosmogain.theory.background import TODAY, Background, Redshifts, acoustic, early, redshifts
+from cosmogain.theory.background.quadrature import HUBBLE_DISTANCE
+from cosmogain.theory.cosmology import NONLINEAR_MODELS, Cosmology
 from cosmogain.theory.settings import PARAMETERS, Settings
-from cosmogain.theory.universe import TODAY, Redshifts, Universe, redshifts
 
-_DERIVED: dict[str, Callable[[Universe], float]] = {
-    "H0": lambda u: 100 * u.background.h,
-    "h": lambda u: u.background.h,
-    "ombh2": lambda u: u.background.ombh2,
-    "omch2": lambda u: u.background.omch2,
-    "omnuh2": lambda u: u.background.omnuh2,
-    "omk": lambda u: u.background.omk,
-    "omegab": lambda u: u.background.ombh2 / u.background.h**2,
-    "omegac": lambda u: u.background.omch2 / u.background.h**2,
-    "omegam": lambda u: u.background.ommh2 / u.background.h**2,
-    "omega_de": lambda u: u.background.omdeh2 / u.background.h**2,
-    "age": lambda u: u.background.age(),
-    "cosmomc_theta": lambda u: acoustic.cosmomc_theta(u.background),
-    "zdrag": lambda u: u.drag()[0],
-    "rdrag": lambda u: u.drag()[1],
-    "As": lambda u: u.amplitude,
-    "sigma8": lambda u: float(u.sigma8(TODAY)[0]),
-    "YHe": lambda u: early.abundance(u.background, u.primordial, "Y_He"),
-    "Y_p": lambda u: early.abundance(u.background, u.primordial, "Y_p"),
-    "DH": lambda u: early.abundance(u.background, u.primordial, "DH"),
-    "zrei": lambda u: early.reionisation_redshift(u.background, u.primordial),
-    "zre": lambda u: early.reionisation_redshift(u.background, u.primordial),
+_DERIVED: dict[str, Callable[[Cosmology], float]] = {
+    "H0": lambda c: 100 * c.background.h,
+    "h": lambda c: c.background.h,
+    "ombh2": lambda c: c.background.ombh2,
+    "omch2": lambda c: c.background.omch2,
+    "omnuh2": lambda c: c.background.omnuh2,
+    "omk": lambda c: c.background.omk,
+    "omegab": lambda c: c.background.ombh2 / c.background.h**2,
+    "omegac": lambda c: c.background.omch2 / c.background.h**2,
+    "omegam": lambda c: c.background.ommh2 / c.background.h**2,
+    "omega_de": lambda c: c.background.omdeh2 / c.background.h**2,
+    "age": lambda c: c.background.age(),
+    "cosmomc_theta": lambda c: acoustic.cosmomc_theta(c.background),
+    "zdrag": lambda c: c.drag[0],
+    "rdrag": lambda c: c.drag[1],
+    "As": lambda c: c.amplitude,
+    "sigma8": lambda c: float(c.sigma8(TODAY)[0]),
+    "YHe": lambda c: early.abundance(c.background, c.params, "Y_He"),
+    "Y_p": lambda c: early.abundance(c.background, c.params, "Y_p"),
+    "DH": lambda c: early.abundance(c.background, c.params, "DH"),
+    "zrei": lambda c: early.reionisation_redshift(c.background, c.params),
+    "zre": lambda c: early.reionisation_redshift(c.background, c.params),
 }
 _GROWTH_PRODUCTS = ("sigma8_z", "fsigma8")
 _PRODUCTS = (
     *("Hubble", "angular_diameter_distance", "angular_diameter_distance_2", "comoving_radial_distance"),
     *("Pk_grid", "Pk_interpolator", *_GROWTH_PRODUCTS),
 )
-_RATE_UNITS = {"km/s/Mpc": 100.0, "1/Mpc": 1 / HUBBLE_DISTANCE}
+_HUBBLE_UNITS = {"km/s/Mpc": 100.0, "1/Mpc": 1 / HUBBLE_DISTANCE}
 
 
 class LateTheory(StopsClearly, BoltzmannBase):
@@ -59,7 +59,8 @@ class LateTheory(StopsClearly, BoltzmannBase):
         "omegal": "omega_de",
     }
 
-    def solve(self, background: Background, primordial: Mapping[str, float]) -> Universe:
+    def solve(self, background: Background, params: Mapping[str, float]) -> Cosmology:
+        """The cosmology that gives this theory's products."""
         raise NotImplementedError
 
     def check_request(self, z: Array, k_max: float) -> None:
@@ -68,8 +69,9 @@ class LateTheory(StopsClearly, BoltzmannBase):
     def initialize(self) -> None:
         super().initialize()
         self._settings = Settings.from_extra_args(self.extra_args or {})
+        self._nonlinear_default = "takahashi"
         self._spectra: list[tuple[Any, Redshifts, float]] = []
-        self._wanted: list[tuple[str, Callable[[Universe], float]]] = []
+        self._wanted: list[tuple[str, Callable[[Cosmology], float]]] = []
 
     def get_allow_agnostic(self) -> bool:
         return False
@@ -96,9 +98,15 @@ class LateTheory(StopsClearly, BoltzmannBase):
             choice = " or ".join(names) + (", not both" if count else "")
             raise self._stop(f"To compute {purpose}, `params` must give {choice}.")
 
-    def _require_takahashi(self) -> None:
-        if (chosen := (self.extra_args or {}).get("halofit_version", "takahashi")) != "takahashi":
-            raise self._stop(f"halofit_version can be takahashi here. For {chosen!r}, use the theory `camb`.")
+    @property
+    def _halofit_version(self) -> str:
+        return str((self.extra_args or {}).get("halofit_version", self._nonlinear_default))
+
+    def _require_nonlinear_model(self) -> None:
+        """Stop unless `halofit_version` is one of ours. A run that needs no non-linear power may name any."""
+        if (chosen := self._halofit_version) not in NONLINEAR_MODELS:
+            ours = " or ".join(NONLINEAR_MODELS)
+            raise self._stop(f"halofit_version can be {ours} here. For {chosen!r}, use the theory `camb`.")
 
     def must_provide(self, **requirements: Any) -> None:
         super().must_provide(**requirements)
@@ -112,7 +120,7 @@ class LateTheory(StopsClearly, BoltzmannBase):
                         f"The spectrum of {key[2:]} needs the theory `camb`: this has delta_tot."
                     )
                 if key[1]:
-                    self._require_takahashi()
+                    self._require_nonlinear_model()
                 self._spectra.append((key, self._redshifts(request["z"]), request["k_max"]))
             if key[0] == "Pk_grid" or key in (*_GROWTH_PRODUCTS, "sigma8", "As"):
                 self._require_one_of(["As", "sigma8"], "the matter power spectrum")
@@ -130,14 +138,14 @@ class LateTheory(StopsClearly, BoltzmannBase):
             background = self._settings.background(params)
             if background is None:
                 return False
-            state["universe"] = universe = self.solve(background, params)
+            state["cosmology"] = cosmology = self.solve(background, params)
             for key, at, k_max in self._spectra:
-                k, power = universe.power(at, k_max, nonlinear=key[1])
+                k, power = cosmology.power(at, k_max, nonlinear=key[1])
                 if not math.isfinite(np.vdot(power, power)):
                     raise InputError(f"The matter power spectrum is not finite at {params}.")
                 state[key] = k, at.z, power
             if want_derived:
-                state["derived"] = {name: derive(universe) for name, derive in self._wanted}
+                state["derived"] = {name: derive(cosmology) for name, derive in self._wanted}
         except InputError as error:
             raise self._stop(error) from None
         return True
@@ -151,43 +159,43 @@ class LateTheory(StopsClearly, BoltzmannBase):
         except InputError as error:
             raise self._stop(error) from None
 
-    def _grown(self, z: ArrayLike, product: Callable[[Universe, Redshifts], Array]) -> Array:
+    def _grown(self, z: ArrayLike, product: Callable[[Cosmology, Redshifts], Array]) -> Array:
         at = self._redshifts(z)
         try:
             self.check_request(at.z, 0)
-            return product(self._current_state["universe"], at)
+            return product(self._current_state["cosmology"], at)
         except InputError as error:
             raise self._stop(error) from None
 
     def get_param(self, p: str) -> float:
         derived = self._current_state["derived"]
         return float(
-            derived[p] if derived else _DERIVED[self.translate_param(p)](self._current_state["universe"])
+            derived[p] if derived else _DERIVED[self.translate_param(p)](self._current_state["cosmology"])
         )
 
     def get_Hubble(self, z: ArrayLike, units: str = "km/s/Mpc") -> Array:
-        if units not in _RATE_UNITS:
-            raise self._stop(unknown("units", units, _RATE_UNITS))
-        rate: Array = self._current_state["universe"].rate(self._redshifts(z))
-        return rate * _RATE_UNITS[units]
+        if units not in _HUBBLE_UNITS:
+            raise self._stop(unknown("units", units, _HUBBLE_UNITS))
+        rate: Array = self._current_state["cosmology"].hubble(self._redshifts(z))
+        return rate * _HUBBLE_UNITS[units]
 
     def get_comoving_radial_distance(self, z: ArrayLike) -> Array:
-        distance: Array = self._current_state["universe"].comoving(self._redshifts(z))
+        distance: Array = self._current_state["cosmology"].comoving(self._redshifts(z))
         return distance
 
     def get_angular_diameter_distance(self, z: ArrayLike) -> Array:
-        universe, at = self._current_state["universe"], self._redshifts(z)
-        distance: Array = universe.background.transverse(universe.comoving(at)) * at.a
+        cosmology, at = self._current_state["cosmology"], self._redshifts(z)
+        distance: Array = cosmology.background.transverse(cosmology.comoving(at)) * at.a
         return distance
 
     def get_angular_diameter_distance_2(self, z_pairs: ArrayLike) -> Array:
-        universe, at = self._current_state["universe"], self._redshifts(z_pairs)
-        near, far = universe.comoving(at).reshape(-1, 2).T
-        distance: Array = universe.background.transverse(np.maximum(far - near, 0)) * at.a[1::2]
+        cosmology, at = self._current_state["cosmology"], self._redshifts(z_pairs)
+        near, far = cosmology.comoving(at).reshape(-1, 2).T
+        distance: Array = cosmology.background.transverse(np.maximum(far - near, 0)) * at.a[1::2]
         return distance
 
     def get_sigma8_z(self, z: ArrayLike) -> Array:
-        return self._grown(z, lambda universe, at: universe.sigma8(at))
+        return self._grown(z, lambda cosmology, at: cosmology.sigma8(at))
 
     def get_fsigma8(self, z: ArrayLike) -> Array:
-        return self._grown(z, lambda universe, at: universe.fsigma8(at))
+        return self._grown(z, lambda cosmology, at: cosmology.fsigma8(at))

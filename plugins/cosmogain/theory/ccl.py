@@ -12,9 +12,10 @@ import numpy as np
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.data.citations import bibtex
-from cosmogain.theory.background import STANDARD_NNU, T_CMB, Background
+from cosmogain.theory.background import TODAY, Background, Redshifts
+from cosmogain.theory.background.neutrinos import STANDARD_NNU, T_CMB
 from cosmogain.theory.base import LateTheory
-from cosmogain.theory.universe import TODAY, Redshifts, Universe
+from cosmogain.theory.cosmology import Cosmology
 
 _ANALYTIC = ("eisenstein_hu", "eisenstein_hu_nowiggles", "bbks")
 _TRANSFER_FUNCTIONS = ("boltzmann_camb", "boltzmann_class", "boltzmann_isitgr", *_ANALYTIC)
@@ -54,8 +55,8 @@ class CCL(LateTheory):
         """pyccl extrapolates past its CAMB's last wavenumber, and is 7% off at twice that."""
         self._k_max = max(self._k_max, k_max)
 
-    def solve(self, background: Background, primordial: Mapping[str, float]) -> Universe:
-        return _CCLUniverse(background, primordial, self)
+    def solve(self, background: Background, params: Mapping[str, float]) -> Cosmology:
+        return _CCLCosmology(background, params, self)
 
 
 @contextmanager
@@ -68,11 +69,11 @@ def _explained() -> Iterator[None]:
         raise InputError(f"pyccl failed: {error}") from None
 
 
-class _CCLUniverse(Universe):
+class _CCLCosmology(Cosmology):
     """pyccl has no recombination, so θ_MC and r_drag stay ours."""
 
-    def __init__(self, background: Background, primordial: Mapping[str, float], options: CCL) -> None:
-        super().__init__(background, primordial)
+    def __init__(self, background: Background, params: Mapping[str, float], options: CCL) -> None:
+        super().__init__(background, params)
         self._options = options
         self._cosmologies: dict[bool, Any] = {}
 
@@ -86,8 +87,8 @@ class _CCLUniverse(Universe):
                 Omega_b=b.ombh2 / b.h**2,
                 Omega_c=b.omch2 / b.h**2,
                 Omega_k=b.omk,
-                w0=b.w,
-                wa=b.wa,
+                w0=b.dark_energy.tangent.w,
+                wa=b.dark_energy.tangent.wa,
                 Neff=b.neutrinos.nnu,
                 m_nu=[b.neutrinos.mnu / b.neutrinos.massive] * b.neutrinos.massive
                 if b.neutrinos.mnu
@@ -110,7 +111,7 @@ class _CCLUniverse(Universe):
             "boltzmann_camb",
             "halofit",
         )
-        return is_default and (b.wa != 0 or b.neutrinos.mnu > _LIGHT_NEUTRINOS)
+        return is_default and (b.dark_energy.tangent.wa != 0 or b.neutrinos.mnu > _LIGHT_NEUTRINOS)
 
     def _extra_parameters(self) -> dict[str, Any]:
         """What `extra_args` says of CAMB reaches it too. pyccl's default fluid cannot cross w = −1."""
@@ -119,20 +120,20 @@ class _CCLUniverse(Universe):
             name: arguments[name] for name in ("dark_energy_model", "halofit_version") if name in arguments
         }
         camb.setdefault("kmax", self._options._k_max)
-        crossing = {"dark_energy_model": "ppf"} if self.background.wa else {}
+        crossing = {"dark_energy_model": "ppf"} if self.background.dark_energy.tangent.wa else {}
         halofit = {"halofit_version": "takahashi"} if self._needs_cambs_halofit else {}
         return {**own, "camb": crossing | camb | dict(own.get("camb") or {}) | halofit}
 
     def _primordial(self) -> dict[str, float]:
-        given = {"n_s": self.primordial["ns"]}
-        if "sigma8" in self.primordial:
-            return {**given, "sigma8": self.primordial["sigma8"]}
+        given = {"n_s": self.params["ns"]}
+        if "sigma8" in self.params:
+            return {**given, "sigma8": self.params["sigma8"]}
         if self._options.transfer_function in _ANALYTIC:
             # pyccl can normalise a fitting formula only by σ8, so take the σ8 that CAMB gives this A_s.
             return {**given, "sigma8": float(super().sigma8(TODAY)[0])}
-        return {**given, "A_s": self.primordial["As"]}
+        return {**given, "A_s": self.params["As"]}
 
-    def rate(self, at: Redshifts) -> Array:
+    def hubble(self, at: Redshifts) -> Array:
         with _explained():
             return np.asarray(self.background.h * self._cosmology().h_over_h0(at.a))
 
@@ -177,7 +178,7 @@ class _CCLUniverse(Universe):
 
     def power(self, at: Redshifts, k_max: float, *, nonlinear: bool) -> tuple[Array, Array]:
         is_halofit = nonlinear and self._options.matter_power_spectrum == "halofit"
-        if is_halofit and self.background.wa and not self._needs_cambs_halofit:
+        if is_halofit and self.background.dark_energy.tangent.wa and not self._needs_cambs_halofit:
             raise InputError(
                 "With wa, pyccl's Halofit differs from CAMB's by several per cent. Set `transfer_function: "
                 "boltzmann_camb`, or use the theory cosmogain.theory.Fast."
