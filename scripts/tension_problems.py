@@ -49,7 +49,7 @@ class Problem:
         return design, cov, cov @ design.T
 
     def consistent_data(self, rng: np.random.Generator) -> list[Array]:
-        truth = np.r_[rng.normal(0, (self.prior or 1) ** -0.5, self.dim), np.zeros(self.nuisance)]
+        truth = np.r_[rng.normal(0, (self.prior or _WIDE) ** -0.5, self.dim), np.zeros(self.nuisance)]
         return [design @ truth + rng.standard_normal(len(design)) for design in self._designs]
 
     def data_in_tension(self, n_sigma: float, rng: np.random.Generator) -> list[Array]:
