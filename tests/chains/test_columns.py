@@ -84,7 +84,8 @@ AWKWARD = ["prior-dominated", "against a skewed prior", "rising to the walls", "
 def test_a_true_likelihood_raises_no_alarm(shape, seed):
     columns, ln_l = posterior(shape, seed)
     ln_l = columns["q0"] if ln_l is None else ln_l
-    chain = load(columns | {"like": ln_l}, burn_in=0)
+    # Only samples that show the sign make up for a name that does not.
+    chain = load(columns | {"like" if shape in TELLING else "lnL": ln_l}, burn_in=0)
     assert (chain.notes, chain.log_likelihood.tolist()) == ((), ln_l.tolist())
 
 
@@ -369,3 +370,48 @@ def test_the_command_line_names_columns(tmp_path):
     ]:
         with pytest.raises(InputError, match=message):
             run(*options)
+
+
+def slow_walk(seed, steps=1500, dim=12):
+    """A Metropolis chain with too few effective samples to show its density, and its ln L."""
+    rng, rows = np.random.default_rng(seed), [np.zeros(dim)]
+    for jump, slack in zip(rng.normal(0, dim**-0.5, (steps, dim)), rng.exponential(size=steps), strict=True):
+        here, there = rows[-1], rows[-1] + jump
+        rows.append(there if there @ there - here @ here < 2 * slack else here)
+    return named(np.array(rows)), ln_normal(np.array(rows)) - 700
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("name", ["like", "post", "loglikes"])
+def test_a_sign_that_nothing_settles_is_never_assumed(name, seed):
+    columns, ln_l = slow_walk(seed)
+    chain = load(columns | {name: -ln_l}, burn_in=0)
+    assert chain.log_likelihood is None and chain.log_posterior is None
+    assert f"--column '{name}=" in chain.notes[-1]
+    told = load(columns | {name: -ln_l}, burn_in=0, columns={name: "minusloglike"})
+    assert told.log_likelihood.tolist() == ln_l.tolist()
+
+
+@pytest.mark.parametrize("norm", [np.sum, np.mean, np.max])
+@pytest.mark.parametrize("form", [np.asarray, np.log])
+def test_normalised_weights_are_asked_about_though_they_are_only_a_tilt(norm, form):
+    columns, _ = cosmology()
+    tilt = np.exp(0.7 * (columns["H0"] - 68))
+    with pytest.raises(InputError, match=r"what is the column f\?"):
+        load(columns | {"f": form(tilt / norm(tilt))})
+
+
+@pytest.mark.parametrize("name", ["index", "step", "rank"])
+def test_a_counter_that_holds_fractions_is_a_parameter(name):
+    columns, _ = cosmology()
+    assert name in load(columns | {name: normal(1, 5)[:, 0] - 3}).names
+
+
+def test_a_forecast_takes_the_answer_to_its_question(tmp_path):
+    columns, _ = cosmology(width=3)
+    peak = np.exp(-((columns["H0"] - 68) ** 2) * 5 / 72)  # narrows H0 from 3 to 2
+    pd.DataFrame({"H0": columns["H0"], "omegam": columns["omegam"], "f": peak}).to_csv(tmp_path / "old.csv")
+    command = ["forecast", str(tmp_path / "old.csv"), "H0", "-o", "mean=70", "-o", "sigma=2", "--json"]
+    assert CliRunner().invoke(app, command).exit_code
+    result = CliRunner().invoke(app, [*command, "--column", "f=weight"])
+    assert json.loads(result.stdout)["expected_bits"] == pytest.approx(0.5, abs=0.07)

@@ -10,15 +10,15 @@ import numpy as np
 from cosmogain.chains.chain import Chain
 from cosmogain.common.arrays import Array
 from cosmogain.parameters import PARAMETERS, plain
-from cosmogain.stats.density_slope import Slope, Spread, spread
+from cosmogain.stats.density_slope import Slope, Spread, spread, spread_rows
 from cosmogain.stats.roles import Role
 from cosmogain.stats.unknown_columns import sinks_to_zero, suspects
 
 _Reading = Callable[[Array], Array]
 _SYMBOLS = {"log_likelihood": "L", "log_posterior": "P"}
 _MEANINGS = {"log_likelihood": "loglike", "log_posterior": "logpost"}
-# These say neither the sign nor whether a logarithm was taken.
-_VAGUE = ("like", "likelihood", "post", "posterior")
+# These say neither the sign nor whether a logarithm was taken. getdist's `loglikes` are −ln P.
+_VAGUE = ("like", "likelihood", "post", "posterior", "loglikes")
 # Slopes against the log-density that no prior explains: a prior makes the slope shallower, and not steeper.
 _INVERTED, _STEEP, _SHALLOW = -0.1, 1.45, 0.65
 # Where the density is not simple, a column has to correlate this closely with it to be read another way.
@@ -65,12 +65,15 @@ def with_checked_likelihood(chain: Chain) -> Chain:
     kinds = [kind for kind in _SYMBOLS if kind in chain.roles and getattr(chain, kind) is not None]
     names = sorted(chain.sampled, key=lambda name: name not in PARAMETERS)
     samples = spread(chain.columns, names, chain.weights, chain.kind == "mcmc") if kinds else None
-    if samples is None:
-        return chain
-    tied = _are_tied(chain, samples.rows)
+    tied = _are_tied(chain, samples.rows if samples else spread_rows(chain.weights, 2000))
     for kind in kinds[:1] if tied else kinds:
-        values = getattr(chain, kind)
-        mended, note, blames_samples = _checked(chain, chain.roles[kind], samples)
+        values, role = getattr(chain, kind), chain.roles[kind]
+        vague = all(_is_vague(chain, chain.roles[other]) for other in (kinds if tied else [kind]))
+        verdict = _checked(chain, role, samples, vague) if samples else _Verdict(values)
+        if vague and not verdict.note and np.ptp(values) and not (samples and _rises(chain, values, samples)):
+            doubt = f"Neither its name nor the samples show the sign of the column {role.column.strip()}"
+            verdict = _Verdict(None, f"{doubt}, so it is not used. {_remedy(role)}")
+        mended, note, blames_samples = verdict
         if note is None or note in chain.notes:
             continue
         chain = replace(chain, notes=(*chain.notes, note), **{kind: mended})  # type: ignore[arg-type]
@@ -93,7 +96,24 @@ def _are_tied(chain: Chain, rows: Array) -> bool:
         return bool(np.ptp(chain.log_posterior[rows] - chain.log_likelihood[rows] - prior) < _ROUNDING)
 
 
-def _checked(chain: Chain, role: Role, samples: Spread) -> _Verdict:
+def _is_vague(chain: Chain, role: Role) -> bool:
+    """A sampler's own format fixes the sign, and so does the user, or a minus in the name."""
+    return chain.derived is None and not role.stated and role.factor == 1 and plain(role.column) in _VAGUE
+
+
+def _rises(chain: Chain, values: Array, samples: Spread) -> bool:
+    """Whether a column clearly rises with the weights, or is a dome over the samples.
+
+    Metropolis repeats would not tell: small steps are refused most in the tails, and large ones at the peak.
+    """
+    ln = values[samples.rows]
+    if (_power_in_weights(ln, chain.weights[samples.rows], samples) or 0) > 0:
+        return True
+    slope = samples.slope(ln)
+    return bool(slope and slope.least > 3 * slope.error and slope.curved > 2 / np.sqrt(samples.effective))
+
+
+def _checked(chain: Chain, role: Role, samples: Spread, vague: bool) -> _Verdict:
     values, name = getattr(chain, role.kind), role.column.strip()
     written = values / role.factor
     has_prior = role.kind == "log_likelihood" and chain.log_prior is not None
@@ -111,7 +131,6 @@ def _checked(chain: Chain, role: Role, samples: Spread) -> _Verdict:
     blameless = chain.derived is not None and alone and alone.allows(1)
     if (np.ptp(prior) > _ROUNDING and (confirmed or blameless)) or abs((power or 0) - 1) < _EXACT:
         return _Verdict(values)
-    vague = plain(name) in _VAGUE and chain.derived is None
     fault = _fault(found, samples, whole, vague) or _fault(alone, samples, False, vague)
     if power is not None and power < 0 and not (found and found.allows(1)):
         fault = "falls where the weights rise"
@@ -205,4 +224,7 @@ def _too_steep(chain: Chain, role: Role, slope: Slope) -> _Verdict:
 
 def _remedy(role: Role) -> str:
     name, meaning = role.column.strip(), _MEANINGS[role.kind]
-    return f"Say what it holds, as in --column '{name}={meaning}', '{name}=-2*{meaning}' or '{name}=ignore'."
+    return (
+        f"Say what it holds, as in --column '{name}={meaning}', '{name}=minus{meaning}', "
+        f"'{name}=-2*{meaning}' or '{name}=ignore'."
+    )

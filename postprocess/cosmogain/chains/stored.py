@@ -96,18 +96,24 @@ def is_built_in(source: str) -> bool:
 
 
 def stored_posterior(
-    source: str, parameters: Sequence[str] | None = None, model: str = "lcdm"
+    source: str,
+    parameters: Sequence[str] | None = None,
+    model: str = "lcdm",
+    columns: Sequence[tuple[str, str]] = (),
 ) -> StoredPosterior:
     """`source` is a built-in name or a chain. Parameters that are not chosen are marginalised.
 
-    `model` chooses among the built-in posteriors. A chain has the model that it was run with.
+    `model` chooses among the built-in posteriors. A chain has the model that it was run with, and
+    `columns` say what its columns hold, as for `load`.
     """
     if not is_built_in(source):
         if source.isidentifier() and not any(Path().glob(f"{source}*")):
             raise InputError(
                 f"{unknown('prior', source, load_figures('posteriors'))} Or give the path of a chain."
             )
-        return _from_chain(load(source), parameters)
+        return _from_chain(load(source, columns=dict(columns)), parameters)
+    if columns:
+        raise InputError(f"{source} is built in, and has no columns to name.")
     figures = load_figures("posteriors")[source]
     if model not in built_in_models(source):
         raise _not_known_in(source, model)

@@ -7,7 +7,17 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from cosmogain.cli.options import Json, Params, Seed, Settings, parse_params, parse_settings
+from cosmogain.cli.options import (
+    Column,
+    Json,
+    Params,
+    Seed,
+    Settings,
+    for_chain,
+    parse_columns,
+    parse_params,
+    parse_settings,
+)
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.common.files import to_json
 
@@ -24,6 +34,7 @@ def forecast(
         str | None,
         Option(metavar="A,B", help="The parameters of PRIOR to keep. The others are marginalised."),
     ] = None,
+    column: Column = None,
     covariance: Annotated[
         str | None, Option(metavar="FILE", help="The covariance of the table's rows, in place of errors.")
     ] = None,
@@ -51,6 +62,7 @@ def forecast(
         probe if is_file else full_name(probe) or probe,
         model=model,
         parameters=parameters.replace(",", " ").split() if parameters else None,
+        columns=parse_columns(for_chain(column, 0, 1)),
         options=options,
         params=parse_params(param),
         theory=theory,

@@ -81,17 +81,21 @@ def load_chains(
 
     choices = []
     for index in range(len(sources)):
-        pairs = [text.rpartition("=") for text in for_chain(columns, index, len(sources))]
-        if malformed := ["".join(pair) for pair in pairs if not all(pair)]:
-            raise InputError(f"--column takes such as wgt=weight or M=mnu, not {malformed[0]!r}.")
         lists = [[name.strip() for name in text.split(",")] for text in for_chain(names, index, len(sources))]
-        meanings = {name.strip(): meaning for name, _, meaning in pairs}
+        meanings = parse_columns(for_chain(columns, index, len(sources)))
         choices.append(Choices(meanings, lists[-1] if lists else None))
     chains: list[Chain] = []
     for source, chosen, cut in zip(sources, choices, cuts, strict=True):
         chains.append(load_with(source, chosen, cut, earlier=chains))
     require_used(choices, chains)
     return chains
+
+
+def parse_columns(entries: list[str]) -> dict[str, str]:
+    pairs = [text.rpartition("=") for text in entries]
+    if malformed := ["".join(pair) for pair in pairs if not all(pair)]:
+        raise InputError(f"--column takes such as wgt=weight or M=mnu, not {malformed[0]!r}.")
+    return {name.strip(): meaning for name, _, meaning in pairs}
 
 
 def parse_box(text: str | None) -> dict[str, tuple[float, float]]:

@@ -86,6 +86,7 @@ def split_columns(
     A reader starts a name with a space if its format fixes the role. Only the user's `stated` roles go first.
     """
     roles = {name: role for name in columns if name not in declared and (role := role_of(name))}
+    roles = {name: role for name, role in roles.items() if not _is_misnamed(role, columns[name])}
     roles |= {role.column: role for role in stated}
     terms = _pop_likelihoods(columns, {*declared, *roles} - {"chi2"})
     values = {name: columns.pop(name) for name in roles}
@@ -144,6 +145,12 @@ def grouped(lengths: Collection[int], labels: Collection[Array]) -> tuple[Array,
     order = np.lexsort(keys[::-1])
     edges = np.flatnonzero(np.diff(keys[:, order]).any(axis=0)) + 1
     return None if len(edges) > len(order) / 2 else (order, np.diff([0, *edges, len(order)]).tolist())
+
+
+def _is_misnamed(role: Role, values: Array) -> bool:
+    """Counters and labels are whole numbers, so an `index` of −3.1 is a parameter."""
+    counts = role.kind in ("counter", "chain", "walker") and role.column.isalpha()
+    return counts and bool((values[np.isfinite(values)] % 1).any())
 
 
 def _rank(role: Role) -> tuple[bool, bool]:

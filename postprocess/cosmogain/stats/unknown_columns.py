@@ -32,7 +32,7 @@ class Suspect(NamedTuple):
         return InputError(
             f"{source}: what is the column {self.column}? It {self.evidence}. Give its role, as in "
             f"--column '{self.column}={self.meaning}', or else '{self.column}=parameter' or "
-            f"'{self.column}=ignore'. In Python, that is chains.load(..., columns={{name: role}})."
+            f"'{self.column}=ignore'. That is `columns` in chains.load, and in a study's prior."
         )
 
 
@@ -94,8 +94,15 @@ def _by_itself(name: str, values: Array, others: list[Array]) -> tuple[str, str]
         if not counts[0] and counts[1] > 1.5 * counts[3:].max() and scattered:
             return "weight", "holds whole numbers from 1 on, as the repeats of a Markov chain do"
     scaled = values if positive else np.exp(np.minimum(values, 50))
-    if scaled.std() > 0.1 * scaled.mean() and abs(scaled.sum() - 1) < 1e-4:
-        return ("weight", "adds up to 1") if positive else ("log_weight", "has exponentials that add up to 1")
+    normalised = {
+        "a sum": abs(scaled.sum() - 1) < 1e-4,
+        "a mean": abs(scaled.mean() - 1) < 1e-6,
+        # A parameter that ends at 1 has many values close to it.
+        "a maximum": scaled.max() == 1 and np.quantile(scaled, 0.99) < 0.9,
+    }
+    if scaled.std() > 0.1 * scaled.mean() and (what := next(filter(normalised.get, normalised), None)):
+        whose = "has" if positive else "has exponentials with"
+        return "weight" if positive else "log_weight", f"{whose} {what} of 1"
     if _is_smooth_arch(values, positive) and not _is_smooth(others[0]):
         return "weight" if positive else "log_weight", "rises and falls smoothly, as nested weights do"
     return None

@@ -40,6 +40,7 @@ def run_forecast(
     *,
     model: str = "lcdm",
     parameters: Sequence[str] | None = None,
+    columns: Mapping[str, str] | None = None,
     options: Mapping[str, Any] | None = None,
     params: Block | None = None,
     theory: str | Block | None = None,
@@ -50,7 +51,7 @@ def run_forecast(
     """The gain that `probe` is expected to add to `prior`, which is a built-in name or a chain.
 
     `probe` is a table's file, or a likelihood with Gaussian errors and these `options`; its measured values
-    play no part. `parameters` are those of the prior to keep, by default all.
+    play no part. `parameters` are those of the prior to keep, by default all. `columns` is as for `load`.
     `params` and `theory` are cobaya's blocks. Without `n_draws`, more are made if the first do not resolve
     the mocks' posteriors.
     """
@@ -65,7 +66,8 @@ def run_forecast(
                 fspath(prior): {
                     "parameters": parameters
                     if parameters is None or isinstance(parameters, str)
-                    else [*parameters]
+                    else [*parameters],
+                    "columns": columns,
                 }
             },
             "probes": {_PROBE: likelihood},

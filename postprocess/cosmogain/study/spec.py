@@ -33,6 +33,8 @@ class Source:
     """A built-in name or a chain, or one for each model."""
     parameters: tuple[str, ...] | None = None
     """The others are marginalised."""
+    columns: tuple[tuple[str, str], ...] = ()
+    """What a chain's columns hold, as for `chains.load`."""
 
 
 @dataclass(frozen=True)

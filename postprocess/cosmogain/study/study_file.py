@@ -168,14 +168,17 @@ def _model(name: str, params: Any) -> Model:
 
 
 def _sources(name: str, entry: Any) -> Source:
-    path, parameters = entry, None
-    if isinstance(entry, Mapping) and entry.keys() & {"source", "parameters"}:
-        _require_keys(entry, ("source", "parameters"), "")
+    path, parameters, columns, keys = entry, None, {}, ("source", "parameters", "columns")
+    if isinstance(entry, Mapping) and entry.keys() & keys:
+        _require_keys(entry, keys, "")
+        columns = _named(entry, "columns", [])
         path, parameters = entry.get("source"), (*_named(entry, "parameters", []),) or None
     paths = path.values() if isinstance(path, Mapping) else [path or name]
     if not all(isinstance(each, str) for each in paths):
         raise InputError(f"The prior {name!r} must be a name or a path, or one for each model.")
-    return Source(path or name, parameters)
+    if not all(isinstance(meaning, str) for meaning in columns.values()):
+        raise InputError(f"The `columns` of {name!r} must say what each holds, as in {{wgt: weight}}.")
+    return Source(path or name, parameters, tuple(columns.items()))
 
 
 def _probe(name: str, options: Any) -> Block:

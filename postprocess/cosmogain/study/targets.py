@@ -137,7 +137,7 @@ class Targets:
         supplied = tuple(name for name in model.frees if name not in model.params)
         known = built_in_models(source) if is_built_in(source) else ()
         chosen = next((name for name in known if MODELS[name] == supplied), "lcdm")
-        key = source, self._study.priors[prior].parameters, chosen
+        key = source, self._study.priors[prior].parameters, chosen, self._study.priors[prior].columns
         if key not in self._stored:
             self._stored[key] = stored_posterior(*key)
         return self._stored[key]
