@@ -1,5 +1,6 @@
 """A study's chains say all that the study knew about them."""
 
+import json
 import math
 
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 from getdist import loadMCSamples
 from scipy.stats import norm
 
-from cosmogain.chains import Prior, load
+from cosmogain.chains import Prior, compare, load
 from cosmogain.chains.run_concordance import run_concordance
 from cosmogain.chains.run_evidence import run_evidence
 from cosmogain.common.errors import InputError
@@ -117,3 +118,18 @@ def test_a_chain_of_format_1_opens(tmp_path):
     )
     chain = load(tmp_path / "old")
     assert (len(chain), chain.sampled, chain.fixed) == (200, ("x",), {"mnu": 0.06})
+
+
+def test_gain_on_the_saved_chains_uses_their_likelihoods(tmp_path):
+    probes = {"a": "lambda H0: -(H0 - 70) ** 2 / 18", "b": "lambda H0: -(H0 - 72) ** 2 / 2"}
+    study = {"box": {"H0": {"prior": {"min": 40, "max": 100}}}, "probes": probes, "effective_samples": 1000}
+    results = run_study(study, tmp_path)
+    (pair,) = results["pairs"]
+    found = compare(tmp_path / pair["a_chain"], tmp_path / pair["chain"]).gain
+    exact = (math.log(10) - 0.9 + 1.8**2 / 9) / 2 / math.log(2)
+    assert found.estimator == "likelihood" and abs(found.bits - exact) < 4 * found.bits_err < 0.3
+
+    pair["tension"]["n_sigma"] += 1
+    (tmp_path / "results.json").write_text(json.dumps(results))
+    with pytest.raises(InputError, match="now gives other numbers"):
+        run_study(study, tmp_path)

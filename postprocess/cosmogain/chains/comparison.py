@@ -1,5 +1,6 @@
 """The gain between two chains: the choices that `stats.gain` needs, and the checks that only a run allows."""
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
@@ -145,14 +146,15 @@ def _update(first: Chain, second: Chain, estimator: str, evaluate: bool) -> Upda
 
 def _exact(update: Update, names: Sequence[str], scheme: str) -> stats.Gain:
     """A gain whose `bits` are those of all sampled parameters, from the update's likelihood."""
-    gain = stats.gain(
-        update.prior,
-        update.posterior,
-        scheme=scheme,
-        estimator="likelihood",
-        params=[name for name in names if name in update.prior.names] or update.prior.names[:1],
-        log_likelihood=update.log_likelihood,
-    )
+    params = [name for name in names if name in update.prior.names] or update.prior.names[:1]
+    of_update = functools.partial(stats.gain, update.prior, update.posterior, scheme=scheme, params=params)
+    if update.nats is None:
+        gain = of_update(estimator="likelihood", log_likelihood=update.log_likelihood)
+    else:
+        gain = of_update(estimator="gaussian")
+        gain = replace(
+            gain, bits=update.nats / LN2, bits_sys_err=0.0, estimator="likelihood", reason=None, notes=()
+        )
     if gain.bits is None:
         return gain
     bits_err = gain.bits_err if update.error is None else update.error / LN2

@@ -11,6 +11,7 @@ from cosmogain.chains.cobaya_files import described
 from cosmogain.common.errors import InputError
 
 SUFFIX = ".record.json"
+STUDY_FORMAT = "cosmogain study"
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ def with_record(chain: Chain, record: Record) -> Chain:
     (ln_z, error), (ln_f, ln_f_error) = record.ln_z, record.ln_prior_fraction
     return replace(
         whole,
-        format="cosmogain study",
+        format=STUDY_FORMAT,
         kind="independent",
         bounds=chain.bounds,
         labels=chain.labels,

@@ -10,7 +10,7 @@ import numpy as np
 from cosmogain import stats
 from cosmogain.chains import consistency
 from cosmogain.chains.box import with_box
-from cosmogain.chains.chain import Bounds, Chain
+from cosmogain.chains.chain import Bounds, Chain, Prior
 from cosmogain.chains.data_terms import data_terms
 from cosmogain.chains.loading import load
 from cosmogain.chains.matching import named_parameters, shared_parameters
@@ -29,6 +29,8 @@ _OF_JOINT = ("ln_c", *_OF_LIKELIHOODS, "q_udm")
 _OF_TWO = ("surprise_b_given_a", "surprise_a_given_b", "q_dm", "parameter_shift")
 _RENAMED = " If only their names mislead, pass --ignore-names."
 _PRIOR_DRAWS = 2**14
+# The share of a derived parameter's variance at which other parameters decide it.
+_DECIDED = 0.98
 
 
 @dataclass(frozen=True)
@@ -182,6 +184,24 @@ def _prior_draws(chain: Chain, names: Sequence[str]) -> stats.Samples | None:
         ]
     except NoEstimate:
         return None
-    return stats.Samples(
-        from_cube(distributions, qmc.Sobol(len(names), rng=0).random(_PRIOR_DRAWS)), names=names
-    )
+    draws = from_cube(distributions, qmc.Sobol(len(names), rng=0).random(_PRIOR_DRAWS))
+    return stats.Samples(_with_derived(draws, chain.samples(names), priors), names=names)
+
+
+def _with_derived(draws: Array, run: stats.Samples, priors: Sequence[Prior | None]) -> Array:
+    """A derived parameter inherits the prior of the sampled ones that decide it, if that is not flat.
+
+    It is taken to be as linear in them over the prior as it is over the posterior.
+    """
+    known = np.array([prior is not None for prior in priors])
+    shaped = np.array([prior.dist != "uniform" for prior in priors if prior])
+    scale = np.sqrt(np.diag(run.cov)).clip(1e-150)
+    correlation = run.cov / np.outer(scale, scale)
+    for index in np.flatnonzero(~known):
+        slopes = np.linalg.lstsq(correlation[np.ix_(known, known)], correlation[known, index])[0]
+        terms = ((draws - run.mean) / scale)[:, known] * slopes
+        variances = terms.var(axis=0)
+        is_linear = slopes @ correlation[known, index] > _DECIDED
+        if is_linear and variances[shaped].sum() > _DECIDED * variances.sum():
+            draws[:, index] = run.mean[index] + scale[index] * terms.sum(axis=1)
+    return draws

@@ -1,5 +1,6 @@
 """The likelihood that turns one cobaya run into another, at the rows of both."""
 
+import math
 import sys
 from contextlib import redirect_stdout
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from cosmogain.chains.chain import Chain, kept_lengths
 from cosmogain.chains.consistency import redefined_likelihoods
 from cosmogain.chains.matching import listed, prior_differences, spread_rows, unexplained
 from cosmogain.chains.post import find_rows
+from cosmogain.chains.record import STUDY_FORMAT
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.stats import Samples, mean_error
@@ -38,6 +40,8 @@ class Update:
     """That of D in nats, where the chains share their rows and so do not err independently."""
     cuts: tuple[str, ...] = ()
     """The columns whose narrower ranges are the whole update, if that is so."""
+    nats: float | None = None
+    """D, where the runs' evidences give it. ln L at the first chain's rows is then unknown, and left at 0."""
 
 
 def added_likelihoods(prior: Chain, posterior: Chain) -> list[str]:
@@ -90,6 +94,12 @@ def find_update(prior: Chain, posterior: Chain, *, evaluate: bool) -> Update:
         old, at_old = shared
         note = f"The second chain is the first, reweighted by {listed(added)}."
         return Update(old, new, (at_old, at_new), note, _reweighting_error(old, at_old))
+    if not evaluate and prior.format == posterior.format == STUDY_FORMAT:
+        assert prior.ln_z is not None and posterior.ln_z is not None
+        nats = float(new.weights @ at_new) - posterior.ln_z + prior.ln_z
+        error = math.hypot(mean_error(new, at_new), prior.ln_z_err or 0, posterior.ln_z_err or 0)
+        note = f"D is ⟨ln L⟩ of {listed(added)}, less the change in the ln Z that the study recorded."
+        return Update(old, new, (np.zeros(len(old)), at_new), note, error, nats=nats)
     if not evaluate:
         raise UnknownLikelihood(
             f"{listed(added)} is not known at the first chain's rows. Reweight that chain with cobaya's "

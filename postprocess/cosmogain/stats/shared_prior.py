@@ -83,11 +83,16 @@ class SharedPrior:
                 if not low <= other.mean[axis] <= high:
                     continue
                 uniform = (run.values[:, axis] - low) / (high - low)
-            elif self.draws is not None:
+            elif self.flat[axis]:
+                # No range is stated, so the edges are the run's own, if the other run keeps within them too.
+                low, span = run.values[:, axis].min(), np.ptp(run.values[:, axis])
+                if other.weights @ (np.abs((other.values[:, axis] - low) / span - 0.5) > 0.55) > 0.01:
+                    continue
+                uniform = (run.values[:, axis] - low) / span
+            else:
+                assert self.draws is not None
                 order = np.argsort(column := self.draws.values[:, axis])
                 uniform = np.interp(run.values[:, axis], column[order], np.cumsum(self.draws.weights[order]))
-            else:
-                continue
             # Orthonormal polynomials, whose means are zero for a uniform parameter.
             legendre = np.polynomial.legendre.legvander(2 * uniform - 1, 6)[:, 1:] * np.sqrt(
                 np.arange(3, 15, 2)

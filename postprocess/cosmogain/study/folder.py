@@ -22,6 +22,7 @@ from cosmogain.study.spec import Study
 FORMAT_VERSION = 1
 # The number that each table is about. A failed row has null there.
 HEADLINES = {"updates": "bits", "evidences": "ln_z", "pairs": "ln_c"}
+_TENSIONS = ("tension", "n_sigma", "ln_suspiciousness", "mocks", "parameter_shift", "q_dm", "q_udm", "q_dmap")
 RESULTS, _RECORD = "results.json", ".study.json"
 _LABELS = ("part", "model", "prior", "probe", "a", "b")
 
@@ -69,7 +70,7 @@ class Folder:
         path, earlier, changed = self.path / RESULTS, self._results(), False
         for table, headline in HEADLINES.items():
             now = {_labels(row): row for row in results[table]}
-            for old in (row for row in earlier.get(table, ()) if row.get(headline) is not None):
+            for old in (row for row in earlier.get(table, ()) if _numbers(row, headline)):
                 new = now.get(_labels(old), {})
                 if "error" in new:
                     raise InputError(
@@ -77,7 +78,7 @@ class Folder:
                         f"({', '.join(filter(None, _labels(old)))}). Mend that, or choose another --out. "
                         f"The failure: {new['error']}"
                     )
-                changed |= not _same(old[headline], new.get(headline))
+                changed |= not all(_same(value, _number(new, key)) for key, value in _numbers(old, headline))
         if changed and not self._overwrite:
             raise InputError(
                 f"This study now gives other numbers than {path} holds, so a chain, a data file or some "
@@ -170,6 +171,16 @@ def as_text(study: Any) -> str:
 
 def _labels(row: dict[str, Any]) -> tuple[str | None, ...]:
     return tuple(map(row.get, _LABELS))
+
+
+def _numbers(row: dict[str, Any], headline: str) -> list[tuple[str, float]]:
+    """Those of a row that get quoted."""
+    return [(key, value) for key in (headline, *_TENSIONS) if (value := _number(row, key)) is not None]
+
+
+def _number(row: dict[str, Any], key: str) -> float | None:
+    found = row.get(key)
+    return found.get("n_sigma") if isinstance(found, dict) else found
 
 
 def _same(old: float, new: float | None) -> bool:
