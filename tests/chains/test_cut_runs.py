@@ -32,3 +32,15 @@ def test_thinning_is_no_cut(tmp_path):
     rows = draws(2)
     thinned = write(tmp_path / "thin", rows[rows[:, 3] > 5.5][::2], 5.5)
     assert compare(write(tmp_path / "all", rows, 0), thinned).gain.bits < 0.02
+
+
+def test_a_new_run_with_a_cut_on_a_product(tmp_path):
+    def curved(seed, rows):
+        z = np.random.default_rng(seed).standard_normal((rows, 3))
+        return np.c_[[68, 0.96, 0.055] + z * [1, 0.004, 0.008], (4 + z[:, 0]) * (6 + z[:, 2])]
+
+    truth, others = -np.log2(np.mean(curved(0, 10**6)[:, 3] > 17)), curved(2, 30_000)
+    whole = write(tmp_path / "all", curved(1, 30_000), -100)
+    result = compare(whole, write(tmp_path / "cut", others[others[:, 3] > 17], 17)).gain
+    assert abs(result.bits - truth) < min(3 * result.bits_err, 0.012)
+    assert "zre" not in result.params

@@ -68,7 +68,7 @@ def test_importance_weights_and_repeated_rows():
 
 
 def test_errors_cover():
-    results = [gain(*(np.exp(x[:, :2] / 3) for x in update(seed, 1500))) for seed in range(40)]
+    results = [gain(*(np.exp(x[:, :2] / 3) for x in update(seed, 1500))) for seed in range(90)]
     pulls = [(result.bits - TRUTH) / result.bits_err for result in results]
     assert abs(np.mean(pulls)) < 0.5
     assert 0.7 < np.std(pulls) < 1.35
@@ -149,7 +149,7 @@ def test_the_likelihood_estimator_covers_in_the_tail():
 
     rng, truth = np.random.default_rng(13), gaussian_gain(0, 1, 3, 0.16).bits
     pulls = []
-    for _ in range(40):
+    for _ in range(150):
         old, new = rng.normal(0, 1, 4000), rng.normal(3, 0.4, 4000)
         result = gain(old, new, log_likelihood=(log_l(old), log_l(new)))
         assert result.estimator == "likelihood"

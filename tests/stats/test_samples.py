@@ -56,16 +56,19 @@ def test_moments_are_numpys_and_read_only():
 
 
 def test_autocorrelation_of_a_known_process():
-    values = autoregressive(np.random.default_rng(1), 100_000, 1, 0.9)
-    chain = Samples(values, lengths=[50_000, 50_000])
-    assert autocorrelation_time(chain) == pytest.approx(19, rel=0.2)
-    assert mean_error(chain, values[:, 0]) == pytest.approx(np.sqrt(19 / 100_000), rel=0.1)
-    assert effective_size(Samples(values)) == pytest.approx(100_000)
+    """One estimate scatters by 10 to 20%, so each test takes the mean of 16."""
+    runs = autoregressive(np.random.default_rng(1), 100_000, 16, 0.9).T
+    chains = [Samples(values, lengths=[50_000, 50_000]) for values in runs]
+    assert np.mean([*map(autocorrelation_time, chains)]) == pytest.approx(19, rel=0.15)
+    errors = [mean_error(chain, chain.values[:, 0]) for chain in chains]
+    assert np.mean(errors) == pytest.approx(np.sqrt(19 / 100_000), rel=0.075)
+    assert effective_size(Samples(runs[0])) == pytest.approx(100_000)
 
 
 def test_interleaved_walkers_are_seen_to_be_correlated():
-    flat = autoregressive(np.random.default_rng(2), 2000, 32, 0.9).reshape(-1, 1)
-    assert autocorrelation_time(as_samples(flat)) == pytest.approx(19, rel=0.4)
+    rng = np.random.default_rng(2)
+    runs = [as_samples(autoregressive(rng, 2000, 32, 0.9).reshape(-1, 1)) for _ in range(16)]
+    assert np.mean([*map(autocorrelation_time, runs)]) == pytest.approx(19, rel=0.3)
 
 
 def test_r_minus_one_is_getdists():

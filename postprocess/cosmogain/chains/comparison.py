@@ -6,12 +6,20 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from cosmogain import stats
 from cosmogain.chains.chain import Chain
 from cosmogain.chains.choices import Choices
 from cosmogain.chains.cobaya_files import post_options
 from cosmogain.chains.loading import load, load_with
-from cosmogain.chains.matching import listed, named_parameters, prior_differences, shared_parameters
+from cosmogain.chains.matching import (
+    listed,
+    named_parameters,
+    prior_differences,
+    shared_parameters,
+    unexplained,
+)
 from cosmogain.chains.post import with_true_weights
 from cosmogain.chains.scheme import choose_scheme
 from cosmogain.chains.summary import Summary, summarise, unconverged
@@ -19,8 +27,12 @@ from cosmogain.chains.update_likelihood import UnknownLikelihood, Update, beyond
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.stats.gaussian import LN2
 from cosmogain.stats.information import checked_against_gaussian
+from cosmogain.stats.oblique import hard_edges
 from cosmogain.stats.verdict import update_headline
 
+_ESTIMATE_KEYS = ("bits", "bits_err", "bits_sys_err", "reason")
+# The share of its spread that a quadratic may leave of a column that is a function of others.
+_SMOOTH_FUNCTION = 0.03
 _SURPRISE_KEYS = ("expected_bits", "surprise_bits", "sigma_bits")
 _FORMAL = "For the formal values, as Grandis et al. 2016 quote them, pass --estimator gaussian."
 
@@ -105,6 +117,10 @@ def compare(
         gain = checked_against_gaussian(replace(gain, **{key: getattr(exact, key) for key in taken}))
     else:
         gain = stats.gain(old, new, scheme=scheme, estimator="gaussian" if reason else estimator, seed=seed)
+        if gain.estimator == "flow" and (turned := _along_cuts(names, first, second)) != tuple(names):
+            pair = first.samples(turned), second.samples(turned)
+            if (again := stats.gain(*pair, scheme=scheme, estimator="flow", seed=seed)).bits is not None:
+                gain = replace(gain, **{key: getattr(again, key) for key in _ESTIMATE_KEYS})
         if exact is not None:
             full_space = exact.bits, exact.bits_err
             notes.append(exact.notes[0])
@@ -133,6 +149,31 @@ def check_options(scheme: str | None, estimator: str, evaluate: bool) -> None:
         raise unknown("estimator", estimator, stats.ESTIMATORS)
     if evaluate and estimator not in ("auto", "likelihood"):
         raise InputError(f"Evaluating the model is of no use to the {estimator} estimator.")
+
+
+def _along_cuts(names: Sequence[str], first: Chain, second: Chain) -> tuple[str, ...]:
+    """The same space, with each derived parameter that only the second run cuts in place of another.
+
+    D is the same, and a flow follows an edge in one parameter exactly, but rounds off a curved one.
+    """
+    turned = tuple(names)
+    for cut, (low, high) in second.bounds.items():
+        if cut in turned or first.find(cut) is None or second.find(cut) is None:
+            continue
+        column = first.column(cut)
+        if np.mean((column < low) | (column > high)) < 0.005:
+            continue
+        if not unexplained(first, column, turned) < _SMOOTH_FUNCTION:
+            continue
+        edges = hard_edges(second.samples(turned))
+        options = [
+            (unexplained(first, first.column(name), swapped), swapped)
+            for name, ends in zip(turned, edges, strict=True)
+            if np.isinf(ends).all() and (swapped := tuple(cut if n == name else n for n in turned))
+        ]
+        if options and min(options)[0] < _SMOOTH_FUNCTION:
+            turned = min(options)[1]
+    return turned
 
 
 def _update(first: Chain, second: Chain, estimator: str, evaluate: bool) -> Update | None:
