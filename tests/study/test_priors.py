@@ -89,6 +89,7 @@ def with_desi(tmp_path_factory):
         ({"theory": {FAST: {"extra_args": {"mnu": 0.3}}}}, "mnu = 0.3"),
         ({"theory": "toys.Emergent", "models": {"m": {"Delta": flat(-2, 2)}}}, "Delta free"),
         ({"theory": "toys.Emergent", "models": {"m": {"Delta": 0.5}}}, "Delta = 0.5"),
+        ({"theory": {"toys.EmergentByOption": {"index": 0.2}}}, "change to the expansion"),
     ],
 )
 def test_a_flat_posterior_is_refused_in_another_model(tmp_path, source, change, name):
@@ -124,6 +125,9 @@ def test_a_flat_posterior_is_refused_in_another_model(tmp_path, source, change, 
 def test_a_model_is_known_under_any_names(theory, params, changed):
     theory = {name: options | {"input_params": [*params]} for name, options in theory.items()}
     found = physics.of_run({"theory": theory, "params": params})
+    found = {
+        name: found[name] for name in found if name in (*physics.STANDARD, *physics.own_parameters(found))
+    }
     assert {name: value for name, value in found.items() if not physics.is_standard(name, value)} == changed
 
 
@@ -179,6 +183,27 @@ def test_a_chain_of_another_theory_stays_in_it(tmp_path):
     assert row.targets[0].stored.names == ("H0", "omch2", "Delta")
     with pytest.raises(InputError, match="varies Delta, which this run does not"):
         plan(priors=chain, probes=probes)
+
+
+def test_a_theory_without_new_parameters_is_judged_by_its_expansion_and_options(tmp_path):
+    def theory(index):
+        return {"toys.EmergentByOption": {"index": index}}
+
+    probes = {"CC": clocks(tmp_path)}
+    assert plan(priors="planck2018", probes=probes, theory=theory(0.0))[0].targets
+    box = {"H0": flat(60, 80), "ombh2": 0.022, "omch2": flat(0.1, 0.14)}
+    study = {"box": box, "probes": probes, "theory": theory(0.5)}
+    chain = str(tmp_path / "out" / run_study(study | QUICK, tmp_path / "out")["evidences"][0]["chain"])
+    more = {"H0": {"class": "cosmogain.probes.H0"}}
+    assert plan(priors=chain, probes=more, theory=theory(0.5))[0].targets
+    with pytest.raises(InputError, match=r"option index = 0\.5"):
+        plan(priors=chain, probes=more, theory=theory(1.0))
+
+    params = {"H0": flat(60, 80), "ombh2": flat(0.02, 0.025), "omch2": flat(0.1, 0.14)}
+    info = {"likelihood": {POSTERIOR: {"parameters": [*params]}}, "params": params}
+    get_model(info | {"theory": theory(0.0)})
+    with pytest.raises(LoggedError, match="change to the expansion"):
+        get_model(info | {"theory": theory(0.5)})
 
 
 def test_a_saved_chain_knows_its_data(tmp_path, with_desi):

@@ -73,3 +73,16 @@ class Emergent(Theory):
         params, omegam, x = self.current_state["params"], self.get_param("omegam"), 1 + np.asarray(z)
         rate = params["H0"] * np.sqrt(omegam * x**3 + (1 - omegam) * x ** params["Delta"])
         return rate / 299_792.458 if units == "1/Mpc" else rate
+
+
+class EmergentByOption(Theory):
+    """The same, with Delta as a plain option."""
+
+    params = {"H0": None, "ombh2": None, "omch2": None}  # noqa: RUF012
+    index: float = 0.0
+    calculate, get_can_provide_params = Emergent.calculate, Emergent.get_can_provide_params
+
+    def get_Hubble(self, z, units="km/s/Mpc"):
+        omegam, x = self.get_param("omegam"), 1 + np.asarray(z)
+        rate = self.current_state["params"]["H0"] * np.sqrt(omegam * x**3 + (1 - omegam) * x**self.index)
+        return rate / 299_792.458 if units == "1/Mpc" else rate

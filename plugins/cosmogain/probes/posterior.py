@@ -75,7 +75,7 @@ class Posterior(Probe):
 
     def initialize_with_provider(self, provider: Any) -> None:
         super().initialize_with_provider(provider)
-        run, names = physics.of_run(provider.model.info()), self._stored.names
+        run, names = self._stored.model_of(provider.model.info()), self._stored.names
         try:
             notes = self._stored.require_valid_in(run, "set `model: {}`")
         except InputError as error:

@@ -41,6 +41,8 @@ _CODES = re.compile(r"camb|classy|cosmogain\.theory\.\w+")
 _NO_PHYSICS = re.compile(
     r"hmcode|halofit|t_?agn|pivot|accura|boost|max|tol|zre|^(thetastar|c_min|eta_0)$", re.I
 )
+_OF_COBAYA = ("class", "python_path", "path", "speed", "version", "stop_at_error")
+_OPTION = "'s option "
 _DARK_ENERGY = ("dark_energy_model", "w_of_a", "density_of_a")
 _MASSLESS_PER_MASSIVE = 1.0132  # what each of CLASS's massive neutrinos adds to N_eff
 
@@ -52,10 +54,15 @@ def is_known_code(name: str, options: Mapping[str, Any] | None) -> bool:
     return bool(_CODES.fullmatch(str((options or {}).get("class") or name)))
 
 
+def option_key(name: str, options: Mapping[str, Any], option: str) -> str:
+    """The name in `Physics` of an option of a user's theory. It counts only between runs of that theory."""
+    return f"{options.get('class') or name}{_OPTION}{option}"
+
+
 def of_run(settings: Mapping[str, Any]) -> dict[str, float | str | None]:
     """The model of a cobaya run, from its updated input: what its theories are really given."""
     params = {name: _constant(entry) for name, entry in (settings.get("params") or {}).items()}
-    inputs = {name for name, entry in (settings.get("params") or {}).items() if _is_input(entry)}
+    inputs = {name for name, entry in (settings.get("params") or {}).items() if is_input(entry)}
     theories = {name: options or {} for name, options in (settings.get("theory") or {}).items()}
     if not theories:
         return _known({name: params[name] for name in inputs})
@@ -64,6 +71,7 @@ def of_run(settings: Mapping[str, Any]) -> dict[str, float | str | None]:
         if name != "one" and POSTERIOR not in (name, (options or {}).get("class")):
             given |= {p: params.get(p) for p in (options or {}).get("input_params") or () if p in _LATE}
     own: dict[str, Any] = {}
+    choices: dict[str, float | str | None] = {}
     for name, options in theories.items():
         taken = {p: params.get(p) for p in options.get("input_params", inputs)}
         extra = options.get("extra_args") or {}
@@ -72,6 +80,11 @@ def of_run(settings: Mapping[str, Any]) -> dict[str, float | str | None]:
             own |= taken
         if not is_known_code(name, options):
             own |= {p: value for p, value in extra.items() if isinstance(value, float)}
+            choices |= {option_key(name, options, ""): "used"} | {
+                option_key(name, options, key): value if isinstance(value, str) else float(value)
+                for key, value in (options | extra).items()
+                if isinstance(value, int | float | str) and key not in _OF_COBAYA and _is_new(key)
+            }
         for key in _DARK_ENERGY:
             if (choice := extra.get(key, options.get(key))) and str(choice).lower() not in ("ppf", "fluid"):
                 own[key] = " ".join(str(choice).split())
@@ -81,7 +94,7 @@ def of_run(settings: Mapping[str, Any]) -> dict[str, float | str | None]:
             found["mnu"] = 0.0
         elif not any(is_known_code(*item) for item in theories.items()) and params.get("mnu") is not None:
             found["mnu"] = params["mnu"]  # a theory without neutrinos contradicts no mass
-    return found | {name: value for name, value in own.items() if _is_new(name)}
+    return found | choices | {name: value for name, value in own.items() if _is_new(name)}
 
 
 def of_chain(chain: Chain) -> dict[str, float | str | None]:
@@ -125,9 +138,11 @@ def require_same_model(
         name
         for name in {**run, **assumed}
         if name not in names and not _same(name, assumed.get(name, ...), run.get(name, ...))
+        if _OPTION not in name or (name in assumed and name in run)
     ]
     if not changed:
-        return []
+        left = [name.removesuffix(_OPTION) for name in assumed if name.endswith(_OPTION) and name not in run]
+        return [f"{source} was made with {name}, whose model is taken to be this run's." for name in left]
     # camb's models of dark energy, other than the fluid and PPF, are all of early dark energy.
     early = [name for name in changed if name in (*_BEFORE_RECOMBINATION, "dark_energy_model")]
     steady = EARLY - {"omegamh2"} if "mnu" in changed else EARLY
@@ -152,6 +167,11 @@ def require_same_model(
         f"{source} was made with {_state(name, assumed)}, and this run has {_state(name, run)}. {why} "
         f"Keep the model as it was, or {advice}."
     )
+
+
+def own_parameters(model: Physics) -> list[str]:
+    """Those that a user's theory adds."""
+    return [name for name in model if name not in STANDARD and _OPTION not in name]
 
 
 def is_standard(name: str, value: float | str | None) -> bool:
@@ -203,7 +223,8 @@ def _is_new(name: str) -> bool:
     return canonical(name) not in known and not _NO_PHYSICS.search(name)
 
 
-def _is_input(entry: Any) -> bool:
+def is_input(entry: Any) -> bool:
+    """Whether an entry of a `params` block is sampled or given, and not derived."""
     return not isinstance(entry, Mapping) or "prior" in entry or "value" in entry
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
-from cosmogain.chains import nested_files, physics, surveys
+from cosmogain.chains import expansion, nested_files, physics, surveys
 from cosmogain.chains.chain import Chain
 from cosmogain.chains.conversions import theta_arguments
 from cosmogain.chains.fitted_prior import FittedPrior, Support, angles, default_parameters, with_conversions
@@ -62,6 +62,10 @@ class StoredPosterior:
 
     def fit(self, samples: Samples) -> Density | FittedPrior:
         return self.support.fit(samples) if self.support else fit_density(samples)
+
+    def model_of(self, info: Mapping[str, Any]) -> physics.Physics:
+        """The model of a cobaya run that uses this posterior."""
+        return expansion.of_model(info, self.model, lambda: self.centre)
 
     def require_valid_in(self, run: physics.Physics, choose: str) -> list[str]:
         """Refuse a model in which its numbers mean something else, and return notes on any other change.
@@ -232,7 +236,7 @@ def _from_chain(read: Chain, parameters: Sequence[str] | None) -> StoredPosterio
                 {name: value} if name in (*EXTENSIONS, "mnu") or not physics.is_standard(name, value) else {}
             )
     fixed |= {name: chain.fixed[name] for name in _CARRIED if name in chain.fixed}
-    is_cosmological = bool(model.keys() - physics.STANDARD.keys()) or any(
+    is_cosmological = bool(physics.own_parameters(model)) or any(
         name in COSMOLOGICAL for name in chain.columns
     )
     return StoredPosterior(

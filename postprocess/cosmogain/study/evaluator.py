@@ -65,6 +65,7 @@ class Evaluator:
         with _quietly():
             self._model = model = get_model(deepcopy(info))
         self.dependencies = Dependencies(model)
+        self.info: Block = model.info()
         self.names: tuple[str, ...] = tuple(model.parameterization.sampled_params())
         self.priors: dict[str, Any] = dict(zip(self.names, model.prior.pdf, strict=True))
         self.labels: dict[str, str] = {**LABELS, **_written_labels(model.parameterization)}

@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cosmogain.chains import physics
 from cosmogain.common.errors import InputError
 from cosmogain.study.completion import require_no_effect, stand_ins
 from cosmogain.study.sampling import Models
@@ -45,7 +44,7 @@ def _build(needed: tuple[Target, ...], models: Models) -> None:
         evaluator = models.evaluator(target)
         if not (stored := target.stored):
             continue
-        notes = stored.require_valid_in(physics.of_run(evaluator.settings), BUILT_IN_MODEL)
+        notes = stored.require_valid_in(stored.model_of(evaluator.info), BUILT_IN_MODEL)
         target.notes.extend(note for note in notes if note not in target.notes)
         if target.info["theory"] and "theta_MC_100" in stored.names and "cosmomc_theta" in evaluator.unused:
             raise InputError(
@@ -55,4 +54,4 @@ def _build(needed: tuple[Target, ...], models: Models) -> None:
     # A pair compares a posterior with a run in the box, which must be of the same model.
     for stored in {target.stored for target in needed if target.stored}:
         for box in (target for target in needed if not target.stored and not target.probes):
-            stored.require_valid_in(physics.of_run(models.evaluator(box).settings), BUILT_IN_MODEL)
+            stored.require_valid_in(stored.model_of(models.evaluator(box).info), BUILT_IN_MODEL)

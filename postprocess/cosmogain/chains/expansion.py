@@ -1,0 +1,86 @@
+"""Whether a theory that is not ours or a Boltzmann code has the expansion that its parameters suggest.
+
+New physics that an option or the code itself sets has no parameter to show for it, so the theory is run.
+"""
+
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+
+from cosmogain.chains import physics
+from cosmogain.chains.conversions import convert
+from cosmogain.chains.names import canonical
+
+_REDSHIFTS = np.linspace(0, 2, 41)
+_LIGHT_SPEED = 299_792.458
+# Leaving out radiation and a 0.06 eV neutrino changes H by less than this share, up to z = 2.
+_SAME = 0.003
+
+
+def of_model(
+    info: Mapping[str, Any], assumed: physics.Physics | None, centre: Callable[[], Mapping[str, float]]
+) -> physics.Physics:
+    """`physics.of_run`, with any change to H(z) or the distances that no parameter explains.
+
+    It is looked for at the `centre` of a posterior that `assumed` a model without this run's theories.
+    """
+    run = physics.of_run(info)
+    theories = {name: options or {} for name, options in (info.get("theory") or {}).items()}
+    strange = [name for name, options in theories.items() if not physics.is_known_code(name, options)]
+    if assumed is None or physics.own_parameters(run):
+        return run
+    if all(physics.option_key(name, theories[name], "") in assumed for name in strange):
+        return run
+    for quantity in ("Hubble", "angular_diameter_distance"):
+        if (change := _change(info, centre(), quantity)) is not None:
+            return run | ({"change to the expansion": f"{change:.1%}"} if change > _SAME else {})
+    return run
+
+
+def _change(info: Mapping[str, Any], centre: Mapping[str, float], quantity: str) -> float | None:
+    """The largest relative change, or None if the theory does not give this quantity there."""
+    from cobaya.log import NoLogging
+    from cobaya.model import Model
+
+    params = {
+        name: {**entry, "derived": False} if isinstance(entry, Mapping) and "value" in entry else entry
+        for name, entry in info["params"].items()
+        if physics.is_input(entry)
+    }
+    theories = deepcopy(dict(info["theory"]))
+    for options in theories.values():
+        (options or {}).pop("output_params", None)
+    try:
+        with NoLogging(100):
+            model = Model(params, {"one": {"noise": None}}, None, theories, info.get("packages_path"))
+            model.add_requirements({quantity: {"z": _REDSHIFTS}})
+            sampled = zip(model.parameterization.sampled_params(), model.prior.pdf, strict=True)
+            point = {name: centre.get(canonical(name), prior.median()) for name, prior in sampled}
+            model.loglikes(point, return_derived=False)
+            found = np.asarray(getattr(model.provider, f"get_{quantity}")(_REDSHIFTS), dtype=float)
+            given = model.parameterization.constant_params() | point | model.parameterization.input_params()
+    except Exception:  # the theory is the user's code, and may raise anything
+        return None
+    values = physics.STANDARD | dict(centre) | {canonical(name): value for name, value in given.items()}
+    hubble = values.get("H0", found[0] if quantity == "Hubble" else None)
+    if hubble is not None and "omch2" in values and "ombh2" in values:
+        neutrinos = values["mnu"] / convert("mnu", omnuh2=1.0)
+        values["omegam"] = (values["omch2"] + values["ombh2"] + neutrinos) / (hubble / 100) ** 2
+    if hubble is None or "omegam" not in values:
+        return None
+    return float(np.abs(found[1:] / _usual(quantity, hubble, values)[1:] - 1).max())
+
+
+def _usual(quantity: str, hubble: float, values: Mapping[str, float]) -> Any:
+    """For matter, curvature and dark energy with w + wa (1 − a)."""
+    from scipy.integrate import cumulative_simpson
+
+    matter, omk, w, wa, x = values["omegam"], values["omk"], values["w"], values["wa"], 1 + _REDSHIFTS
+    dark = (1 - matter - omk) * x ** (3 * (1 + w + wa)) * np.exp(-3 * wa * _REDSHIFTS / x)
+    rate = np.sqrt(matter * x**3 + omk * x**2 + dark)
+    if quantity == "Hubble":
+        return hubble * rate
+    chi = cumulative_simpson(1 / rate, x=_REDSHIFTS, initial=0)
+    return _LIGHT_SPEED / hubble * chi * np.sinc(np.sqrt(-omk + 0j) * chi / np.pi).real / x
