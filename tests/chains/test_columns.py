@@ -415,3 +415,49 @@ def test_a_forecast_takes_the_answer_to_its_question(tmp_path):
     assert CliRunner().invoke(app, command).exit_code
     result = CliRunner().invoke(app, [*command, "--column", "f=weight"])
     assert json.loads(result.stdout)["expected_bits"] == pytest.approx(0.5, abs=0.07)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (("sigma8", 0.8, 0.03), ("b_LRG", 1.5, 0.3)),
+        (("omk", 0, 0.01), ("delta_z_1", 0, 0.01)),
+        (("tau", 0.05, 0.01), ("sigma_int", 0.1, 0.01)),
+        # An optical depth cannot be so negative.
+        (("tau", 0.05, 0.02), ("anything", 0, 1)),
+    ],
+)
+def test_a_nuisance_parameter_is_not_asked_about_for_its_values(ours, theirs):
+    runs = [
+        load(cosmology(seed)[0] | {name: mean + sd * normal(1, seed + 9)[:, 0]})
+        for seed, (name, mean, sd) in enumerate([ours, theirs])
+    ]
+    assert shared_parameters(*runs) == ("H0", "omegam")
+
+
+def test_a_unit_in_a_heading_is_applied_or_asked_about():
+    columns, _ = cosmology()
+    scatter = normal(1, 7)[:, 0]
+    for heading, name in [("r_d [Mpc]", "rdrag"), ("r_d (Mpc/h)", "hrdrag"), ("rd [$h^{-1}$ Mpc]", "hrdrag")]:
+        assert load(columns | {heading: 101 + scatter}).names[-1] == name
+    in_mev = cosmology(1)[0] | {"mnu [meV]": 8 + scatter}
+    with pytest.raises(InputError, match=r"Is mnu \[meV\] in"):
+        compare(columns | {"mnu": 0.1 + 0.01 * scatter}, in_mev, scheme="add")
+
+
+def test_joined_files_may_repeat_their_header_but_not_change_it(tmp_path):
+    def joined(second):
+        with (tmp_path / "run.txt").open("w") as file:
+            for seed, header in enumerate(["omegam sigma8 ns", second]):
+                np.savetxt(file, 0.7 + 0.1 * normal(3, seed), header=header)
+        return load(tmp_path / "run.txt", burn_in=0)
+
+    assert len(joined("omegam sigma8 ns")) == len(joined("resumed on Monday")) == 2 * ROWS
+    with pytest.raises(InputError, match=f"line {ROWS + 2}: this header differs"):
+        joined("sigma8 omegam ns")
+
+
+def test_a_row_of_units_is_no_header_and_is_not_ignored(tmp_path):
+    rows = np.array([68, 101]) + normal(2)
+    np.savetxt(tmp_path / "run.csv", rows, delimiter=",", header="H0,rd\nkm/s/Mpc,Mpc/h", comments="")
+    assert load(tmp_path / "run.csv").names == ("H0", "hrdrag")

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from cosmogain.probes.observables import recognise
 
-_ERROR = "(?:1?(?:sigma|σ)|sig|err(?:or)?s?|unc(?:ertaint(?:y|ies))?|sd|std(?:dev)?)"
+_ERROR = r"(?:1?(?:sigma|σ)|sig|err(?:or)?s?|unc(?:ertaint(?:y|ies))?|sd|std(?:dev)?|±|\+/-)"
 _KINDS = {
     "total": r"tot(?:al)?|stat\+syst?",
     "stat": "stat(?:istical)?",

@@ -29,10 +29,13 @@ _SUBJECTS = {
     "a unit with h": r"little h|[kmg]pc ?/ ?h\b",
     "another unit": r"\b[kg]pc\b(?!\W{0,2}3)|\bgyr\b\W{0,3}-1|/ ?gyr\b",
     "a factor": r"units? of|(?<![a-z])[x×*] ?(10|1e)|(multiplied|divided|scaled) by|\b(log|log10|ln)\b",
+    "a factor of 1 + z": r"[/*×)] ?\( ?(1 ?\+ ?z|z ?\+ ?1) ?\)|\(1 ?\+ ?z\) ?[*×a-z]\w?\(",
     "relative errors": rf"(?<![\d ]) *%|per ?cent|{_ERRORS}.*(%|relative|fractional)",
-    "another level of confidence": r"(?<![\d.])([2-5]|two|three)[ -]?(σ(?!8)|sigma\b)|\b9[059](\.\d+)? ?%",
-    "limits, or rows to leave out": r"(upper|lower) (limit|bound)|fwhm|^(flag|use|mask|keep|valid|quality):",
-    "variances": r"(?<!cosmic )(?<!sample )\bvariances?\b",
+    "another level of confidence": r"(?<![\d.])([2-5]|two|three)[ -]?(σ(?!8)|sigma\b)"
+    r"|\b9[059](\.\d+)? ?(%|c\.?l\b)",
+    "limits, or rows to leave out": r"(upper|lower) (limit|bound)|fwhm|^(flag|use|mask|keep|valid|quality):"
+    r"|: (excluded?|outlier|rejected|superseded|do not use)$",
+    "variances": r"(?<!cosmic )(?<!sample )\bvariances?\b|(err\w*|sigma) (are |is )?squared|squared err",
     "a further error": r"\bsys(?!tem\b).*(\d\.\d|\d ?%|(of|[=:]) ?\d)|(±|\+/-) ?\d|\badd.*quadrature",
     "correlations": r"(?<!not )(?<!no )\b(correlat(ed|ions?)\b(?! function)|rho\b|covariance)|\bcorr\b|ρ",
     "a fiducial r_drag": r"\br\W?_?\W?(d|s|drag)?[\W_]*fid|fiducial (sound|r_?(d|s|drag)\b)",
@@ -41,6 +44,7 @@ _SUBJECTS = {
 _LITTLE_H = re.compile(r"(?<![A-Za-z])h(?![a-z]|\(z|\W{0,2}2|\s?/\s?Mpc)")
 _AGREES = re.compile(
     r"units? of (mpc|km/s/mpc|mag)(?![\w/^]| ?/| h\b)|68(\.\d+)? ?%|\b\d{4}\.\d{4,5}\b|^\s*%"
+    r"|https?://\S+|\w\.log\b"
 )
 
 

@@ -11,7 +11,10 @@ from cosmogain.common.errors import InputError
 from cosmogain.parameters import PARAMETERS, plain
 
 # The usual nuisance parameters of supernovae, galaxies and the CMB.
-_NUISANCE = re.compile(r"alpha|beta|gamma|m|mb|mabs|(b|bias|dz|m)\d+|a?cal.*|.*cal|a(planck|ia)|x\d+")
+_NUISANCE = re.compile(
+    r"alpha|beta|gamma|m|mb|mabs|(b|c|m|x)\d+|b(lin|g|bgs|lrg|elg|qso)\d*|(bias|dz|deltaz|a?cal).*|.*(cal|bias)"
+    r"|aplanck|(a|alpha|eta)\d?ia|.+sz|sig(ma)?(int|v|fog)"
+)
 # Among more unknown names than this, one has like values by chance, so the names must be alike as well.
 _FEW = 3
 # Two runs can be this many σ apart in one parameter, or differ by this factor in its error.
@@ -70,7 +73,8 @@ def _overlap(one: Chain, name: str, other: Chain, stranger: str) -> bool:
     (mean, sd), (other_mean, other_sd) = _moments(one, name), _moments(other, stranger)
     low, high = PARAMETERS[name].physical_range if name in PARAMETERS else (-np.inf, np.inf)
     near = abs(mean - other_mean) < _APART * np.hypot(sd, other_sd)
-    return bool(near and low < other_mean < high and max(sd, other_sd) < _WIDER * min(sd, other_sd))
+    possible = low < other_mean - other_sd and other_mean + other_sd < high
+    return bool(near and possible and max(sd, other_sd) < _WIDER * min(sd, other_sd))
 
 
 def _moments(chain: Chain, name: str) -> tuple[float, float]:

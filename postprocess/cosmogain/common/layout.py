@@ -1,11 +1,15 @@
 """How a table is laid out, from its first lines: the separator, the decimal mark, titles and the header."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from cosmogain.common.cells import SPACES, THOUSANDS, is_comment, is_number, split, trim
 
 SEPARATORS = ("\t", ";", ",", "|", SPACES)
+_UNIT = re.compile(r"-|[\[(].*|km/s.*|[kmg]pc(/h)?|m?ev|gyr", re.IGNORECASE)
+# Such a unit stays with its column's name, so that the column is not taken to be in the usual one.
+_STRANGE_UNIT = re.compile(r"(?<![a-z])(h|mev|[kg]pc)(?![a-z])", re.IGNORECASE)
 
 Line = tuple[int, str]
 """Its number, counted from 1, and its text."""
@@ -53,7 +57,7 @@ def _find_header(head: Sequence[Line], separator: str) -> tuple[tuple[int, int],
     for number, text in head:
         cells = split(text.lstrip().lstrip("#") if is_comment(text) else text, separator)
         if headers and headers[-1][0] == number - 1 and _are_units(cells, len(headers[-1][1])):
-            headers[-1] = number, headers[-1][1]
+            headers[-1] = number, list(map(_with_unit, headers[-1][1], cells))
         elif not any(map(is_number, cells)):
             headers.append((number, trim([cells[0].lstrip("# "), *cells[1:]] if cells else [])))
         elif not is_comment(text):
@@ -69,8 +73,12 @@ def _find_header(head: Sequence[Line], separator: str) -> tuple[tuple[int, int],
 
 
 def _are_units(cells: list[str], width: int) -> bool:
-    marked = any(cell == "-" or cell.startswith(("[", "(")) for cell in cells)
+    marked = any(map(_UNIT.fullmatch, cells))
     return marked and len(cells) == width and not any(map(is_number, cells))
+
+
+def _with_unit(name: str, unit: str) -> str:
+    return f"{name} [{unit.strip('[]()')}]" if _STRANGE_UNIT.search(unit) else name
 
 
 def with_decimal(layout: Layout, head: Sequence[Line]) -> Layout:

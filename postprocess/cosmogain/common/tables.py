@@ -177,7 +177,20 @@ def text_lines(path: Path) -> Iterator[Line]:
 
 
 def _rows(path: Path, layout: Layout) -> Iterator[Line]:
-    return (row for row in text_lines(path) if row[0] >= layout.first_line and not is_comment(row[1]))
+    """The lines of values. Files that were joined may repeat their header as a comment, but not change it."""
+    has_rows = False
+    for number, text in text_lines(path):
+        if number >= layout.first_line and not is_comment(text):
+            has_rows = True
+            yield number, text
+        elif has_rows:
+            words = tuple(trim(split(text.lstrip("#% \t"), layout.separator)))
+            shared = set(words) & set(layout.names)
+            moved = (word in shared and word != name for word, name in zip(words, layout.names, strict=True))
+            if len(words) == len(layout.names) < 2 * len(shared) and any(moved):
+                raise InputError(
+                    f"{path}, line {number}: this header differs from the first. Split the file."
+                )
 
 
 def _head(path: Path) -> list[Line]:

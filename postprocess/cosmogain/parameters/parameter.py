@@ -57,8 +57,14 @@ class Parameter:
 
 def plain(name: str) -> str:
     """A name without letter case, punctuation, LaTeX fonts or a unit in brackets; Greek is spelt out."""
-    text = unicodedata.normalize("NFKC", name).casefold()
+    return name_and_unit(name)[0]
+
+
+def name_and_unit(heading: str) -> tuple[str, str]:
+    """Both as `plain` spells them: `r_d [Mpc/h]` is rd in mpch."""
+    text = unicodedata.normalize("NFKC", heading).casefold()
+    unit = _BRACKETED_UNIT.search(text)
     # Brackets with a number in them index an array, and are no unit.
-    if (unit := _BRACKETED_UNIT.search(text)) and unit.start() and re.search("[a-z]", unit[0]):
-        text = text[: unit.start()]
-    return re.sub(r"[\W_]", "", _FONT.sub("", text).translate(_GREEK))
+    end = unit.start() if unit and unit.start() and re.search("[a-z]", unit[0]) else len(text)
+    name, stated = (_FONT.sub("", part).translate(_GREEK) for part in (text[:end], text[end:]))
+    return re.sub(r"[\W_]", "", name), re.sub(r"[\W_]", "", stated)

@@ -1,14 +1,17 @@
 """The parameters that cosmogain knows, and the built-in models."""
 
+import re
 from collections.abc import Callable
 
 import numpy as np
 
 from cosmogain.common.arrays import Array
-from cosmogain.parameters.parameter import Conversion, Parameter, Unit, plain
+from cosmogain.parameters.parameter import Conversion, Parameter, Unit, name_and_unit, plain
 
 # Σm_ν / ω_ν in eV (Mangano et al. 2005).
 _NEUTRINO_EV = 93.14
+# As `plain` spells them. Those of H0 and θ that differ from ours show in the values.
+_OUR_UNITS = re.compile(r"|(100)?km(s|sec)1?mpc1?|ev(c2)?|mpc|rad|dimensionless|none")
 _RADIANS = (0.005, 0.02)
 
 
@@ -160,5 +163,12 @@ _BY_SPELLING: dict[str, tuple[Parameter, Unit | None]] = {
 
 
 def lookup(name: str) -> tuple[Parameter, Unit | None] | None:
-    """The parameter that any code's name stands for, and any other unit that the name implies."""
-    return _BY_SPELLING.get(plain(name))
+    """The parameter that any code's name stands for, and any other unit that the name implies.
+
+    A name with a strange unit in brackets is unknown, so that it is asked about before it is matched.
+    """
+    spelling, unit = name_and_unit(name)
+    found = _BY_SPELLING.get(spelling)
+    if found and found[0].name in ("rdrag", "hrdrag") and unit in ("mpch", "h1mpc", "mpch1", "100kms"):
+        return PARAMETERS["hrdrag"], None
+    return found if _OUR_UNITS.fullmatch(unit) else None
