@@ -11,8 +11,9 @@ from cosmogain.chains.run_concordance import run_concordance
 def test_arrays_leave_out_what_both_leave_flat():
     rng = np.random.default_rng(0)
     a, b = (np.c_[rng.normal(mean, 1, 3000), rng.random((3000, 3))] for mean in (0, 3 * 2**0.5))
-    found = stats.concordance(a, b, shift=False).q_dm
-    assert found.dof == 1 and found.n_sigma == pytest.approx(3, abs=0.2)
+    found = stats.concordance(a, b, shift=False)
+    assert found.q_dm.dof == 1
+    assert [found.q_dm.n_sigma, found.surprise_b_given_a.n_sigma] == pytest.approx([3, 3], abs=0.2)
     b[:, 1] += 0.7
     assert stats.concordance(a, b, shift=False).q_dm.dof == 2, "flat in other ranges"
 

@@ -135,9 +135,13 @@ def concordance(
         return first, shared[1].select(names), SharedPrior.of(first, draws)
 
     def surprise(index: int) -> Surprise:
-        if joint is None and common.ties(*shared):
+        if joint is not None:
+            return _surprise(shared[index], shared[2], scheme)
+        # Replacing assumes means that scatter independently, which those of an untouched parameter do not.
+        first, second, own = constrained()
+        if own.ties(first, second):
             raise NoEstimate(_TIED)
-        return _surprise(shared[index], shared[1 - index if joint is None else 2], scheme)
+        return _surprise(*((second, first) if index else (first, second)), scheme)
 
     scheme = "replace" if joint is None else "add"
     tighter = min(shared[:2], key=lambda samples: np.linalg.slogdet(samples.cov)[1])
@@ -179,7 +183,7 @@ def concordance(
         surprise_scheme=scheme,
         params=shared[0].names,
         reasons=reasons,
-        notes=_notes(tensions["parameter_shift"], shared[0].names),
+        notes=_notes(tensions["parameter_shift"], shared[0].names, joint is None),
         **tensions,
     )
 
@@ -228,10 +232,11 @@ def _surprise(old: Samples, new: Samples, scheme: str) -> Surprise:
     )
 
 
-def _notes(shift: Shift | None, names: Sequence[str]) -> tuple[str, ...]:
+def _notes(shift: Shift | None, names: Sequence[str], replaced: bool) -> tuple[str, ...]:
     notes = []
     if shift and (idle := [name for name in names if name not in shift.params]):
-        notes.append(f"Q_DM and the shift leave out {', '.join(idle)}, whose prior a run leaves as it is.")
+        which = "The surprise, Q_DM" if replaced else "Q_DM"
+        notes.append(f"{which} and the shift leave out {', '.join(idle)}, whose prior a run leaves as it is.")
     if shift and shift.extrapolated:
         notes.append("Zero shift lies beyond the samples, so the parameter shift is a lower limit, at 95%.")
     elif shift and shift.p_is_limit:
