@@ -32,13 +32,12 @@ def points(axes, marker):
     return [values[np.isfinite(values)].tolist() for values in found]
 
 
-def test_gain_bars_are_the_numbers_and_formal_ones_are_set_apart(made_up):
+def test_gain_bars_are_the_numbers_and_a_formal_surprise_is_left_out(made_up):
     figure = drawn(made_up.everything(), "gain")
     (axes,) = figure.axes
-    gains, surprises, formal = ([bar.get_width() for bar in bars] for bars in axes.containers)
+    gains, surprises = ([bar.get_width() for bar in bars] for bars in axes.containers)
     assert gains == pytest.approx([4, 1.2346, 1.2346], abs=1e-4)
-    assert surprises == pytest.approx([2.7, -0.2037], abs=1e-4) and formal == [88.5]
-    assert axes.containers[2][0].get_hatch() and not axes.containers[1][0].get_hatch()
+    assert surprises == pytest.approx([2.7, -0.2037], abs=1e-4)
     assert points(axes, "*") == [pytest.approx([4.2, 1.2963], abs=1e-4), [90]] and points(axes, "D") == [
         [3.3]
     ]
