@@ -24,7 +24,7 @@ from cosmogain import stats
 from cosmogain.chains import load
 from cosmogain.chains.run_concordance import run_concordance
 from cosmogain.common.arrays import Array
-from cosmogain.stats.shift import parameter_shift
+from cosmogain.stats.tension.parameter_shift import parameter_shift
 
 T = TypeVar("T")
 SHAPES = ("Gaussian", "curved", "bounded", "cut", "bimodal")

@@ -12,8 +12,8 @@ from scipy.special import logsumexp
 from cosmogain.common.arrays import Array
 from cosmogain.study.evaluator import Evaluator
 from cosmogain.study.forecast import run_forecast
-from cosmogain.study.study_file import parse_study
-from cosmogain.study.targets import Targets
+from cosmogain.study.plan.study_file import parse_study
+from cosmogain.study.plan.targets import Targets
 
 OPTIONS = {"dataset": "desi_dr2"}
 MOCKS = 6000

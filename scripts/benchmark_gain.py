@@ -25,9 +25,9 @@ from targets import Target, metropolis
 
 from cosmogain.common.arrays import Array
 from cosmogain.stats import Samples, effective_size, fit_density, fit_shapelets, gain
+from cosmogain.stats.divergence.from_likelihood import likelihood_gain
+from cosmogain.stats.divergence.gaussian import LN2
 from cosmogain.stats.estimate import Estimate, NoEstimate
-from cosmogain.stats.gaussian import LN2
-from cosmogain.stats.likelihood import likelihood_gain
 
 ROWS = 20_000
 BATCH = 25

@@ -112,8 +112,8 @@ def pyccl_shear(varied: list[str]) -> LogLike:
     import pyccl
 
     from cosmogain.data.registry import locate
-    from cosmogain.probes.cfhtlens_files import read_cfhtlens_2d
     from cosmogain.probes.gaussian import GaussianData
+    from cosmogain.probes.shear.cfhtlens_files import read_cfhtlens_2d
 
     shear = read_cfhtlens_2d(locate("cfhtlens") / "cfhtlens" / "CFHTLENS" / "2D")
     edges, counts = shear.sources[0].edges, shear.sources[0].counts

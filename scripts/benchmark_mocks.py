@@ -9,8 +9,8 @@ from scipy.stats import norm
 
 from cosmogain.common.arrays import Array
 from cosmogain.stats.estimate import NoEstimate
-from cosmogain.stats.mock_gains import mock_gains, observed_gain
-from cosmogain.stats.predictive import predictive
+from cosmogain.stats.predictive.mock_gains import mock_gains, observed_gain
+from cosmogain.stats.predictive.prior_predictive import predictive
 
 LEVELS = np.array([0.317, 0.0455, 0.01, 0.0027])
 # The number of parameters, the data's precision in units of the prior's, and the curvature of the model.

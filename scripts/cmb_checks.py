@@ -10,10 +10,10 @@ from cmb_slices import Analysis, log_slope, sobol
 from cobaya.model import get_model
 from scipy.special import logsumexp, ndtri
 
-from cosmogain.chains.ridge import Ridge
 from cosmogain.common.arrays import Array
 from cosmogain.stats import Samples, fit_density
-from cosmogain.stats.normal import Normal
+from cosmogain.stats.density.conditional_gaussian import Ridge
+from cosmogain.stats.density.gaussian import Normal
 
 PROBES = {
     "H0": {"class": "cosmogain.probes.H0"},

@@ -24,10 +24,10 @@ from cmb_surrogate import PlanckLikelihood, SurrogateLikelihood, WMAPLikelihood
 from cobaya import mpi
 from threadpoolctl import threadpool_limits
 
-from cosmogain.chains.stored import COMPUTED, FORMAT, MODELS
 from cosmogain.common.files import atomic, write_text
 from cosmogain.data import load_figures
-from cosmogain.stats.normal import Normal
+from cosmogain.posteriors.stored import COMPUTED, FORMAT, MODELS
+from cosmogain.stats.density.gaussian import Normal
 
 Job = TypeVar("Job")
 Record = dict[str, Any]

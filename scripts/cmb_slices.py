@@ -12,10 +12,10 @@ from numpy.polynomial.chebyshev import chebfit, chebpts1
 from scipy.special import logsumexp, ndtri
 from scipy.stats import qmc
 
-from cosmogain.chains.ridge import Ridge, straightened
 from cosmogain.common.arrays import Array
 from cosmogain.stats import Samples
-from cosmogain.stats.normal import Normal
+from cosmogain.stats.density.conditional_gaussian import Ridge, straightened
+from cosmogain.stats.density.gaussian import Normal
 from cosmogain.stats.polynomials import count, gradient, monomials, terms
 from cosmogain.theory.background.acoustic import cosmomc_theta
 

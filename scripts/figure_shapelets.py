@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from cobaya.model import get_model
 
-from cosmogain.report.shapelet_figure import plot_shapelets
+from cosmogain.report.figures.shapelets import plot_shapelets
 from cosmogain.stats import Samples
 
 BOX = np.array([[0.02, 0.6], [-2.5, -0.3]])

@@ -17,10 +17,10 @@ from scipy.special import logsumexp
 from cosmogain.chains import load
 from cosmogain.common.arrays import Array
 from cosmogain.common.files import write_text
-from cosmogain.study.rows import plan_rows
-from cosmogain.study.sampling import Models
-from cosmogain.study.study_file import parse_study
-from cosmogain.study.targets import Target
+from cosmogain.study.plan.rows import plan_rows
+from cosmogain.study.plan.study_file import parse_study
+from cosmogain.study.plan.targets import Target
+from cosmogain.study.sampling.stages import Models
 
 CAMB = {
     "camb": {

@@ -19,7 +19,7 @@ from scipy.ndimage import median_filter
 from cosmogain.common.arrays import Array
 from cosmogain.common.files import atomic
 from cosmogain.data import FOLDER
-from cosmogain.probes import feedback
+from cosmogain.probes.shear import feedback
 from cosmogain.theory.background import Redshifts, acoustic
 from cosmogain.theory.power import corrections, eisenstein_hu
 from cosmogain.theory.power.linear import LinearSpectrum

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 from cosmogain import stats
 from cosmogain.chains import compare, load, write_getdist
-from cosmogain.chains.matching import shared_parameters
+from cosmogain.chains.prepare.matching import shared_parameters
 from cosmogain.chains.run_concordance import run_concordance
 from cosmogain.cli.main import app
 from cosmogain.common.errors import InputError

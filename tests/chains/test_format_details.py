@@ -241,7 +241,7 @@ def test_what_cannot_be_read_says_why(tmp_path, monkeypatch):
     (tmp_path / "run.npy.gz").touch()
     writers.parquet(tmp_path, RUN)
     monkeypatch.setattr(
-        "cosmogain.chains.parquet_files.find_spec", lambda name: importlib.util.find_spec("absent")
+        "cosmogain.chains.formats.tables.parquet.find_spec", lambda name: importlib.util.find_spec("absent")
     )
     causes = {"objects.npy": "pickle", "objects.npz": "pickle", "run.pkl": "pickle", "run.npy.gz": "Unpack"}
     for name, cause in (

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from cosmogain.chains.formula import Formula
+from cosmogain.chains.priors.formula import Formula
 from cosmogain.stats.estimate import NoEstimate
 
 

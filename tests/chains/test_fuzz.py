@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from cosmogain.chains import load
 from cosmogain.chains.run_evidence import run_evidence
 from cosmogain.common.errors import InputError
-from cosmogain.common.tables import read_numbers, read_table
+from cosmogain.common.tables.reading import read_numbers, read_table
 
 # Parted by bars.
 WORDS = [

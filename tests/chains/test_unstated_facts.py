@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from cosmogain.chains import load
-from cosmogain.chains.matching import prior_differences
+from cosmogain.chains.prepare.matching import prior_differences
 from cosmogain.chains.run_concordance import run_concordance
 from cosmogain.chains.run_evidence import run_evidence
 from cosmogain.common.errors import InputError

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from cosmogain.chains.stored import stored_posterior
 from cosmogain.cli.main import app
 from cosmogain.common.errors import InputError
+from cosmogain.posteriors.stored import stored_posterior
 from cosmogain.probes.gaussian import GaussianData
 from cosmogain.probes.gaussian_probe import GaussianProbe
 from cosmogain.study.forecast import run_forecast

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cosmogain.common.errors import InputError
-from cosmogain.common.tables import read_numbers, read_table
+from cosmogain.common.tables.reading import read_numbers, read_table
 
 CLEAN = "z,quantity,value,error\n0.38,DM,10.234,0.17\n0.51,DH,22.3,0.58\n"
 

@@ -8,7 +8,7 @@ import pytest
 from cosmologies import model_of
 
 from cosmogain.probes.observables import QUANTITIES, Observables
-from cosmogain.probes.supernova_data import read_union3
+from cosmogain.probes.supernovae.samples import read_union3
 
 BOX = {"H0": (20, 100), "ombh2": (0.005, 0.1), "omch2": (0.001, 0.99)}
 EXTENSIONS = [{}, {"omk": (-0.3, 0.3)}, {"omk": (-0.3, 0.3), "w": (-3, 1), "wa": (-3, 2)}]

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from scipy.stats import chi2, kstest, lognorm, norm
 
-from cosmogain.chains import stored
-from cosmogain.chains.ridge import Ridge
-from cosmogain.chains.stored import COMPUTED, computed_posterior, stored_posterior
 from cosmogain.common.errors import InputError
 from cosmogain.data import load_figures
-from cosmogain.stats.normal import Normal
+from cosmogain.posteriors import stored
+from cosmogain.posteriors.stored import COMPUTED, computed_posterior, stored_posterior
+from cosmogain.stats.density.conditional_gaussian import Ridge
+from cosmogain.stats.density.gaussian import Normal
 from cosmogain.theory.background import Background, Neutrinos, W0Wa
 from cosmogain.theory.background.acoustic import cosmomc_theta
 from cosmogain.theory.limits import require_power_range

@@ -6,9 +6,9 @@ from cobaya.log import LoggedError
 from cobaya.model import get_model
 from scipy.stats import multivariate_normal, norm
 
-from cosmogain.chains.getdist_files import write_getdist
-from cosmogain.chains.stored import stored_posterior
+from cosmogain.chains.formats.getdist import write_getdist
 from cosmogain.data import load_figures
+from cosmogain.posteriors.stored import stored_posterior
 
 NAMES = ["H0", "ombh2", "omch2", "logA", "ns", "tau"]
 POINT = {"H0": 67.5, "ombh2": 0.0223, "omch2": 0.1193, "logA": 3.08, "ns": 0.966, "tau": 0.073}

@@ -9,7 +9,7 @@ from cosmogain import probes
 from cosmogain.cli.probe import app
 from cosmogain.common.errors import InputError
 from cosmogain.probes import GaussianData, GaussianProbe
-from cosmogain.probes.check import check_probe
+from cosmogain.probes.tools.check import check_probe
 
 
 class Rate(GaussianProbe):
@@ -70,7 +70,7 @@ class Plain(Likelihood):
     ],
 )
 def test_check_finds_faults(monkeypatch, probe, statuses, detail):
-    monkeypatch.setattr("cosmogain.probes.check._SECONDS", 0.01)
+    monkeypatch.setattr("cosmogain.probes.tools.check._SECONDS", 0.01)
     findings = list(check_probe({"external": probe}, {}))
     assert " ".join(finding.status for finding in findings).startswith(statuses)
     assert any(detail in finding.detail for finding in findings)

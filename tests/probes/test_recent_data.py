@@ -10,8 +10,8 @@ from cobaya.yaml import yaml_load
 from cosmologies import BACKGROUND, PLANCK, log_like, model_of
 
 from cosmogain.chains import load
-from cosmogain.chains.stored import stored_posterior
 from cosmogain.common.errors import InputError
+from cosmogain.posteriors.stored import stored_posterior
 from cosmogain.theory.background.acoustic import cosmomc_theta
 from cosmogain.theory.background.expansion import Background
 

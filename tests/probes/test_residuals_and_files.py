@@ -5,11 +5,11 @@ import pytest
 from cosmologies import BACKGROUND, log_like, model_of
 from probes.test_supernovae import Survey
 
-from cosmogain.chains.stored import stored_posterior
-from cosmogain.probes.alpha_beta import AlphaBetaPlane
-from cosmogain.probes.cosmomc import DatasetFile
-from cosmogain.probes.hubble_diagram import HubbleDiagram
-from cosmogain.probes.supernova_data import read_dataset
+from cosmogain.posteriors.stored import stored_posterior
+from cosmogain.probes.supernovae.alpha_beta import AlphaBetaPlane
+from cosmogain.probes.supernovae.cosmomc import DatasetFile
+from cosmogain.probes.supernovae.hubble_diagram import HubbleDiagram
+from cosmogain.probes.supernovae.samples import read_dataset
 
 
 def gaps(likelihood, within=10):

@@ -10,7 +10,7 @@ from probes.structure import COSMOLOGIES, FAST, PLANCK, chi2, model_of
 from scipy.interpolate import CubicSpline
 
 from cosmogain.probes import DESY3, KiDS1000
-from cosmogain.probes.lensing import Limber
+from cosmogain.probes.shear.limber import Limber
 from cosmogain.theory import Fast
 
 COSMOLOGY = {"H0": 70, "ombh2": 0.0225, "omch2": 0.115, "As": 2e-9, "ns": 0.96}

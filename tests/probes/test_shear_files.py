@@ -14,9 +14,9 @@ from probes.shear_files import sacc_file, survey, two_point
 from probes.structure import PLANCK, chi2
 
 from cosmogain.common.errors import InputError
-from cosmogain.probes import scale_cuts
-from cosmogain.probes.cosmosis_options import read_options
-from cosmogain.probes.two_point import read_shear
+from cosmogain.probes.shear import scale_cuts
+from cosmogain.probes.shear.cosmosis_options import read_options
+from cosmogain.probes.shear.two_point import read_shear
 
 
 def fit(file, **options):
@@ -127,7 +127,7 @@ def test_bad_rows(tmp_path, column, value, message):
 
 
 def test_too_many_rows_are_refused_before_the_covariance(tmp_path, monkeypatch):
-    monkeypatch.setattr("cosmogain.probes.shear_data._MOST_POINTS", 71)
+    monkeypatch.setattr("cosmogain.probes.shear.measurements._MOST_POINTS", 71)
     with pytest.raises(InputError, match="72 measurements of ξ±, and the limit is 71"):
         read_shear(Path(two_point(tmp_path / "a.fits", survey(), skip=["COVMAT"])))
 

@@ -3,7 +3,7 @@
 import pytest
 
 from cosmogain.common.errors import InputError
-from cosmogain.probes.table_file import read_measurements
+from cosmogain.probes.table.file import read_measurements
 
 
 def errors(folder, title="", error="err", note=""):

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cosmogain.common.errors import InputError
-from cosmogain.probes.table_file import read_measurements
+from cosmogain.probes.table.file import read_measurements
 
 PAIR = "z,quantity,value,error\n0.7,DM/rd,17.5,0.2\n0.7,DH/rd,19.9,0.35\n"
 RATES = "z,H,error\n0.5,90,4.5\n1.5,160,8\n"

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from cosmogain.chains.getdist_files import write_getdist
+from cosmogain.chains.formats.getdist import write_getdist
 
 APPROXIMATION = "cmb is a Gaussian approximation to a ΛCDM posterior."
 

@@ -5,10 +5,10 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.path import Path as Outline
 from matplotlib.text import Text
 
-from cosmogain.report import canvas, charts
-from cosmogain.report.plane import outlines
-from cosmogain.report.study_figures import plots
-from cosmogain.report.study_sheets import annotated
+from cosmogain.report.figures import canvas, charts
+from cosmogain.report.figures.plane import outlines
+from cosmogain.report.figures.study import plots
+from cosmogain.report.tables.study import annotated
 
 
 def planned(results, kind):

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cosmogain.report.latex import as_latex, escape
-from cosmogain.report.sheet import as_csv, typeset
-from cosmogain.report.study import describe
-from cosmogain.report.study_sheets import NOT_GAUSSIAN, annotated, sections, sheets
+from cosmogain.report.tables.latex import as_latex, escape
+from cosmogain.report.tables.sheet import as_csv, typeset
+from cosmogain.report.tables.study import NOT_GAUSSIAN, annotated, sections, sheets
+from cosmogain.report.terminal.study import describe
 
 needs_pdflatex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 

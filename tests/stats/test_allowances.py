@@ -10,8 +10,8 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.stats import qmc
 
 from cosmogain.stats import Samples, evidence, fit_density, forecast, gain, gaussian_gain
+from cosmogain.stats.divergence.from_densities import flow_gain
 from cosmogain.stats.estimate import NoEstimate
-from cosmogain.stats.flow_gain import flow_gain
 
 
 def ln_normal(x, mean=0, sd=1):
@@ -90,7 +90,7 @@ def test_the_flow_estimator_needs(allowance, monkeypatch):
     # A misfit that the samples cannot show is no more than about 2σ.
     limit = 1.5 if allowance == "_UNRESOLVED" else 2.5
     assert pulls() < limit
-    monkeypatch.setattr(f"cosmogain.stats.flow_gain.{allowance}", 0.0)
+    monkeypatch.setattr(f"cosmogain.stats.divergence.from_densities.{allowance}", 0.0)
     assert pulls() > limit
 
 

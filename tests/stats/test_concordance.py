@@ -9,7 +9,7 @@ from linear_runs import CHI2, LN_C, run
 from scipy.stats import chi2, norm
 
 from cosmogain.stats import Run, Samples, concordance
-from cosmogain.stats.verdict import jeffreys
+from cosmogain.stats.tension.verdict import jeffreys
 
 N_SIGMA = norm.isf(chi2.sf(CHI2, 2) / 2)
 

@@ -8,7 +8,7 @@ from scipy.stats import norm
 from cosmogain.common.errors import InputError
 from cosmogain.stats import Samples, evidence
 from cosmogain.stats.estimate import NoEstimate
-from cosmogain.stats.prior_mass import prior_fraction
+from cosmogain.stats.marginal_likelihood.prior_volume import prior_fraction
 
 
 def markov(rows, dim, seed=0, rho=0.8):

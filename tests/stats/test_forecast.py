@@ -5,10 +5,10 @@ from scipy.ndimage import gaussian_filter1d
 
 from cosmogain.common.errors import InputError
 from cosmogain.stats import forecast, gaussian_gain, mock_surprise
-from cosmogain.stats.emulator import fit_emulator
 from cosmogain.stats.estimate import NoEstimate
-from cosmogain.stats.fences import cut_prior
-from cosmogain.stats.forecast_nuisance import marginalised
+from cosmogain.stats.marginal_likelihood.support import cut_prior
+from cosmogain.stats.predictive.emulator import fit_emulator
+from cosmogain.stats.predictive.nuisance import marginalised
 
 
 def standard_normal(points):

@@ -7,7 +7,7 @@ import pytest
 from scipy.stats import gamma
 
 from cosmogain.stats import Run, Samples, concordance, gain, sigma_from_p
-from cosmogain.stats.information import checked_against_gaussian
+from cosmogain.stats.divergence.gain import checked_against_gaussian
 
 ROWS = 20_000
 

@@ -15,7 +15,7 @@ from cosmogain.stats import (
     mean_error,
     r_minus_one,
 )
-from cosmogain.stats.convergence import thinned
+from cosmogain.stats.samples.convergence import thinned
 
 
 def autoregressive(rng, n, dim, rho):

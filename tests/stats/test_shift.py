@@ -3,8 +3,8 @@ import pytest
 from scipy.stats import chi2, norm, t
 
 from cosmogain.stats import Samples, concordance, sigma_from_p
-from cosmogain.stats.shared_prior import SharedPrior
-from cosmogain.stats.shift import parameter_shift
+from cosmogain.stats.tension.parameter_shift import parameter_shift
+from cosmogain.stats.tension.shared_prior import SharedPrior
 
 OPEN = (-np.inf, np.inf)
 

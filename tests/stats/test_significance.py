@@ -8,7 +8,7 @@ from scipy import stats
 
 from cosmogain.common.errors import InputError
 from cosmogain.stats import chi2_tail, sigma_from_p
-from cosmogain.stats.significance import log_chi2_tail, sigma_from_log_p
+from cosmogain.stats.tension.significance import log_chi2_tail, sigma_from_log_p
 
 
 @pytest.mark.parametrize("dof", [1, 2, 7, 100])

@@ -6,9 +6,9 @@ import pytest
 from cosmologies import run
 
 from cosmogain.study import run_study
-from cosmogain.study.rows import plan_rows
-from cosmogain.study.sampling import Models
-from cosmogain.study.study_file import read_study
+from cosmogain.study.plan.rows import plan_rows
+from cosmogain.study.plan.study_file import read_study
+from cosmogain.study.sampling.stages import Models
 
 
 def reduced(name, **changes):

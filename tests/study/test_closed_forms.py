@@ -156,7 +156,7 @@ def test_a_pair_with_a_stored_posterior(tmp_path):
 
 
 def test_one_posterior_replaces_another(tmp_path):
-    from cosmogain.chains.stored import stored_posterior
+    from cosmogain.posteriors.stored import stored_posterior
     from cosmogain.stats import gaussian_gain
 
     study = {"priors": ["wmap9", "planck2015"], "replacements": [["wmap9", "planck2015"]]}

@@ -17,7 +17,8 @@ from cosmogain.common import dependencies
 from cosmogain.common.errors import InputError
 from cosmogain.common.files import seal, unsealed
 from cosmogain.common.fingerprint import Fingerprint
-from cosmogain.study import pieces, run_study
+from cosmogain.study import run_study
+from cosmogain.study.store import pieces
 
 PLUGIN = {
     "mine/__init__.py": "",

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from cosmogain.report.sheet import Footnotes, as_text
-from cosmogain.report.study_sheets import annotated, sheets
+from cosmogain.report.tables.sheet import Footnotes, as_text
+from cosmogain.report.tables.study import annotated, sheets
 from cosmogain.study import run_forecast, run_study
-from cosmogain.study.tables import ranking
+from cosmogain.study.analyses.tables import ranking
 
 
 def test_a_ranking_marks_a_probe_that_failed_in_some_model():

@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from cosmogain.chains.stored import stored_posterior
 from cosmogain.common.errors import InputError
+from cosmogain.posteriors.stored import stored_posterior
 from cosmogain.stats import gaussian_gain
 from cosmogain.study import run_study
-from cosmogain.study.study_file import parse_study
-from cosmogain.study.tables import ranking
-from cosmogain.study.targets import Targets
+from cosmogain.study.analyses.tables import ranking
+from cosmogain.study.plan.study_file import parse_study
+from cosmogain.study.plan.targets import Targets
 
 H0 = {"class": "cosmogain.probes.H0"}
 QUICK = {"priors": "wmap9", "probes": {"H0": H0}, "effective_samples": 500}

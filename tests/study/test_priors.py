@@ -11,14 +11,16 @@ from cobaya.log import LoggedError
 from scipy.integrate import quad
 from scipy.special import logsumexp
 
-from cosmogain.chains import load, physics, surveys, write_getdist
-from cosmogain.chains.stored import stored_posterior
+from cosmogain.chains import load, write_getdist
+from cosmogain.chains.checks import surveys
 from cosmogain.common.errors import InputError
+from cosmogain.posteriors import validity as physics
+from cosmogain.posteriors.stored import stored_posterior
 from cosmogain.study import run_forecast, run_study
 from cosmogain.study.evaluator import Evaluator
-from cosmogain.study.rows import plan_rows
-from cosmogain.study.sampling import Models
-from cosmogain.study.study_file import parse_study
+from cosmogain.study.plan.rows import plan_rows
+from cosmogain.study.plan.study_file import parse_study
+from cosmogain.study.sampling.stages import Models
 
 DESI = {"class": "cosmogain.probes.BAO", "dataset": "desi_dr2"}
 POSTERIOR = "cosmogain.probes.Posterior"

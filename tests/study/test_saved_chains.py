@@ -12,7 +12,8 @@ from cosmogain.chains import Prior, compare, load
 from cosmogain.chains.run_concordance import run_concordance
 from cosmogain.chains.run_evidence import run_evidence
 from cosmogain.common.errors import InputError
-from cosmogain.study import run_study, saved
+from cosmogain.study import run_study
+from cosmogain.study.store import chains as saved
 
 RANGES = {"ombh2": (0.01, 0.03), "omch2": (0.05, 0.2), "logA": (2, 4), "ns": (0.8, 1.2), "tau": (-0.1, 1)}
 

@@ -11,7 +11,7 @@ from cosmogain.data.citations import entries
 from cosmogain.probes.bao_data import published
 from cosmogain.probes.gaussian import GaussianData
 from cosmogain.probes.observables import BAO_RATIOS
-from cosmogain.probes.table import TableProbe
+from cosmogain.probes.table.likelihood import TableProbe
 
 RDRAG_RANGE = (100.0, 200.0)
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(32)

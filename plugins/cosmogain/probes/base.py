@@ -8,8 +8,8 @@ from typing import Any
 
 from cobaya.likelihood import Likelihood
 
-from cosmogain.chains import surveys
-from cosmogain.chains.record import plain_data
+from cosmogain.chains.checks import surveys
+from cosmogain.chains.formats.record import plain_data
 from cosmogain.common.errors import InputError
 from cosmogain.common.plugin import StopsClearly, stop
 from cosmogain.data import registry

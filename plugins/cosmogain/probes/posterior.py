@@ -7,13 +7,13 @@ from typing import Any
 
 from cobaya.typing import unset_params
 
-from cosmogain.chains import physics
-from cosmogain.chains.conversions import theta_arguments
-from cosmogain.chains.fitted_prior import h_squared_power
-from cosmogain.chains.names import EXTENSIONS, canonical
-from cosmogain.chains.stored import is_built_in, stored_posterior
+from cosmogain.chains.prepare.conversions import theta_arguments
+from cosmogain.chains.prepare.names import EXTENSIONS, canonical
 from cosmogain.common.errors import InputError
 from cosmogain.common.plugin import stop
+from cosmogain.posteriors import validity as physics
+from cosmogain.posteriors.fitted_prior import h_squared_power
+from cosmogain.posteriors.stored import is_built_in, stored_posterior
 from cosmogain.probes.base import Probe
 from cosmogain.theory.theta_prior import theta_slope
 

@@ -6,7 +6,7 @@ from getdist import IniFile
 from cosmogain.common.errors import unknown
 from cosmogain.probes.gaussian import GaussianData
 from cosmogain.probes.observables import Observables
-from cosmogain.probes.table import ObservablesProbe
+from cosmogain.probes.table.likelihood import ObservablesProbe
 
 _ANALYSES = ("samushia", "beutler")
 

@@ -27,7 +27,7 @@ from cosmogain.samplers.integration import Draws, Integration
 from cosmogain.samplers.old_output import require_disposable
 from cosmogain.samplers.ranks import Ranks, fair_threads
 from cosmogain.stats.estimate import NoEstimate
-from cosmogain.stats.prior_mass import PriorFraction
+from cosmogain.stats.marginal_likelihood.prior_volume import PriorFraction
 
 _CHECKPOINT, _RESULT = "nested.h5", "logZ"
 _LEAST = {"n_live": 1, "n_eff": 100, "n_networks": 0, "n_batch": 2, "checkpoint_every": 0, "seed": 0}

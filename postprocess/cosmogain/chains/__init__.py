@@ -2,7 +2,7 @@
 
 from cosmogain.chains.chain import Chain, Prior
 from cosmogain.chains.comparison import Comparison, compare
-from cosmogain.chains.getdist_files import write_getdist
+from cosmogain.chains.formats.getdist import write_getdist
 from cosmogain.chains.loading import load
 
 __all__ = ["Chain", "Comparison", "Prior", "compare", "load", "write_getdist"]

@@ -7,11 +7,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from cosmogain.chains.names import RECIPES, canonical
+from cosmogain.chains.prepare.names import RECIPES, canonical
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.stats import Samples
-from cosmogain.stats.roles import Role
+from cosmogain.stats.samples.roles import Role
 
 Bounds = tuple[float, float]
 OPEN: Bounds = (-np.inf, np.inf)

@@ -10,25 +10,25 @@ import numpy as np
 
 from cosmogain import stats
 from cosmogain.chains.chain import Chain
-from cosmogain.chains.choices import Choices
-from cosmogain.chains.cobaya_files import post_options
+from cosmogain.chains.formats.cobaya import post_options
+from cosmogain.chains.formats.cobaya_post import with_true_weights
 from cosmogain.chains.loading import load, load_with
-from cosmogain.chains.matching import (
+from cosmogain.chains.prepare.choices import Choices
+from cosmogain.chains.prepare.matching import (
     listed,
     named_parameters,
     prior_differences,
     shared_parameters,
     unexplained,
 )
-from cosmogain.chains.post import with_true_weights
-from cosmogain.chains.scheme import choose_scheme
-from cosmogain.chains.summary import Summary, summarise, unconverged
-from cosmogain.chains.update_likelihood import UnknownLikelihood, Update, beyond, find_update
+from cosmogain.chains.prepare.scheme import choose_scheme
+from cosmogain.chains.prepare.summary import Summary, summarise, unconverged
+from cosmogain.chains.prepare.update_likelihood import UnknownLikelihood, Update, beyond, find_update
 from cosmogain.common.errors import InputError, unknown
-from cosmogain.stats.gaussian import LN2
-from cosmogain.stats.information import checked_against_gaussian
-from cosmogain.stats.oblique import hard_edges
-from cosmogain.stats.verdict import update_headline
+from cosmogain.stats.divergence.gain import checked_against_gaussian
+from cosmogain.stats.divergence.gaussian import LN2
+from cosmogain.stats.divergence.oblique import hard_edges
+from cosmogain.stats.tension.verdict import update_headline
 
 _ESTIMATE_KEYS = ("bits", "bits_err", "bits_sys_err", "reason")
 # The share of its spread that a quadratic may leave of a column that is a function of others.

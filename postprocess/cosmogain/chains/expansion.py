@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from cosmogain.chains import physics
-from cosmogain.chains.conversions import convert
-from cosmogain.chains.names import canonical
+from cosmogain.chains.prepare.conversions import convert
+from cosmogain.chains.prepare.names import canonical
+from cosmogain.posteriors import validity as physics
 
 _REDSHIFTS = np.linspace(0, 2, 41)
 _LIGHT_SPEED = 299_792.458

@@ -8,16 +8,16 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cosmogain.chains import locate, objects
-from cosmogain.chains.burn_in import find_burn_in, is_correlated, is_sorted
 from cosmogain.chains.chain import Chain, kept_lengths
-from cosmogain.chains.choices import Choices, applied
-from cosmogain.chains.column_checks import with_checked_likelihood, without_unknown_columns
-from cosmogain.chains.names import require_physical, translate, typical_value
-from cosmogain.chains.post import parent_root, with_true_weights, without_parent
-from cosmogain.chains.rows import by_turns, interleaved_walkers, take
+from cosmogain.chains.checks.columns import with_checked_likelihood, without_unknown_columns
+from cosmogain.chains.formats import locate, objects
+from cosmogain.chains.formats.cobaya_post import parent_root, with_true_weights, without_parent
+from cosmogain.chains.prepare.burn_in import find_burn_in, is_correlated, is_sorted
+from cosmogain.chains.prepare.choices import Choices, applied
+from cosmogain.chains.prepare.names import require_physical, translate, typical_value
+from cosmogain.chains.prepare.rows import by_turns, interleaved_walkers, take
 from cosmogain.common.errors import InputError, unknown
-from cosmogain.stats.samples import pooled
+from cosmogain.stats.samples.weighted import pooled
 
 _T = TypeVar("_T")
 _CONVENTIONS = {"MontePython": "class", "cobaya (CLASS)": "class", "CosmoSIS": "cosmosis"}

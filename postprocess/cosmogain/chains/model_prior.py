@@ -11,7 +11,7 @@ from cosmogain.chains.chain import Chain
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.stats.estimate import NoEstimate
-from cosmogain.stats.prior_mass import PriorFraction, prior_fraction
+from cosmogain.stats.marginal_likelihood.prior_volume import PriorFraction, prior_fraction
 
 
 def from_cube(distributions: list[Any], cube: Array) -> Array:

@@ -8,20 +8,20 @@ from typing import Any
 import numpy as np
 
 from cosmogain import stats
-from cosmogain.chains import consistency
-from cosmogain.chains.box import with_box
 from cosmogain.chains.chain import Bounds, Chain, Prior
-from cosmogain.chains.data_terms import data_terms
+from cosmogain.chains.checks import consistency
 from cosmogain.chains.loading import load
-from cosmogain.chains.matching import named_parameters, shared_parameters
 from cosmogain.chains.model_prior import from_cube
+from cosmogain.chains.prepare.data_terms import data_terms
+from cosmogain.chains.prepare.matching import named_parameters, shared_parameters
+from cosmogain.chains.prepare.summary import R_MINUS_ONE_LIMIT, Summary, summarise
+from cosmogain.chains.priors.box import with_box
+from cosmogain.chains.priors.recorded import distribution
 from cosmogain.chains.run_evidence import RunEvidence, run_evidence
-from cosmogain.chains.stored_prior import distribution
-from cosmogain.chains.summary import R_MINUS_ONE_LIMIT, Summary, summarise
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
-from cosmogain.stats.agreement import LABELS
 from cosmogain.stats.estimate import NoEstimate
+from cosmogain.stats.tension.concordance import LABELS
 
 _OF_EVIDENCES = ("ln_c", "ln_information_ratio")
 _OF_LIKELIHOODS = ("ln_suspiciousness", "dimensionality", "p_value", "ln_information_ratio", "q_dmap")

@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 
 from cosmogain import stats
-from cosmogain.chains.box import with_box
 from cosmogain.chains.chain import Bounds, Chain, Prior
-from cosmogain.chains.cobaya_files import load_yaml, sidecar
+from cosmogain.chains.formats.cobaya import load_yaml, sidecar
+from cosmogain.chains.formats.cobaya_post import parent_root, widened_prior
 from cosmogain.chains.loading import load
-from cosmogain.chains.matching import listed
 from cosmogain.chains.model_prior import evaluated_fraction
-from cosmogain.chains.post import parent_root, widened_prior
-from cosmogain.chains.stored_prior import StoredPrior, ln_density
+from cosmogain.chains.prepare.matching import listed
+from cosmogain.chains.priors.box import with_box
+from cosmogain.chains.priors.recorded import StoredPrior, ln_density
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.stats.estimate import NoEstimate
-from cosmogain.stats.prior_mass import PriorFraction
+from cosmogain.stats.marginal_likelihood.prior_volume import PriorFraction
 
 RESULT_FORMAT = 1
 """Of the .logZ file that `cosmogain.samplers.Nested` writes."""

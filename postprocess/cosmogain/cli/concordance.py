@@ -59,7 +59,7 @@ def concordance(
 ) -> None:
     """Whether the data sets of A and B agree."""
     from cosmogain.chains.run_concordance import run_concordance
-    from cosmogain.report.concordance import describe
+    from cosmogain.report.terminal.concordance import describe
 
     sources = [a, b] if joint is None else [a, b, joint]
     limits, fractions = parse_box(box), parse_numbers("--prior-fraction", prior_fraction, 3)

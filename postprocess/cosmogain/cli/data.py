@@ -11,7 +11,7 @@ app = typer.Typer(help="The surveys' files.", no_args_is_help=True, rich_markup_
 def list_data_sets() -> None:
     """Show each data set, its citation, and whether it is here."""
     from cosmogain.data.registry import data_sets, home
-    from cosmogain.report.text import table
+    from cosmogain.report.terminal.text import table
 
     rows = [
         (name, "missing" if entry.missing(home()) else "here", entry.citation)

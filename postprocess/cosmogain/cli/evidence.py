@@ -34,7 +34,7 @@ def evidence(
 ) -> None:
     """The evidence ln Z of CHAIN, for its normalised prior."""
     from cosmogain.chains.run_evidence import run_evidence
-    from cosmogain.report.concordance import describe_evidence
+    from cosmogain.report.terminal.concordance import describe_evidence
 
     limits, (run,) = parse_box(box), load_chains([chain], [burn_in], column, names)
     result = run_evidence(run, box=limits, prior_fraction=prior_fraction, evaluate=evaluate, seed=seed)

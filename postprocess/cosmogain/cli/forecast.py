@@ -49,8 +49,8 @@ def forecast(
     json: Json = False,
 ) -> None:
     """How many bits PROBE is expected to add to PRIOR, before any data exist."""
-    from cosmogain.probes.catalogue import full_name, short_names
-    from cosmogain.report.forecast import describe
+    from cosmogain.probes.tools.catalogue import full_name, short_names
+    from cosmogain.report.terminal.forecast import describe
     from cosmogain.study.forecast import run_forecast
 
     is_file = Path(probe).expanduser().is_file()

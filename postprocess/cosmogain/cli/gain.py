@@ -64,9 +64,9 @@ def gain(
     """How many bits POSTERIOR adds to PRIOR, and how surprising that is."""
     from cosmogain.chains import compare
     from cosmogain.chains.comparison import check_options
-    from cosmogain.report.contours import check_path, plot_contours
-    from cosmogain.report.gain import describe
-    from cosmogain.report.shapelet_figure import plot_shapelets
+    from cosmogain.report.figures.contours import check_path, plot_contours
+    from cosmogain.report.figures.shapelets import plot_shapelets
+    from cosmogain.report.terminal.gain import describe
 
     estimator, scheme = estimator.lower(), scheme and scheme.lower()
     check_options(scheme, estimator, evaluate)

@@ -76,8 +76,8 @@ def load_chains(
     sources: Sequence[str], cuts: Sequence[float | None], columns: list[str] | None, names: list[str] | None
 ) -> list["Chain"]:
     """The chains of a command, with its --burn-in, --column and --names."""
-    from cosmogain.chains.choices import Choices
     from cosmogain.chains.loading import load_with, require_used
+    from cosmogain.chains.prepare.choices import Choices
 
     choices = []
     for index in range(len(sources)):

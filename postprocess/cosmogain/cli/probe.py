@@ -15,8 +15,8 @@ app = typer.Typer(help="List, start and check probes.", no_args_is_help=True, ri
 @app.command("list")
 def list_probes() -> None:
     """Show each probe and its data sets, with their citations."""
-    from cosmogain.probes.catalogue import catalogue
-    from cosmogain.report.text import paragraph
+    from cosmogain.probes.tools.catalogue import catalogue
+    from cosmogain.report.terminal.text import paragraph
 
     for entry in catalogue():
         lines = [entry.description, "; ".join(entry.citations)]
@@ -45,8 +45,8 @@ def check(
     param: Params = None,
 ) -> None:
     """Evaluate a probe, compare Fast with camb, fit mock data, and time it."""
-    from cosmogain.probes.check import check_probe
-    from cosmogain.report.text import one_line, paragraph
+    from cosmogain.probes.tools.check import check_probe
+    from cosmogain.report.terminal.text import one_line, paragraph
 
     params = parse_params(param)
     failed = False
@@ -60,7 +60,7 @@ def _full_name(name: str) -> str:
     from cobaya.component import ComponentNotFoundError, get_component_class
     from cobaya.likelihood import is_LikelihoodInterface
 
-    from cosmogain.probes.catalogue import full_name, short_names
+    from cosmogain.probes.tools.catalogue import full_name, short_names
 
     if ours := full_name(name):
         return ours

@@ -20,7 +20,7 @@ def study(
     json: Annotated[bool, Option("--json", help="Print results.json in place of the tables.")] = False,
 ) -> None:
     """Update each prior with each probe, and test pairs of data sets. Runs under mpiexec too."""
-    from cosmogain.report.study import describe, failures
+    from cosmogain.report.terminal.study import describe, failures
     from cosmogain.study import run_study
     from cosmogain.study.team import is_first_rank
 

@@ -5,11 +5,11 @@ from functools import partial
 from pathlib import Path
 
 from cosmogain.common.files import write_text
-from cosmogain.report.latex import as_latex
-from cosmogain.report.page import as_html, bibliography
-from cosmogain.report.sheet import Row, as_csv
-from cosmogain.report.study_figures import Plot, plots
-from cosmogain.report.study_sheets import annotated, sections, sheets
+from cosmogain.report.figures.study import Plot, plots
+from cosmogain.report.html.page import as_html, bibliography
+from cosmogain.report.tables.latex import as_latex
+from cosmogain.report.tables.sheet import Row, as_csv
+from cosmogain.report.tables.study import annotated, sections, sheets
 
 _PAGE, _CITATIONS = "report.html", "report/citations.bib"
 
@@ -50,7 +50,7 @@ def _path(name: str, suffix: str) -> str:
 
 
 def _write_figure(plot: Plot, folder: Path) -> None:
-    from cosmogain.report import canvas, charts, plane
+    from cosmogain.report.figures import canvas, charts, plane
 
     if plot.kind == "contours":
         draw = partial(plane.contours, plot.title, plot.footer, plot.rows, folder)

@@ -1,18 +1,18 @@
 """Statistics: arrays in, frozen results out."""
 
-from cosmogain.stats.agreement import Concordance, concordance
-from cosmogain.stats.convergence import autocorrelation_time, effective_size, mean_error, r_minus_one
-from cosmogain.stats.density import Density, fit_density
-from cosmogain.stats.forecasting import Forecast, forecast
-from cosmogain.stats.gaussian import SCHEMES, Direction, GaussianGain, gaussian_gain
-from cosmogain.stats.information import ESTIMATORS, Gain, gain
-from cosmogain.stats.interop import as_samples
-from cosmogain.stats.marginal_likelihood import Evidence, evidence
-from cosmogain.stats.mocks import MockSurprise, mock_surprise
-from cosmogain.stats.run import Run
-from cosmogain.stats.samples import Samples
-from cosmogain.stats.shapelet import Shapelets, fit_shapelets
-from cosmogain.stats.significance import chi2_tail, sigma_from_p
+from cosmogain.stats.density.fitted import Density, fit_density
+from cosmogain.stats.density.shapelets import Shapelets, fit_shapelets
+from cosmogain.stats.divergence.gain import ESTIMATORS, Gain, gain
+from cosmogain.stats.divergence.gaussian import SCHEMES, Direction, GaussianGain, gaussian_gain
+from cosmogain.stats.marginal_likelihood.harmonic_mean import Evidence, evidence
+from cosmogain.stats.predictive.forecast import Forecast, forecast
+from cosmogain.stats.predictive.mock_surprise import MockSurprise, mock_surprise
+from cosmogain.stats.samples.adapters import as_samples
+from cosmogain.stats.samples.convergence import autocorrelation_time, effective_size, mean_error, r_minus_one
+from cosmogain.stats.samples.weighted import Samples
+from cosmogain.stats.tension.concordance import Concordance, concordance
+from cosmogain.stats.tension.run import Run
+from cosmogain.stats.tension.significance import chi2_tail, sigma_from_p
 
 __all__ = [
     "ESTIMATORS",

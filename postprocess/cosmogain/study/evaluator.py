@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cosmogain.chains import surveys
-from cosmogain.chains.names import LABELS
-from cosmogain.chains.physics import STANDARD
-from cosmogain.chains.record import plain_data
+from cosmogain.chains.checks import surveys
+from cosmogain.chains.formats.record import plain_data
+from cosmogain.chains.prepare.names import LABELS
 from cosmogain.common.arrays import Array
 from cosmogain.common.dependencies import Dependencies
 from cosmogain.common.errors import InputError
-from cosmogain.stats.span import MOST_COLUMNS, Span
-from cosmogain.study.spec import Block
+from cosmogain.posteriors.validity import STANDARD
+from cosmogain.stats.predictive.span import MOST_COLUMNS, Span
+from cosmogain.study.plan.spec import Block
 
 
 class Evaluated(NamedTuple):

@@ -9,23 +9,23 @@ from typing import Any
 
 import numpy as np
 
-from cosmogain.chains import surveys
-from cosmogain.chains.names import COSMOLOGICAL
+from cosmogain.chains.checks import surveys
+from cosmogain.chains.prepare.names import COSMOLOGICAL
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.stats import Forecast, forecast
 from cosmogain.stats.estimate import NoEstimate
-from cosmogain.stats.fences import cut_prior
-from cosmogain.stats.forecast_nuisance import marginalised
-from cosmogain.stats.mock_gains import check_count
-from cosmogain.stats.span import Span, widened
+from cosmogain.stats.marginal_likelihood.support import cut_prior
+from cosmogain.stats.predictive.mock_gains import check_count
+from cosmogain.stats.predictive.nuisance import marginalised
+from cosmogain.stats.predictive.span import Span, widened
 from cosmogain.study.evaluator import Evaluator, independent_models
-from cosmogain.study.planning import usable
-from cosmogain.study.sampling import Models
-from cosmogain.study.space import Space
-from cosmogain.study.spec import Block, Study
-from cosmogain.study.study_file import parse_study
-from cosmogain.study.targets import MissingRangeError, Target, Targets
+from cosmogain.study.plan.models import usable
+from cosmogain.study.plan.spec import Block, Study
+from cosmogain.study.plan.study_file import parse_study
+from cosmogain.study.plan.targets import MissingRangeError, Target, Targets
+from cosmogain.study.sampling.space import Space
+from cosmogain.study.sampling.stages import Models
 
 _DRAWS = range(1024, 262_145)
 _ATTEMPTS = (8192, 32_768, 131_072)

@@ -14,18 +14,18 @@ from cosmogain.common.errors import InputError, unknown
 from cosmogain.common.files import checksum, to_json, write_text
 from cosmogain.common.mpi import SharedError
 from cosmogain.report.study_files import figure_jobs, report_files, write_page
+from cosmogain.study.analyses.tables import compute_tables
 from cosmogain.study.evaluator import Evaluator, independent_models
-from cosmogain.study.folder import FORMAT_VERSION, RESULTS, Folder, as_text
-from cosmogain.study.pieces import Pieces
-from cosmogain.study.provenance import provenance
-from cosmogain.study.rows import Row, plan_rows
-from cosmogain.study.sampled import Sampled
-from cosmogain.study.sampling import Models, sample
-from cosmogain.study.saved import chain_roots, chain_writers
-from cosmogain.study.spec import Study
-from cosmogain.study.study_file import parse_study, read_study
-from cosmogain.study.tables import compute_tables
-from cosmogain.study.targets import Target
+from cosmogain.study.plan.rows import Row, plan_rows
+from cosmogain.study.plan.spec import Study
+from cosmogain.study.plan.study_file import parse_study, read_study
+from cosmogain.study.plan.targets import Target
+from cosmogain.study.sampling.sampled import Sampled
+from cosmogain.study.sampling.stages import Models, sample
+from cosmogain.study.store.chains import chain_roots, chain_writers
+from cosmogain.study.store.folder import FORMAT_VERSION, RESULTS, Folder, as_text
+from cosmogain.study.store.pieces import Pieces
+from cosmogain.study.store.provenance import provenance
 from cosmogain.study.team import Failure, Team
 
 

@@ -1,0 +1,1 @@
+"""Cosmic shear."""

@@ -1,0 +1,260 @@
+"""Cosmic shear."""
+
+import math
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cosmogain.common.arrays import Array
+from cosmogain.common.errors import InputError, unknown
+from cosmogain.common.plugin import stop
+from cosmogain.data import registry
+from cosmogain.probes.gaussian import GaussianData
+from cosmogain.probes.gaussian_probe import GaussianProbe
+from cosmogain.probes.matter_power import power_grid
+from cosmogain.probes.shear.cfhtlens_files import read_cfhtlens_2d, read_cfhtlens_tomographic
+from cosmogain.probes.shear.cosmosis_options import TwoPointOptions, read_options
+from cosmogain.probes.shear.feedback import NO_FEEDBACK
+from cosmogain.probes.shear.hankel import Hankel
+from cosmogain.probes.shear.limber import Lenses, Limber
+from cosmogain.probes.shear.measurements import ShearData
+from cosmogain.probes.shear.nuisance import PerBin, alignment_params, feedback_params
+from cosmogain.probes.shear.scale_cuts import kept
+from cosmogain.probes.shear.two_point import read_shear
+
+# Arcminutes. Below, ξ± rests on wavenumbers that no theory models; above, the sky is not flat.
+_LEAST_ANGLE, _GREATEST_ANGLE = 0.1, 600.0
+_COSMOLOGY = ("H0", "omegam", "omk")
+
+
+class ShearProbe(GaussianProbe):
+    """ξ± in any number of redshift bins, by the Limber integral over the theory's non-linear spectrum."""
+
+    type = "WL"
+    speed: float = 5000
+    k_max: float = 30.0
+    cuts: str | dict[str, Any] | None = None
+    _aligned = _with_feedback = False
+    _spin = True
+
+    def shear_data(self) -> tuple[ShearData, str]:
+        """The data, and how to average over their angular bins."""
+        raise NotImplementedError
+
+    def spectra(self, lenses: Lenses, params: Mapping[str, float]) -> Array:
+        return self._limber.spectra(lenses, self._limber.kernels(lenses, self._limber.unshifted))
+
+    def locate(self, name: str) -> Path:
+        """A file of the probe's own data set, or else the user's."""
+        for data_set in self._data_sets:
+            if any(remote.file == name for remote in registry.data_set(data_set).files):
+                return self.data_folder(data_set).parent / name
+        return self.data_file(name)
+
+    def measurements(self) -> GaussianData:
+        if not self.k_max >= 5:
+            raise InputError(f"`k_max` is {self.k_max}, but shear needs at least 5 / Mpc.")
+        shear, average = self.shear_data()
+        cuts: Any = self.cuts
+        if isinstance(cuts, str) and ("." in cuts or Path(cuts).is_file()):
+            cuts = read_options(self.locate(cuts), shear)
+        keep = kept(cuts, shear)
+        if ((shear.theta[keep] < _LEAST_ANGLE) | (shear.theta[keep] > _GREATEST_ANGLE)).any():
+            raise InputError(
+                f"{shear.path}: the angles run from {shear.theta[keep].min():.3g} to "
+                f"{shear.theta[keep].max():.3g} arcminutes, but the model holds from {_LEAST_ANGLE:g} to "
+                f"{_GREATEST_ANGLE:g}. Check their unit, or set `cuts`."
+            )
+        pairs, pair = np.unique(np.sort(shear.bins, axis=1), axis=0, return_inverse=True)
+        self._hankel = Hankel(pair.ravel(), shear.is_minus, *shear.annuli(average), spin=self._spin)
+        self._limber = Limber(shear.sources, pairs, self._hankel.ell, feedback=self._with_feedback)
+        self._recent: dict[object, Lenses] = {}
+        self._simulations = 0
+        scale = self._follow(cuts, keep) if isinstance(cuts, TwoPointOptions) else 1.0
+        return GaussianData(shear.values, scale * shear.covariance, keep=keep, source=shear.path)
+
+    def _follow(self, options: TwoPointOptions, keep: Array) -> float:
+        """Take on what an .ini file says besides its cuts. Returns the factor on the covariance."""
+        self.approximation = " ".join(filter(None, (self.approximation, *options.notes))) or None
+        for note in options.notes:
+            self.mpi_info("%s", note)
+        if options.sellentin and options.realizations:
+            self._simulations = options.realizations
+            self.residual_approximation = "Mock data are Gaussian, where the likelihood is a t distribution."
+        used = keep & ~np.isin(np.arange(1, keep.size + 1), self.leave_out or [])
+        return options.covariance_scale(int(used.sum()))
+
+    def logp(self, **params: float) -> float:
+        gaussian, n = super().logp(**params), self._simulations
+        # Sellentin & Heavens (arXiv:1511.05969), for a covariance from n simulations.
+        return -n / 2 * math.log1p(-2 * gaussian / (n - 1)) if n else gaussian
+
+    def get_requirements(self) -> dict[str, Any]:
+        z_power = self._limber.z_power
+        return {
+            "Pk_grid": {"z": z_power, "k_max": self.k_max, "nonlinear": True},
+            "comoving_radial_distance": {"z": self._limber.z},
+            **({"sigma8_z": {"z": z_power}} if self._aligned else {}),
+            **dict.fromkeys(_COSMOLOGY),
+        }
+
+    def predict(self, **params: float) -> Array:
+        return self._hankel.correlations(self.spectra(self._lenses(params), params))
+
+    def _lenses(self, params: Mapping[str, float]) -> Lenses:
+        """They are computed once for each cosmology, however often the nuisance parameters change."""
+        limber, provider = self._limber, self.provider
+        h0, omegam, omk = (float(params[name]) for name in _COSMOLOGY)
+        comoving = provider.get_comoving_radial_distance(limber.z)
+        k, power = power_grid(provider, limber.z_power)
+        key = h0, omegam, omk, comoving.tobytes(), power.tobytes()
+        if (lenses := self._recent.pop(key, None)) is None:
+            sigma8 = provider.get_sigma8_z(limber.z_power) if self._aligned else None
+            lenses = limber.lenses(comoving, k, power, sigma8, H0=h0, omegam=omegam, omk=omk)
+        self._recent[key] = lenses
+        # After a rejected step in the cosmology, cobaya goes back to the one before.
+        if len(self._recent) > 3:
+            del self._recent[next(iter(self._recent))]
+        return lenses
+
+
+_CFHTLENS = {"2D": (read_cfhtlens_2d, "2D"), "tomographic": (read_cfhtlens_tomographic, "blu_sample")}
+
+
+class CFHTLenS(ShearProbe):
+    r"""The shear correlation functions of CFHTLenS, in 2D \cite{Kilbinger:2012qz} or for blue galaxies in six
+    redshift bins \cite{Heymans:2013fya}, with no nuisance parameters.
+    """
+
+    dataset: str = "2D"
+    _data_sets = ("cfhtlens",)
+    _spin = False
+
+    @property
+    def surveys(self) -> frozenset[str]:
+        return frozenset({"CFHTLenS"})
+
+    def shear_data(self) -> tuple[ShearData, str]:
+        for name, (read, folder) in _CFHTLENS.items():
+            if name.lower() == self.dataset.lower():
+                return read(self.data_folder("cfhtlens") / "CFHTLENS" / folder), "none"
+        raise unknown("CFHTLenS dataset", self.dataset, _CFHTLENS)
+
+
+class Shear(ShearProbe):
+    """Any ξ± in a CosmoSIS two-point file or a SACC file, with intrinsic alignments, redshift shifts,
+    multiplicative bias and baryonic feedback.
+    """
+
+    file: str | None = None
+    nz_file: str | None = None
+    angular_bins: str = "file"
+    prefix: str = "shear_"
+    alignments: str = "nla"
+    feedback: bool = False
+    shifts: dict[str, Any] | None = None
+    calibration: dict[str, Any] | None = None
+    _alignment_limit = 5.0
+    _difference: str | None = None
+
+    @classmethod
+    def get_modified_defaults(cls, defaults: dict[str, Any], input_options: Any = None) -> dict[str, Any]:
+        """The options decide which parameters there are."""
+        options = {**defaults, **(input_options or {})}
+        if "params" in (input_options or {}):
+            raise InputError("Set its priors by `shifts` and `calibration`, or in the run's own `params`.")
+        prefix = options["prefix"]
+        if not (isinstance(prefix, str) and f"{prefix}A".isidentifier()):
+            raise InputError(f"`prefix` starts the parameters' names, so it cannot be {prefix!r}.")
+        params = alignment_params(prefix, options["alignments"], cls._alignment_limit)
+        params |= feedback_params(prefix) if options["feedback"] else {}
+        for quantity in _per_bin(prefix, options["shifts"], options["calibration"]):
+            params |= quantity.params() if quantity else {}
+        return {**defaults, "params": params}
+
+    @property
+    def surveys(self) -> frozenset[str]:
+        return frozenset({f"the ξ± in {self._path}"})
+
+    def shear_data(self) -> tuple[ShearData, str]:
+        if not self.file:
+            raise InputError("`file` must name a CosmoSIS two-point FITS file or a SACC file.")
+        self._path = self.locate(self.file).resolve()
+        shear = read_shear(self._path, self.locate(self.nz_file) if self.nz_file else None)
+        self.approximation = self._difference
+        self._aligned, self._with_feedback = self.alignments.lower() != "none", self.feedback
+        self._shifts, self._biases = (
+            quantity.reader(len(shear.sources), self.locate) if quantity else None
+            for quantity in _per_bin(self.prefix, self.shifts, self.calibration)
+        )
+        return shear, self.angular_bins.lower()
+
+    def initialize_with_provider(self, provider: Any) -> None:
+        super().initialize_with_provider(provider)
+        # camb's halofit_version and HMCode parameters, which CCL passes on under the same names.
+        if self.feedback and re.search("feedback|hmcode_[al]", str(provider.model.info()["theory"]).lower()):
+            raise stop(self.get_name(), "The theory has feedback already. Set `feedback: false`.")
+        own = set(self.input_params).difference(_COSMOLOGY)
+        for name, other in provider.model.likelihood.items():
+            if isinstance(other, Shear) and other is not self and (shared := own & set(other.input_params)):
+                raise stop(
+                    self.get_name(), f"This and {name} would share {min(shared)}. Give each a `prefix`."
+                )
+
+    def spectra(self, lenses: Lenses, params: Mapping[str, float]) -> Array:
+        limber = self._limber
+        galaxies = limber.galaxies(self._shifts(params)) if self._shifts else limber.unshifted
+        amplitude, slope = params.get(f"{self.prefix}A_IA", 0.0), params.get(f"{self.prefix}eta_IA", 0.0)
+        kernels = limber.kernels(lenses, galaxies, amplitude, slope)
+        if self._biases:
+            kernels *= 1 + self._biases(params)[:, None]
+        return limber.spectra(lenses, kernels, params.get(f"{self.prefix}A_bary", NO_FEEDBACK))
+
+
+def _per_bin(prefix: str, shifts: Any, calibration: Any) -> list[PerBin | None]:
+    options = ("shifts", "dz", shifts), ("calibration", "m", calibration)
+    return [PerBin(option, symbol, prefix, prior) if prior else None for option, symbol, prior in options]
+
+
+class DESY3(Shear):
+    r"""Cosmic shear of DES Year 3 \cite{DES:2021bvc,DES:2021vln}, with its fiducial scale cuts and its priors
+    on calibration, but NLA alignments.
+    """
+
+    file: str | None = "des_y3/DES-Y3_xipm_and_KiDS-1000_COSEBIs_2.0_300.0.fits"
+    cuts: str | dict[str, Any] | None = "des_y3/des-y3-scale-cuts.ini"
+    prefix: str = "DESY3_"
+    alignments: str = "nla_z"
+    shifts: dict[str, Any] | None = {"mean": [0, 0, 0, 0], "sigma": [0.018, 0.015, 0.011, 0.017]}
+    calibration: dict[str, Any] | None = {
+        "mean": [-0.0063, -0.0198, -0.0241, -0.0369],
+        "sigma": [0.0091, 0.0078, 0.0076, 0.0076],
+    }
+    _data_sets = ("des_y3",)
+    _difference = "DESY3 has NLA alignments, not TATT, and no shear ratios: its S8 is 0.04 above DES's own."
+
+
+class KiDS1000(Shear):
+    r"""The shear correlation functions of KiDS-1000 \cite{KiDS:2020suj}, with its scale cuts and its priors
+    on alignments, redshifts and feedback. Its covariance includes the multiplicative bias.
+    """
+
+    file: str | None = (
+        "kids1000/xipm_KIDS1000_BlindC_with_m_bias_V1.0.0A_ugriZYJHKs_photoz_SG_mask_LF_svn_309c_2Dbins_v2_"
+        "goldclasses_Flag_SOM_Fid.fits"
+    )
+    cuts: str | dict[str, Any] | None = {"xi_plus": 0.5, "xi_minus": 4}
+    angular_bins: str = "log"
+    prefix: str = "KiDS1000_"
+    feedback: bool = True
+    # KiDS quotes estimated minus true redshift, which has the other sign.
+    shifts: dict[str, Any] | None = {
+        "mean": [0.0, -0.002, -0.013, -0.011, 0.006],
+        "covariance": "kids1000/SOM_cov_multiplied.asc",
+    }
+    _alignment_limit = 6.0
+    _data_sets = ("kids1000",)
+    _difference = "KiDS1000 has a fixed template of feedback in place of HMcode, and no additive shear bias."

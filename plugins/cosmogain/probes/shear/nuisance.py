@@ -1,0 +1,103 @@
+"""The nuisance parameters of cosmic shear: their names, their default priors and what they stand for."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cosmogain.common.arrays import Array
+from cosmogain.common.errors import InputError, unknown
+from cosmogain.common.tables.reading import read_numbers
+from cosmogain.probes.shear.feedback import NO_FEEDBACK, STRONGEST
+from cosmogain.stats.density.gaussian import covariance_factor
+
+_ALIGNMENTS = {"none": (), "nla": ("A_IA",), "nla_z": ("A_IA", "eta_IA")}
+_LABELS = {"A_IA": r"A_\mathrm{IA}", "eta_IA": r"\eta_\mathrm{IA}", "dz": r"\Delta z", "m": "m"}
+_KEYS = ("mean", "sigma", "covariance")
+
+
+def alignment_params(prefix: str, model: object, limit: float) -> dict[str, Any]:
+    """Flat priors between ±`limit`."""
+    if (name := str(model).lower().replace("-", "_")) not in _ALIGNMENTS:
+        raise unknown("alignments", model, _ALIGNMENTS)
+    return {
+        prefix + symbol: {
+            "prior": {"min": -limit, "max": limit},
+            "ref": {"dist": "norm", "loc": 0.0, "scale": 0.3},
+            "proposal": 0.3,
+            "latex": _label(prefix, _LABELS[symbol]),
+        }
+        for symbol in _ALIGNMENTS[name]
+    }
+
+
+def feedback_params(prefix: str) -> dict[str, Any]:
+    prior = {"min": STRONGEST, "max": NO_FEEDBACK}
+    return {f"{prefix}A_bary": {"prior": prior, "proposal": 0.2, "latex": _label(prefix, r"A_\mathrm{bary}")}}
+
+
+class PerBin:
+    """A quantity with a Gaussian prior in each redshift bin, from an option with `mean` and its errors.
+
+    With a `covariance` L Lᵀ it is mean + L u, and each u has its own unit Gaussian prior.
+    """
+
+    def __init__(self, option: str, symbol: str, prefix: str, prior: Any) -> None:
+        self._option, self._symbol, self._prefix = option, symbol, prefix
+        if not isinstance(prior, Mapping) or ("sigma" in prior) == ("covariance" in prior):
+            raise InputError(f"`{option}` must be a mapping with `mean`, and `sigma` or `covariance`.")
+        for key in prior:
+            if key not in _KEYS:
+                raise unknown(f"key of `{option}`", key, _KEYS)
+        self._prior, self._is_correlated = prior, "covariance" in prior
+        self._mean = self._numbers("mean", 1)
+        stem = f"{prefix}{symbol}{'_u' * self._is_correlated}"
+        self._names = [f"{stem}{number + 1}" for number in range(self._mean.size)]
+
+    def _numbers(self, key: str, dimensions: int) -> Array:
+        try:
+            numbers = np.array(self._prior.get(key), dtype=float)
+            if numbers.ndim == dimensions and (np.abs(numbers) < 0.5).all():
+                return numbers
+        except (TypeError, ValueError):
+            pass
+        raise InputError(
+            f"{self._option}: `{key}` must list a number for each redshift bin, between −0.5 and 0.5, "
+            f"but is {self._prior.get(key)!r}."
+        )
+
+    def params(self) -> dict[str, Any]:
+        """A cobaya `params` block."""
+        label, mean = _LABELS[self._symbol], self._mean
+        if self._is_correlated:
+            label, mean, sigma = f"u_{{{label}}}", np.zeros_like(mean), np.ones_like(mean)
+        elif (sigma := self._numbers("sigma", 1)).shape != mean.shape or (sigma < 0).any():
+            raise InputError(f"{self._option}: `sigma` must be as long as `mean`, and not negative.")
+        block: dict[str, Any] = {}
+        for number, (name, loc, scale) in enumerate(
+            zip(self._names, mean.tolist(), sigma.tolist(), strict=True)
+        ):
+            sampled = {"prior": {"dist": "norm", "loc": loc, "scale": scale}, "proposal": scale}
+            block[name] = sampled if scale else {"value": loc}
+            block[name]["latex"] = _label(self._prefix, f"{{{label}}}_{{{number + 1}}}")
+        return block
+
+    def reader(self, bins: int, locate: Callable[[str], Path]) -> Callable[[Mapping[str, float]], Array]:
+        """The function from cobaya's parameters to the quantity in each bin."""
+        names, mean = self._names, self._mean
+        if mean.size != bins:
+            raise InputError(f"{self._option}: `mean` has {mean.size} numbers, but there are {bins} bins.")
+        if not self._is_correlated:
+            return lambda params: np.array([params[name] for name in names])
+        stated = self._prior["covariance"]
+        covariance = (
+            read_numbers(locate(stated)) if isinstance(stated, str) else self._numbers("covariance", 2)
+        )
+        factor = covariance_factor(covariance, bins, self._option)
+        return lambda params: mean + factor.dot([params[name] for name in names])
+
+
+def _label(prefix: str, symbol: str) -> str:
+    survey = "".join(filter(str.isalnum, prefix))
+    return rf"{symbol}^\mathrm{{{survey}}}" if survey else symbol

@@ -1,0 +1,1 @@
+"""Type Ia supernovae."""

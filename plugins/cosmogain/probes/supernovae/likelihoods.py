@@ -1,0 +1,187 @@
+"""Type Ia supernovae."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from cosmogain.common.arrays import Array
+from cosmogain.common.errors import InputError
+from cosmogain.probes.base import Probe
+from cosmogain.probes.supernovae import samples as supernova_data
+from cosmogain.probes.supernovae.alpha_beta import AlphaBetaPlane, UnconstrainedError
+from cosmogain.probes.supernovae.cosmomc import DatasetFile
+from cosmogain.probes.supernovae.hubble_diagram import HubbleDiagram
+from cosmogain.probes.supernovae.samples import Supernovae
+
+
+class SupernovaProbe(Probe):
+    """Standardised magnitudes: ln L = −χ²/2, with the absolute magnitude integrated out."""
+
+    type = "SN"
+    speed: float = 20_000
+
+    def supernovae(self) -> Supernovae:
+        raise NotImplementedError
+
+    @property
+    def surveys(self) -> frozenset[str]:
+        """Every published compilation has the same nearby supernovae."""
+        return frozenset({"the nearby supernovae"})
+
+    def initialize(self) -> None:
+        self._diagram = HubbleDiagram(self.supernovae())
+        self._factor: Array | None = None
+        self._last: Array | None = None
+        if self._diagram.supernovae.is_standardised:
+            self._factor, self._log_det = self._diagram.factor()
+
+    def get_requirements(self) -> dict[str, Any]:
+        return {"angular_diameter_distance": {"z": self._diagram.z}}
+
+    def _vector(self) -> Array:
+        self._last = self._diagram.vector(self.provider.get_angular_diameter_distance(self._diagram.z))
+        return self._last
+
+    @property
+    def last_residual(self) -> Array | None:
+        """Whitened, in the few dimensions in which a smooth Hubble diagram can move."""
+        return None if self._factor is None or self._last is None else self._factor.dot(self._last)
+
+    def logp(self, **params: float) -> float:
+        assert self._factor is not None
+        residual = self._factor.dot(self._vector())
+        return -0.5 * float(residual.dot(residual))
+
+
+class PantheonPlus(SupernovaProbe):
+    r"""The 1,590 light curves of Pantheon+ above z = 0.01 \cite{Brout:2022vxf}, without the Cepheids."""
+
+    _data_sets = ("pantheon_plus",)
+
+    def supernovae(self) -> Supernovae:
+        return supernova_data.read_pantheon_plus(self.data_folder("pantheon_plus"))
+
+
+class DESDovekie(SupernovaProbe):
+    r"""The 1,820 supernovae of the DES five-year sample, recalibrated \cite{DES:2025sig}."""
+
+    _data_sets = ("des_dovekie",)
+
+    def supernovae(self) -> Supernovae:
+        return supernova_data.read_dovekie(self.data_folder("des_dovekie"))
+
+
+class Union3(SupernovaProbe):
+    r"""The supernovae of Union3, as distance moduli at 22 redshifts \cite{Rubin:2023ovl}."""
+
+    _data_sets = ("union3",)
+
+    def supernovae(self) -> Supernovae:
+        return supernova_data.read_union3(self.data_folder("union3"))
+
+
+class LightCurveProbe(SupernovaProbe):
+    """The absolute magnitudes are integrated out, and so are α and β unless they are sampled."""
+
+    dataset: str | None = None
+    sample_alpha_beta: bool = False
+    _alpha_range: tuple[float, float]
+    _beta_range = (0.9, 5.6)
+
+    def published(self) -> Path:
+        raise NotImplementedError
+
+    @classmethod
+    def _downloads(cls, options: Mapping[str, Any]) -> tuple[str, ...]:
+        return () if options.get("dataset") else cls._data_sets
+
+    @property
+    def surveys(self) -> frozenset[str]:
+        own = self.dataset and Path(self.dataset).expanduser().is_file()
+        return frozenset({str(self.dataset)}) if own else super().surveys
+
+    def supernovae(self) -> Supernovae:
+        settings = DatasetFile(self.data_file(self.dataset) if self.dataset else self.published())
+        supernovae = supernova_data.read_dataset(settings)
+        for path in settings.files:
+            self.data_file(path)
+        return supernovae if self.sample_alpha_beta else supernovae.standardised()
+
+    @classmethod
+    def get_modified_defaults(
+        cls, defaults: dict[str, Any], input_options: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        if input_options.get("sample_alpha_beta") is True:
+            defaults["params"] = {
+                "alpha": _flat(r"\alpha", *cls._alpha_range),
+                "beta": _flat(r"\beta", *cls._beta_range),
+            }
+        return defaults
+
+    def initialize(self) -> None:
+        super().initialize()
+        self._plane: AlphaBetaPlane | None = None
+        if self._diagram.supernovae.is_standardised:
+            if self.sample_alpha_beta:
+                raise InputError("These magnitudes are already standardised: there is no α or β to sample.")
+        elif self.sample_alpha_beta:
+            with suppress(UnconstrainedError):
+                self._plane = AlphaBetaPlane(self._diagram)
+        else:
+            self._plane = AlphaBetaPlane(self._diagram)
+            self._factor = self._plane.gaussian_factor()
+            self.residual_approximation = (
+                "Mock supernovae come from a Gaussian approximation, in the distance moduli, to the "
+                "likelihood with α and β integrated out."
+            )
+
+    def logp(self, **params: float) -> float:
+        if self.sample_alpha_beta:
+            v, point = self._vector(), (params["alpha"], params["beta"])
+            chi2 = self._plane.chi2(v, *point) if self._plane else None
+            return -0.5 * float(v @ self._diagram.form(*point) @ v if chi2 is None else chi2)
+        return self._plane.log_integral(self._vector()) if self._plane else super().logp() - self._log_det / 2
+
+
+def _flat(latex: str, low: float, high: float) -> dict[str, Any]:
+    step = (high - low) / 50
+    start = {"dist": "norm", "loc": (low + high) / 2, "scale": step}
+    return {"prior": {"min": low, "max": high}, "ref": start, "proposal": step, "latex": latex}
+
+
+class SNLS(LightCurveProbe):
+    r"""The 472 supernovae of the SNLS three-year compilation \cite{Conley:2011ku}."""
+
+    _data_sets = ("snls",)
+    _alpha_range = (0.3, 2.6)
+
+    def published(self) -> Path:
+        return self.data_folder("snls") / "snls_3rdyear.dataset"
+
+
+def _is_binned(dataset: object) -> bool:
+    return str(dataset).lower() == "binned"
+
+
+class JLA(LightCurveProbe):
+    r"""The 740 supernovae of the Joint Light-curve Analysis \cite{Betoule:2014frx}, or with `dataset: binned`
+    their approximation by 31 distance moduli.
+    """
+
+    _data_sets = ("jla_binned", "jla")
+    _alpha_range = (0.01, 0.27)
+
+    def published(self) -> Path:
+        return self.data_folder("jla") / "jla.dataset"
+
+    @classmethod
+    def _downloads(cls, options: Mapping[str, Any]) -> tuple[str, ...]:
+        return ("jla_binned",) if _is_binned(options.get("dataset")) else super()._downloads(options)
+
+    def supernovae(self) -> Supernovae:
+        if _is_binned(self.dataset):
+            self.approximation = "Binned JLA approximates the 740 light curves by 31 distance moduli."
+            folder = self.data_folder("jla_binned")
+            return supernova_data.read_moduli(folder / "jla_mub.txt", folder / "jla_mub_covmatrix.dat")
+        return super().supernovae()

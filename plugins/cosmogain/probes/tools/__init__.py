@@ -1,0 +1,1 @@
+"""Listing, checking and evaluating probes outside a run."""

@@ -1,0 +1,1 @@
+"""Whether columns and runs are what they are taken for."""

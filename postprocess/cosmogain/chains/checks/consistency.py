@@ -1,0 +1,162 @@
+"""Whether three runs are what the concordance test takes them for: one prior; data A, data B, and both."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from cosmogain.chains.chain import Chain
+from cosmogain.chains.checks import surveys
+from cosmogain.chains.prepare.matching import listed, prior_differences
+from cosmogain.chains.priors.formula import Formula
+from cosmogain.chains.priors.recorded import file_name, settings
+from cosmogain.stats.estimate import NoEstimate
+from cosmogain.stats.tension.concordance import LABELS
+
+# A run of distances alone leaves these out, and its likelihood is the same whatever their values.
+_PERTURBATIONS = frozenset(
+    {"logA", "As", "sigma8", "ns", "nrun", "nrunrun", "tau", "zre", "r", "nt", "Alens"}
+)
+_BOOKKEEPING = frozenset(
+    {
+        "class",
+        "speed",
+        "version",
+        "type",
+        "aliases",
+        "delay",
+        "stop_at_error",
+        "input_params",
+        "output_params",
+    }
+    | {"python_path", "path", "params"}
+)
+
+
+def shared_data(a: Chain, b: Chain) -> str | None:
+    """Why the two data sets are not independent."""
+    ours, theirs = _likelihoods(a, b), _likelihoods(b, a)
+    if both := [name for name, identity in ours.items() if identity in theirs.values()]:
+        return f"A and B both use {listed(both)}, but the tests need independent data."
+    if both := sorted(surveys.shared(surveys.of_chain(a), surveys.of_chain(b))):
+        return f"A and B both hold {listed(both)}, but the tests need independent data."
+    return None
+
+
+def redefined_likelihoods(a: Chain, b: Chain) -> list[str]:
+    """Names that stand for one likelihood in one run, and for another in the other."""
+    ours, theirs = _likelihoods(a, b), _likelihoods(b, a)
+    return [name for name, identity in ours.items() if theirs.get(name, identity) != identity]
+
+
+def joint_mismatch(a: Chain, b: Chain, joint: Chain) -> str | None:
+    """Why JOINT is not the two data sets together."""
+    if not (a.likelihoods and b.likelihoods and joint.likelihoods):
+        return None
+    held = _likelihoods(joint, a, b)
+    spare = Counter(held.values())
+    for label, chain in (("A", a), ("B", b)):
+        for name, identity in _likelihoods(chain, a, b, joint).items():
+            if not spare[identity]:
+                how = "has other options for" if name in held else "lacks"
+                return f"JOINT {how} {label}'s likelihood {name}."
+            spare[identity] -= 1
+    if extra := [name for name, identity in held.items() if spare[identity]]:
+        return f"JOINT also uses {listed(extra)}, which neither A nor B does."
+    return None
+
+
+def prior_mismatches(chains: Sequence[Chain]) -> list[str]:
+    found = []
+    for (one, first), (other, second) in combinations(zip(LABELS, chains, strict=False), 2):
+        found += [
+            text.replace("the first", one).replace("the second", other)
+            + ("" if "the first" in text else f" between {one} and {other}")
+            for text in prior_differences(
+                _without_private_cuts(first, second), _without_private_cuts(second, first)
+            )
+        ]
+    if len(chains) == 3 and all(chain.derived is not None for chain in chains):
+        found += _parameter_mismatches(*chains)
+    return found
+
+
+def only_unused_ranges_differ(chains: Sequence[Chain]) -> bool:
+    """Whether the priors differ only in flat ranges, and only where no run has samples."""
+    flat = {name for chain in chains for name, prior in chain.priors.items() if prior.dist == "uniform"}
+    flat -= {name for chain in chains for name, prior in chain.priors.items() if prior.dist != "uniform"}
+    for name in flat:
+        ranges = np.array([(c.priors[name].low, c.priors[name].high) for c in chains if name in c.priors])
+        for chain in chains:
+            if name in chain.priors and name not in chain.columns and np.ptp(ranges, axis=0).any():
+                return False
+            values = chain.columns.get(name, np.full(len(chain), np.nan))
+            outside = (values < ranges[:, 0].max()) | (values > ranges[:, 1].min())
+            if chain.weights[outside].sum() > 0.002 * chain.weights.sum():
+                return False
+    common = {name: chain.priors[name] for chain in chains for name in flat if name in chain.priors}
+    levelled = [
+        replace(chain, priors={name: common.get(name, prior) for name, prior in chain.priors.items()})
+        for chain in chains
+    ]
+    return not prior_mismatches(levelled)
+
+
+def private_cuts(chain: Chain, other: Chain) -> set[str]:
+    """The `prior:` functions of parameters that the other run does not have."""
+    private = {file_name(chain, n) for n in chain.priors if n not in other.priors and n not in other.fixed}
+    found = set()
+    for name, text in chain.prior_functions.items():
+        try:
+            found |= {name} if private.issuperset(Formula(text).arguments) else set()
+        except NoEstimate:
+            continue
+    return found
+
+
+def _without_private_cuts(chain: Chain, other: Chain) -> Chain:
+    private = private_cuts(chain, other)
+    return replace(
+        chain, prior_functions={n: f for n, f in chain.prior_functions.items() if n not in private}
+    )
+
+
+def _parameter_mismatches(a: Chain, b: Chain, joint: Chain) -> list[str]:
+    def varied(chain: Chain) -> list[str]:
+        return [*chain.sampled, *chain.missing]
+
+    found = [
+        f"{name} is sampled in JOINT only" for name in varied(joint) if name not in varied(a) + varied(b)
+    ]
+    for label, chain in (("A", a), ("B", b)):
+        found += [
+            f"{name} is sampled in {label} and not in JOINT"
+            for name in varied(chain)
+            if name not in varied(joint) and name not in joint.fixed
+        ]
+        # A theory code gives a parameter that it is not told about a value of its own.
+        found += [
+            f"{name} is sampled in JOINT and not in {label}"
+            for name in varied(joint)
+            if chain.cosmological
+            and name in joint.cosmological - _PERTURBATIONS
+            and name not in (*varied(chain), *chain.fixed)
+        ]
+    return found
+
+
+def _likelihoods(chain: Chain, *others: Chain) -> Mapping[str, str]:
+    """What identifies each likelihood: its class and options if all runs record them, or else its name."""
+    described = all(run.settings for run in (chain, *others))
+    block = (settings(chain).get("likelihood") or {}) if described else {}
+    identities = {}
+    for name in chain.likelihoods:
+        options = block.get(name) or {}
+        kind = "lambda" if isinstance(options.get("external"), str) else options.get("class") or name
+        chosen = sorted(
+            (str(k), repr(v)) for k, v in options.items() if k not in _BOOKKEEPING and v is not None
+        )
+        identities[name] = f"{kind} {chosen}"
+    return identities

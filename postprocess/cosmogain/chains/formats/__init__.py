@@ -1,0 +1,1 @@
+"""One reader for each chain format. `locate.FORMATS` lists them."""

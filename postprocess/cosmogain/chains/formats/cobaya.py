@@ -1,0 +1,183 @@
+"""cobaya's MCMC, `post` and nested output. Its YAML is read as data: no tag, lambda or pickle is run."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+
+from cosmogain.chains.chain import OPEN, Chain, Prior
+from cosmogain.chains.formats.paths import on_disk
+from cosmogain.chains.prepare.rows import comments, cooled, from_rows, read_files, read_text
+from cosmogain.common.errors import InputError
+
+_Block = dict[str, Any]
+
+
+class _DataLoader(yaml.SafeLoader):
+    """Reads what a tag such as `!!python/object` would have built as None."""
+
+
+_DataLoader.add_constructor(None, lambda loader, node: None)
+
+
+def header(path: Path) -> list[str]:
+    """The column names, if cobaya wrote this file."""
+    names = next((line.split() for line in comments(path) if "minuslogpost" in line), [])
+    return names if names[:2] == ["weight", "minuslogpost"] else []
+
+
+def sidecar(root: str, suffix: str) -> Path:
+    return on_disk(root + suffix if root.endswith("/") else f"{root}.{suffix}")
+
+
+def read(root: str, files: Sequence[Path]) -> Chain:
+    headers = {path: names for path in files if (names := header(path))}
+    first, names = next(iter(headers.items()))
+    for path, others in headers.items():
+        if others != names:
+            raise InputError(f"{path} and {first.name} do not have the same columns.")
+    declared = [name for name in names[2:] if not name.startswith(("chi2", "minuslogprior"))]
+    chain = from_rows(root, "cobaya", read_files(files, names, first), declared)
+    chain = replace(cooled(chain, temperature(chain)), prior_normalised=chain.log_prior is not None)
+    if (evidence := sidecar(root, "logZ")).is_file():
+        found = load_yaml(evidence)
+        ln_z, error = _number(found.get("logZ")), _number(found.get("logZstd"))
+        chain = replace(chain, ln_z=ln_z, ln_z_err=error, ln_z_of_whole_box=True)
+    model_file = sidecar(root, "updated.yaml")
+    if not model_file.is_file():
+        return replace(chain, notes=(*chain.notes, f"Without {model_file.name}, the priors are unknown."))
+    try:
+        return replace(described(chain, load_yaml(model_file)), model_file=model_file)
+    except (AttributeError, TypeError, ValueError) as error:
+        raise InputError(f"{model_file} is not as cobaya writes it: {error}.") from None
+
+
+def temperature(chain: Chain) -> float:
+    """T from the columns, where only the log-posterior is divided by it. `post` output has none left."""
+    if chain.log_posterior is None or chain.log_likelihood is None or chain.log_prior is None:
+        return 1.0
+    whole = chain.log_likelihood + chain.log_prior
+    usable = np.isfinite(whole) & np.isfinite(chain.log_posterior) & (chain.log_posterior != 0)
+    if not usable.any():
+        return 1.0
+    low, ratio, high = np.quantile(whole[usable] / chain.log_posterior[usable], [0.1, 0.5, 0.9])
+    return float(f"{ratio:.6g}") if abs(ratio - 1) > 1e-3 and high - low < 1e-5 * ratio else 1.0
+
+
+def post_options(chain: Chain) -> _Block | None:
+    """The `post` block that made this chain, if one did."""
+    if chain.model_file is None:
+        return None
+    path = on_disk(str(chain.model_file).removesuffix(".gz").removesuffix("updated.yaml") + "input.yaml")
+    options = load_yaml(path).get("post") if path.is_file() else None
+    return options if isinstance(options, dict) else None
+
+
+def load_yaml(path: Path) -> _Block:
+    try:
+        content = yaml.load(read_text(path), _DataLoader)
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(content, dict):
+        raise InputError(f"{path} is empty, or is not as cobaya writes it.")
+    return content
+
+
+def _number(value: object) -> float | None:
+    """Plain YAML reads 1e-9 as text."""
+    try:
+        return float(value) if isinstance(value, int | float | str) and not isinstance(value, bool) else None
+    except ValueError:
+        return None
+
+
+def described(chain: Chain, info: Mapping[str, Any]) -> Chain:
+    """The chain with all that cobaya's updated input says about it."""
+    params = (
+        {str(k): v if isinstance(v, dict) else {"value": v} for k, v in info["params"].items()}
+        if "params" in info
+        else {}
+    )
+    priors = {name: _prior(entry["prior"]) for name, entry in params.items() if entry.get("prior")}
+    values = {name: _number(entry.get("value")) for name, entry in params.items() if name not in priors}
+    theories, likelihoods = info.get("theory") or {}, info.get("likelihood") or {}
+    sampler = next(iter(info.get("sampler") or {}), "").lower()
+    if sampler == "mcmc":
+        # cobaya's --force leaves the .logZ of an earlier nested run in place.
+        chain = replace(chain, ln_z=None, ln_z_err=None)
+    nested = chain.ln_z is not None or any(word in sampler for word in ("polychord", "nested", "nautilus"))
+    functions = {str(name): str(text) for name, text in (info.get("prior") or {}).items()}
+    theory_inputs = frozenset().union(*map(_inputs, theories.values()))
+    return replace(
+        chain,
+        format="cobaya (CLASS)" if any("classy" in name for name in theories) else "cobaya",
+        kind="nested" if nested else "mcmc" if sampler == "mcmc" else "unknown",
+        derived=frozenset(chain.columns.keys() - priors.keys()) if priors else None,
+        missing=tuple(name for name in priors if name not in chain.columns),
+        cosmological=theory_inputs | _arguments(params, theory_inputs),
+        fixed={name: value for name, value in values.items() if value is not None},
+        bounds={name: (prior.low, prior.high) for name, prior in priors.items()},
+        priors=priors,
+        prior_functions=functions,
+        settings=info,
+        labels={name: str(entry["latex"]) for name, entry in params.items() if entry.get("latex")},
+        likelihoods=tuple(name for name in chain.likelihoods or likelihoods if name != "one"),
+        inputs={
+            name: _inputs(entry) | _arguments(params, _inputs(entry))
+            for name, entry in likelihoods.items()
+            if _inputs(entry)
+        },
+    )
+
+
+def _inputs(component: _Block | None) -> frozenset[str]:
+    component = component or {}
+    return frozenset(map(str, component.get("input_params") or _lambda_arguments(component.get("external"))))
+
+
+def _lambda_arguments(text: object) -> set[str]:
+    match = re.match(r"lambda\s([\w\s,]+):", text) if isinstance(text, str) else None
+    return set(match[1].replace(",", " ").split()) if match else set()
+
+
+def _arguments(params: dict[str, _Block], names: frozenset[str]) -> frozenset[str]:
+    """The parameters of which these are functions, as logA is behind As."""
+    found: set[str] = set()
+    waiting = set(names)
+    while waiting:
+        arguments = _lambda_arguments(params.get(waiting.pop(), {}).get("value"))
+        waiting |= arguments - found
+        found |= arguments
+    return frozenset(found)
+
+
+def _prior(entry: _Block | list[float]) -> Prior:
+    if isinstance(entry, list):
+        return Prior("uniform", float(min(entry)), float(max(entry)))
+    dist = str(entry.get("dist", "uniform"))
+    args = {key: float(value) for key, value in entry.items() if key not in ("dist", "periodic")}
+    if dist == "truncnorm" and "min" in args:
+        low, high = args.pop("min"), args.pop("max", np.inf)
+        return Prior("norm", low, high, {"loc": 0.0, "scale": 1.0} | args)
+    if "min" in args or "max" in args:
+        low, high = args.pop("min", 0.0), args.pop("max", 1.0)
+        if dist == "uniform":
+            return Prior(dist, low, high)
+        args |= {"loc": low, "scale": high - low}
+    loc, scale = args.get("loc", 0.0), args.get("scale", 1.0)
+    if dist == "uniform":
+        return Prior(dist, loc, loc + scale)
+    if dist in ("norm", "truncnorm"):
+        low, high = args.get("a", OPEN[0]), args.get("b", OPEN[1])
+        return Prior("norm", loc + low * scale, loc + high * scale, {"loc": loc, "scale": scale})
+    import scipy.stats
+
+    family = getattr(scipy.stats, dist, None)
+    if not isinstance(family, scipy.stats.rv_continuous):
+        raise ValueError(f"scipy.stats has no distribution {dist!r}")
+    low, high = family.support(**args)
+    return Prior(dist, float(low), float(high), args | {"loc": loc, "scale": scale})

@@ -1,0 +1,222 @@
+"""The text format of CosmoMC and getdist: a weight, −ln(posterior), and the columns of `.paramnames`."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cosmogain.chains.chain import OPEN, Bounds, Chain, Prior
+from cosmogain.chains.formats import record
+from cosmogain.chains.formats.paths import on_disk, root_of, unzipped
+from cosmogain.chains.prepare.rows import cooled, from_rows, read_files, read_text
+from cosmogain.common.arrays import Array
+from cosmogain.common.errors import InputError
+from cosmogain.common.files import atomic, file_names, write_text
+
+# Version 2 has a record beside the rows. A chain without one is still written as version 1.
+FORMAT_VERSION = 2
+SUFFIXES = (".txt", ".paramnames", ".ranges", ".properties.ini", record.SUFFIX)
+
+
+def recognises(path: Path) -> bool:
+    return unzipped(path).endswith(".txt") and on_disk(f"{root_of(path)}.paramnames").is_file()
+
+
+def read(root: str, files: Sequence[Path]) -> Chain:
+    named_by = on_disk(f"{root}.paramnames")
+    labels, derived = read_paramnames(named_by)
+    # The leading space keeps these two apart from any parameter of the same name.
+    rows = read_files(files, [" weight", " minuslogpost", *labels], named_by)
+    for name in ("weight", "minuslogpost"):
+        rows.columns.pop(name, None)
+    chi2_prior = rows.columns.get("chi2_prior")
+    ranges = read_ranges(on_disk(f"{root}.ranges"))
+    properties = _read_ini(on_disk(f"{root}.properties.ini"))
+    if (version := _number(properties, "cosmogain_format", 0, root)) > FORMAT_VERSION:
+        raise InputError(f"{root} was written by a newer version of cosmogain. Upgrade to read it.")
+    chain = from_rows(root, "getdist", rows, [n for n in labels if n not in derived and "chi2" not in n])
+    rows.columns.pop("chi2_prior", None)
+    sampler = properties.get("sampler", "").lower()
+    chain = replace(
+        chain,
+        kind="nested" if sampler == "nested" else "independent" if sampler == "uncorrelated" else chain.kind,
+        burn_in=(0,) * len(chain.lengths) if properties.get("burn_removed", "")[:1].upper() == "T" else (),
+        derived=derived,
+        labels=labels,
+        fixed={name: low for name, (low, high) in ranges.items() if low == high and name not in labels},
+        bounds={name: (low, high) for name, (low, high) in ranges.items() if low < high and name in labels},
+    )
+    if version >= 2:
+        return record.read_record(chain, root)
+    inputs = _read_ini(on_disk(f"{root}.inputparams"))
+    temperature = _number(properties if "temperature" in properties else inputs, "temperature", 1, root)
+    if inputs:
+        chain = _with_cosmomc_inputs(chain, inputs)
+    # CosmoMC's second column has its Gaussian priors in it, and leaves out the flat ones.
+    if chi2_prior is not None:
+        return _cooled_by_chi2_prior(chain, chi2_prior, temperature)
+    chain = cooled(chain, temperature)
+    if inputs and not any(key.startswith("prior[") for key in inputs):
+        return replace(chain, log_prior=np.zeros(len(chain)), log_likelihood=chain.log_posterior)
+    return chain
+
+
+def _cooled_by_chi2_prior(chain: Chain, chi2_prior: Array, temperature: float) -> Chain:
+    """CosmoMC's chi2_prior is twice the tempered second column less the data's χ², which is not tempered."""
+    assert chain.log_posterior is not None
+    log_likelihood = chain.log_posterior + chi2_prior / 2
+    if temperature == 1 and np.mean(chi2_prior < -0.05) > 0.1:
+        # No prior has a negative χ². If all are flat, the columns tell the temperature that no file does.
+        log_likelihood = sum(chain.log_likelihoods.values(), np.zeros(len(chain)))
+        with np.errstate(invalid="ignore", divide="ignore"):
+            low, ratio, high = np.nanquantile(log_likelihood / chain.log_posterior, [0.1, 0.5, 0.9])
+        if not high - low < 1e-5 * ratio:
+            raise InputError(
+                f"{chain.source} has a negative chi2_prior, as CosmoMC writes at a temperature above 1. "
+                "Put the run's .inputparams, which states it, beside the chain."
+            )
+        temperature = float(f"{ratio:.5g}")
+    log_prior = temperature * chain.log_posterior - log_likelihood
+    return replace(cooled(chain, temperature), log_likelihood=log_likelihood, log_prior=log_prior)
+
+
+def read_paramnames(path: Path) -> tuple[dict[str, str], frozenset[str]]:
+    """Each column's label, in order, and the columns that are marked as derived."""
+    labels, derived = {}, set()
+    for number, line in enumerate(read_text(path).splitlines(), 1):
+        if words := line.partition("#")[0].split(None, 1):
+            name = words[0].removesuffix("*")
+            if name in labels:
+                raise InputError(f"{path}, line {number}: {name} is listed twice.")
+            labels[name] = words[1].strip() if words[1:] else ""
+            derived |= {name} if words[0].endswith("*") else set()
+    return labels, frozenset(derived)
+
+
+def read_ranges(path: Path) -> dict[str, Bounds]:
+    ranges = {}
+    for number, line in enumerate(read_text(path).splitlines() if path.is_file() else (), 1):
+        if words := line.partition("#")[0].split():
+            try:
+                low, high = (
+                    end if word.upper() in ("N", "NONE") else float(word)
+                    for word, end in zip(words[1:3], OPEN, strict=True)
+                )
+            except ValueError:
+                raise InputError(f"{path}, line {number}: expected a name and two limits, or N.") from None
+            ranges[words[0]] = low, high
+    return ranges
+
+
+def _read_ini(path: Path) -> dict[str, str]:
+    lines = read_text(path).splitlines() if path.is_file() else []
+    pairs = (line.partition("#")[0].partition("=") for line in lines)
+    return {key.strip(): value.strip() for key, sign, value in pairs if sign}
+
+
+def _numbers(settings: Mapping[str, str], key: str, root: str) -> list[float]:
+    try:
+        return [float(word.lower().replace("d", "e")) for word in settings.get(key, "").split()]
+    except ValueError:
+        raise InputError(
+            f"The settings of {root} have {key} = {settings[key]}, which is no number."
+        ) from None
+
+
+def _number(settings: Mapping[str, str], key: str, default: float, root: str) -> float:
+    return next(iter(_numbers(settings, key, root)), default)
+
+
+def _with_cosmomc_inputs(chain: Chain, inputs: Mapping[str, str]) -> Chain:
+    priors = {}
+    for key in inputs:
+        if match := re.fullmatch(r"param\[(.+)\]", key):
+            # The centre, the limits, the starting width and the proposal's width.
+            numbers = _numbers(inputs, key, chain.source)
+            if len(numbers) == 5 and numbers[1] < numbers[2] and numbers[4] != 0:
+                gaussian = _numbers(inputs, f"prior[{match[1]}]", chain.source)
+                args = dict(zip(("loc", "scale"), gaussian, strict=False))
+                priors[match[1]] = Prior("norm" if args else "uniform", numbers[1], numbers[2], args)
+    return replace(
+        chain,
+        format="CosmoMC",
+        kind="mcmc",
+        priors=priors,
+        missing=tuple(name for name in priors if name not in chain.columns),
+    )
+
+
+def write_getdist(
+    root: str | Path,
+    names: Sequence[str],
+    values: ArrayLike,
+    weights: ArrayLike,
+    minus_log_post: ArrayLike,
+    *,
+    derived: Collection[str] = (),
+    labels: Mapping[str, str] | None = None,
+    ranges: Mapping[str, tuple[float | None, float | None]] | None = None,
+    markov: bool = False,
+    overwrite: bool = False,
+    _record: record.Record | None = None,
+) -> None:
+    """Save samples (rows, parameters) that have no burn-in, for getdist and for `load`.
+
+    `markov` says that successive rows are correlated. A range with equal ends records a fixed parameter.
+    """
+    table = np.column_stack([weights, minus_log_post, values])
+    if table.shape[1] != len(names) + 2:
+        raise InputError(f"Expected {len(names)} columns of values, got {table.shape[1] - 2}.")
+    for name in (*names, *(ranges or ())):
+        if not re.fullmatch(r"[^\s*?#]+", name):
+            raise InputError(f"getdist cannot read a parameter named {name!r}.")
+    path = Path(f"{root}.txt")
+    if path.exists() and not overwrite:
+        raise InputError(f"{path} exists already.")
+    # getdist needs the sampled parameters first.
+    order = sorted(range(len(names)), key=lambda index: names[index] in derived)
+    paramnames = (
+        f"{name}{'*' * (name in derived)}\t{' '.join((labels or {}).get(name, '').split())}\n"
+        for name in (names[index] for index in order)
+    )
+    limits = (
+        " ".join([name, *("N" if end is None or np.isinf(end) else repr(float(end)) for end in ends)]) + "\n"
+        for name, ends in (ranges or {}).items()
+    )
+    sampler = "mcmc" if markov else "uncorrelated"
+    with atomic(path) as scratch:
+        np.savetxt(scratch, table[:, [0, 1, *(index + 2 for index in order)]], fmt="%.9e")
+        # Old rows must never be found under the new names.
+        path.unlink(missing_ok=True)
+        write_text(Path(f"{root}.paramnames"), "".join(paramnames))
+        write_text(Path(f"{root}.ranges"), "".join(limits))
+        if _record:
+            write_text(Path(f"{root}{record.SUFFIX}"), _record.as_json())
+        write_text(
+            Path(f"{root}.properties.ini"),
+            f"burn_removed = T\nsampler = {sampler}\ncosmogain_format = {FORMAT_VERSION if _record else 1}\n",
+        )
+
+
+def write_recorded(root: Path, rows: Chain, run: record.Record) -> None:
+    """Save a study's chain, with cobaya's columns of the prior and of each likelihood."""
+    chain = record.with_record(rows, run)
+    assert chain.log_prior is not None and chain.log_likelihood is not None
+    terms = zip(file_names([*chain.log_likelihoods]), chain.log_likelihoods.values(), strict=True)
+    columns = {**chain.columns, "minuslogprior": -chain.log_prior, "chi2": -2 * chain.log_likelihood}
+    columns |= {f"chi2__{name}": -2 * values for name, values in terms}
+    write_getdist(
+        root,
+        [*columns],
+        np.column_stack([*columns.values()]),
+        chain.weights,
+        -chain.log_prior - chain.log_likelihood,
+        derived=columns.keys() - chain.sampled,
+        labels=chain.labels,
+        ranges={**chain.bounds, **{name: (value, value) for name, value in chain.fixed.items()}},
+        overwrite=True,
+        _record=run,
+    )

@@ -1,0 +1,81 @@
+"""Chains that are already in memory, recognised without importing their libraries."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cosmogain.chains.chain import Chain
+from cosmogain.chains.formats.cobaya import temperature
+from cosmogain.chains.formats.nested import integrate
+from cosmogain.chains.prepare.rows import by_turns, cooled, from_columns
+from cosmogain.common.errors import InputError
+from cosmogain.stats.samples.adapters import getdist_lengths, numeric_columns
+from cosmogain.stats.samples.weighted import as_floats, default_names
+
+
+def read(source: Any, weights: ArrayLike | None) -> Chain:
+    if hasattr(source, "getParamNames"):
+        return _from_getdist(source)
+    if hasattr(source, "sampled_params"):
+        chain = _from_frame(source.data, None)
+        derived = frozenset(chain.columns.keys() - set(source.sampled_params))
+        chain = replace(
+            chain, source="cobaya's samples", format="cobaya", derived=derived, prior_normalised=True
+        )
+        return cooled(chain, temperature(chain))
+    if hasattr(source, "columns"):
+        return _from_frame(source, weights)
+    if isinstance(source, Mapping):
+        return from_columns("the arrays", "arrays", source, weights=weights)
+    return _from_array(source, weights)
+
+
+def _from_array(source: Any, weights: ArrayLike | None) -> Chain:
+    values = as_floats(source, "samples")
+    values = values[:, None] if values.ndim == 1 else values
+    if values.ndim not in (2, 3):
+        raise InputError(f"Expected (rows, parameters) or (steps, walkers, parameters), got {values.shape}.")
+    columns = {name: values[..., index].ravel() for index, name in enumerate(default_names(values.shape[-1]))}
+    chain = from_columns(
+        "the array", "array", columns, weights=None if weights is None else np.ravel(weights)
+    )
+    return by_turns(chain, values.shape[1]) if values.ndim == 3 else chain
+
+
+def _from_getdist(source: Any) -> Chain:
+    entries = source.getParamNames().names
+    data = {entry.name: source.samples[:, index] for index, entry in enumerate(entries)}
+    if source.loglikes is not None:
+        data["minuslogpost"] = source.loglikes
+    data.pop("chi2_prior", None)
+    lengths = getdist_lengths(source)
+    chain = from_columns(
+        source.getName() or "getdist's samples", "getdist", data, weights=source.weights, lengths=lengths
+    )
+    lower, upper = source.ranges.lower, source.ranges.upper
+    ranges = {name: (lower.get(name, -np.inf), upper.get(name, np.inf)) for name in source.ranges.names}
+    chain = replace(
+        chain,
+        kind={"nested": "nested", "uncorrelated": "independent"}.get(source.sampler, "unknown"),  # type: ignore[arg-type]
+        derived=frozenset(entry.name for entry in entries if entry.isDerived),
+        fixed={name: low for name, (low, high) in ranges.items() if low == high and name not in data},
+        bounds={name: (low, high) for name, (low, high) in ranges.items() if low < high and name in data},
+        labels={entry.name: entry.label for entry in entries},
+    )
+    return cooled(chain, float(source.properties.params.get("temperature") or 1) if source.properties else 1)
+
+
+def _from_frame(source: Any, weights: ArrayLike | None) -> Chain:
+    """A data frame of pandas or anesthetic."""
+    data = numeric_columns(source)
+    if not hasattr(source, "get_weights"):
+        return from_columns("the data frame", "data frame", data, weights=weights)
+    label = str(getattr(source, "label", None) or "anesthetic's samples")
+    chain = from_columns(label, "anesthetic", data, weights=source.get_weights())
+    if "nlive" not in data or not hasattr(source, "logZ"):
+        return chain
+    error = integrate(source.beta * data["logL"], np.maximum(data["nlive"], 1))[2]
+    return replace(chain, ln_z=float(source.logZ()), ln_z_err=error)

@@ -1,0 +1,1 @@
+"""From the rows of files to the samples and ln L that a statistic takes."""

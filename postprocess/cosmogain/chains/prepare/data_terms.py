@@ -1,0 +1,81 @@
+"""The part of each run's posterior that counts as its data in the suspiciousness and Q_DMAP."""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from cosmogain.chains.chain import Chain
+from cosmogain.chains.checks.consistency import private_cuts
+from cosmogain.chains.priors.recorded import StoredPrior, ln_density
+from cosmogain.common.arrays import Array
+from cosmogain.stats.estimate import NoEstimate
+
+
+def data_terms(chains: Sequence[Chain], notes: list[str]) -> list[Array | None]:
+    """ln L at the rows of A, B and JOINT. A prior on a parameter of one data set alone counts as its data.
+
+    Such a parameter then adds as much to JOINT as to its own run, and drops out of the statistics.
+    """
+    for chain in chains:
+        priors = [chain.priors.get(name) for name in chain.sampled]
+        known = all(p and (p.dist != "uniform" or p.high - p.low < math.inf) for p in priors)
+        if chain.log_likelihood is None and chain.log_posterior is not None and not known:
+            raise NoEstimate(
+                f"{chain.source} has the log-posterior only. If its prior is flat, say so with --box."
+            )
+    a, b = chains[:2]
+    shared = [name for name in a.priors if name in b.priors]
+    shaped = {name for chain in chains for name, prior in chain.priors.items() if prior.dist != "uniform"}
+    cuts = private_cuts(a, b) | private_cuts(b, a)
+    plain = [chain.log_likelihood for chain in chains]
+    if cuts or shaped - set(shared):
+        notes.append("Priors on the nuisance parameters of one data set count as part of its likelihood.")
+    elif all(values is not None for values in plain) or not (shaped or a.prior_functions):
+        return [
+            chain.log_posterior if ln_l is None else ln_l for chain, ln_l in zip(chains, plain, strict=True)
+        ]
+    # The posterior also holds priors that have no column, so it is tried first.
+    try:
+        if len({chain.prior_normalised for chain in chains}) == 1:
+            return [_without_shared_prior(chain, shared, cuts) for chain in chains]
+    except NoEstimate:
+        pass
+    return [_with_own_priors(chain, shaped - set(shared), cuts) for chain in chains]
+
+
+def _without_shared_prior(chain: Chain, shared: Sequence[str], own_functions: set[str]) -> Array:
+    if chain.log_posterior is None or not set(shared) <= chain.columns.keys() & chain.priors.keys():
+        raise NoEstimate("The shared prior cannot be taken out.")
+    total = chain.log_posterior - _functions(chain, chain.prior_functions.keys() - own_functions, shared)
+    for name in shared:
+        prior, values = chain.priors[name], chain.columns[name]
+        if chain.prior_normalised:
+            total -= ln_density(prior, values)
+        elif prior.dist == "norm":
+            total += ((values - prior.args["loc"]) / prior.args["scale"]) ** 2 / 2
+    return total
+
+
+def _with_own_priors(chain: Chain, own: set[str], own_functions: set[str]) -> Array:
+    names = own & chain.priors.keys()
+    if chain.log_likelihood is None or not names <= chain.columns.keys():
+        raise NoEstimate(f"In {chain.source}, the nuisance priors cannot be told from the shared one.")
+    total = chain.log_likelihood + _functions(
+        chain, own_functions, [n for n in chain.sampled if n in chain.priors]
+    )
+    return np.asarray(
+        sum((ln_density(chain.priors[name], chain.columns[name]) for name in sorted(names)), total)
+    )
+
+
+def _functions(chain: Chain, chosen: Collection[str], names: Sequence[str]) -> Array | float:
+    """The sum of some `prior:` functions of these parameters."""
+    if not (functions := {name: text for name, text in chain.prior_functions.items() if name in chosen}):
+        return 0.0
+    stored = StoredPrior(
+        replace(chain, prior_functions=functions), {name: chain.priors[name] for name in names}
+    )
+    # Rounding can put a row just outside a cut.
+    return np.nan_to_num(stored.ln_functions(chain.samples(names).values), neginf=0)

@@ -1,0 +1,188 @@
+"""Which parameters two chains are compared in, and what else differs between their runs."""
+
+from collections.abc import Sequence
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from cosmogain.chains.chain import Chain
+from cosmogain.chains.prepare.names import COSMOLOGICAL
+from cosmogain.chains.prepare.namesakes import require_matched
+from cosmogain.common.arrays import Array
+from cosmogain.common.errors import InputError
+from cosmogain.stats.samples.density_slope import spread_rows as spread_rows
+
+# Of each family, no more than so many are independent once the other parameters are given.
+_FAMILIES = (
+    (
+        3,
+        {
+            "ombh2",
+            "omch2",
+            "omegam",
+            "H0",
+            "omegab",
+            "omegac",
+            "omegamh2",
+            "omegal",
+            "rdrag",
+            "hrdrag",
+            "theta_MC_100",
+            "theta_s_100",
+        },
+    ),
+    (1, {"logA", "As", "sigma8", "S8"}),
+    (1, {"tau", "zre"}),
+    (1, {"mnu", "omnuh2"}),
+)
+_SHARED_IF_DERIVED = ("omegam", "H0", "sigma8")
+_TEST_ROWS = 2000
+# A column is a function of others if a quadratic in them leaves less than this fraction of its spread.
+_DEPENDENT = 2e-3
+
+
+def shared_parameters(*chains: Chain, ask: bool = True) -> tuple[str, ...]:
+    """The cosmological parameters that vary in every chain, with none a function of the others.
+
+    Sampled ones come first. If no name is cosmological, it is all that every chain sampled.
+    With `ask`, a parameter that the runs may have under two names is an error.
+    """
+    if ask:
+        require_matched(chains, [_determined(chain) for chain in chains])
+    offered = dict.fromkeys(name for chain in chains for name in chain.sampled)
+    declared = frozenset().union(*(chain.cosmological | chain.named for chain in chains))
+    known = [name for name in offered if name in COSMOLOGICAL or name in declared]
+    for names in ([*known, *_SHARED_IF_DERIVED], list(offered)):
+        varying = [name for name in dict.fromkeys(names) if all(_varies(chain, name) for chain in chains)]
+        if chosen := _independent(sorted(varying, key=lambda name: _preference(name, chains)), chains):
+            order = [*offered, *_SHARED_IF_DERIVED]
+            return tuple(sorted(chosen, key=order.index))
+    lists = "; ".join(f"{chain.source} has {listed(chain.names)}" for chain in chains)
+    raise InputError(f"The chains share no sampled parameter that varies: {lists}.")
+
+
+def named_parameters(names: str | Sequence[str], *chains: Chain) -> tuple[str, ...]:
+    """The usual names of the parameters that a user asked for, once they are known to be usable."""
+    asked = [name.strip() for name in (names.split(",") if isinstance(names, str) else names) if name.strip()]
+    if not asked:
+        raise InputError("The list of parameters is empty.")
+    chosen: list[str] = []
+    for name in asked:
+        usual = next((found for chain in chains if (found := chain.find(name))), name)
+        if usual in chosen:
+            raise InputError(f"{usual} is asked for twice.")
+        for chain in chains:
+            chain.column(usual)
+            if not _varies(chain, usual):
+                raise InputError(f"{name} does not vary in {chain.source}. Leave it out.")
+            if _is_dependent(chain, usual, chosen):
+                raise InputError(
+                    f"In {chain.source}, {name} is a function of {', '.join(chosen)}, so together they "
+                    "have no density. Leave one of them out."
+                )
+        chosen.append(usual)
+    return tuple(chosen)
+
+
+def prior_differences(first: Chain, second: Chain) -> list[str]:
+    """How the two runs' priors differ, where both record them."""
+    found = []
+    for name, prior in first.priors.items():
+        if name in second.priors and not prior.matches(second.priors[name]):
+            found.append(f"{name} is {prior} in the first and {second.priors[name]} in the second")
+    for name, ends in first.bounds.items():
+        others = second.bounds.get(name, ends)
+        if not (
+            name in first.priors or name in second.priors or np.allclose(ends, others, rtol=1e-6, atol=0)
+        ):
+            spans = [f"[{low:g}, {high:g}]" for low, high in (ends, others)]
+            found.append(f"{name} lies in {spans[0]} in the first and {spans[1]} in the second")
+    for one, other, places in ((first, second, ("first", "second")), (second, first, ("second", "first"))):
+        for name in one.sampled:
+            if name in other.fixed and _varies(one, name):
+                found.append(
+                    f"{name} varies in the {places[0]} and is {other.fixed[name]:g} in the {places[1]}"
+                )
+    for name, value in first.fixed.items():
+        if not np.isclose(value, second.fixed.get(name, value), rtol=1e-3, atol=0):
+            found.append(
+                f"{name} is fixed at {value:g} in the first and {second.fixed[name]:g} in the second"
+            )
+    if first.settings and second.settings:
+        for name in {**first.prior_functions, **second.prior_functions}:
+            texts = ["".join(chain.prior_functions.get(name, "").split()) for chain in (first, second)]
+            if texts[0] != texts[1]:
+                where = "differs" if all(texts) else f"is in the {'first' if texts[0] else 'second'} only"
+                found.append(f"the prior function {name} {where}")
+    return found
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def _determined(chain: Chain) -> set[str]:
+    """The parameters of each family of which the chain has as many as are independent."""
+    return set().union(*(family for most, family in _FAMILIES if len(family & {*chain.names}) >= most))
+
+
+def _varies(chain: Chain, name: str) -> bool:
+    if chain.find(name) is None:
+        return False
+    values = chain.column(name)
+    values = values[np.isfinite(values)]
+    return len(values) > 0 and bool(np.ptp(values) > 1e-12 * np.abs(values).max())
+
+
+def _preference(name: str, chains: Sequence[Chain]) -> tuple[int, int, int]:
+    sampled = sum(chain.derived is not None and name in chain.sampled for chain in chains)
+    stored = sum(name in chain.columns for chain in chains)
+    return -sampled, -stored, COSMOLOGICAL.index(name) if name in COSMOLOGICAL else len(COSMOLOGICAL)
+
+
+def _independent(candidates: Sequence[str], chains: Sequence[Chain]) -> list[str]:
+    chosen: list[str] = []
+    for name in candidates:
+        if not any(_is_dependent(chain, name, chosen) for chain in chains):
+            chosen.append(name)
+    return chosen
+
+
+def _is_dependent(chain: Chain, name: str, given: Sequence[str]) -> bool:
+    together = {name, *given}
+    if not given:
+        return False
+    if chain.derived is not None:
+        if together <= set(chain.sampled) and len(chain.derived) > 0:
+            return False
+        free = [*chain.sampled, *chain.missing]
+        if together <= set(COSMOLOGICAL) and chain.cosmological:
+            free = [other for other in free if other in chain.cosmological or other in COSMOLOGICAL]
+        if len(together) > len(free):
+            return True
+    for most, family in _FAMILIES:
+        sampled = 0 if chain.derived is None else len(family.intersection(chain.sampled))
+        if name in family and len(family & together) > max(most, sampled if chain.derived else 0):
+            return True
+    return unexplained(chain, chain.column(name), given) < _DEPENDENT
+
+
+def unexplained(chain: Chain, target: Array, given: Sequence[str]) -> float:
+    """The fraction of a quantity's spread left by a quadratic in these columns, or in their logarithms."""
+    rows = np.unique(spread_rows(chain.weights, _TEST_ROWS))
+    table = np.column_stack([*(chain.column(name)[rows] for name in given), target[rows]])
+    table = np.unique(table[np.isfinite(table).all(axis=1)], axis=0)
+    if len(table) < 10 * table.shape[1] or not np.ptp(table, axis=0).all():
+        return 1.0
+    positive = (table > 0).all(axis=0)
+    logarithms = np.where(positive, np.log(np.where(positive, table, 1)), table)
+    return min(map(_residual, (table, logarithms)))
+
+
+def _residual(table: Array) -> float:
+    *inputs, target = ((table - table.mean(axis=0)) / table.std(axis=0)).T
+    terms = [np.ones(len(table)), *inputs]
+    if len(inputs) <= 10 and len(table) > 5 * len(terms) ** 2:
+        terms = [a * b for a, b in combinations_with_replacement(terms, 2)]
+    design = np.column_stack(terms)
+    return float(np.std(target - design @ np.linalg.lstsq(design, target)[0]))

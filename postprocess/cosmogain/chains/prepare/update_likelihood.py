@@ -1,0 +1,232 @@
+"""The likelihood that turns one cobaya run into another, at the rows of both."""
+
+import math
+import sys
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cosmogain.chains.chain import Chain, kept_lengths
+from cosmogain.chains.checks.consistency import redefined_likelihoods
+from cosmogain.chains.formats.cobaya_post import find_rows
+from cosmogain.chains.formats.record import STUDY_FORMAT
+from cosmogain.chains.prepare.matching import listed, prior_differences, spread_rows, unexplained
+from cosmogain.common.arrays import Array
+from cosmogain.common.errors import InputError
+from cosmogain.stats import Samples, mean_error
+
+MOST_EVALUATIONS = 5000
+# Marginalising loses half the variance of ln L at fixed parameters: at this scatter, 0.002 bits.
+_NEGLIGIBLE_SCATTER = 0.05
+# A cut blurred by this share of its column's spread loses at most 0.01 bits.
+_EXACT_FUNCTION = 0.004
+
+
+class UnknownLikelihood(InputError):
+    """The update's likelihood cannot be had at the rows of both chains."""
+
+
+@dataclass(frozen=True)
+class Update:
+    """The two chains in all of their sampled parameters, and the update's ln L at their rows."""
+
+    prior: Samples
+    posterior: Samples
+    log_likelihood: tuple[Array, Array]
+    note: str
+    error: float | None = None
+    """That of D in nats, where the chains share their rows and so do not err independently."""
+    cuts: tuple[str, ...] = ()
+    """The columns whose narrower ranges are the whole update, if that is so."""
+    nats: float | None = None
+    """D, where the runs' evidences give it. ln L at the first chain's rows is then unknown, and left at 0."""
+
+
+def added_likelihoods(prior: Chain, posterior: Chain) -> list[str]:
+    return [name for name in posterior.likelihoods if name not in prior.likelihoods]
+
+
+def beyond(params: tuple[str, ...], prior: Chain, posterior: Chain, update: Update) -> list[str]:
+    """The sampled parameters outside `params` on which the added likelihoods may depend.
+
+    If there are none, p₂ / p₁ is a function of `params` alone, and their D is that of the whole space.
+    """
+    added = added_likelihoods(prior, posterior)
+    others = [name for name in (*posterior.sampled, *posterior.missing) if name not in params]
+    if update.cuts:
+        free = (name for name in update.cuts if name not in params)
+        is_known = all(unexplained(prior, prior.column(name), params) < _EXACT_FUNCTION for name in free)
+        return [] if is_known else others
+    at_old, at_new = update.log_likelihood
+    if others and np.isfinite(at_old).all():
+        spread = at_new[spread_rows(posterior.weights, 2000)].std()
+        if spread * unexplained(posterior, at_new, params) < _NEGLIGIBLE_SCATTER:
+            return []
+    if not all(name in posterior.inputs for name in added):
+        return others
+    used = posterior.cosmological.union(*(posterior.inputs[name] for name in added))
+    # A parameter counts as unused only where the run says what does use it.
+    elsewhere = frozenset().union(*posterior.inputs.values()) - used
+    return [name for name in others if name not in elsewhere]
+
+
+def find_update(prior: Chain, posterior: Chain, *, evaluate: bool) -> Update:
+    added = added_likelihoods(prior, posterior)
+    if not added and (cut := _from_cuts(prior, posterior)):
+        return cut
+    if not added or not all(name in posterior.log_likelihoods for name in added):
+        raise UnknownLikelihood("the second chain has no χ² column for a likelihood that the first lacks")
+    if lost := [name for name in prior.likelihoods if name not in posterior.likelihoods]:
+        raise UnknownLikelihood(f"the second chain lacks {listed(lost)}, so it is no update of the first")
+    if changed := redefined_likelihoods(prior, posterior):
+        raise UnknownLikelihood(f"the two chains give {listed(changed)} different options")
+    if differences := prior_differences(prior, posterior):
+        raise UnknownLikelihood(f"the priors differ: {differences[0]}")
+    if absent := [name for name in posterior.sampled if prior.find(name) is None] + list(posterior.missing):
+        raise UnknownLikelihood(f"the chains do not both have the sampled parameters {listed(absent)}")
+    old, new = prior.samples(posterior.sampled), posterior.samples()
+    at_new = np.sum([posterior.log_likelihoods[name] for name in added], axis=0)
+    if len(old) != len(prior) or len(new) != len(posterior):
+        raise UnknownLikelihood("some rows hold values that are not finite")
+    if (shared := _from_shared_rows(old, new, at_new)) is not None:
+        old, at_old = shared
+        note = f"The second chain is the first, reweighted by {listed(added)}."
+        return Update(old, new, (at_old, at_new), note, _reweighting_error(old, at_old))
+    if not evaluate and prior.format == posterior.format == STUDY_FORMAT:
+        assert prior.ln_z is not None and posterior.ln_z is not None
+        nats = float(new.weights @ at_new) - posterior.ln_z + prior.ln_z
+        error = math.hypot(mean_error(new, at_new), prior.ln_z_err or 0, posterior.ln_z_err or 0)
+        note = f"D is ⟨ln L⟩ of {listed(added)}, less the change in the ln Z that the study recorded."
+        return Update(old, new, (np.zeros(len(old)), at_new), note, error, nats=nats)
+    if not evaluate:
+        raise UnknownLikelihood(
+            f"{listed(added)} is not known at the first chain's rows. Reweight that chain with cobaya's "
+            "post and no thinning, or pass --evaluate to run the second chain's model"
+        )
+    if posterior.model_file is None:
+        raise UnknownLikelihood(f"{posterior.source} has no updated.yaml of cobaya to evaluate")
+    old = _thinned(old)
+    at_old = _evaluate(posterior, added, old, new, at_new)
+    return Update(
+        old, new, (at_old, at_new), f"{listed(added)} was evaluated at {len(old)} rows of the first chain."
+    )
+
+
+def _from_cuts(prior: Chain, posterior: Chain) -> Update | None:
+    """If the second chain is the first without the rows outside its own ranges, L is 1 inside them."""
+    if any(prior.find(name) is None for name in posterior.sampled) or posterior.missing:
+        return None
+    inside = {
+        name: (prior.column(name) >= low) & (prior.column(name) <= high)
+        for name, (low, high) in posterior.bounds.items()
+        if prior.find(name) is not None
+    }
+    cuts = tuple(name for name, rows in inside.items() if not rows.all())
+    if not cuts or len(old := prior.samples(posterior.sampled)) != len(prior):
+        return None
+    new, kept = posterior.samples(), np.all([inside[name] for name in cuts], axis=0)
+    nearest, found = find_rows(old.values, new.values)
+    # Rounding can put a few rows on the wrong side.
+    if old.weights @ (found != kept) > 0.001 or not found.any():
+        return None
+    if np.ptp(np.log(new.weights[nearest[found]] / old.weights[found])) > 0.01:
+        return None
+    at_old, note = np.where(kept, 0, -np.inf), f"The second chain is the first, cut in {listed(cuts)}."
+    return Update(old, new, (at_old, np.zeros(len(new))), note, _reweighting_error(old, at_old), cuts)
+
+
+def _from_shared_rows(old: Samples, new: Samples, at_new: Array) -> tuple[Samples, Array] | None:
+    """If the second chain is the first reweighted, the first's rows that were used, and ln L there."""
+    nearest, found = find_rows(old.values, new.values)
+    if found.sum() < len(new) / 2:
+        return None
+    # Unless `post` thinned, each weight is the old one times L, and a row that it dropped had L = 0.
+    log_l = np.where(found, at_new[nearest], -np.inf)
+    if np.ptp(np.log(new.weights[nearest[found]] / old.weights[found]) - log_l[found]) > 0.01:
+        return None
+    # It may have skipped the start of each file, and the run may have gone on since.
+    keep = np.concatenate(
+        [
+            np.maximum.accumulate(part) & np.maximum.accumulate(part[::-1])[::-1]
+            for part in np.split(found, np.cumsum(old.lengths or [len(old)])[:-1])
+        ]
+    )
+    if old.lengths is None:
+        keep[:] = True
+    lengths = old.lengths and kept_lengths(old.lengths, keep)
+    kept = Samples(old.values[keep], old.weights[keep], names=old.names, bounds=old.bounds, lengths=lengths)
+    return kept, log_l[keep]
+
+
+def _reweighting_error(old: Samples, log_l: Array) -> float:
+    """By the delta method, for D = ⟨r ln r⟩₁ with r = L / ⟨L⟩₁."""
+    ratio = np.exp(log_l - log_l.max())
+    ratio /= old.weights @ ratio
+    terms = ratio * np.log(ratio.clip(1e-300))
+    return mean_error(old, terms - (old.weights @ terms + 1) * ratio)
+
+
+def _thinned(samples: Samples) -> Samples:
+    """At most `MOST_EVALUATIONS` rows, at even steps of weight."""
+    if len(samples) <= MOST_EVALUATIONS:
+        return samples
+    rows, counts = np.unique(spread_rows(samples.weights, MOST_EVALUATIONS), return_counts=True)
+    lengths = samples.lengths and kept_lengths(samples.lengths, np.isin(np.arange(len(samples)), rows))
+    return Samples(samples.values[rows], counts, names=samples.names, bounds=samples.bounds, lengths=lengths)
+
+
+def _evaluate(posterior: Chain, added: list[str], old: Samples, new: Samples, at_new: Array) -> Array:
+    from tqdm import tqdm
+
+    in_file = [posterior.renamed.get(name, (name, 1.0)) for name in old.names]
+    # cobaya logs to standard output, which belongs to the result.
+    with redirect_stdout(sys.stderr):
+        try:
+            model = _model(posterior, added)
+
+            def log_l(row: Array) -> float:
+                point = {name: value / factor for (name, factor), value in zip(in_file, row, strict=True)}
+                likes = model.loglikes(point, as_dict=True, return_derived=False)
+                return float(sum(likes[name] for name in added))
+
+            checked = np.linspace(0, len(new) - 1, 5).astype(int)
+            offsets = np.array([log_l(new.values[row]) for row in checked]) - at_new[checked]
+            if not np.abs(offsets).max() < 0.1:
+                raise UnknownLikelihood(
+                    f"the model no longer gives the chain's ln L, but is off by {np.abs(offsets).max():.2g}"
+                )
+            return np.array([log_l(row) for row in tqdm(old.values, "Evaluating", disable=None, leave=False)])
+        except InputError:
+            raise
+        except Exception as error:  # the model is the user's code, and may raise anything
+            raise InputError(f"Cannot evaluate {posterior.model_file}: {error}") from error
+
+
+def _model(posterior: Chain, added: list[str]) -> Any:
+    """The run's model with only the added likelihoods. This runs whatever code its YAML file names."""
+    from cobaya.model import Model
+    from cobaya.yaml import yaml_load_file
+
+    info = yaml_load_file(str(posterior.model_file))
+    likelihoods = {name: info["likelihood"][name] for name in added}
+    for name, options in likelihoods.items():
+        if options.get("external") is True:
+            raise UnknownLikelihood(f"{name} was a Python object, which its YAML file does not hold")
+    theories = info.get("theory") or {}
+    for options in (*likelihoods.values(), *theories.values()):
+        options.pop("output_params", None)
+    # Derived parameters cost time, and `one` takes those that only the old likelihoods used.
+    params = {
+        name: {**entry, "derived": False} if "value" in entry else entry
+        for name, entry in info["params"].items()
+        if "prior" in entry or "value" in entry
+    }
+    return Model(
+        params,
+        {**likelihoods, "one": {"noise": None}},
+        info_theory=theories,
+        packages_path=info.get("packages_path"),
+        skip_unused_theories=True,
+    )

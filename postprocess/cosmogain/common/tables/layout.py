@@ -1,0 +1,89 @@
+"""How a table is laid out, from its first lines: the separator, the decimal mark, titles and the header."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from cosmogain.common.tables.cells import SPACES, THOUSANDS, is_comment, is_number, split, trim
+
+SEPARATORS = ("\t", ";", ",", "|", SPACES)
+_UNIT = re.compile(r"-|[\[(].*|km/s.*|[kmg]pc(/h)?|m?ev|gyr", re.IGNORECASE)
+# Such a unit stays with its column's name, so that the column is not taken to be in the usual one.
+_STRANGE_UNIT = re.compile(r"(?<![a-z])(h|mev|[kg]pc)(?![a-z])", re.IGNORECASE)
+
+Line = tuple[int, str]
+"""Its number, counted from 1, and its text."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How the rows of a file are written. The defaults are what samplers write."""
+
+    names: tuple[str, ...]
+    separator: str = SPACES
+    decimal: str = "."
+    first_line: int = 1
+
+
+def with_header(head: Sequence[Line]) -> Layout | None:
+    headed = [found for separator in SEPARATORS if (found := _find_header(head, separator))]
+    return with_decimal(max(headed, key=lambda found: found[0])[1], head) if headed else None
+
+
+def without_header(head: Sequence[Line]) -> Layout | None:
+    head = [row for row in head if not is_comment(row[1])]
+
+    def numeric_rows(separator: str) -> list[tuple[int, list[str]]]:
+        rows = [(number, trim(split(text, separator))) for number, text in head]
+        # A row that is half numbers is data with a fault in it, which must not pass for a title.
+        return [(n, row) for n, row in rows if 2 * sum(map(is_number, row)) >= sum(map(bool, row)) > 0]
+
+    separator = max(
+        SEPARATORS, key=lambda s: sum(all(map(is_number, r)) * len(r) for _, r in numeric_rows(s))
+    )
+    rows = numeric_rows(separator)
+    if not rows:
+        return None
+    first_line, cells = next(((n, row) for n, row in rows if len(row) == len(rows[-1][1])), rows[0])
+    first_line = min([first_line, *(n for n, row in rows if all(map(is_number, row)))])
+    names = tuple(f"column {index + 1}" for index in range(len(cells)))
+    return with_decimal(Layout(names, separator, first_line=first_line), head)
+
+
+def _find_header(head: Sequence[Line], separator: str) -> tuple[tuple[int, int], Layout] | None:
+    """The last line of names above the first row of numbers that fits it, and how well the rest fit."""
+    headers: list[tuple[int, list[str]]] = []
+    rows = [(number, split(text, separator)) for number, text in head if not is_comment(text)]
+    for number, text in head:
+        cells = split(text.lstrip().lstrip("#") if is_comment(text) else text, separator)
+        if headers and headers[-1][0] == number - 1 and _are_units(cells, len(headers[-1][1])):
+            headers[-1] = number, list(map(_with_unit, headers[-1][1], cells))
+        elif not any(map(is_number, cells)):
+            headers.append((number, trim([cells[0].lstrip("# "), *cells[1:]] if cells else [])))
+        elif not is_comment(text):
+            for line, names in reversed(headers):
+                if len(trim(cells)) <= len(names) <= len(cells):
+                    fitting = [
+                        row for n, row in rows if n > line and len(trim(row)) <= len(names) <= len(row)
+                    ]
+                    named = (cell for row in fitting for name, cell in zip(names, row, strict=False) if name)
+                    score = sum(map(is_number, named)), len(fitting)
+                    return score, Layout(tuple(names), separator, first_line=line + 1)
+    return None
+
+
+def _are_units(cells: list[str], width: int) -> bool:
+    marked = any(map(_UNIT.fullmatch, cells))
+    return marked and len(cells) == width and not any(map(is_number, cells))
+
+
+def _with_unit(name: str, unit: str) -> str:
+    return f"{name} [{unit.strip('[]()')}]" if _STRANGE_UNIT.search(unit) else name
+
+
+def with_decimal(layout: Layout, head: Sequence[Line]) -> Layout:
+    rows = (text for number, text in head if number >= layout.first_line and not is_comment(text))
+    numbers = [cell for text in rows for cell in split(text, layout.separator) if is_number(cell)]
+    sure = [cell for cell in numbers if not THOUSANDS.fullmatch(cell)]
+    commas, points = (sum(mark in cell for cell in sure) for mark in ",.")
+    return replace(layout, decimal="," if commas > points else ".")

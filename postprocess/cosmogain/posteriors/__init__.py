@@ -1,0 +1,1 @@
+"""Earlier results as priors: the built-in posteriors, and anybody's chain."""

@@ -1,0 +1,171 @@
+"""One description of a table, from which the terminal, CSV, LaTeX and HTML are all written."""
+
+import csv
+import io
+import re
+import textwrap
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from string import ascii_lowercase
+from typing import Any, NamedTuple
+
+from cosmogain.report.terminal.text import one_line, table
+
+Row = Mapping[str, Any]
+ABSENT = "–"
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    fields: tuple[str, ...]
+    """The keys behind it, which the CSV holds in full. `mocks.p_value` is a key within a key."""
+    show: Callable[[Row], str]
+    remarks: Callable[[Row], Iterable[str | None]] = lambda row: ()
+    group: str = ""
+    numeric: bool = True
+    in_terminal: bool = True
+    meaning: str = ""
+    """A sentence for the key, if the column is shown."""
+
+
+@dataclass(frozen=True)
+class Sheet:
+    name: str
+    title: str
+    key: str
+    """What the columns mean."""
+    columns: tuple[Column, ...]
+    rows: Sequence[Row] = ()
+
+    def part(self, part: str) -> "Sheet":
+        """The rows of one part, with a model or prior that they all share moved into the title."""
+        rows = [row for row in self.rows if part_of(row) == part]
+        shared, columns = [], []
+        for column in self.columns:
+            texts = {column.show(row) for row in rows}
+            if column.title in ("model", "prior") and len(texts) == 1:
+                shared.append(f"{column.title} {texts.pop()}")
+            elif texts != {ABSENT} or any(any(column.remarks(row)) for row in rows):
+                columns.append(column)
+        title = f"{self.title} ({', '.join(shared)})" if shared else self.title
+        key = " ".join(distinct([self.key, *(column.meaning for column in columns)]))
+        return replace(self, title=one_line(title), key=key, columns=tuple(columns), rows=rows)
+
+    def breaks(self) -> list[int]:
+        """The rows at which a new block starts, if the rows come in blocks of a model and a prior."""
+        blocks = [
+            (row["prior"],) if self.name == "ranking" else (row["model"], row.get("prior"))
+            for row in self.rows
+        ]
+        starts = [index for index in range(1, len(blocks)) if blocks[index] != blocks[index - 1]]
+        return starts if 2 * len(starts) < len(blocks) else []
+
+    def groups(self) -> list[tuple[str, int]]:
+        """The headings above the titles, and how many columns each spans. Empty if there are none."""
+        spans = [(name, len(list(run))) for name, run in groupby(column.group for column in self.columns)]
+        return spans if any(name for name, _ in spans) else []
+
+
+class Cell(NamedTuple):
+    text: str
+    marks: str
+
+
+@dataclass
+class Footnotes:
+    """Each remark once, lettered in order of appearance. Letters cannot be taken for exponents."""
+
+    letters: dict[str, str] = field(default_factory=dict)
+
+    def marks(self, remarks: Iterable[str]) -> str:
+        return ",".join(self.letters.setdefault(remark, _letters(len(self.letters))) for remark in remarks)
+
+
+def _letters(index: int) -> str:
+    return (_letters(index // 26 - 1) if index >= 26 else "") + ascii_lowercase[index % 26]
+
+
+def part_of(row: Row) -> str:
+    return str(row.get("part") or "")
+
+
+def value_at(row: Row, key: str) -> Any:
+    outer, _, inner = key.partition(".")
+    return (row.get(outer) or {}).get(inner) if inner else row.get(outer)
+
+
+def distinct(remarks: Iterable[str | None]) -> list[str]:
+    return list(dict.fromkeys(one_line(remark) for remark in remarks if remark))
+
+
+def cells(sheet: Sheet, notes: Footnotes) -> list[list[Cell]]:
+    """The titles, then each row. A remark on every cell of a column is marked once, on its title."""
+    remarks = [[distinct(column.remarks(row)) for column in sheet.columns] for row in sheet.rows]
+    shared = [
+        [remark for remark in of_column[0] if all(remark in of_cell for of_cell in of_column)]
+        for of_column in zip(*remarks, strict=True)
+    ]
+    lines = [[Cell(c.title, notes.marks(common)) for c, common in zip(sheet.columns, shared, strict=True)]]
+    for row, of_row in zip(sheet.rows, remarks, strict=True):
+        lines.append(
+            [
+                Cell(one_line(column.show(row)), notes.marks(r for r in of_cell if r not in common))
+                for column, of_cell, common in zip(sheet.columns, of_row, shared, strict=True)
+            ]
+        )
+    return lines
+
+
+def wrapped(text: str) -> list[str]:
+    """A long label on several lines, so that it does not push the numbers out of sight."""
+    return textwrap.wrap(text, 40) or [""]
+
+
+def typeset(number: str) -> str:
+    """With true minus signs and powers of ten."""
+    powers = re.sub(
+        r"(?<=[\d)])e\+?(-?\d+)", lambda m: f"×10{str(int(m[1])).translate(_SUPERSCRIPTS)}", number
+    )
+    return powers.replace("-", "−")
+
+
+def as_text(sheet: Sheet, notes: Footnotes) -> str:
+    sheet = replace(sheet, columns=tuple(column for column in sheet.columns if column.in_terminal))
+    groups = [text for name, span in sheet.groups() for text in (name, *[""] * (span - 1))]
+    lines = [groups] if groups else []
+    for row in cells(sheet, notes):
+        stacks = [wrapped(cell.text) for cell in row]
+        for stack, cell in zip(stacks, row, strict=True):
+            stack[-1] += f" [{cell.marks}]" if cell.marks else ""
+        for depth in range(max(map(len, stacks))):
+            lines.append([stack[depth] if depth < len(stack) else "" for stack in stacks])
+    for index, column in enumerate(sheet.columns):
+        # Room for a minus sign keeps the digits in line.
+        if column.numeric and any(line[index].startswith("-") for line in lines):
+            for line in lines:
+                line[index] = line[index] if line[index].startswith("-") else f" {line[index]}"
+    return table(lines)
+
+
+def as_csv(sheet: Sheet) -> str:
+    """Every part, with all digits, and each row's remarks in words."""
+    fields = ["part"] if any(map(part_of, sheet.rows)) else []
+    fields += [key for column in sheet.columns for key in column.fields]
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow([*(key.replace(".", "_") for key in fields), "notes"])
+    for row in sheet.rows:
+        remarks = distinct(remark for column in sheet.columns for remark in column.remarks(row))
+        writer.writerow(map(_inert, [*(value_at(row, key) for key in fields), " ".join(remarks)]))
+    return text.getvalue()
+
+
+def _inert(value: object) -> object:
+    """A spreadsheet runs text that starts like a formula, unless an apostrophe leads it."""
+    if not isinstance(value, str):
+        return value
+    text = one_line(value)
+    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text

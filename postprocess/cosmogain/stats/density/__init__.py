@@ -1,0 +1,1 @@
+"""Normalised densities, fitted to samples or given in closed form."""

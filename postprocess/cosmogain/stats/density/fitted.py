@@ -1,0 +1,131 @@
+"""A normalised density fitted to weighted samples."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cosmogain.common.arrays import Array
+from cosmogain.common.errors import InputError
+from cosmogain.stats.density.flow.search import Flow, fit_flow
+from cosmogain.stats.density.flow.training_set import Cloud
+from cosmogain.stats.density.flow.truncation import wall_choices
+from cosmogain.stats.samples.adapters import as_samples
+from cosmogain.stats.samples.convergence import effective_size, thinned
+from cosmogain.stats.samples.weighted import Samples, as_floats, require_spread
+
+MOST_DIMENSIONS = 64
+_CHUNK = 16_384
+_NORMALISING_DRAWS = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Density:
+    """A normalised approximation to the distribution of some samples, zero outside `bounds`."""
+
+    names: tuple[str, ...]
+    bounds: Array
+    """The declared bounds (d, 2), narrowed to any hard edges found in the samples."""
+    non_gaussianity: float
+    """How much better than a Gaussian it fits the samples, in nats: their negentropy."""
+    resolution: float
+    """The least gain in mean log-likelihood, in nats, that its samples could tell from noise."""
+    _centre: Array
+    _scale: Array
+    _flow: Flow
+    _log_norm: float
+
+    @property
+    def misfit(self) -> float:
+        """A rough guess at the relative entropy from the true distribution to this one, in nats."""
+        return self._flow.misfit
+
+    def log_pdf(self, points: ArrayLike) -> Array:
+        """The log-density at points (..., d). One point (d,) gives an array of no dimensions."""
+        given = as_floats(points, "points")
+        if given.shape[-1:] != self._centre.shape:
+            raise InputError(f"Expected points of shape (..., {len(self.names)}), got {given.shape}.")
+        rows = given.reshape(-1, len(self.names))
+        inside = np.flatnonzero(self._contains(rows))
+        result = np.full(len(rows), -np.inf)
+        for start in range(0, len(inside), _CHUNK):
+            chunk = inside[start : start + _CHUNK]
+            # Very far out, nested parabolas overflow.
+            with np.errstate(all="ignore"):
+                result[chunk] = np.fmax(self._flow.log_pdf(self._standardise(rows[chunk])), -np.inf)
+        result -= self._log_norm
+        return result.reshape(given.shape[:-1])
+
+    def sample(self, n: int, rng: np.random.Generator | int | None = None) -> Array:
+        """Independent draws (n, d)."""
+        generator = np.random.default_rng(rng)
+        draws = np.empty((0, len(self.names)))
+        while len(draws) < n:
+            more = self._unbounded_sample(n - len(draws), generator)
+            draws = np.vstack([draws, more[self._contains(more)]])
+        return draws
+
+    def scores(self, points: Array) -> Array:
+        """Functions (k, n) of points (n, d) that span the fit's sampling noise in `log_pdf`."""
+        with np.errstate(all="ignore"):
+            scores = self._flow.scores(self._standardise(np.clip(points, *self.bounds.T)))
+        return np.asarray(np.fmin(np.fmax(scores, -1e30, out=scores), 1e30, out=scores))
+
+    def components(self, points: Array) -> Iterator[tuple[float, Array, Array]]:
+        """Those of the Gaussian mixture that the flow maps points (n, d) to, as `Mixture.components`."""
+        x = self._standardise(np.clip(points, *self.bounds.T))
+        with np.errstate(all="ignore"):
+            for layer in self._flow.layers:
+                x = layer.forward(x)[0]
+            return self._flow.base.components(x)
+
+    def _standardise(self, rows: Array) -> Array:
+        return np.ascontiguousarray(((rows - self._centre) / self._scale).T)
+
+    def _contains(self, rows: Array) -> Array:
+        return np.asarray(((rows >= self.bounds[:, 0]) & (rows <= self.bounds[:, 1])).all(axis=1))
+
+    def _unbounded_sample(self, n: int, rng: np.random.Generator) -> Array:
+        return np.asarray(self._flow.sample(n, rng).T * self._scale + self._centre)
+
+
+def fit_density(samples: Samples | ArrayLike, *, seed: int = 0) -> Density:
+    """Fit a normalising flow that is no more complex than the samples support; for Gaussian ones, a Gaussian.
+
+    It follows curved degeneracies, skew, several modes and hard edges, whether or not those are declared
+    as bounds. `seed` draws the points that measure how much of it lies outside the bounds.
+    """
+    source = as_samples(samples)
+    if source.dim > MOST_DIMENSIONS:
+        raise InputError(f"A density takes up to {MOST_DIMENSIONS} parameters, not {source.dim}.")
+    require_spread(source, "sample")
+    source = thinned(source)
+    centre, scale = source.mean, np.sqrt(np.diag(source.cov))
+    x = np.ascontiguousarray(((np.clip(source.values, *source.bounds.T) - centre) / scale).T)
+    cloud = Cloud(x, source.weights, _effective_for_shape(source))
+    declared = (source.bounds - centre[:, None]) / scale[:, None]
+    fits = ((fit_flow(cloud, walls), walls) for walls in wall_choices(cloud, declared))
+    flow, walls = max(fits, key=lambda fit: fit[0].merit)
+    found = np.isfinite(walls) & (walls != declared)
+    density = Density(
+        names=source.names,
+        bounds=np.where(found, centre[:, None] + scale[:, None] * walls, source.bounds),
+        non_gaussianity=max(0.0, float(flow.merit - cloud.log_likelihood)),
+        resolution=cloud.cost(0),
+        _centre=centre,
+        _scale=scale,
+        _flow=flow,
+        _log_norm=float(np.log(scale).sum()),
+    )
+    if (np.isfinite(declared) & np.isinf(walls)).any():
+        draws = density._unbounded_sample(_NORMALISING_DRAWS, np.random.default_rng(seed))
+        density = replace(density, _log_norm=density._log_norm + math.log(density._contains(draws).mean()))
+    return density
+
+
+def _effective_for_shape(samples: Samples) -> float:
+    """The effective size for second moments: a chain learns its shape faster than its slowest mean."""
+    white = (samples.values - samples.mean) @ np.linalg.inv(np.linalg.cholesky(samples.cov)).T
+    return effective_size(Samples(white**2, samples.weights, lengths=samples.lengths))

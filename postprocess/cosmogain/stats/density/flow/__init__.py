@@ -1,0 +1,1 @@
+"""The normalising flow: its layers, and the search for them."""

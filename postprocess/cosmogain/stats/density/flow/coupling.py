@@ -1,0 +1,278 @@
+"""A layer that straightens a curved degeneracy and evens out its width."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cosmogain.common.arrays import Array
+from cosmogain.stats.density.flow.training_set import Cloud, gram, solve, unit
+from cosmogain.stats.polynomials import count, gradient, monomials
+
+# The highest degree of the ridge, for one to four parents.
+_DEGREES = {1: 5, 2: 4, 3: 3, 4: 2}
+_SCREENED_ROWS = 6000
+_TURNS = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Bend:
+    """t → (t − ridge) / width, in the coordinates (t, parents, others) = frame (x − centre).
+
+    The ridge and ln(width) are polynomials in the parents, and the ridge is also linear in the others.
+    """
+
+    centre: Array
+    frame: Array
+    shift: Array
+    """The move in x that adds one to t alone."""
+    reach: Array
+    """The range (2, parents, 1) of the fitted points, beyond which only the quadratic ridge is continued."""
+    degree: int
+    ridge: Array
+    tilt: Array
+    log_width: Array
+    log_width_range: tuple[float, float]
+
+    @property
+    def size(self) -> int:
+        parents = len(self.reach[0])
+        return len(self.ridge) + len(self.log_width) - 2 - parents + parents * (len(self.frame) - parents)
+
+    def forward(self, x: Array) -> tuple[Array, Array]:
+        c, _, ridge, log_width = self._evaluate(x)
+        return x + self.shift[:, None] * ((c[0] - ridge) * np.exp(-log_width) - c[0]), -log_width
+
+    def inverse(self, x: Array) -> Array:
+        c, _, ridge, log_width = self._evaluate(x)
+        return np.asarray(x + self.shift[:, None] * (c[0] * np.exp(log_width) + ridge - c[0]))
+
+    def scores(self, x: Array) -> Array:
+        residual, of_ridge, of_width, turns = self.derivatives(x)
+        of_ridge *= residual
+        of_width *= residual**2 - 1
+        of_ridge[:turns] += of_width[:turns]
+        return np.vstack([of_ridge, of_width[turns:]])
+
+    def derivatives(self, x: Array) -> tuple[Array, Array, Array, int]:
+        """The residuals, and the derivatives of ridge / width and of ln(width).
+
+        The first rows of each, whose number comes last, are for turning each parent to t and the others.
+        """
+        c, powers, ridge, log_width = self._evaluate(x)
+        parents = self.reach.shape[1]
+        rest = np.delete(c, slice(1, 1 + parents), axis=0)
+
+        def by_turning(coefficients: Array) -> Array:
+            slopes = gradient(coefficients, parents, self.degree) @ powers
+            return np.asarray((slopes[:, None] * rest).reshape(-1, x.shape[1]))
+
+        precision = np.exp(-log_width)
+        of_ridge = np.vstack([by_turning(self.ridge), powers[: len(self.ridge)], rest[1:]])
+        of_ridge *= precision
+        of_width = np.vstack([by_turning(self.log_width), powers[: len(self.log_width)]])
+        return (c[0] - ridge) * precision, of_ridge, of_width, parents * len(rest)
+
+    def _evaluate(self, x: Array) -> tuple[Array, Array, Array, Array]:
+        c = self.frame @ (x - self.centre[:, None])
+        parents = c[1 : 1 + self.reach.shape[1]]
+        powers = monomials(np.minimum(np.maximum(parents, self.reach[0]), self.reach[1]), self.degree)
+        least, most = self.log_width_range
+        log_width = np.minimum(np.maximum(self.log_width @ powers[: len(self.log_width)], least), most)
+        powers[: count(len(parents), 2)] = monomials(parents, 2)
+        ridge = self.ridge @ powers[: len(self.ridge)] + self.tilt @ c[1 + len(parents) :]
+        return c, powers, ridge, log_width
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    bend: Bend
+    axes: Array
+    """The frame in the whitened space, where it is orthonormal."""
+    parents: int
+    merit: float
+    pull: Array
+    """The derivative of each point's log-likelihood by its ridge, over that derivative's spread."""
+    log_width: Array
+
+
+def best_bend(
+    cloud: Cloud, directions: Array, third_moments: Array, *, pinned: bool, rival: float
+) -> Bend | None:
+    """The best bend whose t starts from one of these whitened unit vectors, and stays there if `pinned`.
+
+    None if one parent does not clearly beat the `rival` merit: with more, a bend can mimic any skew badly.
+    """
+    if cloud.dim < 2:
+        return None
+    trials = [_fit(cloud, _frame(pair), 1, None) for pair in _likely_pairs(cloud, directions, third_moments)]
+    best = max(trials, key=lambda trial: trial.merit)
+    if best.merit < rival / 2 - 0.7 * cloud.cost(cloud.dim):
+        return None
+    best = _turn(cloud, best, pinned)
+    if rival and best.merit < 1.2 * rival:
+        return None
+    while best.parents < min(len(_DEGREES), cloud.dim - 1):
+        if (axes := _next_parent(cloud, best)) is None:
+            break
+        wider = _fit(cloud, axes, best.parents + 1, best.log_width)
+        if wider.merit < best.merit + max(cloud.cost(0), best.merit / 20):
+            break
+        best = _turn(cloud, wider, pinned)
+    return best.bend
+
+
+def _frame(leading: Array) -> Array:
+    """An orthonormal basis whose first rows span the same nested spaces as these."""
+    q, _ = np.linalg.qr(leading.T, mode="complete")
+    return np.asarray(q.T)
+
+
+def _likely_pairs(cloud: Cloud, directions: Array, third_moments: Array) -> list[Array]:
+    """The t and parent that look most like a parabola, a funnel and an S, where those show at all."""
+    y = cloud.white
+    across = np.eye(cloud.dim) - directions[:, :, None] * directions[:, None, :]
+    forms = np.tensordot(directions, third_moments, 1)
+    values, vectors = np.linalg.eigh(across @ forms @ across)
+    parabola = vectors[np.arange(len(directions)), :, np.abs(values).argmax(axis=1)]
+    funnel = np.einsum("kij,kj->ki", forms, directions)
+    cubic = directions @ gram(y, cloud.weights * np.einsum("in,in->n", y, y))
+    parents = unit(np.einsum("kij,pkj->pki", across, np.array([parabola, funnel, cubic])))
+
+    stride = -(-y.shape[1] // _SCREENED_ROWS)
+    few, weights = y[:, ::stride].astype(np.float32), cloud.weights[::stride].astype(np.float32)
+    weights /= weights.sum()
+    t, s = directions.astype(np.float32) @ few, parents.astype(np.float32) @ few
+
+    def explained(target: Array, by: Array, known: Array | None = None) -> Array:
+        by = by - (by @ weights)[:, None]
+        if known is not None:
+            by -= known * ((by * known) @ weights)[:, None]
+        variances = ((by * by) @ weights) * ((target * target) @ weights)
+        return np.asarray(((target * by) @ weights) ** 2 / (variances + 1e-30))
+
+    promise = np.array(
+        [
+            explained(t, s[0] * s[0], s[0]),
+            explained(np.abs(t) - (np.abs(t) @ weights)[:, None], s[1]),
+            explained(t, s[2] * s[2] * s[2], s[2]),
+        ]
+    )
+    return [
+        np.array([directions[index], parents[kind, index]])
+        for kind, index in enumerate(promise.argmax(axis=1))
+        if promise[kind, index] >= promise.max() / 3
+    ]
+
+
+def _fit(cloud: Cloud, axes: Array, parents: int, log_width: Array | None) -> _Trial:
+    """The ridge and the width in a given frame, each of the degree that the points support."""
+    c, weights = axes @ cloud.white, cloud.weights
+    s, others = c[1 : 1 + parents], len(c) - 1 - parents
+    powers = monomials(s, _DEGREES[parents])
+    design = np.vstack([c[1 + parents :], powers, c[:1]])
+    for _ in range(2 if log_width is None else 1):
+        products = gram(design, weights if log_width is None else weights * np.exp(-2 * log_width))
+        options = []
+        for degree in range(1, _DEGREES[parents] + 1):
+            k = others + count(parents, degree)
+            solution = solve(products[:k, :k], products[:k, -1])
+            variance = max(products[-1, -1] - solution @ products[:k, -1], 1e-14)
+            options.append((np.log(variance) / 2 + 2 * k / cloud.effective, degree, solution))
+        _, degree, solution = min(options, key=lambda option: option[0])
+        residual = c[0] - solution @ design[: len(solution)]
+        width = _fit_width(residual**2 + 1e-14, powers[: count(parents, 2)], parents, cloud)
+        log_width = width @ powers[: len(width)]
+        if len(width) == 1:
+            break
+    assert log_width is not None
+    bend = Bend(
+        centre=cloud.mean,
+        frame=axes @ cloud.whitener,
+        shift=cloud.factor @ axes[0],
+        reach=np.array([s.min(axis=1), s.max(axis=1)])[:, :, None],
+        degree=max(degree, 2),
+        ridge=solution[others:],
+        tilt=solution[:others],
+        log_width=width,
+        log_width_range=(log_width.min(), log_width.max()),
+    )
+    pull = residual * np.exp(-2 * log_width)
+    merit = -float(weights @ log_width) - cloud.cost(bend.size)
+    return _Trial(bend, axes, parents, merit, pull / np.sqrt(weights @ pull**2), log_width)
+
+
+def _fit_width(squares: Array, powers: Array, parents: int, cloud: Cloud) -> Array:
+    """The coefficients of ln(width), constant, linear or quadratic, by Newton's method."""
+    weights = cloud.weights
+    best = np.array([np.log(weights @ squares) / 2])
+    best_loss = best[0]
+    for k in (count(parents, 1), count(parents, 2)):
+        # A width that changes along a ridge is seldom just exponential, and its error is squared in a tail.
+        is_implied = parents == 1 and len(best) > 1
+        basis, price = powers[:k], 0 if is_implied else 2 * (k - len(best) + 1) / cloud.effective
+        coefficients, loss = np.r_[best, np.zeros(k - len(best))], best_loss
+        ratio = squares * np.exp(-2 * (coefficients @ basis))
+        for _ in range(12):
+            slope = basis @ (weights * (ratio - 1))
+            step = solve(gram(basis, weights * (1 + ratio)), slope)
+            if step @ slope < (price if loss == best_loss else 0.2 / cloud.effective):
+                break
+            log_width = (coefficients + step) @ basis
+            ratio = squares * np.exp(np.minimum(-2 * log_width, 100))
+            scale = weights @ ratio
+            if (trial := weights @ log_width + np.log(scale) / 2) > loss:
+                break
+            step[0] += np.log(scale) / 2
+            coefficients, loss, ratio = coefficients + step, trial, ratio / scale
+        if loss < best_loss - price:
+            best, best_loss = coefficients, loss
+    return best
+
+
+def _turn(cloud: Cloud, trial: _Trial, pinned: bool) -> _Trial:
+    """Improve the frame by Gauss-Newton steps."""
+    parents = trial.parents
+    rest = np.r_[0, 1 + parents : cloud.dim]
+    for _ in range(_TURNS):
+        residual, of_ridge, of_width, turns = trial.bend.derivatives(cloud.x)
+        size = len(of_ridge) + len(of_width) - turns
+        information, slope = np.zeros((size, size)), np.zeros(size)
+        for rows, part, factor, error in (
+            (np.arange(len(of_ridge)), of_ridge, 1, residual),
+            (np.r_[:turns, len(of_ridge) : size], of_width, 2, residual**2 - 1),
+        ):
+            information[np.ix_(rows, rows)] += factor * gram(part, cloud.weights)
+            slope[rows] += part @ (cloud.weights * error)
+        # Damping keeps a weak bend from being turned by noise, and a pinned t from being turned at all.
+        damping = np.full((parents, len(rest)), 1e-3)
+        damping[:, 0] += 1e12 * pinned
+        information[range(turns), range(turns)] += damping.ravel()
+        step = solve(information, slope)
+        if step @ slope < 0.5 / cloud.effective:
+            break
+        angles = step[:turns].reshape(parents, -1)
+        for fraction in (1, 0.3):
+            leading = trial.axes[: 1 + parents].copy()
+            leading[1:] += fraction * angles @ trial.axes[rest]
+            leading[0] -= fraction * angles[:, 0] @ trial.axes[1 : 1 + parents]
+            turned = _fit(cloud, _frame(leading), parents, trial.log_width)
+            if turned.merit > trial.merit:
+                break
+        else:
+            break
+        progress, trial = turned.merit - trial.merit, turned
+        if progress < max(0.5 / cloud.effective, trial.merit / 1000):
+            break
+    return trial
+
+
+def _next_parent(cloud: Cloud, trial: _Trial) -> Array | None:
+    """A frame with one more parent, if the residuals still depend on the other directions."""
+    c, known = trial.axes[1:] @ cloud.white, trial.parents
+    form = (c * (cloud.weights * trial.pull)) @ c.T
+    residual = trial.pull * np.exp(trial.log_width)
+    spread = c[known:] @ (cloud.weights * (residual**2 / (cloud.weights @ residual**2) - 1))
+    vectors, strengths, _ = np.linalg.svd(np.c_[form[known:], spread])
+    if strengths[0] ** 2 / 2 < cloud.cost(cloud.dim):
+        return None
+    return _frame(np.vstack([trial.axes[: 1 + known], vectors[:, 0] @ trial.axes[1 + known :]]))

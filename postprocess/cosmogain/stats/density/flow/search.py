@@ -1,0 +1,175 @@
+"""The search for a normalising flow: layers are added greedily, for as long as the points support them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cosmogain.common.arrays import Array
+from cosmogain.stats.density.flow.coupling import best_bend
+from cosmogain.stats.density.flow.spline import best_warp, marginal_warp
+from cosmogain.stats.density.flow.training_set import Cloud, Layer, unit
+from cosmogain.stats.density.flow.truncation import remove_walls
+from cosmogain.stats.density.mixture import Mixture, grow_mixture, single_gaussian
+
+_MOST_LAYERS = 14
+
+
+@dataclass(frozen=True, eq=False)
+class Flow:
+    """Layers that take points (dim, n) to a Gaussian mixture."""
+
+    layers: tuple[Layer, ...]
+    base: Mixture
+    merit: float
+    """The mean log-likelihood of the fitted points, less the cost of the parameters."""
+    steps: tuple[float, ...]
+    """The gain in merit from each layer or component that was searched for."""
+
+    @property
+    def misfit(self) -> float:
+        """A rough guess at the relative entropy from the truth to the flow, in nats.
+
+        A flow that has found the true shape gets there in a few large steps. One that only approaches it
+        takes many small ones, and leaves about half as much again undone.
+        """
+        later = np.array(self.steps[1:])
+        return float(later @ np.exp(-later / 0.1) / 2)
+
+    def log_pdf(self, x: Array) -> Array:
+        total: Array | float = 0.0
+        for layer in self.layers:
+            x, log_jacobian = layer.forward(x)
+            total = total + log_jacobian
+        return np.asarray(total + self.base.log_pdf(x))
+
+    def sample(self, n: int, rng: np.random.Generator) -> Array:
+        x = self.base.sample(n, rng)
+        for layer in reversed(self.layers):
+            x = layer.inverse(x)
+        return x
+
+    def scores(self, x: Array) -> Array:
+        """Functions (k, n) that approximately span the ways in which other samples would change `log_pdf`."""
+        rows = []
+        for layer in self.layers:
+            rows.append(layer.scores(x))
+            x, _ = layer.forward(x)
+        return np.vstack([*rows, self.base.scores(x)])
+
+
+@dataclass(frozen=True, eq=False)
+class _Stack:
+    """Layers, the points after them, and the cost of their parameters."""
+
+    cloud: Cloud
+    layers: tuple[Layer, ...] = ()
+    cost: float = 0.0
+    steps: tuple[float, ...] = ()
+
+    @property
+    def merit(self) -> float:
+        return self.cloud.log_likelihood - self.cost
+
+    def then(self, layer: Layer) -> "_Stack":
+        cost = self.cost + self.cloud.cost(layer.size)
+        return _Stack(self.cloud.through(layer), (*self.layers, layer), cost, self.steps)
+
+    def flow(self) -> Flow:
+        return Flow(self.layers, single_gaussian(self.cloud), self.merit, self.steps)
+
+
+@dataclass(eq=False)
+class _Route:
+    flows: Iterator[Flow]
+    flow: Flow
+    hope: float = np.inf
+    """The merit that it might still reach."""
+
+
+def fit_flow(cloud: Cloud, walls: Array) -> Flow:
+    """The best of three routes: layers; each parameter's own warp and then layers; a mixture alone.
+
+    A greedy first step can spoil a simple shape, as warping does a parabola, so none is taken for granted.
+    """
+    free = ~np.isfinite(walls).any(axis=1)
+    start = warped = _Stack(cloud)
+    for axis in np.flatnonzero(free):
+        if warp := marginal_warp(cloud, int(axis)):
+            warped = warped.then(warp)
+    plain = _without_walls(start, walls)
+    best = plain.flow()
+    routes = [_Route(_layered(start, walls, plain), best)]
+    if warped.merit > start.merit:
+        routes.append(_Route(_layered(warped, walls, None), best))
+    mixture_tried = False
+    while routes := [route for route in routes if route.hope >= best.merit]:
+        route = max(routes, key=lambda route: route.hope)
+        if (flow := next(route.flows, None)) is None:
+            # One Gaussian after few steps has found the shape, and no other route need be tried.
+            if route.flow is best and len(best.base.shares) == 1 and len(best.steps) <= 3:
+                break
+            routes.remove(route)
+            continue
+        # Each dimension may gain as much from a layer, whereas a mixture's gains fall off quickly.
+        steps_left = 2 if len(flow.base.shares) > 1 else max(3, cloud.dim)
+        route.flow, route.hope = flow, flow.merit + steps_left * abs(flow.merit - route.flow.merit)
+        best = max(best, flow, key=lambda flow: flow.merit)
+        if len(flow.layers) > len(plain.layers) and not mixture_tried:
+            routes.append(_Route(_mixed(plain), plain.flow()))
+            mixture_tried = True
+    return best
+
+
+def _layered(stack: _Stack, walls: Array, plain: _Stack | None) -> Iterator[Flow]:
+    """`plain` is the stack with the walls removed, if that is known already."""
+    free = np.asarray(np.isinf(walls).all(axis=1))
+    if free.any() and not free.all():
+        # Bends of the free parameters leave the walls in place, and are simpler before those are removed.
+        for _ in range(_MOST_LAYERS // 2):
+            if not (bent := _step(stack, free)):
+                break
+            stack, plain = bent, None
+    if plain is None:
+        stack = _without_walls(stack, walls)
+        yield stack.flow()
+    else:
+        stack = plain
+    for _ in range(_MOST_LAYERS):
+        if not (deeper := _step(stack, None)):
+            break
+        stack = deeper
+        yield stack.flow()
+    yield from _mixed(stack)
+
+
+def _mixed(stack: _Stack) -> Iterator[Flow]:
+    flow = stack.flow()
+    for mixture, gain in grow_mixture(stack.cloud):
+        merit = stack.merit + gain
+        flow = Flow(stack.layers, mixture, merit, (*flow.steps, merit - flow.merit))
+        yield flow
+
+
+def _without_walls(stack: _Stack, walls: Array) -> _Stack:
+    layers, cloud = remove_walls(stack.cloud, walls)
+    return _Stack(cloud, (*stack.layers, *layers), stack.cost, stack.steps)
+
+
+def _step(stack: _Stack, only: Array | None) -> _Stack | None:
+    """The stack with the best next layer, if one pays. With `only`, a bend of one of those parameters."""
+    cloud = stack.cloud
+    third_moments = cloud.third_moments()
+    axes = unit(cloud.whitener.T)
+    directions, best = axes if only is None else axes[only], stack
+    if only is None:
+        directions = np.vstack([axes, cloud.telling_directions(third_moments)])
+        warp = best_warp(cloud, np.vstack([directions, unit(cloud.factor)]))
+        if warp and (warped := stack.then(warp)).merit > best.merit:
+            best = warped
+    bend = best_bend(
+        cloud, directions, third_moments, pinned=only is not None, rival=best.merit - stack.merit
+    )
+    if bend and (bent := stack.then(bend)).merit > best.merit:
+        best = bent
+    return None if best is stack else replace(best, steps=(*stack.steps, best.merit - stack.merit))

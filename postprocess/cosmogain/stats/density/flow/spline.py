@@ -1,0 +1,190 @@
+"""A layer that makes one direction Gaussian: for skew, heavy tails and sharp edges."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from cosmogain.common.arrays import Array
+from cosmogain.stats.density.flow.training_set import Cloud, quantiles, solve, unit
+
+_MOST_TERMS = 9
+_KNOT_SPACING = 0.1
+_TURNS = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """A rising, piecewise linear map from t to a standard normal z.
+
+    Its log-slope is a natural spline in the normal score, so that one term gives a log-normal.
+    """
+
+    t: Array
+    z: Array
+    slopes: Array
+    basis: Array
+    """The spline's terms (terms, segments)."""
+    gain: float
+    """In mean log-likelihood, over a Gaussian."""
+
+    def __call__(self, t: Array) -> tuple[Array, Array]:
+        """z, and the segment that each point lies in."""
+        segment = self.t[1:-1].searchsorted(t)
+        return self.z[segment] + self.slopes[segment] * (t - self.t[segment]), segment
+
+    def inverse(self, z: Array) -> Array:
+        segment = self.z[1:-1].searchsorted(z)
+        return np.asarray(self.t[segment] + (z - self.z[segment]) / self.slopes[segment])
+
+    def force(self, t: Array) -> Array:
+        """−d ln(density) / dt."""
+        z, segment = self(t)
+        bending = np.gradient(np.log(self.slopes), (self.t[1:] + self.t[:-1]) / 2)
+        return np.asarray(z * self.slopes[segment] - bending[segment])
+
+
+@dataclass(frozen=True, eq=False)
+class Warp:
+    """Moves points along `shift` until t = reader · (x − centre) is standard normal."""
+
+    centre: Array
+    reader: Array
+    shift: Array
+    curve: Curve
+    others: Array
+    """Readers of the directions that `reader` was free to turn to."""
+
+    @property
+    def size(self) -> int:
+        return len(self.curve.basis) + len(self.others)
+
+    def forward(self, x: Array) -> tuple[Array, Array]:
+        t = self._read(x)
+        z, segment = self.curve(t)
+        return x + self.shift[:, None] * (z - t), np.log(self.curve.slopes)[segment]
+
+    def inverse(self, x: Array) -> Array:
+        z = self._read(x)
+        return np.asarray(x + self.shift[:, None] * (self.curve.inverse(z) - z))
+
+    def scores(self, x: Array) -> Array:
+        t, curve = self._read(x), self.curve
+        z, segment = curve(t)
+        rises = curve.basis * np.diff(curve.z)
+        basis = curve.basis[:, segment]
+        moves = (np.cumsum(rises, axis=1) - rises)[:, segment] + basis * (z - curve.z[segment])
+        return np.vstack([basis - moves * z, self.others @ (x - self.centre[:, None]) * curve.force(t)])
+
+    def _read(self, x: Array) -> Array:
+        return np.asarray(self.reader @ x - self.reader @ self.centre)
+
+
+def marginal_warp(cloud: Cloud, axis: int) -> Warp | None:
+    """The warp of one parameter that leaves the others alone, if that parameter is not Gaussian."""
+    spread = np.linalg.norm(cloud.factor[axis])
+    curve = _fit_curve((cloud.x[axis] - cloud.mean[axis]) / spread, cloud)
+    if curve is None or curve.gain < cloud.cost(len(curve.basis)):
+        return None
+    along = np.eye(cloud.dim)[axis]
+    return Warp(cloud.mean, along / spread, along * spread, curve, np.empty((0, cloud.dim)))
+
+
+def best_warp(cloud: Cloud, directions: Array) -> Warp | None:
+    """The warp along the least Gaussian direction, searched for from unit vectors in the whitened space."""
+    y, weights = cloud.white, cloud.weights
+    t = (directions @ y).astype(np.float32)
+    bell, light = np.exp(-t * t / 2), weights.astype(np.float32)
+    # Hyvärinen's (1998) approximation of negentropy.
+    contrast = 7.41 * ((t * bell) @ light) ** 2 + 33.7 * (bell @ light - 0.5**0.5) ** 2
+    direction = directions[contrast.argmax()]
+    curve = _fit_curve(direction @ y, cloud)
+    if curve is None:
+        return None
+    for _ in range(_TURNS if cloud.dim > 1 and curve.gain > cloud.cost(0) else 0):
+        force = curve.force(direction @ y)
+        pull = y @ (weights * force)
+        along = pull @ direction
+        # Newton's step of independent component analysis.
+        turned = unit(direction - (pull - along * direction) / max(weights @ force**2 - along, 1e-3))
+        better = _fit_curve(turned @ y, cloud)
+        if better is None or better.gain < curve.gain:
+            break
+        progress, direction, curve = better.gain - curve.gain, turned, better
+        if progress < 1 / cloud.effective:
+            break
+    others = np.linalg.svd(direction[None])[2][1:] @ cloud.whitener
+    return Warp(cloud.mean, direction @ cloud.whitener, cloud.factor @ direction, curve, others)
+
+
+def _fit_curve(t: Array, cloud: Cloud) -> Curve | None:
+    """The most likely curve for values of unit variance, with as many terms as they support."""
+    from scipy.special import ndtr, ndtri
+
+    reach = int(-ndtri(1 / len(t)) / _KNOT_SPACING)
+    scores = np.arange(-reach, reach + 1) * _KNOT_SPACING
+    levels = np.r_[0, ndtr(scores[1:-1]), 1]
+    # Repeated values would give segments of no width.
+    knots, first = np.unique(quantiles(t, cloud.weights, levels).round(10), return_index=True)
+    if len(knots) <= 2 * _MOST_TERMS:
+        return None
+    widths, mass = np.diff(knots), np.diff(np.r_[levels[first[:-1]], 1])
+    middles = (scores[first][1:] + scores[first][:-1]) / 2
+    log_slopes = np.zeros(len(widths))
+    baseline = _loss(log_slopes, widths, mass)[0]
+    best, best_merit = None, -np.inf
+    for size in (1, 2, 3, 4, 6, _MOST_TERMS):
+        basis = _spline_weights(size) @ _ramps(middles, size)
+        log_slopes = _most_likely(basis, log_slopes, widths, mass, 0.05 / cloud.effective)
+        loss, z, spread = _loss(log_slopes, widths, mass)
+        merit = baseline - loss - 2 * size / cloud.effective
+        if merit > best_merit:
+            best, best_merit = Curve(knots, z, np.exp(log_slopes) / spread, basis, baseline - loss), merit
+        elif best is not None and size >= len(best.basis) + 2:
+            break
+    return best
+
+
+def _loss(log_slopes: Array, widths: Array, mass: Array) -> tuple[float, Array, float]:
+    """Minus the mean log-likelihood, z at the knots, and the spread that z was divided by."""
+    rises = widths * np.exp(log_slopes)
+    z = np.concatenate([[0], np.cumsum(rises)])
+    z -= mass @ (z[1:] - rises / 2)
+    spread = np.sqrt(mass @ (z[1:] - rises / 2) ** 2)
+    return np.log(spread) - mass @ log_slopes, z / spread, spread
+
+
+def _most_likely(basis: Array, start: Array, widths: Array, mass: Array, tolerance: float) -> Array:
+    """The log-slopes in the span of `basis`, by Fisher scoring."""
+    basis = np.vstack([np.ones(len(mass)), basis])
+    information = (basis * mass) @ basis.T
+    log_slopes = solve(information, basis @ (mass * start)) @ basis
+    loss, z, _ = _loss(log_slopes, widths, mass)
+    for _ in range(20):
+        rises = basis * (z[1:] - z[:-1])
+        moves = np.cumsum(rises, axis=1) - rises / 2
+        moves -= (moves @ mass)[:, None]
+        slope = basis @ mass - moves @ (mass * (z[1:] + z[:-1]) / 2)
+        newton = solve(information + (moves * mass) @ moves.T, slope)
+        if newton @ slope < tolerance:
+            break
+        step = newton @ basis
+        step /= max(1, np.abs(step).max() / 2)
+        while (trial := _loss(log_slopes + step, widths, mass))[0] > loss + tolerance:
+            step /= 2
+        log_slopes, (loss, z, _) = log_slopes + step, trial
+    return np.asarray(log_slopes)
+
+
+def _ramps(z: Array, size: int) -> Array:
+    return np.vstack([z, np.maximum(z - np.linspace(-2.75, 2.75, size + 1)[:, None], 0) ** 3])
+
+
+@cache
+def _spline_weights(size: int) -> Array:
+    """The combinations of `_ramps` that are linear beyond the last knot."""
+    weights = np.zeros((size, size + 2))
+    weights[0, 0] = 1
+    for row in range(1, size):
+        weights[row, row : row + 3] = 1, -2, 1
+    return weights

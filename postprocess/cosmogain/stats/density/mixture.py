@@ -1,0 +1,163 @@
+"""A Gaussian mixture, grown one component at a time: for several modes, and whatever the layers leave."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cosmogain.common.arrays import Array
+from cosmogain.stats.density.flow.training_set import Cloud
+from cosmogain.stats.polynomials import count, monomials
+
+_MOST_COMPONENTS = 16
+_MOST_PARAMETERS = 1500
+# Parameters × rows, which sets the memory that the errors of a gain take.
+_MOST_SCORES = 30_000_000
+_TRIAL_STEPS = 6
+_STEPS = 120
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    shares: Array
+    means: Array
+    factors: Array
+    """The Cholesky factors (components, dim, dim) of the covariances."""
+
+    @cached_property
+    def whiteners(self) -> Array:
+        return np.linalg.inv(self.factors)
+
+    @cached_property
+    def log_peaks(self) -> Array:
+        log_volumes = np.log(np.diagonal(self.factors, axis1=1, axis2=2) * np.sqrt(2 * np.pi)).sum(axis=1)
+        return np.asarray(np.log(self.shares) - log_volumes)
+
+    def log_pdf(self, x: Array) -> Array:
+        return np.asarray(np.logaddexp.reduce(self._components(x)[1], axis=0))
+
+    def sample(self, n: int, rng: np.random.Generator) -> Array:
+        x = rng.standard_normal((self.means.shape[1], n))
+        labels = rng.choice(len(self.shares), n, p=self.shares)
+        for label, (mean, factor) in enumerate(zip(self.means, self.factors, strict=True)):
+            x[:, labels == label] = factor @ x[:, labels == label] + mean[:, None]
+        return x
+
+    def scores(self, x: Array) -> Array:
+        """Functions (k, n) that, with a constant, span the derivatives of `log_pdf` by the parameters."""
+        white, log_parts = self._components(x)
+        memberships, _ = _normalised(log_parts)
+        return np.vstack([monomials(y, 2) * share for y, share in zip(white, memberships, strict=True)])[1:]
+
+    def components(self, x: Array) -> Iterator[tuple[float, Array, Array]]:
+        """Each one's share, the points whitened by it, and the chance that each point belongs to it."""
+        white, log_parts = self._components(x)
+        return zip(self.shares.tolist(), white, np.nan_to_num(_normalised(log_parts)[0]), strict=True)
+
+    def _components(self, x: Array) -> tuple[Array, Array]:
+        white = self.whiteners @ (x - self.means[:, :, None])
+        return white, self.log_peaks[:, None] - np.einsum("kin,kin->kn", white, white) / 2
+
+
+def single_gaussian(cloud: Cloud) -> Mixture:
+    return Mixture(np.ones(1), cloud.mean[None], cloud.factor[None])
+
+
+def grow_mixture(cloud: Cloud) -> Iterator[tuple[Mixture, float]]:
+    """Ever larger mixtures, each with its gain over one Gaussian less its cost, for as long as that rises."""
+    size = count(cloud.dim, 2)
+    cost = cloud.cost(size)
+    features = monomials(cloud.white, 2).astype(np.float32)
+    memberships = np.ones((1, len(cloud.weights)))
+    start = value = -cloud.dim * (1 + np.log(2 * np.pi)) / 2
+    parameters = min(_MOST_PARAMETERS, _MOST_SCORES // len(cloud.weights))
+    for extra in range(1, min(_MOST_COMPONENTS, parameters // size)):
+        trials = [_improve(cloud, features, split, _TRIAL_STEPS) for split in _splits(cloud, memberships)]
+        best = max(filter(None, trials), key=lambda trial: trial[0], default=None)
+        if best is None or best[0] < value + cost / 3:
+            return
+        best = _improve(cloud, features, best[2], _STEPS)
+        if best is None or best[0] < value + cost:
+            return
+        value, white, memberships = best
+        means = cloud.mean + white.means @ cloud.factor.T
+        yield Mixture(white.shares, means, cloud.factor @ white.factors), value - start - extra * cost
+
+
+def _splits(cloud: Cloud, memberships: Array) -> list[Array]:
+    """Memberships with one component cut in two: across its least Gaussian directions, or core from halo."""
+    options = []
+    for label, membership in enumerate(memberships):
+        share, inside = membership @ cloud.weights, np.flatnonzero(membership > 0.02)
+        weights = (membership * cloud.weights)[inside]
+        part = Cloud(cloud.x[:, inside], weights / weights.sum(), share * cloud.effective)
+        if part.effective < 10 * (cloud.dim + 1):
+            continue
+        try:
+            directions = part.telling_directions(part.third_moments())
+        except np.linalg.LinAlgError:
+            continue
+        t = directions @ part.white
+        square = t * t
+        skew, flatness = (square * t) @ part.weights, 3 - (square * square) @ part.weights
+        radius = np.einsum("in,in->n", part.white, part.white)
+        heaviness = radius**2 @ part.weights - cloud.dim * (cloud.dim + 2)
+        lopsided, flat = np.abs(skew).argmax(), flatness.argmax()
+        for promise, side in (
+            (skew[lopsided] ** 2 / 12, t[lopsided] > skew[lopsided] / 2 / max(1, abs(skew[lopsided]) / 4)),
+            (flatness[flat] * abs(flatness[flat]) / 12, t[flat] > 0),
+            (heaviness * abs(heaviness) / (16 * cloud.dim * (cloud.dim + 2)), radius > cloud.dim),
+        ):
+            options.append((share * min(promise, 1), label, inside[side]))
+    splits = []
+    for _, label, rows in sorted(options, key=lambda option: -option[0])[:3]:
+        split = np.vstack([memberships, np.zeros(len(cloud.weights))])
+        split[-1, rows], split[label, rows] = memberships[label, rows], 0
+        splits.append(split)
+    return splits
+
+
+def _improve(
+    cloud: Cloud, features: Array, memberships: Array, steps: int
+) -> tuple[float, Mixture, Array] | None:
+    """Expectation-maximisation in the whitened space; None if a component is left with too few points.
+
+    A Gaussian's log-density is linear in the quadratic `features`, so each step is two matrix products.
+    Single precision is ample for them, and twice as fast.
+    """
+    dim, previous = cloud.dim, -np.inf
+    i, j = np.triu_indices(dim)
+    weights, memberships = cloud.weights.astype(np.float32), memberships.astype(np.float32)
+    for _ in range(steps):
+        moments = ((memberships * weights) @ features.T).astype(float)
+        shares = moments[:, 0]
+        if shares.min() * cloud.effective < 2 * (dim + 1):
+            return None
+        moments = moments / shares[:, None]
+        means, covs = moments[:, 1 : 1 + dim], np.empty((len(shares), dim, dim))
+        covs[:, i, j] = covs[:, j, i] = moments[:, 1 + dim :] - means[:, i] * means[:, j]
+        try:
+            mixture = Mixture(shares / shares.sum(), means, np.linalg.cholesky(covs + 1e-6 * np.eye(dim)))
+        except np.linalg.LinAlgError:
+            return None
+        precisions = mixture.whiteners.transpose(0, 2, 1) @ mixture.whiteners
+        linear = np.einsum("kij,kj->ki", precisions, means)
+        constant = mixture.log_peaks - (linear * means).sum(axis=1) / 2
+        quadratic = -precisions[:, i, j] * np.where(i == j, 0.5, 1)
+        coefficients = np.hstack([constant[:, None], linear, quadratic], dtype=np.float32)
+        memberships, log_pdf = _normalised(coefficients @ features)
+        value = float(log_pdf @ cloud.weights)
+        if value - previous < 0.5 / cloud.effective:
+            break
+        previous = value
+    return value, mixture, memberships
+
+
+def _normalised(log_parts: Array) -> tuple[Array, Array]:
+    top = log_parts.max(axis=0)
+    # The floor avoids subnormal numbers, which are slow.
+    parts = np.exp(np.maximum(log_parts - top, -40))
+    total = parts.sum(axis=0)
+    parts /= total
+    return parts, top + np.log(total)

@@ -1,0 +1,193 @@
+"""The shapelet (Gram-Charlier) reconstruction of a density: Grandis et al. 2016, Appendix A."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cosmogain.common.arrays import Array
+from cosmogain.common.errors import InputError
+from cosmogain.stats.density import hermite
+from cosmogain.stats.estimate import Estimate
+from cosmogain.stats.polynomials import count
+from cosmogain.stats.samples.adapters import as_samples
+from cosmogain.stats.samples.convergence import autocorrelation_time, groups, thinned
+from cosmogain.stats.samples.weighted import Samples, as_floats, require_spread
+
+MOST_DIMENSIONS = 12
+_MOST_ORDER = 24
+_MOST_CANDIDATES = 7000
+_MOST_KEPT = 600
+_SCALES = (0.5, 0.7, 0.85, 1.0, 1.1, 1.3, 1.6)
+_CUTS = np.geomspace(200, 2, 21)
+_NORMALISING_DRAWS = 8000
+
+
+@dataclass(frozen=True, eq=False)
+class Shapelets:
+    """|Σ fₘ Bₘ(x)|, normalised, over the elliptical shapelets Bₘ whose signal to noise reaches `cut`."""
+
+    centre: Array
+    whitener: Array
+    """(λC)^(−1/2)."""
+    scale: float
+    """λ."""
+    cut: float
+    """ν."""
+    orders: Array
+    """The index m of each shapelet (k, d), in order of falling signal to noise."""
+    coefficients: Array
+    signal_to_noise: Array
+    log_norm: float = 0.0
+
+    def log_pdf(self, points: ArrayLike) -> Array:
+        """The log-density at points (..., d)."""
+        given = as_floats(points, "points")
+        if given.shape[-1:] != self.centre.shape:
+            raise InputError(f"Expected points of shape (..., {len(self.centre)}), got {given.shape}.")
+        log_pdf = _log_series(self, given.reshape(-1, len(self.centre)), np.array([len(self.orders)]))
+        return np.asarray(log_pdf[0].reshape(given.shape[:-1]) - self.log_norm)
+
+    def refit(self, samples: Samples, *, seed: int = 0) -> "Shapelets":
+        """The same orders, cut and scale, with the centre, shape and coefficients of other samples."""
+        whitener = _whitener(samples, self.scale)
+        coefficients = hermite.weighted_sums(*_projected(samples, whitener), self.orders)
+        series = replace(self, centre=samples.mean, whitener=whitener, coefficients=coefficients)
+        return replace(series, log_norm=float(_log_norms(series, np.array([len(self.orders)]), seed)[0]))
+
+
+def fit_shapelets(
+    samples: Any, *, cut: float | None = None, scale: float | None = None, seed: int = 0
+) -> Shapelets:
+    """Expand the samples' density in shapelets, with the signal-to-noise cut ν and the scale λ.
+
+    Whichever is not given maximises the likelihood (A.4) of a held-out quarter of the samples.
+    """
+    source = as_samples(samples)
+    if source.dim > MOST_DIMENSIONS:
+        raise InputError(f"Shapelets take up to {MOST_DIMENSIONS} parameters, not {source.dim}.")
+    if not all(value is None or 0 < value < np.inf for value in (cut, scale)):
+        raise InputError(f"The shapelets' cut and scale must be positive, got {cut} and {scale}.")
+    require_spread(source, "sample")
+    source = thinned(source)
+    if cut is None or scale is None:
+        cuts = _CUTS if cut is None else np.array([cut])
+        cut, scale = _tune(source, cuts, _SCALES if scale is None else (scale,), seed)
+    series = _expand(source, scale)
+    kept = _sizes(series, np.array([cut]))
+    return replace(
+        series,
+        cut=cut,
+        orders=series.orders[: kept[0]],
+        coefficients=series.coefficients[: kept[0]],
+        signal_to_noise=series.signal_to_noise[: kept[0]],
+        log_norm=float(_log_norms(series, kept, seed)[0]),
+    )
+
+
+def shapelet_gain(prior: Samples, posterior: Samples, flow: Estimate, seed: int) -> Estimate:
+    """Equation 2.4, with a jackknife error that refits the centres, shapes and coefficients.
+
+    The series' bias, which is large for hard edges and strong curvature, is measured against the `flow`.
+    """
+    old, new = (fit_shapelets(samples, seed=seed) for samples in (prior, posterior))
+
+    def mean(series: Shapelets, over: Samples) -> float:
+        return float(over.weights @ series.log_pdf(over.values))
+
+    log_prior = old.log_pdf(posterior.values)
+    without_old = [-mean(old.refit(part, seed=seed), posterior) for _, part in _jackknife(prior)]
+    without_new = [
+        mean(new.refit(part, seed=seed), part) - part.weights @ np.delete(log_prior, rows)
+        for rows, part in _jackknife(posterior)
+    ]
+    variance = sum((len(replicas) - 1) * np.var(replicas) for replicas in (without_old, without_new))
+    note = (
+        f"Shapelets: {len(old.orders)} for the prior (ν = {old.cut:.3g}, λ = {old.scale:g}) and "
+        f"{len(new.orders)} for the posterior (ν = {new.cut:.3g}, λ = {new.scale:g}). "
+        "The systematic error is the series' distance from the flow estimator."
+    )
+    nats = mean(new, posterior) - float(posterior.weights @ log_prior)
+    systematic = math.hypot(nats - flow.nats, flow.systematic)
+    return Estimate(nats, math.sqrt(variance + systematic**2), (note, *flow.notes), systematic)
+
+
+def _reweighted(samples: Samples, rows: slice | Array, *, keep: bool) -> Samples:
+    chosen = np.full(len(samples), not keep)
+    chosen[rows] = keep
+    lengths = samples.lengths and [int(chosen.sum())]
+    return Samples(samples.values[chosen], samples.weights[chosen], lengths=lengths)
+
+
+def _jackknife(samples: Samples) -> Iterator[tuple[slice | Array, Samples]]:
+    """Each group of rows, and the samples without it."""
+    return ((rows, _reweighted(samples, rows, keep=False)) for rows in groups(samples, 10))
+
+
+def _tune(samples: Samples, cuts: Array, scales: tuple[float, ...], seed: int) -> tuple[float, float]:
+    held_out = groups(samples, 4)[-1]
+    train, test = (_reweighted(samples, held_out, keep=keep) for keep in (False, True))
+    options = []
+    for scale in scales:
+        series = _expand(train, scale)
+        sizes, first = np.unique(_sizes(series, cuts), return_index=True)
+        likelihoods = _log_series(series, test.values, sizes) @ test.weights - _log_norms(series, sizes, seed)
+        options.append((likelihoods.max(), float(cuts[first[likelihoods.argmax()]]), scale))
+    return max(options)[1:]
+
+
+def _sizes(series: Shapelets, cuts: Array) -> Array:
+    return np.asarray(np.maximum((series.signal_to_noise >= cuts[:, None]).sum(axis=1), 1))
+
+
+def _whitener(samples: Samples, scale: float) -> Array:
+    """The symmetric root of the correlations, so that the result does not depend on the parameters' units."""
+    spread = np.sqrt(np.diag(samples.cov))
+    variances, axes = np.linalg.eigh(samples.cov / np.outer(spread, spread))
+    return np.asarray((axes / np.sqrt(scale * variances)) @ axes.T / spread)
+
+
+def _projected(samples: Samples, whitener: Array) -> tuple[Array, Array]:
+    """The whitened rows (d, n), and their weights times the shapelets' Gaussian factor."""
+    y = whitener @ (samples.values - samples.mean).T
+    return y, samples.weights * np.exp(-(y**2).sum(axis=0) / 2)
+
+
+def _expand(samples: Samples, scale: float) -> Shapelets:
+    """The coefficients (A.2) with the highest signal to noise, among all up to a total order."""
+    order = max(k for k in range(_MOST_ORDER + 1) if count(samples.dim, k) <= _MOST_CANDIDATES)
+    whitener = _whitener(samples, scale)
+    orders, means, squares = hermite.all_sums(*_projected(samples, whitener), order)
+    variances = squares - means**2 * (samples.weights @ samples.weights)
+    noise = np.sqrt(np.maximum(variances, 0.05 * squares) * autocorrelation_time(samples))
+    signal_to_noise = np.abs(means) / noise
+    best = np.argsort(-signal_to_noise)[:_MOST_KEPT]
+    return Shapelets(samples.mean, whitener, scale, 0, orders[best], means[best], signal_to_noise[best])
+
+
+def _log_series(series: Shapelets, points: Array, sizes: Array) -> Array:
+    y = series.whitener @ (points - series.centre).T
+    log_sums = np.log(
+        np.maximum(np.abs(hermite.partial_sums(y, series.orders, series.coefficients, sizes)), 1e-300)
+    )
+    return np.asarray(log_sums - (y**2).sum(axis=0) / 2 + np.linalg.slogdet(series.whitener)[1])
+
+
+def _log_norms(series: Shapelets, sizes: Array, seed: int) -> Array:
+    """ln ∫|series|: the signed integral is analytic, and only the negative parts need Monte Carlo."""
+    dim, width = len(series.centre), 1.4
+    integrals = np.zeros(_MOST_ORDER + 1)
+    even = np.arange(2, _MOST_ORDER + 1, 2)
+    integrals[::2] = np.sqrt(2) * np.pi**0.25 * np.cumprod(np.r_[1, np.sqrt((even - 1) / even)])
+    signed = np.cumsum(series.coefficients * integrals[series.orders].prod(axis=1))[sizes - 1]
+    y = width * np.random.default_rng(seed).standard_normal((dim, _NORMALISING_DRAWS))
+    weights = np.exp((width**-2 - 1) * (y**2).sum(axis=0) / 2) * (width * np.sqrt(2 * np.pi)) ** dim
+    negative = (
+        np.maximum(-hermite.partial_sums(y, series.orders, series.coefficients, sizes), 0)
+        @ weights
+        / _NORMALISING_DRAWS
+    )
+    return np.asarray(np.log(np.maximum(signed + 2 * negative, np.abs(signed))))

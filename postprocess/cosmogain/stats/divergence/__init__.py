@@ -1,0 +1,1 @@
+"""The Kullback–Leibler divergence between two sets of samples, and its estimators."""

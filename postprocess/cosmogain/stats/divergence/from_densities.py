@@ -1,0 +1,275 @@
+"""The relative entropy from fitted densities, checked and corrected where the two sets of samples overlap."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from cosmogain.common.arrays import Array
+from cosmogain.stats.density.fitted import Density
+from cosmogain.stats.density.flow.training_set import gram, solve
+from cosmogain.stats.density.neighbours import missed_structure
+from cosmogain.stats.divergence.density_ratio import (
+    QUADRATIC,
+    Pool,
+    Ratio,
+    extended,
+    fit_ratio,
+    polynomial_features,
+)
+from cosmogain.stats.divergence.local_misfit import misfit_kernel
+from cosmogain.stats.estimate import Estimate, NoEstimate
+from cosmogain.stats.samples.convergence import blocks, mean_error
+from cosmogain.stats.samples.weighted import Samples
+
+# This much of a plain Gaussian under each density keeps a row just past a fitted edge from dominating.
+_GAUSSIAN_FLOOR = 1e-4
+# Independent draws in the overlap that each term of a polynomial needs.
+_DRAWS_PER_TERM = 4
+_CHUNK = 4096
+_SIGNIFICANT = 2.5
+# So much of one set may lie beyond an edge found in the other, and the edge still be common to both.
+_STRAYS = 0.005
+# The share of the posterior that may lie beyond the prior's samples, if those are Gaussian and if not.
+_MOST_UNSAMPLED = {True: 0.9, False: 0.3}
+# The allowances that make up the systematic error, set on problems of known D (docs/methods.md).
+_UNRESOLVED = 0.4  # of the prior's rms misfit that is too small for its samples to show
+_PRIOR_MISFIT = 0.4  # of the prior's rms misfit that its flow has left undone
+_POSTERIOR_MISFIT = 2.0  # of the relative entropy from the posterior to its flow
+_MISSED = 4.0  # of the further misfit that nearest neighbours find, which is a lower limit
+_DEFICIT = 1.0  # of the loss by which a model of the ratio trails the other, per draw of overlap
+_UNSAMPLED = 1.0  # of the fall in the prior's log-density beyond its last samples
+
+
+@dataclass(frozen=True, eq=False)
+class _Fitted:
+    """A density at the pooled rows, and how it would change with other samples."""
+
+    own: slice
+    log_pdf: Array
+    raised: Array
+    """How much of log_pdf is due to the Gaussian floor."""
+    scores: Array
+    """Uncorrelated over its own rows, with zero mean and unit variance there."""
+    noise: float
+    """The variance of the mean of a typical score."""
+    variance: Array
+    """The sampling variance of log_pdf at each row."""
+
+    def influence(self, sensitivity: Array) -> Array:
+        """The effect of each of its own rows on sensitivity · log_pdf."""
+        return np.asarray((self.scores @ sensitivity.astype(np.float32)) @ self.scores[:, self.own])
+
+
+@dataclass(frozen=True, eq=False)
+class _Candidate:
+    nats: float
+    influence: Array
+    """That of each pooled row, which gives the sampling error."""
+    expected_loss: float
+    """In telling new samples of the prior from those of the posterior."""
+    systematic: float = 0.0
+
+    def allowing(self, *misfits: float) -> "_Candidate":
+        return replace(self, systematic=math.hypot(self.systematic, *misfits))
+
+    def error(self, pool: Pool) -> float:
+        return math.hypot(pool.error(self.influence), self.systematic)
+
+    def corrected(self, change: float, influence: Array, noise: float, doubt: float) -> "_Candidate":
+        """Moved by a share of a noisy measurement of its bias, whose standard deviation is `doubt`.
+
+        The doubt is raised if the change is significant. What the share leaves of it is systematic error.
+        """
+        signal = max(doubt**2, change**2 - (_SIGNIFICANT * noise) ** 2)
+        share = signal and signal / (signal + noise**2)
+        left = (1 - share) * math.sqrt(signal)
+        return _Candidate(
+            self.nats + share * change, self.influence + share * influence, self.expected_loss, left
+        )
+
+
+def flow_gain(
+    prior: Samples, posterior: Samples, old_density: Density, new_density: Density, shared: float = 0.0
+) -> Estimate:
+    """D = ⟨ln ratio⟩ over the posterior, for the better of two models of the ratio.
+
+    One is the ratio of the densities, times a polynomial correction if the samples ask for it. It reaches
+    into the prior's tail. The other is a polynomial alone, which is blind to edges that both densities share.
+    `shared` is the `shared_weight` of the two sets of rows.
+    """
+    _require_support(prior, posterior, old_density)
+    rows = np.vstack([prior.values, posterior.values])
+    old = _fit_noise(prior, old_density, rows, slice(0, len(prior)))
+    new = _fit_noise(
+        posterior, new_density, rows, slice(len(prior), None), _cut_away(prior, new_density, rows)
+    )
+    pool = replace(Pool.of(prior, posterior, 1 / old.noise, 1 / new.noise), shared=shared)
+    depth = np.maximum(old.log_pdf[old.own].min() - old.log_pdf, 0)
+    # A hollow, between modes or inside a curve, is as unsampled as the far tail, but the floor hides it.
+    depth += np.where(old.raised > 1, np.minimum(old.raised, 5), 0)
+    unsampled, gaussian = float(pool.average @ (depth > 0)), old_density.non_gaussianity == 0
+    beyond = f"{unsampled:.0%} of the posterior lies beyond the prior's samples"
+    if unsampled > _MOST_UNSAMPLED[gaussian]:
+        raise NoEstimate(f"The overlap is too small: {beyond}, where nothing is known of the prior's shape.")
+
+    features, sizes = polynomial_features(prior, posterior)
+    guess = new.log_pdf - old.log_pdf
+    overlap = pool.residuals(guess)[1].sum()
+    # The prior's misfit at one place is larger than its mean, and grows in its tail.
+    tail = max(0.0, prior.weights @ old.log_pdf[old.own] - pool.average @ old.log_pdf)
+    old_missed, new_missed = (
+        _MISSED * max(missed_structure(samples, density) - density.misfit, 0)
+        for samples, density in ((prior, old_density), (posterior, new_density))
+    )
+    unresolved, undone = (1 + tail) * np.sqrt(
+        2 * np.r_[old_density.resolution, old_density.misfit + old_missed]
+    )
+    plain = _judge(Ratio(pool, guess, features[:0], np.zeros(0)), old, new)
+    best = _with_local_misfit(plain, pool, old, old_density, _UNRESOLVED * unresolved)
+    best = best.allowing(_PRIOR_MISFIT * undone)
+    if affordable := [size for size in sizes if _DRAWS_PER_TERM * size <= overlap]:
+        best = _with_polynomial(best, plain, pool, old, new, features, affordable)
+    best = best.allowing(_POSTERIOR_MISFIT * new_density.misfit, new_missed)
+    if len(affordable) > QUADRATIC:
+        direct = _from_polynomial(pool, guess, features, sizes)
+        # The model that tells the samples apart less well is off by about its deficit per draw of overlap.
+        lead = best.expected_loss - direct.expected_loss
+        deficits = _DEFICIT * np.maximum([lead - 3, -lead - 3], 0) / overlap
+        # What the posterior's flow lacks, the polynomial lacks too, unless it leads or the prior shares it.
+        direct = direct.allowing(deficits[1], max(new_missed - old_missed - _MISSED * deficits[0], 0))
+        best = min(best.allowing(deficits[0]), direct, key=lambda one: one.error(pool))
+    if not gaussian:
+        best = best.allowing(_UNSAMPLED * (pool.average @ depth))
+    if best.systematic > max(1.0, best.nats / 4):
+        raise NoEstimate(
+            "The samples have thin features that no fitted density follows, so D could be off by "
+            f"{best.systematic / math.log(2):.1g} bits. Run for longer, or choose fewer or other parameters."
+        )
+    shape = "Gaussian" if gaussian else "of the fitted shape"
+    notes = (f"{beyond}. The gain assumes that the prior stays {shape} there.",) if unsampled > 0.05 else ()
+    return Estimate(float(best.nats), best.error(pool), notes, best.systematic)
+
+
+def _judge(ratio: Ratio, old: _Fitted, new: _Fitted) -> _Candidate:
+    """The mean of a ratio that rests on both densities, less the bias of their fits."""
+    pool = ratio.pool
+    influence, sensitivity = ratio.sensitivities()
+    influence[old.own] -= old.influence(sensitivity)
+    influence[new.own] += new.influence(sensitivity - pool.average)
+    # A fitted log-density is low by half its variance at new points, and high by as much at its own.
+    bias = sensitivity @ (old.variance - new.variance) / 2 + new.noise * len(new.scores)
+    # Rows that both sets have are the prior's own.
+    bias -= pool.shared * pool.average @ old.variance
+    optimism = len(ratio.features) + pool.residuals(ratio.values)[1] @ (old.variance + new.variance)
+    return _Candidate(float(ratio.mean - bias), influence, ratio.loss + optimism)
+
+
+def _with_local_misfit(
+    plain: _Candidate, pool: Pool, old: _Fitted, density: Density, doubt: float
+) -> _Candidate:
+    """Corrected for the prior's misfit at the posterior, which needs no overlap."""
+    prior, kernel = pool.prior, misfit_kernel(pool.prior, pool.posterior, density)
+    # What the flow has fitted is no misfit, and its noise is counted already.
+    scores = old.scores[:, old.own]
+    kernel -= (scores @ (prior.weights * (kernel - prior.weights @ kernel)).astype(np.float32)) @ scores
+    influence = np.r_[-kernel, np.zeros(len(pool.posterior))]
+    noise = mean_error(prior, kernel)
+    found = plain.corrected(-float(prior.weights @ kernel), influence, noise, doubt)
+    # Layers leave misfits of higher orders too, which are as uncertain as the low ones.
+    return found.allowing(min(noise, doubt)) if density.non_gaussianity else found
+
+
+def _with_polynomial(
+    best: _Candidate,
+    plain: _Candidate,
+    pool: Pool,
+    old: _Fitted,
+    new: _Fitted,
+    features: Array,
+    sizes: list[int],
+) -> _Candidate:
+    """Drawn towards the densities' ratio times a polynomial of one of these `sizes`."""
+    first = sizes[: QUADRATIC + 1][-1]
+    start = fit_ratio(pool, new.log_pdf - old.log_pdf, features[:first], np.zeros(0))
+    ratio = extended(start, features[: sizes[-1]], sizes)
+    fitted = _judge(ratio, old, new)
+    # Only the noise that the densities had not fitted already is overfitted anew.
+    growth = pool.error(fitted.influence) / pool.error(plain.influence)
+    change = fitted.nats - best.nats - ((1 - growth**-2) * ratio.overfit() if growth > 1.05 else 0)
+    influence = fitted.influence - best.influence
+    found = best.corrected(change, influence, pool.error(influence), best.systematic)
+    return replace(found, expected_loss=min(plain.expected_loss, fitted.expected_loss))
+
+
+def _from_polynomial(pool: Pool, guess: Array, features: Array, sizes: list[int]) -> _Candidate:
+    quadratic, overlap = features[: sizes[QUADRATIC]], pool.residuals(guess)[1]
+    starts = (solve(gram(quadratic, overlap), quadratic @ (overlap * guess)), np.zeros(len(quadratic)))
+    start = min(starts, key=lambda coefficients: pool.loss(coefficients @ quadratic))
+    ratio = extended(fit_ratio(pool, np.zeros_like(guess), quadratic, start), features, sizes)
+    return _Candidate(
+        ratio.mean - ratio.overfit(), ratio.sensitivities()[0], ratio.loss + len(ratio.features)
+    )
+
+
+def _require_support(prior: Samples, posterior: Samples, density: Density) -> None:
+    # An edge that was found in the samples is known only to a fraction of their spread.
+    margin = 0.03 * np.sqrt(np.diag(prior.cov))
+    low, high = density.bounds.T
+    outside = posterior.weights @ ((posterior.values < low - margin) | (posterior.values > high + margin))
+    if outside[worst := outside.argmax()] > _STRAYS:
+        raise NoEstimate(
+            f"{outside[worst]:.1%} of the posterior lies outside the prior's range of {prior.names[worst]}, "
+            f"[{low[worst]:.4g}, {high[worst]:.4g}], so the relative entropy is infinite. "
+            "Do the runs have different priors, or are they in the wrong order?"
+        )
+
+
+def _cut_away(prior: Samples, new_density: Density, rows: Array) -> Array:
+    """The rows beyond an edge of the posterior that the prior does not share."""
+    low, high = new_density.bounds.T
+    beyond = np.hstack([rows < low, rows > high])
+    return np.asarray(beyond[:, prior.weights @ beyond[: len(prior)] > _STRAYS].any(axis=1))
+
+
+def _fit_noise(
+    samples: Samples, density: Density, rows: Array, own: slice, absent: Array | bool = False
+) -> _Fitted:
+    inside = np.clip(rows, *density.bounds.T)
+    factor = np.linalg.cholesky(samples.cov)
+    white = np.linalg.inv(factor) @ (rows - samples.mean).T
+    gaussian = -np.einsum("in,in->n", white, white) / 2 - np.log(np.diag(factor) * np.sqrt(2 * np.pi)).sum()
+    fitted = np.where(absent, -np.inf, density.log_pdf(inside))
+    log_pdf = np.logaddexp(fitted, gaussian + np.log(_GAUSSIAN_FLOOR))
+    scores = _whitened_scores(samples, density, inside)
+    terms = scores[:, own] * samples.weights.astype(np.float32)
+    if samples.lengths is not None:
+        terms = np.add.reduceat(terms, [block.start for block in blocks(samples, 200)], axis=1)
+    noise = float(np.vecdot(terms, terms).mean()) / (1 - 1 / terms.shape[1])
+    # Beyond this the variance is no small correction, and the scores would swamp the error.
+    variance = noise * np.einsum("kn,kn->n", scores, scores).astype(float)
+    scores /= np.sqrt(np.maximum(variance / 2, 1))
+    return _Fitted(own, log_pdf, log_pdf - fitted, scores, noise, np.minimum(variance, 2))
+
+
+def _whitened_scores(samples: Samples, density: Density, rows: Array) -> Array:
+    """In single precision and a chunk at a time, since they are the largest array of all."""
+    mean: Any = 0
+    products: Any = 0
+    for chunk in _chunks(len(samples)):
+        scores, weights = density.scores(samples.values[chunk]), samples.weights[chunk]
+        mean, products = mean + scores @ weights, products + gram(scores, weights)
+    cov = products - np.outer(mean, mean)
+    scale = 1 / np.sqrt(np.maximum(np.diag(cov), 1e-10 * np.diag(products)) + 1e-300)
+    variances, axes = np.linalg.eigh(cov * np.outer(scale, scale))
+    spanned = variances > 1e-3
+    whitener = axes[:, spanned].T / np.sqrt(variances[spanned, None]) * scale
+    whitened = np.empty((len(whitener), len(rows)), dtype=np.float32)
+    for chunk in _chunks(len(rows)):
+        whitened[:, chunk] = np.clip(whitener @ (density.scores(rows[chunk]) - mean[:, None]), -1e12, 1e12)
+    return whitened
+
+
+def _chunks(n: int) -> list[slice]:
+    return [slice(start, start + _CHUNK) for start in range(0, n, _CHUNK)]

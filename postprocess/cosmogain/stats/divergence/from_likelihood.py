@@ -1,0 +1,66 @@
+"""The relative entropy from the update's likelihood: D = ⟨ln L⟩₂ − ln ⟨L⟩₁, with no density to fit."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cosmogain.common.arrays import Array
+from cosmogain.common.errors import InputError
+from cosmogain.stats.divergence.density_ratio import Pool, Ratio, fit_ratio
+from cosmogain.stats.estimate import Estimate, NoEstimate
+from cosmogain.stats.samples.convergence import effective_size
+from cosmogain.stats.samples.weighted import Samples, as_floats
+
+_LEAST_OVERLAP = 3.0
+# A likelihood this many e-folds from the posterior's typical one is as good as zero, or infinite.
+_RANGE = 1e4
+
+
+def likelihood_gain(
+    prior: Samples, posterior: Samples, log_likelihood: tuple[ArrayLike, ArrayLike]
+) -> Estimate:
+    """⟨L⟩₁ comes from both sets of samples, by Bennett's (1976) optimal bridge."""
+    from scipy.optimize import brentq
+
+    pool = Pool.of(prior, posterior, effective_size(prior), effective_size(posterior))
+    log_l = _pooled(prior, posterior, log_likelihood)
+    log_evidence = brentq(lambda c: pool.residuals(log_l - c)[0].sum(), -2 * _RANGE, 2 * _RANGE)
+    ratio = Ratio(pool, log_l, np.ones((1, len(log_l))), np.array([-log_evidence]))
+    overlap = pool.residuals(ratio.values)[1]
+    if overlap.sum() < _LEAST_OVERLAP:
+        raise NoEstimate(
+            f"The overlap is too small to normalise the likelihood: about {overlap.sum():.1g} "
+            "independent samples of the prior lie in the posterior."
+        )
+    _require_consistent(ratio, overlap)
+    return Estimate(ratio.mean, pool.error(ratio.sensitivities()[0]))
+
+
+def _pooled(prior: Samples, posterior: Samples, log_likelihood: tuple[ArrayLike, ArrayLike]) -> Array:
+    """ln L at the pooled rows, less its mean over the posterior."""
+    parts = [as_floats(part, "log-likelihoods") for part in log_likelihood]
+    if [part.shape for part in parts] != [(len(prior),), (len(posterior),)]:
+        raise InputError(
+            f"Expected log_likelihood to be two arrays, of the prior's {len(prior)} rows "
+            f"and of the posterior's {len(posterior)}."
+        )
+    old = np.where(prior.weights > 0, parts[0], -np.inf)
+    new = np.where(posterior.weights > 0, parts[1], 0)
+    if not (np.isfinite(new).all() and (old < np.inf).all()):
+        raise InputError("log_likelihood must be finite, though it may be -inf at rows of the prior.")
+    return np.asarray(np.clip(np.r_[old, new] - posterior.weights @ new, -_RANGE, _RANGE))
+
+
+def _require_consistent(ratio: Ratio, overlap: Array) -> None:
+    """If the posterior is the prior times Lᵝ, the samples measure β, and it has to be one."""
+    pool = ratio.pool
+    centred = ratio.values - overlap @ ratio.values / overlap.sum()
+    if overlap @ centred**2 < 1e-6:
+        return
+    features = np.vstack([ratio.features, centred])
+    free = fit_ratio(pool, ratio.values, features, np.zeros(2))
+    # Akin to a 5σ test, with room for effective sizes that are a little too hopeful.
+    if ratio.loss - free.loss > 20 and abs(free.coefficients[1]) > 0.1:
+        raise NoEstimate(
+            f"The posterior is not the prior times this likelihood: the samples fit L to the power "
+            f"{1 + free.coefficients[1]:.2f}. Is it ln L = −χ²/2, of the added data alone?"
+        )

@@ -1,0 +1,1 @@
+"""Forecasts and mock data, from the prior predictive distribution."""

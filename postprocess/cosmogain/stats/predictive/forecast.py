@@ -1,0 +1,99 @@
+"""The gain to expect of data that do not exist yet."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cosmogain.common.arrays import Array
+from cosmogain.common.errors import InputError
+from cosmogain.stats.density.gaussian import covariance_factor
+from cosmogain.stats.divergence.gaussian import LN2
+from cosmogain.stats.estimate import NoEstimate
+from cosmogain.stats.predictive.mock_gains import mock_gains
+from cosmogain.stats.predictive.prior_predictive import LogDensity, predictive
+from cosmogain.stats.samples.weighted import as_floats
+
+_PERCENTILES = (2.5, 16, 50, 84, 97.5)
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """The distribution of D over the data that the prior predicts, in bits, with total errors.
+
+    Each `_sys_err` is the systematic part of its `_err`, in quadrature.
+    `dataclasses.asdict` of it is ready for JSON.
+    """
+
+    expected_bits: float | None = None
+    """⟨D⟩, which is the mutual information of the parameters and the data; or None, with a `reason`."""
+    expected_bits_err: float | None = None
+    expected_bits_sys_err: float | None = None
+    sigma_bits: float | None = None
+    """σ(D)."""
+    sigma_bits_err: float | None = None
+    sigma_bits_sys_err: float | None = None
+    quantiles: dict[str, float] | None = None
+    """D at "2.5%", "16%", "50%", "84%" and "97.5%"."""
+    gaussian_expected_bits: float | None = None
+    """⟨D⟩ if the predictions were Gaussian, with the covariance that they have. It is an upper limit."""
+    gaussian_sigma_bits: float | None = None
+    """σ(D) in that case. It is no limit, so it is None unless the mocks bear it out."""
+    n_mocks: int = 0
+    reason: str | None = None
+    notes: tuple[str, ...] = ()
+
+
+def forecast(
+    predictions: ArrayLike,
+    covariance: ArrayLike | None = None,
+    *,
+    log_weights: ArrayLike | None = None,
+    points: ArrayLike | None = None,
+    log_prior: LogDensity | None = None,
+    n_mocks: int = 2000,
+    seed: int = 0,
+) -> Forecast:
+    """The gain from data with Gaussian errors, with no assumption about the shape of any posterior.
+
+    `predictions` (n, m) are the model's at n independent draws of the prior, or at draws that `log_weights`
+    make so. `covariance` (m, m) is that of the data; without it the errors are independent and 1.
+
+    Above about 5 bits, the draws' parameters are needed too, as `points` (n, d). `log_prior` gives the
+    normalised log-density at points (k, d); without it, a density is fitted to the draws.
+    """
+    if covariance is not None:
+        predictions = _whitened(as_floats(predictions, "predictions"), as_floats(covariance, "covariances"))
+    prior = predictive(predictions, log_weights, points, log_prior)
+    variances = np.exp(prior.log_weights) @ prior.y**2
+    limit = expected_gaussian_bits(variances)
+    try:
+        mocks = mock_gains(prior, n_mocks, seed)
+    except NoEstimate as refusal:
+        return Forecast(gaussian_expected_bits=limit, reason=str(refusal))
+    moments = mocks.moments()
+    sigma = float(np.linalg.norm(variances / (1 + variances)) / 2**0.5 / LN2)
+    is_borne_out = abs(sigma - moments["sigma_bits"]) < max(0.1 * sigma, 3 * moments["sigma_bits_err"])
+    return Forecast(
+        **moments,
+        quantiles={f"{level}%": float(np.percentile(mocks.bits, level)) for level in _PERCENTILES},
+        gaussian_expected_bits=limit,
+        gaussian_sigma_bits=sigma if is_borne_out else None,
+        n_mocks=len(mocks.bits),
+        notes=mocks.notes,
+    )
+
+
+def expected_gaussian_bits(variances: Array) -> float:
+    """½ log₂ det(1 + S), from the eigenvalues of the whitened predictions' covariance S."""
+    return float(np.log1p(variances).sum() / 2 / LN2)
+
+
+def _whitened(predictions: Array, covariance: Array) -> Array:
+    if predictions.ndim != 2 or covariance.shape != (predictions.shape[1],) * 2:
+        raise InputError(
+            "Expected predictions of shape (draws, m) and a covariance of shape (m, m), "
+            f"got {predictions.shape} and {covariance.shape}."
+        )
+    factor = covariance_factor(covariance, len(covariance), "The data")
+    return np.asarray(np.linalg.solve(factor, predictions.T).T)

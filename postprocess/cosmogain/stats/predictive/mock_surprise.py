@@ -1,0 +1,92 @@
+"""The surprise without Gaussian posteriors, from mock data with Gaussian errors."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cosmogain.common.errors import InputError
+from cosmogain.stats.estimate import NoEstimate
+from cosmogain.stats.predictive.mock_gains import mock_gains, observed_gain
+from cosmogain.stats.predictive.prior_predictive import LogDensity, predictive
+from cosmogain.stats.samples.weighted import as_floats
+from cosmogain.stats.tension.significance import sigma_error, sigma_from_p
+
+
+@dataclass(frozen=True)
+class MockSurprise:
+    """⟨D⟩, S = D − ⟨D⟩ and σ(D) in bits, and the p-value, with their total errors.
+
+    Each `_sys_err` is the systematic part of its `_err`, in quadrature.
+    All are None, with a `reason`, if the draws are too few to resolve the mocks' posteriors.
+    """
+
+    n_mocks: int
+    effective_size: float | None = None
+    """The median over the mocks' posteriors."""
+    reason: str | None = None
+    expected_bits: float | None = None
+    expected_bits_err: float | None = None
+    expected_bits_sys_err: float | None = None
+    surprise_bits: float | None = None
+    sigma_bits: float | None = None
+    sigma_bits_err: float | None = None
+    sigma_bits_sys_err: float | None = None
+    p_value: float | None = None
+    """(1 + the number of mocks with a D at least as large) / (1 + n_mocks), so never zero."""
+    p_value_err: float | None = None
+    p_value_sys_err: float | None = None
+    n_sigma: float | None = None
+    n_sigma_err: float | None = None
+    n_sigma_sys_err: float | None = None
+    p_is_limit: bool = False
+    """No mock reached the observed D: read `p_value` as "below about", and `n_sigma` as "above about"."""
+
+
+def mock_surprise(
+    predictions: ArrayLike,
+    log_weights: ArrayLike | None = None,
+    *,
+    bits: float | None = None,
+    bits_err: float = 0.0,
+    data: ArrayLike | None = None,
+    points: ArrayLike | None = None,
+    log_prior: LogDensity | None = None,
+    n_mocks: int = 2000,
+    seed: int = 0,
+) -> MockSurprise:
+    """Compare the observed relative entropy with those of mock data from the prior predictive.
+
+    `predictions` (n, m) are the model's at n draws, whitened so that the errors are standard normal, and
+    `log_weights` make those draws a sample of the prior. Give the observed D as `bits` ± `bits_err`, or else
+    the whitened `data` (m,). Above about 5 bits, `points` and `log_prior` are needed as in `forecast`.
+    """
+    prior = predictive(predictions, log_weights, points, log_prior)
+    if (bits is None) == (data is None) or not math.isfinite((bits or 0) + bits_err):
+        raise InputError("Give either the observed relative entropy, `bits`, or the whitened `data`.")
+    if data is not None:
+        data = as_floats(data, "data")
+        if data.shape != prior.centre.shape or not np.isfinite(data).all():
+            raise InputError(f"Expected finite data of shape {prior.centre.shape}, got {data.shape}.")
+    try:
+        mocks = mock_gains(prior, n_mocks, seed)
+        observed, error = (bits or 0.0, bits_err) if data is None else observed_gain(prior, data, seed)
+    except NoEstimate as refusal:
+        return MockSurprise(n_mocks, reason=str(refusal))
+    moments = mocks.moments()
+    p_value, p_value_err, p_value_sys_err = mocks.p_value(observed, error)
+    n_sigma = sigma_from_p(p_value)
+    return MockSurprise(
+        n_mocks=len(mocks.bits),
+        effective_size=mocks.effective_size,
+        **moments,
+        surprise_bits=observed - moments["expected_bits"],
+        p_value=p_value,
+        p_value_err=p_value_err,
+        p_value_sys_err=p_value_sys_err,
+        n_sigma=n_sigma,
+        n_sigma_err=sigma_error(n_sigma, p_value_err),
+        n_sigma_sys_err=sigma_error(n_sigma, p_value_sys_err),
+        p_is_limit=bool(observed > mocks.bits.max()),
+    )

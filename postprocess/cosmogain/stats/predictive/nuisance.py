@@ -1,0 +1,53 @@
+"""Nuisance parameters in a forecast. One that shifts the predictions linearly is one more Gaussian error."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cosmogain.common.arrays import Array
+from cosmogain.stats.estimate import NoEstimate
+from cosmogain.stats.predictive.forecast import expected_gaussian_bits
+
+_MOST_MISS = 0.3  # rms, in units of the enlarged errors
+_NEGLIGIBLE_BITS = 0.05
+
+
+def marginalised(
+    predictions: Array, shifts: Array, offsets: Array, names: Sequence[str], gaussian: Sequence[bool]
+) -> Array:
+    """The whitened `predictions` (n, m), whitened again for errors that include the nuisance parameters.
+
+    `shifts` (k, m) are what those do to the first k predictions, when they are `offsets` (k, names) standard
+    deviations from their means. `gaussian` says which have Gaussian priors.
+    """
+    design = np.column_stack([np.ones(len(offsets)), offsets])
+    fit = np.linalg.lstsq(design, shifts)[0]
+    slopes = fit[1:]
+    misses = _whitened(shifts - design @ fit, slopes)
+    if (miss := np.sqrt(np.sum(misses**2, axis=1).mean())) > _MOST_MISS:
+        blame = [abs(np.corrcoef(column**2, np.sum(misses**2, axis=1))[0, 1]) for column in offsets.T]
+        raise NoEstimate(
+            f"The nuisance parameters change the predictions in a way that is not linear, or depends on the "
+            f"cosmology, by {miss:.2g}σ. Fix {names[int(np.argmax(blame))]}, or give it a narrower prior."
+        )
+    # A triangular factor of the predictions' covariance stands in for all of them.
+    spread = np.linalg.qr(predictions - predictions.mean(axis=0), mode="r") / np.sqrt(len(predictions))
+    for row in np.flatnonzero(np.logical_not(gaussian)).tolist():
+        fixed, as_given, free = (_bits(spread, slopes, row, scale) for scale in (0, 1, 100))
+        if min(fixed - as_given, as_given - free) > _NEGLIGIBLE_BITS:
+            raise NoEstimate(
+                f"The gain depends on the shape of the prior of {names[row]}, and only a Gaussian one can be "
+                "marginalised then. Give it one, widen it until it does not matter, or fix it."
+            )
+    return _whitened(predictions, slopes)
+
+
+def _whitened(rows: Array, slopes: Array) -> Array:
+    """Times (1 + BᵀB)^(−1/2), for the slopes B."""
+    _, strengths, axes = np.linalg.svd(slopes, full_matrices=False)
+    return np.asarray(rows - (rows @ axes.T * (1 - (1 + strengths**2) ** -0.5)) @ axes)
+
+
+def _bits(spread: Array, slopes: Array, row: int, scale: float) -> float:
+    scaled = slopes * np.where(np.arange(len(slopes)) == row, scale, 1)[:, None]
+    return expected_gaussian_bits(np.linalg.svdvals(_whitened(spread, scaled)) ** 2)

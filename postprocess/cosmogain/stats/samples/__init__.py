@@ -1,0 +1,1 @@
+"""Weighted samples: making them from users' objects, their convergence, and the jackknife."""

@@ -1,0 +1,134 @@
+"""Whether posteriors are Gaussian enough for a statistic that assumes it, in the directions that it uses.
+
+A parameter that the statistic does not feel, or a narrow posterior beside a wide one, may have any shape.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from cosmogain.common.arrays import Array
+from cosmogain.stats.estimate import NoEstimate
+from cosmogain.stats.samples.convergence import groups, mean_error
+from cosmogain.stats.samples.weighted import Samples
+from cosmogain.stats.tension.significance import Significance
+
+S = TypeVar("S", bound=Significance)
+# In nats. One uniform parameter measures 0.064, and the difference of two uniform ones 0.004.
+_MOST_NEGENTROPY = 0.05
+# A departure counts if it is this many errors from zero.
+_DETECTED = 3.5
+# A shape may move a tension by this many σ, or this fraction of it. Beyond 5σ no verdict hangs on it.
+_MOST_SIGMA, _MOST_FRACTION, _DECISIVE = 0.5, 0.2, 5.0
+_MOST_MODES, _GROUPS, _MOST_PRODUCTS = 32, 24, 30_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """One run's part in a standardised shift: y = Σ loadings (θ − mean), with unit covariance in all."""
+
+    samples: Samples
+    loadings: Array
+    """(modes, parameters), the most important mode first."""
+
+    @property
+    def projected(self) -> Array:
+        return np.asarray((self.samples.values - self.samples.mean) @ self.loadings[:_MOST_MODES].T)
+
+
+def is_gaussian(terms: Sequence[Term]) -> bool:
+    """Whether the samples show less negentropy than matters, from curvature, skew and flat parameters."""
+    return _from_third_moments(terms) + sum(map(_from_kurtosis, terms)) < _MOST_NEGENTROPY
+
+
+def tested(found: S, terms: Sequence[Term], shift: Array) -> S:
+    """A Gaussian statistic's significance, with the error of that assumption as a systematic one.
+
+    `shift` is the observed y. Along it, the skewness κ₃ and excess kurtosis κ₄ move a deviation z by
+    κ₃ (z² − 1) / 6 + κ₄ (z³ − 3z) / 24 (Cornish & Fisher 1938). Raises `NoEstimate` if it would mislead.
+    """
+    if not is_gaussian(terms):
+        raise NoEstimate("It assumes Gaussian posteriors, and these are curved, skewed or flat.")
+    if not (distance := float(np.linalg.norm(shift))):
+        return found
+    parts = np.array([_cumulants(term, shift / distance) for term in terms])
+    cumulants, errors = parts[:, 0].sum(axis=0), np.linalg.norm(parts[:, 1], axis=0)
+    skewness, kurtosis = np.where(np.abs(cumulants) > _DETECTED * errors, cumulants, 0)
+
+    def moved(z: float) -> float:
+        return float(abs(skewness * (z * z - 1) / 6) + abs(kurtosis * (z**3 - 3 * z) / 24))
+
+    # Sampling noise can make the shift look far larger than its significance.
+    z = min(distance, math.hypot(found.n_sigma, math.sqrt(len(shift) - 1)))
+    if moved(tried := min(z, _DECISIVE)) > max(_MOST_SIGMA, _MOST_FRACTION * tried):
+        raise NoEstimate("It assumes Gaussian posteriors, and along the shift these have other tails.")
+    return found.with_systematic(moved(z) * z / (z + moved(z) or 1))
+
+
+def with_misfit(found: Significance, error: float) -> Significance:
+    """The significance with an error in σ from the posteriors' shape, or `NoEstimate` if that is large."""
+    if error > max(_MOST_SIGMA, _MOST_FRACTION * found.n_sigma):
+        raise NoEstimate(f"It assumes Gaussian posteriors, and their shape could move it by {error:.1f}σ.")
+    return found.with_systematic(error)
+
+
+def _cumulants(term: Term, direction: Array) -> Array:
+    """κ₃ and κ₄ of the term along a direction, and their errors, from bounded contrasts (Hyvärinen 1998)."""
+    samples = term.samples
+    values = (samples.values - samples.mean) @ (direction @ term.loadings)
+    if not (spread := math.sqrt(samples.weights @ values**2)):
+        return np.zeros((2, 2))
+    functions = contrasts(values / spread)
+    # Their means under an Edgeworth series are −κ₃ / 8√2 and κ₄ / 32√2.
+    factors = math.sqrt(2) * np.array([-8 * spread**3, 32 * spread**4])
+    errors = [mean_error(samples, contrast) for contrast in functions]
+    return np.array([functions @ samples.weights * factors, errors * np.abs(factors)])
+
+
+def contrasts(t: Array) -> Array:
+    """An odd and an even function of standardised values, of zero Gaussian mean, orthogonal to t and t²."""
+    bell = np.exp(-t * t / 2)
+    return np.array([t * (bell - 8**-0.5), bell - 2**-0.5 + (t * t - 1) * 32**-0.5])
+
+
+def _from_kurtosis(term: Term) -> float:
+    """The negentropy of single parameters, as far as each is felt in y (Hyvärinen 1998, equation 7)."""
+    samples = term.samples
+    spread = np.sqrt(np.diag(samples.cov))
+    felt = np.minimum(np.sum((term.loadings @ samples.cov / spread) ** 2, axis=0), 1)
+    total = 0.0
+    for axis in np.flatnonzero(felt > 0.3):
+        contrast = contrasts((samples.values[:, axis] - samples.mean[axis]) / spread[axis])[1]
+        # Heavy tails are judged along the shift alone.
+        if (flatness := -float(samples.weights @ contrast)) > 0.01:
+            total += flatness**2 * felt[axis] ** 4 * (flatness > _DETECTED * mean_error(samples, contrast))
+    return 24 / (16 * math.sqrt(3) - 27) * total
+
+
+def _from_third_moments(terms: Sequence[Term]) -> float:
+    """Σ κᵢⱼₖ² / 12 of y, or 0 if noise could explain it. Only products of independent groups are summed."""
+    parts = np.concatenate([_third_moments(term) for term in terms])
+    products = parts @ parts.T
+    np.fill_diagonal(products, 0)
+    total = products.sum()
+    centred = products - total / products.size
+    # The sum has a χ²-like tail.
+    return float(total / 12 * (total > 1.5 * _DETECTED * math.sqrt(2 * np.sum(centred**2))))
+
+
+def _third_moments(term: Term) -> Array:
+    """Each group's share (group, modes³) of ⟨yᵢ yⱼ yₖ⟩, less what the noise of its mean adds."""
+    samples, y = term.samples, term.projected
+    cov = (y.T * samples.weights) @ y
+    stride = max(1, len(y) * y.shape[1] ** 3 // _MOST_PRODUCTS // 4)
+    parts = []
+    for rows in groups(samples, _GROUPS):
+        weights, values = samples.weights[rows], y[rows][::stride]
+        weighted = values.T * weights[::stride] * (weights.sum() / (weights[::stride].sum() or 1))
+        cubes = weighted @ (values[:, :, None] * values[:, None]).reshape(len(values), -1)
+        linear = weighted.sum(axis=1)[:, None, None] * cov
+        parts.append(cubes.ravel() - (linear + linear.transpose(1, 0, 2) + linear.transpose(1, 2, 0)).ravel())
+    return np.array(parts)

@@ -1,0 +1,75 @@
+"""The one tension that a comparison quotes, and the words for it."""
+
+import math
+from bisect import bisect
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields
+from typing import Any
+
+from cosmogain.stats.tension.significance import Significance
+
+# In order of preference. The first uses the likelihood itself, and no choice of parameters enters it.
+# The last two are those of an update.
+STATISTICS = {
+    "suspiciousness": "the suspiciousness",
+    "q_udm": "Q_UDM",
+    "parameter_shift": "the parameter shift",
+    "q_dm": "Q_DM",
+    "surprise_b_given_a": "the surprise",
+    "surprise": "the Gaussian surprise",
+    "mocks": "mock data",
+}
+_STEPS, _VERDICTS = (2, 3, 5), ("consistent", "mild tension", "strong tension", "decisive tension")
+# Jeffreys' grades begin at odds of 1, 10^½, 10, 10^1½ and 100.
+_GRADES = ("weak", "substantial", "strong", "very strong", "decisive")
+
+
+@dataclass(frozen=True)
+class Headline(Significance):
+    """The tension from the best statistic that applies."""
+
+    statistic: str
+    """A key of `STATISTICS`."""
+    p_is_limit: bool
+    """True if p is an upper limit, and so `n_sigma` a lower one."""
+
+    @property
+    def verdict(self) -> str:
+        """Consistent below 2σ; then mild tension, strong from 3σ and decisive from 5σ."""
+        step = bisect(_STEPS, round(self.n_sigma, 1))
+        if self.p_is_limit and step < len(_STEPS):
+            return f"at least {_VERDICTS[step]}" if step else "undecided"
+        return _VERDICTS[step]
+
+
+def headline(found: Mapping[str, Significance | None]) -> Headline | None:
+    """The first of `STATISTICS` that has a number, or else a limit. The size of the tension plays no part."""
+    candidates = [_headline(name, vars(result)) for name in STATISTICS if (result := found.get(name))]
+    return min(candidates, key=lambda candidate: candidate.p_is_limit, default=None)
+
+
+def update_headline(update: Mapping[str, Any]) -> dict[str, Any]:
+    """The `tension` and `verdict` of an update, from the fields of its `Gain` and of its "mocks".
+
+    Both estimate the same p-value, so the more precise one is taken.
+    """
+    candidates = [
+        _headline(name, row)
+        for name, row in (("surprise", update), ("mocks", update.get("mocks") or {}))
+        if row.get("p_value") is not None
+    ]
+    best = min(candidates, key=lambda each: (each.p_is_limit, each.n_sigma_err), default=None)
+    return {"tension": best and asdict(best), "verdict": best and best.verdict}
+
+
+def _headline(statistic: str, result: Mapping[str, Any]) -> Headline:
+    numbers = {field.name: result[field.name] for field in fields(Significance)}
+    return Headline(**numbers, statistic=statistic, p_is_limit=result.get("p_is_limit", False))
+
+
+def jeffreys(ln_ratio: float, error: float = 0.0) -> str:
+    """The grade of an evidence ratio on Jeffreys' scale."""
+    if abs(ln_ratio) <= error:
+        return "undecided"
+    grade = _GRADES[min(int(2 * abs(ln_ratio) / math.log(10)), len(_GRADES) - 1)]
+    return f"{grade} {'agreement' if ln_ratio > 0 else 'disagreement'}"

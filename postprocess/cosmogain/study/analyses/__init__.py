@@ -1,0 +1,1 @@
+"""What a study computes from its sampled targets."""

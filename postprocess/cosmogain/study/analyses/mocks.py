@@ -1,0 +1,71 @@
+"""An update's surprise from mock data, with no Gaussian assumption about the posteriors."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from cosmogain.common.arrays import Array
+from cosmogain.stats import mock_surprise
+from cosmogain.stats.estimate import NoEstimate
+from cosmogain.stats.marginal_likelihood.support import cut_prior
+from cosmogain.stats.predictive.nuisance import marginalised
+from cosmogain.stats.predictive.span import Span, widened
+from cosmogain.study.analyses.updates import compared, nuisance_in
+from cosmogain.study.plan.spec import Study
+from cosmogain.study.sampling.sampled import Sampled
+from cosmogain.study.sampling.space import Space
+
+_TO_FIND_SLOPES = 128
+
+
+def calibrate(prior: Sampled, posterior: Sampled, study: Study) -> dict[str, Any]:
+    draws, evaluator, stored = posterior.draws, posterior.evaluator, posterior.target.stored
+    assert stored is not None
+    inside, span = np.isfinite(draws.log_prior_weight), Span()
+    residuals, approximations = draws.evaluated.residuals[inside], [*evaluator.residual_approximations]
+    if not residuals.size:
+        if not evaluator(draws.params[inside][:1], span).residuals.size:
+            return {"mocks": None}
+        # They were too long to keep.
+        residuals = evaluator(draws.params[inside], span).residuals
+    if nuisance := nuisance_in(posterior, compared(prior, posterior, study)):
+        if shared := [name for name in nuisance if name in prior.evaluator.names]:
+            return {"mocks": {"reason": f"Mock data cannot leave out {shared[0]}, which the probe measures."}}
+        try:
+            residuals = _without(nuisance, posterior, draws.params[inside], residuals, span)
+        except NoEstimate as refusal:
+            return {"mocks": {"reason": f"There are no mock data. {refusal}"}}
+        approximations.append(f"The mock data take {', '.join(nuisance)} as Gaussian errors.")
+
+    space, whole = Space(stored, prior.evaluator.priors), Space(stored, evaluator.priors)
+    points = draws.points[:, [whole.names.index(name) for name in space.names]]
+    of_prior = len(draws.stages[0].points)
+    result = mock_surprise(
+        residuals,
+        draws.log_prior_weight[inside],
+        # The observed D is found as the mocks' are, so the p-value holds for approximate residuals too.
+        data=np.zeros(residuals.shape[1]),
+        points=points[inside],
+        log_prior=cut_prior(space.log_pdf, points[:of_prior], inside[:of_prior]),
+        seed=study.seed,
+    )
+    return {"mocks": asdict(result) | {"approximation": " ".join(approximations) or None}}
+
+
+def _without(nuisance: list[str], posterior: Sampled, params: Array, residuals: Array, span: Span) -> Array:
+    """The residuals with the nuisance parameters at their means, for errors that include their spread."""
+    evaluator = posterior.evaluator
+    columns, priors = [evaluator.names.index(n) for n in nuisance], [evaluator.priors[n] for n in nuisance]
+    means = [prior.mean() for prior in priors]
+    offsets = (params[:, columns] - means) / [prior.std() for prior in priors]
+    centred = params[:_TO_FIND_SLOPES].copy()
+    centred[:, columns] = means
+    found = evaluator(centred, span)
+    if not np.isfinite(found.log_like).all() or np.ptp(found.log_cuts) > 0:
+        raise NoEstimate(f"A `prior` block, or the probe itself, cuts the priors of {', '.join(nuisance)}.")
+    residuals = widened(residuals, found.residuals.shape[1])
+    shifts, tried = residuals[: len(centred)] - found.residuals, offsets[: len(centred)]
+    gaussian = [np.abs(prior.stats("sk")).max() < 0.2 for prior in priors]
+    at_means = residuals - offsets @ np.linalg.lstsq(tried, shifts)[0]
+    return marginalised(at_means, shifts, tried, nuisance, gaussian)

@@ -1,0 +1,80 @@
+"""A row of `updates` that goes from one prior to another, with no probe."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from cosmogain.common.arrays import Array
+from cosmogain.stats import Samples, gain
+from cosmogain.stats.density.conditional_gaussian import Ridge
+from cosmogain.stats.density.gaussian import Normal
+from cosmogain.stats.divergence.gaussian import LN2
+from cosmogain.study.analyses.updates import compared, with_exact_bits
+from cosmogain.study.plan.spec import Study
+from cosmogain.study.sampling.draws import normalised
+from cosmogain.study.sampling.sampled import Sampled, moments, with_errors
+
+_NO_MOCKS = {"reason": "A stored posterior has no data from which to draw mocks."}
+
+
+def replacement(old: Sampled, new: Sampled, study: Study) -> dict[str, Any]:
+    """The new prior's data are independent of the old one's."""
+    return _row(old, new, study, "replace")
+
+
+def extension(old: Sampled, new: Sampled, study: Study) -> dict[str, Any]:
+    """The new prior's data include the old one's."""
+    return _row(old, new, study, "add")
+
+
+def _row(old: Sampled, new: Sampled, study: Study, scheme: str) -> dict[str, Any]:
+    names = compared(old, new, study)
+    log_ratio = _log_ratio(old, new, names)
+    estimator = "auto" if log_ratio is None else "gaussian"
+    samples = _own_samples(old, names), _own_samples(new, names)
+    replicas = None if log_ratio is None else moments(old, new, names)
+    result = gain(*samples, scheme=scheme, estimator=estimator, seed=study.seed, replicas=replicas)
+    if log_ratio is not None:
+        bits, error = with_errors(lambda _, weights: normalised(weights) @ log_ratio / LN2, old, new)
+        result = with_exact_bits(result, float(bits), float(error), "densities")
+    row = asdict(result)
+    first, second = old.evaluator.fixed, new.evaluator.fixed
+    row["notes"] += tuple(
+        f"{old.target.prior} has {name} = {first[name]:g} and {new.target.prior} has {second[name]:g}. "
+        "What that does to the other parameters counts as gain."
+        for name in sorted(first.keys() & second.keys())
+        if first[name] != second[name]
+    )
+    return row | {"mocks": _NO_MOCKS, "before": old.marginals()} | new.summary()
+
+
+def _log_ratio(old: Sampled, new: Sampled, names: list[str]) -> Array | None:
+    """ln(p₂ / p₁) at the draws of the new prior, if both marginals are known in closed form."""
+    first, second = _marginal(old, names), _marginal(new, names)
+    if first is None or second is None:
+        return None
+    inside, log_ratio = np.isfinite(new.log_weight), np.zeros_like(new.log_weight)
+    points = new.columns(names)[inside]
+    log_ratio[inside] = second.log_pdf(points) - first.log_pdf(points)
+    return log_ratio if np.isfinite(log_ratio).all() else None
+
+
+def _marginal(prior: Sampled, names: list[str]) -> Normal | Ridge | None:
+    stored = prior.target.stored
+    if not stored or not set(names) <= set(stored.names) or prior.prior_fraction < 0.999:
+        return None
+    known = stored.known
+    if isinstance(known, Normal):
+        chosen = [stored.names.index(name) for name in names]
+        return Normal(known.mean[chosen], known.cov[np.ix_(chosen, chosen)])
+    is_leading = isinstance(known, Ridge) and set(names) == set(known.variables[: max(len(names), 4)])
+    return known.leading(names) if isinstance(known, Ridge) and is_leading else None
+
+
+def _own_samples(prior: Sampled, names: list[str]) -> Samples:
+    """A chain's own rows where there is one, so that the errors are those of the chain."""
+    stored = prior.target.stored
+    if stored and isinstance(stored.known, Samples) and set(names) <= set(stored.names):
+        return stored.known.select(names)
+    return prior.samples(names)

@@ -1,0 +1,72 @@
+"""A row of `updates`: what one probe adds to one prior."""
+
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+from scipy.special import logsumexp
+
+from cosmogain.common.arrays import Array
+from cosmogain.stats import Gain, gain
+from cosmogain.stats.divergence.gain import checked_against_gaussian
+from cosmogain.stats.divergence.gaussian import LN2
+from cosmogain.study.plan.spec import Study
+from cosmogain.study.sampling.draws import normalised
+from cosmogain.study.sampling.sampled import Sampled, ln_evidence, moments, with_errors
+
+
+def update(prior: Sampled, posterior: Sampled, study: Study) -> dict[str, Any]:
+    """D = ⟨ln L⟩₂ − ln ⟨L⟩₁ exactly, and the Gaussian quantities from the moments of the same draws."""
+
+    def exact(old: Array, new: Array) -> Array:
+        return np.asarray((normalised(new) @ posterior.log_like - logsumexp(new) + logsumexp(old)) / LN2)
+
+    names = compared(prior, posterior, study)
+    nuisance = nuisance_in(posterior, names)
+    bits, error = map(float, with_errors(exact, prior, posterior))
+    estimator = "auto" if nuisance else "gaussian"
+    samples, replicas = (prior.samples(names), posterior.samples(names)), moments(prior, posterior, names)
+    result = gain(*samples, estimator=estimator, seed=study.seed, replicas=replicas)
+    notes: list[str] = []
+    # The formula counts what was learnt about nuisance parameters too.
+    if nuisance:
+        notes += result.notes
+        notes.append(
+            f"D is estimated from samples, with {', '.join(nuisance)} marginalised. "
+            f"With them included the exact gain is {bits:.2f} ± {error:.2f} bits."
+        )
+    else:
+        result = with_exact_bits(result, bits, error, "likelihood")
+    row = asdict(result)
+    row["ln_z"], row["ln_z_err"] = ln_evidence(prior, posterior)
+    if (lost := 1 - prior.prior_fraction) > 0.01:
+        notes.append(f"The theory rejects {lost:.0%} of the prior, and the rest is renormalised.")
+    return row | {"notes": notes, "before": prior.marginals()} | posterior.summary()
+
+
+def compared(old: Sampled, new: Sampled, study: Study) -> list[str]:
+    """The parameters in which the gain is measured."""
+    return [n for n in old.evaluator.names if n in new.evaluator.names and n not in study.marginalise]
+
+
+def with_exact_bits(result: Gain, bits: float, error: float, how: str) -> Gain:
+    """The gain with this D, against which its Gaussian surprise is checked."""
+    return checked_against_gaussian(
+        replace(result, bits=bits, bits_err=error, bits_sys_err=0.0, estimator=how, reason=None)
+    )
+
+
+def nuisance_in(posterior: Sampled, names: list[str]) -> list[str]:
+    """The other parameters, if the likelihood depends on them. Else they leave D as it is (Appendix B)."""
+    evaluator, params = posterior.evaluator, posterior.at_samples(posterior.draws.params)
+    stored = posterior.target.stored
+    nuisance = []
+    for column, name in enumerate(evaluator.names):
+        if name not in names:
+            if stored and name in stored.names:
+                moved = params[[0, 0]]
+                moved[1, column] = params[-1, column]
+                if np.ptp(evaluator(moved).log_like) < 1e-6:
+                    continue
+            nuisance.append(name)
+    return nuisance

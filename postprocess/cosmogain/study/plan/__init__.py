@@ -1,0 +1,1 @@
+"""From a study file to the rows that it owes, and the distributions that they need."""

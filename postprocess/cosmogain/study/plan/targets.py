@@ -1,0 +1,198 @@
+"""The distributions that a study samples, each as the input of a cobaya model."""
+
+import json
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from cosmogain.chains.prepare.names import EXTENSIONS, canonical
+from cosmogain.common.errors import InputError
+from cosmogain.posteriors import validity as physics
+from cosmogain.posteriors.stored import (
+    MODELS,
+    StoredPosterior,
+    built_in_models,
+    is_built_in,
+    stored_posterior,
+)
+from cosmogain.study.plan.completion import with_theory_inputs
+from cosmogain.study.plan.spec import Block, Model, Study, is_constant, is_derived
+
+BUILT_IN_MODEL = "use the model {} with no range of your own, for which it is built in"
+# People sample the first of each; theories take the second.
+_CONVERSIONS = {
+    "logA": ("As", "lambda logA: 1e-10 * np.exp(logA)"),
+    "theta_MC_100": ("cosmomc_theta", "lambda theta_MC_100: 0.01 * theta_MC_100"),
+}
+# The stored density is their prior. cobaya only needs to know that they vary.
+_UNBOUNDED = {"prior": {"min": -1e30, "max": 1e30}}
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """A prior times some probes, or with none the prior itself. `prior` is None for the box."""
+
+    model: str
+    prior: str | None
+    probes: tuple[str, ...]
+    stored: StoredPosterior | None
+    info: Block
+    notes: list[str] = field(default_factory=list)
+
+    @cached_property
+    def model_key(self) -> str:
+        return json.dumps(self.info, default=repr)
+
+    def __str__(self) -> str:
+        return f"{' + '.join([self.prior or 'the box', *self.probes])} in {self.model}"
+
+
+class MissingRangeError(InputError):
+    """A model frees `name`, and neither it nor the prior says within what range."""
+
+    def __init__(self, problem: str, name: str) -> None:
+        super().__init__(f"{problem} Give the model a range: {name}: {{prior: {{min: …, max: …}}}}.")
+        self.problem, self.name = problem, name
+
+
+class Targets:
+    """Makes each distinct target of a study once."""
+
+    def __init__(self, study: Study) -> None:
+        self._study = study
+        self._stored: dict[tuple[object, ...], StoredPosterior] = {}
+        self._needs_theory = False
+        self._mocks: Block = {}
+        self._made: dict[tuple[object, ...], Target] = {}
+
+    def of_part(self, part: Study) -> "Targets":
+        """The same targets, under the names of one part."""
+        view = copy(self)
+        view._study = part
+        return view
+
+    def with_theory(self) -> "Targets":
+        """Its targets have a theory, whichever parameters their priors are in."""
+        view = copy(self)
+        view._needs_theory = True
+        return view
+
+    def with_mocks(self, truths: Block) -> "Targets":
+        """In its targets, each of these likelihoods has mock data at those parameters."""
+        view = copy(self)
+        view._mocks = truths
+        return view
+
+    def update(self, model: Model, prior: str, probes: Sequence[str] = ()) -> Target:
+        stored = self._stored_posterior(model, prior)
+        for name in EXTENSIONS:
+            if name in stored.names and name not in model.frees:
+                raise InputError(f"The prior {prior} varies {name}, which the model {model.name} does not.")
+        if unranged := [name for name in model.frees if name not in (*stored.names, *model.params)]:
+            stored.require_valid_in({**(stored.model or {}), **dict.fromkeys(model.frees)}, BUILT_IN_MODEL)
+            problem = (
+                f"The prior {prior} does not constrain {unranged[0]}, which the model {model.name} frees."
+            )
+            raise MissingRangeError(problem, unranged[0])
+        for name in model.params:
+            if name in stored.names or (
+                canonical(name) in stored.names and not _is_formula(model.params[name])
+            ):
+                raise InputError(
+                    f"The model {model.name} sets {name}, which the prior {prior} varies. "
+                    "To constrain it further, add a probe."
+                )
+        extra = (name for options in self._study.theory.values() for name in options.get("extra_args") or ())
+        written = {*map(canonical, (*model.params, *extra))}
+        carried = {name: value for name, value in stored.fixed.items() if name not in written}
+        params = {**carried, **model.params, **dict.fromkeys(stored.names, _UNBOUNDED)}
+        return self._target(model, prior, probes, stored, {"params": params})
+
+    def in_box(self, model: Model, probes: Sequence[str] = (), *, beside: str | None = None) -> Target:
+        """With `beside`, the box holds fixed what that prior's analysis held fixed."""
+        box = self._study.box
+        assert box is not None
+        params = dict(box.params)
+        for name, standard in EXTENSIONS.items():
+            if name in params and name not in model.frees and not is_constant(params[name]):
+                del params[name]
+                # The box's cuts may speak of it.
+                params |= {name: standard} if box.prior else {}
+        params |= model.params
+        for name in model.frees:
+            if name not in params or is_constant(params[name]):
+                raise InputError(f"`box` has no range for {name}, which the model {model.name} frees.")
+        if beside is not None:
+            fixed = self._stored_posterior(model, beside).fixed
+            params |= {name: fixed[name] for name in fixed if name in params and is_constant(params[name])}
+        return self._target(model, None, probes, None, {"params": params, "prior": box.prior})
+
+    def _source(self, model: Model, prior: str) -> str:
+        source = self._study.priors[prior].path
+        if isinstance(source, str):
+            return source
+        if model.name not in source:
+            raise InputError(f"The prior {prior} names no chain for the model {model.name}.")
+        return source[model.name]
+
+    def _stored_posterior(self, model: Model, prior: str) -> StoredPosterior:
+        source = self._source(model, prior)
+        # A built-in prior supplies those parameters to which the model gives no range of its own.
+        supplied = tuple(name for name in model.frees if name not in model.params)
+        known = built_in_models(source) if is_built_in(source) else ()
+        chosen = next((name for name in known if MODELS[name] == supplied), "lcdm")
+        key = source, self._study.priors[prior].parameters, chosen, self._study.priors[prior].columns
+        if key not in self._stored:
+            self._stored[key] = stored_posterior(*key)
+        return self._stored[key]
+
+    def _target(
+        self,
+        model: Model,
+        prior: str | None,
+        probes: Sequence[str],
+        stored: StoredPosterior | None,
+        blocks: dict[str, Any],
+    ) -> Target:
+        params, codes = blocks["params"], self._study.theory
+        if self._needs_theory or any(physics.is_known_code(*code) for code in codes.items()):
+            takes_anything = any(options.get("class", name) == "camb" for name, options in codes.items())
+            params = with_theory_inputs(params, drop=takes_anything)
+            # cobaya refuses a camb that is asked for nothing.
+            if takes_anything and not is_derived(params.get("omegam")):
+                params.setdefault("omega_de", {"derived": True})
+        default_theory: Block = {"cosmogain.theory.Fast": {}} if "omch2" in params else {}
+        if default_theory:
+            params.setdefault("omegam", {"derived": True})
+        theory = {}
+        for name, options in (self._study.theory or default_theory).items():
+            # camb's default fluid fails wherever w crosses −1, which would cut the prior.
+            crossing = {"dark_energy_model": "ppf"} if name == "camb" and params.get("wa") else {}
+            arguments = {**crossing, **(options.get("extra_args") or {})}
+            theory[name] = {**options, "extra_args": arguments} if arguments else options
+        for sampled, (taken, formula) in _CONVERSIONS.items() if theory else ():
+            param = params.get(sampled)
+            if param is not None and taken not in params and not is_derived(param):
+                params[sampled] = {**(param if isinstance(param, dict) else {"value": param}), "drop": True}
+                params[taken] = {"value": formula, "derived": False}
+        # cobaya's `one` takes the parameters that these probes have no use for.
+        chosen = (item for probe in probes for item in self._study.probes[probe].items())
+        likelihood: Block = {
+            name: {**options, "mock": self._mocks[name]} if name in self._mocks else options
+            for name, options in chosen
+        } | {"one": {}}
+        target = Target(
+            model.name,
+            prior,
+            tuple(probes),
+            stored,
+            {**blocks, "params": params, "theory": theory, "likelihood": likelihood},
+            [stored.approximation] if stored else [],
+        )
+        return self._made.setdefault((model.name, prior, stored, target.model_key), target)
+
+
+def _is_formula(param: Any) -> bool:
+    return isinstance(param.get("value") if isinstance(param, dict) else param, str)

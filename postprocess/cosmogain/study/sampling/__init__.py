@@ -1,0 +1,1 @@
+"""Adaptive importance sampling of a study's targets."""

@@ -1,0 +1,90 @@
+"""Importance-weighted draws of one target, and what they say."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import logsumexp
+
+from cosmogain.common.arrays import Array
+from cosmogain.study.evaluator import Evaluated
+from cosmogain.study.sampling.proposals import Proposal
+
+# Every stage is drawn as this many independent sets, whose scatter gives the Monte Carlo error.
+REPLICATES = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """New points to evaluate. `proposal` is None for the prior itself."""
+
+    proposal: Proposal | None
+    log_discount: float
+    """How much less all earlier stages count from now on."""
+    temper: float
+    points: Array
+    params: Array
+    log_prior: Array
+    log_mixture: Array
+    """ln Σ (discounted draws × density) over all stages so far, at the points of all of them."""
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    """All stages are weighted as one sample of their mixture (Veach & Guibas 1995)."""
+
+    stages: tuple[Stage, ...]
+    evaluated: Evaluated
+
+    @cached_property
+    def points(self) -> Array:
+        return np.concatenate([stage.points for stage in self.stages])
+
+    @cached_property
+    def params(self) -> Array:
+        return np.concatenate([stage.params for stage in self.stages])
+
+    @cached_property
+    def replicate(self) -> Array:
+        return np.concatenate(
+            [np.arange(REPLICATES).repeat(len(s.points) // REPLICATES) for s in self.stages]
+        )
+
+    @cached_property
+    def log_prior_weight(self) -> Array:
+        """These sum to the fraction of the prior that its cuts and the theory leave."""
+        shares = zip(self.stages, log_shares(self.stages), strict=True)
+        log_prior = np.concatenate([stage.log_prior + share for stage, share in shares])
+        # A flow can throw a point so far that no density reaches it.
+        log_mixture = np.where(np.isfinite(log_prior), self.stages[-1].log_mixture, 0.0)
+        return np.asarray(log_prior + self.evaluated.log_cuts - log_mixture)
+
+    def log_weight(self, temper: float = 1.0) -> Array:
+        """These sum to the evidence of the likelihood raised to the power `temper`."""
+        log_like = self.evaluated.log_like
+        return np.asarray(self.log_prior_weight + temper * np.where(np.isfinite(log_like), log_like, 0))
+
+    def effective_size(self, temper: float = 1.0) -> float:
+        weights = normalised(self.log_weight(temper))
+        return 1 / float(weights @ weights) if weights.any() else 0.0
+
+
+def log_shares(stages: Sequence[Stage]) -> list[float]:
+    """How much each stage counts, after the discounts of all later ones."""
+    return [sum(later.log_discount for later in stages[index + 1 :]) for index in range(len(stages))]
+
+
+def normalised(log_weights: Array) -> Array:
+    if log_weights.max() == -np.inf:
+        return np.zeros_like(log_weights)
+    return np.asarray(np.exp(log_weights - logsumexp(log_weights)))
+
+
+def join(parts: list[Evaluated]) -> Evaluated:
+    """Parts in which every point was rejected know no residuals, and get zeros."""
+    width = max(part.residuals.shape[1] for part in parts)
+    padded = (
+        p._replace(residuals=np.pad(p.residuals, ((0, 0), (0, width - p.residuals.shape[1])))) for p in parts
+    )
+    return Evaluated(*map(np.concatenate, zip(*padded, strict=True)))

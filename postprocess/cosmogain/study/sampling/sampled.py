@@ -1,0 +1,195 @@
+"""A target once it has been sampled: its posterior, its evidence and their errors."""
+
+import hashlib
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+from scipy.special import logsumexp, ndtr
+
+from cosmogain.common.arrays import Array
+from cosmogain.posteriors.fitted_prior import FittedPrior
+from cosmogain.posteriors.stored import StoredPosterior
+from cosmogain.stats import Density, Samples
+from cosmogain.stats.density.gaussian import Normal
+from cosmogain.stats.samples.folds import subset
+from cosmogain.stats.samples.jackknife import Jackknife, Moments
+from cosmogain.study.evaluator import Evaluator
+from cosmogain.study.plan.targets import Target
+from cosmogain.study.sampling.draws import REPLICATES, Draws, normalised
+
+_REFITS = 4
+_NEGLIGIBLE = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Sampled:
+    target: Target
+    evaluator: Evaluator
+    draws: Draws
+
+    @cached_property
+    def log_weight(self) -> Array:
+        return self.draws.log_weight()
+
+    @property
+    def prior_fraction(self) -> float:
+        """For a prior alone: how much of it its cuts and the theory leave."""
+        return math.exp(logsumexp(self.log_weight))
+
+    @cached_property
+    def _kept(self) -> Array:
+        return np.asarray(normalised(self.log_weight) > _NEGLIGIBLE)
+
+    @cached_property
+    def log_like(self) -> Array:
+        """Zero where a point was rejected, so that it can be multiplied by its zero weight."""
+        return np.nan_to_num(self.draws.evaluated.log_like, neginf=0.0)
+
+    def columns(self, names: Sequence[str]) -> Array:
+        known = (*self.evaluator.names, *self.evaluator.derived)
+        return np.hstack([self.draws.params, self.draws.evaluated.derived])[
+            :, [known.index(n) for n in names]
+        ]
+
+    def bounds(self, name: str) -> tuple[float, float]:
+        stored = self.target.stored
+        if stored and name in stored.names:
+            known = stored.known
+            return (
+                tuple(known.bounds[stored.names.index(name)])
+                if not isinstance(known, Normal)
+                else (-math.inf, math.inf)
+            )
+        return (
+            self.evaluator.priors[name].support() if name in self.evaluator.priors else (-math.inf, math.inf)
+        )
+
+    def samples(self, names: Sequence[str]) -> Samples:
+        weights = normalised(self.log_weight)[self._kept]
+        return Samples(
+            self.columns(names)[self._kept], weights, names=names, bounds=[*map(self.bounds, names)]
+        )
+
+    def at_samples(self, values: Array) -> Array:
+        return np.asarray(values[self._kept])
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What is approximate about it."""
+        return (*self.target.notes, *self.evaluator.approximations)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Whatever is computed from this posterior is the same as long as this is."""
+        digest = hashlib.sha256(repr((str(self.target), self.target.model_key)).encode())
+        for array in (self.draws.params, self.log_weight, *self.draws.evaluated):
+            digest.update(array.tobytes())
+        return digest.hexdigest()
+
+    def marginals(self) -> dict[str, dict[str, float]]:
+        """Each parameter's mean and standard deviation, and its median and central 68% interval."""
+        samples = self.samples((*self.evaluator.names, *self.evaluator.derived))
+        quantiles = np.quantile(
+            samples.values, ndtr([0, -1, 1]), axis=0, weights=samples.weights, method="inverted_cdf"
+        )
+        table = np.vstack([samples.mean, np.sqrt(np.diag(samples.cov)), quantiles]).T.tolist()
+        keys = ("mean", "sd", "median", "lower", "upper")
+        return {n: dict(zip(keys, row, strict=True)) for n, row in zip(samples.names, table, strict=True)}
+
+    def summary(self) -> dict[str, Any]:
+        stages = self.draws.stages
+        return {
+            "sampling": "reweighted" if all(stage.proposal is None for stage in stages) else "adaptive",
+            "evaluations": len(self.draws.points),
+            "effective_samples": round(self.draws.effective_size()),
+            "posterior": self.marginals(),
+        }
+
+    def log_prior(self) -> Array:
+        """In the parameters themselves, before any cut is made up for."""
+        stored, total = self.target.stored, self.draws.evaluated.log_cuts
+        for name, prior in self.evaluator.priors.items():
+            if not (stored and name in stored.names):
+                total = total + prior.logpdf(self.columns([name])[:, 0])
+        return total + stored.density.log_pdf(self.columns(stored.names)) if stored else total
+
+
+def replicas(
+    estimate: Callable[[Array, Array], Array], prior: Sampled, posterior: Sampled
+) -> tuple[Array, Jackknife]:
+    """An estimate from the log weights of both sets of draws, followed by its jackknife replicas.
+
+    They leave out each replicate in turn, and for a prior that came from a chain, each part of that chain.
+    """
+    both = prior, posterior
+    sets = [
+        [
+            estimate(*(np.where(run.draws.replicate == left_out, -np.inf, run.log_weight) for run in both))
+            for left_out in range(REPLICATES)
+        ]
+    ]
+    stored = prior.target.stored
+    if stored and isinstance(stored.known, Samples):
+        sets.append([estimate(*pair) for pair in zip(*(_refitted(run, stored) for run in both), strict=True)])
+    full = estimate(prior.log_weight, posterior.log_weight)
+    # A refitted flow is not smooth enough in its rows to show a bias.
+    centred = [full + (np.array(each) - np.mean(each, axis=0)) for each in sets]
+    return np.concatenate([[full], *centred]), Jackknife.of(*map(len, sets))
+
+
+def with_errors(
+    estimate: Callable[[Array, Array], Array], prior: Sampled, posterior: Sampled
+) -> tuple[Array, Array]:
+    """An estimate from the log weights of both sets of draws, and its jackknife error."""
+    values, jackknife = replicas(estimate, prior, posterior)
+    return values[0], np.sqrt(jackknife.variance(values))
+
+
+def moments(old: Sampled, new: Sampled, names: Sequence[str]) -> Moments:
+    """Replicas of both runs' means and covariances. Sobol draws are less noisy than their rows can show."""
+    columns = old.columns(names), new.columns(names)
+
+    def estimate(*log_weights: Array) -> Array:
+        runs = (Samples(c, normalised(w)) for c, w in zip(columns, log_weights, strict=True))
+        return np.array([np.vstack([run.mean, run.cov]) for run in runs])
+
+    values, jackknife = replicas(estimate, old, new)
+    return Moments(values[:, :, 0].swapaxes(0, 1), values[:, :, 1:].swapaxes(0, 1), jackknife)
+
+
+def ln_evidence(prior: Sampled, posterior: Sampled) -> tuple[float, float]:
+    """ln ⟨L⟩ over the normalised prior, and its error."""
+    value, error = with_errors(lambda old, new: np.asarray(logsumexp(new) - logsumexp(old)), prior, posterior)
+    return float(value), float(error)
+
+
+def ln_prior_fraction(prior: Sampled) -> tuple[float, float]:
+    """ln of what its cuts and the theory leave of a prior, and the error."""
+    value, error = with_errors(lambda old, _: np.asarray(logsumexp(old)), prior, prior)
+    return float(value), float(error)
+
+
+def _refitted(run: Sampled, stored: StoredPosterior) -> Iterator[Array]:
+    """The log weights that the same draws would have under each refitted prior."""
+    inside = np.isfinite(run.log_weight)
+    points = run.columns(stored.names)[inside]
+    others = run.log_weight[inside] - stored.density.log_pdf(points)
+    for density in _refits(stored):
+        log_weight = np.full(inside.size, -np.inf)
+        log_weight[inside] = others + density.log_pdf(points)
+        yield log_weight
+
+
+@lru_cache(maxsize=16)
+def _refits(stored: StoredPosterior) -> list[Density | FittedPrior]:
+    """Densities fitted without each quarter of the chain in turn."""
+    chain = stored.known
+    assert isinstance(chain, Samples)
+    rows = np.arange(len(chain))
+    # Independent draws may be sorted, and correlated ones must leave in runs.
+    quarter = rows % _REFITS if chain.lengths is None else rows * _REFITS // len(chain)
+    return [stored.fit(subset(chain, quarter != left_out)) for left_out in range(_REFITS)]

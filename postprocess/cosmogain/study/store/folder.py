@@ -1,0 +1,188 @@
+"""A study's output folder: who may write to it, and which of its files a run may replace.
+
+Results are written to a staging folder and moved in when they are whole. `.study.json` lists the files that
+were moved in, with their checksums. No other file is ever removed or replaced, nor any that the study reads.
+"""
+
+import json
+import math
+import re
+import shutil
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any
+
+import portalocker
+
+from cosmogain.common.errors import InputError
+from cosmogain.common.files import atomic, checksum, to_json, write_text
+from cosmogain.study.plan.spec import Study
+
+FORMAT_VERSION = 1
+# The number that each table is about. A failed row has null there.
+HEADLINES = {"updates": "bits", "evidences": "ln_z", "pairs": "ln_c"}
+_TENSIONS = ("tension", "n_sigma", "ln_suspiciousness", "mocks", "parameter_shift", "q_dm", "q_udm", "q_dmap")
+RESULTS, _RECORD = "results.json", ".study.json"
+_LABELS = ("part", "model", "prior", "probe", "a", "b")
+
+
+class Folder:
+    def __init__(self, path: Path, study: Study, *, overwrite: bool) -> None:
+        self.path, self.staging = path, path / ".study.partial"
+        self._study, self._overwrite = study, overwrite
+        self._lock: IO[Any] | None = None
+
+    def claim(self, roots: Iterable[str], inputs: Collection[Path]) -> None:
+        """Lock the folder, and refuse at once if it is plain that the results could not be saved."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            self._lock = portalocker.Lock(self.path / ".lock", timeout=0, fail_when_locked=True).acquire()
+        except portalocker.AlreadyLocked:
+            raise InputError(f"Another run is writing to {self.path}.") from None
+        record, results = self._json(_RECORD), self._results()
+        for name, content in ((_RECORD, record), (RESULTS, results)):
+            if (found := content.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
+                raise InputError(
+                    f"{self.path / name} has format {found}, and this version reads format {FORMAT_VERSION}. "
+                    "Upgrade cosmogain, or choose another --out."
+                )
+        earlier = results.get("study", record.get("study"))
+        if results and not self._overwrite and as_text(earlier) != as_text(self._study.as_written):
+            raise InputError(
+                f"{self.path} holds the results of a different study. Choose another --out, or add "
+                "--overwrite, which recomputes only what has changed."
+            )
+        self._require_replaceable([RESULTS, "report.html", *(f"{root}.txt" for root in roots)], inputs)
+        # What a killed run was writing.
+        shutil.rmtree(self.staging, ignore_errors=True)
+        for folder in (".", "chains", "report", "pieces"):
+            for scratch in (self.path / folder).glob(f".{'[0-9a-f]' * 32}.*"):
+                scratch.unlink()
+
+    def release(self) -> None:
+        if self._lock:
+            shutil.rmtree(self.staging, ignore_errors=True)
+            self._lock.close()
+
+    def protect_results(self, results: dict[str, Any]) -> None:
+        """A finished row never gives way to a failure, and changes only with --overwrite."""
+        path, earlier, changed = self.path / RESULTS, self._results(), False
+        for table, headline in HEADLINES.items():
+            now = {_labels(row): row for row in results[table]}
+            for old in (row for row in earlier.get(table, ()) if _numbers(row, headline)):
+                new = now.get(_labels(old), {})
+                if "error" in new:
+                    raise InputError(
+                        f"{path} is left as it is, because it has a result for a row that now fails "
+                        f"({', '.join(filter(None, _labels(old)))}). Mend that, or choose another --out. "
+                        f"The failure: {new['error']}"
+                    )
+                changed |= not all(_same(value, _number(new, key)) for key, value in _numbers(old, headline))
+        if changed and not self._overwrite:
+            raise InputError(
+                f"This study now gives other numbers than {path} holds, so a chain, a data file or some "
+                "code has changed. Add --overwrite to replace them: the new evaluations are kept."
+            )
+
+    def publish(self, inputs: Collection[Path]) -> None:
+        """Move the staged files in, and remove the earlier results that they do not replace."""
+        staged = (path for path in self.staging.rglob("*") if path.is_file())
+        new = {path.relative_to(self.staging).as_posix(): [checksum(path)] for path in staged}
+        self._require_replaceable(new, inputs)
+        old = self._written()
+        # If the run is killed on the way, both the old and the new files are still known as ours.
+        self._record({name: old.get(name, []) + new.get(name, []) for name in old | new})
+        for name in old.keys() - new.keys() - self._among(inputs, old):
+            (self.path / name).unlink()
+        for name in sorted(new, key=lambda name: name == RESULTS):
+            with atomic(self.path / name) as scratch:
+                shutil.move(self.staging / name, scratch)
+        self._record(new)
+
+    def _require_replaceable(self, names: Collection[str], inputs: Collection[Path]) -> None:
+        present = [
+            name for name in names if (self.path / name).exists() and (self.path / name).stat().st_size
+        ]
+        if read := self._among(inputs, present):
+            raise InputError(
+                f"This study reads {self.path / min(read)}, and would replace it. Choose another --out."
+            )
+        if others := set(present) - self._written().keys() - self._unlisted_chains(present):
+            raise InputError(
+                f"{self.path / min(others)} is not as a study wrote it, so it is never replaced. "
+                "Move it, or choose another --out."
+            )
+
+    def _among(self, inputs: Collection[Path], names: Iterable[str]) -> set[str]:
+        """Those that are read. A chain's files stay together."""
+
+        def whole(path: Path) -> Path:
+            path = path.resolve()
+            return path.with_name(path.name.partition(".")[0]) if path.parent == chains else path
+
+        chains = (self.path / "chains").resolve()
+        read = set(map(whole, inputs))
+        return {name for name in names if whole(self.path / name) in read}
+
+    def _written(self) -> dict[str, list[str]]:
+        """The files that are here as a study wrote them, with their checksums."""
+        listed, results = self._json(_RECORD).get("files"), self._results()
+        names = [RESULTS] if results else []
+        if listed is None:
+            # Version 0.2.0 kept no checksums, but its results name its files.
+            suffixes = (".txt", ".paramnames", ".ranges", ".properties.ini")
+            names += [root + suffix for root in results.get("chains", ()) for suffix in suffixes]
+            names += results.get("report", ())
+        found = {
+            name: checksum(self.path / name)
+            for name in (*names, *(listed or ()))
+            if re.fullmatch(r"((chains|report)/)?[^/\\]+", name) and (self.path / name).is_file()
+        }
+        return {name: [own] for name, own in found.items() if name in names or own in (listed or {})[name]}
+
+    def _unlisted_chains(self, names: Iterable[str]) -> set[str]:
+        """Version 0.2.0 may have been killed between writing this study's chains and its results."""
+        record = self._json(_RECORD)
+        if "files" in record or as_text(record.get("study")) != as_text(self._study.as_written):
+            return set()
+        return {name for name in names if name.startswith("chains/") and not self._results()}
+
+    def _record(self, files: dict[str, list[str]]) -> None:
+        record = {"format_version": FORMAT_VERSION, "study": self._study.as_written, "files": files}
+        write_text(self.path / _RECORD, to_json(record))
+
+    def _results(self) -> dict[str, Any]:
+        """Those of an earlier study. A file of that name that is not one has none."""
+        found = self._json(RESULTS)
+        is_ours = "cosmogain" in str(found.get("versions")) or (self.path / _RECORD).is_file()
+        return found if is_ours and found.keys() >= {"format_version", "updates"} else {}
+
+    def _json(self, name: str) -> dict[str, Any]:
+        with suppress(OSError, ValueError, TypeError):
+            return dict(json.loads((self.path / name).read_text(encoding="utf-8")))
+        return {}
+
+
+def as_text(study: Any) -> str:
+    """A study as written, without the addresses of its functions, which differ between processes."""
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", to_json({"study": study}))
+
+
+def _labels(row: dict[str, Any]) -> tuple[str | None, ...]:
+    return tuple(map(row.get, _LABELS))
+
+
+def _numbers(row: dict[str, Any], headline: str) -> list[tuple[str, float]]:
+    """Those of a row that get quoted."""
+    return [(key, value) for key in (headline, *_TENSIONS) if (value := _number(row, key)) is not None]
+
+
+def _number(row: dict[str, Any], key: str) -> float | None:
+    found = row.get(key)
+    return found.get("n_sigma") if isinstance(found, dict) else found
+
+
+def _same(old: float, new: float | None) -> bool:
+    """But for rounding, which differs between processors."""
+    return new is not None and math.isclose(old, new, rel_tol=1e-6, abs_tol=1e-6)

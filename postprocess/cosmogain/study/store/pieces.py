@@ -1,0 +1,114 @@
+"""The finished pieces that let a study resume. None is used unless all that it rests on is the same."""
+
+import io
+import json
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cosmogain.common.arrays import Array
+from cosmogain.common.dependencies import Record
+from cosmogain.common.files import atomic, checksum, seal, to_json, unsealed
+from cosmogain.common.fingerprint import Fingerprint
+from cosmogain.study.evaluator import Evaluated, Evaluator
+from cosmogain.study.plan.spec import Study
+from cosmogain.study.sampling.sampled import Sampled
+from cosmogain.study.team import Team
+
+# These keys of a study file choose its rows and their posteriors. Any other may change a statistic.
+_CHOOSING = ("description", "models", "priors", "probes", "parts", "pairs", "replacements", "extensions")
+_SPOT_CHECKS = 8
+
+
+class Pieces:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._checksum = cache(checksum)
+        self._names: dict[Evaluator, str] = {}
+
+    def discard_stale(self, evaluators: Iterable[Evaluator], team: Team) -> None:
+        """Remove all evaluations of a model if any of them shows a change, so that none are mixed."""
+        models = list(dict.fromkeys(evaluators))
+        # Every rank notes its files before it evaluates anything, and takes the first rank's names.
+        names = team.each(lambda: [_model_name(model) for model in models])[0]
+        self._names = dict(zip(models, names, strict=True))
+        kept = team.once(
+            lambda: [(i, path) for i, name in enumerate(names) for path in self.path.glob(f"{name}*.npz")]
+        )
+        current = team.map(lambda piece: _is_current(models[piece[0]], piece[1]), kept, "Checking kept work")
+        stale = {index for (index, _), outcome in zip(kept, current, strict=True) if outcome is not True}
+        team.all(Path.unlink, [path for index, path in kept if index in stale])
+
+    def evaluate(self, evaluator: Evaluator, params: Array) -> Evaluated:
+        """Call `discard_stale` first."""
+        path = self.path / f"{self._names[evaluator]}{Fingerprint(params).hexdigest[:16]}.npz"
+        if kept := _read(path):
+            return kept[0]
+        piece = evaluator(params)
+        record = json.dumps(evaluator.dependencies.record()).encode()
+        with atomic(path) as scratch:
+            np.savez(scratch, allow_pickle=False, params=params, record=record, **piece._asdict())
+            seal(scratch)
+        return piece
+
+    def remember(
+        self, step: Callable[..., dict[str, Any]], runs: Sequence[Sampled], study: Study
+    ) -> dict[str, Any]:
+        """`step(*runs, study)`, which is kept while its code, options and posteriors stay the same."""
+        options = {key: value for key, value in study.as_written.items() if key not in _CHOOSING}
+        posteriors = [(run.fingerprint, run.evaluator.dependencies.at_start) for run in runs]
+        chains = [
+            self._checksum(file) for run in runs if run.target.stored for file in run.target.stored.files
+        ]
+        path = self.path / f"{Fingerprint(step, options, posteriors, chains).hexdigest[:32]}.json"
+        if (content := unsealed(path)) is None:
+            content = to_json(step(*runs, study)).encode()
+            with atomic(path) as scratch:
+                scratch.write_bytes(content)
+                seal(scratch)
+        return dict(json.loads(content))
+
+
+def _model_name(evaluator: Evaluator) -> str:
+    return Fingerprint(evaluator.dependencies.at_start["key"], evaluator.derived).hexdigest[:16]
+
+
+def _read(path: Path) -> tuple[Evaluated, Array, Record] | None:
+    """None if it is missing or damaged."""
+    if (content := unsealed(path)) is None:
+        return None
+    with np.load(io.BytesIO(content)) as arrays:
+        piece = Evaluated(*(arrays[name] for name in Evaluated._fields))
+        return piece, arrays["params"], json.loads(arrays["record"].item())
+
+
+def _is_current(evaluator: Evaluator, path: Path) -> bool:
+    """A damaged piece says nothing against the others, and is evaluated again when it is needed."""
+    if (kept := _read(path)) is None:
+        return True
+    piece, params, record = kept
+    if evaluator.dependencies.change_since(record):
+        return False
+    rows = _telling_rows(params, piece.log_like, np.random.default_rng(int(path.stem, 16)))
+    again = evaluator(params[rows])
+    # Rejected points have no residuals.
+    fields = Evaluated._fields if np.isfinite(again.log_like).any() else ("log_like",)
+    return all(_agree(getattr(again, name), getattr(piece, name)[rows]) for name in fields)
+
+
+def _telling_rows(params: Array, log_like: Array, rng: np.random.Generator) -> list[int]:
+    """The best and the worst point, the ends of one parameter, where a cut would show, and some at random."""
+    rows = rng.permutation(np.flatnonzero(np.isfinite(params).all(axis=1)))
+    if not rows.size:
+        return []
+    columns = log_like[rows], params[rows, rng.integers(params.shape[1])]
+    ends = [rows[find(column)] for column in columns for find in (np.argmax, np.argmin)]
+    return list(dict.fromkeys(map(int, [*ends, *rows])))[:_SPOT_CHECKS]
+
+
+def _agree(new: Array, old: Array) -> bool:
+    rounding = max(1e-9, 10 * float(np.finfo(old.dtype).eps))
+    return new.shape == old.shape and np.allclose(new, old, rtol=rounding, atol=0, equal_nan=True)
