@@ -24,10 +24,10 @@ from scipy.spatial import KDTree
 from targets import Target, metropolis
 
 from cosmogain.common.arrays import Array
+from cosmogain.common.results import Measured, Withheld
 from cosmogain.stats import Samples, effective_size, fit_density, fit_shapelets, gain
 from cosmogain.stats.divergence.from_likelihood import likelihood_gain
 from cosmogain.stats.divergence.gaussian import LN2
-from cosmogain.stats.estimate import Estimate, NoEstimate
 
 ROWS = 20_000
 BATCH = 25
@@ -84,10 +84,10 @@ def run_batch(name: str, sampling: str, batch: int) -> dict[str, Any]:
         ]
         try:
             exact = likelihood_gain(old, new, (log_ratios[0], log_ratios[1]))
-        except NoEstimate:
-            exact = Estimate(np.nan, np.nan)
+        except Withheld:
+            exact = Measured(np.nan, np.nan)
         found = {"auto": auto.bits, "auto_err": auto.bits_err, "gaussian": auto.gaussian_bits}
-        found |= {"likelihood": exact.nats / LN2, "likelihood_err": exact.error / LN2}
+        found |= {"likelihood": exact.value / LN2, "likelihood_err": exact.error / LN2}
         if batch == 0 and repeat < PEER_REPEATS:
             found |= {"shapelet": shapelet(old, new), "neighbour": nearest_neighbour(old, new)}
         for key, value in found.items():

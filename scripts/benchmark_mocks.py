@@ -8,7 +8,7 @@ import typer
 from scipy.stats import norm
 
 from cosmogain.common.arrays import Array
-from cosmogain.stats.estimate import NoEstimate
+from cosmogain.common.results import Withheld
 from cosmogain.stats.predictive.mock_gains import mock_gains, observed_gain
 from cosmogain.stats.predictive.prior_predictive import predictive
 
@@ -40,7 +40,7 @@ def main(runs: int = 10, sets: int = 300) -> None:
             ):
                 try:
                     p_values[run, index] = mocks.p_value(*observed_gain(prior, data, index))[0]
-                except NoEstimate:
+                except Withheld:
                     continue
         counts = " | ".join(str(np.sum(p_values <= level)) for level in LEVELS)
         print(

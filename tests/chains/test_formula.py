@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from cosmogain.chains.priors.formula import Formula
-from cosmogain.stats.estimate import NoEstimate
+from cosmogain.common.results import Withheld
 
 
 @pytest.mark.parametrize(
@@ -40,7 +40,7 @@ def test_agrees_with_python(text):
     ],
 )
 def test_anything_else_is_not_evaluated(text, tmp_path):
-    with pytest.raises(NoEstimate):
+    with pytest.raises(Withheld):
         Formula(text.replace("{path}", str(tmp_path / "made")))({"x": np.ones(3)})
     assert not list(tmp_path.iterdir())
 

@@ -9,9 +9,9 @@ from scipy import stats
 from scipy.ndimage import gaussian_filter1d
 from scipy.stats import qmc
 
+from cosmogain.common.results import Withheld
 from cosmogain.stats import Samples, evidence, fit_density, forecast, gain, gaussian_gain
 from cosmogain.stats.divergence.from_densities import flow_gain
-from cosmogain.stats.estimate import NoEstimate
 
 
 def ln_normal(x, mean=0, sd=1):
@@ -82,9 +82,9 @@ def test_the_flow_estimator_needs(allowance, monkeypatch):
     def pulls():
         found = []
         for fit in fits:
-            with suppress(NoEstimate):  # a reason in place of a number is no miss
+            with suppress(Withheld):  # a reason in place of a number is no miss
                 estimate = flow_gain(*fit)
-                found.append((estimate.nats - truth) / estimate.error)
+                found.append((estimate.value - truth) / estimate.error)
         return rms(found or 0)
 
     # A misfit that the samples cannot show is no more than about 2σ.

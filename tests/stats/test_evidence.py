@@ -6,8 +6,8 @@ from scipy.signal import lfilter
 from scipy.stats import norm
 
 from cosmogain.common.errors import InputError
+from cosmogain.common.results import Withheld
 from cosmogain.stats import Samples, evidence
-from cosmogain.stats.estimate import NoEstimate
 from cosmogain.stats.marginal_likelihood.prior_volume import prior_fraction
 
 
@@ -106,7 +106,7 @@ def test_prior_fraction():
     found = prior_fraction(3, ln_cuts, computable)
     assert found.error < 0.011
     assert abs(found.ln_f - np.log(3 / 8 * (1 - 1 / np.e))) < 3.5 * found.error
-    with pytest.raises(NoEstimate, match="Too few"):
+    with pytest.raises(Withheld, match="Too few"):
         prior_fraction(1, lambda cube: np.full(len(cube), -np.inf))
 
 

@@ -4,8 +4,8 @@ from scipy import stats
 from scipy.ndimage import gaussian_filter1d
 
 from cosmogain.common.errors import InputError
+from cosmogain.common.results import Withheld
 from cosmogain.stats import forecast, gaussian_gain, mock_surprise
-from cosmogain.stats.estimate import NoEstimate
 from cosmogain.stats.marginal_likelihood.support import cut_prior
 from cosmogain.stats.predictive.emulator import fit_emulator
 from cosmogain.stats.predictive.nuisance import marginalised
@@ -142,9 +142,9 @@ def test_linear_nuisance_parameters_enlarge_the_errors():
     arguments = points @ design.T, offsets @ slopes, offsets, ["a", "b"]
     exact = closed_form(design, np.eye(6) + slopes.T @ slopes)
     assert_agrees(forecast(marginalised(*arguments, [True, True])), exact.expected_bits, exact.sigma_bits)
-    with pytest.raises(NoEstimate, match=r"not linear.*Fix b"):
+    with pytest.raises(Withheld, match=r"not linear.*Fix b"):
         marginalised(arguments[0], arguments[1] + offsets[:, 1:] ** 2, *arguments[2:], [True, True])
-    with pytest.raises(NoEstimate, match="shape of the prior of a"):
+    with pytest.raises(Withheld, match="shape of the prior of a"):
         marginalised(30 * points[:, :1], 10 * offsets[:, :1], offsets[:, :1], ["a"], [False])
 
 

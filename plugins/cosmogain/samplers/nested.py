@@ -21,12 +21,12 @@ from cosmogain.common.dependencies import Dependencies
 from cosmogain.common.errors import InputError
 from cosmogain.common.files import atomic, write_text
 from cosmogain.common.plugin import StopsClearly, stop
+from cosmogain.common.results import Withheld
 from cosmogain.data.citations import bibtex
 from cosmogain.samplers.checkpoint import Checkpoint
 from cosmogain.samplers.integration import Draws, Integration
 from cosmogain.samplers.old_output import require_disposable
 from cosmogain.samplers.ranks import Ranks, fair_threads
-from cosmogain.stats.estimate import NoEstimate
 from cosmogain.stats.marginal_likelihood.prior_volume import PriorFraction
 
 _CHECKPOINT, _RESULT = "nested.h5", "logZ"
@@ -88,7 +88,7 @@ class Nested(StopsClearly, Sampler):
             with self._ranks.leading():
                 try:
                     self._lead()
-                except (InputError, NoEstimate) as error:
+                except (InputError, Withheld) as error:
                     raise stop(self.get_name(), error) from None
 
     def samples(self, combined: bool = False, to_getdist: bool = False, **_: Any) -> Any:

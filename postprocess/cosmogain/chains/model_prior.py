@@ -10,7 +10,7 @@ import numpy as np
 from cosmogain.chains.chain import Chain
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
-from cosmogain.stats.estimate import NoEstimate
+from cosmogain.common.results import Withheld
 from cosmogain.stats.marginal_likelihood.prior_volume import PriorFraction, prior_fraction
 
 
@@ -82,7 +82,7 @@ def evaluated_fraction(chain: Chain, seed: int) -> PriorFraction:
             blocks = ("params", "prior", "likelihood", "theory", "packages_path")
             model = get_model({block: info[block] for block in blocks if info.get(block)})
             return model_fraction(model, tolerance=0.02, seed=seed, succeeds=succeeds)
-        except NoEstimate:
+        except Withheld:
             raise
         except Exception as error:  # the model is the user's code, and may raise anything
             raise InputError(f"Cannot evaluate {chain.model_file}: {error}") from error

@@ -20,7 +20,7 @@ from cosmogain.chains.priors.recorded import distribution
 from cosmogain.chains.run_evidence import RunEvidence, run_evidence
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
-from cosmogain.stats.estimate import NoEstimate
+from cosmogain.common.results import Withheld
 from cosmogain.stats.tension.concordance import LABELS
 
 _OF_EVIDENCES = ("ln_c", "ln_information_ratio")
@@ -86,7 +86,7 @@ def run_concordance(
     elif len(chains) == 3:
         try:
             ln_l = data_terms(chains, notes)
-        except NoEstimate as refusal:
+        except Withheld as refusal:
             withheld |= dict.fromkeys(_OF_LIKELIHOODS, str(refusal))
     # The likelihoods depend on all shared parameters, whichever are compared.
     sampled = [n for n in chains[0].sampled if all(n in c.sampled and n in c.priors for c in chains)]
@@ -182,7 +182,7 @@ def _prior_draws(chain: Chain, names: Sequence[str]) -> stats.Samples | None:
             else uniform(0, 1e4 * np.nanstd(chain.column(name)))
             for name, prior in zip(names, priors, strict=True)
         ]
-    except NoEstimate:
+    except Withheld:
         return None
     draws = from_cube(distributions, qmc.Sobol(len(names), rng=0).random(_PRIOR_DRAWS))
     return stats.Samples(_with_derived(draws, chain.samples(names), priors), names=names)

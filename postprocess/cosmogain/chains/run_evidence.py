@@ -18,7 +18,7 @@ from cosmogain.chains.priors.box import with_box
 from cosmogain.chains.priors.recorded import StoredPrior, ln_density
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
-from cosmogain.stats.estimate import NoEstimate
+from cosmogain.common.results import Withheld
 from cosmogain.stats.marginal_likelihood.prior_volume import PriorFraction
 
 RESULT_FORMAT = 1
@@ -67,7 +67,7 @@ def run_evidence(
     notes: list[str] = []
     try:
         (ln_z, error, systematic), fraction = _evidence(chain, prior_fraction, evaluate, seed, notes)
-    except NoEstimate as reason:
+    except Withheld as reason:
         return RunEvidence(chain.source, reason=str(reason), params=chain.sampled)
     return RunEvidence(
         chain.source,
@@ -88,7 +88,7 @@ def _evidence(
     if chain.ln_z is not None and not math.isfinite(
         chain.ln_z + (math.nan if chain.ln_z_err is None else chain.ln_z_err)
     ):
-        raise NoEstimate("The sampler's ln Z or its error is missing or not finite.")
+        raise Withheld("The sampler's ln Z or its error is missing or not finite.")
     measured = _measured_fraction(chain)
     if chain.ln_z is not None and (measured or not chain.ln_z_of_whole_box):
         if not measured:
@@ -97,13 +97,13 @@ def _evidence(
             notes.append("The sampler has normalised the prior, so the given fraction was not applied.")
         return (chain.ln_z, chain.ln_z_err or 0, 0.0), measured
     if chain.missing and chain.ln_z is None:
-        raise NoEstimate(
+        raise Withheld(
             f"Its posterior depends on {len(chain.missing)} sampled parameters that have no column: "
             f"{listed(chain.missing, 4)}. The evidence needs the chain with all of them."
         )
     root = parent_root(chain)
     if widened := widened_prior(chain, load(root) if root else None):
-        raise NoEstimate(
+        raise Withheld(
             f"post changed {widened}, so the rows may not cover the new prior. Run the chain again."
         )
     stored = StoredPrior(chain, priors := _priors(chain))
@@ -124,7 +124,7 @@ def _evidence(
     else:
         found = stats.evidence(chain.samples(list(priors)), ln_p, allowed=_allowed(chain, stored), seed=seed)
     if found.ln_z is None or found.ln_z_err is None:
-        raise NoEstimate(found.reason)
+        raise Withheld(found.reason)
     error = math.hypot(found.ln_z_err, fraction.error)
     return (found.ln_z - fraction.ln_f, error, found.ln_z_sys_err or 0.0), fraction
 
@@ -146,12 +146,12 @@ def _measured_fraction(chain: Chain) -> PriorFraction | None:
 
 def _priors(chain: Chain) -> dict[str, Prior]:
     if chain.format.startswith("cobaya") and chain.model_file is None:
-        raise NoEstimate("Without its updated.yaml, the sampled parameters and the prior's cuts are unknown.")
+        raise Withheld("Without its updated.yaml, the sampled parameters and the prior's cuts are unknown.")
     if chain.log_posterior is None and chain.log_likelihood is None:
-        raise NoEstimate("It has no column of the log-posterior or the log-likelihood.")
+        raise Withheld("It has no column of the log-posterior or the log-likelihood.")
     priors = {name: chain.priors.get(name, Prior()) for name in chain.sampled}
     if unbounded := [n for n, p in priors.items() if p.dist == "uniform" and np.isinf(p.high - p.low)]:
-        raise NoEstimate(
+        raise Withheld(
             f"The files give no finite prior range for {listed(unbounded)}, and Z depends on it. "
             f"Give the range of each sampled parameter, as in --box {unbounded[0]}=LOW:HIGH."
         )
@@ -168,7 +168,7 @@ def _ln_posterior(
     if chain.log_prior is None:
         if chain.log_likelihood is None:
             if any(prior.dist != "uniform" for prior in priors.values()):
-                raise NoEstimate("It has priors that are not flat, and no column that tells them from ln L.")
+                raise Withheld("It has priors that are not flat, and no column that tells them from ln L.")
             notes.append("The log-posterior is taken to leave out the flat priors, as CosmoMC's does.")
         return ln_l + known, None
     if chain.prior_normalised:
@@ -182,7 +182,7 @@ def _ln_posterior(
         return ln_l + known, None
     try:
         described = stored.ln_functions(chain.samples(list(priors)).values)
-    except NoEstimate as cause:
+    except Withheld as cause:
         return ln_l + known + rest, str(cause)
     # Rounding can put a few rows on the wrong side of a cut.
     agrees = np.isclose(described, rest, rtol=0, atol=_ROUNDING).mean() > 0.99
@@ -194,13 +194,13 @@ def _stored_fraction(
 ) -> PriorFraction:
     try:
         if amiss:
-            raise NoEstimate(amiss)
+            raise Withheld(amiss)
         if risk := stored.failure_risk():
-            raise NoEstimate(f"The theory may fail on part of the prior box, since {risk}.")
+            raise Withheld(f"The theory may fail on part of the prior box, since {risk}.")
         fraction = stored.fraction(seed)
-    except NoEstimate as cause:
+    except Withheld as cause:
         measure = ", or pass --evaluate to measure it by running the model" if chain.model_file else ""
-        raise NoEstimate(
+        raise Withheld(
             f"{cause} So the fraction of the box that survives is unknown. "
             f"Give it with --prior-fraction{measure}."
         ) from None
@@ -215,6 +215,6 @@ def _allowed(chain: Chain, stored: StoredPrior) -> Callable[[Array], Array] | No
     """The prior's cuts, where they can be evaluated. The estimator finds any others for itself."""
     try:
         stored.ln_functions(np.array([[chain.columns[name][0] for name in chain.sampled]]))
-    except NoEstimate:
+    except Withheld:
         return None
     return lambda points: stored.ln_functions(points) > -np.inf

@@ -15,9 +15,9 @@ from cosmogain.chains.prepare.matching import unexplained
 from cosmogain.chains.prepare.names import COSMOLOGICAL
 from cosmogain.chains.priors.formula import Formula
 from cosmogain.common.arrays import Array
+from cosmogain.common.results import Withheld
 from cosmogain.posteriors.validity import STANDARD, Physics, is_standard
 from cosmogain.stats import Density, Samples, fit_density
-from cosmogain.stats.estimate import NoEstimate
 
 _DENSITIES = ("omegam", "omegamh2", "ombh2", "omch2", "omegab", "omegac")
 _OVER_H_SQUARED = frozenset({"omegam", "omegab", "omegac"})
@@ -135,7 +135,7 @@ class Support:
             limits[name] = max(low, 0.0) if positive else low, high
         cuts = []
         for text in chain.prior_functions.values():
-            with suppress(NoEstimate):
+            with suppress(Withheld):
                 cut = _cut(Formula(text), chain)
                 cut(example)
                 cuts.append(cut)

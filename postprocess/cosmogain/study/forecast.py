@@ -13,8 +13,8 @@ from cosmogain.chains.checks import surveys
 from cosmogain.chains.prepare.names import COSMOLOGICAL
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
+from cosmogain.common.results import Withheld
 from cosmogain.stats import Forecast, forecast
-from cosmogain.stats.estimate import NoEstimate
 from cosmogain.stats.marginal_likelihood.support import cut_prior
 from cosmogain.stats.predictive.mock_gains import check_count
 from cosmogain.stats.predictive.nuisance import marginalised
@@ -95,7 +95,7 @@ def run_forecast(
                 if result.expected_bits is not None or result.gaussian_expected_bits is None:
                     break
             notes += found
-        except NoEstimate as refusal:
+        except Withheld as refusal:
             result = Forecast(reason=str(refusal))
     return replace(result, notes=(*notes, *result.notes))
 
@@ -141,9 +141,7 @@ def _forecast(
     found = evaluator(values, span)
     kept = np.isfinite(found.log_like)
     if np.ptp(found.log_cuts[kept]) > 0:
-        raise NoEstimate(
-            "The probe brings a `prior` of its own on the cosmology, which a forecast cannot use."
-        )
+        raise Withheld("The probe brings a `prior` of its own on the cosmology, which a forecast cannot use.")
     if (fraction := kept.mean()) < 0.99:
         notes.append(f"The theory rejects {1 - fraction:.0%} of the prior, and the rest is renormalised.")
     predictions = found.residuals[kept].astype(float)
@@ -182,7 +180,7 @@ def _without_nuisance(
     )
     found = evaluator(varied, span)
     if not np.isfinite(found.log_like).all() or np.ptp(found.log_cuts) > 0:
-        raise NoEstimate(f"A `prior` block, or the probe itself, cuts the priors of {', '.join(priors)}.")
+        raise Withheld(f"A `prior` block, or the probe itself, cuts the priors of {', '.join(priors)}.")
     offsets = (varied - values[: len(varied)])[:, columns] / [prior.std() for prior in priors.values()]
     gaussian = [np.abs(prior.stats("sk")).max() < 0.2 for prior in priors.values()]
     predictions = widened(predictions, found.residuals.shape[1])

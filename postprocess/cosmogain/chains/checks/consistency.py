@@ -12,7 +12,7 @@ from cosmogain.chains.checks import surveys
 from cosmogain.chains.prepare.matching import listed, prior_differences
 from cosmogain.chains.priors.formula import Formula
 from cosmogain.chains.priors.recorded import file_name, settings
-from cosmogain.stats.estimate import NoEstimate
+from cosmogain.common.results import Withheld
 from cosmogain.stats.tension.concordance import LABELS
 
 # A run of distances alone leaves these out, and its likelihood is the same whatever their values.
@@ -111,7 +111,7 @@ def private_cuts(chain: Chain, other: Chain) -> set[str]:
     for name, text in chain.prior_functions.items():
         try:
             found |= {name} if private.issuperset(Formula(text).arguments) else set()
-        except NoEstimate:
+        except Withheld:
             continue
     return found
 

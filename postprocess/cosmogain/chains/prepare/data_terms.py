@@ -10,7 +10,7 @@ from cosmogain.chains.chain import Chain
 from cosmogain.chains.checks.consistency import private_cuts
 from cosmogain.chains.priors.recorded import StoredPrior, ln_density
 from cosmogain.common.arrays import Array
-from cosmogain.stats.estimate import NoEstimate
+from cosmogain.common.results import Withheld
 
 
 def data_terms(chains: Sequence[Chain], notes: list[str]) -> list[Array | None]:
@@ -22,7 +22,7 @@ def data_terms(chains: Sequence[Chain], notes: list[str]) -> list[Array | None]:
         priors = [chain.priors.get(name) for name in chain.sampled]
         known = all(p and (p.dist != "uniform" or p.high - p.low < math.inf) for p in priors)
         if chain.log_likelihood is None and chain.log_posterior is not None and not known:
-            raise NoEstimate(
+            raise Withheld(
                 f"{chain.source} has the log-posterior only. If its prior is flat, say so with --box."
             )
     a, b = chains[:2]
@@ -40,14 +40,14 @@ def data_terms(chains: Sequence[Chain], notes: list[str]) -> list[Array | None]:
     try:
         if len({chain.prior_normalised for chain in chains}) == 1:
             return [_without_shared_prior(chain, shared, cuts) for chain in chains]
-    except NoEstimate:
+    except Withheld:
         pass
     return [_with_own_priors(chain, shaped - set(shared), cuts) for chain in chains]
 
 
 def _without_shared_prior(chain: Chain, shared: Sequence[str], own_functions: set[str]) -> Array:
     if chain.log_posterior is None or not set(shared) <= chain.columns.keys() & chain.priors.keys():
-        raise NoEstimate("The shared prior cannot be taken out.")
+        raise Withheld("The shared prior cannot be taken out.")
     total = chain.log_posterior - _functions(chain, chain.prior_functions.keys() - own_functions, shared)
     for name in shared:
         prior, values = chain.priors[name], chain.columns[name]
@@ -61,7 +61,7 @@ def _without_shared_prior(chain: Chain, shared: Sequence[str], own_functions: se
 def _with_own_priors(chain: Chain, own: set[str], own_functions: set[str]) -> Array:
     names = own & chain.priors.keys()
     if chain.log_likelihood is None or not names <= chain.columns.keys():
-        raise NoEstimate(f"In {chain.source}, the nuisance priors cannot be told from the shared one.")
+        raise Withheld(f"In {chain.source}, the nuisance priors cannot be told from the shared one.")
     total = chain.log_likelihood + _functions(
         chain, own_functions, [n for n in chain.sampled if n in chain.priors]
     )

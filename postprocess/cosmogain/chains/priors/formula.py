@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from cosmogain.common.arrays import Array
-from cosmogain.stats.estimate import NoEstimate
+from cosmogain.common.results import Withheld
 
 _LONGEST = 5000
 _NUMPY: tuple[str, ...] = (
@@ -55,13 +55,13 @@ class Formula:
         try:
             tree = ast.parse(text.strip(), mode="eval").body if len(text) <= _LONGEST else None
             if not isinstance(tree, ast.Lambda):
-                raise NoEstimate("it is no short lambda")
+                raise Withheld("it is no short lambda")
             self.arguments = tuple(argument.arg for argument in tree.args.args)
             defaults = [_OnArrays().visit(default) for default in tree.args.defaults]
             self._defaults = dict(zip(self.arguments[::-1], defaults[::-1], strict=False))
             self._body = _OnArrays().visit(tree.body)
         except (SyntaxError, ValueError, TypeError, OverflowError, RecursionError, MemoryError):
-            raise NoEstimate("it is no lambda of numbers") from None
+            raise Withheld("it is no lambda of numbers") from None
 
     def __call__(self, values: Mapping[str, Array | float]) -> Array:
         from simpleeval import InvalidExpression, SimpleEval
@@ -77,7 +77,7 @@ class Formula:
                     names.setdefault(name, evaluator.eval("", default))
                 return np.asarray(evaluator.eval("", self._body), dtype=float)
         except (InvalidExpression, TypeError, ValueError, RecursionError) as error:
-            raise NoEstimate(str(error).partition(" for expression")[0].rstrip(".")) from None
+            raise Withheld(str(error).partition(" for expression")[0].rstrip(".")) from None
 
 
 def _on_floats(function: Callable[..., Array]) -> Callable[..., Array]:
@@ -130,7 +130,7 @@ class _OnArrays(ast.NodeTransformer):
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.AST:
         operator = ast.BitAnd() if isinstance(node.op, ast.And) else ast.BitOr()
         if not all(isinstance(value, ast.Compare | ast.BoolOp | ast.UnaryOp) for value in node.values):
-            raise NoEstimate("it joins values other than comparisons by `and` or `or`")
+            raise Withheld("it joins values other than comparisons by `and` or `or`")
         return _joined(operator, list(map(self.visit, node.values)))
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:

@@ -10,7 +10,7 @@ from cosmogain.chains.chain import Chain, Prior
 from cosmogain.chains.model_prior import from_cube
 from cosmogain.chains.priors.formula import Formula
 from cosmogain.common.arrays import Array
-from cosmogain.stats.estimate import NoEstimate
+from cosmogain.common.results import Withheld
 from cosmogain.stats.marginal_likelihood.prior_volume import PriorFraction, prior_fraction
 
 # These fail only in the ways that `failure_risk` looks for.
@@ -29,7 +29,7 @@ def distribution(prior: Prior) -> Any:
         ends = (np.array([prior.low, prior.high]) - prior.args["loc"]) / prior.args["scale"]
         return scipy.stats.truncnorm(*ends, **prior.args)
     if not isinstance(family := getattr(scipy.stats, prior.dist, None), scipy.stats.rv_continuous):
-        raise NoEstimate(f"The prior {prior} is of a kind that cannot be evaluated.")
+        raise Withheld(f"The prior {prior} is of a kind that cannot be evaluated.")
     return family(**prior.args)
 
 
@@ -61,8 +61,8 @@ class StoredPrior:
         for name, text in self._chain.prior_functions.items():
             try:
                 total += self._evaluate(text, points, ())
-            except NoEstimate as cause:
-                raise NoEstimate(f"The prior function {name!r} was not evaluated: {cause}.") from None
+            except Withheld as cause:
+                raise Withheld(f"The prior function {name!r} was not evaluated: {cause}.") from None
         return total
 
     def fraction(self, seed: int) -> PriorFraction:
@@ -113,8 +113,8 @@ class StoredPrior:
                 if name in self._chain.fixed
                 else self._evaluate(text["value"], points, ())
             )
-        except NoEstimate as cause:
-            raise NoEstimate(f"The parameter {name} was not evaluated: {cause}.") from None
+        except Withheld as cause:
+            raise Withheld(f"The parameter {name} was not evaluated: {cause}.") from None
 
     def _evaluate(self, text: str, points: Array, callers: tuple[str, ...]) -> Array:
         """A formula, whose arguments have the file's names and units and may be formulae themselves."""
@@ -129,6 +129,6 @@ class StoredPrior:
             definition = entry.get("value") if isinstance(entry, dict) else entry
             if name not in values and name not in callers and isinstance(definition, str):
                 if len(callers) > 4:
-                    raise NoEstimate("its parameters are defined through too many others")
+                    raise Withheld("its parameters are defined through too many others")
                 values[name] = self._evaluate(definition, points, (*callers, name))
         return formula(values)

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
+from cosmogain.common.results import Measured
 from cosmogain.stats.density import hermite
-from cosmogain.stats.estimate import Estimate
 from cosmogain.stats.polynomials import count
 from cosmogain.stats.samples.adapters import as_samples
 from cosmogain.stats.samples.convergence import autocorrelation_time, groups, thinned
@@ -88,7 +88,7 @@ def fit_shapelets(
     )
 
 
-def shapelet_gain(prior: Samples, posterior: Samples, flow: Estimate, seed: int) -> Estimate:
+def shapelet_gain(prior: Samples, posterior: Samples, flow: Measured, seed: int) -> Measured:
     """Equation 2.4, with a jackknife error that refits the centres, shapes and coefficients.
 
     The series' bias, which is large for hard edges and strong curvature, is measured against the `flow`.
@@ -111,8 +111,8 @@ def shapelet_gain(prior: Samples, posterior: Samples, flow: Estimate, seed: int)
         "The systematic error is the series' distance from the flow estimator."
     )
     nats = mean(new, posterior) - float(posterior.weights @ log_prior)
-    systematic = math.hypot(nats - flow.nats, flow.systematic)
-    return Estimate(nats, math.sqrt(variance + systematic**2), (note, *flow.notes), systematic)
+    systematic = math.hypot(nats - flow.value, flow.systematic)
+    return Measured(nats, math.sqrt(variance + systematic**2), (note, *flow.notes), systematic)
 
 
 def _reweighted(samples: Samples, rows: slice | Array, *, keep: bool) -> Samples:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from cosmogain.common.arrays import Array
+from cosmogain.common.results import Measured, Withheld
 from cosmogain.stats.density.fitted import Density
 from cosmogain.stats.density.flow.training_set import gram, solve
 from cosmogain.stats.density.neighbours import missed_structure
@@ -19,7 +20,6 @@ from cosmogain.stats.divergence.density_ratio import (
     polynomial_features,
 )
 from cosmogain.stats.divergence.local_misfit import misfit_kernel
-from cosmogain.stats.estimate import Estimate, NoEstimate
 from cosmogain.stats.samples.convergence import blocks, mean_error
 from cosmogain.stats.samples.weighted import Samples
 
@@ -92,7 +92,7 @@ class _Candidate:
 
 def flow_gain(
     prior: Samples, posterior: Samples, old_density: Density, new_density: Density, shared: float = 0.0
-) -> Estimate:
+) -> Measured:
     """D = ⟨ln ratio⟩ over the posterior, for the better of two models of the ratio.
 
     One is the ratio of the densities, times a polynomial correction if the samples ask for it. It reaches
@@ -112,7 +112,7 @@ def flow_gain(
     unsampled, gaussian = float(pool.average @ (depth > 0)), old_density.non_gaussianity == 0
     beyond = f"{unsampled:.0%} of the posterior lies beyond the prior's samples"
     if unsampled > _MOST_UNSAMPLED[gaussian]:
-        raise NoEstimate(f"The overlap is too small: {beyond}, where nothing is known of the prior's shape.")
+        raise Withheld(f"The overlap is too small: {beyond}, where nothing is known of the prior's shape.")
 
     features, sizes = polynomial_features(prior, posterior)
     guess = new.log_pdf - old.log_pdf
@@ -143,13 +143,13 @@ def flow_gain(
     if not gaussian:
         best = best.allowing(_UNSAMPLED * (pool.average @ depth))
     if best.systematic > max(1.0, best.nats / 4):
-        raise NoEstimate(
+        raise Withheld(
             "The samples have thin features that no fitted density follows, so D could be off by "
             f"{best.systematic / math.log(2):.1g} bits. Run for longer, or choose fewer or other parameters."
         )
     shape = "Gaussian" if gaussian else "of the fitted shape"
     notes = (f"{beyond}. The gain assumes that the prior stays {shape} there.",) if unsampled > 0.05 else ()
-    return Estimate(float(best.nats), best.error(pool), notes, best.systematic)
+    return Measured(float(best.nats), best.error(pool), notes, best.systematic)
 
 
 def _judge(ratio: Ratio, old: _Fitted, new: _Fitted) -> _Candidate:
@@ -219,7 +219,7 @@ def _require_support(prior: Samples, posterior: Samples, density: Density) -> No
     low, high = density.bounds.T
     outside = posterior.weights @ ((posterior.values < low - margin) | (posterior.values > high + margin))
     if outside[worst := outside.argmax()] > _STRAYS:
-        raise NoEstimate(
+        raise Withheld(
             f"{outside[worst]:.1%} of the posterior lies outside the prior's range of {prior.names[worst]}, "
             f"[{low[worst]:.4g}, {high[worst]:.4g}], so the relative entropy is infinite. "
             "Do the runs have different priors, or are they in the wrong order?"

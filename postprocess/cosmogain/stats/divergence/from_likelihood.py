@@ -5,8 +5,8 @@ from numpy.typing import ArrayLike
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
+from cosmogain.common.results import Measured, Withheld
 from cosmogain.stats.divergence.density_ratio import Pool, Ratio, fit_ratio
-from cosmogain.stats.estimate import Estimate, NoEstimate
 from cosmogain.stats.samples.convergence import effective_size
 from cosmogain.stats.samples.weighted import Samples, as_floats
 
@@ -17,7 +17,7 @@ _RANGE = 1e4
 
 def likelihood_gain(
     prior: Samples, posterior: Samples, log_likelihood: tuple[ArrayLike, ArrayLike]
-) -> Estimate:
+) -> Measured:
     """⟨L⟩₁ comes from both sets of samples, by Bennett's (1976) optimal bridge."""
     from scipy.optimize import brentq
 
@@ -27,12 +27,12 @@ def likelihood_gain(
     ratio = Ratio(pool, log_l, np.ones((1, len(log_l))), np.array([-log_evidence]))
     overlap = pool.residuals(ratio.values)[1]
     if overlap.sum() < _LEAST_OVERLAP:
-        raise NoEstimate(
+        raise Withheld(
             f"The overlap is too small to normalise the likelihood: about {overlap.sum():.1g} "
             "independent samples of the prior lie in the posterior."
         )
     _require_consistent(ratio, overlap)
-    return Estimate(ratio.mean, pool.error(ratio.sensitivities()[0]))
+    return Measured(ratio.mean, pool.error(ratio.sensitivities()[0]))
 
 
 def _pooled(prior: Samples, posterior: Samples, log_likelihood: tuple[ArrayLike, ArrayLike]) -> Array:
@@ -60,7 +60,7 @@ def _require_consistent(ratio: Ratio, overlap: Array) -> None:
     free = fit_ratio(pool, ratio.values, features, np.zeros(2))
     # Akin to a 5σ test, with room for effective sizes that are a little too hopeful.
     if ratio.loss - free.loss > 20 and abs(free.coefficients[1]) > 0.1:
-        raise NoEstimate(
+        raise Withheld(
             f"The posterior is not the prior times this likelihood: the samples fit L to the power "
             f"{1 + free.coefficients[1]:.2f}. Is it ln L = −χ²/2, of the added data alone?"
         )

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cosmogain.common.errors import InputError, unknown
+from cosmogain.common.results import Measured, Withheld
 from cosmogain.stats.density.fitted import Density, fit_density
 from cosmogain.stats.density.flow.training_set import gram
 from cosmogain.stats.density.shapelets import shapelet_gain
@@ -16,7 +17,6 @@ from cosmogain.stats.divergence.from_densities import flow_gain
 from cosmogain.stats.divergence.from_likelihood import likelihood_gain
 from cosmogain.stats.divergence.gaussian import LN2, Direction, GaussianGain, gaussian_errors, gaussian_gain
 from cosmogain.stats.divergence.oblique import aligned
-from cosmogain.stats.estimate import Estimate, NoEstimate
 from cosmogain.stats.polynomials import count
 from cosmogain.stats.samples.adapters import matched
 from cosmogain.stats.samples.convergence import effective_size, mean_error, thinned
@@ -124,8 +124,8 @@ def gain(
             elif name == "gaussian":
                 estimate = _gaussian_estimate(normal.bits, errors["bits"])
                 if estimator == "auto":
-                    estimate = Estimate(
-                        estimate.nats - bias * LN2 * _unshared(old, new),
+                    estimate = Measured(
+                        estimate.value - bias * LN2 * _unshared(old, new),
                         estimate.error,
                         (_many_parameters(old, new),),
                     )
@@ -135,18 +135,18 @@ def gain(
                 estimate = _flow_estimate(*few, before, after, shared_weight(old, new), seed)
                 if name == "shapelet":
                     estimate = shapelet_gain(*few, estimate, seed)
-        except NoEstimate as refusal:
+        except Withheld as refusal:
             reason = str(refusal)
         else:
-            bits, bits_err, reason = max(float(estimate.nats), 0) / LN2, estimate.error / LN2, None
+            bits, bits_err, reason = max(float(estimate.value), 0) / LN2, estimate.error / LN2, None
             bits_sys_err = estimate.systematic / LN2
             notes += estimate.notes
             break
 
-    found: Significance | NoEstimate
+    found: Significance | Withheld
     try:
         found = surprise(old, new, scheme, replicas)
-    except NoEstimate as refusal:
+    except Withheld as refusal:
         found = refusal
     notes += _scheme_notes(old, new, normal, scheme)
     result = Gain(
@@ -188,12 +188,12 @@ def checked_against_gaussian(update: Gain) -> Gain:
     variance = max(1e-12, *(1 + sign * direction.width**2 for direction in update.directions))
     try:
         found = with_misfit(found, math.sqrt(found.n_sigma**2 + 2 * gap / variance) - found.n_sigma)
-    except NoEstimate as refusal:
+    except Withheld as refusal:
         return replace(update, **_p_value_fields(refusal))
     return replace(update, **_p_value_fields(found))
 
 
-def _p_value_fields(found: Significance | NoEstimate) -> dict[str, Any]:
+def _p_value_fields(found: Significance | Withheld) -> dict[str, Any]:
     if isinstance(found, Significance):
         return asdict(found) | {"p_value_reason": None, "gaussian_reliable": True}
     blanks = dict.fromkeys(field.name for field in fields(Significance))
@@ -223,17 +223,17 @@ def _least_for_moments(dim: int) -> int:
 
 def _flow_estimate(
     prior: Samples, posterior: Samples, before: Density, after: Density, shared: float, seed: int
-) -> Estimate:
+) -> Measured:
     if after.non_gaussianity and (turned := aligned(prior, posterior))[0] is not prior:
         prior, posterior = turned
         before, after = (fit_density(samples, seed=seed) for samples in turned)
     return flow_gain(prior, posterior, before, after, shared)
 
 
-def _gaussian_estimate(bits: float, error: float | None) -> Estimate:
+def _gaussian_estimate(bits: float, error: float | None) -> Measured:
     if error is None:
-        raise NoEstimate("The covariances hang on a few rows. Run the chains for longer.")
-    return Estimate(bits * LN2, error * LN2)
+        raise Withheld("The covariances hang on a few rows. Run the chains for longer.")
+    return Measured(bits * LN2, error * LN2)
 
 
 def _unshared(prior: Samples, posterior: Samples) -> float:
@@ -252,7 +252,7 @@ def _for_densities(prior: Samples, posterior: Samples) -> tuple[Samples, Samples
 def _require_size(prior: Samples, posterior: Samples, least: int) -> None:
     for whose, samples in (("prior", prior), ("posterior", posterior)):
         if (size := effective_size(samples)) < least:
-            raise NoEstimate(
+            raise Withheld(
                 f"The {whose} is worth {size:.0f} independent samples, and the gain in {prior.dim} "
                 f"parameters needs at least {least}. Run for longer, choose fewer parameters, "
                 "or, if the rows are independent draws that were sorted, shuffle them."
@@ -269,7 +269,7 @@ def _many_parameters(prior: Samples, posterior: Samples) -> str:
     _require_size(prior, posterior, _least_for_moments(prior.dim))
     for whose, samples in (("prior", prior), ("posterior", posterior)):
         if name := _not_gaussian(samples):
-            raise NoEstimate(f"{many}, and {name} is not Gaussian in the {whose}. Choose fewer.")
+            raise Withheld(f"{many}, and {name} is not Gaussian in the {whose}. Choose fewer.")
     return f"{many}. Each looks Gaussian, so the gain is the Gaussian one, less its sampling bias."
 
 

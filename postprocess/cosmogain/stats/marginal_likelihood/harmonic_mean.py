@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cosmogain.common.arrays import Array
+from cosmogain.common.results import Withheld
 from cosmogain.stats.density.fitted import fit_density
 from cosmogain.stats.density.flow.training_set import quantiles
-from cosmogain.stats.estimate import NoEstimate
 from cosmogain.stats.marginal_likelihood.support import contrast, find_fences, within
 from cosmogain.stats.marginal_likelihood.target import fit_surrogate
 from cosmogain.stats.samples.adapters import as_samples
@@ -80,7 +80,7 @@ def evidence(
     require_spread(source, "sample")
     try:
         return _estimate(source, ln_p, allowed, np.random.default_rng(seed))
-    except NoEstimate as reason:
+    except Withheld as reason:
         return Evidence(None, None, str(reason))
 
 
@@ -112,12 +112,12 @@ def _estimate(
     if (misfit > _ROUGH and is_poor) or _is_noise(subset(source, inside), misses[inside], misfit):
         raise _rough(misfit, source.dim)
     if leak > _WORST_LEAK:
-        raise NoEstimate(
+        raise Withheld(
             "The samples avoid a region where the trend of ln P says they should be. Either the posterior "
             "has a hard edge too intricate to follow, or the run has not converged."
         )
     if is_poor:
-        raise NoEstimate(
+        raise Withheld(
             "The posterior is thin and curved in a way that the model of ln P does not follow, so ln Z would "
             "come out high. Run the chain for longer, or use a nested sampler."
         )
@@ -125,8 +125,8 @@ def _estimate(
     return Evidence(ln_z, error, misfit=misfit, ln_z_sys_err=systematic)
 
 
-def _rough(misfit: float, dim: int) -> NoEstimate:
-    return NoEstimate(
+def _rough(misfit: float, dim: int) -> Withheld:
+    return Withheld(
         f"ln P scatters by {misfit:.2g} about the best smooth function of the {dim} parameters. "
         "Either it depends on columns that are missing, or the run is too short for its shape."
     )
@@ -140,16 +140,16 @@ def _pareto_tail(logs: Array, weights: Array) -> float:
 
 def _require_enough(source: Samples) -> None:
     if source.dim > MOST_PARAMETERS:
-        raise NoEstimate(f"The evidence takes up to {MOST_PARAMETERS} parameters, not {source.dim}.")
+        raise Withheld(f"The evidence takes up to {MOST_PARAMETERS} parameters, not {source.dim}.")
     # The values of ln P correct for a slow direction, such as the hops between two modes.
     size = np.median([effective_size(source.select([name])) for name in source.names])
     if size < (needed := 40 + 4 * source.dim):
-        raise NoEstimate(
+        raise Withheld(
             f"The rows are worth {size:.0f} independent samples, and {source.dim} parameters need {needed}. "
             "Run the chain for longer."
         )
     if (spread := r_minus_one(source) or 0) > _WORST_R_MINUS_ONE:
-        raise NoEstimate(f"The chains have not converged: R − 1 is {spread:.2g}.")
+        raise Withheld(f"The chains have not converged: R − 1 is {spread:.2g}.")
 
 
 def _every_few(mask: Array, most: int) -> Array:
@@ -210,7 +210,7 @@ def _half(
     )
     masses *= within(fences, white(draws))
     if not (masses[placing].any() and masses[measuring].any()):
-        raise NoEstimate("No smooth density follows these samples.")
+        raise Withheld("No smooth density follows these samples.")
     inner &= within(fences, white(fitted.values))
     telling = contrast(
         white(fitted.values[inner]), fitted.weights[inner], white(draws[placing]), masses[placing]
@@ -221,7 +221,7 @@ def _half(
         np.where(within(fences, white(tested.values)), ln_target, -np.inf) - ceiling - math.log(masses.mean())
     )
     if not np.isfinite(ln_target).any():
-        raise NoEstimate("The two halves of the samples do not overlap: the run has not converged.")
+        raise Withheld("The two halves of the samples do not overlap: the run has not converged.")
     ln_ratios = ln_target - tested_ln_p
     weights = tested.weights * np.exp(ln_ratios - ln_ratios.max())
     leak = _leak(Samples(telling(white(tested.values)), weights, lengths=tested.lengths), drawn)

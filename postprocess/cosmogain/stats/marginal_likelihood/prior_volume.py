@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cosmogain.common.arrays import Array
-from cosmogain.stats.estimate import NoEstimate
+from cosmogain.common.results import Withheld
 
 _REPLICAS = 16
 _MOST_DRAWS = 2**21
@@ -93,7 +93,7 @@ def _ratio(
             shares = np.exp(ln_sums - logsumexp(ln_sums))
             error = float(np.std(shares - counts / counts.sum(), ddof=1) * math.sqrt(_REPLICAS))
     if error > _WORST_ERROR:
-        raise NoEstimate(
+        raise Withheld(
             f"Too few of {counts.sum():.0f} draws from the prior box {what} to measure the surviving "
             "fraction. Narrow the box, or make a narrow Gaussian the parameter's own prior."
         )

@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
+from cosmogain.common.results import Withheld
 from cosmogain.stats.density.gaussian import covariance_factor
 from cosmogain.stats.divergence.gaussian import LN2
-from cosmogain.stats.estimate import NoEstimate
 from cosmogain.stats.predictive.mock_gains import mock_gains
 from cosmogain.stats.predictive.prior_predictive import LogDensity, predictive
 from cosmogain.stats.samples.weighted import as_floats
@@ -69,7 +69,7 @@ def forecast(
     limit = expected_gaussian_bits(variances)
     try:
         mocks = mock_gains(prior, n_mocks, seed)
-    except NoEstimate as refusal:
+    except Withheld as refusal:
         return Forecast(gaussian_expected_bits=limit, reason=str(refusal))
     moments = mocks.moments()
     sigma = float(np.linalg.norm(variances / (1 + variances)) / 2**0.5 / LN2)

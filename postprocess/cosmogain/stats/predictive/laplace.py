@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from cosmogain.common.arrays import Array
+from cosmogain.common.results import Withheld
 from cosmogain.stats.density.fitted import fit_density
-from cosmogain.stats.estimate import NoEstimate
 from cosmogain.stats.predictive.emulator import Emulator, fit_emulator
 from cosmogain.stats.predictive.mock_posteriors import Entropies, evidence_gap
 from cosmogain.stats.predictive.prior_predictive import LogDensity, Predictive
@@ -180,7 +180,7 @@ def narrow_mocks(prior: Predictive, truths: Array, noise: Array, rng: np.random.
     assert prior.points is not None
     draws = Samples(prior.points, np.exp(prior.log_weights))
     if draws.dim > _MOST_DIMENSIONS:
-        raise NoEstimate(f"New draws are made in up to {_MOST_DIMENSIONS} parameters, not {draws.dim}.")
+        raise Withheld(f"New draws are made in up to {_MOST_DIMENSIONS} parameters, not {draws.dim}.")
     require_spread(draws, "prior")
     scale = np.sqrt(np.diag(draws.cov))
     x = (draws.values - draws.mean) / scale
@@ -190,7 +190,7 @@ def narrow_mocks(prior: Predictive, truths: Array, noise: Array, rng: np.random.
     model = fit_emulator(x[train], prior.y[train])
     bias = _spurious_bits(model, x[test], prior.y[test])
     if bias > _MOST_BIAS:
-        raise NoEstimate(f"No polynomial follows the predictions: the best may be {bias:.1g} bits off.")
+        raise Withheld(f"No polynomial follows the predictions: the best may be {bias:.1g} bits off.")
     notes = [f"{len(truths):,} mocks used a polynomial in place of the predictions. Errors allow for that."]
     density = prior.log_prior or fit_density(draws).log_pdf
     if prior.log_prior is None:

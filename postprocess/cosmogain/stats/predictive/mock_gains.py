@@ -9,8 +9,8 @@ import numpy as np
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
+from cosmogain.common.results import Withheld
 from cosmogain.stats.divergence.gaussian import LN2
-from cosmogain.stats.estimate import NoEstimate
 from cosmogain.stats.predictive.laplace import NarrowMocks, narrow_mocks
 from cosmogain.stats.predictive.mock_posteriors import Entropies, reweighted
 from cosmogain.stats.predictive.prior_predictive import Predictive
@@ -89,7 +89,7 @@ def check_count(count: int) -> None:
 
 
 def mock_gains(prior: Predictive, count: int, seed: int) -> MockGains:
-    """Raises NoEstimate if the mocks' posteriors cannot be resolved."""
+    """Raises Withheld if the mocks' posteriors cannot be resolved."""
     check_count(count)
     rng = np.random.default_rng(seed)
     truths, noise = _stratified(prior, count, rng)
@@ -104,12 +104,12 @@ def mock_gains(prior: Predictive, count: int, seed: int) -> MockGains:
             narrow = narrow_mocks(prior, truths[starved], noise[starved], rng)
             found, notes = _refined(found, starved, narrow, rng), narrow.notes
             bias = _EMULATOR * narrow.bias * len(starved) / count
-        except NoEstimate as refusal:
+        except Withheld as refusal:
             remedy = str(refusal)
         except np.linalg.LinAlgError:
             remedy = "New draws cannot be placed, since the predictions are too steep for double precision."
     if not _is_resolved(found):
-        raise NoEstimate(
+        raise Withheld(
             f"The data are too informative for {len(prior.y):,} draws of the prior: a typical mock's "
             f"posterior rests on {np.median(found.size):.0f} of them. {remedy}"
         )
@@ -130,13 +130,13 @@ def observed_gain(prior: Predictive, data: Array, seed: int) -> tuple[float, flo
     found, bias = reweighted(prior.y, prior.log_weights, y[None], None), 0.0
     if prior.points is not None and found.size[0] < _MARGIN * _ENOUGH_SAMPLES:
         rng = np.random.default_rng(seed)
-        with suppress(NoEstimate, np.linalg.LinAlgError):
+        with suppress(Withheld, np.linalg.LinAlgError):
             narrow = narrow_mocks(prior, np.arange(1), np.zeros_like(y), rng)
             if (again := narrow.observed(y, rng)).size[0] > _MARGIN * _ENOUGH_SAMPLES:
                 found, bias = again, _EMULATOR * narrow.bias
     if found.size[0] < _LEAST_SAMPLES:
         wanted = "its `bits`" if prior.points is not None else "its `bits`, or the draws' `points`"
-        raise NoEstimate(f"The data's posterior rests on {found.size[0]:.0f} of the draws. Give {wanted}.")
+        raise Withheld(f"The data's posterior rests on {found.size[0]:.0f} of the draws. Give {wanted}.")
     return float(found.nats[0]) / LN2, math.hypot(math.sqrt(found.variance[0]) / LN2, bias)
 
 
@@ -170,5 +170,5 @@ def _refined(found: Entropies, starved: Array, narrow: NarrowMocks, rng: np.rand
     count = np.clip(_FEWEST_NEW * _ENOUGH_SAMPLES * np.mean(1 / trial.size), _FEWEST_NEW, _MOST_NEW)
     columns[:, starved] = narrow.entropies(rows, int(count), rng)
     if not _is_resolved(Entropies(*columns)):
-        raise NoEstimate("New draws around its peak miss part of it, as they do if it has several modes.")
+        raise Withheld("New draws around its peak miss part of it, as they do if it has several modes.")
     return Entropies(*columns)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cosmogain.common.errors import InputError
-from cosmogain.stats.estimate import NoEstimate
+from cosmogain.common.results import Withheld
 from cosmogain.stats.predictive.mock_gains import mock_gains, observed_gain
 from cosmogain.stats.predictive.prior_predictive import LogDensity, predictive
 from cosmogain.stats.samples.weighted import as_floats
@@ -72,7 +72,7 @@ def mock_surprise(
     try:
         mocks = mock_gains(prior, n_mocks, seed)
         observed, error = (bits or 0.0, bits_err) if data is None else observed_gain(prior, data, seed)
-    except NoEstimate as refusal:
+    except Withheld as refusal:
         return MockSurprise(n_mocks, reason=str(refusal))
     moments = mocks.moments()
     p_value, p_value_err, p_value_sys_err = mocks.p_value(observed, error)

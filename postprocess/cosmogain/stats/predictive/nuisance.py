@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cosmogain.common.arrays import Array
-from cosmogain.stats.estimate import NoEstimate
+from cosmogain.common.results import Withheld
 from cosmogain.stats.predictive.forecast import expected_gaussian_bits
 
 _MOST_MISS = 0.3  # rms, in units of the enlarged errors
@@ -26,7 +26,7 @@ def marginalised(
     misses = _whitened(shifts - design @ fit, slopes)
     if (miss := np.sqrt(np.sum(misses**2, axis=1).mean())) > _MOST_MISS:
         blame = [abs(np.corrcoef(column**2, np.sum(misses**2, axis=1))[0, 1]) for column in offsets.T]
-        raise NoEstimate(
+        raise Withheld(
             f"The nuisance parameters change the predictions in a way that is not linear, or depends on the "
             f"cosmology, by {miss:.2g}σ. Fix {names[int(np.argmax(blame))]}, or give it a narrower prior."
         )
@@ -35,7 +35,7 @@ def marginalised(
     for row in np.flatnonzero(np.logical_not(gaussian)).tolist():
         fixed, as_given, free = (_bits(spread, slopes, row, scale) for scale in (0, 1, 100))
         if min(fixed - as_given, as_given - free) > _NEGLIGIBLE_BITS:
-            raise NoEstimate(
+            raise Withheld(
                 f"The gain depends on the shape of the prior of {names[row]}, and only a Gaussian one can be "
                 "marginalised then. Give it one, widen it until it does not matter, or fix it."
             )

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from cosmogain.common.errors import InputError
+from cosmogain.common.results import Withheld
 from cosmogain.stats.divergence.gaussian import gaussian_errors, gaussian_gain
-from cosmogain.stats.estimate import NoEstimate
 from cosmogain.stats.samples.adapters import as_samples, matched
 from cosmogain.stats.samples.convergence import effective_size
 from cosmogain.stats.samples.jackknife import moments
@@ -112,10 +112,10 @@ def concordance(
         """The statistic of the first `count` runs, which must have these fields, under the first key."""
         try:
             if reason := reasons.get(keys.split()[0]):
-                raise NoEstimate(reason)
+                raise Withheld(reason)
             _require(runs, sizes, count, fields)
             return statistic()
-        except NoEstimate as refusal:
+        except Withheld as refusal:
             reasons.update({key: reasons.get(key, str(refusal)) for key in keys.split()})
             return None
 
@@ -125,12 +125,12 @@ def concordance(
             whole = _shared(runs, sampled)
             return null_law(runs, whole, SharedPrior.of(whole[0], draws))
         except InputError as error:
-            raise NoEstimate(f"It needs every shared parameter. {error}") from None
+            raise Withheld(f"It needs every shared parameter. {error}") from None
 
     @cache
     def constrained() -> tuple[Samples, Samples, SharedPrior]:
         if not (names := common.constrained(*shared[:2])):
-            raise NoEstimate("No parameter is constrained by both runs.")
+            raise Withheld("No parameter is constrained by both runs.")
         first = shared[0].select(names)
         return first, shared[1].select(names), SharedPrior.of(first, draws)
 
@@ -140,7 +140,7 @@ def concordance(
         # Replacing assumes means that scatter independently, which those of an untouched parameter do not.
         first, second, own = constrained()
         if own.ties(first, second):
-            raise NoEstimate(_TIED)
+            raise Withheld(_TIED)
         return _surprise(*((second, first) if index else (first, second)), scheme)
 
     scheme = "replace" if joint is None else "add"
@@ -199,13 +199,13 @@ def _shared(runs: Sequence[Run], names: Sequence[str] | None) -> list[Samples]:
 
 def _require(runs: Sequence[Run], sizes: Sequence[float], count: int, fields: Sequence[str]) -> None:
     if len(runs) < count:
-        raise NoEstimate("It needs the joint run.")
+        raise Withheld("It needs the joint run.")
     for label, run, size in zip(LABELS[:count], runs, sizes, strict=False):
         if any(getattr(run, field) is None for field in fields):
-            raise NoEstimate(f"Run {label} has no {'evidence' if 'ln_z' in fields else 'likelihood values'}.")
+            raise Withheld(f"Run {label} has no {'evidence' if 'ln_z' in fields else 'likelihood values'}.")
         # An evidence brings its own error.
         if size < _LEAST_EFFECTIVE and "ln_z" not in fields:
-            raise NoEstimate(f"Run {label} is worth only {size:.0f} independent samples.")
+            raise Withheld(f"Run {label} is worth only {size:.0f} independent samples.")
 
 
 def _ln_c(runs: Sequence[Run]) -> tuple[float, float, float]:

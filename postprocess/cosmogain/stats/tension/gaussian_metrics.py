@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 
 from cosmogain.common.arrays import Array
-from cosmogain.stats.estimate import NoEstimate
+from cosmogain.common.results import Withheld
 from cosmogain.stats.samples.jackknife import Jackknife, Moments, moments
 from cosmogain.stats.samples.weighted import Samples
 from cosmogain.stats.tension.gaussianity import Term, tested
@@ -30,7 +30,7 @@ def surprise(old: Samples, new: Samples, scheme: str, replicas: Moments) -> Sign
     """The chance of a Gaussian surprise as large as that from `old` to `new` (Seehars et al. 2014).
 
     The statistic is Δᵀ Σ₁⁻¹ Δ. The shift Δ has the covariance Σ₁ − Σ₂ if data were added, and Σ₁ + Σ₂ if
-    they were replaced. Raises `NoEstimate` where the posteriors' shapes would make it mislead.
+    they were replaced. Raises `Withheld` where the posteriors' shapes would make it mislead.
     """
     (mean1, mean2), (cov1, cov2) = replicas.means, replicas.covs
     variance = cov1 - cov2 if scheme == "add" else cov1 + cov2
@@ -56,7 +56,7 @@ def q_dm(a: Samples, b: Samples, prior_precision: Array) -> Tension:
     variance = cov1 + cov2 - common - common.mT
     spectrum = modes(variance, cov1 + cov2, replicas.jackknife)
     if not (dof := spectrum.resolved(_LEAST_SHARE)):
-        raise NoEstimate("Neither data set constrains any direction measurably better than the prior.")
+        raise Withheld("Neither data set constrains any direction measurably better than the prior.")
     found = _chi2(mean2 - mean1, variance, spectrum, _LEAST_SHARE, replicas.jackknife)
     return tested(found, *_difference(a, b, spectrum.axes[:dof]))
 
@@ -71,7 +71,7 @@ def q_udm(base: Samples, joint: Samples) -> Tension:
     spectrum = modes(cov1 - cov2, cov1, replicas.jackknife)
     least = _LEAST_SHARE / (1 + _LEAST_SHARE)
     if not (dof := spectrum.resolved(least)):
-        raise NoEstimate("The joint run is nowhere measurably narrower than the tighter single run.")
+        raise Withheld("The joint run is nowhere measurably narrower than the tighter single run.")
     found = _chi2(mean2 - mean1, cov1 - cov2, spectrum, least, replicas.jackknife)
     axes = spectrum.axes[:dof]
     return tested(found, *_update(base, joint, axes, spectrum.values[:dof], axes @ (mean2 - mean1)[0]))

@@ -11,7 +11,7 @@ from typing import TypeVar
 import numpy as np
 
 from cosmogain.common.arrays import Array
-from cosmogain.stats.estimate import NoEstimate
+from cosmogain.common.results import Withheld
 from cosmogain.stats.samples.convergence import groups, mean_error
 from cosmogain.stats.samples.weighted import Samples
 from cosmogain.stats.tension.significance import Significance
@@ -48,10 +48,10 @@ def tested(found: S, terms: Sequence[Term], shift: Array) -> S:
     """A Gaussian statistic's significance, with the error of that assumption as a systematic one.
 
     `shift` is the observed y. Along it, the skewness κ₃ and excess kurtosis κ₄ move a deviation z by
-    κ₃ (z² − 1) / 6 + κ₄ (z³ − 3z) / 24 (Cornish & Fisher 1938). Raises `NoEstimate` if it would mislead.
+    κ₃ (z² − 1) / 6 + κ₄ (z³ − 3z) / 24 (Cornish & Fisher 1938). Raises `Withheld` if it would mislead.
     """
     if not is_gaussian(terms):
-        raise NoEstimate("It assumes Gaussian posteriors, and these are curved, skewed or flat.")
+        raise Withheld("It assumes Gaussian posteriors, and these are curved, skewed or flat.")
     if not (distance := float(np.linalg.norm(shift))):
         return found
     parts = np.array([_cumulants(term, shift / distance) for term in terms])
@@ -64,14 +64,14 @@ def tested(found: S, terms: Sequence[Term], shift: Array) -> S:
     # Sampling noise can make the shift look far larger than its significance.
     z = min(distance, math.hypot(found.n_sigma, math.sqrt(len(shift) - 1)))
     if moved(tried := min(z, _DECISIVE)) > max(_MOST_SIGMA, _MOST_FRACTION * tried):
-        raise NoEstimate("It assumes Gaussian posteriors, and along the shift these have other tails.")
+        raise Withheld("It assumes Gaussian posteriors, and along the shift these have other tails.")
     return found.with_systematic(moved(z) * z / (z + moved(z) or 1))
 
 
 def with_misfit(found: Significance, error: float) -> Significance:
-    """The significance with an error in σ from the posteriors' shape, or `NoEstimate` if that is large."""
+    """The significance with an error in σ from the posteriors' shape, or `Withheld` if that is large."""
     if error > max(_MOST_SIGMA, _MOST_FRACTION * found.n_sigma):
-        raise NoEstimate(f"It assumes Gaussian posteriors, and their shape could move it by {error:.1f}σ.")
+        raise Withheld(f"It assumes Gaussian posteriors, and their shape could move it by {error:.1f}σ.")
     return found.with_systematic(error)
 
 

@@ -13,7 +13,7 @@ from statistics import NormalDist
 import numpy as np
 
 from cosmogain.common.arrays import Array
-from cosmogain.stats.estimate import NoEstimate
+from cosmogain.common.results import Withheld
 from cosmogain.stats.samples.jackknife import Jackknife
 from cosmogain.stats.tension.significance import Significance, log_chi2_tail, log_mean, sigma_from_log_p
 
@@ -73,7 +73,7 @@ def _ratio(variance: Array, metric: Array) -> Array:
 def significance(shift: Array, variance: Array, metric: Array, jackknife: Jackknife) -> Significance:
     """The chance of so large a ΔᵀW⁻¹Δ, from replicas of Δ (replica, d), V and W.
 
-    Raises `NoEstimate` if V is negative along the shift, or if W hangs on a few samples.
+    Raises `Withheld` if V is negative along the shift, or if W hangs on a few samples.
     """
     whiten = _whitening(metric[0])
     if (observed := float(np.sum((whiten @ shift[0]) ** 2))) < 1e-20:
@@ -84,7 +84,7 @@ def significance(shift: Array, variance: Array, metric: Array, jackknife: Jackkn
     try:
         np.linalg.cholesky(metric)
     except np.linalg.LinAlgError:
-        raise NoEstimate("The covariances hang on a few samples. Run the chains for longer.") from None
+        raise Withheld("The covariances hang on a few samples. Run the chains for longer.") from None
     inverse = np.linalg.inv(metric)
     pulls = inverse @ shift[0]
     # Each replica is scaled to the observed statistic, so that the noise of W counts too.
@@ -94,7 +94,7 @@ def significance(shift: Array, variance: Array, metric: Array, jackknife: Jackkn
     best, covariance = jackknife.unbiased(replicas), jackknife.covariance(replicas)
     covariance += 1e-18 * np.eye(2)
     if best[0] < -_NEGATIVE * math.sqrt(covariance[0, 0]):
-        raise NoEstimate(
+        raise Withheld(
             "The posterior is wider than the prior along its shift, which added data cannot do to a Gaussian."
         )
     matrix = _denoised(variance, metric, jackknife) * jackknife.unbiased(scales)

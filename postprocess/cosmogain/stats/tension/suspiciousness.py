@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass
 import numpy as np
 
 from cosmogain.common.arrays import Array
+from cosmogain.common.results import Withheld
 from cosmogain.stats.density.flow.training_set import quantiles
-from cosmogain.stats.estimate import NoEstimate
 from cosmogain.stats.samples.convergence import effective_size, mean_error
 from cosmogain.stats.samples.jackknife import moments
 from cosmogain.stats.samples.weighted import Samples
@@ -68,7 +68,7 @@ class NullLaw:
         best = self.draws[0]
         # The margin is for the error of the mean, and for shapes that are not Gaussian.
         if all(log_p(*draw, offset=1.0, noise=error) > -1e-5 for draw in self.draws):
-            raise NoEstimate(
+            raise Withheld(
                 "The data would fit better together than apart. Check the sign of each run's likelihood."
             )
         log_ps = [log_p(*draw, noise=error) for draw in self.draws[1:]]
@@ -111,9 +111,9 @@ def null_law(runs: Sequence[Run], shared: Sequence[Samples], prior: SharedPrior)
             dofs = np.maximum(dof + error * _NODES, _LEAST_DIMENSIONALITY)
             return NullLaw([(np.ones(1), float(each)) for each in (dof, *dofs)], _NODE_WEIGHTS)
         if dof + 2 * error < 1:
-            raise NoEstimate(f"The shared dimensionality is {dof:.2f} ± {error:.2f}. {_NOTHING_SHARED}")
+            raise Withheld(f"The shared dimensionality is {dof:.2f} ± {error:.2f}. {_NOTHING_SHARED}")
     if weights.max() < 1e-3:
-        raise NoEstimate(_NOTHING_SHARED)
+        raise Withheld(_NOTHING_SHARED)
     scores = np.random.default_rng(0).standard_normal((_REDRAWS, len(singles), shared[0].dim))
     redrawn = [
         _weights([single.fisher(score) for single, score in zip(singles, draw, strict=True)], prior.precision)

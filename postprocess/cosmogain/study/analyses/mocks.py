@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from cosmogain.common.arrays import Array
+from cosmogain.common.results import Withheld
 from cosmogain.stats import mock_surprise
-from cosmogain.stats.estimate import NoEstimate
 from cosmogain.stats.marginal_likelihood.support import cut_prior
 from cosmogain.stats.predictive.nuisance import marginalised
 from cosmogain.stats.predictive.span import Span, widened
@@ -34,7 +34,7 @@ def calibrate(prior: Sampled, posterior: Sampled, study: Study) -> dict[str, Any
             return {"mocks": {"reason": f"Mock data cannot leave out {shared[0]}, which the probe measures."}}
         try:
             residuals = _without(nuisance, posterior, draws.params[inside], residuals, span)
-        except NoEstimate as refusal:
+        except Withheld as refusal:
             return {"mocks": {"reason": f"There are no mock data. {refusal}"}}
         approximations.append(f"The mock data take {', '.join(nuisance)} as Gaussian errors.")
 
@@ -63,7 +63,7 @@ def _without(nuisance: list[str], posterior: Sampled, params: Array, residuals: 
     centred[:, columns] = means
     found = evaluator(centred, span)
     if not np.isfinite(found.log_like).all() or np.ptp(found.log_cuts) > 0:
-        raise NoEstimate(f"A `prior` block, or the probe itself, cuts the priors of {', '.join(nuisance)}.")
+        raise Withheld(f"A `prior` block, or the probe itself, cuts the priors of {', '.join(nuisance)}.")
     residuals = widened(residuals, found.residuals.shape[1])
     shifts, tried = residuals[: len(centred)] - found.residuals, offsets[: len(centred)]
     gaussian = [np.abs(prior.stats("sk")).max() < 0.2 for prior in priors]

@@ -1,0 +1,57 @@
+"""What an estimator gives: a number with its errors, or the reason why there is none."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Measured:
+    """A value with its total 1σ error, the systematic part of that, and what it assumes."""
+
+    value: float
+    error: float
+    notes: tuple[str, ...] = ()
+    systematic: float = 0.0
+    """The part of `error`, in quadrature, that more samples would not remove."""
+
+    def scaled(self, factor: float) -> "Measured":
+        """The same in other units."""
+        size = abs(factor)
+        return Measured(self.value * factor, self.error * size, self.notes, self.systematic * size)
+
+    def __add__(self, other: "Measured") -> "Measured":
+        """The sum of two independent measurements."""
+        errors = math.hypot(self.error, other.error), math.hypot(self.systematic, other.systematic)
+        return Measured(self.value + other.value, errors[0], self.notes + other.notes, errors[1])
+
+    def __sub__(self, other: "Measured") -> "Measured":
+        return self + replace(other, value=-other.value)
+
+
+class Withheld(Exception):
+    """The input is valid, but cannot support a number. It is raised, or returned in the number's place."""
+
+    @property
+    def reason(self) -> str:
+        """Why, as a sentence for the user."""
+        return str(self)
+
+
+def attempt(estimator: Callable[[], T]) -> T | Withheld:
+    """The estimator's result, or the `Withheld` that it raised."""
+    try:
+        return estimator()
+    except Withheld as withheld:
+        return withheld
+
+
+def flat(name: str, outcome: Measured | Withheld, *, systematic: bool = True) -> dict[str, Any]:
+    """The fields `name`, `name_err` and `name_sys_err` of a public result. All are None if it is withheld."""
+    keys = (name, f"{name}_err", f"{name}_sys_err")[: 2 + systematic]
+    if isinstance(outcome, Withheld):
+        return dict.fromkeys(keys)
+    return dict(zip(keys, (outcome.value, outcome.error, outcome.systematic), strict=False))
