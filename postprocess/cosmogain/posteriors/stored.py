@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
-from cosmogain.chains import expansion
 from cosmogain.chains.chain import Chain
 from cosmogain.chains.checks import surveys
 from cosmogain.chains.formats import nested as nested_files
@@ -23,6 +22,7 @@ from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.data import FOLDER, load_figures
 from cosmogain.data.citations import entries
+from cosmogain.posteriors import expansion
 from cosmogain.posteriors import validity as physics
 from cosmogain.posteriors.fitted_prior import (
     FittedPrior,
