@@ -12,7 +12,7 @@ from scipy.special import logsumexp, ndtri
 
 from cosmogain.common.arrays import Array
 from cosmogain.stats import Samples, fit_density
-from cosmogain.stats.density.conditional_gaussian import Ridge
+from cosmogain.stats.density.conditional_gaussian import ConditionalGaussian
 from cosmogain.stats.density.gaussian import Normal
 
 PROBES = {
@@ -25,14 +25,14 @@ _DRAWS, _FLOW_DRAWS = 2**14, 50_000
 _WIDENING = 1.25
 
 
-def check(analysis: Analysis, density: Normal | Ridge) -> dict[str, Any]:
+def check(analysis: Analysis, density: Normal | ConditionalGaussian) -> dict[str, Any]:
     """Everything rests on one set of wide draws, reweighted by the surrogate likelihood itself."""
     rows, log_proposal = _wide_draws(analysis, density)
     points = analysis.points(rows)
     exact = analysis.log_posterior(points) - log_proposal
     exact -= logsumexp(exact)
     log_weights = {"exact": exact, "shipped": density.log_pdf(rows) - log_proposal}
-    if isinstance(density, Ridge):
+    if isinstance(density, ConditionalGaussian):
         flow = fit_density(Samples(density.sample(_FLOW_DRAWS, 0), bounds=density.bounds))
         log_weights["fit_density"] = flow.log_pdf(rows) - log_proposal
     scale = logsumexp(log_weights["shipped"])
@@ -54,10 +54,10 @@ def check(analysis: Analysis, density: Normal | Ridge) -> dict[str, Any]:
     }
 
 
-def _wide_draws(analysis: Analysis, density: Normal | Ridge) -> tuple[Array, Array]:
+def _wide_draws(analysis: Analysis, density: Normal | ConditionalGaussian) -> tuple[Array, Array]:
     """Draws within the bounds that reach the tails, and their log-density."""
     unit = sobol(len(analysis.variables), _DRAWS)
-    wide: Normal | Ridge
+    wide: Normal | ConditionalGaussian
     if isinstance(density, Normal):
         wide = Normal(density.mean, density.cov * _WIDENING**2)
         rows = wide.from_standard(ndtri(unit))

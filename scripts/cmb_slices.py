@@ -1,4 +1,4 @@
-"""A CMB posterior by importance sampling on slices across its degeneracy, and the `Ridge` through them."""
+"""A thin posterior as a `ConditionalGaussian`, from slices across it."""
 
 import math
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from scipy.stats import qmc
 
 from cosmogain.common.arrays import Array
 from cosmogain.stats import Samples
-from cosmogain.stats.density.conditional_gaussian import Ridge, straightened
+from cosmogain.stats.density.conditional_gaussian import ConditionalGaussian, log_transformed
 from cosmogain.stats.density.gaussian import Normal
 from cosmogain.stats.polynomials import count, gradient, monomials, terms
 from cosmogain.theory.background.acoustic import cosmomc_theta
@@ -64,7 +64,7 @@ class Analysis:
         inside = self.contains(rows)
         return Samples(rows[inside], np.exp(log_weight - log_weight.max())[inside], names=self.variables)
 
-    def ridge(self) -> Ridge:
+    def ridge(self) -> ConditionalGaussian:
         signs = np.array([_SIGNS.get(name, 0.0) for name in self.variables])
         limits = self.limits
         if self.model == "olcdm":
@@ -75,7 +75,7 @@ class Analysis:
         for node in nodes:
             rows, log_weight = self._slice(first * (last / first) ** ((node + 1) / 2), DRAWS)
             mass = logsumexp(log_weight)
-            conditionals = _conditionals(straightened(rows, signs)[:, 1:], np.exp(log_weight - mass))
+            conditionals = _conditionals(log_transformed(rows, signs)[:, 1:], np.exp(log_weight - mass))
             fits.append((mass + math.log(abs(rows[0, 0])), *conditionals))
         log_marginal, centre, shift, log_width = (
             chebfit(nodes, table.reshape(SLICES, -1), SLICES - 1).reshape(table.shape)
@@ -83,7 +83,9 @@ class Analysis:
         )
         log_marginal[0] -= max(fit[0] for fit in fits)
         names, whole = self.variables, np.zeros(len(signs))
-        uncut = Ridge(names, names, limits, signs, whole, log_marginal, centre, shift, log_width)
+        uncut = ConditionalGaussian(
+            names, names, limits, signs, whole, log_marginal, centre, shift, log_width
+        )
         unit = sobol(len(names), 2**16)
         draws = uncut.from_standard(unit[:, 0], ndtri(unit[:, 1:]))
         inside = np.logical_and.accumulate((draws >= limits[:, 0]) & (draws <= limits[:, 1]), axis=1)

@@ -8,7 +8,7 @@ from cosmogain.common.errors import InputError
 from cosmogain.data import load_figures
 from cosmogain.posteriors import stored
 from cosmogain.posteriors.stored import COMPUTED, computed_posterior, stored_posterior
-from cosmogain.stats.density.conditional_gaussian import Ridge
+from cosmogain.stats.density.conditional_gaussian import ConditionalGaussian
 from cosmogain.stats.density.gaussian import Normal
 from cosmogain.theory.background import Background, Neutrinos, W0Wa
 from cosmogain.theory.background.acoustic import cosmomc_theta
@@ -23,7 +23,7 @@ def toy_ridge():
     shift = np.zeros((2, 2, 6))
     shift[0, 1, 3] = 1
     names = ("a", "b", "c")
-    return Ridge(
+    return ConditionalGaussian(
         names,
         names,
         limits=np.array([[-np.exp(2), -1], [0, np.inf], [-np.inf, np.inf]]),

@@ -10,7 +10,7 @@ from scipy.linalg.lapack import dtrtri
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
-from cosmogain.stats.density.gaussian import covariance_factor
+from cosmogain.stats.linalg import covariance_factor
 
 _MOST_DENSE = 100  # independent measurements, beyond which a sparse matrix is quicker
 

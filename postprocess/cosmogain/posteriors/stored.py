@@ -32,7 +32,7 @@ from cosmogain.posteriors.fitted_prior import (
     with_conversions,
 )
 from cosmogain.stats import Density, Samples, fit_density
-from cosmogain.stats.density.conditional_gaussian import Ridge
+from cosmogain.stats.density.conditional_gaussian import ConditionalGaussian
 from cosmogain.stats.density.gaussian import Normal
 
 COMPUTED, FORMAT = FOLDER / "posteriors.npz", 1
@@ -53,7 +53,7 @@ class StoredPosterior:
     """The values that the analysis assumed, for a run to take over."""
     approximation: str
     """How `density` differs from the posterior, to be shown beside any result."""
-    known: Normal | Ridge | Samples
+    known: Normal | ConditionalGaussian | Samples
     files: tuple[Path, ...] = ()
     bibtex: str = ""
     surveys: frozenset[str] = frozenset()
@@ -66,7 +66,7 @@ class StoredPosterior:
     support: Support | None = None
 
     @cached_property
-    def density(self) -> Normal | Ridge | Density | FittedPrior:
+    def density(self) -> Normal | ConditionalGaussian | Density | FittedPrior:
         return self.fit(self.known) if isinstance(self.known, Samples) else self.known
 
     def fit(self, samples: Samples) -> Density | FittedPrior:
@@ -180,7 +180,7 @@ def _built_in(source: str, model: str, parameters: Sequence[str] | None) -> Stor
     if model == "lcdm":
         return StoredPosterior(names, fixed, note, _marginal(record["variables"], **arrays, names=names))
     variables = tuple(record["variables"])
-    ridge = Ridge(variables, variables, **arrays)
+    ridge = ConditionalGaussian(variables, variables, **arrays)
     if len(names) >= _BACKGROUND and set(names) == set(variables[: len(names)]):
         return StoredPosterior(names, fixed, note, ridge.leading(names))
     draws = Samples(ridge.sample(_DRAWS, 0), names=variables, bounds=ridge.bounds).select(names)
@@ -205,7 +205,9 @@ def _in_theta(whole: StoredPosterior, names: tuple[str, ...]) -> StoredPosterior
         draws = known.sample(4 * _DRAWS_FOR_MOMENTS if gaussian else _DRAWS, 0)
     columns = dict(zip(whole.names, draws.T, strict=True))
     columns[_THETA] = angles(theta_arguments({**whole.fixed, **columns}) or [])
-    limits = dict(zip(whole.names, known.bounds, strict=True)) if isinstance(known, Ridge) else {}
+    limits = (
+        dict(zip(whole.names, known.bounds, strict=True)) if isinstance(known, ConditionalGaussian) else {}
+    )
     bounds = [limits.get(name, (-np.inf, np.inf)) for name in names]
     samples = Samples(np.column_stack([columns[name] for name in names]), names=names, bounds=bounds)
     note = f"{whole.approximation} Its marginal in θ is {'a Gaussian ' * gaussian}fitted to draws from it."

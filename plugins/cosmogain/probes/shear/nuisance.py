@@ -10,7 +10,7 @@ from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.common.tables.reading import read_numbers
 from cosmogain.probes.shear.feedback import NO_FEEDBACK, STRONGEST
-from cosmogain.stats.density.gaussian import covariance_factor
+from cosmogain.stats.linalg import covariance_factor
 
 _ALIGNMENTS = {"none": (), "nla": ("A_IA",), "nla_z": ("A_IA", "eta_IA")}
 _LABELS = {"A_IA": r"A_\mathrm{IA}", "eta_IA": r"\eta_\mathrm{IA}", "dz": r"\Delta z", "m": "m"}

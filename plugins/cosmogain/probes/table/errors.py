@@ -11,7 +11,7 @@ from cosmogain.probes.observables import Observables
 from cosmogain.probes.table.columns import Columns
 from cosmogain.probes.table.covariance import read_matrix
 from cosmogain.probes.table.units import in_per_cent
-from cosmogain.stats.density.gaussian import covariance_factor
+from cosmogain.stats.linalg import covariance_factor
 
 MOST_CORRELATED_ROWS = 3000
 _ROUNDING = 0.1  # by which two statements of one error may differ

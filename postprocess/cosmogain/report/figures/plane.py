@@ -17,7 +17,7 @@ from cosmogain.chains import load
 from cosmogain.common.arrays import Array
 from cosmogain.report.figures.canvas import BLUE, GREEN, MARGIN, PURPLE, VERMILION, Canvas, fitted
 from cosmogain.report.tables.sheet import Row
-from cosmogain.stats.density.flow.training_set import quantiles
+from cosmogain.stats.quantiles import quantiles
 
 _WIDTH, _HEIGHT, _LEFT, _AXIS_HEIGHT = 3.5, 2.6, 0.58, 0.52
 _CELLS, _REACH = 192, 6.0

@@ -9,7 +9,8 @@ from cosmogain.common.errors import InputError
 from cosmogain.common.files import atomic
 from cosmogain.report.figures.contours import check_path, label_axis
 from cosmogain.stats import Samples, Shapelets, fit_shapelets
-from cosmogain.stats.density.flow.training_set import Cloud, quantiles
+from cosmogain.stats.density.flow.training_set import TrainingSet
+from cosmogain.stats.quantiles import quantiles
 
 _GRID = 200
 
@@ -49,7 +50,7 @@ def plot_shapelets(samples: Samples, path: Path, *, seed: int = 0) -> None:
 
 
 def _skewness(pair: Samples) -> float:
-    return float(np.sum(Cloud(pair.values.T, pair.weights, len(pair)).third_moments() ** 2))
+    return float(np.sum(TrainingSet(pair.values.T, pair.weights, len(pair)).third_moments() ** 2))
 
 
 def _reconstructions(pair: Samples, seed: int) -> list[Shapelets]:

@@ -17,7 +17,7 @@ _GRID = np.linspace(-1, 1, 4001)
 
 
 @dataclass(frozen=True, eq=False)
-class Ridge:
+class ConditionalGaussian:
     """p(v₀) Π p(vᵢ | v₀ … vᵢ₋₁), cut at hard bounds, where v is a parameter or the logarithm of its size.
 
     v₀ runs along the degeneracy. Each later factor is Gaussian, with a mean that is quadratic in those
@@ -42,7 +42,7 @@ class Ridge:
     def bounds(self) -> Array:
         return self.limits[self._columns]
 
-    def leading(self, names: Sequence[str]) -> "Ridge":
+    def leading(self, names: Sequence[str]) -> "ConditionalGaussian":
         """The marginal of the first few variables, in any order, without the bounds of the others."""
         return replace(self, names=tuple(names))
 
@@ -87,7 +87,7 @@ class Ridge:
         used = len(self.names) - 1
         v = np.ones((len(rows), len(self.variables)))
         v[:, self._columns] = rows
-        v = straightened(v, self.signs)
+        v = log_transformed(v, self.signs)
         first, last = self._ends
         basis = self._basis(2 * (v[:, 0] - first) / (last - first) - 1)
         offsets = v.T[1:] - self.centre.T @ basis
@@ -107,7 +107,7 @@ class Ridge:
 
     @cached_property
     def _ends(self) -> Array:
-        return straightened(self.limits[0], self.signs[0])
+        return log_transformed(self.limits[0], self.signs[0])
 
     @cached_property
     def _cumulative(self) -> Array:
@@ -115,6 +115,6 @@ class Ridge:
         return np.append(0.0, np.cumsum(density * np.diff(_GRID)))
 
 
-def straightened(values: Array, signs: Array) -> Array:
-    """The variables v of a `Ridge`."""
+def log_transformed(values: Array, signs: Array) -> Array:
+    """The variables v of a `ConditionalGaussian`."""
     return np.asarray(np.log(np.abs(values), out=values.copy(), where=signs != 0))

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.stats.density.flow.search import Flow, fit_flow
-from cosmogain.stats.density.flow.training_set import Cloud
-from cosmogain.stats.density.flow.truncation import wall_choices
+from cosmogain.stats.density.flow.training_set import TrainingSet
+from cosmogain.stats.density.flow.truncation import edge_choices
 from cosmogain.stats.samples.adapters import as_samples
 from cosmogain.stats.samples.convergence import effective_size, thinned
 from cosmogain.stats.samples.weighted import Samples, as_floats, require_spread
@@ -104,22 +104,22 @@ def fit_density(samples: Samples | ArrayLike, *, seed: int = 0) -> Density:
     source = thinned(source)
     centre, scale = source.mean, np.sqrt(np.diag(source.cov))
     x = np.ascontiguousarray(((np.clip(source.values, *source.bounds.T) - centre) / scale).T)
-    cloud = Cloud(x, source.weights, _effective_for_shape(source))
+    data = TrainingSet(x, source.weights, _effective_for_shape(source))
     declared = (source.bounds - centre[:, None]) / scale[:, None]
-    fits = ((fit_flow(cloud, walls), walls) for walls in wall_choices(cloud, declared))
-    flow, walls = max(fits, key=lambda fit: fit[0].merit)
-    found = np.isfinite(walls) & (walls != declared)
+    fits = ((fit_flow(data, edges), edges) for edges in edge_choices(data, declared))
+    flow, edges = max(fits, key=lambda fit: fit[0].penalised)
+    found = np.isfinite(edges) & (edges != declared)
     density = Density(
         names=source.names,
-        bounds=np.where(found, centre[:, None] + scale[:, None] * walls, source.bounds),
-        non_gaussianity=max(0.0, float(flow.merit - cloud.log_likelihood)),
-        resolution=cloud.cost(0),
+        bounds=np.where(found, centre[:, None] + scale[:, None] * edges, source.bounds),
+        non_gaussianity=max(0.0, float(flow.penalised - data.log_likelihood)),
+        resolution=data.penalty(0),
         _centre=centre,
         _scale=scale,
         _flow=flow,
         _log_norm=float(np.log(scale).sum()),
     )
-    if (np.isfinite(declared) & np.isinf(walls)).any():
+    if (np.isfinite(declared) & np.isinf(edges)).any():
         draws = density._unbounded_sample(_NORMALISING_DRAWS, np.random.default_rng(seed))
         density = replace(density, _log_norm=density._log_norm + math.log(density._contains(draws).mean()))
     return density

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cosmogain.common.arrays import Array
-from cosmogain.common.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,19 +34,3 @@ class Normal:
     def from_standard(self, scores: Array) -> Array:
         """The points (n, d) that have these independent standard normal scores."""
         return np.asarray(self.mean + scores @ self._factor.T)
-
-
-def covariance_factor(covariance: Array, size: int, source: object) -> Array:
-    """The lower factor of a covariance that is fit for `size` measurements."""
-    if covariance.shape != (size, size):
-        raise InputError(
-            f"{source}: {size} measurements need a {size} x {size} covariance, "
-            f"but it is {' x '.join(map(str, covariance.shape))}."
-        )
-    scale = np.sqrt(np.abs(np.diag(covariance)))
-    if not (np.abs(covariance - covariance.T) <= 1e-3 * np.outer(scale, scale)).all():
-        raise InputError(f"{source}: the covariance is not symmetric, or not finite.")
-    try:
-        return np.linalg.cholesky((covariance + covariance.T) / 2)
-    except np.linalg.LinAlgError:
-        raise InputError(f"{source}: the covariance is not positive definite.") from None

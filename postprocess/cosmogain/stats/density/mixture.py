@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from cosmogain.common.arrays import Array
-from cosmogain.stats.density.flow.training_set import Cloud
+from cosmogain.stats.density.flow.training_set import TrainingSet
 from cosmogain.stats.polynomials import count, monomials
 
 _MOST_COMPONENTS = 16
@@ -60,79 +60,79 @@ class Mixture:
         return white, self.log_peaks[:, None] - np.einsum("kin,kin->kn", white, white) / 2
 
 
-def single_gaussian(cloud: Cloud) -> Mixture:
-    return Mixture(np.ones(1), cloud.mean[None], cloud.factor[None])
+def single_gaussian(data: TrainingSet) -> Mixture:
+    return Mixture(np.ones(1), data.mean[None], data.factor[None])
 
 
-def grow_mixture(cloud: Cloud) -> Iterator[tuple[Mixture, float]]:
+def grow_mixture(data: TrainingSet) -> Iterator[tuple[Mixture, float]]:
     """Ever larger mixtures, each with its gain over one Gaussian less its cost, for as long as that rises."""
-    size = count(cloud.dim, 2)
-    cost = cloud.cost(size)
-    features = monomials(cloud.white, 2).astype(np.float32)
-    memberships = np.ones((1, len(cloud.weights)))
-    start = value = -cloud.dim * (1 + np.log(2 * np.pi)) / 2
-    parameters = min(_MOST_PARAMETERS, _MOST_SCORES // len(cloud.weights))
+    size = count(data.dim, 2)
+    penalty = data.penalty(size)
+    features = monomials(data.white, 2).astype(np.float32)
+    memberships = np.ones((1, len(data.weights)))
+    start = value = -data.dim * (1 + np.log(2 * np.pi)) / 2
+    parameters = min(_MOST_PARAMETERS, _MOST_SCORES // len(data.weights))
     for extra in range(1, min(_MOST_COMPONENTS, parameters // size)):
-        trials = [_improve(cloud, features, split, _TRIAL_STEPS) for split in _splits(cloud, memberships)]
+        trials = [_improve(data, features, split, _TRIAL_STEPS) for split in _splits(data, memberships)]
         best = max(filter(None, trials), key=lambda trial: trial[0], default=None)
-        if best is None or best[0] < value + cost / 3:
+        if best is None or best[0] < value + penalty / 3:
             return
-        best = _improve(cloud, features, best[2], _STEPS)
-        if best is None or best[0] < value + cost:
+        best = _improve(data, features, best[2], _STEPS)
+        if best is None or best[0] < value + penalty:
             return
         value, white, memberships = best
-        means = cloud.mean + white.means @ cloud.factor.T
-        yield Mixture(white.shares, means, cloud.factor @ white.factors), value - start - extra * cost
+        means = data.mean + white.means @ data.factor.T
+        yield Mixture(white.shares, means, data.factor @ white.factors), value - start - extra * penalty
 
 
-def _splits(cloud: Cloud, memberships: Array) -> list[Array]:
+def _splits(data: TrainingSet, memberships: Array) -> list[Array]:
     """Memberships with one component cut in two: across its least Gaussian directions, or core from halo."""
     options = []
     for label, membership in enumerate(memberships):
-        share, inside = membership @ cloud.weights, np.flatnonzero(membership > 0.02)
-        weights = (membership * cloud.weights)[inside]
-        part = Cloud(cloud.x[:, inside], weights / weights.sum(), share * cloud.effective)
-        if part.effective < 10 * (cloud.dim + 1):
+        share, inside = membership @ data.weights, np.flatnonzero(membership > 0.02)
+        weights = (membership * data.weights)[inside]
+        part = TrainingSet(data.x[:, inside], weights / weights.sum(), share * data.effective)
+        if part.effective < 10 * (data.dim + 1):
             continue
         try:
-            directions = part.telling_directions(part.third_moments())
+            directions = part.non_gaussian_directions(part.third_moments())
         except np.linalg.LinAlgError:
             continue
         t = directions @ part.white
         square = t * t
         skew, flatness = (square * t) @ part.weights, 3 - (square * square) @ part.weights
         radius = np.einsum("in,in->n", part.white, part.white)
-        heaviness = radius**2 @ part.weights - cloud.dim * (cloud.dim + 2)
+        heaviness = radius**2 @ part.weights - data.dim * (data.dim + 2)
         lopsided, flat = np.abs(skew).argmax(), flatness.argmax()
-        for promise, side in (
+        for strength, side in (
             (skew[lopsided] ** 2 / 12, t[lopsided] > skew[lopsided] / 2 / max(1, abs(skew[lopsided]) / 4)),
             (flatness[flat] * abs(flatness[flat]) / 12, t[flat] > 0),
-            (heaviness * abs(heaviness) / (16 * cloud.dim * (cloud.dim + 2)), radius > cloud.dim),
+            (heaviness * abs(heaviness) / (16 * data.dim * (data.dim + 2)), radius > data.dim),
         ):
-            options.append((share * min(promise, 1), label, inside[side]))
+            options.append((share * min(strength, 1), label, inside[side]))
     splits = []
     for _, label, rows in sorted(options, key=lambda option: -option[0])[:3]:
-        split = np.vstack([memberships, np.zeros(len(cloud.weights))])
+        split = np.vstack([memberships, np.zeros(len(data.weights))])
         split[-1, rows], split[label, rows] = memberships[label, rows], 0
         splits.append(split)
     return splits
 
 
 def _improve(
-    cloud: Cloud, features: Array, memberships: Array, steps: int
+    data: TrainingSet, features: Array, memberships: Array, steps: int
 ) -> tuple[float, Mixture, Array] | None:
     """Expectation-maximisation in the whitened space; None if a component is left with too few points.
 
     A Gaussian's log-density is linear in the quadratic `features`, so each step is two matrix products.
     Single precision is ample for them, and twice as fast.
     """
-    dim, previous = cloud.dim, -np.inf
+    dim, previous = data.dim, -np.inf
     i, j = np.triu_indices(dim)
-    weights, memberships = cloud.weights.astype(np.float32), memberships.astype(np.float32)
+    weights, memberships = data.weights.astype(np.float32), memberships.astype(np.float32)
     for _ in range(steps):
         moments = ((memberships * weights) @ features.T).astype(float)
         shares = moments[:, 0]
-        if shares.min() * cloud.effective < 2 * (dim + 1):
+        if shares.min() * data.effective < 2 * (dim + 1):
             return None
         moments = moments / shares[:, None]
         means, covs = moments[:, 1 : 1 + dim], np.empty((len(shares), dim, dim))
@@ -147,8 +147,8 @@ def _improve(
         quadratic = -precisions[:, i, j] * np.where(i == j, 0.5, 1)
         coefficients = np.hstack([constant[:, None], linear, quadratic], dtype=np.float32)
         memberships, log_pdf = _normalised(coefficients @ features)
-        value = float(log_pdf @ cloud.weights)
-        if value - previous < 0.5 / cloud.effective:
+        value = float(log_pdf @ data.weights)
+        if value - previous < 0.5 / data.effective:
             break
         previous = value
     return value, mixture, memberships

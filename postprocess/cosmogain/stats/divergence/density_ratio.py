@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from cosmogain.common.arrays import Array
-from cosmogain.stats.density.flow.training_set import gram, solve
+from cosmogain.stats.linalg import gram, solve
 from cosmogain.stats.polynomials import monomials, terms
 from cosmogain.stats.samples.convergence import mean_error
 from cosmogain.stats.samples.folds import fold_labels
@@ -21,11 +21,11 @@ _MODELS = ((0, 1), (1, None), (2, 10), (3, 2), (4, 2), (3, 3), (4, 3), (3, 5))
 QUADRATIC = 2
 # Far from the posterior the ratio need only stay small, and high powers would not let it.
 _REACH = 8.0
-_SEARCH_COST = 4.0
+_SEARCH_PENALTY = 4.0
 
 
 @dataclass(frozen=True, eq=False)
-class Pool:
+class PooledSamples:
     """The rows of the prior followed by those of the posterior."""
 
     prior: Samples
@@ -37,7 +37,7 @@ class Pool:
     """The `shared_weight` of the two sets."""
 
     @classmethod
-    def of(cls, prior: Samples, posterior: Samples, old_size: float, new_size: float) -> "Pool":
+    def of(cls, prior: Samples, posterior: Samples, old_size: float, new_size: float) -> "PooledSamples":
         old = np.r_[prior.weights * old_size, np.zeros(len(posterior))]
         new = np.r_[np.zeros(len(prior)), posterior.weights * new_size]
         return cls(prior, posterior, old, new)
@@ -73,7 +73,7 @@ class Pool:
             np.hypot(mean_error(self.prior, influence[:n]), mean_error(self.posterior, influence[n:]))
         )
 
-    def halves(self) -> list["Pool"]:
+    def halves(self) -> list["PooledSamples"]:
         """Alternate rows would not do: those of a Sobol sequence lie in different places."""
         first = np.concatenate(
             [
@@ -86,15 +86,16 @@ class Pool:
             column = np.r_[self.prior.values[:, 0], self.posterior.values[:, 0]]
             first = (1e4 * column / np.ptp(column)) % 1 < 0.5
         return [
-            Pool(self.prior, self.posterior, self.old * rows, self.new * rows) for rows in (first, ~first)
+            PooledSamples(self.prior, self.posterior, self.old * rows, self.new * rows)
+            for rows in (first, ~first)
         ]
 
 
 @dataclass(frozen=True, eq=False)
-class Ratio:
+class DensityRatio:
     """ln ratio = offset + coefficients · features, at the rows of a pool."""
 
-    pool: Pool
+    pool: PooledSamples
     offset: Array
     features: Array
     coefficients: Array
@@ -149,14 +150,14 @@ def polynomial_features(prior: Samples, posterior: Samples) -> tuple[Array, list
     return np.array(list(features.values())), sizes
 
 
-def fit_ratio(pool: Pool, offset: Array, features: Array, start: Array) -> Ratio:
+def fit_ratio(pool: PooledSamples, offset: Array, features: Array, start: Array) -> DensityRatio:
     """Newton's method from the `start` coefficients, padded with zeros."""
-    ratio = Ratio(pool, offset, features, np.r_[start, np.zeros(len(features) - len(start))])
+    ratio = DensityRatio(pool, offset, features, np.r_[start, np.zeros(len(features) - len(start))])
     for _ in range(30 if len(features) else 0):
         residuals, curvature = pool.residuals(ratio.values)
         slope = features @ residuals
         step = solve(gram(features, curvature), slope)
-        trials = (Ratio(pool, offset, features, ratio.coefficients + step / 2**k) for k in range(12))
+        trials = (DensityRatio(pool, offset, features, ratio.coefficients + step / 2**k) for k in range(12))
         if (better := next((trial for trial in trials if trial.loss < ratio.loss), None)) is None:
             break
         ratio = better
@@ -165,18 +166,20 @@ def fit_ratio(pool: Pool, offset: Array, features: Array, start: Array) -> Ratio
     return ratio
 
 
-def extended(ratio: Ratio, features: Array, sizes: Sequence[int]) -> Ratio:
+def extended(ratio: DensityRatio, features: Array, sizes: Sequence[int]) -> DensityRatio:
     """The ratio with more of the features, for as long as a score test finds that they pay."""
     while larger := [size for size in sizes if size > len(ratio.features)]:
         residuals, curvature = ratio.pool.residuals(ratio.values)
         slope, information = features @ residuals, gram(features, curvature)
-        prices = np.array(larger) - len(ratio.features) + _SEARCH_COST
-        profits = np.array([solve(information[:k, :k], slope[:k]) @ slope[:k] / 2 for k in larger]) - prices
-        best = profits.argmax()
-        if profits[best] < 0:
+        penalties = np.array(larger) - len(ratio.features) + _SEARCH_PENALTY
+        improvements = (
+            np.array([solve(information[:k, :k], slope[:k]) @ slope[:k] / 2 for k in larger]) - penalties
+        )
+        best = improvements.argmax()
+        if improvements[best] < 0:
             break
         trial = fit_ratio(ratio.pool, ratio.offset, features[: larger[best]], ratio.coefficients)
-        if trial.loss > ratio.loss - prices[best]:
+        if trial.loss > ratio.loss - penalties[best]:
             break
         ratio = trial
     return ratio

@@ -9,17 +9,17 @@ import numpy as np
 from cosmogain.common.arrays import Array
 from cosmogain.common.results import Measured, Withheld
 from cosmogain.stats.density.fitted import Density
-from cosmogain.stats.density.flow.training_set import gram, solve
 from cosmogain.stats.density.neighbours import missed_structure
 from cosmogain.stats.divergence.density_ratio import (
     QUADRATIC,
-    Pool,
-    Ratio,
+    DensityRatio,
+    PooledSamples,
     extended,
     fit_ratio,
     polynomial_features,
 )
 from cosmogain.stats.divergence.local_misfit import misfit_kernel
+from cosmogain.stats.linalg import gram, solve
 from cosmogain.stats.samples.convergence import blocks, mean_error
 from cosmogain.stats.samples.weighted import Samples
 
@@ -74,15 +74,15 @@ class _Candidate:
     def allowing(self, *misfits: float) -> "_Candidate":
         return replace(self, systematic=math.hypot(self.systematic, *misfits))
 
-    def error(self, pool: Pool) -> float:
+    def error(self, pool: PooledSamples) -> float:
         return math.hypot(pool.error(self.influence), self.systematic)
 
-    def corrected(self, change: float, influence: Array, noise: float, doubt: float) -> "_Candidate":
+    def corrected(self, change: float, influence: Array, noise: float, systematic: float) -> "_Candidate":
         """Moved by a share of a noisy measurement of its bias, whose standard deviation is `doubt`.
 
         The doubt is raised if the change is significant. What the share leaves of it is systematic error.
         """
-        signal = max(doubt**2, change**2 - (_SIGNIFICANT * noise) ** 2)
+        signal = max(systematic**2, change**2 - (_SIGNIFICANT * noise) ** 2)
         share = signal and signal / (signal + noise**2)
         left = (1 - share) * math.sqrt(signal)
         return _Candidate(
@@ -105,7 +105,7 @@ def flow_gain(
     new = _fit_noise(
         posterior, new_density, rows, slice(len(prior), None), _cut_away(prior, new_density, rows)
     )
-    pool = replace(Pool.of(prior, posterior, 1 / old.noise, 1 / new.noise), shared=shared)
+    pool = replace(PooledSamples.of(prior, posterior, 1 / old.noise, 1 / new.noise), shared=shared)
     depth = np.maximum(old.log_pdf[old.own].min() - old.log_pdf, 0)
     # A hollow, between modes or inside a curve, is as unsampled as the far tail, but the floor hides it.
     depth += np.where(old.raised > 1, np.minimum(old.raised, 5), 0)
@@ -126,7 +126,7 @@ def flow_gain(
     unresolved, undone = (1 + tail) * np.sqrt(
         2 * np.r_[old_density.resolution, old_density.misfit + old_missed]
     )
-    plain = _judge(Ratio(pool, guess, features[:0], np.zeros(0)), old, new)
+    plain = _judge(DensityRatio(pool, guess, features[:0], np.zeros(0)), old, new)
     best = _with_local_misfit(plain, pool, old, old_density, _UNRESOLVED * unresolved)
     best = best.allowing(_PRIOR_MISFIT * undone)
     if affordable := [size for size in sizes if _DRAWS_PER_TERM * size <= overlap]:
@@ -152,7 +152,7 @@ def flow_gain(
     return Measured(float(best.nats), best.error(pool), notes, best.systematic)
 
 
-def _judge(ratio: Ratio, old: _Fitted, new: _Fitted) -> _Candidate:
+def _judge(ratio: DensityRatio, old: _Fitted, new: _Fitted) -> _Candidate:
     """The mean of a ratio that rests on both densities, less the bias of their fits."""
     pool = ratio.pool
     influence, sensitivity = ratio.sensitivities()
@@ -167,7 +167,7 @@ def _judge(ratio: Ratio, old: _Fitted, new: _Fitted) -> _Candidate:
 
 
 def _with_local_misfit(
-    plain: _Candidate, pool: Pool, old: _Fitted, density: Density, doubt: float
+    plain: _Candidate, pool: PooledSamples, old: _Fitted, density: Density, systematic: float
 ) -> _Candidate:
     """Corrected for the prior's misfit at the posterior, which needs no overlap."""
     prior, kernel = pool.prior, misfit_kernel(pool.prior, pool.posterior, density)
@@ -176,15 +176,15 @@ def _with_local_misfit(
     kernel -= (scores @ (prior.weights * (kernel - prior.weights @ kernel)).astype(np.float32)) @ scores
     influence = np.r_[-kernel, np.zeros(len(pool.posterior))]
     noise = mean_error(prior, kernel)
-    found = plain.corrected(-float(prior.weights @ kernel), influence, noise, doubt)
+    found = plain.corrected(-float(prior.weights @ kernel), influence, noise, systematic)
     # Layers leave misfits of higher orders too, which are as uncertain as the low ones.
-    return found.allowing(min(noise, doubt)) if density.non_gaussianity else found
+    return found.allowing(min(noise, systematic)) if density.non_gaussianity else found
 
 
 def _with_polynomial(
     best: _Candidate,
     plain: _Candidate,
-    pool: Pool,
+    pool: PooledSamples,
     old: _Fitted,
     new: _Fitted,
     features: Array,
@@ -203,7 +203,7 @@ def _with_polynomial(
     return replace(found, expected_loss=min(plain.expected_loss, fitted.expected_loss))
 
 
-def _from_polynomial(pool: Pool, guess: Array, features: Array, sizes: list[int]) -> _Candidate:
+def _from_polynomial(pool: PooledSamples, guess: Array, features: Array, sizes: list[int]) -> _Candidate:
     quadratic, overlap = features[: sizes[QUADRATIC]], pool.residuals(guess)[1]
     starts = (solve(gram(quadratic, overlap), quadratic @ (overlap * guess)), np.zeros(len(quadratic)))
     start = min(starts, key=lambda coefficients: pool.loss(coefficients @ quadratic))

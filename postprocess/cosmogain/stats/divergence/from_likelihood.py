@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.common.results import Measured, Withheld
-from cosmogain.stats.divergence.density_ratio import Pool, Ratio, fit_ratio
+from cosmogain.stats.divergence.density_ratio import DensityRatio, PooledSamples, fit_ratio
 from cosmogain.stats.samples.convergence import effective_size
 from cosmogain.stats.samples.weighted import Samples, as_floats
 
@@ -21,10 +21,10 @@ def likelihood_gain(
     """⟨L⟩₁ comes from both sets of samples, by Bennett's (1976) optimal bridge."""
     from scipy.optimize import brentq
 
-    pool = Pool.of(prior, posterior, effective_size(prior), effective_size(posterior))
+    pool = PooledSamples.of(prior, posterior, effective_size(prior), effective_size(posterior))
     log_l = _pooled(prior, posterior, log_likelihood)
     log_evidence = brentq(lambda c: pool.residuals(log_l - c)[0].sum(), -2 * _RANGE, 2 * _RANGE)
-    ratio = Ratio(pool, log_l, np.ones((1, len(log_l))), np.array([-log_evidence]))
+    ratio = DensityRatio(pool, log_l, np.ones((1, len(log_l))), np.array([-log_evidence]))
     overlap = pool.residuals(ratio.values)[1]
     if overlap.sum() < _LEAST_OVERLAP:
         raise Withheld(
@@ -50,7 +50,7 @@ def _pooled(prior: Samples, posterior: Samples, log_likelihood: tuple[ArrayLike,
     return np.asarray(np.clip(np.r_[old, new] - posterior.weights @ new, -_RANGE, _RANGE))
 
 
-def _require_consistent(ratio: Ratio, overlap: Array) -> None:
+def _require_consistent(ratio: DensityRatio, overlap: Array) -> None:
     """If the posterior is the prior times Lᵝ, the samples measure β, and it has to be one."""
     pool = ratio.pool
     centred = ratio.values - overlap @ ratio.values / overlap.sum()

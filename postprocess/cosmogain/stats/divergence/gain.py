@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.common.results import Measured, Withheld
 from cosmogain.stats.density.fitted import Density, fit_density
-from cosmogain.stats.density.flow.training_set import gram
 from cosmogain.stats.density.shapelets import shapelet_gain
 from cosmogain.stats.divergence.from_densities import flow_gain
 from cosmogain.stats.divergence.from_likelihood import likelihood_gain
 from cosmogain.stats.divergence.gaussian import LN2, Direction, GaussianGain, gaussian_errors, gaussian_gain
 from cosmogain.stats.divergence.oblique import aligned
+from cosmogain.stats.linalg import gram
 from cosmogain.stats.polynomials import count
 from cosmogain.stats.samples.adapters import matched
 from cosmogain.stats.samples.convergence import effective_size, mean_error, thinned

@@ -12,7 +12,7 @@ from numpy.polynomial.hermite_e import hermevander
 
 from cosmogain.common.arrays import Array
 from cosmogain.stats.density.fitted import Density
-from cosmogain.stats.density.flow.training_set import gram
+from cosmogain.stats.linalg import gram
 from cosmogain.stats.samples.weighted import Samples
 
 # The lowest order that holds a kurtosis, and a width that is curved in another parameter.

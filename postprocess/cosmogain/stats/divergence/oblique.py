@@ -6,8 +6,9 @@ D is the same in any parameters, but a flow rounds off an edge unless it bounds 
 import numpy as np
 
 from cosmogain.common.arrays import Array
-from cosmogain.stats.density.flow.training_set import Cloud, unit
-from cosmogain.stats.density.flow.truncation import find_walls
+from cosmogain.stats.density.flow.training_set import TrainingSet
+from cosmogain.stats.density.flow.truncation import find_edges
+from cosmogain.stats.linalg import unit
 from cosmogain.stats.marginal_likelihood.support import sharpest_plane
 from cosmogain.stats.samples.convergence import effective_size
 from cosmogain.stats.samples.weighted import Samples
@@ -21,7 +22,7 @@ _LEAST_PART = 0.2
 
 def hard_edges(samples: Samples) -> Array:
     """The limits (d, 2) that the rows press against; infinite where they thin out."""
-    return find_walls(Cloud(samples.values.T, samples.weights, effective_size(samples)), samples.bounds)
+    return find_edges(TrainingSet(samples.values.T, samples.weights, effective_size(samples)), samples.bounds)
 
 
 def aligned(prior: Samples, posterior: Samples) -> tuple[Samples, Samples]:
@@ -40,16 +41,16 @@ def aligned(prior: Samples, posterior: Samples) -> tuple[Samples, Samples]:
 
 def _slanted_edge(samples: Samples) -> Array | None:
     """The normal of a plane that the rows press against, other than the edges of single parameters."""
-    cloud = Cloud(samples.values.T, samples.weights, effective_size(samples))
+    data = TrainingSet(samples.values.T, samples.weights, effective_size(samples))
     low, high = hard_edges(samples).T
     noise = np.random.default_rng(0).standard_normal((samples.dim, 6000))
-    draws = cloud.mean + noise.T @ cloud.factor.T
+    draws = data.mean + noise.T @ data.factor.T
     inside = ((draws >= low) & (draws <= high)).all(axis=1)
     if not inside.any():
         return None
-    directions = cloud.telling_directions(cloud.third_moments())
-    normal = sharpest_plane(cloud.white, cloud.weights, noise, inside / inside.sum(), directions)
-    normal = _nearest_facet(cloud.white, unit(normal)) @ cloud.whitener
+    directions = data.non_gaussian_directions(data.third_moments())
+    normal = sharpest_plane(data.white, data.weights, noise, inside / inside.sum(), directions)
+    normal = _nearest_facet(data.white, unit(normal)) @ data.whitener
     across = Samples(samples.values @ normal, samples.weights, lengths=samples.lengths)
     return np.asarray(normal) if np.isfinite(hard_edges(across)[0, 0]) else None
 

@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 from cosmogain.common.arrays import Array
 from cosmogain.common.results import Withheld
 from cosmogain.stats.density.fitted import fit_density
-from cosmogain.stats.density.flow.training_set import quantiles
-from cosmogain.stats.marginal_likelihood.support import contrast, find_fences, within
+from cosmogain.stats.marginal_likelihood.support import contrast, find_boundaries, within
 from cosmogain.stats.marginal_likelihood.target import fit_surrogate
+from cosmogain.stats.quantiles import quantiles
 from cosmogain.stats.samples.adapters import as_samples
 from cosmogain.stats.samples.convergence import effective_size, mean_error, r_minus_one
 from cosmogain.stats.samples.folds import fold_labels, subset
@@ -22,7 +22,7 @@ from cosmogain.stats.tension.run import at_rows
 
 MOST_PARAMETERS = 50
 _DRAWS = 16_000
-_FENCE_DRAWS = 6000
+_BOUNDARY_DRAWS = 6000
 _MOST_FITTED_ROWS = 20_000
 _MOST_TESTED_ROWS = 100_000
 # The share of the posterior, lowest in density, that the target leaves out.
@@ -195,36 +195,38 @@ def _half(
             ln_density,
         )
 
-    draws = density.sample(_FENCE_DRAWS + _DRAWS, rng)
+    draws = density.sample(_BOUNDARY_DRAWS + _DRAWS, rng)
     ln_target, _, ln_proposal = evaluate(draws)
     masses, white = np.exp(ln_target - ln_proposal - ceiling), model.basis.white
     inner = (ln_p > floor) & ((fitted.values >= low) & (fitted.values <= high)).all(axis=1)
     # The draws that place the fences cannot also measure what they leave.
-    placing, measuring = slice(_FENCE_DRAWS), slice(_FENCE_DRAWS, None)
-    fences = find_fences(
+    placing, measuring = slice(_BOUNDARY_DRAWS), slice(_BOUNDARY_DRAWS, None)
+    boundaries = find_boundaries(
         white(fitted.values[inner]),
         fitted.weights[inner],
         white(draws[placing]),
         masses[placing],
         effective_size(fitted),
     )
-    masses *= within(fences, white(draws))
+    masses *= within(boundaries, white(draws))
     if not (masses[placing].any() and masses[measuring].any()):
         raise Withheld("No smooth density follows these samples.")
-    inner &= within(fences, white(fitted.values))
-    telling = contrast(
+    inner &= within(boundaries, white(fitted.values))
+    statistic = contrast(
         white(fitted.values[inner]), fitted.weights[inner], white(draws[placing]), masses[placing]
     )
-    drawn, masses = Samples(telling(white(draws[measuring])), masses[measuring]), masses[measuring]
+    drawn, masses = Samples(statistic(white(draws[measuring])), masses[measuring]), masses[measuring]
     ln_target, ln_model, _ = evaluate(tested.values)
     ln_target = (
-        np.where(within(fences, white(tested.values)), ln_target, -np.inf) - ceiling - math.log(masses.mean())
+        np.where(within(boundaries, white(tested.values)), ln_target, -np.inf)
+        - ceiling
+        - math.log(masses.mean())
     )
     if not np.isfinite(ln_target).any():
         raise Withheld("The two halves of the samples do not overlap: the run has not converged.")
     ln_ratios = ln_target - tested_ln_p
     weights = tested.weights * np.exp(ln_ratios - ln_ratios.max())
-    leak = _leak(Samples(telling(white(tested.values)), weights, lengths=tested.lengths), drawn)
+    leak = _leak(Samples(statistic(white(tested.values)), weights, lengths=tested.lengths), drawn)
     return _Half(
         ln_ratios, ln_model - tested_ln_p, float(masses.std() / masses.mean() / math.sqrt(_DRAWS)), leak
     )

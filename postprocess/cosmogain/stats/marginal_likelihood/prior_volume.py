@@ -51,10 +51,10 @@ def prior_fraction(
 
     def attempt(cube: Array) -> tuple[Array, Array]:
         assert computable is not None
-        points, lottery = cube[:, :-1], cube[:, -1]
+        points, uniform = cube[:, :-1], cube[:, -1]
         tried = np.ones(len(cube), dtype=bool)
         if ln_cuts is not None:
-            tried = ln_cuts(points) > peak + np.log(lottery)
+            tried = ln_cuts(points) > peak + np.log(uniform)
         passed = tried.copy()
         if tried.any():
             passed[tried] = computable(points[tried])

@@ -5,12 +5,13 @@ from collections.abc import Callable
 import numpy as np
 
 from cosmogain.common.arrays import Array
-from cosmogain.stats.density.flow.training_set import quantiles, unit
-from cosmogain.stats.divergence.density_ratio import Pool, fit_ratio
+from cosmogain.stats.divergence.density_ratio import PooledSamples, fit_ratio
+from cosmogain.stats.linalg import unit
 from cosmogain.stats.polynomials import count, monomials
+from cosmogain.stats.quantiles import quantiles
 from cosmogain.stats.samples.weighted import Samples
 
-_MOST_FENCES = 6
+_MOST_BOUNDARIES = 6
 _MOST_CURVED_TERMS = 66
 _MOST_ROWS = 5000
 _LEAST_MARGIN = 0.003
@@ -21,9 +22,9 @@ def _terms(white: Array) -> Array:
     return monomials(white, 2 if count(len(white), 2) <= _MOST_CURVED_TERMS else 1)
 
 
-def within(fences: Array, white: Array) -> Array:
+def within(boundaries: Array, white: Array) -> Array:
     """Whether points (d, n) are on the samples' side of every fence."""
-    return np.asarray((fences @ _terms(white) >= 0).all(axis=0))
+    return np.asarray((boundaries @ _terms(white) >= 0).all(axis=0))
 
 
 def cut_prior(log_pdf: Callable[[Array], Array], points: Array, kept: Array) -> Callable[[Array], Array]:
@@ -32,16 +33,16 @@ def cut_prior(log_pdf: Callable[[Array], Array], points: Array, kept: Array) -> 
         return log_pdf
     centre, scale = points.mean(axis=0), points.std(axis=0)
     outside, inside = Samples(points[~kept]), Samples(points[kept])
-    pool = Pool.of(outside, inside, len(outside), len(inside))
+    pool = PooledSamples.of(outside, inside, len(outside), len(inside))
     terms = _terms(((np.vstack([outside.values, inside.values]) - centre) / scale).T)
-    fence = fit_ratio(pool, np.full(len(points), -pool.log_odds), terms, np.zeros(0)).coefficients
-    log_fraction = np.log(np.mean(fence @ terms >= 0))
+    boundary = fit_ratio(pool, np.full(len(points), -pool.log_odds), terms, np.zeros(0)).coefficients
+    log_fraction = np.log(np.mean(boundary @ terms >= 0))
     return lambda at: np.where(
-        within(fence[None], ((at - centre) / scale).T), log_pdf(at) - log_fraction, -np.inf
+        within(boundary[None], ((at - centre) / scale).T), log_pdf(at) - log_fraction, -np.inf
     )
 
 
-def find_fences(white: Array, weights: Array, draws: Array, masses: Array, effective: float) -> Array:
+def find_boundaries(white: Array, weights: Array, draws: Array, masses: Array, effective: float) -> Array:
     """Planes, or in few dimensions quadrics, with the samples (d, n) inside and many weighted draws outside.
 
     Fencing off too much costs only a little precision, whereas a missed cut would bias the evidence.
@@ -49,25 +50,25 @@ def find_fences(white: Array, weights: Array, draws: Array, masses: Array, effec
     step = -(-len(weights) // _MOST_ROWS)
     rows, every_row = _terms(white[:, ::step]), _terms(white)
     points = _terms(draws)
-    fences = np.empty((0, len(rows)))
+    boundaries = np.empty((0, len(rows)))
     # A fence stands this share of the samples inside the outermost, as its direction is only so precise.
     margin = min(_LEAST_MARGIN + len(rows) / effective / 4, 0.05)
-    while len(fences) < _MOST_FENCES and masses.any():
+    while len(boundaries) < _MOST_BOUNDARIES and masses.any():
         masses = masses / masses.sum()
         mean, spread, skew = _moment_differences(white, weights, draws, masses)
         directions = unit(np.vstack([mean, skew, np.linalg.eigh(spread)[1].T[:2]]))
         start = _first_guess(white, weights, draws, masses, directions, 0.02)
-        fence = _sharpen(
+        boundary = _sharpen(
             np.r_[start, np.zeros(len(rows) - len(start))], rows, weights[::step], points, masses
         )
-        fence[0] -= quantiles(fence @ every_row, weights, np.array([margin]))[0]
-        outside = fence @ points < 0
-        fences = np.vstack([fences, fence])
+        boundary[0] -= quantiles(boundary @ every_row, weights, np.array([margin]))[0]
+        outside = boundary @ points < 0
+        boundaries = np.vstack([boundaries, boundary])
         # Any fitted fence cuts off about this much.
         if masses @ outside < 2 * margin:
             break
         masses = masses * ~outside
-    return fences
+    return boundaries
 
 
 def sharpest_plane(white: Array, weights: Array, draws: Array, masses: Array, directions: Array) -> Array:
@@ -115,8 +116,8 @@ def _sharpen(start: Array, rows: Array, weights: Array, points: Array, masses: A
     weights, rows = (weights / weights.sum()).astype(np.float32), rows.astype(np.float32)
     points, masses = points[:, masses > 0].astype(np.float32), masses[masses > 0].astype(np.float32)
 
-    def loss(fence: Array) -> tuple[float, Array]:
-        odds, against = (np.exp(np.clip(-fence.astype(np.float32) @ x, -30, 60)) for x in (rows, points))
+    def loss(boundary: Array) -> tuple[float, Array]:
+        odds, against = (np.exp(np.clip(-boundary.astype(np.float32) @ x, -30, 60)) for x in (rows, points))
         passed = 1 / (1 + against)
         kept = masses @ passed
         slope = points @ (masses * passed * (1 - passed)) / kept - rows @ (weights * odds / (1 + odds))

@@ -7,8 +7,9 @@ import numpy as np
 
 from cosmogain.common.arrays import Array
 from cosmogain.stats.density.fitted import Density
-from cosmogain.stats.density.flow.training_set import gram, quantiles
+from cosmogain.stats.linalg import gram
 from cosmogain.stats.polynomials import count, monomials
+from cosmogain.stats.quantiles import quantiles
 from cosmogain.stats.samples.folds import fold_labels
 from cosmogain.stats.samples.weighted import Samples
 

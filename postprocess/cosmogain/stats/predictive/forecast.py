@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.common.results import Withheld
-from cosmogain.stats.density.gaussian import covariance_factor
 from cosmogain.stats.divergence.gaussian import LN2
+from cosmogain.stats.linalg import covariance_factor
 from cosmogain.stats.predictive.mock_gains import mock_gains
 from cosmogain.stats.predictive.prior_predictive import LogDensity, predictive
 from cosmogain.stats.samples.weighted import as_floats

@@ -10,7 +10,7 @@ from cosmogain.common.arrays import Array
 from cosmogain.common.results import Withheld
 from cosmogain.stats.density.fitted import fit_density
 from cosmogain.stats.predictive.emulator import Emulator, fit_emulator
-from cosmogain.stats.predictive.mock_posteriors import Entropies, evidence_gap
+from cosmogain.stats.predictive.mock_posteriors import Divergences, evidence_gap
 from cosmogain.stats.predictive.prior_predictive import LogDensity, Predictive
 from cosmogain.stats.samples.weighted import Samples, require_spread
 
@@ -27,7 +27,7 @@ _TAIL_FREEDOM = 10  # of Student's t
 
 
 @dataclass(frozen=True, eq=False)
-class NarrowMocks:
+class LaplaceSampler:
     """All points are in standardised parameters."""
 
     points: Array
@@ -45,18 +45,18 @@ class NarrowMocks:
     """An allowance for the emulator's misses, in bits."""
     notes: tuple[str, ...]
 
-    def entropies(self, rows: Array, count: int, rng: np.random.Generator) -> Entropies:
+    def divergences(self, rows: Array, count: int, rng: np.random.Generator) -> Divergences:
         """From `count` new draws for each of these mocks."""
         blocks = np.array_split(rows, -(-len(rows) * count // _POINTS))
         with np.errstate(all="ignore"):
-            found = [self._entropies(block, count, rng) for block in blocks if len(block)]
-        return Entropies(*map(np.concatenate, zip(*found, strict=True)))
+            found = [self._divergences(block, count, rng) for block in blocks if len(block)]
+        return Divergences(*map(np.concatenate, zip(*found, strict=True)))
 
-    def observed(self, data: Array, rng: np.random.Generator) -> Entropies:
+    def observed(self, data: Array, rng: np.random.Generator) -> Divergences:
         """The same for one real data set, which can afford many draws."""
-        return replace(self, truths=None, data=data[None]).entropies(np.arange(1), _POINTS, rng)
+        return replace(self, truths=None, data=data[None]).divergences(np.arange(1), _POINTS, rng)
 
-    def _entropies(self, rows: Array, count: int, rng: np.random.Generator) -> Entropies:
+    def _divergences(self, rows: Array, count: int, rng: np.random.Generator) -> Divergences:
         points, log_proposal = self._draw(rows, count, rng)
         log_like = np.fmax(-0.5 * np.sum((self.model(points) - self.data[rows, None]) ** 2, axis=2), -1e30)
         log_prior = self.log_prior(points.reshape(-1, points.shape[2])).reshape(log_like.shape)
@@ -69,7 +69,7 @@ class NarrowMocks:
         mean_log_like = np.vecdot(weights, log_like)
         influence = weights * (log_like - mean_log_like[:, None] - 1) + 1 / count
         nats = mean_log_like - peak - np.log(total / count)
-        return Entropies(
+        return Divergences(
             nats + gap / 2, gap, 1 / np.vecdot(weights, weights), np.vecdot(influence, influence)
         )
 
@@ -173,7 +173,9 @@ def _settle(position: Array, first: int, pull: Callable[[Array], Array]) -> None
             break
 
 
-def narrow_mocks(prior: Predictive, truths: Array, noise: Array, rng: np.random.Generator) -> NarrowMocks:
+def laplace_sampler(
+    prior: Predictive, truths: Array, noise: Array, rng: np.random.Generator
+) -> LaplaceSampler:
     """The data are made from the emulator too, so that only the errors of its slopes matter."""
     from scipy.spatial import KDTree
 
@@ -195,7 +197,7 @@ def narrow_mocks(prior: Predictive, truths: Array, noise: Array, rng: np.random.
     density = prior.log_prior or fit_density(draws).log_pdf
     if prior.log_prior is None:
         notes.append("The prior is approximated by a density fitted to its draws.")
-    return NarrowMocks(
+    return LaplaceSampler(
         points=x,
         weights=draws.weights,
         factor=np.linalg.cholesky(draws.cov / np.outer(scale, scale)).T,

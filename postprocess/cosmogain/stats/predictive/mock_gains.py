@@ -11,8 +11,8 @@ from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.common.results import Withheld
 from cosmogain.stats.divergence.gaussian import LN2
-from cosmogain.stats.predictive.laplace import NarrowMocks, narrow_mocks
-from cosmogain.stats.predictive.mock_posteriors import Entropies, reweighted
+from cosmogain.stats.predictive.laplace import LaplaceSampler, laplace_sampler
+from cosmogain.stats.predictive.mock_posteriors import Divergences, reweighted
 from cosmogain.stats.predictive.prior_predictive import Predictive
 
 _MOCKS = range(20, 50_001)
@@ -99,11 +99,11 @@ def mock_gains(prior: Predictive, count: int, seed: int) -> MockGains:
     bias, remedy = 0.0, "Give the draws' `points` too."
     if prior.points is not None and (lacking > _MOST_LOST or not _is_resolved(found)):
         # A mock that only just has enough lies where chance put extra draws, so its D is too low.
-        starved = np.flatnonzero(found.size < _MARGIN * _ENOUGH_SAMPLES)
+        undersampled = np.flatnonzero(found.size < _MARGIN * _ENOUGH_SAMPLES)
         try:
-            narrow = narrow_mocks(prior, truths[starved], noise[starved], rng)
-            found, notes = _refined(found, starved, narrow, rng), narrow.notes
-            bias = _EMULATOR * narrow.bias * len(starved) / count
+            sampler = laplace_sampler(prior, truths[undersampled], noise[undersampled], rng)
+            found, notes = _refined(found, undersampled, sampler, rng), sampler.notes
+            bias = _EMULATOR * sampler.bias * len(undersampled) / count
         except Withheld as refusal:
             remedy = str(refusal)
         except np.linalg.LinAlgError:
@@ -131,16 +131,16 @@ def observed_gain(prior: Predictive, data: Array, seed: int) -> tuple[float, flo
     if prior.points is not None and found.size[0] < _MARGIN * _ENOUGH_SAMPLES:
         rng = np.random.default_rng(seed)
         with suppress(Withheld, np.linalg.LinAlgError):
-            narrow = narrow_mocks(prior, np.arange(1), np.zeros_like(y), rng)
-            if (again := narrow.observed(y, rng)).size[0] > _MARGIN * _ENOUGH_SAMPLES:
-                found, bias = again, _EMULATOR * narrow.bias
+            sampler = laplace_sampler(prior, np.arange(1), np.zeros_like(y), rng)
+            if (again := sampler.observed(y, rng)).size[0] > _MARGIN * _ENOUGH_SAMPLES:
+                found, bias = again, _EMULATOR * sampler.bias
     if found.size[0] < _LEAST_SAMPLES:
         wanted = "its `bits`" if prior.points is not None else "its `bits`, or the draws' `points`"
         raise Withheld(f"The data's posterior rests on {found.size[0]:.0f} of the draws. Give {wanted}.")
     return float(found.nats[0]) / LN2, math.hypot(math.sqrt(found.variance[0]) / LN2, bias)
 
 
-def _is_resolved(found: Entropies) -> bool:
+def _is_resolved(found: Divergences) -> bool:
     lost, thin = found.gap >= _LOST_GAP, found.size < _LEAST_SAMPLES
     return bool(
         lost.mean() <= _MOST_LOST and thin.mean() <= _MOST_THIN and found.gap[~lost].mean() <= _MOST_GAP
@@ -160,15 +160,17 @@ def _stratified(prior: Predictive, count: int, rng: np.random.Generator) -> tupl
     return truths[chosen], noise[chosen].astype(float)
 
 
-def _refined(found: Entropies, starved: Array, narrow: NarrowMocks, rng: np.random.Generator) -> Entropies:
+def _refined(
+    found: Divergences, undersampled: Array, sampler: LaplaceSampler, rng: np.random.Generator
+) -> Divergences:
     """With new results for the starved mocks.
 
     All get as many draws as a trial asks for: to repeat only those that fared badly would bias the rest.
     """
-    columns, rows = np.array(found), np.arange(len(starved))
-    trial = narrow.entropies(rows[:: len(rows) // _TRIAL_MOCKS + 1], _FEWEST_NEW, rng)
+    columns, rows = np.array(found), np.arange(len(undersampled))
+    trial = sampler.divergences(rows[:: len(rows) // _TRIAL_MOCKS + 1], _FEWEST_NEW, rng)
     count = np.clip(_FEWEST_NEW * _ENOUGH_SAMPLES * np.mean(1 / trial.size), _FEWEST_NEW, _MOST_NEW)
-    columns[:, starved] = narrow.entropies(rows, int(count), rng)
-    if not _is_resolved(Entropies(*columns)):
+    columns[:, undersampled] = sampler.divergences(rows, int(count), rng)
+    if not _is_resolved(Divergences(*columns)):
         raise Withheld("New draws around its peak miss part of it, as they do if it has several modes.")
-    return Entropies(*columns)
+    return Divergences(*columns)

@@ -14,7 +14,7 @@ from cosmogain.common.arrays import Array
 _CELLS = 400_000
 
 
-class Entropies(NamedTuple):
+class Divergences(NamedTuple):
     """For each mock."""
 
     nats: Array
@@ -26,7 +26,7 @@ class Entropies(NamedTuple):
     """Of `nats`, by the delta method for independent draws."""
 
 
-def reweighted(y: Array, log_prior: Array, data: Array, truths: Array | None) -> Entropies:
+def reweighted(y: Array, log_prior: Array, data: Array, truths: Array | None) -> Divergences:
     """From the prior's own draws, with predictions `y`. `truths` are those that the data were made from."""
     # ln(prior × L) = data · y − y²/2 + ln prior, in single precision, a block of mocks at a time.
     draws = np.vstack([y.T, log_prior - (y**2).sum(axis=1) / 2], dtype=np.float32)
@@ -55,7 +55,7 @@ def reweighted(y: Array, log_prior: Array, data: Array, truths: Array | None) ->
         logs += prior
         variances[rows] = np.vecdot(logs, logs)
     gap = evidence_gap(own, 0 if truths is None else np.exp(log_prior[truths]))
-    return Entropies(nats + gap / 2, gap, sizes, variances)
+    return Divergences(nats + gap / 2, gap, sizes, variances)
 
 
 def evidence_gap(own_share: Array, prior_share: Array | float) -> Array:

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from cosmogain.common.arrays import Array
-from cosmogain.stats.density.flow.training_set import Cloud
+from cosmogain.stats.density.flow.training_set import TrainingSet
 from cosmogain.stats.density.mixture import grow_mixture, single_gaussian
 from cosmogain.stats.polynomials import monomials
 from cosmogain.stats.samples.convergence import effective_size
@@ -67,15 +67,15 @@ class Spread:
     effective: float
 
     @cached_property
-    def cloud(self) -> Cloud:
-        return Cloud(self.x, self.weights, self.effective)
+    def cloud(self) -> TrainingSet:
+        return TrainingSet(self.x, self.weights, self.effective)
 
     @cached_property
     def _fit(self) -> tuple[Array, bool]:
         scores, log_jacobians = zip(
             *(_without_walls(x, self.weights, self.effective) for x in self.x), strict=True
         )
-        cloud = Cloud(np.array(scores), self.weights, self.effective)
+        cloud = TrainingSet(np.array(scores), self.weights, self.effective)
         grown = [mixture for mixture, _ in islice(grow_mixture(cloud), _MOST_COMPONENTS - 1)]
         return (grown[-1] if grown else single_gaussian(cloud)).log_pdf(cloud.x) + sum(
             log_jacobians

@@ -8,7 +8,7 @@ import numpy as np
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.results import Withheld
-from cosmogain.stats.density.flow.training_set import quantiles
+from cosmogain.stats.quantiles import quantiles
 from cosmogain.stats.samples.convergence import effective_size, mean_error
 from cosmogain.stats.samples.jackknife import moments
 from cosmogain.stats.samples.weighted import Samples

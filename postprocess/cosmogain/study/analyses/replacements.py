@@ -7,7 +7,7 @@ import numpy as np
 
 from cosmogain.common.arrays import Array
 from cosmogain.stats import Samples, gain
-from cosmogain.stats.density.conditional_gaussian import Ridge
+from cosmogain.stats.density.conditional_gaussian import ConditionalGaussian
 from cosmogain.stats.density.gaussian import Normal
 from cosmogain.stats.divergence.gaussian import LN2
 from cosmogain.study.analyses.updates import compared, with_exact_bits
@@ -60,7 +60,7 @@ def _log_ratio(old: Sampled, new: Sampled, names: list[str]) -> Array | None:
     return log_ratio if np.isfinite(log_ratio).all() else None
 
 
-def _marginal(prior: Sampled, names: list[str]) -> Normal | Ridge | None:
+def _marginal(prior: Sampled, names: list[str]) -> Normal | ConditionalGaussian | None:
     stored = prior.target.stored
     if not stored or not set(names) <= set(stored.names) or prior.prior_fraction < 0.999:
         return None
@@ -68,8 +68,10 @@ def _marginal(prior: Sampled, names: list[str]) -> Normal | Ridge | None:
     if isinstance(known, Normal):
         chosen = [stored.names.index(name) for name in names]
         return Normal(known.mean[chosen], known.cov[np.ix_(chosen, chosen)])
-    is_leading = isinstance(known, Ridge) and set(names) == set(known.variables[: max(len(names), 4)])
-    return known.leading(names) if isinstance(known, Ridge) and is_leading else None
+    is_leading = isinstance(known, ConditionalGaussian) and set(names) == set(
+        known.variables[: max(len(names), 4)]
+    )
+    return known.leading(names) if isinstance(known, ConditionalGaussian) and is_leading else None
 
 
 def _own_samples(prior: Sampled, names: list[str]) -> Samples:

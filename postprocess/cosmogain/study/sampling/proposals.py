@@ -10,7 +10,7 @@ from scipy.stats import qmc
 
 from cosmogain.common.arrays import Array
 from cosmogain.stats import Density
-from cosmogain.stats.density.conditional_gaussian import Ridge
+from cosmogain.stats.density.conditional_gaussian import ConditionalGaussian
 from cosmogain.stats.density.gaussian import Normal
 
 _BROAD_SHARE = 0.25
@@ -43,7 +43,7 @@ def draw(density: Normal | _Samplable, count: int, rng: np.random.Generator) -> 
     """Where it can be, a density is drawn with a scrambled Sobol sequence, whose averages converge faster."""
     if isinstance(density, Normal):
         return density.from_standard(ndtri(_sobol(density.mean.size, count, rng)))
-    if isinstance(density, Ridge):
+    if isinstance(density, ConditionalGaussian):
         tried, points = count, np.empty(0)
         while len(points) < count:
             tried *= 2

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from cosmogain.common.arrays import Array
-from cosmogain.stats.density.flow.training_set import Cloud, gram, solve, unit
+from cosmogain.stats.density.flow.training_set import TrainingSet
+from cosmogain.stats.linalg import gram, solve, unit
 from cosmogain.stats.polynomials import count, gradient, monomials
 
 # The highest degree of the ridge, for one to four parents.
@@ -15,7 +16,7 @@ _TURNS = 12
 
 
 @dataclass(frozen=True, eq=False)
-class Bend:
+class CouplingLayer:
     """t → (t − ridge) / width, in the coordinates (t, parents, others) = frame (x − centre).
 
     The ridge and ln(width) are polynomials in the parents, and the ridge is also linear in the others.
@@ -85,40 +86,40 @@ class Bend:
 
 @dataclass(frozen=True, eq=False)
 class _Trial:
-    bend: Bend
+    layer: CouplingLayer
     axes: Array
     """The frame in the whitened space, where it is orthonormal."""
     parents: int
-    merit: float
+    penalised: float
     pull: Array
     """The derivative of each point's log-likelihood by its ridge, over that derivative's spread."""
     log_width: Array
 
 
-def best_bend(
-    cloud: Cloud, directions: Array, third_moments: Array, *, pinned: bool, rival: float
-) -> Bend | None:
+def best_coupling(
+    data: TrainingSet, directions: Array, third_moments: Array, *, pinned: bool, rival: float
+) -> CouplingLayer | None:
     """The best bend whose t starts from one of these whitened unit vectors, and stays there if `pinned`.
 
     None if one parent does not clearly beat the `rival` merit: with more, a bend can mimic any skew badly.
     """
-    if cloud.dim < 2:
+    if data.dim < 2:
         return None
-    trials = [_fit(cloud, _frame(pair), 1, None) for pair in _likely_pairs(cloud, directions, third_moments)]
-    best = max(trials, key=lambda trial: trial.merit)
-    if best.merit < rival / 2 - 0.7 * cloud.cost(cloud.dim):
+    trials = [_fit(data, _frame(pair), 1, None) for pair in _likely_pairs(data, directions, third_moments)]
+    best = max(trials, key=lambda trial: trial.penalised)
+    if best.penalised < rival / 2 - 0.7 * data.penalty(data.dim):
         return None
-    best = _turn(cloud, best, pinned)
-    if rival and best.merit < 1.2 * rival:
+    best = _turn(data, best, pinned)
+    if rival and best.penalised < 1.2 * rival:
         return None
-    while best.parents < min(len(_DEGREES), cloud.dim - 1):
-        if (axes := _next_parent(cloud, best)) is None:
+    while best.parents < min(len(_DEGREES), data.dim - 1):
+        if (axes := _next_parent(data, best)) is None:
             break
-        wider = _fit(cloud, axes, best.parents + 1, best.log_width)
-        if wider.merit < best.merit + max(cloud.cost(0), best.merit / 20):
+        wider = _fit(data, axes, best.parents + 1, best.log_width)
+        if wider.penalised < best.penalised + max(data.penalty(0), best.penalised / 20):
             break
-        best = _turn(cloud, wider, pinned)
-    return best.bend
+        best = _turn(data, wider, pinned)
+    return best.layer
 
 
 def _frame(leading: Array) -> Array:
@@ -127,19 +128,19 @@ def _frame(leading: Array) -> Array:
     return np.asarray(q.T)
 
 
-def _likely_pairs(cloud: Cloud, directions: Array, third_moments: Array) -> list[Array]:
+def _likely_pairs(data: TrainingSet, directions: Array, third_moments: Array) -> list[Array]:
     """The t and parent that look most like a parabola, a funnel and an S, where those show at all."""
-    y = cloud.white
-    across = np.eye(cloud.dim) - directions[:, :, None] * directions[:, None, :]
+    y = data.white
+    across = np.eye(data.dim) - directions[:, :, None] * directions[:, None, :]
     forms = np.tensordot(directions, third_moments, 1)
     values, vectors = np.linalg.eigh(across @ forms @ across)
     parabola = vectors[np.arange(len(directions)), :, np.abs(values).argmax(axis=1)]
     funnel = np.einsum("kij,kj->ki", forms, directions)
-    cubic = directions @ gram(y, cloud.weights * np.einsum("in,in->n", y, y))
+    cubic = directions @ gram(y, data.weights * np.einsum("in,in->n", y, y))
     parents = unit(np.einsum("kij,pkj->pki", across, np.array([parabola, funnel, cubic])))
 
     stride = -(-y.shape[1] // _SCREENED_ROWS)
-    few, weights = y[:, ::stride].astype(np.float32), cloud.weights[::stride].astype(np.float32)
+    few, weights = y[:, ::stride].astype(np.float32), data.weights[::stride].astype(np.float32)
     weights /= weights.sum()
     t, s = directions.astype(np.float32) @ few, parents.astype(np.float32) @ few
 
@@ -150,7 +151,7 @@ def _likely_pairs(cloud: Cloud, directions: Array, third_moments: Array) -> list
         variances = ((by * by) @ weights) * ((target * target) @ weights)
         return np.asarray(((target * by) @ weights) ** 2 / (variances + 1e-30))
 
-    promise = np.array(
+    strength = np.array(
         [
             explained(t, s[0] * s[0], s[0]),
             explained(np.abs(t) - (np.abs(t) @ weights)[:, None], s[1]),
@@ -159,14 +160,14 @@ def _likely_pairs(cloud: Cloud, directions: Array, third_moments: Array) -> list
     )
     return [
         np.array([directions[index], parents[kind, index]])
-        for kind, index in enumerate(promise.argmax(axis=1))
-        if promise[kind, index] >= promise.max() / 3
+        for kind, index in enumerate(strength.argmax(axis=1))
+        if strength[kind, index] >= strength.max() / 3
     ]
 
 
-def _fit(cloud: Cloud, axes: Array, parents: int, log_width: Array | None) -> _Trial:
+def _fit(data: TrainingSet, axes: Array, parents: int, log_width: Array | None) -> _Trial:
     """The ridge and the width in a given frame, each of the degree that the points support."""
-    c, weights = axes @ cloud.white, cloud.weights
+    c, weights = axes @ data.white, data.weights
     s, others = c[1 : 1 + parents], len(c) - 1 - parents
     powers = monomials(s, _DEGREES[parents])
     design = np.vstack([c[1 + parents :], powers, c[:1]])
@@ -177,18 +178,18 @@ def _fit(cloud: Cloud, axes: Array, parents: int, log_width: Array | None) -> _T
             k = others + count(parents, degree)
             solution = solve(products[:k, :k], products[:k, -1])
             variance = max(products[-1, -1] - solution @ products[:k, -1], 1e-14)
-            options.append((np.log(variance) / 2 + 2 * k / cloud.effective, degree, solution))
+            options.append((np.log(variance) / 2 + 2 * k / data.effective, degree, solution))
         _, degree, solution = min(options, key=lambda option: option[0])
         residual = c[0] - solution @ design[: len(solution)]
-        width = _fit_width(residual**2 + 1e-14, powers[: count(parents, 2)], parents, cloud)
+        width = _fit_width(residual**2 + 1e-14, powers[: count(parents, 2)], parents, data)
         log_width = width @ powers[: len(width)]
         if len(width) == 1:
             break
     assert log_width is not None
-    bend = Bend(
-        centre=cloud.mean,
-        frame=axes @ cloud.whitener,
-        shift=cloud.factor @ axes[0],
+    layer = CouplingLayer(
+        centre=data.mean,
+        frame=axes @ data.whitener,
+        shift=data.factor @ axes[0],
         reach=np.array([s.min(axis=1), s.max(axis=1)])[:, :, None],
         degree=max(degree, 2),
         ridge=solution[others:],
@@ -197,25 +198,25 @@ def _fit(cloud: Cloud, axes: Array, parents: int, log_width: Array | None) -> _T
         log_width_range=(log_width.min(), log_width.max()),
     )
     pull = residual * np.exp(-2 * log_width)
-    merit = -float(weights @ log_width) - cloud.cost(bend.size)
-    return _Trial(bend, axes, parents, merit, pull / np.sqrt(weights @ pull**2), log_width)
+    penalised = -float(weights @ log_width) - data.penalty(layer.size)
+    return _Trial(layer, axes, parents, penalised, pull / np.sqrt(weights @ pull**2), log_width)
 
 
-def _fit_width(squares: Array, powers: Array, parents: int, cloud: Cloud) -> Array:
+def _fit_width(squares: Array, powers: Array, parents: int, data: TrainingSet) -> Array:
     """The coefficients of ln(width), constant, linear or quadratic, by Newton's method."""
-    weights = cloud.weights
+    weights = data.weights
     best = np.array([np.log(weights @ squares) / 2])
     best_loss = best[0]
     for k in (count(parents, 1), count(parents, 2)):
         # A width that changes along a ridge is seldom just exponential, and its error is squared in a tail.
         is_implied = parents == 1 and len(best) > 1
-        basis, price = powers[:k], 0 if is_implied else 2 * (k - len(best) + 1) / cloud.effective
+        basis, penalty = powers[:k], 0 if is_implied else 2 * (k - len(best) + 1) / data.effective
         coefficients, loss = np.r_[best, np.zeros(k - len(best))], best_loss
         ratio = squares * np.exp(-2 * (coefficients @ basis))
         for _ in range(12):
             slope = basis @ (weights * (ratio - 1))
             step = solve(gram(basis, weights * (1 + ratio)), slope)
-            if step @ slope < (price if loss == best_loss else 0.2 / cloud.effective):
+            if step @ slope < (penalty if loss == best_loss else 0.2 / data.effective):
                 break
             log_width = (coefficients + step) @ basis
             ratio = squares * np.exp(np.minimum(-2 * log_width, 100))
@@ -224,55 +225,55 @@ def _fit_width(squares: Array, powers: Array, parents: int, cloud: Cloud) -> Arr
                 break
             step[0] += np.log(scale) / 2
             coefficients, loss, ratio = coefficients + step, trial, ratio / scale
-        if loss < best_loss - price:
+        if loss < best_loss - penalty:
             best, best_loss = coefficients, loss
     return best
 
 
-def _turn(cloud: Cloud, trial: _Trial, pinned: bool) -> _Trial:
+def _turn(data: TrainingSet, trial: _Trial, pinned: bool) -> _Trial:
     """Improve the frame by Gauss-Newton steps."""
     parents = trial.parents
-    rest = np.r_[0, 1 + parents : cloud.dim]
+    rest = np.r_[0, 1 + parents : data.dim]
     for _ in range(_TURNS):
-        residual, of_ridge, of_width, turns = trial.bend.derivatives(cloud.x)
+        residual, of_ridge, of_width, turns = trial.layer.derivatives(data.x)
         size = len(of_ridge) + len(of_width) - turns
         information, slope = np.zeros((size, size)), np.zeros(size)
         for rows, part, factor, error in (
             (np.arange(len(of_ridge)), of_ridge, 1, residual),
             (np.r_[:turns, len(of_ridge) : size], of_width, 2, residual**2 - 1),
         ):
-            information[np.ix_(rows, rows)] += factor * gram(part, cloud.weights)
-            slope[rows] += part @ (cloud.weights * error)
+            information[np.ix_(rows, rows)] += factor * gram(part, data.weights)
+            slope[rows] += part @ (data.weights * error)
         # Damping keeps a weak bend from being turned by noise, and a pinned t from being turned at all.
         damping = np.full((parents, len(rest)), 1e-3)
         damping[:, 0] += 1e12 * pinned
         information[range(turns), range(turns)] += damping.ravel()
         step = solve(information, slope)
-        if step @ slope < 0.5 / cloud.effective:
+        if step @ slope < 0.5 / data.effective:
             break
         angles = step[:turns].reshape(parents, -1)
         for fraction in (1, 0.3):
             leading = trial.axes[: 1 + parents].copy()
             leading[1:] += fraction * angles @ trial.axes[rest]
             leading[0] -= fraction * angles[:, 0] @ trial.axes[1 : 1 + parents]
-            turned = _fit(cloud, _frame(leading), parents, trial.log_width)
-            if turned.merit > trial.merit:
+            turned = _fit(data, _frame(leading), parents, trial.log_width)
+            if turned.penalised > trial.penalised:
                 break
         else:
             break
-        progress, trial = turned.merit - trial.merit, turned
-        if progress < max(0.5 / cloud.effective, trial.merit / 1000):
+        progress, trial = turned.penalised - trial.penalised, turned
+        if progress < max(0.5 / data.effective, trial.penalised / 1000):
             break
     return trial
 
 
-def _next_parent(cloud: Cloud, trial: _Trial) -> Array | None:
+def _next_parent(data: TrainingSet, trial: _Trial) -> Array | None:
     """A frame with one more parent, if the residuals still depend on the other directions."""
-    c, known = trial.axes[1:] @ cloud.white, trial.parents
-    form = (c * (cloud.weights * trial.pull)) @ c.T
+    c, known = trial.axes[1:] @ data.white, trial.parents
+    form = (c * (data.weights * trial.pull)) @ c.T
     residual = trial.pull * np.exp(trial.log_width)
-    spread = c[known:] @ (cloud.weights * (residual**2 / (cloud.weights @ residual**2) - 1))
+    spread = c[known:] @ (data.weights * (residual**2 / (data.weights @ residual**2) - 1))
     vectors, strengths, _ = np.linalg.svd(np.c_[form[known:], spread])
-    if strengths[0] ** 2 / 2 < cloud.cost(cloud.dim):
+    if strengths[0] ** 2 / 2 < data.penalty(data.dim):
         return None
     return _frame(np.vstack([trial.axes[: 1 + known], vectors[:, 0] @ trial.axes[1 + known :]]))

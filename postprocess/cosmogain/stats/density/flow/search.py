@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cosmogain.common.arrays import Array
-from cosmogain.stats.density.flow.coupling import best_bend
-from cosmogain.stats.density.flow.spline import best_warp, marginal_warp
-from cosmogain.stats.density.flow.training_set import Cloud, Layer, unit
-from cosmogain.stats.density.flow.truncation import remove_walls
+from cosmogain.stats.density.flow.coupling import best_coupling
+from cosmogain.stats.density.flow.spline import best_spline, marginal_spline
+from cosmogain.stats.density.flow.training_set import Layer, TrainingSet
+from cosmogain.stats.density.flow.truncation import remove_edges
 from cosmogain.stats.density.mixture import Mixture, grow_mixture, single_gaussian
+from cosmogain.stats.linalg import unit
 
 _MOST_LAYERS = 14
 
@@ -21,7 +22,7 @@ class Flow:
 
     layers: tuple[Layer, ...]
     base: Mixture
-    merit: float
+    penalised: float
     """The mean log-likelihood of the fitted points, less the cost of the parameters."""
     steps: tuple[float, ...]
     """The gain in merit from each layer or component that was searched for."""
@@ -62,49 +63,49 @@ class Flow:
 class _Stack:
     """Layers, the points after them, and the cost of their parameters."""
 
-    cloud: Cloud
+    data: TrainingSet
     layers: tuple[Layer, ...] = ()
-    cost: float = 0.0
+    penalty: float = 0.0
     steps: tuple[float, ...] = ()
 
     @property
-    def merit(self) -> float:
-        return self.cloud.log_likelihood - self.cost
+    def penalised(self) -> float:
+        return self.data.log_likelihood - self.penalty
 
     def then(self, layer: Layer) -> "_Stack":
-        cost = self.cost + self.cloud.cost(layer.size)
-        return _Stack(self.cloud.through(layer), (*self.layers, layer), cost, self.steps)
+        penalty = self.penalty + self.data.penalty(layer.size)
+        return _Stack(self.data.through(layer), (*self.layers, layer), penalty, self.steps)
 
     def flow(self) -> Flow:
-        return Flow(self.layers, single_gaussian(self.cloud), self.merit, self.steps)
+        return Flow(self.layers, single_gaussian(self.data), self.penalised, self.steps)
 
 
 @dataclass(eq=False)
 class _Route:
     flows: Iterator[Flow]
     flow: Flow
-    hope: float = np.inf
+    reachable: float = np.inf
     """The merit that it might still reach."""
 
 
-def fit_flow(cloud: Cloud, walls: Array) -> Flow:
+def fit_flow(data: TrainingSet, edges: Array) -> Flow:
     """The best of three routes: layers; each parameter's own warp and then layers; a mixture alone.
 
     A greedy first step can spoil a simple shape, as warping does a parabola, so none is taken for granted.
     """
-    free = ~np.isfinite(walls).any(axis=1)
-    start = warped = _Stack(cloud)
+    free = ~np.isfinite(edges).any(axis=1)
+    start = splined = _Stack(data)
     for axis in np.flatnonzero(free):
-        if warp := marginal_warp(cloud, int(axis)):
-            warped = warped.then(warp)
-    plain = _without_walls(start, walls)
+        if spline := marginal_spline(data, int(axis)):
+            splined = splined.then(spline)
+    plain = _without_edges(start, edges)
     best = plain.flow()
-    routes = [_Route(_layered(start, walls, plain), best)]
-    if warped.merit > start.merit:
-        routes.append(_Route(_layered(warped, walls, None), best))
+    routes = [_Route(_layered(start, edges, plain), best)]
+    if splined.penalised > start.penalised:
+        routes.append(_Route(_layered(splined, edges, None), best))
     mixture_tried = False
-    while routes := [route for route in routes if route.hope >= best.merit]:
-        route = max(routes, key=lambda route: route.hope)
+    while routes := [route for route in routes if route.reachable >= best.penalised]:
+        route = max(routes, key=lambda route: route.reachable)
         if (flow := next(route.flows, None)) is None:
             # One Gaussian after few steps has found the shape, and no other route need be tried.
             if route.flow is best and len(best.base.shares) == 1 and len(best.steps) <= 3:
@@ -112,26 +113,29 @@ def fit_flow(cloud: Cloud, walls: Array) -> Flow:
             routes.remove(route)
             continue
         # Each dimension may gain as much from a layer, whereas a mixture's gains fall off quickly.
-        steps_left = 2 if len(flow.base.shares) > 1 else max(3, cloud.dim)
-        route.flow, route.hope = flow, flow.merit + steps_left * abs(flow.merit - route.flow.merit)
-        best = max(best, flow, key=lambda flow: flow.merit)
+        steps_left = 2 if len(flow.base.shares) > 1 else max(3, data.dim)
+        route.flow, route.reachable = (
+            flow,
+            flow.penalised + steps_left * abs(flow.penalised - route.flow.penalised),
+        )
+        best = max(best, flow, key=lambda flow: flow.penalised)
         if len(flow.layers) > len(plain.layers) and not mixture_tried:
             routes.append(_Route(_mixed(plain), plain.flow()))
             mixture_tried = True
     return best
 
 
-def _layered(stack: _Stack, walls: Array, plain: _Stack | None) -> Iterator[Flow]:
+def _layered(stack: _Stack, edges: Array, plain: _Stack | None) -> Iterator[Flow]:
     """`plain` is the stack with the walls removed, if that is known already."""
-    free = np.asarray(np.isinf(walls).all(axis=1))
+    free = np.asarray(np.isinf(edges).all(axis=1))
     if free.any() and not free.all():
         # Bends of the free parameters leave the walls in place, and are simpler before those are removed.
         for _ in range(_MOST_LAYERS // 2):
-            if not (bent := _step(stack, free)):
+            if not (coupled := _step(stack, free)):
                 break
-            stack, plain = bent, None
+            stack, plain = coupled, None
     if plain is None:
-        stack = _without_walls(stack, walls)
+        stack = _without_edges(stack, edges)
         yield stack.flow()
     else:
         stack = plain
@@ -145,31 +149,31 @@ def _layered(stack: _Stack, walls: Array, plain: _Stack | None) -> Iterator[Flow
 
 def _mixed(stack: _Stack) -> Iterator[Flow]:
     flow = stack.flow()
-    for mixture, gain in grow_mixture(stack.cloud):
-        merit = stack.merit + gain
-        flow = Flow(stack.layers, mixture, merit, (*flow.steps, merit - flow.merit))
+    for mixture, gain in grow_mixture(stack.data):
+        penalised = stack.penalised + gain
+        flow = Flow(stack.layers, mixture, penalised, (*flow.steps, penalised - flow.penalised))
         yield flow
 
 
-def _without_walls(stack: _Stack, walls: Array) -> _Stack:
-    layers, cloud = remove_walls(stack.cloud, walls)
-    return _Stack(cloud, (*stack.layers, *layers), stack.cost, stack.steps)
+def _without_edges(stack: _Stack, edges: Array) -> _Stack:
+    layers, data = remove_edges(stack.data, edges)
+    return _Stack(data, (*stack.layers, *layers), stack.penalty, stack.steps)
 
 
 def _step(stack: _Stack, only: Array | None) -> _Stack | None:
     """The stack with the best next layer, if one pays. With `only`, a bend of one of those parameters."""
-    cloud = stack.cloud
-    third_moments = cloud.third_moments()
-    axes = unit(cloud.whitener.T)
+    data = stack.data
+    third_moments = data.third_moments()
+    axes = unit(data.whitener.T)
     directions, best = axes if only is None else axes[only], stack
     if only is None:
-        directions = np.vstack([axes, cloud.telling_directions(third_moments)])
-        warp = best_warp(cloud, np.vstack([directions, unit(cloud.factor)]))
-        if warp and (warped := stack.then(warp)).merit > best.merit:
-            best = warped
-    bend = best_bend(
-        cloud, directions, third_moments, pinned=only is not None, rival=best.merit - stack.merit
+        directions = np.vstack([axes, data.non_gaussian_directions(third_moments)])
+        spline = best_spline(data, np.vstack([directions, unit(data.factor)]))
+        if spline and (splined := stack.then(spline)).penalised > best.penalised:
+            best = splined
+    layer = best_coupling(
+        data, directions, third_moments, pinned=only is not None, rival=best.penalised - stack.penalised
     )
-    if bend and (bent := stack.then(bend)).merit > best.merit:
-        best = bent
-    return None if best is stack else replace(best, steps=(*stack.steps, best.merit - stack.merit))
+    if layer and (coupled := stack.then(layer)).penalised > best.penalised:
+        best = coupled
+    return None if best is stack else replace(best, steps=(*stack.steps, best.penalised - stack.penalised))

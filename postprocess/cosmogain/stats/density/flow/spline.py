@@ -6,7 +6,9 @@ from functools import cache
 import numpy as np
 
 from cosmogain.common.arrays import Array
-from cosmogain.stats.density.flow.training_set import Cloud, quantiles, solve, unit
+from cosmogain.stats.density.flow.training_set import TrainingSet
+from cosmogain.stats.linalg import solve, unit
+from cosmogain.stats.quantiles import quantiles
 
 _MOST_TERMS = 9
 _KNOT_SPACING = 0.1
@@ -14,7 +16,7 @@ _TURNS = 6
 
 
 @dataclass(frozen=True, eq=False)
-class Curve:
+class MonotoneSpline:
     """A rising, piecewise linear map from t to a standard normal z.
 
     Its log-slope is a natural spline in the normal score, so that one term gives a log-normal.
@@ -37,7 +39,7 @@ class Curve:
         segment = self.z[1:-1].searchsorted(z)
         return np.asarray(self.t[segment] + (z - self.z[segment]) / self.slopes[segment])
 
-    def force(self, t: Array) -> Array:
+    def gradient(self, t: Array) -> Array:
         """−d ln(density) / dt."""
         z, segment = self(t)
         bending = np.gradient(np.log(self.slopes), (self.t[1:] + self.t[:-1]) / 2)
@@ -45,79 +47,79 @@ class Curve:
 
 
 @dataclass(frozen=True, eq=False)
-class Warp:
+class SplineLayer:
     """Moves points along `shift` until t = reader · (x − centre) is standard normal."""
 
     centre: Array
-    reader: Array
+    projection: Array
     shift: Array
-    curve: Curve
+    spline: MonotoneSpline
     others: Array
     """Readers of the directions that `reader` was free to turn to."""
 
     @property
     def size(self) -> int:
-        return len(self.curve.basis) + len(self.others)
+        return len(self.spline.basis) + len(self.others)
 
     def forward(self, x: Array) -> tuple[Array, Array]:
-        t = self._read(x)
-        z, segment = self.curve(t)
-        return x + self.shift[:, None] * (z - t), np.log(self.curve.slopes)[segment]
+        t = self._project(x)
+        z, segment = self.spline(t)
+        return x + self.shift[:, None] * (z - t), np.log(self.spline.slopes)[segment]
 
     def inverse(self, x: Array) -> Array:
-        z = self._read(x)
-        return np.asarray(x + self.shift[:, None] * (self.curve.inverse(z) - z))
+        z = self._project(x)
+        return np.asarray(x + self.shift[:, None] * (self.spline.inverse(z) - z))
 
     def scores(self, x: Array) -> Array:
-        t, curve = self._read(x), self.curve
-        z, segment = curve(t)
-        rises = curve.basis * np.diff(curve.z)
-        basis = curve.basis[:, segment]
-        moves = (np.cumsum(rises, axis=1) - rises)[:, segment] + basis * (z - curve.z[segment])
-        return np.vstack([basis - moves * z, self.others @ (x - self.centre[:, None]) * curve.force(t)])
+        t, spline = self._project(x), self.spline
+        z, segment = spline(t)
+        rises = spline.basis * np.diff(spline.z)
+        basis = spline.basis[:, segment]
+        moves = (np.cumsum(rises, axis=1) - rises)[:, segment] + basis * (z - spline.z[segment])
+        return np.vstack([basis - moves * z, self.others @ (x - self.centre[:, None]) * spline.gradient(t)])
 
-    def _read(self, x: Array) -> Array:
-        return np.asarray(self.reader @ x - self.reader @ self.centre)
+    def _project(self, x: Array) -> Array:
+        return np.asarray(self.projection @ x - self.projection @ self.centre)
 
 
-def marginal_warp(cloud: Cloud, axis: int) -> Warp | None:
+def marginal_spline(data: TrainingSet, axis: int) -> SplineLayer | None:
     """The warp of one parameter that leaves the others alone, if that parameter is not Gaussian."""
-    spread = np.linalg.norm(cloud.factor[axis])
-    curve = _fit_curve((cloud.x[axis] - cloud.mean[axis]) / spread, cloud)
-    if curve is None or curve.gain < cloud.cost(len(curve.basis)):
+    spread = np.linalg.norm(data.factor[axis])
+    spline = _fit_spline((data.x[axis] - data.mean[axis]) / spread, data)
+    if spline is None or spline.gain < data.penalty(len(spline.basis)):
         return None
-    along = np.eye(cloud.dim)[axis]
-    return Warp(cloud.mean, along / spread, along * spread, curve, np.empty((0, cloud.dim)))
+    along = np.eye(data.dim)[axis]
+    return SplineLayer(data.mean, along / spread, along * spread, spline, np.empty((0, data.dim)))
 
 
-def best_warp(cloud: Cloud, directions: Array) -> Warp | None:
+def best_spline(data: TrainingSet, directions: Array) -> SplineLayer | None:
     """The warp along the least Gaussian direction, searched for from unit vectors in the whitened space."""
-    y, weights = cloud.white, cloud.weights
+    y, weights = data.white, data.weights
     t = (directions @ y).astype(np.float32)
     bell, light = np.exp(-t * t / 2), weights.astype(np.float32)
     # Hyvärinen's (1998) approximation of negentropy.
     contrast = 7.41 * ((t * bell) @ light) ** 2 + 33.7 * (bell @ light - 0.5**0.5) ** 2
     direction = directions[contrast.argmax()]
-    curve = _fit_curve(direction @ y, cloud)
-    if curve is None:
+    spline = _fit_spline(direction @ y, data)
+    if spline is None:
         return None
-    for _ in range(_TURNS if cloud.dim > 1 and curve.gain > cloud.cost(0) else 0):
-        force = curve.force(direction @ y)
-        pull = y @ (weights * force)
+    for _ in range(_TURNS if data.dim > 1 and spline.gain > data.penalty(0) else 0):
+        gradient = spline.gradient(direction @ y)
+        pull = y @ (weights * gradient)
         along = pull @ direction
         # Newton's step of independent component analysis.
-        turned = unit(direction - (pull - along * direction) / max(weights @ force**2 - along, 1e-3))
-        better = _fit_curve(turned @ y, cloud)
-        if better is None or better.gain < curve.gain:
+        turned = unit(direction - (pull - along * direction) / max(weights @ gradient**2 - along, 1e-3))
+        better = _fit_spline(turned @ y, data)
+        if better is None or better.gain < spline.gain:
             break
-        progress, direction, curve = better.gain - curve.gain, turned, better
-        if progress < 1 / cloud.effective:
+        progress, direction, spline = better.gain - spline.gain, turned, better
+        if progress < 1 / data.effective:
             break
-    others = np.linalg.svd(direction[None])[2][1:] @ cloud.whitener
-    return Warp(cloud.mean, direction @ cloud.whitener, cloud.factor @ direction, curve, others)
+    others = np.linalg.svd(direction[None])[2][1:] @ data.whitener
+    return SplineLayer(data.mean, direction @ data.whitener, data.factor @ direction, spline, others)
 
 
-def _fit_curve(t: Array, cloud: Cloud) -> Curve | None:
+def _fit_spline(t: Array, data: TrainingSet) -> MonotoneSpline | None:
     """The most likely curve for values of unit variance, with as many terms as they support."""
     from scipy.special import ndtr, ndtri
 
@@ -125,21 +127,24 @@ def _fit_curve(t: Array, cloud: Cloud) -> Curve | None:
     scores = np.arange(-reach, reach + 1) * _KNOT_SPACING
     levels = np.r_[0, ndtr(scores[1:-1]), 1]
     # Repeated values would give segments of no width.
-    knots, first = np.unique(quantiles(t, cloud.weights, levels).round(10), return_index=True)
+    knots, first = np.unique(quantiles(t, data.weights, levels).round(10), return_index=True)
     if len(knots) <= 2 * _MOST_TERMS:
         return None
     widths, mass = np.diff(knots), np.diff(np.r_[levels[first[:-1]], 1])
     middles = (scores[first][1:] + scores[first][:-1]) / 2
     log_slopes = np.zeros(len(widths))
     baseline = _loss(log_slopes, widths, mass)[0]
-    best, best_merit = None, -np.inf
+    best, best_penalised = None, -np.inf
     for size in (1, 2, 3, 4, 6, _MOST_TERMS):
         basis = _spline_weights(size) @ _ramps(middles, size)
-        log_slopes = _most_likely(basis, log_slopes, widths, mass, 0.05 / cloud.effective)
+        log_slopes = _most_likely(basis, log_slopes, widths, mass, 0.05 / data.effective)
         loss, z, spread = _loss(log_slopes, widths, mass)
-        merit = baseline - loss - 2 * size / cloud.effective
-        if merit > best_merit:
-            best, best_merit = Curve(knots, z, np.exp(log_slopes) / spread, basis, baseline - loss), merit
+        penalised = baseline - loss - 2 * size / data.effective
+        if penalised > best_penalised:
+            best, best_penalised = (
+                MonotoneSpline(knots, z, np.exp(log_slopes) / spread, basis, baseline - loss),
+                penalised,
+            )
         elif best is not None and size >= len(best.basis) + 2:
             break
     return best

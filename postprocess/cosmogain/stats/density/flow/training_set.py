@@ -7,6 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from cosmogain.common.arrays import Array
+from cosmogain.stats.linalg import gram, unit
 
 
 class Layer(Protocol):
@@ -26,7 +27,7 @@ class Layer(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Cloud:
+class TrainingSet:
     """Points (dim, n) with weights that sum to one, worth `effective` independent draws."""
 
     x: Array
@@ -62,22 +63,24 @@ class Cloud:
         entropy = np.log(np.diag(self.factor)).sum() + self.dim * (1 + np.log(2 * np.pi)) / 2
         return float(self.log_jacobian - entropy)
 
-    def cost(self, parameters: int) -> float:
+    def penalty(self, parameters: int) -> float:
         """The gain in mean log-likelihood that a step with this many parameters must beat.
 
         This is Akaike's penalty, plus about what a search over directions finds in pure noise.
         """
         return (parameters + 4 + 0.7 * self.dim) / self.effective
 
-    def through(self, layer: Layer) -> "Cloud":
+    def through(self, layer: Layer) -> "TrainingSet":
         x, log_jacobian = layer.forward(self.x)
-        return Cloud(x, self.weights, self.effective, self.log_jacobian + float(log_jacobian @ self.weights))
+        return TrainingSet(
+            x, self.weights, self.effective, self.log_jacobian + float(log_jacobian @ self.weights)
+        )
 
     def third_moments(self) -> Array:
         y = self.white
         return np.array([(y * (row * self.weights)) @ y.T for row in y])
 
-    def telling_directions(self, third_moments: Array) -> Array:
+    def non_gaussian_directions(self, third_moments: Array) -> Array:
         """Unit vectors (k, dim) along which `white` may be least Gaussian, from its skewness and kurtosis."""
         flat = third_moments.reshape(self.dim, -1)
         kurtosis = gram(self.white, self.weights * np.einsum("in,in->n", self.white, self.white))
@@ -91,23 +94,3 @@ class Cloud:
         for _ in range(8):
             peaks = unit(np.einsum("kij,kj->ki", np.tensordot(peaks, third_moments, 1), peaks))
         return np.vstack([skewed.T, peaked.T, fan, peaks[peaks.any(axis=1)]])
-
-
-def gram(rows: Array, weights: Array) -> Array:
-    scaled = rows * np.sqrt(weights)
-    return np.asarray(scaled @ scaled.T)
-
-
-def solve(matrix: Array, vector: Array) -> Array:
-    """Solve a positive semi-definite system, whatever the scales of its variables."""
-    return np.asarray(np.linalg.solve(matrix + np.diag(1e-10 * np.diag(matrix) + 1e-300), vector))
-
-
-def unit(vectors: Array) -> Array:
-    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-300))
-
-
-def quantiles(values: Array, weights: Array, levels: Array) -> Array:
-    order = np.argsort(values)
-    mass = weights[order]
-    return np.asarray(np.interp(levels, np.cumsum(mass) - mass / 2, values[order]))

@@ -6,48 +6,54 @@ from dataclasses import dataclass
 import numpy as np
 
 from cosmogain.common.arrays import Array
-from cosmogain.stats.density.flow.training_set import Cloud, gram, quantiles, solve
+from cosmogain.stats.density.flow.training_set import TrainingSet
+from cosmogain.stats.linalg import gram, solve
+from cosmogain.stats.quantiles import quantiles
 
 # The outermost slice of probability is about as wide as the next at a wall, 2.4 times as wide where the
 # density falls linearly to zero, and over 5 times as wide in a Gaussian tail.
-_WALL_RATIO = 1.8
+_EDGE_RATIO = 1.8
 # A Gaussian this many times wider than the samples is flat between their walls.
 _LEAST_PRECISION = 30.0**-2
 
 
-def find_walls(cloud: Cloud, bounds: Array) -> Array:
+def find_edges(data: TrainingSet, bounds: Array) -> Array:
     """The limits (dim, 2) that the points press against, declared or not; infinite where they thin out."""
-    level = float(np.clip(60 / cloud.effective, 0.005, 0.1))
-    walls = np.tile([-np.inf, np.inf], (cloud.dim, 1))
-    for axis, values in enumerate(cloud.x):
-        cuts = quantiles(values, cloud.weights, np.array([0, level, 2 * level, 1, 1 - level, 1 - 2 * level]))
+    level = float(np.clip(60 / data.effective, 0.005, 0.1))
+    edges = np.tile([-np.inf, np.inf], (data.dim, 1))
+    for axis, values in enumerate(data.x):
+        cuts = quantiles(values, data.weights, np.array([0, level, 2 * level, 1, 1 - level, 1 - 2 * level]))
         for side, (end, outer, inner) in enumerate(cuts.reshape(2, 3)):
-            if abs(end - outer) < _WALL_RATIO * abs(outer - inner):
+            if abs(end - outer) < _EDGE_RATIO * abs(outer - inner):
                 gap = (end - outer) / max(np.count_nonzero((values - outer) * (end - outer) >= 0), 1)
                 declared = bounds[axis, side]
-                walls[axis, side] = declared if abs(declared - end) <= 20 * abs(gap) else end + gap
-    return walls
+                edges[axis, side] = declared if abs(declared - end) <= 20 * abs(gap) else end + gap
+    return edges
 
 
-def wall_choices(cloud: Cloud, bounds: Array) -> Iterator[Array]:
+def edge_choices(data: TrainingSet, bounds: Array) -> Iterator[Array]:
     """The walls that are found, and the same without each that may be only the end of a ridge.
 
     A wall in one parameter of a thin ridge makes a steep edge in the others, which few rows take for a wall.
     """
-    yield (walls := find_walls(cloud, bounds))
-    walled = np.isfinite(walls)
-    doubtful = (walled.sum(axis=1) == 1) & (walled & (walls != bounds)).any(axis=1) & (_freedom(cloud) < 0.6)
-    for axis in np.flatnonzero(doubtful)[:2] if walled.sum() > 1 else ():
-        yield np.where(np.arange(cloud.dim)[:, None] == axis, [-np.inf, np.inf], walls)
+    yield (edges := find_edges(data, bounds))
+    bounded = np.isfinite(edges)
+    uncertain = (
+        (bounded.sum(axis=1) == 1)
+        & (bounded & (edges != bounds)).any(axis=1)
+        & (_conditional_spread(data) < 0.6)
+    )
+    for axis in np.flatnonzero(uncertain)[:2] if bounded.sum() > 1 else ():
+        yield np.where(np.arange(data.dim)[:, None] == axis, [-np.inf, np.inf], edges)
 
 
-def _freedom(cloud: Cloud) -> Array:
+def _conditional_spread(data: TrainingSet) -> Array:
     """Each parameter's spread at fixed values of the others, over its whole spread."""
-    return np.asarray(1 / np.linalg.norm(cloud.whitener, axis=0) / np.linalg.norm(cloud.factor, axis=1))
+    return np.asarray(1 / np.linalg.norm(data.whitener, axis=0) / np.linalg.norm(data.factor, axis=1))
 
 
 @dataclass(frozen=True, eq=False)
-class Wall:
+class TruncationLayer:
     """Maps one parameter from a truncated Gaussian to a whole one.
 
     The Gaussian's mean is linear in the `given` parameters, whose walls are removed later. The parameters
@@ -59,7 +65,7 @@ class Wall:
     limits: Array
     natural: Array
     """The density is exp(natural · (1, given) x − precision x² / 2), with the precision last."""
-    drag: Array
+    regression: Array
     """How far each parameter moves for a unit move of this one."""
 
     @property
@@ -78,7 +84,7 @@ class Wall:
         floor = np.minimum(cut.log_density(t) - 16, -16)
         z = ndtri_exp(np.maximum(np.minimum(below, above), floor)) * np.where(below < above, 1, -1) * cut.sign
         log_jacobian = cut.log_density(t) + (z * z + np.log(2 * np.pi)) / 2
-        return x + self.drag[:, None] * (z - x[self.axis]), log_jacobian
+        return x + self.regression[:, None] * (z - x[self.axis]), log_jacobian
 
     def inverse(self, x: Array) -> Array:
         from scipy.special import log_ndtr, ndtri_exp
@@ -86,7 +92,7 @@ class Wall:
         cut = _Truncated(self.natural, x[self.given], self.limits)
         t = ndtri_exp(np.logaddexp(cut.log_low, cut.log_mass + log_ndtr(cut.sign * x[self.axis])))
         value = np.clip(cut.mean + cut.sign * cut.sigma * t, *self.limits)
-        return np.asarray(x + self.drag[:, None] * (value - x[self.axis]))
+        return np.asarray(x + self.regression[:, None] * (value - x[self.axis]))
 
     def scores(self, x: Array) -> Array:
         return _Truncated(self.natural, x[self.given], self.limits).scores(x[self.axis], x[self.given])
@@ -120,24 +126,26 @@ class _Truncated:
         return np.vstack([x - mean, (x - mean) * given, (variance + mean**2 - x * x) / 2])
 
 
-def remove_walls(cloud: Cloud, walls: Array) -> tuple[list[Wall], Cloud]:
+def remove_edges(data: TrainingSet, edges: Array) -> tuple[list[TruncationLayer], TrainingSet]:
     """A layer for each parameter that has a wall, and the points after them all."""
     # A parameter that the others pin down is nearly Gaussian given them, so it goes first.
-    walled = [int(axis) for axis in np.argsort(_freedom(cloud)) if np.isfinite(walls[axis]).any()]
+    bounded = [int(axis) for axis in np.argsort(_conditional_spread(data)) if np.isfinite(edges[axis]).any()]
     layers = []
-    while walled:
-        axis, *given = walled
-        cov = cloud.factor @ cloud.factor.T
-        drag = np.linalg.solve(cov[np.ix_(walled, walled)], cov[walled])[0]
-        drag[walled] = np.eye(len(walled))[0]
-        layers.append(Wall(axis, given, walls[axis], _fit(cloud, axis, given, walls[axis]), drag))
-        cloud, walled = cloud.through(layers[-1]), given
-    return layers, cloud
+    while bounded:
+        axis, *given = bounded
+        cov = data.factor @ data.factor.T
+        regression = np.linalg.solve(cov[np.ix_(bounded, bounded)], cov[bounded])[0]
+        regression[bounded] = np.eye(len(bounded))[0]
+        layers.append(
+            TruncationLayer(axis, given, edges[axis], _fit(data, axis, given, edges[axis]), regression)
+        )
+        data, bounded = data.through(layers[-1]), given
+    return layers, data
 
 
-def _fit(cloud: Cloud, axis: int, given: list[int], limits: Array) -> Array:
+def _fit(data: TrainingSet, axis: int, given: list[int], limits: Array) -> Array:
     """The most likely natural parameters, by Newton's method with the scores' covariance for curvature."""
-    x, others, weights = cloud.x[axis], cloud.x[given], cloud.weights
+    x, others, weights = data.x[axis], data.x[given], data.weights
     design = np.vstack([np.ones_like(x), others])
     line = solve(gram(design, weights), design @ (weights * x))
     natural = np.r_[line, 1] / (weights @ (x - line @ design) ** 2)
@@ -156,7 +164,7 @@ def _fit(cloud: Cloud, axis: int, given: list[int], limits: Array) -> Array:
         if natural[-1] + step[-1] < least:
             step[-1] = least - natural[-1]
             step[:-1] = solve(information[:-1, :-1], slope[:-1] - information[:-1, -1] * step[-1])
-        if step @ slope < 0.02 / cloud.effective:
+        if step @ slope < 0.02 / data.effective:
             break
         for fraction in (1, 0.5, 0.2, 0.05):
             trial, trial_value = evaluate(natural + fraction * step)
