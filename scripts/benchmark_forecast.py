@@ -10,10 +10,10 @@ import numpy as np
 from scipy.special import logsumexp
 
 from cosmogain.common.arrays import Array
-from cosmogain.study.evaluator import Evaluator
+from cosmogain.study.evaluator import TargetEvaluator
 from cosmogain.study.forecast import run_forecast
-from cosmogain.study.plan.study_file import parse_study
 from cosmogain.study.plan.targets import Targets
+from cosmogain.study.schema import parse_study
 
 OPTIONS = {"dataset": "desi_dr2"}
 MOCKS = 6000
@@ -23,7 +23,7 @@ def predictions(prior: str, model: str, count: int) -> Array:
     probe = {"class": "cosmogain.probes.BAO", **OPTIONS}
     study = parse_study({"models": model, "priors": prior, "probes": {"BAO": probe}})
     target = Targets(study).update(study.models[0], prior, ["BAO"])
-    evaluator = Evaluator(target.info)
+    evaluator = TargetEvaluator(target.info)
     assert target.stored is not None and target.stored.names == evaluator.names
     return evaluator(target.stored.density.sample(count, 1)).residuals.astype(float)  # type: ignore[union-attr]
 

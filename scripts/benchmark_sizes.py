@@ -19,8 +19,8 @@ import numpy as np
 from cobaya import get_model
 from cobaya.log import LoggedError
 
+from cosmogain.models.fiducial import COSMOLOGY
 from cosmogain.probes.observables import Observables
-from cosmogain.probes.tools.fiducial import COSMOLOGY
 
 THEORIES = ("cosmogain.theory.Fast", "cosmogain.theory.CCL", "camb")
 CASES = (

@@ -17,10 +17,10 @@ from scipy.special import logsumexp
 from cosmogain.chains import load
 from cosmogain.common.arrays import Array
 from cosmogain.common.files import write_text
+from cosmogain.study.evaluator import Evaluators
 from cosmogain.study.plan.rows import plan_rows
-from cosmogain.study.plan.study_file import parse_study
 from cosmogain.study.plan.targets import Target
-from cosmogain.study.sampling.stages import Models
+from cosmogain.study.schema import parse_study
 
 CAMB = {
     "camb": {
@@ -30,7 +30,7 @@ CAMB = {
 }
 
 
-def differences(root: Path, ours: Target, theirs: Target, models: Models, count: int) -> Array:
+def differences(root: Path, ours: Target, theirs: Target, models: Evaluators, count: int) -> Array:
     """ln L with CAMB less ln L with Fast, at draws from a posterior."""
     kept = root.parents[1] / "pieces" / f"camb-{count}-{root.name}.json"
     if not kept.is_file():
@@ -61,7 +61,7 @@ def shift(found: Array) -> tuple[float, float]:
 
 def main(folder: str, points: str = "12") -> None:
     results = json.loads(Path(folder, "results.json").read_text(encoding="utf-8"))
-    models, study = Models(), results["study"]
+    models, study = Evaluators(), results["study"]
     for probe in study["probes"].values():
         # Else CAMB would bring its CMB spectra into this likelihood, which would then be another one.
         if "PlanckLensing" in str(probe):

@@ -20,7 +20,7 @@ from probes.shear_files import survey, two_point
 from typer.main import get_command
 
 from cosmogain.cli.main import app
-from cosmogain.study.plan.study_file import built_in_studies, read_study
+from cosmogain.study.schema import built_in_studies, read_study
 
 PAGES = {
     path.relative_to(ROOT).as_posix(): path.read_text(encoding="utf-8")

@@ -5,9 +5,9 @@ from cosmologies import FAST, PLANCK, log_like, model_of
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cosmogain.models.fiducial import COSMOLOGY
 from cosmogain.probes.observables import QUANTITIES
 from cosmogain.probes.table import file as table_file
-from cosmogain.probes.tools.fiducial import COSMOLOGY
 
 CLEAN = "z,quantity,value,error\n0.5,H,90.1,1.2\n0.8,DM/rd,19.3,0.15\n0.8,fsigma8,0.44,0.01\n,S8,0.8,0.015\n"
 RATES = "z,quantity,value,error\n0.5,H,90.1,1.2\n1.5,H,160,8\n"

@@ -6,9 +6,9 @@ import pytest
 from cosmologies import run
 
 from cosmogain.study import run_study
+from cosmogain.study.evaluator import Evaluators
 from cosmogain.study.plan.rows import plan_rows
-from cosmogain.study.plan.study_file import read_study
-from cosmogain.study.sampling.stages import Models
+from cosmogain.study.schema import read_study
 
 
 def reduced(name, **changes):
@@ -19,7 +19,7 @@ def reduced(name, **changes):
     ("name", "updates", "pairs"), [("grandis2016", 39, 0), ("raveri2016", 6, 20), ("today", 7, 9)]
 )
 def test_the_rows_that_each_has(real_data, name, updates, pairs):
-    tables = [row.table for row in plan_rows(read_study(name), Models())]
+    tables = [row.table for row in plan_rows(read_study(name), Evaluators())]
     assert (tables.count("updates"), tables.count("pairs")) == (updates, pairs)
 
 

@@ -13,10 +13,10 @@ from cobaya.log import LoggedError
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cosmogain.common import dependencies
 from cosmogain.common.errors import InputError
 from cosmogain.common.files import seal, unsealed
-from cosmogain.common.fingerprint import Fingerprint
+from cosmogain.models import dependencies
+from cosmogain.models.fingerprint import Fingerprint
 from cosmogain.study import run_study
 from cosmogain.study.store import pieces
 

@@ -13,8 +13,8 @@ from cosmogain.posteriors.stored import stored_posterior
 from cosmogain.stats import gaussian_gain
 from cosmogain.study import run_study
 from cosmogain.study.analyses.tables import ranking
-from cosmogain.study.plan.study_file import parse_study
 from cosmogain.study.plan.targets import Targets
+from cosmogain.study.schema import parse_study
 
 H0 = {"class": "cosmogain.probes.H0"}
 QUICK = {"priors": "wmap9", "probes": {"H0": H0}, "effective_samples": 500}

@@ -17,10 +17,9 @@ from cosmogain.common.errors import InputError
 from cosmogain.posteriors import validity as physics
 from cosmogain.posteriors.stored import stored_posterior
 from cosmogain.study import run_forecast, run_study
-from cosmogain.study.evaluator import Evaluator
+from cosmogain.study.evaluator import Evaluators, TargetEvaluator
 from cosmogain.study.plan.rows import plan_rows
-from cosmogain.study.plan.study_file import parse_study
-from cosmogain.study.sampling.stages import Models
+from cosmogain.study.schema import parse_study
 
 DESI = {"class": "cosmogain.probes.BAO", "dataset": "desi_dr2"}
 POSTERIOR = "cosmogain.probes.Posterior"
@@ -40,7 +39,7 @@ def flat(low, high):
 
 
 def plan(**study):
-    return plan_rows(parse_study(study), Models())
+    return plan_rows(parse_study(study), Evaluators())
 
 
 def table(path, **columns):
@@ -290,7 +289,9 @@ def test_a_cobaya_run_knows_its_data(tmp_path):
 )
 def test_a_runs_input_tells_the_surveys_that_its_probes_declare(options):
     params = {"H0": 70, "ombh2": 0.022, "omch2": 0.12}
-    evaluator = Evaluator({"likelihood": {"x": options, "one": {}}, "theory": {FAST: {}}, "params": params})
+    evaluator = TargetEvaluator(
+        {"likelihood": {"x": options, "one": {}}, "theory": {FAST: {}}, "params": params}
+    )
     chain = load({"x": np.arange(50.0)})
     object.__setattr__(chain, "settings", {"likelihood": {"x": options}})
     assert surveys.of_chain(chain) == evaluator.surveys

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.common.plugin import stop
+from cosmogain.models.fiducial import COSMOLOGY, centre, fiducial_model
 from cosmogain.probes.base import Probe
 from cosmogain.probes.gaussian import GaussianData
-from cosmogain.probes.tools.fiducial import COSMOLOGY, centre, fiducial_model
 
 # cobaya adds these to a component's options when it builds a model.
 _ADDED_OPTIONS = ("input_params", "output_params", "params", "prior", "version")

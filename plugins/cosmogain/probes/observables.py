@@ -10,7 +10,7 @@ import numpy as np
 from scipy import constants
 
 from cosmogain.common.arrays import Array
-from cosmogain.probes.tools.fiducial import COSMOLOGY
+from cosmogain.models.fiducial import COSMOLOGY
 from cosmogain.theory.background import Background, Redshifts
 
 _LIGHT: float = constants.c / 1e3

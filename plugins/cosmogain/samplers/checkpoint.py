@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from cosmogain.common.dependencies import Record
 from cosmogain.common.errors import InputError
 from cosmogain.common.files import atomic, is_sealed, seal, unsealed
+from cosmogain.models.dependencies import Record
 from cosmogain.samplers.integration import Integration
 
 FORMAT = 1

@@ -14,15 +14,15 @@ from cobaya import mpi
 from cobaya.collection import SampleCollection
 from cobaya.sampler import Sampler
 
-from cosmogain.chains.model_prior import from_cube, model_fraction, theory_succeeds
 from cosmogain.chains.run_evidence import RESULT_FORMAT
 from cosmogain.common.arrays import Array
-from cosmogain.common.dependencies import Dependencies
 from cosmogain.common.errors import InputError
 from cosmogain.common.files import atomic, write_text
 from cosmogain.common.plugin import StopsClearly, stop
 from cosmogain.common.results import Withheld
 from cosmogain.data.citations import bibtex
+from cosmogain.models.dependencies import Dependencies
+from cosmogain.models.prior import from_cube, model_fraction, theory_succeeds
 from cosmogain.samplers.checkpoint import Checkpoint
 from cosmogain.samplers.integration import Draws, Integration
 from cosmogain.samplers.old_output import require_disposable

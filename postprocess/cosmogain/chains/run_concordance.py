@@ -11,7 +11,6 @@ from cosmogain import stats
 from cosmogain.chains.chain import Bounds, Chain, Prior
 from cosmogain.chains.checks import consistency
 from cosmogain.chains.loading import load
-from cosmogain.chains.model_prior import from_cube
 from cosmogain.chains.prepare.data_terms import data_terms
 from cosmogain.chains.prepare.matching import named_parameters, shared_parameters
 from cosmogain.chains.prepare.summary import R_MINUS_ONE_LIMIT, Summary, summarise
@@ -21,6 +20,7 @@ from cosmogain.chains.run_evidence import RunEvidence, run_evidence
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.common.results import Withheld
+from cosmogain.models.prior import from_cube
 from cosmogain.stats.tension.concordance import LABELS
 
 _OF_EVIDENCES = ("ln_c", "ln_information_ratio")

@@ -12,13 +12,13 @@ from cosmogain.chains.chain import Bounds, Chain, Prior
 from cosmogain.chains.formats.cobaya import load_yaml, sidecar
 from cosmogain.chains.formats.cobaya_post import parent_root, widened_prior
 from cosmogain.chains.loading import load
-from cosmogain.chains.model_prior import evaluated_fraction
 from cosmogain.chains.prepare.matching import listed
 from cosmogain.chains.priors.box import with_box
 from cosmogain.chains.priors.recorded import StoredPrior, ln_density
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.common.results import Withheld
+from cosmogain.models.prior import evaluated_fraction
 from cosmogain.stats.marginal_likelihood.prior_volume import PriorFraction
 
 RESULT_FORMAT = 1
@@ -116,7 +116,7 @@ def _evidence(
         fraction = PriorFraction(math.log(given))
         notes.append("The surviving fraction of the prior is the one given.")
     elif evaluate:
-        fraction = evaluated_fraction(chain, seed)
+        fraction = evaluated_fraction(chain.source, chain.model_file, seed)
     else:
         fraction = _stored_fraction(chain, stored, amiss, seed, notes)
     if ln_p is None:

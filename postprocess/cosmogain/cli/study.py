@@ -20,9 +20,9 @@ def study(
     json: Annotated[bool, Option("--json", help="Print results.json in place of the tables.")] = False,
 ) -> None:
     """Update each prior with each probe, and test pairs of data sets. Runs under mpiexec too."""
+    from cosmogain.common.mpi import is_first_rank
     from cosmogain.report.terminal.study import describe, failures
     from cosmogain.study import run_study
-    from cosmogain.study.team import is_first_rank
 
     folder = out or Path("results", Path(file_or_name).stem)
     results = run_study(file_or_name, folder, overwrite=overwrite, progress=True)

@@ -6,8 +6,6 @@ from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import FrameType
 
-from cosmogain.common.fingerprint import is_foreign
-
 
 class WorkingDirectory:
     """A last finder for `sys.meta_path`, of the modules that a model names and those that they import.
@@ -36,6 +34,8 @@ class WorkingDirectory:
 
 def model_failure(error: BaseException) -> str | None:
     """One line on an exception from within a cobaya model, with its place in the user's code. Else None."""
+    from cosmogain.models.fingerprint import is_foreign
+
     frames = list(traceback.walk_tb(error.__traceback__))
     packages = [_package(frame) for frame, _ in frames]
     if "cobaya" not in packages:

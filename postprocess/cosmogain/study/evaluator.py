@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from copy import deepcopy
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,37 +13,16 @@ from cosmogain.chains.checks import surveys
 from cosmogain.chains.formats.record import plain_data
 from cosmogain.chains.prepare.names import LABELS
 from cosmogain.common.arrays import Array
-from cosmogain.common.dependencies import Dependencies
 from cosmogain.common.errors import InputError
+from cosmogain.models.dependencies import Dependencies
+from cosmogain.models.evaluator import Evaluated
 from cosmogain.posteriors.validity import STANDARD
 from cosmogain.stats.predictive.span import MOST_COLUMNS, Span
-from cosmogain.study.plan.spec import Block
+from cosmogain.study.importance.space import Space
+from cosmogain.study.schema import Block
 
-
-class Evaluated(NamedTuple):
-    """At each point. A point that the prior or the theory rejects has `log_like` −∞."""
-
-    log_like: Array
-    log_cuts: Array
-    """The sum of the `prior` block."""
-    derived: Array
-    residuals: Array
-    """Whitened. It has no columns unless every likelihood has Gaussian errors."""
-    log_likes: Array
-    """A column for each likelihood."""
-
-
-@contextmanager
-def independent_models() -> Iterator[None]:
-    """Ranks build and call models on their own, so cobaya must not wait for the others."""
-    from cobaya import mpi
-
-    was_disabled = mpi.is_disabled()
-    mpi.set_mpi_disabled()
-    try:
-        yield
-    finally:
-        mpi.set_mpi_disabled(was_disabled)
+if TYPE_CHECKING:
+    from cosmogain.study.plan.targets import Target
 
 
 @contextmanager
@@ -58,7 +37,7 @@ def _quietly() -> Iterator[None]:
         raise InputError(str(error)) from None
 
 
-class Evaluator:
+class TargetEvaluator:
     def __init__(self, info: Block, *, residuals: bool = True) -> None:
         from cobaya import get_model
 
@@ -179,3 +158,23 @@ def _written_labels(parameterization: Any) -> dict[str, str]:
 
 def _sentences(parts: tuple[Any, ...], attribute: str) -> list[str]:
     return [text for part in parts if isinstance(text := getattr(part, attribute, None), str)]
+
+
+class Evaluators:
+    """The cobaya model and the sampling space of each target, made on first use."""
+
+    def __init__(self) -> None:
+        self._evaluators: dict[str, TargetEvaluator] = {}
+
+    def evaluator(self, target: "Target") -> TargetEvaluator:
+        if target.model_key not in self._evaluators:
+            try:
+                self._evaluators[target.model_key] = TargetEvaluator(
+                    target.info, residuals=target.stored is not None
+                )
+            except InputError as error:
+                raise InputError(f"{target}: {error}") from None
+        return self._evaluators[target.model_key]
+
+    def space(self, target: "Target") -> Space:
+        return Space(target.stored, self.evaluator(target).priors)

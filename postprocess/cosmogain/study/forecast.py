@@ -14,18 +14,17 @@ from cosmogain.chains.prepare.names import COSMOLOGICAL
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.common.results import Withheld
+from cosmogain.models.build import independent_models
 from cosmogain.stats import Forecast, forecast
 from cosmogain.stats.marginal_likelihood.support import cut_prior
 from cosmogain.stats.predictive.mock_gains import check_count
 from cosmogain.stats.predictive.nuisance import marginalised
 from cosmogain.stats.predictive.span import Span, widened
-from cosmogain.study.evaluator import Evaluator, independent_models
-from cosmogain.study.plan.models import usable
-from cosmogain.study.plan.spec import Block, Study
-from cosmogain.study.plan.study_file import parse_study
+from cosmogain.study.evaluator import Evaluators, TargetEvaluator
+from cosmogain.study.importance.space import Space
 from cosmogain.study.plan.targets import MissingRangeError, Target, Targets
-from cosmogain.study.sampling.space import Space
-from cosmogain.study.sampling.stages import Models
+from cosmogain.study.plan.usable import usable
+from cosmogain.study.schema import Block, Study, parse_study
 
 _DRAWS = range(1024, 262_145)
 _ATTEMPTS = (8192, 32_768, 131_072)
@@ -76,7 +75,7 @@ def run_forecast(
         }
     )
     with independent_models():
-        target = _target(study, fspath(prior), params or {}, models := Models())
+        target = _target(study, fspath(prior), params or {}, models := Evaluators())
         evaluator = models.evaluator(target)
         if unused := [name for name in params or () if name in evaluator.unused]:
             raise InputError(f"Neither the probe nor the theory has a parameter {unused[0]!r}.")
@@ -111,7 +110,7 @@ def _likelihood(probe: str | PathLike[str] | type) -> Block:
     return {"class": name if "." in name else f"cosmogain.probes.{name}"}
 
 
-def _target(study: Study, prior: str, params: Block, models: Models) -> Target:
+def _target(study: Study, prior: str, params: Block, models: Evaluators) -> Target:
     model = replace(study.models[0], params=params)
     try:
         return usable(lambda targets: (targets.update(model, prior, [_PROBE]),), Targets(study), models)[0]
@@ -120,7 +119,7 @@ def _target(study: Study, prior: str, params: Block, models: Models) -> Target:
 
 
 def _forecast(
-    target: Target, evaluator: Evaluator, n_draws: int, n_mocks: int, seed: int, notes: list[str]
+    target: Target, evaluator: TargetEvaluator, n_draws: int, n_mocks: int, seed: int, notes: list[str]
 ) -> Forecast:
     stored = target.stored
     assert stored is not None
@@ -166,7 +165,7 @@ def _forecast(
 
 
 def _without_nuisance(
-    evaluator: Evaluator,
+    evaluator: TargetEvaluator,
     priors: Mapping[str, Any],
     values: Array,
     predictions: Array,

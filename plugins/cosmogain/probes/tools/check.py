@@ -11,7 +11,7 @@ from cobaya.log import LoggedError, NoLogging
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
-from cosmogain.probes.tools.fiducial import COSMOLOGY, Block, centre, fiducial_model
+from cosmogain.models.fiducial import COSMOLOGY, Block, centre, fiducial_model
 
 # camb has Fast's non-linear model, so that the comparison is of the approximation alone.
 _THEORIES: dict[str, Block] = {

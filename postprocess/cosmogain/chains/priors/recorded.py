@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from cosmogain.chains.chain import Chain, Prior
-from cosmogain.chains.model_prior import from_cube
 from cosmogain.chains.priors.formula import Formula
 from cosmogain.common.arrays import Array
 from cosmogain.common.results import Withheld
+from cosmogain.models.prior import from_cube
 from cosmogain.stats.marginal_likelihood.prior_volume import PriorFraction, prior_fraction
 
 # These fail only in the ways that `failure_risk` looks for.

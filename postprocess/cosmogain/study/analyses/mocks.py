@@ -12,14 +12,14 @@ from cosmogain.stats.marginal_likelihood.support import cut_prior
 from cosmogain.stats.predictive.nuisance import marginalised
 from cosmogain.stats.predictive.span import Span, widened
 from cosmogain.study.analyses.updates import compared, nuisance_in
-from cosmogain.study.plan.spec import Study
-from cosmogain.study.sampling.sampled import Sampled
-from cosmogain.study.sampling.space import Space
+from cosmogain.study.importance.posterior import TargetPosterior
+from cosmogain.study.importance.space import Space
+from cosmogain.study.schema import Study
 
 _TO_FIND_SLOPES = 128
 
 
-def calibrate(prior: Sampled, posterior: Sampled, study: Study) -> dict[str, Any]:
+def calibrate(prior: TargetPosterior, posterior: TargetPosterior, study: Study) -> dict[str, Any]:
     draws, evaluator, stored = posterior.draws, posterior.evaluator, posterior.target.stored
     assert stored is not None
     inside, span = np.isfinite(draws.log_prior_weight), Span()
@@ -53,7 +53,9 @@ def calibrate(prior: Sampled, posterior: Sampled, study: Study) -> dict[str, Any
     return {"mocks": asdict(result) | {"approximation": " ".join(approximations) or None}}
 
 
-def _without(nuisance: list[str], posterior: Sampled, params: Array, residuals: Array, span: Span) -> Array:
+def _without(
+    nuisance: list[str], posterior: TargetPosterior, params: Array, residuals: Array, span: Span
+) -> Array:
     """The residuals with the nuisance parameters at their means, for errors that include their spread."""
     evaluator = posterior.evaluator
     columns, priors = [evaluator.names.index(n) for n in nuisance], [evaluator.priors[n] for n in nuisance]

@@ -11,24 +11,24 @@ from cosmogain.stats.density.conditional_gaussian import ConditionalGaussian
 from cosmogain.stats.density.gaussian import Normal
 from cosmogain.stats.divergence.gaussian import LN2
 from cosmogain.study.analyses.updates import compared, with_exact_bits
-from cosmogain.study.plan.spec import Study
-from cosmogain.study.sampling.draws import normalised
-from cosmogain.study.sampling.sampled import Sampled, moments, with_errors
+from cosmogain.study.importance.draws import normalised
+from cosmogain.study.importance.posterior import TargetPosterior, moments, with_errors
+from cosmogain.study.schema import Study
 
 _NO_MOCKS = {"reason": "A stored posterior has no data from which to draw mocks."}
 
 
-def replacement(old: Sampled, new: Sampled, study: Study) -> dict[str, Any]:
+def replacement(old: TargetPosterior, new: TargetPosterior, study: Study) -> dict[str, Any]:
     """The new prior's data are independent of the old one's."""
     return _row(old, new, study, "replace")
 
 
-def extension(old: Sampled, new: Sampled, study: Study) -> dict[str, Any]:
+def extension(old: TargetPosterior, new: TargetPosterior, study: Study) -> dict[str, Any]:
     """The new prior's data include the old one's."""
     return _row(old, new, study, "add")
 
 
-def _row(old: Sampled, new: Sampled, study: Study, scheme: str) -> dict[str, Any]:
+def _row(old: TargetPosterior, new: TargetPosterior, study: Study, scheme: str) -> dict[str, Any]:
     names = compared(old, new, study)
     log_ratio = _log_ratio(old, new, names)
     estimator = "auto" if log_ratio is None else "gaussian"
@@ -49,7 +49,7 @@ def _row(old: Sampled, new: Sampled, study: Study, scheme: str) -> dict[str, Any
     return row | {"mocks": _NO_MOCKS, "before": old.marginals()} | new.summary()
 
 
-def _log_ratio(old: Sampled, new: Sampled, names: list[str]) -> Array | None:
+def _log_ratio(old: TargetPosterior, new: TargetPosterior, names: list[str]) -> Array | None:
     """ln(p₂ / p₁) at the draws of the new prior, if both marginals are known in closed form."""
     first, second = _marginal(old, names), _marginal(new, names)
     if first is None or second is None:
@@ -60,7 +60,7 @@ def _log_ratio(old: Sampled, new: Sampled, names: list[str]) -> Array | None:
     return log_ratio if np.isfinite(log_ratio).all() else None
 
 
-def _marginal(prior: Sampled, names: list[str]) -> Normal | ConditionalGaussian | None:
+def _marginal(prior: TargetPosterior, names: list[str]) -> Normal | ConditionalGaussian | None:
     stored = prior.target.stored
     if not stored or not set(names) <= set(stored.names) or prior.prior_fraction < 0.999:
         return None
@@ -74,7 +74,7 @@ def _marginal(prior: Sampled, names: list[str]) -> Normal | ConditionalGaussian 
     return known.leading(names) if isinstance(known, ConditionalGaussian) and is_leading else None
 
 
-def _own_samples(prior: Sampled, names: list[str]) -> Samples:
+def _own_samples(prior: TargetPosterior, names: list[str]) -> Samples:
     """A chain's own rows where there is one, so that the errors are those of the chain."""
     stored = prior.target.stored
     if stored and isinstance(stored.known, Samples) and set(names) <= set(stored.names):

@@ -12,14 +12,14 @@ from cosmogain.common.errors import InputError
 from cosmogain.stats import Samples, Shapelets, fit_shapelets
 from cosmogain.stats.divergence.gaussian import LN2
 from cosmogain.study.analyses.updates import compared
-from cosmogain.study.plan.spec import Study
-from cosmogain.study.sampling.draws import normalised
-from cosmogain.study.sampling.sampled import Sampled, with_errors
+from cosmogain.study.importance.draws import normalised
+from cosmogain.study.importance.posterior import TargetPosterior, with_errors
+from cosmogain.study.schema import Study
 
 _TOLERANCE = 0.1  # bits
 
 
-def shapelet(prior: Sampled, posterior: Sampled, study: Study) -> dict[str, Any]:
+def shapelet(prior: TargetPosterior, posterior: TargetPosterior, study: Study) -> dict[str, Any]:
     """Their equation 2.4. The error is that of the draws, until `verdict` adds the series' bias."""
     names = tuple(compared(prior, posterior, study))
     try:
@@ -27,7 +27,7 @@ def shapelet(prior: Sampled, posterior: Sampled, study: Study) -> dict[str, Any]
     except InputError as error:
         return {"shapelet_bits": None, "shapelet_bits_err": None, "shapelet_reason": str(error)}
 
-    def reweighted(run: Sampled, log_weight: Array) -> Samples:
+    def reweighted(run: TargetPosterior, log_weight: Array) -> Samples:
         return Samples(run.at_samples(run.columns(names)), run.at_samples(normalised(log_weight)))
 
     def estimate(old_log_weight: Array, new_log_weight: Array) -> Array:
@@ -56,5 +56,5 @@ def verdict(row: Mapping[str, Any]) -> dict[str, Any]:
 
 
 @lru_cache(maxsize=16)
-def _series(run: Sampled, names: tuple[str, ...], seed: int) -> Shapelets:
+def _series(run: TargetPosterior, names: tuple[str, ...], seed: int) -> Shapelets:
     return fit_shapelets(run.samples(names), seed=seed)

@@ -4,16 +4,16 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from cosmogain.common.errors import InputError
+from cosmogain.common.mpi import Failure, MPIPool
 from cosmogain.stats.tension.verdict import update_headline
 from cosmogain.study.analyses.shapelets import verdict
+from cosmogain.study.importance.posterior import TargetPosterior
 from cosmogain.study.plan.rows import Row, Step
-from cosmogain.study.plan.spec import Study
 from cosmogain.study.plan.targets import Target
-from cosmogain.study.sampling.sampled import Sampled
+from cosmogain.study.schema import Study
 from cosmogain.study.store.chains import ChainOf
 from cosmogain.study.store.folder import HEADLINES
 from cosmogain.study.store.pieces import Pieces
-from cosmogain.study.team import Failure, Team
 
 Tables = dict[str, list[dict[str, Any]]]
 
@@ -21,9 +21,9 @@ Tables = dict[str, list[dict[str, Any]]]
 def compute_tables(
     study: Study,
     rows: Sequence[Row],
-    sampled: Mapping[Target, Sampled | Failure],
+    sampled: Mapping[Target, TargetPosterior | Failure],
     roots: Mapping[ChainOf, str],
-    team: Team,
+    pool: MPIPool,
     pieces: Pieces,
 ) -> Tables:
     def compute(task: tuple[Step, tuple[Target, ...]]) -> dict[str, Any]:
@@ -38,7 +38,7 @@ def compute_tables(
     tasks = sorted(
         dict.fromkeys((step, row.targets) for row in rows for step in row.steps), key=lambda t: t[0].__name__
     )
-    done = dict(zip(tasks, team.map(compute, tasks, "Statistics"), strict=True))
+    done = dict(zip(tasks, pool.map(compute, tasks, "Statistics"), strict=True))
     tables: Tables = {table: [] for table in (*HEADLINES, "not_paired")}
     for row in rows:
         parts = [done[step, row.targets] for step in row.steps]
@@ -50,7 +50,7 @@ def compute_tables(
         for part in parts:
             assert not isinstance(part, Failure)
             found |= part
-        runs = [run for target in row.targets if isinstance(run := sampled[target], Sampled)]
+        runs = [run for target in row.targets if isinstance(run := sampled[target], TargetPosterior)]
         notes = [*(note for run in runs for note in run.notes), *found.get("notes", ())]
         found |= {"notes": [*dict.fromkeys(notes)]} if runs else {}
         chains = {key: roots[chain] for key, chain in row.chains.items()}

@@ -10,12 +10,12 @@ from cosmogain.common.arrays import Array
 from cosmogain.stats import Gain, gain
 from cosmogain.stats.divergence.gain import checked_against_gaussian
 from cosmogain.stats.divergence.gaussian import LN2
-from cosmogain.study.plan.spec import Study
-from cosmogain.study.sampling.draws import normalised
-from cosmogain.study.sampling.sampled import Sampled, ln_evidence, moments, with_errors
+from cosmogain.study.importance.draws import normalised
+from cosmogain.study.importance.posterior import TargetPosterior, ln_evidence, moments, with_errors
+from cosmogain.study.schema import Study
 
 
-def update(prior: Sampled, posterior: Sampled, study: Study) -> dict[str, Any]:
+def update(prior: TargetPosterior, posterior: TargetPosterior, study: Study) -> dict[str, Any]:
     """D = ⟨ln L⟩₂ − ln ⟨L⟩₁ exactly, and the Gaussian quantities from the moments of the same draws."""
 
     def exact(old: Array, new: Array) -> Array:
@@ -44,7 +44,7 @@ def update(prior: Sampled, posterior: Sampled, study: Study) -> dict[str, Any]:
     return row | {"notes": notes, "before": prior.marginals()} | posterior.summary()
 
 
-def compared(old: Sampled, new: Sampled, study: Study) -> list[str]:
+def compared(old: TargetPosterior, new: TargetPosterior, study: Study) -> list[str]:
     """The parameters in which the gain is measured."""
     return [n for n in old.evaluator.names if n in new.evaluator.names and n not in study.marginalise]
 
@@ -56,7 +56,7 @@ def with_exact_bits(result: Gain, bits: float, error: float, how: str) -> Gain:
     )
 
 
-def nuisance_in(posterior: Sampled, names: list[str]) -> list[str]:
+def nuisance_in(posterior: TargetPosterior, names: list[str]) -> list[str]:
     """The other parameters, if the likelihood depends on them. Else they leave D as it is (Appendix B)."""
     evaluator, params = posterior.evaluator, posterior.at_samples(posterior.draws.params)
     stored = posterior.target.stored

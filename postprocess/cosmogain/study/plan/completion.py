@@ -12,9 +12,10 @@ import numpy as np
 
 from cosmogain.chains.prepare.conversions import CONVERTIBLE, completed
 from cosmogain.common.errors import InputError
-from cosmogain.study.evaluator import Evaluated, Evaluator
-from cosmogain.study.plan.spec import Block, is_constant, is_derived
-from cosmogain.study.sampling.draws import join
+from cosmogain.models.evaluator import Evaluated
+from cosmogain.study.evaluator import TargetEvaluator
+from cosmogain.study.importance.draws import join
+from cosmogain.study.schema import Block, is_constant, is_derived
 
 _PREFIX = "assumed_"
 # Planck 2018's value, another that is plausible, and the parameter that a user would set.
@@ -76,7 +77,7 @@ def require_no_effect(info: Block, points: Sequence[Mapping[str, float]], whose:
     """Refuse probes that depend on a stand-in of this cobaya input, at these values of its parameters."""
     assumed = stand_ins(info["params"])
     free = {_PREFIX + name: {"prior": {"min": 0, "max": 1e3}, "drop": True} for name in assumed}
-    evaluator = Evaluator({**info, "params": {**info["params"], **free}})
+    evaluator = TargetEvaluator({**info, "params": {**info["params"], **free}})
 
     def evaluated(point: Mapping[str, float], moved: str | None) -> Evaluated:
         values = {**point, **{_PREFIX + name: _STAND_INS[name][name == moved] for name in assumed}}

@@ -10,10 +10,10 @@ from cosmogain.common.errors import InputError
 from cosmogain.study.analyses import pairs, replacements, updates
 from cosmogain.study.analyses.mocks import calibrate
 from cosmogain.study.analyses.shapelets import shapelet
-from cosmogain.study.plan.models import Make, usable
-from cosmogain.study.plan.spec import Model, Study
+from cosmogain.study.evaluator import Evaluators
 from cosmogain.study.plan.targets import Target, Targets
-from cosmogain.study.sampling.stages import Models
+from cosmogain.study.plan.usable import Make, usable
+from cosmogain.study.schema import Model, Study
 from cosmogain.study.store.chains import ChainOf
 
 # It takes a row's sampled targets and the study, and gives some of the row's keys.
@@ -33,7 +33,7 @@ class Row:
     """Why it cannot be computed, if that is known before anything is."""
 
 
-def plan_rows(study: Study, models: Models) -> list[Row]:
+def plan_rows(study: Study, models: Evaluators) -> list[Row]:
     """A row that cannot be computed has its `error`. Only if no other can be is that the study's."""
     targets = Targets(study)
     rows = [
@@ -55,7 +55,7 @@ class _Planner:
     study: Study
     model: Model
     targets: Targets
-    models: Models
+    models: Evaluators
 
     def rows(self) -> Iterator[Row]:
         for prior, probe in product(self.study.updated, self.study.probes):

@@ -18,7 +18,7 @@ from cosmogain.posteriors.stored import (
     stored_posterior,
 )
 from cosmogain.study.plan.completion import with_theory_inputs
-from cosmogain.study.plan.spec import Block, Model, Study, is_constant, is_derived
+from cosmogain.study.schema import Block, Model, Study, is_constant, is_derived
 
 BUILT_IN_MODEL = "use the model {} with no range of your own, for which it is built in"
 # People sample the first of each; theories take the second.

@@ -17,9 +17,9 @@ from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.common.files import file_names
 from cosmogain.posteriors.validity import POSTERIOR
+from cosmogain.study.importance.draws import normalised
+from cosmogain.study.importance.posterior import TargetPosterior, ln_evidence, ln_prior_fraction
 from cosmogain.study.plan.targets import Target
-from cosmogain.study.sampling.draws import normalised
-from cosmogain.study.sampling.sampled import Sampled, ln_evidence, ln_prior_fraction
 
 _MOST_OUTSIDE = 0.01
 
@@ -32,7 +32,7 @@ class ChainOf(NamedTuple):
     box: Target | None = None
 
 
-def as_chain(posterior: Sampled, prior: Sampled, box: Sampled | None = None) -> Chain:
+def as_chain(posterior: TargetPosterior, prior: TargetPosterior, box: TargetPosterior | None = None) -> Chain:
     """What `chains.load` reads from the saved chain of `posterior`. `prior` is the same with no probes.
 
     A stored posterior p counts as one of the likelihoods, as `Posterior` does in a cobaya run. Its parameters
@@ -60,7 +60,7 @@ def chain_writers(
     writers: dict[str, Callable[[Path], None]] = {}
     for chain, root in roots.items():
         runs = [sampled[target] for target in chain if target]
-        if all(isinstance(run, Sampled) for run in runs) and (chain.box is None or root in paired):
+        if all(isinstance(run, TargetPosterior) for run in runs) and (chain.box is None or root in paired):
             writers[root] = partial(_write, runs)
     return writers
 
@@ -69,7 +69,9 @@ def _write(runs: list[Any], root: Path) -> None:
     write_recorded(root, *_rows_and_record(*runs))
 
 
-def _rows_and_record(run: Sampled, prior: Sampled, box: Sampled | None = None) -> tuple[Chain, Record]:
+def _rows_and_record(
+    run: TargetPosterior, prior: TargetPosterior, box: TargetPosterior | None = None
+) -> tuple[Chain, Record]:
     evaluator, target = run.evaluator, run.target
     names = (*evaluator.names, *evaluator.derived)
     columns = dict(zip(names, run.at_samples(run.columns(names)).T, strict=True))
@@ -126,7 +128,9 @@ def _rows_and_record(run: Sampled, prior: Sampled, box: Sampled | None = None) -
     return rows, Record(settings, [*terms], sorted(surveys), (ln_z, error), fraction, [*run.notes])
 
 
-def _to_variables_of(box: Sampled, prior: Sampled, columns: dict[str, Array]) -> Array | float:
+def _to_variables_of(
+    box: TargetPosterior, prior: TargetPosterior, columns: dict[str, Array]
+) -> Array | float:
     """ln of the Jacobian from the prior's parameters to the box's, whose θ is added to the columns."""
     ours, theirs = set(prior.evaluator.names), set(box.evaluator.names)
     if ours == theirs:
@@ -144,7 +148,7 @@ def _to_variables_of(box: Sampled, prior: Sampled, columns: dict[str, Array]) ->
     return np.asarray(np.log(slopes) * (1 if "H0" in theirs else -1))
 
 
-def _log_box(box: Sampled, columns: Mapping[str, Array]) -> Array:
+def _log_box(box: TargetPosterior, columns: Mapping[str, Array]) -> Array:
     evaluator = box.evaluator
     total = np.sum([prior.logpdf(columns[name]) for name, prior in evaluator.priors.items()], axis=0)
     if box.target.info["prior"]:

@@ -17,7 +17,7 @@ import portalocker
 
 from cosmogain.common.errors import InputError
 from cosmogain.common.files import atomic, checksum, to_json, write_text
-from cosmogain.study.plan.spec import Study
+from cosmogain.study.schema import Study
 
 FORMAT_VERSION = 1
 # The number that each table is about. A failed row has null there.

@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from cosmogain.common.arrays import Array
-from cosmogain.common.dependencies import Record
 from cosmogain.common.files import atomic, checksum, seal, to_json, unsealed
-from cosmogain.common.fingerprint import Fingerprint
-from cosmogain.study.evaluator import Evaluated, Evaluator
-from cosmogain.study.plan.spec import Study
-from cosmogain.study.sampling.sampled import Sampled
-from cosmogain.study.team import Team
+from cosmogain.common.mpi import MPIPool
+from cosmogain.models.dependencies import Record
+from cosmogain.models.evaluator import Evaluated
+from cosmogain.models.fingerprint import Fingerprint
+from cosmogain.study.evaluator import TargetEvaluator
+from cosmogain.study.importance.posterior import TargetPosterior
+from cosmogain.study.schema import Study
 
 # These keys of a study file choose its rows and their posteriors. Any other may change a statistic.
 _CHOOSING = ("description", "models", "priors", "probes", "parts", "pairs", "replacements", "extensions")
@@ -27,22 +28,22 @@ class Pieces:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._checksum = cache(checksum)
-        self._names: dict[Evaluator, str] = {}
+        self._names: dict[TargetEvaluator, str] = {}
 
-    def discard_stale(self, evaluators: Iterable[Evaluator], team: Team) -> None:
+    def discard_stale(self, evaluators: Iterable[TargetEvaluator], pool: MPIPool) -> None:
         """Remove all evaluations of a model if any of them shows a change, so that none are mixed."""
         models = list(dict.fromkeys(evaluators))
         # Every rank notes its files before it evaluates anything, and takes the first rank's names.
-        names = team.each(lambda: [_model_name(model) for model in models])[0]
+        names = pool.each(lambda: [_model_name(model) for model in models])[0]
         self._names = dict(zip(models, names, strict=True))
-        kept = team.once(
+        kept = pool.once(
             lambda: [(i, path) for i, name in enumerate(names) for path in self.path.glob(f"{name}*.npz")]
         )
-        current = team.map(lambda piece: _is_current(models[piece[0]], piece[1]), kept, "Checking kept work")
+        current = pool.map(lambda piece: _is_current(models[piece[0]], piece[1]), kept, "Checking kept work")
         stale = {index for (index, _), outcome in zip(kept, current, strict=True) if outcome is not True}
-        team.all(Path.unlink, [path for index, path in kept if index in stale])
+        pool.all(Path.unlink, [path for index, path in kept if index in stale])
 
-    def evaluate(self, evaluator: Evaluator, params: Array) -> Evaluated:
+    def evaluate(self, evaluator: TargetEvaluator, params: Array) -> Evaluated:
         """Call `discard_stale` first."""
         path = self.path / f"{self._names[evaluator]}{Fingerprint(params).hexdigest[:16]}.npz"
         if kept := _read(path):
@@ -55,7 +56,7 @@ class Pieces:
         return piece
 
     def remember(
-        self, step: Callable[..., dict[str, Any]], runs: Sequence[Sampled], study: Study
+        self, step: Callable[..., dict[str, Any]], runs: Sequence[TargetPosterior], study: Study
     ) -> dict[str, Any]:
         """`step(*runs, study)`, which is kept while its code, options and posteriors stay the same."""
         options = {key: value for key, value in study.as_written.items() if key not in _CHOOSING}
@@ -72,7 +73,7 @@ class Pieces:
         return dict(json.loads(content))
 
 
-def _model_name(evaluator: Evaluator) -> str:
+def _model_name(evaluator: TargetEvaluator) -> str:
     return Fingerprint(evaluator.dependencies.at_start["key"], evaluator.derived).hexdigest[:16]
 
 
@@ -85,7 +86,7 @@ def _read(path: Path) -> tuple[Evaluated, Array, Record] | None:
         return piece, arrays["params"], json.loads(arrays["record"].item())
 
 
-def _is_current(evaluator: Evaluator, path: Path) -> bool:
+def _is_current(evaluator: TargetEvaluator, path: Path) -> bool:
     """A damaged piece says nothing against the others, and is evaluated again when it is needed."""
     if (kept := _read(path)) is None:
         return True

@@ -9,17 +9,17 @@ from typing import Any
 from cosmogain.common.files import checksum
 from cosmogain.data.citations import bibtex
 from cosmogain.posteriors.stored import StoredPosterior
-from cosmogain.study.evaluator import Evaluator
-from cosmogain.study.plan.spec import Study
+from cosmogain.study.evaluator import TargetEvaluator
 from cosmogain.study.plan.targets import Target
+from cosmogain.study.schema import Study
 
 _METHODS = r"\cite{Grandis:2015qaa,Seehars:2014ora,Torrado:2020dgo}"
 _METHODS_FOR_PAIRS = r"\cite{Raveri:2015maa,Handley:2019wlz}"
 
 
-def provenance(study: Study, evaluators: Mapping[Target, Evaluator]) -> dict[str, Any]:
+def provenance(study: Study, evaluators: Mapping[Target, TargetEvaluator]) -> dict[str, Any]:
     stored = list(dict.fromkeys(target.stored for target in evaluators if target.stored))
-    sources: list[StoredPosterior | Evaluator] = [*stored, *evaluators.values()]
+    sources: list[StoredPosterior | TargetEvaluator] = [*stored, *evaluators.values()]
     has_box = any(target.stored is None for target in evaluators)
     cited = [
         bibtex(_METHODS + _METHODS_FOR_PAIRS * has_box),

@@ -3,11 +3,11 @@
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from cosmogain.chains.chain import Chain
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.common.results import Withheld
@@ -59,14 +59,14 @@ def model_fraction(
     )
 
 
-def evaluated_fraction(chain: Chain, seed: int) -> PriorFraction:
+def evaluated_fraction(source: str, model_file: Path | None, seed: int) -> PriorFraction:
     """The surviving fraction of a cobaya run's prior, from the model that its YAML file names."""
     from cobaya.model import get_model
     from cobaya.yaml import yaml_load_file
     from tqdm import tqdm
 
-    if chain.model_file is None:
-        raise InputError(f"{chain.source} has no updated.yaml of cobaya to evaluate. Give --prior-fraction.")
+    if model_file is None:
+        raise InputError(f"{source} has no updated.yaml of cobaya to evaluate. Give --prior-fraction.")
     # cobaya logs to standard output, which belongs to the result.
     with redirect_stdout(sys.stderr), tqdm(desc="Evaluating the prior", disable=None, leave=False) as bar:
 
@@ -78,11 +78,11 @@ def evaluated_fraction(chain: Chain, seed: int) -> PriorFraction:
             return np.array(outcomes)
 
         try:
-            info = yaml_load_file(str(chain.model_file))
+            info = yaml_load_file(str(model_file))
             blocks = ("params", "prior", "likelihood", "theory", "packages_path")
             model = get_model({block: info[block] for block in blocks if info.get(block)})
             return model_fraction(model, tolerance=0.02, seed=seed, succeeds=succeeds)
         except Withheld:
             raise
         except Exception as error:  # the model is the user's code, and may raise anything
-            raise InputError(f"Cannot evaluate {chain.model_file}: {error}") from error
+            raise InputError(f"Cannot evaluate {model_file}: {error}") from error

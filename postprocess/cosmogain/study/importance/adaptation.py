@@ -1,7 +1,7 @@
 """Where to evaluate a target next.
 
 The first stage draws from the prior. If reweighting that leaves too few effective samples, later stages draw
-from densities fitted to prior × likelihood^temper, with the temper raised to 1 as fast as the draws allow.
+from densities fitted to prior × likelihood^beta, with the beta raised to 1 as fast as the draws allow.
 """
 
 import math
@@ -11,9 +11,9 @@ import numpy as np
 from cosmogain.common.errors import InputError
 from cosmogain.stats import Samples, fit_density
 from cosmogain.stats.density.gaussian import Normal
-from cosmogain.study.sampling.draws import REPLICATES, Draws, Stage, log_shares, normalised
-from cosmogain.study.sampling.proposals import Guarded, Proposal, draw
-from cosmogain.study.sampling.space import Space
+from cosmogain.study.importance.draws import REPLICATES, ImportanceSample, Stage, log_shares, normalised
+from cosmogain.study.importance.proposals import DefensiveMixture, Proposal, draw
+from cosmogain.study.importance.space import Space
 
 _MOST_STAGES = 40
 _MOST_EMPTY_STAGES = 8
@@ -26,7 +26,7 @@ _WIDENING, _GUARD_WIDENING = 1.1, 1.4
 _FITTED_DISCOUNT = 0.05
 
 
-def next_stage(space: Space, draws: Draws | None, wanted: int, seed: int) -> Stage | None:
+def next_stage(space: Space, draws: ImportanceSample | None, wanted: int, seed: int) -> Stage | None:
     """None once there are `wanted` effective samples. The stage depends on nothing but the arguments."""
     full = 2 ** math.ceil(math.log2(2.5 * wanted))
     if draws is None:
@@ -42,47 +42,52 @@ def next_stage(space: Space, draws: Draws | None, wanted: int, seed: int) -> Sta
         if stages == _MOST_EMPTY_STAGES:
             raise InputError(f"Nearly all of {len(draws.points)} draws from the prior have zero likelihood.")
         return _stage(space, draws, None, 0.0, full, seed)
-    if last.temper == 1 and _efficiency(draws) >= _LEAST_EFFICIENCY:
+    if last.beta == 1 and _efficiency(draws) >= _LEAST_EFFICIENCY:
         return _stage(space, draws, last.proposal, 1.0, full if size < wanted * 2 / 3 else full // 2, seed)
-    temper = _highest_temper(draws, min(_ROWS_TO_FIT * dim, 0.7 * draws.effective_size(last.temper)))
-    count = full if temper == 1 and size < wanted / 3 else full // 2
-    return _stage(space, draws, _proposal(draws, temper), temper, count, seed)
+    beta = _highest_beta(draws, min(_ROWS_TO_FIT * dim, 0.7 * draws.effective_size(last.beta)))
+    count = full if beta == 1 and size < wanted / 3 else full // 2
+    return _stage(space, draws, _proposal(draws, beta), beta, count, seed)
 
 
-def _highest_temper(draws: Draws, rows: float) -> float:
+def _highest_beta(draws: ImportanceSample, rows: float) -> float:
     if draws.effective_size() >= rows:
         return 1.0
-    low, high = max(draws.stages[-1].temper, 1e-12), 1.0
+    low, high = max(draws.stages[-1].beta, 1e-12), 1.0
     for _ in range(14):
         middle = math.sqrt(low * high)
         low, high = (middle, high) if draws.effective_size(middle) >= rows else (low, middle)
     return low
 
 
-def _proposal(draws: Draws, temper: float) -> Proposal:
+def _proposal(draws: ImportanceSample, beta: float) -> Proposal:
     """Sobol draws of a Gaussian beat random draws of a better fit, until most of them go to waste."""
-    weights = normalised(draws.log_weight(temper))
+    weights = normalised(draws.log_weight(beta))
     # A few heavy draws in a tail would leave nothing to fit, so they are clipped (Koblents & Míguez 2015).
     heaviest = np.sort(weights[weights > 0])[-_CLIPPED * draws.points.shape[1] :][0]
     samples = Samples(draws.points[weights > 0], np.minimum(weights[weights > 0], heaviest))
     last = draws.stages[-1].proposal
     if last is None or (isinstance(last, Normal) and _efficiency(draws) >= _LEAST_EFFICIENCY):
         return Normal(samples.mean, _WIDENING**2 * samples.cov)
-    return Guarded(fit_density(samples), Normal(samples.mean, _GUARD_WIDENING**2 * samples.cov))
+    return DefensiveMixture(fit_density(samples), Normal(samples.mean, _GUARD_WIDENING**2 * samples.cov))
 
 
-def _efficiency(draws: Draws) -> float:
+def _efficiency(draws: ImportanceSample) -> float:
     """The effective fraction of the last stage's draws, on their own, for what they were aimed at."""
     last = draws.stages[-1]
     assert last.proposal is not None
     latest = slice(-len(last.points), None)
-    log_target = draws.log_weight(last.temper)[latest] + last.log_mixture[latest]
+    log_target = draws.log_weight(last.beta)[latest] + last.log_mixture[latest]
     weights = normalised(log_target - last.proposal.log_pdf(last.points))
     return 1 / float(weights @ weights) / weights.size if weights.any() else 0.0
 
 
 def _stage(
-    space: Space, draws: Draws | None, proposal: Proposal | None, temper: float, count: int, seed: int
+    space: Space,
+    draws: ImportanceSample | None,
+    proposal: Proposal | None,
+    beta: float,
+    count: int,
+    seed: int,
 ) -> Stage:
     earlier = draws.stages if draws else ()
     # Every target of one prior starts from the same draws, so their errors cancel in differences.
@@ -94,7 +99,7 @@ def _stage(
     log_prior = space.log_pdf(points)
 
     log_mixture = math.log(count) + (proposal.log_pdf(points) if proposal else log_prior)
-    is_new_fit = isinstance(proposal, Guarded) and proposal is not earlier[-1].proposal
+    is_new_fit = isinstance(proposal, DefensiveMixture) and proposal is not earlier[-1].proposal
     log_discount = math.log(_FITTED_DISCOUNT) if is_new_fit else 0.0
     for stage, log_share in zip(earlier, log_shares(earlier), strict=True):
         log_density = stage.proposal.log_pdf(points) if stage.proposal else log_prior
@@ -106,4 +111,4 @@ def _stage(
         log_mixture = np.concatenate(
             [np.logaddexp(log_discount + earlier[-1].log_mixture, at_old), log_mixture]
         )
-    return Stage(proposal, log_discount, temper, points, space.to_params(points), log_prior, log_mixture)
+    return Stage(proposal, log_discount, beta, points, space.to_params(points), log_prior, log_mixture)

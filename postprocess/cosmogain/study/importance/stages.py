@@ -3,43 +3,22 @@
 import numpy as np
 
 from cosmogain.common.arrays import Array
-from cosmogain.common.errors import InputError
-from cosmogain.study.evaluator import Evaluated, Evaluator
-from cosmogain.study.plan.spec import Study
+from cosmogain.common.mpi import Failure, MPIPool
+from cosmogain.models.evaluator import Evaluated
+from cosmogain.study.evaluator import Evaluators
+from cosmogain.study.importance.adaptation import next_stage
+from cosmogain.study.importance.draws import ImportanceSample, Stage, join
 from cosmogain.study.plan.targets import Target
-from cosmogain.study.sampling.adaptation import next_stage
-from cosmogain.study.sampling.draws import Draws, Stage, join
-from cosmogain.study.sampling.space import Space
+from cosmogain.study.schema import Study
 from cosmogain.study.store.pieces import Pieces
-from cosmogain.study.team import Failure, Team
 
 _PIECE = 256
 
 
-class Models:
-    """The cobaya model and the sampling space of each target, made on first use."""
-
-    def __init__(self) -> None:
-        self._evaluators: dict[str, Evaluator] = {}
-
-    def evaluator(self, target: Target) -> Evaluator:
-        if target.model_key not in self._evaluators:
-            try:
-                self._evaluators[target.model_key] = Evaluator(
-                    target.info, residuals=target.stored is not None
-                )
-            except InputError as error:
-                raise InputError(f"{target}: {error}") from None
-        return self._evaluators[target.model_key]
-
-    def space(self, target: Target) -> Space:
-        return Space(target.stored, self.evaluator(target).priors)
-
-
 def sample(
-    study: Study, targets: list[Target], models: Models, team: Team, kept: Pieces
-) -> dict[Target, Draws | Failure]:
-    found: dict[Target, Draws] = {}
+    study: Study, targets: list[Target], models: Evaluators, pool: MPIPool, kept: Pieces
+) -> dict[Target, ImportanceSample | Failure]:
+    found: dict[Target, ImportanceSample] = {}
     failed: dict[Target, Failure] = {}
 
     def plan(target: Target) -> Stage | None:
@@ -49,18 +28,18 @@ def sample(
         target, params = piece
         return kept.evaluate(models.evaluator(target), params)
 
-    kept.discard_stale(map(models.evaluator, targets), team)
+    kept.discard_stale(map(models.evaluator, targets), pool)
     active, number = targets, 0
     while active:
         number += 1
         stages: dict[Target, Stage] = {}
-        for target, stage in zip(active, team.map(plan, active), strict=True):
+        for target, stage in zip(active, pool.map(plan, active), strict=True):
             if isinstance(stage, Failure):
                 failed[target] = stage
             elif stage is not None:
                 stages[target] = stage
         pieces = [(target, params) for target, stage in stages.items() for params in _pieces(stage)]
-        results = iter(team.map(evaluate, pieces, f"Stage {number}: {len(stages)} posteriors"))
+        results = iter(pool.map(evaluate, pieces, f"Stage {number}: {len(stages)} posteriors"))
         for target, stage in stages.items():
             parts = [next(results) for _ in _pieces(stage)]
             if failure := next((part for part in parts if isinstance(part, Failure)), None):
@@ -68,7 +47,7 @@ def sample(
                 continue
             before = found.get(target)
             done = [part for part in parts if not isinstance(part, Failure)]
-            found[target] = Draws(
+            found[target] = ImportanceSample(
                 (*before.stages, stage) if before else (stage,),
                 join([before.evaluated, *done] if before else done),
             )

@@ -5,15 +5,15 @@ from collections.abc import Callable
 import numpy as np
 
 from cosmogain.common.errors import InputError
+from cosmogain.study.evaluator import Evaluators
 from cosmogain.study.plan.completion import require_no_effect, stand_ins
 from cosmogain.study.plan.targets import BUILT_IN_MODEL, Target, Targets
-from cosmogain.study.sampling.stages import Models
 
 Make = Callable[[Targets], tuple[Target, ...]]
 _TRIAL_DRAWS = 16
 
 
-def usable(make: Make, targets: Targets, models: Models) -> tuple[Target, ...]:
+def usable(make: Make, targets: Targets, models: Evaluators) -> tuple[Target, ...]:
     """What `make` gives, with a theory if its probes need one and with their mock data on the prior.
 
     The last target has all of the row's probes. It is an InputError if the row can have no sound result.
@@ -39,7 +39,7 @@ def usable(make: Make, targets: Targets, models: Models) -> tuple[Target, ...]:
     return needed
 
 
-def _build(needed: tuple[Target, ...], models: Models) -> None:
+def _build(needed: tuple[Target, ...], models: Evaluators) -> None:
     for target in needed:
         evaluator = models.evaluator(target)
         if not (stored := target.stored):

@@ -1,7 +1,7 @@
 """Reading a study file."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,6 @@ from cosmogain.chains.prepare.names import EXTENSIONS, MODEL_PARAMETERS
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.common.tables.reading import open_text
 from cosmogain.data import load_figures
-from cosmogain.study.plan.spec import Block, Box, Model, Source, Study, is_constant
 
 MOST_POSTERIORS = 2000
 _PART_KEYS = ("models", "priors", "probes", "replacements", "extensions", "box", "pairs")
@@ -26,6 +25,82 @@ _KEYS = (
     "effective_samples",
 )
 _BUILT_IN_STUDIES = files("cosmogain.yaml_runs") / "studies"
+
+
+Block = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Model:
+    """A built-in model frees some parameters of flat ΛCDM. A user's is a cobaya `params` block."""
+
+    name: str
+    frees: tuple[str, ...]
+    """Those of EXTENSIONS that it varies."""
+    params: Block
+
+
+@dataclass(frozen=True)
+class BoxPrior:
+    """A prior that owes nothing to data: cobaya's `params` and `prior` blocks."""
+
+    params: Block
+    prior: Block
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a prior comes from."""
+
+    path: str | Mapping[str, str]
+    """A built-in name or a chain, or one for each model."""
+    parameters: tuple[str, ...] | None = None
+    """The others are marginalised."""
+    columns: tuple[tuple[str, str], ...] = ()
+    """What a chain's columns hold, as for `chains.load`."""
+
+
+@dataclass(frozen=True)
+class Study:
+    name: str
+    models: tuple[Model, ...]
+    priors: Mapping[str, Source]
+    updated: tuple[str, ...]
+    """The priors that meet the probes. A part knows the others too."""
+    probes: Mapping[str, Block]
+    """For each name, a cobaya `likelihood` block."""
+    replacements: tuple[tuple[str, str], ...]
+    """Pairs of priors: the old, and one from independent data."""
+    extensions: tuple[tuple[str, str], ...]
+    """Pairs of priors: the old, and one that includes its data."""
+    box: BoxPrior | None
+    pairs: tuple[frozenset[str], ...] | None
+    """Those to test in the box, or None for all."""
+    overlaps: tuple[frozenset[str], ...]
+    marginalise: tuple[str, ...]
+    shapelets: bool
+    theory: Block
+    """Empty for the default."""
+    seed: int
+    effective_samples: int
+    as_written: Block
+    parts: Mapping[str, "Study"] = field(default_factory=dict)
+    """If there are any, their rows stand in place of this study's own."""
+
+    @property
+    def most_posteriors(self) -> float:
+        in_box = (len(self.probes) + 1) / 2 if self.box else 0
+        own = len(self.models) * len(self.probes) * (len(self.updated) + in_box)
+        return sum(part.most_posteriors for part in self.parts.values()) if self.parts else own
+
+
+def is_constant(param: Any) -> bool:
+    """Whether an entry of a `params` block is a plain number."""
+    return isinstance(param.get("value") if isinstance(param, Mapping) else param, int | float)
+
+
+def is_derived(param: Any) -> bool:
+    return param is None or (isinstance(param, Mapping) and not param.keys() & {"prior", "value"})
 
 
 def built_in_studies() -> list[str]:
@@ -204,21 +279,21 @@ def _options(name: str, options: Any) -> Block:
     return options or {}
 
 
-def _box(box: Any) -> Box | None:
+def _box(box: Any) -> BoxPrior | None:
     if box is None:
         return None
     if isinstance(box, str):
         if box not in load_figures("boxes"):
             raise unknown("box", box, load_figures("boxes"))
-        return Box(**load_figures("boxes")[box])
+        return BoxPrior(**load_figures("boxes")[box])
     if not isinstance(box, Mapping):
         raise InputError(f"`box` must be a name or a cobaya `params` block, but is {box!r}.")
     if "params" not in box:
-        return Box(box, {})
+        return BoxPrior(box, {})
     for key in box:
         if key not in ("params", "prior"):
             raise unknown("key of `box`", key, ("params", "prior"))
-    return Box(box["params"] or {}, box.get("prior") or {})
+    return BoxPrior(box["params"] or {}, box.get("prior") or {})
 
 
 def _groups(content: Block, key: str, known: list[str]) -> list[list[str]]:

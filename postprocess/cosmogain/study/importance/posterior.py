@@ -17,19 +17,19 @@ from cosmogain.stats import Density, Samples
 from cosmogain.stats.density.gaussian import Normal
 from cosmogain.stats.samples.folds import subset
 from cosmogain.stats.samples.jackknife import Jackknife, Moments
-from cosmogain.study.evaluator import Evaluator
+from cosmogain.study.evaluator import TargetEvaluator
+from cosmogain.study.importance.draws import REPLICATES, ImportanceSample, normalised
 from cosmogain.study.plan.targets import Target
-from cosmogain.study.sampling.draws import REPLICATES, Draws, normalised
 
 _REFITS = 4
 _NEGLIGIBLE = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
-class Sampled:
+class TargetPosterior:
     target: Target
-    evaluator: Evaluator
-    draws: Draws
+    evaluator: TargetEvaluator
+    draws: ImportanceSample
 
     @cached_property
     def log_weight(self) -> Array:
@@ -119,7 +119,7 @@ class Sampled:
 
 
 def replicas(
-    estimate: Callable[[Array, Array], Array], prior: Sampled, posterior: Sampled
+    estimate: Callable[[Array, Array], Array], prior: TargetPosterior, posterior: TargetPosterior
 ) -> tuple[Array, Jackknife]:
     """An estimate from the log weights of both sets of draws, followed by its jackknife replicas.
 
@@ -142,14 +142,14 @@ def replicas(
 
 
 def with_errors(
-    estimate: Callable[[Array, Array], Array], prior: Sampled, posterior: Sampled
+    estimate: Callable[[Array, Array], Array], prior: TargetPosterior, posterior: TargetPosterior
 ) -> tuple[Array, Array]:
     """An estimate from the log weights of both sets of draws, and its jackknife error."""
     values, jackknife = replicas(estimate, prior, posterior)
     return values[0], np.sqrt(jackknife.variance(values))
 
 
-def moments(old: Sampled, new: Sampled, names: Sequence[str]) -> Moments:
+def moments(old: TargetPosterior, new: TargetPosterior, names: Sequence[str]) -> Moments:
     """Replicas of both runs' means and covariances. Sobol draws are less noisy than their rows can show."""
     columns = old.columns(names), new.columns(names)
 
@@ -161,19 +161,19 @@ def moments(old: Sampled, new: Sampled, names: Sequence[str]) -> Moments:
     return Moments(values[:, :, 0].swapaxes(0, 1), values[:, :, 1:].swapaxes(0, 1), jackknife)
 
 
-def ln_evidence(prior: Sampled, posterior: Sampled) -> tuple[float, float]:
+def ln_evidence(prior: TargetPosterior, posterior: TargetPosterior) -> tuple[float, float]:
     """ln ⟨L⟩ over the normalised prior, and its error."""
     value, error = with_errors(lambda old, new: np.asarray(logsumexp(new) - logsumexp(old)), prior, posterior)
     return float(value), float(error)
 
 
-def ln_prior_fraction(prior: Sampled) -> tuple[float, float]:
+def ln_prior_fraction(prior: TargetPosterior) -> tuple[float, float]:
     """ln of what its cuts and the theory leave of a prior, and the error."""
     value, error = with_errors(lambda old, _: np.asarray(logsumexp(old)), prior, prior)
     return float(value), float(error)
 
 
-def _refitted(run: Sampled, stored: StoredPosterior) -> Iterator[Array]:
+def _refitted(run: TargetPosterior, stored: StoredPosterior) -> Iterator[Array]:
     """The log weights that the same draws would have under each refitted prior."""
     inside = np.isfinite(run.log_weight)
     points = run.columns(stored.names)[inside]

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import logsumexp
 
 from cosmogain.common.arrays import Array
-from cosmogain.study.evaluator import Evaluated
-from cosmogain.study.sampling.proposals import Proposal
+from cosmogain.models.evaluator import Evaluated
+from cosmogain.study.importance.proposals import Proposal
 
 # Every stage is drawn as this many independent sets, whose scatter gives the Monte Carlo error.
 REPLICATES = 16
@@ -22,7 +22,7 @@ class Stage:
     proposal: Proposal | None
     log_discount: float
     """How much less all earlier stages count from now on."""
-    temper: float
+    beta: float
     points: Array
     params: Array
     log_prior: Array
@@ -31,7 +31,7 @@ class Stage:
 
 
 @dataclass(frozen=True, eq=False)
-class Draws:
+class ImportanceSample:
     """All stages are weighted as one sample of their mixture (Veach & Guibas 1995)."""
 
     stages: tuple[Stage, ...]
@@ -60,13 +60,13 @@ class Draws:
         log_mixture = np.where(np.isfinite(log_prior), self.stages[-1].log_mixture, 0.0)
         return np.asarray(log_prior + self.evaluated.log_cuts - log_mixture)
 
-    def log_weight(self, temper: float = 1.0) -> Array:
-        """These sum to the evidence of the likelihood raised to the power `temper`."""
+    def log_weight(self, beta: float = 1.0) -> Array:
+        """These sum to the evidence of the likelihood raised to the power `beta`."""
         log_like = self.evaluated.log_like
-        return np.asarray(self.log_prior_weight + temper * np.where(np.isfinite(log_like), log_like, 0))
+        return np.asarray(self.log_prior_weight + beta * np.where(np.isfinite(log_like), log_like, 0))
 
-    def effective_size(self, temper: float = 1.0) -> float:
-        weights = normalised(self.log_weight(temper))
+    def effective_size(self, beta: float = 1.0) -> float:
+        weights = normalised(self.log_weight(beta))
         return 1 / float(weights @ weights) if weights.any() else 0.0
 
 

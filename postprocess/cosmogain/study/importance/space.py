@@ -9,7 +9,7 @@ from scipy.special import ndtr
 from cosmogain.common.arrays import Array
 from cosmogain.posteriors.stored import StoredPosterior
 from cosmogain.stats.density.gaussian import Normal
-from cosmogain.study.sampling.proposals import draw
+from cosmogain.study.importance.proposals import draw
 
 
 class Space:

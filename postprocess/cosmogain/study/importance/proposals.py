@@ -21,7 +21,7 @@ class _Samplable(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Guarded:
+class DefensiveMixture:
     """A fitted density, with a broad Gaussian for the tails that the fit did not see and may have cut off."""
 
     fitted: Density
@@ -36,7 +36,7 @@ class Guarded:
         return np.vstack([self.fitted.sample(n - broad, rng), draw(self.broad, broad, rng)])
 
 
-Proposal = Normal | Guarded
+Proposal = Normal | DefensiveMixture
 
 
 def draw(density: Normal | _Samplable, count: int, rng: np.random.Generator) -> Array:

@@ -20,7 +20,7 @@ from typing import Any, TypedDict
 from weakref import WeakKeyDictionary
 
 from cosmogain.common.files import checksum
-from cosmogain.common.fingerprint import LIBRARIES, Fingerprint, is_foreign
+from cosmogain.models.fingerprint import LIBRARIES, Fingerprint, is_foreign
 
 # A file's size, inode and times of change, or None if there is no such file.
 Stamp = tuple[int, ...] | None

@@ -1,0 +1,1 @@
+"""The only code that builds or calls a cobaya model."""
