@@ -44,7 +44,7 @@ def test_a_ridge_is_its_closed_form():
     leading = t - np.log(2 * np.sinh(1) * -a) + lognorm.logpdf(b, 0.5, scale=np.exp(t))
     score = (c - (np.log(b) - t) ** 2) / (0.2 * np.exp(t))
     assert ridge.log_pdf(points) == pytest.approx(leading + norm.logpdf(score) - np.log(0.2) - t, abs=1e-6)
-    assert ridge.leading(["b", "a"]).log_pdf(np.c_[b, a]) == pytest.approx(leading, abs=1e-6)
+    assert ridge.marginal([1, 0]).log_pdf(np.c_[b, a]) == pytest.approx(leading, abs=1e-6)
     assert kstest(t, lambda t: (np.exp(t) - np.exp(-1)) / (2 * np.sinh(1))).pvalue > 0.001
     assert kstest(score**2 + 4 * (np.log(b) - t) ** 2, chi2(2).cdf).pvalue > 0.001
     assert ridge.log_pdf([-0.5, 1.0, 0.0]) == -np.inf

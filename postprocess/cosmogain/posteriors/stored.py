@@ -180,9 +180,9 @@ def _built_in(source: str, model: str, parameters: Sequence[str] | None) -> Stor
     if model == "lcdm":
         return StoredPosterior(names, fixed, note, _marginal(record["variables"], **arrays, names=names))
     variables = tuple(record["variables"])
-    ridge = ConditionalGaussian(variables, variables, **arrays)
-    if len(names) >= _BACKGROUND and set(names) == set(variables[: len(names)]):
-        return StoredPosterior(names, fixed, note, ridge.leading(names))
+    ridge = ConditionalGaussian(variables, variables, essential=_BACKGROUND, **arrays)
+    if marginal := ridge.marginal([variables.index(name) for name in names]):
+        return StoredPosterior(names, fixed, note, marginal)
     draws = Samples(ridge.sample(_DRAWS, 0), names=variables, bounds=ridge.bounds).select(names)
     return StoredPosterior(names, fixed, f"{note} This marginal is fitted to draws from it.", draws)
 

@@ -10,6 +10,14 @@ from numpy.polynomial.chebyshev import chebval
 from numpy.typing import ArrayLike
 
 from cosmogain.common.arrays import Array
+from cosmogain.stats.density.distribution import (
+    Distribution,
+    Seed,
+    draws_within,
+    inside,
+    log_pdf_within,
+    sobol,
+)
 from cosmogain.stats.polynomials import monomials
 
 _CHUNK = 4096
@@ -17,11 +25,11 @@ _GRID = np.linspace(-1, 1, 4001)
 
 
 @dataclass(frozen=True, eq=False)
-class ConditionalGaussian:
+class ConditionalGaussian(Distribution):
     """p(v₀) Π p(vᵢ | v₀ … vᵢ₋₁), cut at hard bounds, where v is a parameter or the logarithm of its size.
 
     v₀ runs along the degeneracy. Each later factor is Gaussian, with a mean that is quadratic in those
-    between. The last four fields are Chebyshev series in v₀ (first axis), over the range of its bounds.
+    between. `log_marginal` to `log_width` are Chebyshev series in v₀ (first axis), over its bounds.
     """
 
     names: tuple[str, ...]
@@ -37,36 +45,41 @@ class ConditionalGaussian:
     shift: Array
     """The conditional means, as coefficients of the monomials in v − `centre`."""
     log_width: Array
+    essential: int = 1
+    """How many leading variables a marginal must keep. It does without the bounds of the others."""
 
     @cached_property
     def bounds(self) -> Array:
         return self.limits[self._columns]
 
-    def leading(self, names: Sequence[str]) -> "ConditionalGaussian":
-        """The marginal of the first few variables, in any order, without the bounds of the others."""
-        return replace(self, names=tuple(names))
-
     def log_pdf(self, points: ArrayLike) -> Array:
-        """The log-density at points (..., d). One point (d,) gives an array of no dimensions."""
-        given = np.asarray(points, dtype=float)
-        rows = given.reshape(-1, given.shape[-1])
-        inside = np.flatnonzero(self.contains(rows))
-        result = np.full(len(rows), -np.inf)
-        for start in range(0, len(inside), _CHUNK):
-            chunk = inside[start : start + _CHUNK]
-            result[chunk] = self._log_pdf(rows[chunk])
-        return result.reshape(given.shape[:-1])
+        return log_pdf_within(self.bounds, points, self._log_pdf)
 
-    def sample(self, n: int, rng: np.random.Generator | int | None = None) -> Array:
-        """Independent draws (n, d)."""
+    def sample(self, n: int, rng: Seed = None) -> Array:
         generator = np.random.default_rng(rng)
-        parts, count = [np.empty((0, len(self.names)))], 0
-        while count < n:
+
+        def draw(_: int) -> Array:
             scores = generator.standard_normal((_CHUNK, len(self.names) - 1))
-            draws = self.from_standard(generator.random(_CHUNK), scores)
-            parts.append(draws[self.contains(draws)])
-            count += len(parts[-1])
-        return np.vstack(parts)[:n]
+            return self.from_standard(generator.random(_CHUNK), scores)
+
+        return draws_within(self.bounds, n, draw)
+
+    def quasi_sample(self, n: int, rng: Seed = None) -> Array:
+        from scipy.special import ndtri
+
+        generator, tried, points = np.random.default_rng(rng), n, np.empty((0, len(self.names)))
+        # All come from one sequence, so one that is too short is replaced.
+        while len(points) < n:
+            tried *= 2
+            cube = sobol(tried, len(self.names), generator)
+            points = self.from_standard(cube[:, 0], ndtri(cube[:, 1:]))
+            points = points[self.contains(points)]
+        return points[:n]
+
+    def marginal(self, columns: Sequence[int]) -> "ConditionalGaussian | None":
+        names = tuple(self.names[column] for column in columns)
+        is_leading = set(names) == set(self.variables[: max(len(names), self.essential)])
+        return replace(self, names=names) if is_leading else None
 
     def from_standard(self, quantiles: Array, scores: Array) -> Array:
         """The points with these quantiles of v₀ and normal scores of the rest. Some are out of bounds."""
@@ -81,7 +94,8 @@ class ConditionalGaussian:
         return np.where(self.signs, self.signs * np.exp(v), v)[:, self._columns]
 
     def contains(self, rows: Array) -> Array:
-        return np.asarray(((rows >= self.bounds[:, 0]) & (rows <= self.bounds[:, 1])).all(axis=1))
+        """Whether rows (n, d) lie within the bounds."""
+        return inside(self.bounds, rows)
 
     def _log_pdf(self, rows: Array) -> Array:
         used = len(self.names) - 1

@@ -9,20 +9,26 @@ from numpy.typing import ArrayLike
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
+from cosmogain.stats.density.distribution import (
+    Distribution,
+    Seed,
+    draws_within,
+    inside,
+    log_pdf_within,
+)
 from cosmogain.stats.density.flow.search import Flow, fit_flow
 from cosmogain.stats.density.flow.training_set import TrainingSet
 from cosmogain.stats.density.flow.truncation import edge_choices
 from cosmogain.stats.samples.adapters import as_samples
 from cosmogain.stats.samples.convergence import effective_size, thinned
-from cosmogain.stats.samples.weighted import Samples, as_floats, require_spread
+from cosmogain.stats.samples.weighted import Samples, require_spread
 
 MOST_DIMENSIONS = 64
-_CHUNK = 16_384
 _NORMALISING_DRAWS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
-class Density:
+class Density(Distribution):
     """A normalised approximation to the distribution of some samples, zero outside `bounds`."""
 
     names: tuple[str, ...]
@@ -44,28 +50,14 @@ class Density:
 
     def log_pdf(self, points: ArrayLike) -> Array:
         """The log-density at points (..., d). One point (d,) gives an array of no dimensions."""
-        given = as_floats(points, "points")
-        if given.shape[-1:] != self._centre.shape:
-            raise InputError(f"Expected points of shape (..., {len(self.names)}), got {given.shape}.")
-        rows = given.reshape(-1, len(self.names))
-        inside = np.flatnonzero(self._contains(rows))
-        result = np.full(len(rows), -np.inf)
-        for start in range(0, len(inside), _CHUNK):
-            chunk = inside[start : start + _CHUNK]
-            # Very far out, nested parabolas overflow.
-            with np.errstate(all="ignore"):
-                result[chunk] = np.fmax(self._flow.log_pdf(self._standardise(rows[chunk])), -np.inf)
-        result -= self._log_norm
-        return result.reshape(given.shape[:-1])
+        # Very far out, nested parabolas overflow.
+        with np.errstate(all="ignore"):
+            return log_pdf_within(self.bounds, points, self._log_pdf)
 
-    def sample(self, n: int, rng: np.random.Generator | int | None = None) -> Array:
+    def sample(self, n: int, rng: Seed = None) -> Array:
         """Independent draws (n, d)."""
         generator = np.random.default_rng(rng)
-        draws = np.empty((0, len(self.names)))
-        while len(draws) < n:
-            more = self._unbounded_sample(n - len(draws), generator)
-            draws = np.vstack([draws, more[self._contains(more)]])
-        return draws
+        return draws_within(self.bounds, n, lambda lacking: self._unbounded_sample(lacking, generator))
 
     def scores(self, points: Array) -> Array:
         """Functions (k, n) of points (n, d) that span the fit's sampling noise in `log_pdf`."""
@@ -84,8 +76,8 @@ class Density:
     def _standardise(self, rows: Array) -> Array:
         return np.ascontiguousarray(((rows - self._centre) / self._scale).T)
 
-    def _contains(self, rows: Array) -> Array:
-        return np.asarray(((rows >= self.bounds[:, 0]) & (rows <= self.bounds[:, 1])).all(axis=1))
+    def _log_pdf(self, rows: Array) -> Array:
+        return np.asarray(np.fmax(self._flow.log_pdf(self._standardise(rows)), -np.inf) - self._log_norm)
 
     def _unbounded_sample(self, n: int, rng: np.random.Generator) -> Array:
         return np.asarray(self._flow.sample(n, rng).T * self._scale + self._centre)
@@ -121,7 +113,9 @@ def fit_density(samples: Samples | ArrayLike, *, seed: int = 0) -> Density:
     )
     if (np.isfinite(declared) & np.isinf(edges)).any():
         draws = density._unbounded_sample(_NORMALISING_DRAWS, np.random.default_rng(seed))
-        density = replace(density, _log_norm=density._log_norm + math.log(density._contains(draws).mean()))
+        density = replace(
+            density, _log_norm=density._log_norm + math.log(inside(density.bounds, draws).mean())
+        )
     return density
 
 

@@ -1,6 +1,7 @@
 """The multivariate normal density."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,12 +9,24 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cosmogain.common.arrays import Array
+from cosmogain.stats.density.distribution import (
+    Distribution,
+    Seed,
+    sobol,
+    unbounded,
+)
 
 
 @dataclass(frozen=True, eq=False)
-class Normal:
+class Normal(Distribution):
+    """N(mean, cov)."""
+
     mean: Array
     cov: Array
+
+    @cached_property
+    def bounds(self) -> Array:
+        return unbounded(len(self.mean))
 
     @cached_property
     def _factor(self) -> Array:
@@ -30,6 +43,17 @@ class Normal:
     def log_pdf(self, points: ArrayLike) -> Array:
         white = (np.asarray(points) - self.mean).dot(self._whiten)
         return np.asarray(self._log_peak - 0.5 * np.vecdot(white, white))
+
+    def sample(self, n: int, rng: Seed = None) -> Array:
+        return self.from_standard(np.random.default_rng(rng).standard_normal((n, len(self.mean))))
+
+    def quasi_sample(self, n: int, rng: Seed = None) -> Array:
+        from scipy.special import ndtri
+
+        return self.from_standard(ndtri(sobol(n, len(self.mean), rng)))
+
+    def marginal(self, columns: Sequence[int]) -> "Normal":
+        return Normal(self.mean[list(columns)], self.cov[np.ix_(columns, columns)])
 
     def from_standard(self, scores: Array) -> Array:
         """The points (n, d) that have these independent standard normal scores."""

@@ -1,12 +1,18 @@
 """A Gaussian mixture, grown one component at a time: for several modes, and whatever the layers leave."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cosmogain.common.arrays import Array
+from cosmogain.stats.density.distribution import (
+    Distribution,
+    Seed,
+    unbounded,
+)
 from cosmogain.stats.density.flow.training_set import TrainingSet
 from cosmogain.stats.polynomials import count, monomials
 
@@ -19,7 +25,9 @@ _STEPS = 120
 
 
 @dataclass(frozen=True, eq=False)
-class Mixture:
+class Mixture(Distribution):
+    """Σ shareₖ N(meanₖ, covₖ). `scores` and `components` take points as the flow has them, (dim, n)."""
+
     shares: Array
     means: Array
     factors: Array
@@ -34,15 +42,26 @@ class Mixture:
         log_volumes = np.log(np.diagonal(self.factors, axis1=1, axis2=2) * np.sqrt(2 * np.pi)).sum(axis=1)
         return np.asarray(np.log(self.shares) - log_volumes)
 
-    def log_pdf(self, x: Array) -> Array:
-        return np.asarray(np.logaddexp.reduce(self._components(x)[1], axis=0))
+    @cached_property
+    def bounds(self) -> Array:
+        return unbounded(self.means.shape[1])
 
-    def sample(self, n: int, rng: np.random.Generator) -> Array:
+    def log_pdf(self, points: ArrayLike) -> Array:
+        given = np.asarray(points)
+        log_parts = self._components(given.reshape(-1, given.shape[-1]).T)[1]
+        return np.asarray(np.logaddexp.reduce(log_parts, axis=0).reshape(given.shape[:-1]))
+
+    def marginal(self, columns: Sequence[int]) -> "Mixture":
+        rows = self.factors[:, columns]
+        return Mixture(self.shares, self.means[:, columns], np.linalg.cholesky(rows @ rows.mT))
+
+    def sample(self, n: int, rng: Seed = None) -> Array:
+        rng = np.random.default_rng(rng)
         x = rng.standard_normal((self.means.shape[1], n))
         labels = rng.choice(len(self.shares), n, p=self.shares)
         for label, (mean, factor) in enumerate(zip(self.means, self.factors, strict=True)):
             x[:, labels == label] = factor @ x[:, labels == label] + mean[:, None]
-        return x
+        return x.T
 
     def scores(self, x: Array) -> Array:
         """Functions (k, n) that, with a constant, span the derivatives of `log_pdf` by the parameters."""

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,18 @@ from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.common.results import Measured
 from cosmogain.stats.density import hermite
+from cosmogain.stats.density.distribution import (
+    Distribution,
+    Seed,
+    draws_within,
+    log_pdf_within,
+    unbounded,
+)
+from cosmogain.stats.density.gaussian import Normal
 from cosmogain.stats.polynomials import count
 from cosmogain.stats.samples.adapters import as_samples
 from cosmogain.stats.samples.convergence import autocorrelation_time, groups, thinned
-from cosmogain.stats.samples.weighted import Samples, as_floats, require_spread
+from cosmogain.stats.samples.weighted import Samples, require_spread
 
 MOST_DIMENSIONS = 12
 _MOST_ORDER = 24
@@ -23,11 +32,11 @@ _MOST_CANDIDATES = 7000
 _MOST_KEPT = 600
 _SCALES = (0.5, 0.7, 0.85, 1.0, 1.1, 1.3, 1.6)
 _CUTS = np.geomspace(200, 2, 21)
-_NORMALISING_DRAWS = 8000
+_NORMALISING_DRAWS, _WIDENING = 8000, 1.4
 
 
 @dataclass(frozen=True, eq=False)
-class Shapelets:
+class Shapelets(Distribution):
     """|Σ fₘ Bₘ(x)|, normalised, over the elliptical shapelets Bₘ whose signal to noise reaches `cut`."""
 
     centre: Array
@@ -43,13 +52,26 @@ class Shapelets:
     signal_to_noise: Array
     log_norm: float = 0.0
 
+    @cached_property
+    def bounds(self) -> Array:
+        return unbounded(len(self.centre))
+
     def log_pdf(self, points: ArrayLike) -> Array:
         """The log-density at points (..., d)."""
-        given = as_floats(points, "points")
-        if given.shape[-1:] != self.centre.shape:
-            raise InputError(f"Expected points of shape (..., {len(self.centre)}), got {given.shape}.")
-        log_pdf = _log_series(self, given.reshape(-1, len(self.centre)), np.array([len(self.orders)]))
-        return np.asarray(log_pdf[0].reshape(given.shape[:-1]) - self.log_norm)
+        size = np.array([len(self.orders)])
+        return log_pdf_within(self.bounds, points, lambda x: _log_series(self, x, size)[0] - self.log_norm)
+
+    def sample(self, n: int, rng: Seed = None) -> Array:
+        """Draws (n, d), by rejection from a wider Gaussian. The envelope is approximate: a batch's peak."""
+        generator, colour = np.random.default_rng(rng), np.linalg.inv(self.whitener)
+        proposal = Normal(self.centre, _WIDENING**2 * colour @ colour.T / min(self.scale, 1))
+
+        def draw(_: int) -> Array:
+            points = proposal.sample(_NORMALISING_DRAWS, generator)
+            ln_ratio = self.log_pdf(points) - proposal.log_pdf(points)
+            return points[generator.random(len(points)) < np.exp(ln_ratio - ln_ratio.max())]
+
+        return draws_within(self.bounds, n, draw)
 
     def refit(self, samples: Samples, *, seed: int = 0) -> "Shapelets":
         """The same orders, cut and scale, with the centre, shape and coefficients of other samples."""
@@ -178,7 +200,7 @@ def _log_series(series: Shapelets, points: Array, sizes: Array) -> Array:
 
 def _log_norms(series: Shapelets, sizes: Array, seed: int) -> Array:
     """ln ∫|series|: the signed integral is analytic, and only the negative parts need Monte Carlo."""
-    dim, width = len(series.centre), 1.4
+    dim, width = len(series.centre), _WIDENING
     integrals = np.zeros(_MOST_ORDER + 1)
     even = np.arange(2, _MOST_ORDER + 1, 2)
     integrals[::2] = np.sqrt(2) * np.pi**0.25 * np.cumprod(np.r_[1, np.sqrt((even - 1) / even)])

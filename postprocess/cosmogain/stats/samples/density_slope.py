@@ -77,7 +77,7 @@ class Spread:
         )
         cloud = TrainingSet(np.array(scores), self.weights, self.effective)
         grown = [mixture for mixture, _ in islice(grow_mixture(cloud), _MOST_COMPONENTS - 1)]
-        return (grown[-1] if grown else single_gaussian(cloud)).log_pdf(cloud.x) + sum(
+        return (grown[-1] if grown else single_gaussian(cloud)).log_pdf(cloud.x.T) + sum(
             log_jacobians
         ), not grown
 

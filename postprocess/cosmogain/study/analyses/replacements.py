@@ -65,13 +65,7 @@ def _marginal(prior: TargetPosterior, names: list[str]) -> Normal | ConditionalG
     if not stored or not set(names) <= set(stored.names) or prior.prior_fraction < 0.999:
         return None
     known = stored.known
-    if isinstance(known, Normal):
-        chosen = [stored.names.index(name) for name in names]
-        return Normal(known.mean[chosen], known.cov[np.ix_(chosen, chosen)])
-    is_leading = isinstance(known, ConditionalGaussian) and set(names) == set(
-        known.variables[: max(len(names), 4)]
-    )
-    return known.leading(names) if isinstance(known, ConditionalGaussian) and is_leading else None
+    return None if isinstance(known, Samples) else known.marginal([*map(stored.names.index, names)])
 
 
 def _own_samples(prior: TargetPosterior, names: list[str]) -> Samples:

@@ -42,10 +42,10 @@ class Flow:
         for layer in self.layers:
             x, log_jacobian = layer.forward(x)
             total = total + log_jacobian
-        return np.asarray(total + self.base.log_pdf(x))
+        return np.asarray(total + self.base.log_pdf(x.T))
 
     def sample(self, n: int, rng: np.random.Generator) -> Array:
-        x = self.base.sample(n, rng)
+        x = self.base.sample(n, rng).T
         for layer in reversed(self.layers):
             x = layer.inverse(x)
         return x
