@@ -105,7 +105,7 @@ def test_prior_fraction():
 
     found = prior_fraction(3, ln_cuts, computable)
     assert found.error < 0.011
-    assert abs(found.ln_f - np.log(3 / 8 * (1 - 1 / np.e))) < 3.5 * found.error
+    assert abs(found.value - np.log(3 / 8 * (1 - 1 / np.e))) < 3.5 * found.error
     with pytest.raises(Withheld, match="Too few"):
         prior_fraction(1, lambda cube: np.full(len(cube), -np.inf))
 

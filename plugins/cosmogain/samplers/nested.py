@@ -19,7 +19,7 @@ from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.common.files import atomic, write_text
 from cosmogain.common.plugin import StopsClearly, stop
-from cosmogain.common.results import Withheld
+from cosmogain.common.results import Measured, Withheld
 from cosmogain.data.citations import bibtex
 from cosmogain.models.dependencies import Dependencies
 from cosmogain.models.prior import from_cube, model_fraction, theory_succeeds
@@ -27,7 +27,6 @@ from cosmogain.samplers.checkpoint import Checkpoint
 from cosmogain.samplers.integration import Draws, Integration
 from cosmogain.samplers.old_output import require_disposable
 from cosmogain.samplers.ranks import Ranks, fair_threads
-from cosmogain.stats.marginal_likelihood.prior_volume import PriorFraction
 
 _CHECKPOINT, _RESULT = "nested.h5", "logZ"
 _LEAST = {"n_live": 1, "n_eff": 100, "n_networks": 0, "n_batch": 2, "checkpoint_every": 0, "seed": 0}
@@ -138,7 +137,7 @@ class Nested(StopsClearly, Sampler):
         fraction = model_fraction(
             self.model, seed=self._state.seed, succeeds=partial(self._succeeds, integration)
         )
-        self.log.info("A fraction %.4g of the prior box survives.", math.exp(fraction.ln_f))
+        self.log.info("A fraction %.4g of the prior box survives.", math.exp(fraction.value))
         while not integration.step():
             self._checkpoint(integration)
             if time.monotonic() - self._reported_at > _REPORT_SECONDS:
@@ -223,12 +222,12 @@ class Nested(StopsClearly, Sampler):
             self._state.write(self._path(_CHECKPOINT), integration)
             self._saved_at = time.monotonic()
 
-    def _finish(self, draws: Draws, fraction: PriorFraction) -> None:
+    def _finish(self, draws: Draws, fraction: Measured) -> None:
         result = {
             "format": RESULT_FORMAT,
-            "logZ": draws.ln_z - fraction.ln_f,
+            "logZ": draws.ln_z - fraction.value,
             "logZstd": math.hypot(draws.ln_z_err, fraction.error),
-            "ln_prior_fraction": fraction.ln_f,
+            "ln_prior_fraction": fraction.value,
             "ln_prior_fraction_err": fraction.error,
             "n_eff": float(1 / (draws.weights @ draws.weights)),
             "likelihood_calls": draws.calls,

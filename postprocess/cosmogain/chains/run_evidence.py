@@ -17,9 +17,8 @@ from cosmogain.chains.priors.box import with_box
 from cosmogain.chains.priors.recorded import StoredPrior, ln_density
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
-from cosmogain.common.results import Withheld
+from cosmogain.common.results import Measured, Withheld
 from cosmogain.models.prior import evaluated_fraction
-from cosmogain.stats.marginal_likelihood.prior_volume import PriorFraction
 
 RESULT_FORMAT = 1
 """Of the .logZ file that `cosmogain.samplers.Nested` writes."""
@@ -75,7 +74,7 @@ def run_evidence(
         ln_z_err=error,
         ln_z_sys_err=systematic,
         method="samples" if chain.ln_z is None else "study" if chain.ln_prior_fraction else "nested",
-        ln_prior_fraction=fraction.ln_f if fraction else None,
+        ln_prior_fraction=fraction.value if fraction else None,
         ln_prior_fraction_err=fraction.error if fraction else None,
         params=chain.sampled,
         notes=tuple(notes),
@@ -84,7 +83,7 @@ def run_evidence(
 
 def _evidence(
     chain: Chain, given: float | None, evaluate: bool, seed: int, notes: list[str]
-) -> tuple[tuple[float, float, float], PriorFraction | None]:
+) -> tuple[tuple[float, float, float], Measured | None]:
     if chain.ln_z is not None and not math.isfinite(
         chain.ln_z + (math.nan if chain.ln_z_err is None else chain.ln_z_err)
     ):
@@ -113,7 +112,7 @@ def _evidence(
     if chain.had_failures:
         amiss = "Its pipeline failed at some points."
     if given is not None:
-        fraction = PriorFraction(math.log(given))
+        fraction = Measured(math.log(given), 0.0)
         notes.append("The surviving fraction of the prior is the one given.")
     elif evaluate:
         fraction = evaluated_fraction(chain.source, chain.model_file, seed)
@@ -126,20 +125,20 @@ def _evidence(
     if found.ln_z is None or found.ln_z_err is None:
         raise Withheld(found.reason)
     error = math.hypot(found.ln_z_err, fraction.error)
-    return (found.ln_z - fraction.ln_f, error, found.ln_z_sys_err or 0.0), fraction
+    return (found.ln_z - fraction.value, error, found.ln_z_sys_err or 0.0), fraction
 
 
-def _measured_fraction(chain: Chain) -> PriorFraction | None:
+def _measured_fraction(chain: Chain) -> Measured | None:
     """The fraction that `Nested` or a study measured, and has applied."""
     if chain.ln_prior_fraction:
-        return PriorFraction(*chain.ln_prior_fraction)
+        return Measured(*chain.ln_prior_fraction)
     path = sidecar(chain.source, "logZ")
     if chain.ln_z is None or not path.is_file() or "ln_prior_fraction" not in (result := load_yaml(path)):
         return None
     if result.get("format") != RESULT_FORMAT:
         raise InputError(f"{path} was written by a newer version of cosmogain. Upgrade to read it.")
     try:
-        return PriorFraction(float(result["ln_prior_fraction"]), float(result["ln_prior_fraction_err"]))
+        return Measured(float(result["ln_prior_fraction"]), float(result["ln_prior_fraction_err"]))
     except (KeyError, TypeError, ValueError):
         raise InputError(f"{path} is damaged: the prior fraction or its error is no number.") from None
 
@@ -191,7 +190,7 @@ def _ln_posterior(
 
 def _stored_fraction(
     chain: Chain, stored: StoredPrior, amiss: str | None, seed: int, notes: list[str]
-) -> PriorFraction:
+) -> Measured:
     try:
         if amiss:
             raise Withheld(amiss)

@@ -10,8 +10,8 @@ import numpy as np
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
-from cosmogain.common.results import Withheld
-from cosmogain.stats.marginal_likelihood.prior_volume import PriorFraction, prior_fraction
+from cosmogain.common.results import Measured, Withheld
+from cosmogain.stats.marginal_likelihood.prior_volume import prior_fraction
 
 
 def from_cube(distributions: list[Any], cube: Array) -> Array:
@@ -37,7 +37,7 @@ def theory_succeeds(model: Any, points: Array) -> Array:
 
 def model_fraction(
     model: Any, *, tolerance: float = 0.01, seed: int = 0, succeeds: Callable[[Array], Array] | None = None
-) -> PriorFraction:
+) -> Measured:
     """The surviving fraction of a model's prior. `succeeds` replaces `theory_succeeds` if given."""
     prior = model.prior
 
@@ -59,7 +59,7 @@ def model_fraction(
     )
 
 
-def evaluated_fraction(source: str, model_file: Path | None, seed: int) -> PriorFraction:
+def evaluated_fraction(source: str, model_file: Path | None, seed: int) -> Measured:
     """The surviving fraction of a cobaya run's prior, from the model that its YAML file names."""
     from cobaya.model import get_model
     from cobaya.yaml import yaml_load_file

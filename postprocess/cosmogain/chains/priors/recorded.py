@@ -9,9 +9,9 @@ import numpy as np
 from cosmogain.chains.chain import Chain, Prior
 from cosmogain.chains.priors.formula import Formula
 from cosmogain.common.arrays import Array
-from cosmogain.common.results import Withheld
+from cosmogain.common.results import Measured, Withheld
 from cosmogain.models.prior import from_cube
-from cosmogain.stats.marginal_likelihood.prior_volume import PriorFraction, prior_fraction
+from cosmogain.stats.marginal_likelihood.prior_volume import prior_fraction
 
 # These fail only in the ways that `failure_risk` looks for.
 _BOLTZMANN_CODES = ("camb", "classy")
@@ -65,9 +65,9 @@ class StoredPrior:
                 raise Withheld(f"The prior function {name!r} was not evaluated: {cause}.") from None
         return total
 
-    def fraction(self, seed: int) -> PriorFraction:
+    def fraction(self, seed: int) -> Measured:
         if not self._chain.prior_functions:
-            return PriorFraction()
+            return Measured(0.0, 0.0)
         return prior_fraction(
             len(self._priors), lambda cube: self.ln_functions(self._from_cube(cube)), seed=seed
         )

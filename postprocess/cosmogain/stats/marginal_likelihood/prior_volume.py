@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
 from cosmogain.common.arrays import Array
-from cosmogain.common.results import Withheld
+from cosmogain.common.results import Measured, Withheld
 
 _REPLICAS = 16
 _MOST_DRAWS = 2**21
@@ -15,14 +14,6 @@ _LARGEST_STEP = 2**12
 # The scatter of the replicas says little until this many draws have counted.
 _LEAST_COUNTED = 400
 _WORST_ERROR = 0.3
-
-
-@dataclass(frozen=True)
-class PriorFraction:
-    """ln f and its 1σ error."""
-
-    ln_f: float = 0.0
-    error: float = 0.0
 
 
 def prior_fraction(
@@ -33,14 +24,14 @@ def prior_fraction(
     tolerance: float = 0.01,
     cut_tolerance: float = 0.001,
     seed: int = 0,
-) -> PriorFraction:
+) -> Measured:
     """f = ⟨exp(ln_cuts) × computable⟩ over the unit cube; both functions take points (n, dim).
 
     `ln_cuts` is 0 or −∞ for a cut, and may be any log-density, which f then normalises. `computable` is
     taken to be slow: it sees only points that pass the cuts, until its share is known to `tolerance`.
     """
     rng = np.random.default_rng(seed)
-    cuts, peak = PriorFraction(), -np.inf
+    cuts, peak = Measured(0.0, 0.0), -np.inf
 
     def weigh(cube: Array) -> tuple[Array, Array]:
         nonlocal peak
@@ -65,7 +56,7 @@ def prior_fraction(
     if computable is None:
         return cuts
     theory = _ratio(attempt, dim + 1, tolerance, 32, rng, "can be computed by the theory")
-    return PriorFraction(cuts.ln_f + theory.ln_f, math.hypot(cuts.error, theory.error))
+    return cuts + theory
 
 
 def _ratio(
@@ -75,7 +66,7 @@ def _ratio(
     step: int,
     rng: np.random.Generator,
     what: str,
-) -> PriorFraction:
+) -> Measured:
     """Σ exp(first) / Σ second over scrambled Sobol' sequences, whose scatter gives the error."""
     from scipy.special import logsumexp
     from scipy.stats import qmc
@@ -97,4 +88,4 @@ def _ratio(
             f"Too few of {counts.sum():.0f} draws from the prior box {what} to measure the surviving "
             "fraction. Narrow the box, or make a narrow Gaussian the parameter's own prior."
         )
-    return PriorFraction(float(logsumexp(ln_sums) - math.log(counts.sum())), error)
+    return Measured(float(logsumexp(ln_sums) - math.log(counts.sum())), error)
