@@ -16,7 +16,7 @@ from pathlib import Path
 import pytest
 from cosmologies import run
 from doc_blocks import ROOT, Block, Reader, blocks, launched, prose
-from probes.shear_files import survey, two_point
+from probes.shear.shear_files import survey, two_point
 from typer.main import get_command
 
 from cosmogain.cli.main import app
@@ -76,11 +76,11 @@ NOT_RUN = {
 }
 # The scripts that also run in a reduced form.
 REDUCED = {
-    "benchmark_evidence.py": "chains --dims 6 --runs 1",
-    "benchmark_forecast.py": "--draws 8000",
-    "benchmark_likelihoods.py": "BAO",
-    "benchmark_reading.py": "--rows 2000 --columns 10",
-    "benchmark_sizes.py": "table:30",
+    "benchmarks/evidence.py": "chains --dims 6 --runs 1",
+    "benchmarks/forecast.py": "--draws 8000",
+    "benchmarks/likelihoods.py": "BAO",
+    "benchmarks/reading.py": "--rows 2000 --columns 10",
+    "benchmarks/sizes.py": "table:30",
 }
 
 
@@ -184,7 +184,7 @@ def test_the_checks_of_results_belong_to_a_page():
         Block("yaml", "sampler: mcmc", None),
         Block("sh", "make docs", None),
         Block("console", "$ cosmogain study headline --no-such-option", None),
-        Block("console", "$ python scripts/benchmark_evidence.py nonesuch", None),
+        Block("console", "$ python scripts/benchmarks/evidence.py nonesuch", None),
         Block("python", "raise SystemExit(1)", None),
     ],
     ids=lambda block: block.text,

@@ -12,9 +12,11 @@ from pathlib import Path
 
 import camb
 import numpy as np
-from camb_runs import CORE, WIDE, Box, Point, background_of, camb_params, draw, spectra
 from scipy.interpolate import CubicSpline
 from scipy.ndimage import median_filter
+
+sys.path.append(str(Path(__file__).parents[1]))
+from camb_runs import CORE, WIDE, Box, Point, background_of, camb_params, draw, spectra
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.files import atomic
@@ -182,7 +184,7 @@ def fit_dark_energy(cache: Path, points: list[tuple[Point, float]]) -> Array:
 
 
 def omegam(point: Point) -> float:
-    return background_of(point).ommh2 / (point["H0"] / 100) ** 2
+    return float(background_of(point).ommh2 / (point["H0"] / 100) ** 2)
 
 
 def some(box: Box, count: int, low: float, high: float, *, edges: bool = False) -> list[Point]:

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from cosmologies import BACKGROUND, log_like, model_of
-from probes.test_supernovae import Survey
+from probes.supernovae.test_supernovae import Survey
 
 from cosmogain.posteriors.stored import stored_posterior
 from cosmogain.probes.supernovae.alpha_beta import AlphaBetaPlane

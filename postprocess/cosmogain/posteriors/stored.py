@@ -216,7 +216,7 @@ def _in_theta(whole: StoredPosterior, names: tuple[str, ...]) -> StoredPosterior
 
 
 def computed_posterior(source: str, model: str) -> tuple[dict[str, Any], dict[str, Array]]:
-    """What scripts/cmb_posteriors.py stored: the record of how it was made, and its arrays."""
+    """What scripts/tables/cmb_posteriors.py stored: the record of how it was made, and its arrays."""
     with np.load(COMPUTED) as stored:
         contents = json.loads(stored["contents"].item())
         if contents["format"] != FORMAT:

@@ -15,7 +15,7 @@ _CMB = ("tt", "ee", "te")  # the order of the correction windows, which end with
 _BEST_FIT_COLUMNS = (1, 3, 2)
 _VARIANTS = ("auto", "full", "lensonly")
 # The change in the bands from the best fit to TT + lowTEB, which `lensonly` holds, to the calibrated spectra
-# at the mean of TT, TE, EE + lowP. scripts/accuracy_structure.py computes it with CAMB.
+# at the mean of TT, TE, EE + lowP. scripts/validation/accuracy_structure.py computes it with CAMB.
 _SHIFT = 1e-10 * np.array([3.14, 3.04, 3.06, 3.18, 3.31, 3.30, 3.04, 2.64])
 _HELD_FIXED = "Approximation (lensonly): Planck lensing holds the CMB spectra fixed at Planck's."
 

@@ -1,4 +1,4 @@
-"""harmonic's spline model on one chain, for benchmark_evidence.py, in an interpreter that has harmonic.
+"""harmonic's spline model on one chain, for benchmarks/evidence.py, in an interpreter that has harmonic.
 
 Its argument is an .npz file. It prints ln Z, its error and the CPU seconds after the imports.
 """

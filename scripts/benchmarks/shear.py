@@ -1,6 +1,6 @@
 """Time `model.loglike` of the probes of structure, in CPU time on one thread.
 
-python scripts/benchmark_shear.py [pyccl] [large] [theories]
+python scripts/benchmarks/shear.py [pyccl] [large] [theories]
 """
 
 import os

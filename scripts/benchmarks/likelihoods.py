@@ -1,6 +1,6 @@
 """Time `model.loglike` with `Fast` beside each peer, with every parameter changing at every call.
 
-python scripts/benchmark_likelihoods.py [CASE ...]
+python scripts/benchmarks/likelihoods.py [CASE ...]
 
 Each side runs in its own process, on one thread, and is timed in CPU seconds. The two sides' ln L are
 compared, so that they are known to be doing the same job.

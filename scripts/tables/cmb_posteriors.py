@@ -1,6 +1,6 @@
 """Compute the WMAP9 and Planck 2015 posteriors in three models, check them, and write data/posteriors.npz.
 
-    [mpiexec -n 8] python scripts/cmb_posteriors.py CACHE
+    [mpiexec -n 8] python scripts/tables/cmb_posteriors.py CACHE
 
 Each CAMB run and each finished posterior is kept in the folder CACHE, and a second start goes on from there.
 After a change to a likelihood or to the method, delete CACHE/posteriors. docs/accuracy-cmb.md has the method.
@@ -9,6 +9,7 @@ After a change to a likelihood or to the method, delete CACHE/posteriors. docs/a
 import argparse
 import json
 import logging
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import cache, partial
@@ -17,12 +18,14 @@ from typing import Any, TypeVar
 
 import camb
 import numpy as np
+from cobaya import mpi
+from threadpoolctl import threadpool_limits
+
+sys.path.append(str(Path(__file__).parents[1]))
 from cmb_checks import HELD_OUT, check
 from cmb_runs import PLANCK, WMAP, design, spectra
 from cmb_slices import BOUNDS, Analysis
 from cmb_surrogate import PlanckLikelihood, SurrogateLikelihood, WMAPLikelihood
-from cobaya import mpi
-from threadpoolctl import threadpool_limits
 
 from cosmogain.common.files import atomic, write_text
 from cosmogain.data import load_figures

@@ -1,6 +1,6 @@
 """Check `cosmogain forecast` on curved, bounded priors against plain nested Monte Carlo.
 
-python scripts/benchmark_forecast.py [--draws N]
+python scripts/benchmarks/forecast.py [--draws N]
 """
 
 import argparse

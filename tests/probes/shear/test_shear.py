@@ -5,7 +5,7 @@ import numpy as np
 import pyccl
 import pytest
 from cobaya.log import LoggedError
-from probes.shear_files import survey, two_point
+from probes.shear.shear_files import survey, two_point
 from probes.structure import COSMOLOGIES, FAST, PLANCK, chi2, model_of
 from scipy.interpolate import CubicSpline
 

@@ -1,6 +1,6 @@
 """S8 from DESY3 and KiDS1000, each under its collaboration's cosmological priors, with mnu = 0.06 eV.
 
-python scripts/accuracy_shear.py [DESY3] [KiDS1000]
+python scripts/validation/accuracy_shear.py [DESY3] [KiDS1000]
 """
 
 import os

@@ -1,6 +1,6 @@
 """Measure the structure probes with `Fast` against `camb`.
 
-python scripts/accuracy_structure.py CACHE_FOLDER [camb] [lensonly]
+python scripts/validation/accuracy_structure.py CACHE_FOLDER [camb] [lensonly]
 """
 
 import hashlib
@@ -14,10 +14,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from camb_runs import WIDE, Box, Point, draw
 from cobaya import get_model
 from scipy.special import softmax
 from scipy.stats import qmc
+
+sys.path.append(str(Path(__file__).parents[1]))
+from camb_runs import WIDE, Box, Point, draw
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.files import atomic

@@ -1,4 +1,4 @@
-"""Pairs of prior and posterior whose relative entropy is known, for benchmark_gain.py."""
+"""Pairs of prior and posterior whose relative entropy is known, for benchmarks/gain.py."""
 
 from collections.abc import Callable, Sequence
 

@@ -10,7 +10,7 @@ import pytest
 from cobaya.log import LoggedError
 from hypothesis import given
 from hypothesis import strategies as st
-from probes.shear_files import sacc_file, survey, two_point
+from probes.shear.shear_files import sacc_file, survey, two_point
 from probes.structure import PLANCK, chi2
 
 from cosmogain.common.errors import InputError

@@ -1,6 +1,6 @@
 """Measure `Fast` against CAMB on cosmologies that it was not fitted to.
 
-python scripts/accuracy_fast.py CACHE_FOLDER [POINTS]
+python scripts/validation/accuracy_fast.py CACHE_FOLDER [POINTS]
 """
 
 import sys
@@ -11,8 +11,10 @@ from pathlib import Path
 
 import camb
 import numpy as np
-from camb_runs import CORE, WIDE, Box, Point, background_of, camb_params, draw, spectra
 from scipy.interpolate import CubicSpline
+
+sys.path.append(str(Path(__file__).parents[1]))
+from camb_runs import CORE, WIDE, Box, Point, background_of, camb_params, draw, spectra
 
 from cosmogain.theory.background import acoustic, redshifts
 from cosmogain.theory.cosmology import Cosmology

@@ -1,6 +1,6 @@
 """Where the accuracy of Fast matters to a finished study: reweight some of its samples with CAMB.
 
-    python scripts/reweight_with_camb.py RESULTS_FOLDER [POINTS]
+    python scripts/validation/reweight_with_camb.py RESULTS_FOLDER [POINTS]
 
 Z_camb / Z_Fast is the mean of L_camb / L_Fast over a posterior. This prints its logarithm for each data set,
 and what that does to each ln C. The last column is the separate change in ln C from the optical depths that

@@ -1,6 +1,6 @@
 """Time `cosmogain gain` on two cobaya runs, and getdist's reading of the same files.
 
-    python scripts/benchmark_reading.py --rows 1000000 --columns 100
+    python scripts/benchmarks/reading.py --rows 1000000 --columns 100
 
 At that size the files take 3.2 GB of the temporary folder.
 """

@@ -1,8 +1,8 @@
 """Bias, coverage and speed of the estimators of the relative entropy, on problems where it is known.
 
-    python scripts/benchmark_gain.py accuracy results.jsonl   # resumes from that file, then prints the table
-    python scripts/benchmark_gain.py table results.jsonl
-    python scripts/benchmark_gain.py speed
+    python scripts/benchmarks/gain.py accuracy results.jsonl   # resumes from that file, then prints the table
+    python scripts/benchmarks/gain.py table results.jsonl
+    python scripts/benchmarks/gain.py speed
 
 Set OMP_NUM_THREADS=1. No estimator is told of any bounds.
 """
@@ -157,7 +157,7 @@ def row(cell: list[dict[str, Any]]) -> list[str]:
 
 @app.command()
 def speed() -> None:
-    """CPU time of what benchmark_commands.py leaves out, and the peak memory so far."""
+    """CPU time of what benchmarks/commands.py leaves out, and the peak memory so far."""
     rng = np.random.default_rng(1)
 
     def timed(label: str, call: Any, *args: Any, **options: Any) -> Any:

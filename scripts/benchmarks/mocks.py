@@ -1,6 +1,6 @@
 """How often data that agree with the prior get a small p-value from mock data.
 
-python scripts/benchmark_mocks.py [--runs 10] [--sets 300]
+python scripts/benchmarks/mocks.py [--runs 10] [--sets 300]
 """
 
 import numpy as np

@@ -1,9 +1,9 @@
 """Accuracy, coverage and CPU time of the evidence, the nested sampler and the parameter shift.
 
-python scripts/benchmark_evidence.py chains [--dims 6 27] [--runs 10] [--harmonic OTHER/bin/python]
-python scripts/benchmark_evidence.py nested [--runs 10]
-python scripts/benchmark_evidence.py shift FOLDER_OF_PLANCK_DES
-python scripts/benchmark_evidence.py routes OUTPUT_FOLDER
+python scripts/benchmarks/evidence.py chains [--dims 6 27] [--runs 10] [--harmonic OTHER/bin/python]
+python scripts/benchmarks/evidence.py nested [--runs 10]
+python scripts/benchmarks/evidence.py shift FOLDER_OF_PLANCK_DES
+python scripts/benchmarks/evidence.py routes OUTPUT_FOLDER
 """
 
 import argparse

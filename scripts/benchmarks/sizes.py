@@ -1,6 +1,6 @@
 """Time the probes that take a user's data, at the usual size and far beyond, with each theory.
 
-python scripts/benchmark_sizes.py [KIND:ROWS ...]
+python scripts/benchmarks/sizes.py [KIND:ROWS ...]
 
 KIND is one of table, growth, covariance, curves and matrices. The data are synthetic. Times are CPU times.
 """

@@ -1,6 +1,6 @@
 """The tables of docs/papers.md: a finished `grandis2016` beside the paper.
 
-python scripts/beside_grandis.py RESULTS_FOLDER
+python scripts/validation/beside_grandis.py RESULTS_FOLDER
 """
 
 import json

@@ -1,6 +1,6 @@
 """Time each command and public function at the usual size and at ten times that.
 
-    python scripts/benchmark_commands.py [commands] [functions] [nested]
+    python scripts/benchmarks/commands.py [commands] [functions] [nested]
 
 Each command is a process of its own. All three parts take about three minutes, and 1.3 GB of the temporary
 folder.
@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 import targets
 import yaml
-from benchmark_evidence import posterior, timed
-from benchmark_reading import COSMOGAIN, HEADER, measure, write_run
+from evidence import posterior, timed
+from reading import COSMOGAIN, HEADER, measure, write_run
 
 from cosmogain import stats
 
