@@ -20,15 +20,12 @@ STATISTICS = {
     "q_dmap": "Q_DMAP",
     "parameter_shift": "shift",
 }
-_UNUSED = {"surprise_a_given_b": "It is the same statistic."}
 
 
 def measure(problem: Problem, data: list[Array], rng: np.random.Generator, shift: bool) -> Array:
     """For each statistic: σ, its error, whether it is a limit, and the exact σ. NaN where it is withheld."""
     runs = problem.runs(data, rng)
-    found = concordance(
-        *runs[: 2 if shift else 3], prior=problem.prior_samples, shift=shift, withheld=_UNUSED
-    )
+    found = concordance(*runs[: 2 if shift else 3], prior=problem.prior_samples, shift=shift)
     results: dict[str, Any] = vars(found) | {"suspiciousness": found, "surprise": found.surprise_b_given_a}
     exact = problem.exact(data)
     return np.array(
@@ -79,11 +76,17 @@ def main() -> None:
         )
         for table, summary, pairs in zip(tables, (false_alarms, coverage), sets, strict=True):
             rows = np.array([measure(problem, data, rng, options.shift) for data in pairs])
-            cells = [name, f"{problem.effective:,}", *(summary(rows[:, column]) for column in columns)]
+            exact = [false_alarms(rows[:, columns[0], 3:])] if summary is false_alarms else []
+            cells = [
+                name,
+                f"{problem.effective:,}",
+                *exact,
+                *(summary(rows[:, column]) for column in columns),
+            ]
             table.append(f"| {' | '.join(cells)} |")
-    titles = " | ".join(["problem", "samples", *(list(STATISTICS.values())[i] for i in columns)])
-    for table in tables:
-        print(f"| {titles} |", "|---" * (2 + len(columns)) + "|", *table, "", sep="\n")
+    for table, exact in zip(tables, (["exact"], []), strict=True):
+        titles = ["problem", "samples", *exact, *(list(STATISTICS.values())[i] for i in columns)]
+        print(f"| {' | '.join(titles)} |", "|---" * len(titles) + "|", *table, "", sep="\n")
 
 
 if __name__ == "__main__":

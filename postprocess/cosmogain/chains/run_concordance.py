@@ -21,12 +21,9 @@ from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.common.results import Withheld
 from cosmogain.models.prior import from_cube
-from cosmogain.stats.tension.concordance import LABELS
+from cosmogain.stats.tension.concordance import concordance_of
+from cosmogain.stats.tension.run import LABELS, Need, Runs
 
-_OF_EVIDENCES = ("ln_c", "ln_information_ratio")
-_OF_LIKELIHOODS = ("ln_suspiciousness", "dimensionality", "p_value", "ln_information_ratio", "q_dmap")
-_OF_JOINT = ("ln_c", *_OF_LIKELIHOODS, "q_udm")
-_OF_TWO = ("surprise_b_given_a", "surprise_a_given_b", "q_dm", "parameter_shift")
 _RENAMED = " If only their names mislead, pass --ignore-names."
 _PRIOR_DRAWS = 2**14
 # The share of a derived parameter's variance at which other parameters decide it.
@@ -35,12 +32,15 @@ _DECIDED = 0.98
 
 @dataclass(frozen=True)
 class RunConcordance:
+    """The statistics of two or three runs, with what was read of each."""
+
     concordance: stats.Concordance
     runs: tuple[Summary, ...]
     evidences: tuple[RunEvidence, ...]
     """Of A, B and JOINT; empty where ln C would not be valid whatever they are."""
 
     def as_dict(self) -> dict[str, Any]:
+        """What `cosmogain concordance --json` prints."""
         runs = {label.lower(): asdict(run) for label, run in zip(LABELS, self.runs, strict=False)}
         for run, evidence in zip(runs.values(), self.evidences, strict=False):
             run["evidence"] = asdict(evidence)
@@ -59,10 +59,18 @@ def run_concordance(
     ignore_names: bool = False,
     seed: int = 0,
 ) -> RunConcordance:
-    """Every statistic that the runs allow; each is anything that `load` takes.
+    """`stats.concordance` of chains, after checking that they are what it takes them for.
 
-    `box`, `prior_fraction` (one, or one for each run) and `evaluate` are those of `run_evidence`.
-    `ignore_names` skips the checks that A and B share no likelihood and that JOINT has those of both.
+    Args:
+        a, b: The runs of two data sets, each anything that `load` takes.
+        joint: The run of both together.
+        params: The parameters to compare; by default the shared cosmological ones.
+        box, prior_fraction, evaluate: As in `run_evidence`. Give one fraction, or one for each run.
+        ignore_names: Skip the checks that A and B share no data, and that JOINT has those of both.
+        seed: Of all random draws.
+
+    Returns:
+        The statistics, each with a reason in its place if the runs cannot support it.
     """
     chains = _with_boxes([load(source) for source in (a, b, joint) if source is not None], box or {})
     fractions = list(prior_fraction) if isinstance(prior_fraction, Sequence) else [prior_fraction]
@@ -71,23 +79,22 @@ def run_concordance(
     names = shared_parameters(*chains) if params is None else named_parameters(params, *chains)
     default = names if params is None or len(chains) == 2 else shared_parameters(*chains, ask=False)
     summaries = tuple(summarise(chain, chain.samples(names)) for chain in chains)
-    withheld, notes = _objections(chains, summaries, ignore_names)
+    objections, notes = _objections(chains, summaries, ignore_names)
     evidences: tuple[RunEvidence, ...] = ()
-    if len(chains) == 3 and "ln_c" not in withheld:
-        evidences = tuple(
-            run_evidence(chain, prior_fraction=fraction, evaluate=evaluate, seed=seed)
-            for chain, fraction in zip(chains, fractions * 3, strict=False)
-        )
-        if reason := _unusable(chains, evidences):
-            withheld |= dict.fromkeys(_OF_EVIDENCES, reason)
     ln_l: Sequence[Array | None] = [None] * 3
-    if "q_udm" in withheld:  # the joint run is of no use
+    if objections.keys() & {Need.SEPARATE, Need.JOINT}:
         chains = chains[:2]
-    elif len(chains) == 3:
+    if len(chains) == 3:
+        if Need.EVIDENCES not in objections:
+            evidences = tuple(
+                run_evidence(chain, prior_fraction=fraction, evaluate=evaluate, seed=seed)
+                for chain, fraction in zip(chains, fractions * 3, strict=False)
+            )
+            objections |= {Need.EVIDENCES: reason} if (reason := _unusable(chains, evidences)) else {}
         try:
             ln_l = data_terms(chains, notes)
         except Withheld as refusal:
-            withheld |= dict.fromkeys(_OF_LIKELIHOODS, str(refusal))
+            objections[Need.LIKELIHOODS] = refusal.reason
     # The likelihoods depend on all shared parameters, whichever are compared.
     sampled = [n for n in chains[0].sampled if all(n in c.sampled and n in c.priors for c in chains)]
     if not sampled or not set(default) <= {*sampled, *(n for c in chains for n in c.derived or ())}:
@@ -95,13 +102,13 @@ def run_concordance(
     columns = [*dict.fromkeys([*names, *sampled])]
     runs = [_run(*each, columns) for each in zip(chains, ln_l, evidences or [None] * 3, strict=False)]
     prior = _prior_draws(chains[0], columns)
-    result = stats.concordance(
-        *runs, prior=prior, params=names, sampled=sampled, withheld=withheld, seed=seed
-    )
+    prepared = Runs(runs[:2], runs[2] if runs[2:] else None, prior, names, sampled, objections)
+    result = concordance_of(prepared, seed=seed)
     return RunConcordance(replace(result, notes=(*notes, *result.notes)), summaries, evidences)
 
 
 def _with_boxes(chains: list[Chain], box: Mapping[str, Bounds]) -> list[Chain]:
+    """Each chain with those of the given ranges that it has parameters for."""
     for name in box:
         if not any(chain.find(name) for chain in chains):
             chains[0].column(name)
@@ -110,32 +117,33 @@ def _with_boxes(chains: list[Chain], box: Mapping[str, Bounds]) -> list[Chain]:
 
 def _objections(
     chains: Sequence[Chain], summaries: Sequence[Summary], ignore_names: bool
-) -> tuple[dict[str, str], list[str]]:
-    """The statistics that these runs cannot support, each with the gravest reason; and notes."""
-    withheld: dict[str, str] = {}
+) -> tuple[dict[Need, str], list[str]]:
+    """The needs that these runs do not meet, each with the gravest reason; and notes."""
+    objections = {}
     notes = []
     if differences := consistency.prior_mismatches(chains):
         more = f"; and {len(differences) - 3} more" if differences[3:] else ""
         reason = f"The priors differ: {'; '.join(differences[:3])}{more}."
         harmless = consistency.only_unused_ranges_differ(chains)
-        withheld |= dict.fromkeys(_OF_EVIDENCES if harmless else _OF_JOINT, reason)
+        objections[Need.EVIDENCES if harmless else Need.JOINT] = reason
         notes += [] if harmless else [f"{reason} What is shown compares the posteriors as they are."]
     if not all(chain.priors for chain in chains):
         notes.append("Not every run records its priors, so they could not be compared.")
     if ignore_names or not all(chain.likelihoods for chain in chains):
         notes.append("It was not checked that A and B hold different data, and JOINT both.")
     if len(chains) == 3 and not ignore_names and (mismatch := consistency.joint_mismatch(*chains)):
-        withheld |= dict.fromkeys(_OF_JOINT, mismatch + _RENAMED)
+        objections[Need.JOINT] = mismatch + _RENAMED
     for label, summary in reversed(list(zip(LABELS, summaries, strict=False))):
         if (summary.r_minus_one or 0) > R_MINUS_ONE_LIMIT:
             reason = f"{label} has not converged: R − 1 = {summary.r_minus_one:.2g}. Run it for longer."
-            withheld |= dict.fromkeys(_OF_JOINT if label == "JOINT" else _OF_JOINT + _OF_TWO, reason)
+            objections[Need.JOINT if label == "JOINT" else Need.SEPARATE] = reason
     if not ignore_names and (overlap := consistency.shared_data(*chains[:2])):
-        withheld |= dict.fromkeys(_OF_JOINT + _OF_TWO, overlap + _RENAMED)
-    return withheld, notes
+        objections[Need.SEPARATE] = overlap + _RENAMED
+    return objections, notes
 
 
 def _unusable(chains: Sequence[Chain], evidences: Sequence[RunEvidence]) -> str | None:
+    """Why the three evidences give no ln C: one is missing, or their priors survive in different parts."""
     for label, evidence in zip(LABELS, evidences, strict=True):
         if evidence.ln_z is None:
             return f"{label} has no evidence. {evidence.reason}"
@@ -157,6 +165,7 @@ def _unusable(chains: Sequence[Chain], evidences: Sequence[RunEvidence]) -> str 
 
 
 def _run(chain: Chain, ln_l: Array | None, evidence: RunEvidence | None, names: Sequence[str]) -> stats.Run:
+    """The chain as the statistics take it, in these parameters."""
     sound = np.isfinite([chain.column(name) for name in names]).all(axis=0)
     ln_l, ln_p = (
         None if v is None or not np.isfinite(v).all() else v[sound] for v in (ln_l, chain.log_posterior)

@@ -134,5 +134,39 @@ def test_the_headline_is_the_best_statistic_that_the_runs_allow(runs):
     far = concordance(bare[0], Samples(bare[1].values + 9))
     assert far.parameter_shift.p_is_limit and far.tension.statistic == "q_dm"
     assert far.verdict == "decisive tension"
-    withheld = concordance(*runs, shift=False, withheld={"ln_suspiciousness": "No.", "q_udm": "No."})
-    assert withheld.tension.statistic == "q_dm" and withheld.reasons["p_value"] == "No."
+
+
+@pytest.mark.parametrize("precision", [0, 1])
+def test_three_data_sets_together(precision):
+    """Under a wide prior Q is the χ² about their mean. Under any, its law follows from the data's own."""
+    rng, data = np.random.default_rng(0), np.array([-2.0, 0.5, 2.5])
+
+    def sampled(*values):
+        total = len(values) + precision
+        rows = rng.normal(sum(values) / total, total**-0.5, 20_000)
+        ln_l = -((rows[:, None] - values) ** 2).sum(axis=1) / 2
+        return Run(
+            Samples(rows), ln_l, ln_z=float(len(values) ** 2), ln_posterior=ln_l - precision * rows**2 / 2
+        )
+
+    def loss(y):
+        joint = np.sum((y - y.sum(-1, keepdims=True) / (3 + precision)) ** 2, axis=-1)
+        return joint - np.sum((y * precision / (1 + precision)) ** 2, axis=-1)
+
+    prior = Samples(rng.standard_normal(50_000)) if precision else None
+    a, b, c = map(sampled, data)
+    found = concordance(a, b, sampled(*data), others=[c], prior=prior)
+    mocks = rng.standard_normal((10**6, 3)) + rng.standard_normal((10**6, 1))
+    assert found.n_sigma == pytest.approx(norm.isf(np.mean(loss(mocks) > loss(data)) / 2), abs=0.06)
+    assert found.ln_c == 6 and found.reasons["q_dm"] == "It compares two data sets only."
+
+
+def test_runs_that_constrain_different_parameters_have_no_tension():
+    rng, box = np.random.default_rng(0), [(-9, 9)] * 2
+
+    def constraining(axes):
+        rows = np.where(np.isin([0, 1], axes), rng.standard_normal((3000, 2)), rng.uniform(-9, 9, (3000, 2)))
+        return Run(Samples(rows, bounds=box), -(rows[:, axes] ** 2).sum(axis=1) / 2)
+
+    found = [concordance(*map(constraining, ([0], [1], [0, 1])), shift=False) for _ in range(8)]
+    assert sum(each.p_value is None for each in found) >= 7

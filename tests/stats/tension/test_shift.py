@@ -95,3 +95,13 @@ def test_the_allowance_for_the_fit_covers_a_curved_posterior():
         assert found.n_sigma_sys_err > 0
         pulls.append((found.n_sigma - 2) / found.n_sigma_err)
     assert np.abs(pulls).max() < 3
+
+
+def test_zero_in_the_hollow_of_a_ring():
+    """Across a thin ring the density is Gaussian, so a point 2.85 widths inside it is that many σ off."""
+    rng, rows = np.random.default_rng(0), 3000
+    angle, radius = rng.uniform(0, 2 * np.pi, rows), rng.normal(1, 0.1, rows)
+    ring = Samples((radius * [np.cos(angle), np.sin(angle)]).T)
+    found = parameter_shift(ring, Samples(rng.normal([0.715, 0], 0.001, (500, 2))))
+    # The flow blurs the ring, and misses by four times the sampling error.
+    assert abs(found.n_sigma - 2.85) < 2.5 * found.n_sigma_err < 2

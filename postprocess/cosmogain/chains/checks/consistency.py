@@ -13,7 +13,7 @@ from cosmogain.chains.prepare.matching import listed, prior_differences
 from cosmogain.chains.priors.formula import Formula
 from cosmogain.chains.priors.recorded import file_name, settings
 from cosmogain.common.results import Withheld
-from cosmogain.stats.tension.concordance import LABELS
+from cosmogain.stats.tension.run import LABELS
 
 # A run of distances alone leaves these out, and its likelihood is the same whatever their values.
 _PERTURBATIONS = frozenset(

@@ -17,9 +17,9 @@ from cosmogain.report.terminal.text import (
     with_error,
 )
 from cosmogain.stats import Concordance
-from cosmogain.stats.tension.concordance import LABELS, Surprise
-from cosmogain.stats.tension.gaussian_metrics import Tension
+from cosmogain.stats.tension.gaussian_metrics import Surprise, Tension
 from cosmogain.stats.tension.parameter_shift import Shift
+from cosmogain.stats.tension.run import LABELS
 from cosmogain.stats.tension.significance import Significance
 from cosmogain.stats.tension.verdict import STATISTICS
 

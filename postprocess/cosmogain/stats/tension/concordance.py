@@ -1,41 +1,23 @@
 """Whether two data sets agree: Raveri's (2016) evidence ratio, and the statistics that complement it."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
-from functools import cache
-from typing import Any, TypeVar
+from dataclasses import asdict, dataclass, fields, replace
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
 
-from cosmogain.common.errors import InputError
-from cosmogain.common.results import Withheld
-from cosmogain.stats.divergence.gaussian import gaussian_errors, gaussian_gain
-from cosmogain.stats.samples.adapters import as_samples, matched
-from cosmogain.stats.samples.convergence import effective_size
-from cosmogain.stats.samples.jackknife import moments
-from cosmogain.stats.samples.weighted import Samples, require_spread
-from cosmogain.stats.tension import gaussian_metrics
-from cosmogain.stats.tension.gaussian_metrics import Tension
+from cosmogain.common.results import Measured, Withheld, attempt, flat
+from cosmogain.stats.samples.adapters import as_samples
+from cosmogain.stats.tension import gaussian_metrics, suspiciousness
+from cosmogain.stats.tension.gaussian_metrics import Surprise, Tension
 from cosmogain.stats.tension.parameter_shift import Shift, parameter_shift
-from cosmogain.stats.tension.run import Run
-from cosmogain.stats.tension.shared_prior import SharedPrior
+from cosmogain.stats.tension.run import Need, Run, Runs
 from cosmogain.stats.tension.significance import Significance
-from cosmogain.stats.tension.suspiciousness import NullLaw, null_law, q_dmap, suspiciousness
 from cosmogain.stats.tension.verdict import Headline, headline, jeffreys
 
-T = TypeVar("T")
-LABELS = ("A", "B", "JOINT")
-_LEAST_EFFECTIVE = 50
 _TIED = "The runs share a prior that holds them together, so they are not independent."
-
-
-@dataclass(frozen=True)
-class Surprise(Significance):
-    """The Gaussian surprise of one update, and the chance of one at least as large."""
-
-    bits: float
-    bits_err: float
+_OF_LIKELIHOODS = Need.JOINT, Need.LIKELIHOODS
 
 
 @dataclass(frozen=True)
@@ -83,159 +65,127 @@ def concordance(
     b: Any,
     joint: Any = None,
     *,
+    others: Sequence[Any] = (),
     prior: Any = None,
     params: Sequence[str] | None = None,
-    sampled: Sequence[str] | None = None,
     shift: bool = True,
-    withheld: Mapping[str, str] | None = None,
     seed: int = 0,
 ) -> Concordance:
-    """Every statistic that the runs allow. They must share one prior, and the two data sets be independent.
+    """Every measure of agreement that runs of independent data under one prior allow.
 
-    Each is a `Run`, or just samples as `gain` takes them. `prior` is samples of the prior; without it, that
-    is taken to be flat within the samples' bounds. `params` are compared, and `sampled` are all that both
-    likelihoods may depend on; each is by default all that the runs share. The parameter shift takes a few
-    seconds, and `shift=False` leaves it out. `withheld` gives the caller's reasons against statistics, under
-    their keys in `reasons`.
+    These are the evidence ratio ln C = ln Z₁₂ − ln Z₁ − ln Z₂ (Raveri 2016), the suspiciousness (Handley &
+    Lemos 2019), the surprise (Seehars et al. 2014), Q_DM, Q_UDM and Q_DMAP (Raveri & Hu 2019), and the
+    parameter shift (Raveri & Doux 2021).
+
+    Args:
+        a, b: The runs of two data sets, each a `Run` or samples as `gain` takes them.
+        joint: The run of all the data together.
+        others: The runs of further data sets. With any, only ln C, ln S and Q_DMAP are defined.
+        prior: Samples of the prior. Without them it is taken to be flat within the runs' bounds.
+        params: The parameters to compare; by default all that the runs share.
+        shift: Whether to compute the parameter shift, which takes a few seconds.
+        seed: Of the shift's random pairs.
+
+    Returns:
+        The statistics, the one tension to quote, and the reason for each that is withheld.
     """
-    given = (a, b) if joint is None else (a, b, joint)
-    runs = [run if isinstance(run, Run) else Run(as_samples(run, params)) for run in given]
-    shared = _shared(runs, params)
-    draws = None if prior is None else as_samples(prior)
-    if draws and draws.dim == shared[0].dim and not set(draws.names) & set(shared[0].names):
-        draws = as_samples(prior, shared[0].names)
-    common = SharedPrior.of(shared[0], draws)
-    sizes = [effective_size(samples) for samples in shared]
-    reasons = dict(withheld or {}) | ({} if shift else {"parameter_shift": "It was not asked for."})
 
-    def attempt(keys: str, statistic: Callable[[], T], count: int, *fields: str) -> T | None:
-        """The statistic of the first `count` runs, which must have these fields, under the first key."""
-        try:
-            if reason := reasons.get(keys.split()[0]):
-                raise Withheld(reason)
-            _require(runs, sizes, count, fields)
-            return statistic()
-        except Withheld as refusal:
-            reasons.update({key: reasons.get(key, str(refusal)) for key in keys.split()})
-            return None
+    def as_run(source: Any) -> Run:
+        return source if isinstance(source, Run) else Run(as_samples(source, params))
 
-    @cache
-    def law() -> NullLaw:
-        try:
-            whole = _shared(runs, sampled)
-            return null_law(runs, whole, SharedPrior.of(whole[0], draws))
-        except InputError as error:
-            raise Withheld(f"It needs every shared parameter. {error}") from None
+    runs = Runs([*map(as_run, (a, b, *others))], None if joint is None else as_run(joint), params=params)
+    if prior is not None:
+        names, draws = runs.compared[0].names, as_samples(prior)
+        runs = replace(runs, draws=draws if set(names) <= set(draws.names) else as_samples(prior, names))
+    return concordance_of(runs, shift=shift, seed=seed)
 
-    @cache
-    def constrained() -> tuple[Samples, Samples, SharedPrior]:
-        if not (names := common.constrained(*shared[:2])):
-            raise Withheld("No parameter is constrained by both runs.")
-        first = shared[0].select(names)
-        return first, shared[1].select(names), SharedPrior.of(first, draws)
 
-    def surprise(index: int) -> Surprise:
-        if joint is not None:
-            return _surprise(shared[index], shared[2], scheme)
-        # Replacing assumes means that scatter independently, which those of an untouched parameter do not.
-        first, second, own = constrained()
-        if own.ties(first, second):
-            raise Withheld(_TIED)
-        return _surprise(*((second, first) if index else (first, second)), scheme)
-
-    scheme = "replace" if joint is None else "add"
-    tighter = min(shared[:2], key=lambda samples: np.linalg.slogdet(samples.cov)[1])
-    ln_c = attempt("ln_c ln_information_ratio", lambda: _ln_c(runs), 3, "ln_z")
-    of_ln_s = "ln_suspiciousness dimensionality p_value ln_information_ratio"
-    found = attempt(of_ln_s, lambda: suspiciousness(runs), 3, "ln_likelihood")
-    test = None
-    if found:
-        loss = -2 * found.ln_s, 2 * found.ln_s_err
-        test = attempt("p_value", lambda: law().significance(*loss, centred=True), 3)
-    ratio = (ln_c[0] - found.ln_s, math.hypot(ln_c[1], found.ln_s_err)) if ln_c and found else None
-    tensions: dict[str, Any] = {
-        "surprise_b_given_a": attempt("surprise_b_given_a", lambda: surprise(0), len(runs)),
-        "surprise_a_given_b": attempt("surprise_a_given_b", lambda: surprise(1), len(runs)),
-        "q_dm": attempt("q_dm", lambda: _q_dm(*constrained()), 2),
-        "q_udm": attempt("q_udm", lambda: gaussian_metrics.q_udm(tighter, shared[2]), 3),
-        "q_dmap": attempt("q_dmap", lambda: q_dmap(runs, law()), 3, "ln_likelihood"),
-        "parameter_shift": attempt("parameter_shift", lambda: _shift(*constrained(), seed), 2),
+def concordance_of(runs: Runs, *, shift: bool = True, seed: int = 0) -> Concordance:
+    """`concordance` of runs that are already prepared."""
+    names, law = runs.compared[0].names, cache(partial(suspiciousness.null_law, runs))
+    updates = [Need.JOINT] * bool(runs.joint)
+    # Each statistic's key, what computes it, and what it needs.
+    statistics: dict[str, tuple[Callable[[], Any], Sequence[Need]]] = {
+        "ln_c": (partial(_ln_c, runs), [Need.JOINT, Need.EVIDENCES]),
+        "ln_suspiciousness": (partial(suspiciousness.ln_s, runs), _OF_LIKELIHOODS),
+        "dimensionality": (partial(suspiciousness.dimensionality, runs), _OF_LIKELIHOODS),
+        "p_value": (lambda: suspiciousness.significance(runs, law()), _OF_LIKELIHOODS),
+        "q_dmap": (lambda: suspiciousness.q_dmap(runs, law()), _OF_LIKELIHOODS),
+        "surprise_b_given_a": (partial(_surprise, runs, 0), [Need.PAIR, *updates]),
+        "surprise_a_given_b": (partial(_surprise, runs, 1), [Need.PAIR, *updates]),
+        "q_dm": (lambda: gaussian_metrics.q_dm(*runs.constrained), [Need.PAIR]),
+        "q_udm": (partial(_q_udm, runs), [Need.JOINT, Need.PAIR]),
+        "parameter_shift": (partial(_shift, runs, seed if shift else None), [Need.PAIR]),
     }
-    if not (best := headline({"suspiciousness": test, **tensions})):
-        reasons["tension"] = reasons["parameter_shift" if shift else "q_dm"]
+    found = {
+        key: attempt(partial(runs.require, *needs)) or attempt(compute)
+        for key, (compute, needs) in statistics.items()
+    }
+    return _flattened(found, names, "add" if runs.joint else "replace")
+
+
+def _flattened(found: Mapping[str, Any], names: tuple[str, ...], scheme: str) -> Concordance:
+    """The public result, from each statistic's outcome."""
+    ln_c, ln_s = found["ln_c"], found["ln_suspiciousness"]
+    ratio = next((part for part in (ln_c, ln_s) if isinstance(part, Withheld)), None) or ln_c - ln_s
+    found = {**found, "ln_information_ratio": ratio}
+    reasons = {key: outcome.reason for key, outcome in found.items() if isinstance(outcome, Withheld)}
+    values = {key: None if key in reasons else outcome for key, outcome in found.items()}
+    test = values["p_value"]
+    if not (best := headline({"suspiciousness": test, **values})):
+        reasons["tension"] = reasons["p_value" if scheme == "add" else "parameter_shift"]
+    values |= asdict(test) if test else dict.fromkeys(field.name for field in fields(Significance))
+    for key in ("ln_c", "ln_information_ratio", "ln_suspiciousness", "dimensionality"):
+        values |= flat(key, found[key], systematic=key == "ln_c")
     return Concordance(
+        **values,
         tension=best,
         verdict=best.verdict if best else None,
-        ln_c=ln_c[0] if ln_c else None,
-        ln_c_err=ln_c[1] if ln_c else None,
-        ln_c_sys_err=ln_c[2] if ln_c else None,
-        ln_c_grade=jeffreys(*ln_c[:2]) if ln_c else None,
-        ln_information_ratio=ratio[0] if ratio else None,
-        ln_information_ratio_err=ratio[1] if ratio else None,
-        ln_suspiciousness=found.ln_s if found else None,
-        ln_suspiciousness_err=found.ln_s_err if found else None,
-        dimensionality=found.dimensionality if found else None,
-        dimensionality_err=found.dimensionality_err if found else None,
-        p_value=test.p_value if test else None,
-        n_sigma=test.n_sigma if test else None,
-        n_sigma_err=test.n_sigma_err if test else None,
-        n_sigma_sys_err=test.n_sigma_sys_err if test else None,
+        ln_c_grade=None if "ln_c" in reasons else jeffreys(ln_c.value, ln_c.error),
         surprise_scheme=scheme,
-        params=shared[0].names,
+        params=names,
         reasons=reasons,
-        notes=_notes(tensions["parameter_shift"], shared[0].names, joint is None),
-        **tensions,
+        notes=_notes(values["parameter_shift"], names, scheme),
     )
 
 
-def _shared(runs: Sequence[Run], names: Sequence[str] | None) -> list[Samples]:
-    """Each run's samples of these parameters, or of all that the first two have in common."""
-    shared = list(matched(runs[0].samples, runs[1].samples, names))
-    shared += [run.samples.select(shared[0].names) for run in runs[2:]]
-    for label, samples in zip(LABELS, shared, strict=False):
-        require_spread(samples, f"run {label}")
-    return shared
+def _ln_c(runs: Runs) -> Measured:
+    """ln Z of the joint run less those of the separate ones."""
+    *separate, joint = (Measured(r.ln_z or 0, r.ln_z_err, (), r.ln_z_sys_err) for r in runs.labelled.values())
+    return joint - sum(separate[1:], separate[0])
 
 
-def _require(runs: Sequence[Run], sizes: Sequence[float], count: int, fields: Sequence[str]) -> None:
-    if len(runs) < count:
-        raise Withheld("It needs the joint run.")
-    for label, run, size in zip(LABELS[:count], runs, sizes, strict=False):
-        if any(getattr(run, field) is None for field in fields):
-            raise Withheld(f"Run {label} has no {'evidence' if 'ln_z' in fields else 'likelihood values'}.")
-        # An evidence brings its own error.
-        if size < _LEAST_EFFECTIVE and "ln_z" not in fields:
-            raise Withheld(f"Run {label} is worth only {size:.0f} independent samples.")
+def _q_udm(runs: Runs) -> Tension:
+    """Q_UDM from the tighter of the two runs."""
+    *separate, joint = runs.compared
+    return gaussian_metrics.q_udm(min(separate, key=lambda run: np.linalg.slogdet(run.cov)[1]), joint)
 
 
-def _ln_c(runs: Sequence[Run]) -> tuple[float, float, float]:
-    """ln C, its total error and its systematic one."""
-    ln_z, *errors = np.array([(run.ln_z, run.ln_z_err, run.ln_z_sys_err) for run in runs]).T.tolist()
-    return ln_z[-1] - sum(ln_z[:-1]), math.hypot(*errors[0]), math.hypot(*errors[1])
-
-
-def _q_dm(a: Samples, b: Samples, prior: SharedPrior) -> Tension:
-    return gaussian_metrics.q_dm(a, b, prior.precision)
-
-
-def _shift(a: Samples, b: Samples, prior: SharedPrior, seed: int) -> Shift:
+def _shift(runs: Runs, seed: int | None) -> Shift:
+    """The parameter shift, unless there is no seed. It is only a limit for runs that their prior ties."""
+    if seed is None:
+        raise Withheld("It was not asked for.")
+    a, b, prior = runs.constrained
     found = parameter_shift(a, b, seed=seed)
     return replace(found, p_is_limit=found.p_is_limit or prior.ties(a, b))
 
 
-def _surprise(old: Samples, new: Samples, scheme: str) -> Surprise:
-    replicas = moments(old, new)
-    found = gaussian_metrics.surprise(old, new, scheme, replicas)
-    bits = gaussian_gain(old.mean, old.cov, new.mean, new.cov, scheme=scheme).surprise_bits
-    return Surprise(
-        **asdict(found), bits=bits, bits_err=gaussian_errors(replicas, scheme)[0]["surprise_bits"]
-    )
+def _surprise(runs: Runs, index: int) -> Surprise:
+    """The surprise of updating one run by the other's data: adding them, or else replacing its own."""
+    if runs.joint:
+        return gaussian_metrics.surprise_of(runs.compared[index], runs.compared[2], "add")
+    # Replacing assumes means that scatter independently, which those of an untouched parameter do not.
+    a, b, prior = runs.constrained
+    if prior.ties(a, b):
+        raise Withheld(_TIED)
+    return gaussian_metrics.surprise_of(*((b, a) if index else (a, b)), "replace")
 
 
-def _notes(shift: Shift | None, names: Sequence[str], replaced: bool) -> tuple[str, ...]:
+def _notes(shift: Shift | None, names: Sequence[str], scheme: str) -> tuple[str, ...]:
+    """Which parameters were left out, and why the shift is a limit."""
     notes = []
     if shift and (idle := [name for name in names if name not in shift.params]):
-        which = "The surprise, Q_DM" if replaced else "Q_DM"
+        which = "The surprise, Q_DM" if scheme == "replace" else "Q_DM"
         notes.append(f"{which} and the shift leave out {', '.join(idle)}, whose prior a run leaves as it is.")
     if shift and shift.extrapolated:
         notes.append("Zero shift lies beyond the samples, so the parameter shift is a lower limit, at 95%.")

@@ -7,10 +7,12 @@ import numpy as np
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.results import Withheld
+from cosmogain.stats.divergence.gaussian import gaussian_errors, gaussian_gain
 from cosmogain.stats.samples.jackknife import Jackknife, Moments, moments
 from cosmogain.stats.samples.weighted import Samples
 from cosmogain.stats.tension.gaussianity import Term, tested
 from cosmogain.stats.tension.quadratic_form import Modes, modes, significance
+from cosmogain.stats.tension.shared_prior import SharedPrior
 from cosmogain.stats.tension.significance import Significance, log_chi2_tail, sigma_from_log_p
 
 # Raveri & Hu's cut on the share of a direction's variance that the data must decide.
@@ -24,6 +26,24 @@ class Tension(Significance):
     value: float
     error: float
     dof: float
+
+
+@dataclass(frozen=True)
+class Surprise(Significance):
+    """The Gaussian surprise of one update, and the chance of one at least as large."""
+
+    bits: float
+    bits_err: float
+
+
+def surprise_of(old: Samples, new: Samples, scheme: str) -> Surprise:
+    """S = D − ⟨D⟩ in bits between the Gaussians of two runs, with its `surprise` significance."""
+    replicas = moments(old, new)
+    found = surprise(old, new, scheme, replicas)
+    bits = gaussian_gain(old.mean, old.cov, new.mean, new.cov, scheme=scheme).surprise_bits
+    return Surprise(
+        **asdict(found), bits=bits, bits_err=gaussian_errors(replicas, scheme)[0]["surprise_bits"]
+    )
 
 
 def surprise(old: Samples, new: Samples, scheme: str, replicas: Moments) -> Significance:
@@ -45,14 +65,14 @@ def surprise(old: Samples, new: Samples, scheme: str, replicas: Moments) -> Sign
     return tested(found, *_update(old, new, spectrum.axes[felt], values[felt], shift[felt]))
 
 
-def q_dm(a: Samples, b: Samples, prior_precision: Array) -> Tension:
+def q_dm(a: Samples, b: Samples, prior: SharedPrior) -> Tension:
     """The difference in means, against C₁ + C₂ − C₁ Π C₂ − C₂ Π C₁ for the prior's precision Π.
 
     From Raveri & Hu 2019. Directions in which the prior decides both posteriors are left out.
     """
     replicas = moments(a, b)
     (mean1, mean2), (cov1, cov2) = replicas.means, replicas.covs
-    common = cov1 @ prior_precision @ cov2
+    common = cov1 @ prior.precision @ cov2
     variance = cov1 + cov2 - common - common.mT
     spectrum = modes(variance, cov1 + cov2, replicas.jackknife)
     if not (dof := spectrum.resolved(_LEAST_SHARE)):
@@ -83,10 +103,13 @@ def _chi2(shift: Array, variance: Array, spectrum: Modes, least: float, jackknif
     kept, within = shift @ axes.T, axes @ variance @ axes.T
     found = significance(kept, within, within, jackknife)
     values = np.vecdot(kept, np.linalg.solve(within, kept[..., None])[..., 0])
-    # Longer chains might resolve more modes.
-    if (more := (denoised > least) & (np.arange(len(denoised)) >= len(axes))).any():
-        value = values[0] + np.sum((spectrum.axes[more] @ shift[0]) ** 2 / denoised[more])
-        moved = sigma_from_log_p(log_chi2_tail([1.0], value, dof=len(axes) + more.sum())) - found.n_sigma
+    # Longer chains might resolve more modes, and shrink one that noise has only just lifted over the edge.
+    errors, is_kept = np.sqrt(np.diag(spectrum.noise)), np.arange(len(denoised)) < len(axes)
+    marginal = is_kept & (spectrum.values < spectrum.edges + 2 * errors)
+    if (changed := marginal | ~is_kept & (denoised > least)).any():
+        variances = np.where(changed, np.maximum(denoised - marginal * errors, least), spectrum.values)
+        terms = ((spectrum.axes @ shift[0]) ** 2 / variances)[is_kept | changed]
+        moved = sigma_from_log_p(log_chi2_tail([1.0], terms.sum(), dof=len(terms))) - found.n_sigma
         found = replace(found, n_sigma_err=math.hypot(found.n_sigma_err, moved))
     error = math.sqrt(jackknife.variance(values))
     return Tension(**asdict(found), value=float(values[0]), error=error, dof=len(axes))

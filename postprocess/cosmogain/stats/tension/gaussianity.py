@@ -12,17 +12,12 @@ import numpy as np
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.results import Withheld
+from cosmogain.stats import thresholds
 from cosmogain.stats.samples.convergence import groups, mean_error
 from cosmogain.stats.samples.weighted import Samples
 from cosmogain.stats.tension.significance import Significance
 
 S = TypeVar("S", bound=Significance)
-# In nats. One uniform parameter measures 0.064, and the difference of two uniform ones 0.004.
-_MOST_NEGENTROPY = 0.05
-# A departure counts if it is this many errors from zero.
-_DETECTED = 3.5
-# A shape may move a tension by this many σ, or this fraction of it. Beyond 5σ no verdict hangs on it.
-_MOST_SIGMA, _MOST_FRACTION, _DECISIVE = 0.5, 0.2, 5.0
 _MOST_MODES, _GROUPS, _MOST_PRODUCTS = 32, 24, 30_000_000
 
 
@@ -36,12 +31,13 @@ class Term:
 
     @property
     def projected(self) -> Array:
+        """Its rows in the first modes."""
         return np.asarray((self.samples.values - self.samples.mean) @ self.loadings[:_MOST_MODES].T)
 
 
 def is_gaussian(terms: Sequence[Term]) -> bool:
     """Whether the samples show less negentropy than matters, from curvature, skew and flat parameters."""
-    return _from_third_moments(terms) + sum(map(_from_kurtosis, terms)) < _MOST_NEGENTROPY
+    return _from_third_moments(terms) + sum(map(_from_kurtosis, terms)) < thresholds.MOST_NEGENTROPY
 
 
 def tested(found: S, terms: Sequence[Term], shift: Array) -> S:
@@ -56,23 +52,28 @@ def tested(found: S, terms: Sequence[Term], shift: Array) -> S:
         return found
     parts = np.array([_cumulants(term, shift / distance) for term in terms])
     cumulants, errors = parts[:, 0].sum(axis=0), np.linalg.norm(parts[:, 1], axis=0)
-    skewness, kurtosis = np.where(np.abs(cumulants) > _DETECTED * errors, cumulants, 0)
+    skewness, kurtosis = np.where(np.abs(cumulants) > thresholds.DETECTED * errors, cumulants, 0)
 
     def moved(z: float) -> float:
         return float(abs(skewness * (z * z - 1) / 6) + abs(kurtosis * (z**3 - 3 * z) / 24))
 
     # Sampling noise can make the shift look far larger than its significance.
     z = min(distance, math.hypot(found.n_sigma, math.sqrt(len(shift) - 1)))
-    if moved(tried := min(z, _DECISIVE)) > max(_MOST_SIGMA, _MOST_FRACTION * tried):
+    if moved(tried := min(z, thresholds.DECISIVE_SIGMA)) > _tolerance(tried):
         raise Withheld("It assumes Gaussian posteriors, and along the shift these have other tails.")
     return found.with_systematic(moved(z) * z / (z + moved(z) or 1))
 
 
 def with_misfit(found: Significance, error: float) -> Significance:
     """The significance with an error in σ from the posteriors' shape, or `Withheld` if that is large."""
-    if error > max(_MOST_SIGMA, _MOST_FRACTION * found.n_sigma):
+    if error > _tolerance(found.n_sigma):
         raise Withheld(f"It assumes Gaussian posteriors, and their shape could move it by {error:.1f}σ.")
     return found.with_systematic(error)
+
+
+def _tolerance(n_sigma: float) -> float:
+    """By how many σ a shape may move a tension of this size."""
+    return max(thresholds.MOST_SHAPE_SIGMA, thresholds.MOST_SHAPE_FRACTION * n_sigma)
 
 
 def _cumulants(term: Term, direction: Array) -> Array:
@@ -95,7 +96,7 @@ def contrasts(t: Array) -> Array:
 
 
 def _from_kurtosis(term: Term) -> float:
-    """The negentropy of single parameters, as far as each is felt in y (Hyvärinen 1998, equation 7)."""
+    """The negentropy of single parameters, as far as each is felt in y (Hyvärinen 1998)."""
     samples = term.samples
     spread = np.sqrt(np.diag(samples.cov))
     felt = np.minimum(np.sum((term.loadings @ samples.cov / spread) ** 2, axis=0), 1)
@@ -104,7 +105,11 @@ def _from_kurtosis(term: Term) -> float:
         contrast = contrasts((samples.values[:, axis] - samples.mean[axis]) / spread[axis])[1]
         # Heavy tails are judged along the shift alone.
         if (flatness := -float(samples.weights @ contrast)) > 0.01:
-            total += flatness**2 * felt[axis] ** 4 * (flatness > _DETECTED * mean_error(samples, contrast))
+            total += (
+                flatness**2
+                * felt[axis] ** 4
+                * (flatness > thresholds.DETECTED * mean_error(samples, contrast))
+            )
     return 24 / (16 * math.sqrt(3) - 27) * total
 
 
@@ -116,7 +121,7 @@ def _from_third_moments(terms: Sequence[Term]) -> float:
     total = products.sum()
     centred = products - total / products.size
     # The sum has a χ²-like tail.
-    return float(total / 12 * (total > 1.5 * _DETECTED * math.sqrt(2 * np.sum(centred**2))))
+    return float(total / 12 * (total > 1.5 * thresholds.DETECTED * math.sqrt(2 * np.sum(centred**2))))
 
 
 def _third_moments(term: Term) -> Array:

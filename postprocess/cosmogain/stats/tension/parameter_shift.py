@@ -1,12 +1,13 @@
 """The non-Gaussian parameter shift (Raveri & Doux 2021)."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 import numpy as np
 
 from cosmogain.common.arrays import Array
+from cosmogain.stats import thresholds
 from cosmogain.stats.density.fitted import Density, fit_density
 from cosmogain.stats.density.gaussian import Normal
 from cosmogain.stats.samples.convergence import effective_size, mean_error
@@ -22,14 +23,12 @@ _SCREENING, _RANKING, _AT_ZERO = 4, 24, 4096
 _CLEAR = 4.0
 # The fraction of those draws that must count in a typical integral.
 _LEAST_EFFICIENCY = 0.25
-# With fewer independent samples than this beyond zero shift, only a limit is known.
-_LEAST_BEYOND = 2.0
 # The jackknife cannot see a misfit that all fits share. Beyond two dimensions, on curved posteriors at a
 # known 3σ, the rms miss is this fraction of the result.
 _MISFIT, _NEARLY_GAUSSIAN = 0.05, 0.1
 
-LogDensity = Callable[[Array, int], Array]
-"""ln of the density of differences (n, d), from a number of draws where it is an integral."""
+# The fit's tail is tested no farther out than this share of the samples.
+_LEAST_TESTED = 0.02
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,8 @@ def parameter_shift(a: Samples, b: Samples, *, seed: int = 0) -> Shift:
     tested, partners = _differences(wide, narrow, _PAIRS, rng)
     densities, curved = _fitted(wide, narrow, tested.values[:: len(tested) // 200], rng)
     levels = [float(density(np.zeros((1, a.dim)), _AT_ZERO)[0]) for density in densities]
-    near = np.flatnonzero(densities[0](tested.values, _SCREENING) < max(levels) + _CLEAR)
+    screened = densities[0](tested.values, _SCREENING)
+    near = np.flatnonzero(screened < max(levels) + _CLEAR)
     # Where there are many, heavy pairs are all ranked, and light ones by chance.
     chances = np.minimum(1, _MOST_RANKED * tested.weights[near] / (tested.weights[near].sum() or 1))
     chosen = np.diff(np.floor(rng.random() + np.cumsum(chances)), prepend=0) > 0
@@ -69,17 +69,37 @@ def parameter_shift(a: Samples, b: Samples, *, seed: int = 0) -> Shift:
     repeated = max(0.0, float(of_partners @ of_partners - np.sum((tested.weights * (beyond - p_value)) ** 2)))
     correlation = 1 / float(narrow.weights @ narrow.weights) / effective_size(narrow)
     p_error = math.sqrt(mean_error(tested, beyond) ** 2 + correlation * repeated)
-    if p_value * size < _LEAST_BEYOND and p_value**2 <= 2 * _LEAST_BEYOND * p_error**2:
+    if (
+        p_value * size < thresholds.LEAST_BEYOND_ZERO
+        and p_value**2 <= 2 * thresholds.LEAST_BEYOND_ZERO * p_error**2
+    ):
         return _limit(p_value * size, size, a.names)
     n_sigma = sigma_from_p(p_value)
     sigmas = [sigma_from_p(share) for share in np.clip((margins < 0) @ weights, p_value / 100, 1)]
     from_count = sigma_error(n_sigma, p_error)
     error = math.sqrt((_FITS - 1) * np.var(sigmas) + from_count**2)
     found = Significance.from_log_p(math.log(p_value), error, _MISFIT * n_sigma * (curved and a.dim > 2))
+    own = densities[0](densities[0].sample(_PAIRS // 3, rng), _SCREENING)
+    found = found.with_systematic(n_sigma * _tail_misfit(screened, tested.weights, own, p_value, size))
     return Shift(**asdict(found), p_is_limit=False, extrapolated=False, params=a.names)
 
 
-def _margins(densities: Sequence[LogDensity], levels: Sequence[float], differences: Array) -> Array:
+def _tail_misfit(screened: Array, weights: Array, own: Array, p_value: float, size: float) -> float:
+    """The fraction by which a fit's own tail differs in σ from the samples', or 0 if noise explains that.
+
+    `screened` and `own` are its log-density at the samples and at its own draws. A flow that blurs a ring
+    ranks wrongly, which no jackknife shows.
+    """
+    share = float(np.clip(p_value, _LEAST_TESTED, 0.3))
+    fitted = max(
+        float(np.mean(own < np.quantile(screened, share, weights=weights, method="inverted_cdf"))), 1e-4
+    )
+    if abs(fitted - share) < thresholds.DETECTED * math.sqrt(share / size + share / len(own)):
+        return 0.0
+    return abs(sigma_from_p(fitted) / sigma_from_p(share) - 1)
+
+
+def _margins(densities: Sequence["_Difference"], levels: Sequence[float], differences: Array) -> Array:
     """ln P(Δ) − ln P(0) under each fit (fit, difference)."""
 
     def margins(points: Array, draws: int) -> Array:
@@ -105,7 +125,7 @@ def _limit(count: float, size: float, names: tuple[str, ...]) -> Shift:
 
 def _fitted(
     wide: Samples, narrow: Samples, typical: Array, rng: np.random.Generator
-) -> tuple[Sequence[LogDensity], bool]:
+) -> tuple[Sequence["_Difference"], bool]:
     """The density of the difference without each part of the samples, and whether it is far from Gaussian.
 
     A fit to each run keeps its hard edges. Where their convolution cannot be integrated, as for two thin
@@ -120,11 +140,20 @@ def _fitted(
         curved = first.wide.non_gaussianity > _NEARLY_GAUSSIAN
         return [first, *(_Convolution.of(*part, scores) for part in parts[1:])], curved
     fits = [fit_density(_differences(*part, 0, rng)[0]) for part in parts]
-    return [_whatever_draws(fit) for fit in fits], fits[0].non_gaussianity > _NEARLY_GAUSSIAN
+    return [*map(_Direct, fits)], fits[0].non_gaussianity > _NEARLY_GAUSSIAN
 
 
-def _whatever_draws(fit: Density) -> LogDensity:
-    return lambda differences, _: fit.log_pdf(differences)
+@dataclass(frozen=True, eq=False)
+class _Direct:
+    """P(Δ) from a fit to the differences themselves, which needs no draws."""
+
+    fit: Density
+
+    def __call__(self, differences: Array, draws: int) -> Array:
+        return self.fit.log_pdf(differences)
+
+    def sample(self, n: int, rng: np.random.Generator) -> Array:
+        return self.fit.sample(n, rng)
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,6 +178,9 @@ class _Convolution:
     def __call__(self, differences: Array, draws: int) -> Array:
         return np.asarray(np.logaddexp.reduce(self._terms(differences, draws), axis=1) - math.log(draws))
 
+    def sample(self, n: int, rng: np.random.Generator) -> Array:
+        return np.asarray(self.wide.sample(n, rng) - self.narrow.sample(n, rng))
+
     def efficiency(self, differences: Array) -> float:
         """The effective fraction of the draws, which four in five of these differences exceed."""
         terms = np.fmax(self._terms(differences, _RANKING), -1e9)
@@ -156,12 +188,16 @@ class _Convolution:
         return float(np.quantile(weights.sum(axis=1) ** 2 / np.sum(weights**2, axis=1), 0.2) / _RANKING)
 
     def _terms(self, differences: Array, draws: int) -> Array:
+        """ln of each draw's importance weight, (difference, draw)."""
         # Each difference has its own draws, so that their errors do not add up in the count.
         chosen = (draws * np.arange(len(differences))[:, None] + np.arange(draws)) % len(self.scores)
         points = self.proposal.from_standard(self.scores)
         moved = points[chosen] - ((differences - self.centre) @ self.slope)[:, None]
         joint = self.wide.log_pdf(moved + differences[:, None]) + self.narrow.log_pdf(moved)
         return np.asarray(joint - self.proposal.log_pdf(points)[chosen])
+
+
+_Difference = _Direct | _Convolution
 
 
 def _differences(

@@ -14,12 +14,11 @@ import numpy as np
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.results import Withheld
+from cosmogain.stats import thresholds
 from cosmogain.stats.samples.jackknife import Jackknife
 from cosmogain.stats.tension.significance import Significance, log_chi2_tail, log_mean, sigma_from_log_p
 
 _NODES, _NODE_WEIGHTS = np.polynomial.legendre.leggauss(10)
-# A variance this many errors below zero is no accident of the sampling.
-_NEGATIVE = 4.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,13 +31,17 @@ class Modes:
     noise: Array
     """The sampling variance of each element of W^-½ V W^-½ in this basis."""
 
-    def resolved(self, least: float = 0.0) -> int:
-        """How many eigenvalues exceed `least`, and the edge of the band that noise makes of the rest.
+    @property
+    def edges(self) -> Array:
+        """For each eigenvalue, the edge of the band that noise makes of it and the smaller ones.
 
-        That edge is Wigner's, 2 (Σⱼ var Mᵢⱼ)^½, with 1.5 errors of the eigenvalue for its scatter.
+        That is Wigner's, 2 (Σⱼ var Mᵢⱼ)^½, with 1.5 errors of the eigenvalue for its scatter.
         """
-        edges = 2 * np.sqrt(np.triu(self.noise).sum(axis=1)) + 1.5 * np.sqrt(np.diag(self.noise))
-        return int(np.cumprod(self.values > np.maximum(edges, least)).sum())
+        return np.asarray(2 * np.sqrt(np.triu(self.noise).sum(axis=1)) + 1.5 * np.sqrt(np.diag(self.noise)))
+
+    def resolved(self, least: float = 0.0) -> int:
+        """How many eigenvalues exceed both `least` and the noise."""
+        return int(np.cumprod(self.values > np.maximum(self.edges, least)).sum())
 
     def denoised(self) -> Array:
         """The eigenvalues without their repulsion by noise, with the unresolved ones at their mean."""
@@ -60,6 +63,7 @@ def modes(variance: Array, metric: Array, jackknife: Jackknife) -> Modes:
 
 
 def _whitening(metric: Array) -> Array:
+    """The rows that make W the identity, whatever the parameters' scales."""
     scale = np.sqrt(np.diag(metric))
     return np.asarray(np.linalg.inv(np.linalg.cholesky(metric / np.outer(scale, scale))) / scale)
 
@@ -93,7 +97,7 @@ def significance(shift: Array, variance: Array, metric: Array, jackknife: Jackkn
     replicas = np.c_[along, np.sum(inverse * variance, axis=(1, 2)) * scales - along]
     best, covariance = jackknife.unbiased(replicas), jackknife.covariance(replicas)
     covariance += 1e-18 * np.eye(2)
-    if best[0] < -_NEGATIVE * math.sqrt(covariance[0, 0]):
+    if best[0] < -thresholds.NEGATIVE_VARIANCE * math.sqrt(covariance[0, 0]):
         raise Withheld(
             "The posterior is wider than the prior along its shift, which added data cannot do to a Gaussian."
         )
@@ -151,7 +155,7 @@ class _Null:
             # No variance is negative. Most directions have none at all, so the rest is cut and not shifted.
             along = measured.inv_cdf(measured.cdf(0) + (1 - measured.cdf(0)) * share)
             rest, scatter = self._rest(along)
-            rest = max(rest + side * scatter, min(0, rest + _NEGATIVE * scatter))
+            rest = max(rest + side * scatter, min(0, rest + thresholds.NEGATIVE_VARIANCE * scatter))
             ends.append(sigma_from_log_p(self._log_tail(along, rest, 0.0)))
         of_means = n_sigma * math.sqrt(self.mean_noise[0, 0] / self.observed)
         return math.hypot(max(abs(end - n_sigma) for end in ends), of_means)
@@ -163,6 +167,7 @@ class _Null:
         return mean, math.sqrt(max(other - common**2 / variance, 0))
 
     def _log_tail(self, along: float, rest: float, scatter: float) -> float:
+        """ln p for these two variances, if the second has this error."""
         others = len(self.matrix) - 1
         offset = (rest - np.trace(self.matrix)) / max(others, 1)
         weights = np.linalg.eigvalsh(self.matrix + np.diag([along, *[offset] * others]) + self.mean_noise)

@@ -1,29 +1,44 @@
-"""What the concordance statistics need to know about one run."""
+"""What the tension statistics know about one run, and about the runs that they compare."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
+from string import ascii_uppercase
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
-from cosmogain.stats.samples.weighted import Samples, as_floats
+from cosmogain.common.results import Withheld
+from cosmogain.stats import thresholds
+from cosmogain.stats.samples.adapters import matched
+from cosmogain.stats.samples.convergence import effective_size
+from cosmogain.stats.samples.weighted import Samples, as_floats, require_spread
+from cosmogain.stats.tension.shared_prior import SharedPrior
+
+LABELS = ("A", "B", "JOINT")
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """A posterior's samples, with ln L at their rows and the evidence where those are known."""
+    """A posterior's samples, with whatever else is known of it.
+
+    Attributes:
+        samples: The weighted rows.
+        ln_likelihood: ln L at each row, with the priors of this data set's own nuisance parameters.
+        ln_z: The evidence for the normalised prior, with its total error and the systematic part of that.
+        ln_posterior: ln P at each row, up to a constant. It is only needed where the prior is not flat.
+    """
 
     samples: Samples
     ln_likelihood: Array | None = None
     ln_z: float | None = None
-    """For the normalised prior."""
     ln_z_err: float = 0.0
     ln_posterior: Array | None = None
-    """Up to a constant. It locates the peak, and is only needed where the prior is not flat."""
     ln_z_sys_err: float = 0.0
-    """The systematic part of `ln_z_err`."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.samples, Samples):
@@ -35,8 +50,92 @@ class Run:
             raise InputError(f"ln Z must be finite, got {self.ln_z} ± {self.ln_z_err}.")
 
 
+class Need(Enum):
+    """What a statistic rests on."""
+
+    SEPARATE = auto()
+    """Sound runs of independent data."""
+    JOINT = auto()
+    EVIDENCES = auto()
+    LIKELIHOODS = auto()
+    PAIR = auto()
+    """Just two data sets."""
+
+
+@dataclass(frozen=True, eq=False)
+class Runs:
+    """Any number of runs of separate data sets under one prior, and perhaps their joint run.
+
+    Attributes:
+        draws: Samples of the prior. Without them it is flat within the runs' bounds.
+        params: The parameters that are compared; by default all that the runs share.
+        sampled: All parameters that the likelihoods may have in common; by default the same.
+        objections: The caller's reasons why a need is not met.
+    """
+
+    separate: Sequence[Run]
+    joint: Run | None
+    draws: Samples | None = None
+    params: Sequence[str] | None = None
+    sampled: Sequence[str] | None = None
+    objections: Mapping[Need, str] = field(default_factory=dict)
+
+    @property
+    def labelled(self) -> dict[str, Run]:
+        """A, B, … and then JOINT."""
+        runs = dict(zip(ascii_uppercase, self.separate, strict=False))
+        return runs | {"JOINT": self.joint} if self.joint else runs
+
+    def shared(self, names: Sequence[str] | None) -> list[Samples]:
+        """Each run's samples of these parameters, or of all that the separate ones have in common."""
+        first, *others = (run.samples for run in self.labelled.values())
+        for other in others[: len(self.separate) - 1]:
+            first, _ = matched(first, other, names)
+        # Columns without names are matched by position.
+        shared = [first, *(matched(first, other)[1].select(first.names) for other in others)]
+        for label, samples in zip(self.labelled, shared, strict=True):
+            require_spread(samples, f"run {label}")
+        return shared
+
+    @cached_property
+    def compared(self) -> list[Samples]:
+        """Each run's samples of `params`."""
+        return self.shared(self.params)
+
+    @cached_property
+    def constrained(self) -> tuple[Samples, Samples, SharedPrior]:
+        """A, B and the prior in those compared parameters that can show a tension between the two."""
+        a, b = self.compared[:2]
+        if not (names := SharedPrior.of(a, self.draws).constrained(a, b)):
+            raise Withheld("No parameter is constrained by both runs.")
+        return a.select(names), b.select(names), SharedPrior.of(a.select(names), self.draws)
+
+    def require(self, *needs: Need) -> None:
+        """Raise `Withheld` unless the separate runs are sound and these needs are met."""
+        for need in (Need.SEPARATE, *needs):
+            if need in self.objections:
+                raise Withheld(self.objections[need])
+            if need is Need.JOINT and not self.joint:
+                raise Withheld("It needs the joint run.")
+            if need is Need.PAIR and len(self.separate) > 2:
+                raise Withheld("It compares two data sets only.")
+        used = [*self.labelled.items()][: len(self.separate) + (Need.JOINT in needs)]
+        for (label, run), size in zip(used, self._sizes, strict=False):
+            if Need.EVIDENCES in needs:  # which bring their own errors
+                if run.ln_z is None:
+                    raise Withheld(f"Run {label} has no evidence.")
+            elif Need.LIKELIHOODS in needs and run.ln_likelihood is None:
+                raise Withheld(f"Run {label} has no likelihood values.")
+            elif size < thresholds.TENSION_LEAST_SAMPLES:
+                raise Withheld(f"Run {label} is worth only {size:.0f} independent samples.")
+
+    @cached_property
+    def _sizes(self) -> list[float]:
+        return [effective_size(samples) for samples in self.compared]
+
+
 def at_rows(samples: Samples, values: ArrayLike, what: str) -> Array:
-    """One finite number for each row. A row without weight may hold anything."""
+    """These values as one finite number for each row. A row without weight may hold anything."""
     column = as_floats(values, f"values of {what}")
     if column.shape != (len(samples),):
         raise InputError(f"Expected {what} of shape ({len(samples)},), got {column.shape}.")

@@ -1,4 +1,4 @@
-"""Tension from the likelihood's values: the suspiciousness and Q_DMAP. The joint run comes last."""
+"""Tension from the likelihood's values: the suspiciousness and Q_DMAP."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -7,7 +7,9 @@ from dataclasses import asdict, dataclass
 import numpy as np
 
 from cosmogain.common.arrays import Array
-from cosmogain.common.results import Withheld
+from cosmogain.common.errors import InputError
+from cosmogain.common.results import Measured, Withheld
+from cosmogain.stats import thresholds
 from cosmogain.stats.quantiles import quantiles
 from cosmogain.stats.samples.convergence import effective_size, mean_error
 from cosmogain.stats.samples.jackknife import moments
@@ -15,28 +17,23 @@ from cosmogain.stats.samples.weighted import Samples
 from cosmogain.stats.tension.gaussian_metrics import Tension
 from cosmogain.stats.tension.gaussianity import Term, is_gaussian, with_misfit
 from cosmogain.stats.tension.quadratic_form import modes
-from cosmogain.stats.tension.run import Run
+from cosmogain.stats.tension.run import Run, Runs
 from cosmogain.stats.tension.shared_prior import SharedPrior
 from cosmogain.stats.tension.significance import Significance, log_chi2_tail, log_mean, sigma_from_log_p
 
-# A measured dimensionality below this leaves nothing to test.
-_LEAST_DIMENSIONALITY = 0.25
 _REDRAWS = 4
 _NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(5)
 _NOTHING_SHARED = "The runs show no direction that the data sets constrain in common."
 
 
-@dataclass(frozen=True)
-class Suspiciousness:
-    ln_s: float
-    ln_s_err: float
-    dimensionality: float
-    dimensionality_err: float
+def ln_s(runs: Runs) -> Measured:
+    """The suspiciousness ln S = ⟨ln L⟩₁₂ − ⟨ln L⟩₁ − ⟨ln L⟩₂ (Handley & Lemos 2019)."""
+    return _combined(runs, _ln_l)
 
 
-def suspiciousness(runs: Sequence[Run]) -> Suspiciousness:
-    """ln S = ⟨ln L⟩₁₂ − ⟨ln L⟩₁ − ⟨ln L⟩₂ and d = d₁ + d₂ − d₁₂, dᵢ = 2 var(ln L) (Handley & Lemos 2019)."""
-    return Suspiciousness(*_combined(runs, _ln_l), *_combined(runs, lambda run: -2 * _offsets(run) ** 2))
+def dimensionality(runs: Runs) -> Measured:
+    """d₁ + d₂ − d₁₂ with dᵢ = 2 var(ln L): how many directions the data sets constrain in common."""
+    return _combined(runs, lambda run: -2 * _offsets(run) ** 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,51 +79,71 @@ class NullLaw:
         )
         if not self.excess:
             return found
-        dof = max(self.mean, _LEAST_DIMENSIONALITY)
+        dof = max(self.mean, thresholds.LEAST_DIMENSIONALITY)
         with_excess, without = (
             sigma_from_log_p(log_p(np.ones(1), max(dof + more, 1.0))) for more in (self.excess, 0)
         )
         return with_misfit(found, abs(with_excess - without))
 
 
-def null_law(runs: Sequence[Run], shared: Sequence[Samples], prior: SharedPrior) -> NullLaw:
-    """The law of ln S and Q_DMAP for these runs, whose samples of the common parameters are `shared`.
+def null_law(runs: Runs) -> NullLaw:
+    """The law of ln S and Q_DMAP for these runs.
 
     For Gaussian posteriors the weights follow from the covariances, exactly for any Gaussian prior. For
     others under a flat prior it is χ² with the measured dimensionality (Handley & Lemos 2019), which gives
     the right mean and variance whatever their shape.
     """
-    singles = [_Constraint.of(samples, prior.precision) for samples in shared[:-1]]
-    weights = _weights([single.fisher(np.zeros(shared[0].dim)) for single in singles], prior.precision)
+    try:
+        shared = runs.shared(runs.sampled)[:-1]
+        prior = SharedPrior.of(shared[0], runs.draws)
+    except InputError as error:
+        raise Withheld(f"It needs every shared parameter. {error}") from None
+    singles = [_Constraint.of(samples, prior.precision) for samples in shared]
+    weights = _weights([single.fisher(single.shares) for single in singles], prior.precision)
     # 2 cov(ln L, ln P) is 2 var(ln L) without what a pull against the prior adds. For Gaussians it is Σ w.
     flat = prior.flat.all()
-    dof, error = _combined(
-        runs, lambda run: -2 * _offsets(run) * _offsets(run, None if flat else run.ln_posterior)
+    dof = _combined(runs, lambda run: -2 * _offsets(run) * _offsets(run, None if flat else run.ln_posterior))
+    is_measured = flat or all(run.ln_posterior is not None for run in runs.labelled.values())
+    excess = dof.value - weights.sum() if is_measured else 0.0
+    noise = math.hypot(dof.error, *(np.linalg.norm(single.errors) for single in singles))
+    gaussian = abs(excess) < thresholds.DETECTED * noise + 0.1 and all(is_gaussian([s.term]) for s in singles)
+    if not gaussian and not prior.competes_with(shared):
+        if dof.value > max(thresholds.LEAST_DIMENSIONALITY, 2 * dof.error):
+            dofs = np.maximum(dof.value + dof.error * _NODES, thresholds.LEAST_DIMENSIONALITY)
+            return NullLaw([(np.ones(1), float(each)) for each in (dof.value, *dofs)], _NODE_WEIGHTS)
+        if dof.value + 2 * dof.error < 1:
+            raise Withheld(
+                f"The shared dimensionality is {dof.value:.2f} ± {dof.error:.2f}. {_NOTHING_SHARED}"
+            )
+    resolved = _weights(
+        [single.fisher(single.shares * single.resolved) for single in singles], prior.precision
     )
-    excess = dof - weights.sum() if flat or all(run.ln_posterior is not None for run in runs) else 0.0
-    noise = math.hypot(error, *(np.linalg.norm(single.errors) for single in singles))
-    gaussian = abs(excess) < 3.5 * noise + 0.1 and all(is_gaussian([single.term]) for single in singles)
-    if not gaussian and not prior.competes_with(shared[:-1]):
-        if dof > max(_LEAST_DIMENSIONALITY, 2 * error):
-            dofs = np.maximum(dof + error * _NODES, _LEAST_DIMENSIONALITY)
-            return NullLaw([(np.ones(1), float(each)) for each in (dof, *dofs)], _NODE_WEIGHTS)
-        if dof + 2 * error < 1:
-            raise Withheld(f"The shared dimensionality is {dof:.2f} ± {error:.2f}. {_NOTHING_SHARED}")
-    if weights.max() < 1e-3:
-        raise Withheld(_NOTHING_SHARED)
-    scores = np.random.default_rng(0).standard_normal((_REDRAWS, len(singles), shared[0].dim))
+    if resolved.max() < thresholds.DETECTED / math.sqrt(min(map(effective_size, shared))):
+        found = ln_s(runs)
+        if weights.max() < 1e-3 or abs(found.value) < thresholds.DETECTED * found.error:
+            raise Withheld(_NOTHING_SHARED)
+    signs = np.random.default_rng(0).choice([-1, 1], (_REDRAWS, len(singles), shared[0].dim))
     redrawn = [
-        _weights([single.fisher(score) for single, score in zip(singles, draw, strict=True)], prior.precision)
-        for draw in (*scores, *-scores)
+        _weights(
+            [s.fisher(s.shares + sign * s.errors) for s, sign in zip(singles, draw, strict=True)],
+            prior.precision,
+        )
+        for draw in (*signs, *-signs)
     ]
     # Only what noise cannot explain.
     excess = 0.0 if gaussian else math.copysign(math.sqrt(max(excess**2 - noise**2, 0)), excess)
     return NullLaw([(each, 1.0) for each in (weights, *redrawn)], np.ones(len(redrawn)), excess)
 
 
-def q_dmap(runs: Sequence[Run], law: NullLaw) -> Tension:
+def significance(runs: Runs, law: NullLaw) -> Significance:
+    """The chance of so low a suspiciousness if the data agree."""
+    loss = ln_s(runs).scaled(-2)
+    return law.significance(loss.value, loss.error, centred=True)
+
+
+def q_dmap(runs: Runs, law: NullLaw) -> Tension:
     """The loss in χ² at the posterior's peak on joining the data (Raveri & Hu 2019)."""
-    peaks, errors = np.array([_at_peak(run) for run in runs]).T
+    peaks, errors = np.array([_at_peak(run) for run in runs.labelled.values()]).T
     value, error = 2 * float(peaks[:-1].sum() - peaks[-1]), 2 * float(np.linalg.norm(errors))
     found = law.significance(value, error, centred=False)
     return Tension(**asdict(found), value=value, error=error, dof=round(law.mean, 6))
@@ -141,6 +158,8 @@ class _Constraint:
     shares: Array
     """The fraction of each mode's precision that the data supply."""
     errors: Array
+    resolved: Array
+    """Which shares stand out of the noise."""
 
     @classmethod
     def of(cls, samples: Samples, precision: Array) -> "_Constraint":
@@ -149,13 +168,13 @@ class _Constraint:
         found = modes(cov - cov @ precision @ cov, cov, replicas.jackknife)
         shares = np.clip(found.denoised(), 0, 1)
         errors = np.sqrt(np.diag(found.noise))
-        if (unresolved := errors[found.resolved() :]).size:  # only their mean is measured
-            unresolved /= math.sqrt(unresolved.size)
-        return cls(Term(samples, found.axes * np.sqrt(shares)[:, None]), found.axes, shares, errors)
+        resolved = np.arange(len(shares)) < found.resolved()
+        errors[~resolved] /= math.sqrt(np.sum(~resolved) or 1)  # only their mean is measured
+        return cls(Term(samples, found.axes * np.sqrt(shares)[:, None]), found.axes, shares, errors, resolved)
 
-    def fisher(self, scores: Array) -> Array:
-        """R with the Fisher matrix RᵀR, with each share moved by some errors."""
-        return np.asarray(self.axes * np.sqrt(np.maximum(self.shares + scores * self.errors, 0))[:, None])
+    def fisher(self, shares: Array) -> Array:
+        """R with the Fisher matrix RᵀR, if the data supply these shares."""
+        return np.asarray(self.axes * np.sqrt(np.maximum(shares, 0))[:, None])
 
 
 def _weights(roots: Sequence[Array], precision: Array) -> Array:
@@ -185,6 +204,7 @@ def _weights(roots: Sequence[Array], precision: Array) -> Array:
 
 
 def _ln_l(run: Run) -> Array:
+    """ln L at the rows of a run that is known to have it."""
     assert run.ln_likelihood is not None
     return run.ln_likelihood
 
@@ -195,12 +215,11 @@ def _offsets(run: Run, values: Array | None = None) -> Array:
     return np.asarray(values - run.samples.weights @ values)
 
 
-def _combined(runs: Sequence[Run], quantity: Callable[[Run], Array]) -> tuple[float, float]:
-    """The mean of a quantity in the joint run less its means in the others, and the error of that."""
-    values = [quantity(run) for run in runs]
-    means = [float(run.samples.weights @ each) for run, each in zip(runs, values, strict=True)]
-    errors = [mean_error(run.samples, each) for run, each in zip(runs, values, strict=True)]
-    return means[-1] - sum(means[:-1]), math.hypot(*errors)
+def _combined(runs: Runs, quantity: Callable[[Run], Array]) -> Measured:
+    """The mean of a quantity in the joint run, less its means in the separate ones."""
+    values = [(run.samples, quantity(run)) for run in runs.labelled.values()]
+    *separate, joint = (Measured(float(run.weights @ each), mean_error(run, each)) for run, each in values)
+    return joint - sum(separate[1:], separate[0])
 
 
 def _at_peak(run: Run) -> tuple[float, float]:
