@@ -29,7 +29,7 @@ from cmb_surrogate import PlanckLikelihood, SurrogateLikelihood, WMAPLikelihood
 
 from cosmogain.common.files import atomic, write_text
 from cosmogain.data import load_figures
-from cosmogain.posteriors.stored import COMPUTED, FORMAT, MODELS
+from cosmogain.posteriors.stored import COMPUTED, FORMAT, STORED_MODELS
 from cosmogain.stats.density.gaussian import Normal
 
 Job = TypeVar("Job")
@@ -125,7 +125,7 @@ def main() -> None:
     logging.disable(logging.INFO)
     threadpool_limits(1)
     share_out(lambda run: spectra(folder, *run), [(e, point) for e in (WMAP, PLANCK) for point in design(e)])
-    keys = [(source, model) for source in SOURCES for model in MODELS]
+    keys = [(source, model) for source in SOURCES for model in STORED_MODELS]
     share_out(lambda key: compute(folder, *key), keys)
     records = {key: json.loads((folder / "posteriors" / f"{'.'.join(key)}.json").read_text()) for key in keys}
     held_out = {key: record["checks"].pop("held_out") for key, record in records.items()}

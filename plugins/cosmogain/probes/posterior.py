@@ -7,10 +7,9 @@ from typing import Any
 
 from cobaya.typing import unset_params
 
-from cosmogain.chains.prepare.conversions import theta_arguments
-from cosmogain.chains.prepare.names import EXTENSIONS, canonical
 from cosmogain.common.errors import InputError
 from cosmogain.common.plugin import stop
+from cosmogain.parameters import EXTENSIONS, canonical, theta_arguments
 from cosmogain.posteriors import validity as physics
 from cosmogain.posteriors.fitted_prior import h_squared_power
 from cosmogain.posteriors.stored import is_built_in, stored_posterior

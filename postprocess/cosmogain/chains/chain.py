@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from cosmogain.chains.prepare.names import RECIPES, canonical
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
+from cosmogain.parameters import CONVERSIONS, Conversion, canonical
 from cosmogain.stats import Samples
 from cosmogain.stats.samples.roles import Role
 
@@ -142,7 +142,7 @@ class Chain:
         for ours, (theirs, _) in self.renamed.items():
             if name == theirs and ours in self.columns:
                 return ours
-        if canonical(name) in self.columns or self._recipe(canonical(name)) is not None:
+        if canonical(name) in self.columns or self._conversion(canonical(name)) is not None:
             return canonical(name)
         alike = [ours for ours in self.columns if ours.casefold() == name.casefold()]
         return alike[0] if len(alike) == 1 else None
@@ -155,11 +155,10 @@ class Chain:
             raise InputError(f"{self.source}: {unknown('parameter', name, self.columns)}")
         if found in self.columns:
             return self.columns[found]
-        index = self._recipe(found)
-        assert index is not None
-        _, needs, formula = RECIPES[index]
+        conversion = self._conversion(found)
+        assert conversion is not None
         with np.errstate(invalid="ignore", divide="ignore"):
-            return formula(*(self.columns[n] if n in self.columns else self.fixed[n] for n in needs))
+            return np.asarray(conversion({**self.fixed, **self.columns}))
 
     def samples(self, names: Sequence[str] | None = None) -> Samples:
         """The samples of these parameters, or of the sampled ones."""
@@ -183,13 +182,12 @@ class Chain:
         except InputError as error:
             raise InputError(f"{self.source}: {error}") from None
 
-    def _recipe(self, name: str) -> int | None:
-        if name in self.fixed:
-            return None
-        for index, (product, needs, _) in enumerate(RECIPES):
-            known = all(need in self.columns or need in self.fixed for need in needs)
-            if product == name and known and any(need in self.columns for need in needs):
-                return index
+    def _conversion(self, name: str) -> Conversion | None:
+        """How to work out a parameter that varies from the columns and the fixed parameters."""
+        for each in CONVERSIONS if name not in self.fixed else ():
+            varying = [need for need in each.needs if need not in self.fixed or need in self.columns]
+            if each.name == name and varying and all(need in self.columns for need in varying):
+                return each
         return None
 
 

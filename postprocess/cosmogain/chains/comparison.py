@@ -15,7 +15,6 @@ from cosmogain.chains.formats.cobaya_post import with_true_weights
 from cosmogain.chains.loading import load, load_with
 from cosmogain.chains.prepare.choices import Choices
 from cosmogain.chains.prepare.matching import (
-    listed,
     named_parameters,
     prior_differences,
     shared_parameters,
@@ -24,7 +23,7 @@ from cosmogain.chains.prepare.matching import (
 from cosmogain.chains.prepare.scheme import choose_scheme
 from cosmogain.chains.prepare.summary import Summary, summarise, unconverged
 from cosmogain.chains.prepare.update_likelihood import UnknownLikelihood, Update, beyond, find_update
-from cosmogain.common.errors import InputError, unknown
+from cosmogain.common.errors import InputError, listed, unknown
 from cosmogain.stats.divergence.gain import checked_against_gaussian
 from cosmogain.stats.divergence.gaussian import LN2
 from cosmogain.stats.divergence.oblique import hard_edges

@@ -15,7 +15,7 @@ from cosmogain.chains.formats.cobaya_post import parent_root, with_true_weights,
 from cosmogain.chains.prepare.burn_in import find_burn_in, is_correlated, is_sorted
 from cosmogain.chains.prepare.choices import Choices, applied
 from cosmogain.chains.prepare.names import require_physical, translate, typical_value
-from cosmogain.chains.prepare.rows import by_turns, interleaved_walkers, take
+from cosmogain.chains.prepare.rows import deinterleaved, interleaved_walkers, take
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.stats.samples.weighted import pooled
 
@@ -110,7 +110,7 @@ def _with_walkers_apart(chain: Chain) -> Chain:
     if len(counts) > 1 or (walkers := counts.pop()) == 1:
         return chain
     note = f"Its rows are taken to be those of {walkers} walkers in turn, as their repeats show."
-    return by_turns(replace(chain, kind="mcmc", notes=(*chain.notes, note)), walkers)
+    return deinterleaved(replace(chain, kind="mcmc", notes=(*chain.notes, note)), walkers)
 
 
 def _without_unusable_rows(chain: Chain) -> Chain:

@@ -12,11 +12,10 @@ from cosmogain.chains.chain import Bounds, Chain, Prior
 from cosmogain.chains.formats.cobaya import load_yaml, sidecar
 from cosmogain.chains.formats.cobaya_post import parent_root, widened_prior
 from cosmogain.chains.loading import load
-from cosmogain.chains.prepare.matching import listed
 from cosmogain.chains.priors.box import with_box
 from cosmogain.chains.priors.recorded import StoredPrior, ln_density
 from cosmogain.common.arrays import Array
-from cosmogain.common.errors import InputError
+from cosmogain.common.errors import InputError, listed
 from cosmogain.common.results import Measured, Withheld
 from cosmogain.models.prior import evaluated_fraction
 

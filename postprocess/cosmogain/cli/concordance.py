@@ -6,11 +6,11 @@ import typer
 from typer import Argument, Option
 
 from cosmogain.cli.options import (
-    Box,
     Column,
     Evaluate,
     Json,
     Names,
+    PriorBox,
     Seed,
     load_chains,
     parse_box,
@@ -31,7 +31,7 @@ def concordance(
             "By default, the shared cosmological ones.",
         ),
     ] = None,
-    box: Box = None,
+    box: PriorBox = None,
     prior_fraction: Annotated[
         str | None,
         Option(

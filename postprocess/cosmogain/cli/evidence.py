@@ -6,13 +6,13 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from cosmogain.cli.options import Box, Column, Evaluate, Json, Names, Seed, load_chains, parse_box
+from cosmogain.cli.options import Column, Evaluate, Json, Names, PriorBox, Seed, load_chains, parse_box
 from cosmogain.common.files import to_json
 
 
 def evidence(
     chain: Annotated[str, Argument(help="An MCMC or nested run: a root, a file or a folder.")],
-    box: Box = None,
+    box: PriorBox = None,
     prior_fraction: Annotated[
         float | None,
         Option(

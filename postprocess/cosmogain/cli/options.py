@@ -12,7 +12,7 @@ from cosmogain.common.errors import InputError
 if TYPE_CHECKING:
     from cosmogain.chains import Chain
 
-Box = Annotated[
+PriorBox = Annotated[
     str | None,
     Option(metavar="A=LOW:HIGH,...", help="The ranges of flat priors that the files do not record."),
 ]

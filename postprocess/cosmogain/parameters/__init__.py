@@ -1,6 +1,28 @@
-"""The cosmological parameters: one name, unit, label and range for each."""
+"""The cosmological parameters: one name, unit, label and range for each. To add one, see `registry`."""
 
+from cosmogain.parameters.conversions import (
+    CONVERSIONS,
+    CONVERTIBLE,
+    completed,
+    conversion,
+    convert,
+    theta_arguments,
+)
 from cosmogain.parameters.parameter import Conversion, Parameter, Unit, plain
-from cosmogain.parameters.registry import MODELS, PARAMETERS, lookup
+from cosmogain.parameters.registry import (
+    EXTENSIONS,
+    FAMILIES,
+    LABELS,
+    MODELS,
+    PARAMETERS,
+    THEORY_INPUTS,
+    canonical,
+    family,
+    lookup,
+)
 
-__all__ = ["MODELS", "PARAMETERS", "Conversion", "Parameter", "Unit", "lookup", "plain"]
+__all__ = [
+    "CONVERSIONS", "CONVERTIBLE", "EXTENSIONS", "FAMILIES", "LABELS", "MODELS", "PARAMETERS", "THEORY_INPUTS",
+    "Conversion", "Parameter", "Unit",
+    "canonical", "completed", "conversion", "convert", "family", "lookup", "plain", "theta_arguments",
+]  # fmt: skip

@@ -3,10 +3,12 @@
 import math
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
-from cosmogain.common.arrays import Array
+import numpy as np
 
 Range = tuple[float, float]
 
@@ -19,10 +21,29 @@ _BRACKETED_UNIT = re.compile(r"\s*(?:\[[^\]]*\]|\((?:km|ev|mpc)[^)]*\))\$?$")
 
 @dataclass(frozen=True)
 class Conversion:
-    """A formula for a parameter, whose arguments are the parameters in `needs`."""
+    """The parameter `name` as an expression in others, and in `np`."""
 
-    needs: tuple[str, ...]
-    formula: Callable[..., Array]
+    name: str
+    expression: str
+
+    @cached_property
+    def needs(self) -> tuple[str, ...]:
+        """The parameters in the expression."""
+        return tuple(dict.fromkeys(re.findall(r"(?<![\w.])(?!np\.)[A-Za-z]\w*", self.expression)))
+
+    @property
+    def text(self) -> str:
+        """As a lambda for cobaya's `params` block."""
+        return f"lambda {', '.join(self.needs)}: {self.expression}"
+
+    @cached_property
+    def formula(self) -> Callable[..., Any]:
+        """That lambda. Every expression is a constant of this package, and none is a user's."""
+        function: Callable[..., Any] = eval(self.text, {"np": np})
+        return function
+
+    def __call__(self, values: Mapping[str, Any]) -> Any:
+        return self.formula(*(values[need] for need in self.needs))
 
 
 @dataclass(frozen=True)
@@ -48,11 +69,23 @@ class Parameter:
     """Wider than any prior in use, so that a typical value outside it is a mistake of units."""
     standard: float | None = None
     """Its value where a model does not free it; None if flat ΛCDM samples or derives it."""
+    tolerance: float | None = None
+    """The rounding or convention by which analyses of one model differ from `standard`."""
+    models: tuple[str, ...] = ()
+    """The built-in models that free it. A new name here makes a new model."""
     default_range: Range | None = None
     """The limits of its flat prior, where a model frees it and the user gives none."""
     units: tuple[Unit, ...] = ()
-    conversions: tuple[Conversion, ...] = ()
-    """In order of preference."""
+    conversions: tuple[str, ...] = ()
+    """Expressions for it in other parameters, in order of preference."""
+    theory_input: str | None = None
+    """What theory codes take in its place."""
+    family: str | None = None
+    """That of the parameters which can stand in for each other, as σ8 can for A_s."""
+    background: bool = True
+    """False if a likelihood of distances alone is the same whatever its value."""
+    early: bool = False
+    """Whether the CMB gives it almost independently of the late expansion."""
 
 
 def plain(name: str) -> str:

@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from cosmogain.chains.prepare.conversions import convert
-from cosmogain.chains.prepare.names import canonical
+from cosmogain.parameters import canonical, convert
 from cosmogain.posteriors import validity as physics
 
 _REDSHIFTS = np.linspace(0, 2, 41)

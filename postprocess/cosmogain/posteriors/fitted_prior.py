@@ -10,12 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cosmogain.chains.chain import OPEN, Bounds, Chain
-from cosmogain.chains.prepare.conversions import CONVERTIBLE, completed, theta_arguments
 from cosmogain.chains.prepare.matching import unexplained
-from cosmogain.chains.prepare.names import COSMOLOGICAL
 from cosmogain.chains.priors.formula import Formula
 from cosmogain.common.arrays import Array
 from cosmogain.common.results import Withheld
+from cosmogain.parameters import CONVERTIBLE, PARAMETERS, completed, theta_arguments
 from cosmogain.posteriors.validity import STANDARD, Physics, is_standard
 from cosmogain.stats import Density, Samples, fit_density
 
@@ -85,10 +84,10 @@ def default_parameters(chain: Chain, sampled: Sequence[str], physics: Physics) -
     chosen += [
         name for name in ("ns", "tau") if name in sampled or (name in chain.columns and "zre" in sampled)
     ]
-    if not chosen and not any(name in COSMOLOGICAL or name in chain.cosmological for name in sampled):
+    if not chosen and not any(name in PARAMETERS or name in chain.cosmological for name in sampled):
         return list(sampled)
     chosen += sorted(free, key=lambda name: [*STANDARD, name].index(name))
-    return chosen or [name for name in sampled if name in COSMOLOGICAL or name in chain.cosmological]
+    return chosen or [name for name in sampled if name in PARAMETERS or name in chain.cosmological]
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,12 +16,11 @@ from cosmogain.chains.chain import Chain
 from cosmogain.chains.checks import surveys
 from cosmogain.chains.formats import nested as nested_files
 from cosmogain.chains.loading import load
-from cosmogain.chains.prepare.conversions import theta_arguments
-from cosmogain.chains.prepare.names import COSMOLOGICAL, EXTENSIONS, MODEL_PARAMETERS, canonical
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.data import FOLDER, load_figures
 from cosmogain.data.citations import entries
+from cosmogain.parameters import EXTENSIONS, MODELS, PARAMETERS, canonical, theta_arguments
 from cosmogain.posteriors import expansion
 from cosmogain.posteriors import validity as physics
 from cosmogain.posteriors.fitted_prior import (
@@ -36,7 +35,7 @@ from cosmogain.stats.density.conditional_gaussian import ConditionalGaussian
 from cosmogain.stats.density.gaussian import Normal
 
 COMPUTED, FORMAT = FOLDER / "posteriors.npz", 1
-MODELS = {name: MODEL_PARAMETERS[name] for name in ("lcdm", "olcdm", "wcdm")}
+STORED_MODELS = {name: MODELS[name] for name in ("lcdm", "olcdm", "wcdm")}
 
 _LCDM_PARAMETERS = ("H0", "ombh2", "omch2", "logA", "ns", "tau")
 # A ridge starts with the variables of the expansion history, whose bounds a marginal cannot do without.
@@ -137,19 +136,22 @@ def stored_posterior(
         source=source,
         bibtex=entries(figures["cites"]),
         surveys=surveys.of_built_in(source),
-        model={**figures["fixed"], **dict.fromkeys(MODELS[model])},
+        model={**figures["fixed"], **dict.fromkeys(STORED_MODELS[model])},
         other_models={
-            name: other for other in built_in_models(source) for name in MODELS[other] if model == "lcdm"
+            name: other
+            for other in built_in_models(source)
+            for name in STORED_MODELS[other]
+            if model == "lcdm"
         },
     )
 
 
 def built_in_models(source: str) -> Sequence[str]:
-    return tuple(load_figures("posteriors")[source].get("models", MODELS))
+    return tuple(load_figures("posteriors")[source].get("models", STORED_MODELS))
 
 
 def _not_known_in(source: str, model: str) -> InputError:
-    freed = MODEL_PARAMETERS.get(model)
+    freed = MODELS.get(model)
     if freed is None:
         return unknown(f"model for {source}", model, built_in_models(source))
     return InputError(
@@ -161,7 +163,7 @@ def _not_known_in(source: str, model: str) -> InputError:
 
 def _built_in(source: str, model: str, parameters: Sequence[str] | None) -> StoredPosterior:
     figures = load_figures("posteriors")[source]
-    available = [*_LCDM_PARAMETERS, *MODELS[model]]
+    available = [*_LCDM_PARAMETERS, *STORED_MODELS[model]]
     names = tuple(dict.fromkeys(map(_usual_name, parameters or available)))
     for name in names:
         if name not in (*available, _THETA):
@@ -247,9 +249,7 @@ def _from_chain(read: Chain, parameters: Sequence[str] | None) -> StoredPosterio
                 {name: value} if name in (*EXTENSIONS, "mnu") or not physics.is_standard(name, value) else {}
             )
     fixed |= {name: chain.fixed[name] for name in _CARRIED if name in chain.fixed}
-    is_cosmological = bool(physics.own_parameters(model)) or any(
-        name in COSMOLOGICAL for name in chain.columns
-    )
+    is_cosmological = bool(physics.own_parameters(model)) or any(name in PARAMETERS for name in chain.columns)
     return StoredPosterior(
         tuple(names),
         fixed,

@@ -12,9 +12,8 @@ from typing import Any
 import numpy as np
 
 from cosmogain.chains.chain import Chain
-from cosmogain.chains.prepare.conversions import convert
-from cosmogain.chains.prepare.names import COSMOLOGICAL, canonical
 from cosmogain.common.errors import InputError
+from cosmogain.parameters import PARAMETERS, canonical, convert
 
 Physics = Mapping[str, float | str | None]
 """The parameters that define a model: the value of each, or None if it varies. The rest are `STANDARD`."""
@@ -219,7 +218,7 @@ def _known(given: Mapping[str, Any]) -> dict[str, float | str | None]:
 
 def _is_new(name: str) -> bool:
     """Whether an input of a theory is unknown to ΛCDM and to the extensions of `STANDARD`."""
-    known = (*COSMOLOGICAL, *_KNOWN, "m_ncdm", "deg_ncdm", "N_ncdm", "N_ur", "T_cmb")
+    known = (*PARAMETERS, *_KNOWN, "m_ncdm", "deg_ncdm", "N_ncdm", "N_ur", "T_cmb")
     return canonical(name) not in known and not _NO_PHYSICS.search(name)
 
 

@@ -11,11 +11,11 @@ import numpy as np
 
 from cosmogain.chains.checks import surveys
 from cosmogain.chains.formats.record import plain_data
-from cosmogain.chains.prepare.names import LABELS
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.models.dependencies import Dependencies
 from cosmogain.models.evaluator import Evaluated
+from cosmogain.parameters import LABELS
 from cosmogain.posteriors.validity import STANDARD
 from cosmogain.stats.predictive.span import MOST_COLUMNS, Span
 from cosmogain.study.importance.space import Space

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from cosmogain.chains.checks import surveys
-from cosmogain.chains.prepare.names import COSMOLOGICAL
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.common.results import Withheld
 from cosmogain.models.build import independent_models
+from cosmogain.parameters import PARAMETERS
 from cosmogain.stats import Forecast, forecast
 from cosmogain.stats.marginal_likelihood.support import cut_prior
 from cosmogain.stats.predictive.mock_gains import check_count
@@ -123,7 +123,7 @@ def _forecast(
 ) -> Forecast:
     stored = target.stored
     assert stored is not None
-    of_cosmology = {*stored.names, *COSMOLOGICAL}
+    of_cosmology = {*stored.names, *PARAMETERS}
     nuisance = {name: prior for name, prior in evaluator.priors.items() if name not in of_cosmology}
     cosmology = {name: prior for name, prior in evaluator.priors.items() if name in of_cosmology}
     space, rng = Space(stored, cosmology), np.random.default_rng(seed)

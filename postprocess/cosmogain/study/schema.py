@@ -6,10 +6,10 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from cosmogain.chains.prepare.names import EXTENSIONS, MODEL_PARAMETERS
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.common.tables.reading import open_text
 from cosmogain.data import load_figures
+from cosmogain.parameters import EXTENSIONS, MODELS
 
 MOST_POSTERIORS = 2000
 _PART_KEYS = ("models", "priors", "probes", "replacements", "extensions", "box", "pairs")
@@ -232,9 +232,9 @@ def _named(content: Block, key: str, default: list[str]) -> dict[str, Any]:
 
 def _model(name: str, params: Any) -> Model:
     """A block under a built-in name adds to that model."""
-    built_in = MODEL_PARAMETERS.get(name.lower())
+    built_in = MODELS.get(name.lower())
     if params is None and built_in is None:
-        raise unknown("model", name, MODEL_PARAMETERS)
+        raise unknown("model", name, MODELS)
     if params is not None and not isinstance(params, Mapping):
         raise InputError(f"The model {name!r} must be a cobaya `params` block, but is {params!r}.")
     block = (params.get("params", params) if params else None) or {}

@@ -12,7 +12,7 @@ from scipy.linalg.blas import daxpy
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.common.tables.layout import Layout
-from cosmogain.common.tables.reading import Table, first_row, read_rows, read_table, text_lines
+from cosmogain.common.tables.reading import TextTable, first_row, read_rows, read_table, text_lines
 from cosmogain.probes.supernovae.cosmomc import DatasetFile, read_covariance
 
 MOST_SUPERNOVAE = 10_000
@@ -173,7 +173,7 @@ def _standardised(source: Path, z: Array, z_helio: Array, magnitudes: Array, mat
     return Supernovae(source, z, z_helio, magnitudes[:, None], np.ones((z.size, 1)), {(0, 0): matrix})
 
 
-def _read_rows(path: Path) -> Table:
+def _read_rows(path: Path) -> TextTable:
     if path.stat().st_size > MOST_SUPERNOVAE * _ROW_BYTES:
         raise InputError(f"{path} is too large for a table of up to {MOST_SUPERNOVAE} supernovae.")
     _, header = next(text_lines(path), (0, ""))
@@ -185,7 +185,7 @@ def _read_rows(path: Path) -> Table:
     return table
 
 
-def _redshifts(table: Table, name: str) -> Array:
+def _redshifts(table: TextTable, name: str) -> Array:
     z = table.numbers(name)
     if (wrong := (z <= 0) | (z > 20)).any():
         row = int(np.argmax(wrong))

@@ -10,7 +10,7 @@ import numpy as np
 from cosmogain.chains.chain import Chain
 from cosmogain.common.arrays import Array
 from cosmogain.parameters import PARAMETERS, plain
-from cosmogain.stats.samples.density_slope import Slope, Spread, spread, spread_rows
+from cosmogain.stats.samples.density_slope import Slope, Subsample, subsample, systematic_rows
 from cosmogain.stats.samples.roles import Role
 from cosmogain.stats.samples.unknown_columns import sinks_to_zero, suspects
 
@@ -64,8 +64,8 @@ def with_checked_likelihood(chain: Chain) -> Chain:
     """
     kinds = [kind for kind in _SYMBOLS if kind in chain.roles and getattr(chain, kind) is not None]
     names = sorted(chain.sampled, key=lambda name: name not in PARAMETERS)
-    samples = spread(chain.columns, names, chain.weights, chain.kind == "mcmc") if kinds else None
-    tied = _are_tied(chain, samples.rows if samples else spread_rows(chain.weights, 2000))
+    samples = subsample(chain.columns, names, chain.weights, chain.kind == "mcmc") if kinds else None
+    tied = _are_tied(chain, samples.rows if samples else systematic_rows(chain.weights, 2000))
     for kind in kinds[:1] if tied else kinds:
         values, role = getattr(chain, kind), chain.roles[kind]
         vague = all(_is_vague(chain, chain.roles[other]) for other in (kinds if tied else [kind]))
@@ -101,7 +101,7 @@ def _is_vague(chain: Chain, role: Role) -> bool:
     return chain.derived is None and not role.stated and role.factor == 1 and plain(role.column) in _VAGUE
 
 
-def _rises(chain: Chain, values: Array, samples: Spread) -> bool:
+def _rises(chain: Chain, values: Array, samples: Subsample) -> bool:
     """Whether a column clearly rises with the weights, or is a dome over the samples.
 
     Metropolis repeats would not tell: small steps are refused most in the tails, and large ones at the peak.
@@ -113,7 +113,7 @@ def _rises(chain: Chain, values: Array, samples: Spread) -> bool:
     return bool(slope and slope.least > 3 * slope.error and slope.curved > 2 / np.sqrt(samples.effective))
 
 
-def _checked(chain: Chain, role: Role, samples: Spread, vague: bool) -> _Verdict:
+def _checked(chain: Chain, role: Role, samples: Subsample, vague: bool) -> _Verdict:
     values, name = getattr(chain, role.kind), role.column.strip()
     written = values / role.factor
     has_prior = role.kind == "log_likelihood" and chain.log_prior is not None
@@ -163,7 +163,7 @@ def _checked(chain: Chain, role: Role, samples: Spread, vague: bool) -> _Verdict
         return _Verdict(reading(written), f"The column {name} is read as {meaning}, as the samples show.")
 
 
-def _fault(slope: Slope | None, samples: Spread, whole: bool, vague: bool) -> str | None:
+def _fault(slope: Slope | None, samples: Subsample, whole: bool, vague: bool) -> str | None:
     """How a slope contradicts the samples. `whole` says that the prior is in the column, or is flat."""
     if slope is None:
         return None
@@ -181,7 +181,7 @@ def _fault(slope: Slope | None, samples: Spread, whole: bool, vague: bool) -> st
     return None
 
 
-def _power_in_weights(ln: Array, weights: Array, samples: Spread) -> float | None:
+def _power_in_weights(ln: Array, weights: Array, samples: Subsample) -> float | None:
     """k, if the weights are the column's probability to the power k. Draws of the prior have k = 1."""
     logs = np.log(weights)
     if not (np.abs(ln) < 1e100).all() or min(samples.sd(logs), samples.sd(ln)) < 1e-3:
@@ -190,7 +190,7 @@ def _power_in_weights(ln: Array, weights: Array, samples: Spread) -> float | Non
     return power if samples.sd(logs - power * ln) < _EXACT * samples.sd(logs) else None
 
 
-def _is_linear(written: Array, samples: Spread, weights: Array) -> bool:
+def _is_linear(written: Array, samples: Subsample, weights: Array) -> bool:
     """Whether these are probabilities: they sink towards 0, and their logarithm follows the samples best."""
     if not (written > 0).all():
         return False

@@ -9,16 +9,14 @@ import numpy as np
 
 from cosmogain.chains.chain import Chain
 from cosmogain.chains.checks import surveys
-from cosmogain.chains.prepare.matching import listed, prior_differences
+from cosmogain.chains.prepare.matching import prior_differences
 from cosmogain.chains.priors.formula import Formula
 from cosmogain.chains.priors.recorded import file_name, settings
+from cosmogain.common.errors import listed
 from cosmogain.common.results import Withheld
+from cosmogain.parameters import PARAMETERS
 from cosmogain.stats.tension.run import LABELS
 
-# A run of distances alone leaves these out, and its likelihood is the same whatever their values.
-_PERTURBATIONS = frozenset(
-    {"logA", "As", "sigma8", "ns", "nrun", "nrunrun", "tau", "zre", "r", "nt", "Alens"}
-)
 _BOOKKEEPING = frozenset(
     {
         "class",
@@ -141,7 +139,8 @@ def _parameter_mismatches(a: Chain, b: Chain, joint: Chain) -> list[str]:
             f"{name} is sampled in JOINT and not in {label}"
             for name in varied(joint)
             if chain.cosmological
-            and name in joint.cosmological - _PERTURBATIONS
+            and name in joint.cosmological
+            and (name not in PARAMETERS or PARAMETERS[name].background)
             and name not in (*varied(chain), *chain.fixed)
         ]
     return found

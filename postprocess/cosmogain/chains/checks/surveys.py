@@ -68,7 +68,7 @@ def of_likelihood(name: str, likelihood: Any, options: Mapping[str, Any]) -> fro
     """Of a live likelihood, with these options in cobaya's updated input. Mock data are not the real ones."""
     found = set(getattr(likelihood, "surveys", ()))
     if not found:
-        found = _of_stranger(name, options)
+        found = _of_third_party(name, options)
     elif (kind := _class(name, options)).startswith(_OURS) and not options.get("dataset"):
         found |= _by_name(kind)
     # A file may have been copied or moved since.
@@ -113,7 +113,7 @@ def _described(name: str, options: Mapping[str, Any], chain: Chain, generation: 
                 return of_prior(load(path), generation + 1)
         return frozenset()
     short = kind.removeprefix(_OURS)
-    found = _by_name(kind) if kind.startswith(_OURS) else _of_stranger(name, options)
+    found = _by_name(kind) if kind.startswith(_OURS) else _of_third_party(name, options)
     if short in _H0 and kind.startswith(_OURS):
         mean, sigma = (
             float(options.get(key, x)) for key, x in zip(("mean", "sigma"), _H0[short], strict=True)
@@ -129,7 +129,7 @@ def _described(name: str, options: Mapping[str, Any], chain: Chain, generation: 
     return as_mock(found) if mock else frozenset(found)
 
 
-def _of_stranger(name: str, options: Mapping[str, Any]) -> set[str]:
+def _of_third_party(name: str, options: Mapping[str, Any]) -> set[str]:
     """Its class or its lambda with its options, which tell it from any other; and what its name suggests."""
     kind, external = _class(name, options), options.get("external")
     chosen = {key: value for key, value in options.items() if key not in _BOOKKEEPING and value is not None}

@@ -11,7 +11,7 @@ import yaml
 
 from cosmogain.chains.chain import OPEN, Chain, Prior
 from cosmogain.chains.formats.paths import on_disk
-from cosmogain.chains.prepare.rows import comments, cooled, from_rows, read_files, read_text
+from cosmogain.chains.prepare.rows import at_unit_temperature, comments, from_rows, read_files, read_text
 from cosmogain.common.errors import InputError
 
 _Block = dict[str, Any]
@@ -42,7 +42,9 @@ def read(root: str, files: Sequence[Path]) -> Chain:
             raise InputError(f"{path} and {first.name} do not have the same columns.")
     declared = [name for name in names[2:] if not name.startswith(("chi2", "minuslogprior"))]
     chain = from_rows(root, "cobaya", read_files(files, names, first), declared)
-    chain = replace(cooled(chain, temperature(chain)), prior_normalised=chain.log_prior is not None)
+    chain = replace(
+        at_unit_temperature(chain, temperature(chain)), prior_normalised=chain.log_prior is not None
+    )
     if (evidence := sidecar(root, "logZ")).is_file():
         found = load_yaml(evidence)
         ln_z, error = _number(found.get("logZ")), _number(found.get("logZstd"))

@@ -12,8 +12,8 @@ from cosmogain.chains.chain import Chain, Prior
 from cosmogain.chains.formats.nested import multinest_evidence
 from cosmogain.chains.prepare.rows import (
     Rows,
-    by_turns,
     comments,
+    deinterleaved,
     from_log_weights,
     from_rows,
     read_files,
@@ -135,7 +135,7 @@ def _read(
     if sampler == "multinest" and settings.get("ins") == "True":
         return _with_plain_evidence(chain, settings)
     if sampler in _MARKOV and (walkers := int(settings.get("walkers", 1))) > 1:
-        return by_turns(chain, walkers)
+        return deinterleaved(chain, walkers)
     return chain
 
 

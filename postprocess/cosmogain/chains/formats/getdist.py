@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from cosmogain.chains.chain import OPEN, Bounds, Chain, Prior
 from cosmogain.chains.formats import record
 from cosmogain.chains.formats.paths import on_disk, root_of, unzipped
-from cosmogain.chains.prepare.rows import cooled, from_rows, read_files, read_text
+from cosmogain.chains.prepare.rows import at_unit_temperature, from_rows, read_files, read_text
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.common.files import atomic, file_names, write_text
@@ -57,14 +57,14 @@ def read(root: str, files: Sequence[Path]) -> Chain:
         chain = _with_cosmomc_inputs(chain, inputs)
     # CosmoMC's second column has its Gaussian priors in it, and leaves out the flat ones.
     if chi2_prior is not None:
-        return _cooled_by_chi2_prior(chain, chi2_prior, temperature)
-    chain = cooled(chain, temperature)
+        return _with_chi2_prior(chain, chi2_prior, temperature)
+    chain = at_unit_temperature(chain, temperature)
     if inputs and not any(key.startswith("prior[") for key in inputs):
         return replace(chain, log_prior=np.zeros(len(chain)), log_likelihood=chain.log_posterior)
     return chain
 
 
-def _cooled_by_chi2_prior(chain: Chain, chi2_prior: Array, temperature: float) -> Chain:
+def _with_chi2_prior(chain: Chain, chi2_prior: Array, temperature: float) -> Chain:
     """CosmoMC's chi2_prior is twice the tempered second column less the data's χ², which is not tempered."""
     assert chain.log_posterior is not None
     log_likelihood = chain.log_posterior + chi2_prior / 2
@@ -80,7 +80,9 @@ def _cooled_by_chi2_prior(chain: Chain, chi2_prior: Array, temperature: float) -
             )
         temperature = float(f"{ratio:.5g}")
     log_prior = temperature * chain.log_posterior - log_likelihood
-    return replace(cooled(chain, temperature), log_likelihood=log_likelihood, log_prior=log_prior)
+    return replace(
+        at_unit_temperature(chain, temperature), log_likelihood=log_likelihood, log_prior=log_prior
+    )
 
 
 def read_paramnames(path: Path) -> tuple[dict[str, str], frozenset[str]]:

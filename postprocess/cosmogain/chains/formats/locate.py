@@ -27,8 +27,7 @@ from cosmogain.chains.formats.tables import hdf5 as hdf5_files
 from cosmogain.chains.formats.tables import numpy as numpy_files
 from cosmogain.chains.formats.tables import parquet as parquet_files
 from cosmogain.chains.formats.tables import text as table_files
-from cosmogain.chains.prepare.matching import listed
-from cosmogain.common.errors import InputError
+from cosmogain.common.errors import InputError, listed
 
 
 class Format(NamedTuple):

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from cosmogain.chains.chain import Chain
 from cosmogain.chains.formats.cobaya import temperature
 from cosmogain.chains.formats.nested import integrate
-from cosmogain.chains.prepare.rows import by_turns, cooled, from_columns
+from cosmogain.chains.prepare.rows import at_unit_temperature, deinterleaved, from_columns
 from cosmogain.common.errors import InputError
 from cosmogain.stats.samples.adapters import getdist_lengths, numeric_columns
 from cosmogain.stats.samples.weighted import as_floats, default_names
@@ -25,7 +25,7 @@ def read(source: Any, weights: ArrayLike | None) -> Chain:
         chain = replace(
             chain, source="cobaya's samples", format="cobaya", derived=derived, prior_normalised=True
         )
-        return cooled(chain, temperature(chain))
+        return at_unit_temperature(chain, temperature(chain))
     if hasattr(source, "columns"):
         return _from_frame(source, weights)
     if isinstance(source, Mapping):
@@ -42,7 +42,7 @@ def _from_array(source: Any, weights: ArrayLike | None) -> Chain:
     chain = from_columns(
         "the array", "array", columns, weights=None if weights is None else np.ravel(weights)
     )
-    return by_turns(chain, values.shape[1]) if values.ndim == 3 else chain
+    return deinterleaved(chain, values.shape[1]) if values.ndim == 3 else chain
 
 
 def _from_getdist(source: Any) -> Chain:
@@ -65,7 +65,9 @@ def _from_getdist(source: Any) -> Chain:
         bounds={name: (low, high) for name, (low, high) in ranges.items() if low < high and name in data},
         labels={entry.name: entry.label for entry in entries},
     )
-    return cooled(chain, float(source.properties.params.get("temperature") or 1) if source.properties else 1)
+    return at_unit_temperature(
+        chain, float(source.properties.params.get("temperature") or 1) if source.properties else 1
+    )
 
 
 def _from_frame(source: Any, weights: ArrayLike | None) -> Chain:

@@ -6,8 +6,8 @@ from itertools import islice
 import numpy as np
 
 from cosmogain.chains.chain import Chain
-from cosmogain.chains.prepare.names import COSMOLOGICAL, canonical
 from cosmogain.common.arrays import Array
+from cosmogain.parameters import PARAMETERS, canonical
 
 _PASSES = 3
 # Cosmological parameters are watched first, and the log-posterior speaks for the rest.
@@ -68,7 +68,7 @@ def find_burn_in(chain: Chain) -> tuple[int, ...]:
 
 
 def _varying(chain: Chain) -> Iterator[Array]:
-    for name in sorted(chain.sampled, key=lambda name: canonical(name) not in COSMOLOGICAL):
+    for name in sorted(chain.sampled, key=lambda name: canonical(name) not in PARAMETERS):
         values = chain.columns[name]
         if np.isfinite(values).all() and np.ptp(values) > 0 and not _monotonic(values):
             yield values

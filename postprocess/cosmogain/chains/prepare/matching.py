@@ -6,35 +6,12 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from cosmogain.chains.chain import Chain
-from cosmogain.chains.prepare.names import COSMOLOGICAL
-from cosmogain.chains.prepare.namesakes import require_matched
+from cosmogain.chains.prepare.unmatched import require_matched
 from cosmogain.common.arrays import Array
-from cosmogain.common.errors import InputError
-from cosmogain.stats.samples.density_slope import spread_rows as spread_rows
+from cosmogain.common.errors import InputError, listed
+from cosmogain.parameters import FAMILIES, PARAMETERS, family
+from cosmogain.stats.samples.density_slope import systematic_rows
 
-# Of each family, no more than so many are independent once the other parameters are given.
-_FAMILIES = (
-    (
-        3,
-        {
-            "ombh2",
-            "omch2",
-            "omegam",
-            "H0",
-            "omegab",
-            "omegac",
-            "omegamh2",
-            "omegal",
-            "rdrag",
-            "hrdrag",
-            "theta_MC_100",
-            "theta_s_100",
-        },
-    ),
-    (1, {"logA", "As", "sigma8", "S8"}),
-    (1, {"tau", "zre"}),
-    (1, {"mnu", "omnuh2"}),
-)
 _SHARED_IF_DERIVED = ("omegam", "H0", "sigma8")
 _TEST_ROWS = 2000
 # A column is a function of others if a quadratic in them leaves less than this fraction of its spread.
@@ -51,7 +28,7 @@ def shared_parameters(*chains: Chain, ask: bool = True) -> tuple[str, ...]:
         require_matched(chains, [_determined(chain) for chain in chains])
     offered = dict.fromkeys(name for chain in chains for name in chain.sampled)
     declared = frozenset().union(*(chain.cosmological | chain.named for chain in chains))
-    known = [name for name in offered if name in COSMOLOGICAL or name in declared]
+    known = [name for name in offered if name in PARAMETERS or name in declared]
     for names in ([*known, *_SHARED_IF_DERIVED], list(offered)):
         varying = [name for name in dict.fromkeys(names) if all(_varies(chain, name) for chain in chains)]
         if chosen := _independent(sorted(varying, key=lambda name: _preference(name, chains)), chains):
@@ -117,13 +94,10 @@ def prior_differences(first: Chain, second: Chain) -> list[str]:
     return found
 
 
-def listed(names: Sequence[str], most: int = 8) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
-
-
 def _determined(chain: Chain) -> set[str]:
     """The parameters of each family of which the chain has as many as are independent."""
-    return set().union(*(family for most, family in _FAMILIES if len(family & {*chain.names}) >= most))
+    complete = [name for name, most in FAMILIES.items() if len(family(name) & {*chain.names}) >= most]
+    return set().union(*map(family, complete))
 
 
 def _varies(chain: Chain, name: str) -> bool:
@@ -137,7 +111,7 @@ def _varies(chain: Chain, name: str) -> bool:
 def _preference(name: str, chains: Sequence[Chain]) -> tuple[int, int, int]:
     sampled = sum(chain.derived is not None and name in chain.sampled for chain in chains)
     stored = sum(name in chain.columns for chain in chains)
-    return -sampled, -stored, COSMOLOGICAL.index(name) if name in COSMOLOGICAL else len(COSMOLOGICAL)
+    return -sampled, -stored, [*PARAMETERS].index(name) if name in PARAMETERS else len(PARAMETERS)
 
 
 def _independent(candidates: Sequence[str], chains: Sequence[Chain]) -> list[str]:
@@ -156,20 +130,20 @@ def _is_dependent(chain: Chain, name: str, given: Sequence[str]) -> bool:
         if together <= set(chain.sampled) and len(chain.derived) > 0:
             return False
         free = [*chain.sampled, *chain.missing]
-        if together <= set(COSMOLOGICAL) and chain.cosmological:
-            free = [other for other in free if other in chain.cosmological or other in COSMOLOGICAL]
+        if together <= set(PARAMETERS) and chain.cosmological:
+            free = [other for other in free if other in chain.cosmological or other in PARAMETERS]
         if len(together) > len(free):
             return True
-    for most, family in _FAMILIES:
-        sampled = 0 if chain.derived is None else len(family.intersection(chain.sampled))
-        if name in family and len(family & together) > max(most, sampled if chain.derived else 0):
+    if name in PARAMETERS and (kind := PARAMETERS[name].family):
+        sampled = len(family(kind).intersection(chain.sampled)) if chain.derived else 0
+        if len(family(kind) & together) > max(FAMILIES[kind], sampled):
             return True
     return unexplained(chain, chain.column(name), given) < _DEPENDENT
 
 
 def unexplained(chain: Chain, target: Array, given: Sequence[str]) -> float:
     """The fraction of a quantity's spread left by a quadratic in these columns, or in their logarithms."""
-    rows = np.unique(spread_rows(chain.weights, _TEST_ROWS))
+    rows = np.unique(systematic_rows(chain.weights, _TEST_ROWS))
     table = np.column_stack([*(chain.column(name)[rows] for name in given), target[rows]])
     table = np.unique(table[np.isfinite(table).all(axis=1)], axis=0)
     if len(table) < 10 * table.shape[1] or not np.ptp(table, axis=0).all():

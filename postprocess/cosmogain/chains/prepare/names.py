@@ -7,18 +7,7 @@ import numpy as np
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
-from cosmogain.parameters import MODELS, PARAMETERS, lookup, plain
-
-COSMOLOGICAL = tuple(PARAMETERS)
-LABELS = {name: parameter.label for name, parameter in PARAMETERS.items()}
-RECIPES = tuple(
-    (name, conversion.needs, conversion.formula)
-    for name, parameter in PARAMETERS.items()
-    for conversion in parameter.conversions
-)
-MODEL_PARAMETERS = MODELS
-# The parameters that models free, and their values in flat ΛCDM.
-EXTENSIONS = {name: PARAMETERS[name].standard or 0.0 for freed in MODELS.values() for name in freed}
+from cosmogain.parameters import PARAMETERS, canonical, lookup, plain
 
 _CLASS_DENSITIES = {"omegab": "ombh2", "omegac": "omch2", "omegam": "omegamh2"}
 # Names that mean other things outside cosmology, or to a likelihood's nuisance parameters.
@@ -31,12 +20,6 @@ _PROBES = {
     "shear": r"shear|kids|hsc|cfht|2pt|(?<![a-z])des(?![a-z])",
     "H0": r"h0|hst|riess|shoes",
 }
-
-
-def canonical(name: str) -> str:
-    """The usual name of a parameter, where its spelling alone tells."""
-    found = lookup(name)
-    return found[0].name if found else name
 
 
 def probe_of(likelihood: str) -> str | None:

@@ -16,7 +16,7 @@ from cosmogain.common.errors import InputError
 from cosmogain.common.tables.layout import Layout
 from cosmogain.common.tables.reading import (
     NoHeader,
-    Table,
+    TextTable,
     first_row,
     open_text,
     read_rows,
@@ -59,7 +59,7 @@ def comments(path: Path) -> list[str]:
 def read_files(files: Sequence[Path], names: Sequence[str], named_by: Path) -> Rows:
     """Rows that a sampler wrote, with spaces between the values."""
 
-    def read(path: Path) -> Table:
+    def read(path: Path) -> TextTable:
         if (width := len(first_row(path))) not in (0, len(names)):
             raise InputError(f"{path} has {width} columns, but {named_by} describes {len(names)}.")
         return read_rows(path, Layout(tuple(names)), growing=True)
@@ -67,7 +67,7 @@ def read_files(files: Sequence[Path], names: Sequence[str], named_by: Path) -> R
     return join(files, read)
 
 
-def join(files: Sequence[Path], read: Callable[[Path], Table]) -> Rows:
+def join(files: Sequence[Path], read: Callable[[Path], TextTable]) -> Rows:
     require_size(files)
     parts: dict[str, list[Array]] = {}
     lengths: list[int] = []
@@ -98,7 +98,7 @@ def _joined(parts: list[Array]) -> Array:
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
-def read_chain_table(path: Path) -> Table:
+def read_chain_table(path: Path) -> TextTable:
     """A table under its own header, or else under the names that the user gave."""
     chosen = choices.current()
     try:
@@ -108,7 +108,7 @@ def read_chain_table(path: Path) -> Table:
         raise NoHeader(f"{error} Name the columns in order, as in --names weight,chi2,H0.") from None
 
 
-def _numeric_columns(table: Table) -> dict[str, Array]:
+def _numeric_columns(table: TextTable) -> dict[str, Array]:
     """Every named column but those of text that label no chain. Text among numbers is an error."""
     stated = choices.current().roles(table.names)
     columns = {}
@@ -178,7 +178,7 @@ def from_rows(source: str, format: str, rows: Rows, declared: Collection[str] = 
     return by_walker(chain, *found.labels) if found.labels else chain
 
 
-def cooled(chain: Chain, temperature: float) -> Chain:
+def at_unit_temperature(chain: Chain, temperature: float) -> Chain:
     """A chain that sampled p^(1/T), and wrote ln p / T, reweighted to p with one scale for all files."""
     if temperature == 1 or chain.log_posterior is None:
         return chain
@@ -204,7 +204,7 @@ def interleaved_walkers(values: Array) -> int:
     return int(counts.argmax()) if counts.max() > max(0.8 * len(lags), 0.1 * len(order)) else 1
 
 
-def by_turns(chain: Chain, walkers: int) -> Chain:
+def deinterleaved(chain: Chain, walkers: int) -> Chain:
     return by_walker(chain, np.concatenate([np.arange(length) % walkers for length in chain.lengths]))
 
 

@@ -2,8 +2,8 @@
 
 from cosmogain.chains.chain import Chain
 from cosmogain.chains.checks.consistency import redefined_likelihoods
-from cosmogain.chains.prepare.matching import listed
 from cosmogain.chains.prepare.names import probe_of
+from cosmogain.common.errors import listed
 from cosmogain.stats import Samples, gain
 
 _Choice = tuple[str, str | None, list[str]]

@@ -12,10 +12,11 @@ from cosmogain.chains.chain import Chain, kept_lengths
 from cosmogain.chains.checks.consistency import redefined_likelihoods
 from cosmogain.chains.formats.cobaya_post import find_rows
 from cosmogain.chains.formats.record import STUDY_FORMAT
-from cosmogain.chains.prepare.matching import listed, prior_differences, spread_rows, unexplained
+from cosmogain.chains.prepare.matching import prior_differences, unexplained
 from cosmogain.common.arrays import Array
-from cosmogain.common.errors import InputError
+from cosmogain.common.errors import InputError, listed
 from cosmogain.stats import Samples, mean_error
+from cosmogain.stats.samples.density_slope import systematic_rows
 
 MOST_EVALUATIONS = 5000
 # Marginalising loses half the variance of ln L at fixed parameters: at this scatter, 0.002 bits.
@@ -61,7 +62,7 @@ def beyond(params: tuple[str, ...], prior: Chain, posterior: Chain, update: Upda
         return [] if is_known else others
     at_old, at_new = update.log_likelihood
     if others and np.isfinite(at_old).all():
-        spread = at_new[spread_rows(posterior.weights, 2000)].std()
+        spread = at_new[systematic_rows(posterior.weights, 2000)].std()
         if spread * unexplained(posterior, at_new, params) < _NEGLIGIBLE_SCATTER:
             return []
     if not all(name in posterior.inputs for name in added):
@@ -172,7 +173,7 @@ def _thinned(samples: Samples) -> Samples:
     """At most `MOST_EVALUATIONS` rows, at even steps of weight."""
     if len(samples) <= MOST_EVALUATIONS:
         return samples
-    rows, counts = np.unique(spread_rows(samples.weights, MOST_EVALUATIONS), return_counts=True)
+    rows, counts = np.unique(systematic_rows(samples.weights, MOST_EVALUATIONS), return_counts=True)
     lengths = samples.lengths and kept_lengths(samples.lengths, np.isin(np.arange(len(samples)), rows))
     return Samples(samples.values[rows], counts, names=samples.names, bounds=samples.bounds, lengths=lengths)
 

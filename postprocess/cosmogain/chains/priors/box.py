@@ -7,8 +7,8 @@ import numpy as np
 
 from cosmogain.chains.chain import OPEN, Bounds, Chain, Prior
 from cosmogain.chains.checks.columns import with_checked_likelihood
-from cosmogain.chains.prepare.matching import listed, unexplained
-from cosmogain.common.errors import InputError
+from cosmogain.chains.prepare.matching import unexplained
+from cosmogain.common.errors import InputError, listed
 
 # A column is derived if a fit to the sampled ones leaves less than this fraction of its spread.
 _DERIVED = 0.05

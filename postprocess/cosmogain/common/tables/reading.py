@@ -35,7 +35,7 @@ _CHUNK_CELLS, _LEAST_CHUNK_ROWS = 100_000, 500
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class TextTable:
     """Named columns. A name is looked up as written, and then whatever its letter case."""
 
     path: Path
@@ -119,7 +119,7 @@ class NoHeader(InputError):
 
 def read_table(
     path: str | Path, *, growing: bool = False, names: Callable[[int], Sequence[str]] | None = None
-) -> Table:
+) -> TextTable:
     """Read a table. `growing` is for a file that a running job may be writing.
 
     If the file has no header, `names` is called with the number of its columns.
@@ -146,7 +146,7 @@ def read_numbers(path: str | Path) -> Array:
     return np.column_stack([table.numbers(name) for name in names if name in used or any(table.text(name))])
 
 
-def read_rows(path: Path, layout: Layout, *, growing: bool = False) -> Table:
+def read_rows(path: Path, layout: Layout, *, growing: bool = False) -> TextTable:
     """Read a file whose layout is known, in pieces, so that memory holds little more than the numbers."""
     if len(layout.names) > _MOST_COLUMNS:
         raise InputError(f"{path} has {len(layout.names):,} columns, and the limit is {_MOST_COLUMNS:,}.")
@@ -164,7 +164,7 @@ def read_rows(path: Path, layout: Layout, *, growing: bool = False) -> Table:
                 column.frombytes(values.tobytes())
             lines.extend(number for number, _ in chunk)
         last_full = chunk
-    return Table(path, layout, tuple(map(np.asarray, columns)), np.asarray(lines), cut_short)
+    return TextTable(path, layout, tuple(map(np.asarray, columns)), np.asarray(lines), cut_short)
 
 
 def first_row(path: Path) -> list[str]:

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from cosmogain.chains.prepare.names import EXTENSIONS
 from cosmogain.common.arrays import Array
+from cosmogain.parameters import EXTENSIONS
 from cosmogain.report.figures.canvas import (
     BLUE,
     GREEN,

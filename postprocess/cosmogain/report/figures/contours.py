@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from cosmogain.chains.prepare.names import LABELS
 from cosmogain.common.errors import InputError
 from cosmogain.common.files import atomic
+from cosmogain.parameters import LABELS
 from cosmogain.stats import Samples
 
 FORMATS = (".pdf", ".png", ".svg")

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from cosmogain.chains.prepare.names import EXTENSIONS
 from cosmogain.common.files import file_names
+from cosmogain.parameters import EXTENSIONS
 from cosmogain.report.tables.sheet import Row, distinct, part_of, value_at
 from cosmogain.report.tables.study import (
     GAUSSIAN_GAIN,

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from operator import itemgetter
 
-from cosmogain.chains.prepare.names import EXTENSIONS
+from cosmogain.parameters import EXTENSIONS
 from cosmogain.report.tables.sheet import ABSENT, Column, Row, Sheet, distinct, part_of, value_at
 from cosmogain.report.terminal.text import probability, sigmas, systematic, with_error
 from cosmogain.stats.tension.verdict import STATISTICS

@@ -3,9 +3,9 @@
 import math
 
 from cosmogain.chains import Chain
-from cosmogain.chains.prepare.matching import listed
 from cosmogain.chains.run_concordance import RunConcordance
 from cosmogain.chains.run_evidence import RunEvidence
+from cosmogain.common.errors import listed
 from cosmogain.report.terminal.text import (
     bullets,
     paragraph,

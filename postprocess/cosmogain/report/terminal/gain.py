@@ -3,8 +3,8 @@
 import math
 
 from cosmogain.chains.comparison import Comparison
-from cosmogain.chains.prepare.matching import listed
 from cosmogain.chains.prepare.summary import Summary
+from cosmogain.common.errors import listed
 from cosmogain.report.terminal.text import (
     bits,
     bullets,

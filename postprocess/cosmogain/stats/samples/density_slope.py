@@ -11,7 +11,6 @@ from functools import cached_property
 from itertools import islice
 
 import numpy as np
-from scipy.special import ndtri
 
 from cosmogain.common.arrays import Array
 from cosmogain.stats.density.flow.training_set import TrainingSet
@@ -57,7 +56,7 @@ class Slope:
 
 
 @dataclass(frozen=True, eq=False)
-class Spread:
+class Subsample:
     """A few thousand rows that stand for all the samples, in parameters that are independent."""
 
     rows: Array
@@ -67,17 +66,17 @@ class Spread:
     effective: float
 
     @cached_property
-    def cloud(self) -> TrainingSet:
+    def training_set(self) -> TrainingSet:
         return TrainingSet(self.x, self.weights, self.effective)
 
     @cached_property
     def _fit(self) -> tuple[Array, bool]:
         scores, log_jacobians = zip(
-            *(_without_walls(x, self.weights, self.effective) for x in self.x), strict=True
+            *(_normal_scores(x, self.weights, self.effective) for x in self.x), strict=True
         )
-        cloud = TrainingSet(np.array(scores), self.weights, self.effective)
-        grown = [mixture for mixture, _ in islice(grow_mixture(cloud), _MOST_COMPONENTS - 1)]
-        return (grown[-1] if grown else single_gaussian(cloud)).log_pdf(cloud.x.T) + sum(
+        training = TrainingSet(np.array(scores), self.weights, self.effective)
+        grown = [mixture for mixture, _ in islice(grow_mixture(training), _MOST_COMPONENTS - 1)]
+        return (grown[-1] if grown else single_gaussian(training)).log_pdf(training.x.T) + sum(
             log_jacobians
         ), not grown
 
@@ -111,7 +110,9 @@ class Spread:
             return None
         # The rows of a burn-in, or of a failed likelihood, lie far outside the rest.
         usual = finite & (np.abs(values - (low + high) / 2) < 5 * (high - low))
-        part = Spread(self.rows[usual], self.weights[usual] / self.weights[usual].sum(), self.x[:, usual], 0)
+        part = Subsample(
+            self.rows[usual], self.weights[usual] / self.weights[usual].sum(), self.x[:, usual], 0
+        )
         y, q = (v[usual] - v[usual] @ part.weights for v in (values, self._fit[0]))
         variance, covariance = part.sd(q) ** 2, float(y * q @ part.weights)
         least = covariance / variance
@@ -128,7 +129,7 @@ class Spread:
         return Slope(least, float(most), float(error), least * part.sd(q) / part.sd(y), curved)
 
 
-def _without_walls(x: Array, weights: Array, effective: float) -> tuple[Array, Array]:
+def _normal_scores(x: Array, weights: Array, effective: float) -> tuple[Array, Array]:
     """A parameter that ends at a wall as its normal score, by its histogram, and ln |d score / dx|."""
     outer, bins = np.clip(15 / effective, 0.02, 0.1), int(np.clip(effective / 50, 2, 12))
     levels = np.r_[0, np.linspace(outer, 1 - outer, bins + 1), 1]
@@ -137,19 +138,23 @@ def _without_walls(x: Array, weights: Array, effective: float) -> tuple[Array, A
     # The outer share of a uniform distribution spans 3.5 σ times that share, and a Gaussian's about 1 σ.
     if min(widths[0], widths[-1]) > 0.13 + 3.5 * outer or not widths.all():
         return x, np.zeros(len(x))
+    from scipy.special import ndtri
+
     score = ndtri(np.clip(np.interp(x, edges, levels), 0.5 / len(x), 1 - 0.5 / len(x)))
     density = (np.diff(levels) / widths)[np.searchsorted(edges[1:-1], x)]
     return score, np.log(density) + score**2 / 2
 
 
-def spread_rows(weights: Array, count: int) -> Array:
+def systematic_rows(weights: Array, count: int) -> Array:
     """Rows at even steps of weight, heavy ones more than once."""
     return np.asarray(np.searchsorted(np.cumsum(weights), (np.arange(count) + 0.5) / count * weights.sum()))
 
 
-def spread(columns: Mapping[str, Array], names: Sequence[str], weights: Array, markov: bool) -> Spread | None:
+def subsample(
+    columns: Mapping[str, Array], names: Sequence[str], weights: Array, markov: bool
+) -> Subsample | None:
     """The samples in the first of `names` that are independent; None if there are too few to judge by."""
-    rows, counts = np.unique(spread_rows(weights, _ROWS), return_counts=True)
+    rows, counts = np.unique(systematic_rows(weights, _ROWS), return_counts=True)
     shares = counts / counts.sum()
     kept = np.ones((1, len(rows)))
     for name in names:
@@ -159,7 +164,7 @@ def spread(columns: Mapping[str, Array], names: Sequence[str], weights: Array, m
         # A flag or a label has no density.
         if len(np.unique(values)) < min(20, len(rows) / 2):
             continue
-        so_far = Spread(rows, shares, kept, 0)
+        so_far = Subsample(rows, shares, kept, 0)
         values = (values - values @ shares) / (so_far.sd(values) or 1)
         left = so_far.sd(values - so_far.fitted(kept, values))
         terms = monomials(kept[1:], 2) if 1 < len(kept) < np.sqrt(len(rows) / 3) else kept
@@ -170,4 +175,4 @@ def spread(columns: Mapping[str, Array], names: Sequence[str], weights: Array, m
     if len(kept) == 1 or len(rows) < _LEAST_ROWS:
         return None
     effective = effective_size(Samples(kept[1:].T, shares, lengths=[len(rows)] if markov else None))
-    return Spread(rows, shares, kept[1:], effective) if effective >= _FOR_SIGN else None
+    return Subsample(rows, shares, kept[1:], effective) if effective >= _FOR_SIGN else None

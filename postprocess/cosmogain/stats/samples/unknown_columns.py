@@ -10,7 +10,7 @@ from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.parameters import lookup, plain
 from cosmogain.stats.polynomials import monomials
-from cosmogain.stats.samples.density_slope import Spread, spread
+from cosmogain.stats.samples.density_slope import Subsample, subsample
 
 _WEIGHT_WORDS = r"weight|wgt|^prob(s|ability)?$|^w$|^w(imp|is)$|^imp(ortance)?w?$"
 _LIKELIHOOD_WORDS = r"like(lihood)?s?$|loglik|lnlik|chi2|chisq|logpost|lnpost"
@@ -59,7 +59,7 @@ def suspects(
     skew = {name: abs(_skewness(columns[name][::every])) if name in unknown else -1.0 for name in columns}
     # A likelihood or a weight is skewed, so the others are judged first against those that are not.
     ordered = sorted(columns, key=lambda name: max(skew[name], 0.4) if name in unknown else -1)
-    spreads: dict[tuple[str, ...], Spread | None] = {}
+    subsamples: dict[tuple[str, ...], Subsample | None] = {}
     for name in sorted(unknown, key=lambda name: -skew[name]):
         others = [other for other in ordered if other != name][:20]
         found = _by_itself(name, columns[name], [columns[other] for other in others])
@@ -67,10 +67,10 @@ def suspects(
         shaped = skew[name] > 0.15 or sinks_to_zero(columns[name][::every])
         possible = by_position and shaped and not found and name != "w"
         for names in dict.fromkeys(map(tuple, (plainer, others))) if possible else ():
-            if names not in spreads:
-                spreads[names] = spread(columns, names, weights, markov)
+            if names not in subsamples:
+                subsamples[names] = subsample(columns, names, weights, markov)
             if (
-                (samples := spreads[names])
+                (samples := subsamples[names])
                 and samples.shows_scale
                 and (found := _by_position(columns[name][samples.rows], samples))
             ):
@@ -108,7 +108,7 @@ def _by_itself(name: str, values: Array, others: list[Array]) -> tuple[str, str]
     return None
 
 
-def _by_position(values: Array, samples: Spread) -> tuple[str, str] | None:
+def _by_position(values: Array, samples: Subsample) -> tuple[str, str] | None:
     """What a column is, from how it depends on the parameters."""
     logs = np.log(values) if values.min() > 0 else None
     if (
@@ -136,7 +136,7 @@ def sinks_to_zero(values: Array) -> bool:
     return bool(values.min() >= 0 and np.quantile(values, 0.01) < 0.3 * np.median(values))
 
 
-def _is_log_density(values: Array, correlation: float, samples: Spread) -> bool:
+def _is_log_density(values: Array, correlation: float, samples: Subsample) -> bool:
     """Whether this is more than the bent parameter of a curved posterior, which also follows its density."""
     if len(samples.x) > 1 and correlation > 0.8:
         return True
@@ -146,7 +146,7 @@ def _is_log_density(values: Array, correlation: float, samples: Spread) -> bool:
     return correlation > 0.25 and hidden > 0.7 and 0.6 < -samples.skewness(rest) * np.sqrt(hidden / 8) < 1.6
 
 
-def _curvature(values: Array, samples: Spread) -> int:
+def _curvature(values: Array, samples: Subsample) -> int:
     """−1 for a dome in the parameters, with no scatter; 1 for a bowl."""
     curved = _left(values, samples, 1)
     degree = 4 if len(samples.x) <= 3 else 2
@@ -156,13 +156,13 @@ def _curvature(values: Array, samples: Spread) -> int:
     ):
         return 0
     # E[f (z zᵀ − 1)] is the mean Hessian of f for Gaussian z (Stein's lemma), and has its signs for others.
-    white = samples.cloud.white
+    white = samples.training_set.white
     bend = values - samples.fitted(_terms(samples, 1), values)
     low, *_, high = np.repeat(np.linalg.eigvalsh(white * (bend * samples.weights) @ white.T), 2)
     return 1 if low > -0.3 * high else -1 if high < -0.3 * low else 0
 
 
-def _narrows(weights: Array, samples: Spread) -> bool:
+def _narrows(weights: Array, samples: Subsample) -> bool:
     """Whether the heavy rows lie much closer together than the rest, in their midst."""
     shares = weights * samples.weights / (weights @ samples.weights or 1)
     kept = 1 / ((shares**2 / samples.weights).sum() or np.inf)
@@ -172,7 +172,7 @@ def _narrows(weights: Array, samples: Spread) -> bool:
     return bool(((samples.x**2 @ shares - mean**2 < 0.4) & (np.abs(mean) < 0.8)).any())
 
 
-def _left(values: Array, samples: Spread, degree: int) -> float:
+def _left(values: Array, samples: Subsample, degree: int) -> float:
     """The share of a column's spread that a polynomial in the parameters leaves."""
     terms = _terms(samples, degree)
     if 3 * len(terms) > len(values) or not (sd := samples.sd(values)):
@@ -180,8 +180,8 @@ def _left(values: Array, samples: Spread, degree: int) -> float:
     return samples.sd(values - samples.fitted(terms, values - values.mean()) - values.mean()) / sd
 
 
-def _terms(samples: Spread, degree: int) -> Array:
-    return monomials(samples.cloud.white, degree)
+def _terms(samples: Subsample, degree: int) -> Array:
+    return monomials(samples.training_set.white, degree)
 
 
 def _is_smooth_arch(values: Array, positive: bool) -> bool:

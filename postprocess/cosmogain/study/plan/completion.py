@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from cosmogain.chains.prepare.conversions import CONVERTIBLE, completed
 from cosmogain.common.errors import InputError
 from cosmogain.models.evaluator import Evaluated
+from cosmogain.parameters import CONVERTIBLE, completed
 from cosmogain.study.evaluator import TargetEvaluator
 from cosmogain.study.importance.draws import join
 from cosmogain.study.schema import Block, is_constant, is_derived
@@ -26,7 +26,7 @@ _STAND_INS = {
     "ns": (0.9649, 1.0, "ns"),
 }
 _THETAS = frozenset({"theta_MC_100", "cosmomc_theta", "thetastar", "theta_s_100"})
-_CONVERT = "import_module('cosmogain.chains.prepare.conversions').convert"
+_CONVERT = "import_module('cosmogain.parameters').convert"
 # The second value may move a probe's predictions by this many σ, over all of its data together.
 _HARMLESS = 0.1
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from cosmogain.chains.prepare.names import EXTENSIONS, canonical
 from cosmogain.common.errors import InputError
+from cosmogain.parameters import EXTENSIONS, canonical
 from cosmogain.posteriors import validity as physics
 from cosmogain.posteriors.stored import (
-    MODELS,
+    STORED_MODELS,
     StoredPosterior,
     built_in_models,
     is_built_in,
@@ -142,7 +142,7 @@ class Targets:
         # A built-in prior supplies those parameters to which the model gives no range of its own.
         supplied = tuple(name for name in model.frees if name not in model.params)
         known = built_in_models(source) if is_built_in(source) else ()
-        chosen = next((name for name in known if MODELS[name] == supplied), "lcdm")
+        chosen = next((name for name in known if STORED_MODELS[name] == supplied), "lcdm")
         key = source, self._study.priors[prior].parameters, chosen, self._study.priors[prior].columns
         if key not in self._stored:
             self._stored[key] = stored_posterior(*key)

@@ -12,10 +12,10 @@ from cosmogain.chains.chain import OPEN, Chain
 from cosmogain.chains.formats.getdist import write_recorded
 from cosmogain.chains.formats.record import Record, with_record
 from cosmogain.chains.loading import in_usual_units
-from cosmogain.chains.prepare.conversions import theta_arguments
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.common.files import file_names
+from cosmogain.parameters import theta_arguments
 from cosmogain.posteriors.validity import POSTERIOR
 from cosmogain.study.importance.draws import normalised
 from cosmogain.study.importance.posterior import TargetPosterior, ln_evidence, ln_prior_fraction

@@ -52,10 +52,10 @@ def from_table(path: Path, format: str, columns: Mapping[str, Any], lengths: Seq
     return completed(from_columns(str(path), format, columns, lengths=lengths), nested_columns(columns))
 
 
-def spread(name: str, values: Array, ndim: int) -> dict[str, Array]:
+def flattened(name: str, values: Array, ndim: int) -> dict[str, Array]:
     """Arrays of `ndim` dimensions: one for each field of a record, and for each element of a vector."""
     if fields := values.dtype.names:
-        return {key: part for field in fields for key, part in spread(field, values[field], ndim).items()}
+        return {key: part for field in fields for key, part in flattened(field, values[field], ndim).items()}
     if values.size == np.prod(values.shape[:ndim]):
         return {name: values.reshape(values.shape[:ndim])}
     return {f"{name}_{'_'.join(map(str, at))}": values[..., *at] for at in np.ndindex(values.shape[ndim:])}
@@ -88,7 +88,7 @@ def from_arrays(path: Path, format: str, arrays: Mapping[str, Array]) -> Chain:
     """The chain of arrays that someone saved together: one for each parameter, or one for all of them."""
     numeric: dict[str, Array] = {}
     for name, values in arrays.items():
-        numeric |= spread(name, values, values.ndim) if values.dtype.names else {name: values}
+        numeric |= flattened(name, values, values.ndim) if values.dtype.names else {name: values}
     numeric = {name: a for name, a in numeric.items() if a.dtype.kind in "fiu" and a.ndim and a.size}
     if not numeric:
         raise InputError(f"{path} holds no array of samples.")
@@ -110,7 +110,7 @@ def from_arrays(path: Path, format: str, arrays: Mapping[str, Array]) -> Chain:
         )
         vectors = [name for name, a in numeric.items() if a.shape[: len(shape)] == shape]
         columns = {
-            k: part for name in vectors for k, part in spread(name, numeric.pop(name), len(shape)).items()
+            k: part for name in vectors for k, part in flattened(name, numeric.pop(name), len(shape)).items()
         }
     if len(shape) > 2:
         raise InputError(f"{path}: expected (rows, parameters) or (steps, walkers, parameters).")

@@ -10,7 +10,7 @@ import numpy as np
 
 from cosmogain.chains.chain import Chain
 from cosmogain.chains.formats import cosmosis as cosmosis_files
-from cosmogain.chains.formats.tables.binary import chosen_part, from_table, reading, spread
+from cosmogain.chains.formats.tables.binary import chosen_part, flattened, from_table, reading
 from cosmogain.chains.prepare.rows import Rows
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
@@ -52,7 +52,7 @@ def _table(root: str, path: Path) -> tuple[dict[str, Array], Any]:
         if not tables:
             raise InputError(f"{path} holds no table with rows.")
         table = tables[chosen_part(root, path, list(tables))]
-        return spread("", table.read(), 1), table.read_header()
+        return flattened("", table.read(), 1), table.read_header()
 
 
 def _remarks(header: Any) -> list[str]:

@@ -11,10 +11,10 @@ from cosmogain.chains.chain import Chain
 from cosmogain.chains.formats.tables.binary import (
     chosen_part,
     column_names,
+    flattened,
     from_arrays,
     from_walkers,
     reading,
-    spread,
 )
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
@@ -71,7 +71,7 @@ def _emcee(path: Path, group: Any) -> Chain:
     positions = group["chain"][:steps]
     names = column_names(path, positions.shape[2], _texts(group))
     arrays = {name: positions[..., index] for index, name in enumerate(names)}
-    blobs = spread("blob", group["blobs"][:steps], 2) if "blobs" in group else {}
+    blobs = flattened("blob", group["blobs"][:steps], 2) if "blobs" in group else {}
     arrays |= {name: values for name, values in blobs.items() if name not in arrays}
     arrays["logpost"] = group["log_prob"][:steps]
     chain = from_walkers(path, "emcee", {name: values.T for name, values in arrays.items()})
@@ -90,7 +90,7 @@ def _arviz(path: Path, file: Any) -> Chain:
             prefix = f"{name}_" if len(variables) > 1 else ""
             arrays |= {prefix + tick: values[..., index] for index, tick in enumerate(ticks.asstr()[()])}
         else:
-            arrays |= spread(name, values, 2)
+            arrays |= flattened(name, values, 2)
     statistics, notes = _variables(file.get("sample_stats", {})), []
     # Gradient samplers record the density in their own unbounded coordinates, with its Jacobian.
     library = np.asarray(posterior.attrs.get("inference_library", "emcee")).astype(str).item()

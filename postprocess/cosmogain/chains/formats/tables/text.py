@@ -11,7 +11,7 @@ from cosmogain.chains.chain import Chain
 from cosmogain.chains.formats import cobaya as cobaya_files
 from cosmogain.chains.formats.nested import integrate
 from cosmogain.chains.formats.paths import unzipped
-from cosmogain.chains.prepare.rows import cooled, from_rows, join, read_chain_table
+from cosmogain.chains.prepare.rows import at_unit_temperature, from_rows, join, read_chain_table
 from cosmogain.common.errors import InputError
 from cosmogain.common.tables.reading import NoHeader
 
@@ -41,7 +41,7 @@ def nested_columns(columns: Mapping[str, Any]) -> dict[str, Any]:
 def completed(chain: Chain, nested: Mapping[str, Any]) -> Chain:
     """The chain with what its columns imply: a temperature, or the weights and ln Z of a nested run."""
     if not {"logL", "nlive"} <= nested.keys():
-        return cooled(chain, cobaya_files.temperature(chain))
+        return at_unit_temperature(chain, cobaya_files.temperature(chain))
     log_likelihood, live = (np.asarray(nested[name], float) for name in ("logL", "nlive"))
     unweighted = np.ptp(chain.weights) == 0
     # A whole run starts with the points that were drawn from the prior, and ends with its last live point.

@@ -27,18 +27,18 @@ def require_matched(chains: Sequence[Chain], spanned: Sequence[set[str]]) -> Non
     `spanned` has, for each chain, the known parameters that its own already determine.
     """
     for (one, _), (other, determined) in permutations(zip(chains, spanned, strict=True), 2):
-        strangers = [name for name in _unmatched(other, one) if name not in PARAMETERS]
+        unknowns = [name for name in _unmatched(other, one) if name not in PARAMETERS]
         ours = [name for name in _unmatched(one, other) if name not in determined]
-        for name, stranger in product(ours, strangers):
-            declared = stranger in other.cosmological
+        for name, unknown in product(ours, unknowns):
+            declared = unknown in other.cosmological
             cosmological = name in PARAMETERS or name in one.cosmological or declared
-            suspect = cosmological and (declared or len(strangers) <= _FEW)
-            if _named_alike(name, stranger) or (suspect and _overlap(one, name, other, stranger)):
+            suspect = cosmological and (declared or len(unknowns) <= _FEW)
+            if _named_alike(name, unknown) or (suspect and _overlap(one, name, other, unknown)):
                 raise InputError(
-                    f"Is {stranger} in {other.source} the {name} of {one.source}? Each varies in one run and "
-                    f"is missing from the other. If so, pass --column '{stranger}={name}', with a factor if "
-                    f"it is a multiple ('{stranger}=0.5*{name}'). If not, pass --column "
-                    f"'{stranger}=parameter', or choose the parameters with --params. In Python, use "
+                    f"Is {unknown} in {other.source} the {name} of {one.source}? Each varies in one run and "
+                    f"is missing from the other. If so, pass --column '{unknown}={name}', with a factor if "
+                    f"it is a multiple ('{unknown}=0.5*{name}'). If not, pass --column "
+                    f"'{unknown}=parameter', or choose the parameters with --params. In Python, use "
                     "chains.load(..., columns={name: meaning})."
                 )
 
@@ -61,16 +61,16 @@ def _unmatched(chain: Chain, other: Chain) -> list[str]:
     ]
 
 
-def _named_alike(name: str, stranger: str) -> bool:
+def _named_alike(name: str, unknown: str) -> bool:
     """Whether the names differ only in punctuation, or a known one's spelling is within the other."""
     if name not in PARAMETERS:
-        return plain(name) == plain(stranger)
+        return plain(name) == plain(unknown)
     spellings = (plain(name), *PARAMETERS[name].aliases)
-    return any(len(spelling) > 2 and spelling in plain(stranger) for spelling in spellings)
+    return any(len(spelling) > 2 and spelling in plain(unknown) for spelling in spellings)
 
 
-def _overlap(one: Chain, name: str, other: Chain, stranger: str) -> bool:
-    (mean, sd), (other_mean, other_sd) = _moments(one, name), _moments(other, stranger)
+def _overlap(one: Chain, name: str, other: Chain, unknown: str) -> bool:
+    (mean, sd), (other_mean, other_sd) = _moments(one, name), _moments(other, unknown)
     low, high = PARAMETERS[name].physical_range if name in PARAMETERS else (-np.inf, np.inf)
     near = abs(mean - other_mean) < _APART * np.hypot(sd, other_sd)
     possible = low < other_mean - other_sd and other_mean + other_sd < high
