@@ -83,8 +83,7 @@ def test_a_shared_prior_that_holds_the_runs_together_makes_it_a_limit():
     )
 
 
-def test_the_allowance_for_the_fit_covers_a_curved_posterior():
-    """Without it, the misses in six dimensions are several times the error."""
+def test_the_error_covers_a_winding_posterior_in_six_dimensions():
     distance, pulls = np.sqrt(chi2.isf(2 * norm.sf(2), 6)), []
     for seed in range(2):
         rng = np.random.default_rng(seed)
@@ -92,7 +91,6 @@ def test_the_allowance_for_the_fit_covers_a_curved_posterior():
         # Each shear has a unit Jacobian, so the last row is exactly 2σ out.
         z[:, 1:] += np.sin(1.5 * z[:, :-1])
         found = parameter_shift(Samples(z[:-1]), Samples(rng.normal(z[-1], 0.001, (500, 6))))
-        assert found.n_sigma_sys_err > 0
         pulls.append((found.n_sigma - 2) / found.n_sigma_err)
     assert np.abs(pulls).max() < 3
 

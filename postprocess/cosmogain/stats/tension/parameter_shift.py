@@ -23,10 +23,6 @@ _SCREENING, _RANKING, _AT_ZERO = 4, 24, 4096
 _CLEAR = 4.0
 # The fraction of those draws that must count in a typical integral.
 _LEAST_EFFICIENCY = 0.25
-# The jackknife cannot see a misfit that all fits share. Beyond two dimensions, on curved posteriors at a
-# known 3σ, the rms miss is this fraction of the result.
-_MISFIT, _NEARLY_GAUSSIAN = 0.05, 0.1
-
 # The fit's tail is tested no farther out than this share of the samples.
 _LEAST_TESTED = 0.02
 
@@ -52,7 +48,7 @@ def parameter_shift(a: Samples, b: Samples, *, seed: int = 0) -> Shift:
     # The wider posterior decides the shape of the difference, so its rows keep their order and weights.
     wide, narrow = sorted((a, b), key=lambda samples: -np.linalg.slogdet(samples.cov)[1])
     tested, partners = _differences(wide, narrow, _PAIRS, rng)
-    densities, curved = _fitted(wide, narrow, tested.values[:: len(tested) // 200], rng)
+    densities = _fitted(wide, narrow, tested.values[:: len(tested) // 200], rng)
     levels = [float(density(np.zeros((1, a.dim)), _AT_ZERO)[0]) for density in densities]
     screened = densities[0](tested.values, _SCREENING)
     near = np.flatnonzero(screened < max(levels) + _CLEAR)
@@ -78,7 +74,7 @@ def parameter_shift(a: Samples, b: Samples, *, seed: int = 0) -> Shift:
     sigmas = [sigma_from_p(share) for share in np.clip((margins < 0) @ weights, p_value / 100, 1)]
     from_count = sigma_error(n_sigma, p_error)
     error = math.sqrt((_FITS - 1) * np.var(sigmas) + from_count**2)
-    found = Significance.from_log_p(math.log(p_value), error, _MISFIT * n_sigma * (curved and a.dim > 2))
+    found = Significance.from_log_p(math.log(p_value), error)
     own = densities[0](densities[0].sample(_PAIRS // 3, rng), _SCREENING)
     found = found.with_systematic(n_sigma * _tail_misfit(screened, tested.weights, own, p_value, size))
     return Shift(**asdict(found), p_is_limit=False, extrapolated=False, params=a.names)
@@ -125,8 +121,8 @@ def _limit(count: float, size: float, names: tuple[str, ...]) -> Shift:
 
 def _fitted(
     wide: Samples, narrow: Samples, typical: Array, rng: np.random.Generator
-) -> tuple[Sequence["_Difference"], bool]:
-    """The density of the difference without each part of the samples, and whether it is far from Gaussian.
+) -> Sequence["_Difference"]:
+    """The density of the difference without each part of the samples.
 
     A fit to each run keeps its hard edges. Where their convolution cannot be integrated, as for two thin
     curved degeneracies, the differences themselves are fitted.
@@ -137,10 +133,8 @@ def _fitted(
     scores = np.concatenate([scores, -scores], axis=1).reshape(-1, wide.dim)
     first = _Convolution.of(*parts[0], scores)
     if first.efficiency(typical) > _LEAST_EFFICIENCY:
-        curved = first.wide.non_gaussianity > _NEARLY_GAUSSIAN
-        return [first, *(_Convolution.of(*part, scores) for part in parts[1:])], curved
-    fits = [fit_density(_differences(*part, 0, rng)[0]) for part in parts]
-    return [*map(_Direct, fits)], fits[0].non_gaussianity > _NEARLY_GAUSSIAN
+        return [first, *(_Convolution.of(*part, scores) for part in parts[1:])]
+    return [_Direct(fit_density(_differences(*part, 0, rng)[0])) for part in parts]
 
 
 @dataclass(frozen=True, eq=False)
