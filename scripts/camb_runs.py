@@ -28,7 +28,7 @@ def background_of(point: Point) -> Background:
         point["omch2"],
         point.get("omk", 0.0),
         W0Wa(point.get("w", -1.0), point.get("wa", 0.0)),
-        Neutrinos(point.get("mnu", 0.0)),
+        Neutrinos(point.get("mnu", 0.0), int(point.get("num_massive_neutrinos", 1)), point.get("nnu", 3.044)),
     )
 
 
@@ -65,7 +65,7 @@ def camb_params(point: Point, **settings: Any) -> Any:
 
 
 def spectra(cache: Path, point: Point, z: Sequence[float], **settings: Any) -> dict[str, Array]:
-    """k, P[z, k], δ/k², σ8 and fσ8 at ascending z; and Halofit's P if `halofit_version` is set."""
+    """k, P[z, k], δ/k², cold matter's velocity, σ8 and fσ8 at ascending z; and Halofit's P if `halofit_version` is set."""
     path = cache / f"{hashlib.sha256(repr((point, z, settings)).encode()).hexdigest()[:20]}.npz"
     if not path.exists():
         results = camb.get_results(camb_params(point, redshifts=sorted(z, reverse=True), **settings))
@@ -73,9 +73,9 @@ def spectra(cache: Path, point: Point, z: Sequence[float], **settings: Any) -> d
         k, _, linear = results.get_linear_matter_power_spectrum(**units)
         run = {"k": k, "linear": linear, "sigma8": results.get_sigma8()[::-1]}
         run["fsigma8"] = results.get_fsigma8()[::-1]
-        run["transfer"] = (
-            results.get_matter_transfer_data().transfer_data[camb.model.Transfer_tot - 1].T[::-1]
-        )
+        transfers = results.get_matter_transfer_data().transfer_data
+        run["transfer"] = transfers[camb.model.Transfer_tot - 1].T[::-1]
+        run["velocity"] = transfers[camb.model.Transfer_Newt_vel_cdm - 1].T[::-1]
         if "halofit_version" in settings:
             results.Params.NonLinear = camb.model.NonLinear_pk
             run["nonlinear"] = results.get_nonlinear_matter_power_spectrum(**units)[2]

@@ -1,52 +1,81 @@
-"""Make the tables of `cosmogain.theory.Fast` from CAMB: python scripts/tables/late_times.py CACHE_FOLDER
+"""Make the late-time tables of `cosmogain.theory.Fast` from CAMB.
 
-Each table is fitted to what the earlier ones leave unexplained. CAMB's runs are kept in CACHE_FOLDER, so the
-script resumes where it stopped. It takes about 25 minutes on one core.
+    mpiexec -n 4 python scripts/tables/late_times.py CACHE_FOLDER [TABLE ...]
+
+The processes share CAMB's runs, which take about 25 minutes of CPU in all. Each run is kept in CACHE_FOLDER,
+so the script resumes where it stopped. Each table is fitted to what the earlier ones leave unexplained.
 """
 
 import math
 import sys
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import camb
 import numpy as np
-from camb_runs import CORE, WIDE, Box, Point, background_of, camb_params, draw, spectra
+from cobaya import mpi
 from scipy.interpolate import CubicSpline
-from scipy.ndimage import median_filter
+
+sys.path.append(str(Path(__file__).parents[1]))
+import late_designs as designs
+from camb_runs import Point, background_of, camb_params, spectra
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.files import atomic
-from cosmogain.data import FOLDER
+from cosmogain.data import FOLDER, load_table
 from cosmogain.probes import feedback
 from cosmogain.theory.background import Redshifts, acoustic
-from cosmogain.theory.power import corrections, eisenstein_hu
-from cosmogain.theory.power.linear import LinearSpectrum
+from cosmogain.theory.background.neutrinos import STANDARD_NNU
+from cosmogain.theory.power import corrections
+from cosmogain.theory.power.linear import LinearSpectrum, smooth_transfer
 
-REDSHIFTS = (0.0, 0.15, 0.35, 0.6, 1.0, 1.5, 2.3, 3.5, 6.0, 10.0)
-SNAPSHOTS = Redshifts(np.array(REDSHIFTS))
-AMPLITUDE = 1e-9
-# Errors count for more in the region that data allow.
-WIDE_WEIGHT = 0.1
+REDSHIFTS = (0.0, 0.15, 0.35, 0.6, 1.0, 1.5, 2.3, 3.5, 6.0, 10.0, 17.0, 30.0)
+AT = Redshifts(np.array(REDSHIFTS))
+# Few data see the highest redshifts.
+REDSHIFT_WEIGHTS = np.minimum(1, 4.5 / (1 + AT.z))[:, None]
+Run = dict[str, Array]
 
 
 def save(name: str, **arrays: Array) -> None:
-    with atomic(FOLDER / f"fast_{name}.npz") as scratch:
-        np.savez(scratch, camb_version=camb.__version__, allow_pickle=False, **arrays)
-    print("wrote", name, flush=True)
+    """Write one table, which every process then reads afresh."""
+    if mpi.is_main_process():
+        with atomic(FOLDER / f"fast_{name}.npz") as scratch:
+            np.savez(scratch, camb_version=camb.__version__, allow_pickle=False, **arrays)
+        print("wrote", name, flush=True)
+    mpi.sync_processes()
+    load_table.cache_clear()
 
 
-def weighted_points(core: Box, wide: Box, counts: tuple[int, int]) -> Iterator[tuple[Point, float]]:
-    yield from ((point, 1.0) for point in draw({**CORE, **core}, counts[0], seed=1))
-    yield from ((point, WIDE_WEIGHT) for point in draw({**WIDE, **wide}, counts[1], seed=2))
+def shared_runs(
+    cache: Path, points: Iterable[Point], z: tuple[float, ...], **settings: Any
+) -> list[Run | None]:
+    """CAMB's run at each point, or None where it fails, as it can with very few baryons."""
+    listed, runs = list(points), {}
+    for index in range(mpi.rank(), len(listed), mpi.size()):
+        with suppress(camb.CAMBError):
+            runs[index] = spectra(cache, listed[index], z, **settings)
+    for theirs in mpi.allgather(runs):
+        runs |= theirs
+    return [runs.get(index) for index in range(len(listed))]
 
 
-def least_squares(terms: list[Array], targets: list[Array]) -> Array:
-    design = np.concatenate(terms)
+def least_squares(design: Array, targets: Array, ridge: float = 0.0) -> Array:
+    """The coefficients [term, target]. `ridge` penalises those of columns scaled to unit length."""
     scale = np.linalg.norm(design, axis=0)
-    solution: Array = np.linalg.lstsq(design / scale, np.concatenate(targets), rcond=1e-6)[0]
-    return np.asarray(solution / scale[:, None])
+    left, values, right = np.linalg.svd(design / scale, full_matrices=False)
+    solution: Array = (right.T * (values / (values**2 + ridge**2))) @ (left.T @ targets) / scale[:, None]
+    return solution
+
+
+def save_fit(name: str, rows: list[tuple[Array, Array, Array]], shapes: int, ridge: float) -> None:
+    """Fit terms in the parameters times terms [z, term] in time to targets [z, k], with so many shapes in k."""
+    design = np.concatenate([REDSHIFT_WEIGHTS * np.kron(own, in_time) for own, in_time, _ in rows])
+    coefficients = least_squares(design, np.concatenate([REDSHIFT_WEIGHTS * row[2] for row in rows]), ridge)
+    basis = np.linalg.svd(design @ coefficients, full_matrices=False)[2][:shapes]
+    save(name, coefficients=(coefficients @ basis.T).reshape(rows[0][0].size, -1), shapes=basis)
 
 
 def spectrum_of(point: Point) -> LinearSpectrum:
@@ -54,184 +83,112 @@ def spectrum_of(point: Point) -> LinearSpectrum:
     return LinearSpectrum(background, acoustic.drag_epoch(background)[1], {"ns": 1.0})
 
 
-def camb_delta(cache: Path, point: Point, z: tuple[float, ...], **settings: float) -> tuple[Array, Array]:
-    """ln k and Δ²[z, k] for A_s = 1."""
-    run = spectra(cache, point, z, **settings, As=AMPLITUDE, ns=1.0)
-    return np.log(run["k"]), run["linear"] * run["k"] ** 3 / (2 * math.pi**2 * AMPLITUDE)
-
-
 def held_at_the_ends(x: Array, y: Array, at: Array) -> Array:
     values: Array = CubicSpline(x, y, axis=-1)(np.clip(at, x[0], x[-1]))
     return values
 
 
-def fit_drag() -> None:
-    terms, targets = [], []
-    degrees = [acoustic.DRAG_DEGREE] * 2
-    usual: Box = {"mnu": (0, 1), "w": (-2.5, -0.3)}
-    early = draw({**WIDE, "w": (-0.5, 0.5), "wa": (-1, 0.3)}, 300, seed=3, early_w=0)
-    for point, weight in [*weighted_points(usual, usual, (200, 600)), *((p, WIDE_WEIGHT / 5) for p in early)]:
-        x, y = acoustic.drag_variables(background_of(point))
-        z_drag = camb.get_background(camb_params(point)).get_derived_params()["zdrag"]
-        terms.append(weight * np.polynomial.polynomial.polyvander2d(x, y, degrees))
-        targets.append(np.array([[weight * math.log1p(z_drag)]]))
-    save("drag", coefficients=least_squares(terms, targets).reshape(degrees[0] + 1, -1))
+def measured_ratio(spectrum: LinearSpectrum, run: Run, at: Redshifts) -> Array:
+    """CAMB's contrast over the smooth transfer function times D, at its own wavenumbers, in a flat universe."""
+    smooth = smooth_transfer(run["k"], spectrum.background, spectrum.rdrag)
+    # CAMB's transfer function is δ / k², and ours tends to 1.
+    ratio: Array = run["transfer"] / (spectrum.poisson * spectrum.growth.factor(at)[:, None] * smooth)
+    return ratio
+
+
+def unexplained(spectrum: LinearSpectrum, run: Run) -> Array:
+    """ln(CAMB's P over the tabulated shape times D²), at CAMB's wavenumbers."""
+    tabulated = held_at_the_ends(
+        spectrum.ln_k, corrections.transfer_ratio(spectrum.background), np.log(run["k"])
+    )
+    return np.asarray(np.log(np.square(measured_ratio(spectrum, run, AT) / tabulated)))
+
+
+def on_grid(spectrum: LinearSpectrum, run: Run, values: Array) -> Array:
+    return held_at_the_ends(np.log(run["k"]), values, spectrum.ln_k)
+
+
+def fit_recombination(cache: Path) -> None:
+    terms, targets, units = [], [], acoustic.grouped(np.eye(acoustic.RECOMBINATION_TERMS))
+    for point, weight in designs.recombination_points():
+        derived = camb.get_background(camb_params(point)).get_derived_params()
+        terms.append(weight * acoustic.ln_epoch(background_of(point), units))
+        targets.append(weight * np.log1p([derived["zdrag"], derived["zstar"]]))
+    drag, star = least_squares(np.array(terms), np.array(targets)).T
+    save("recombination", zdrag=drag, zstar=star)
+
+
+def transfer_table(cache: Path, shape: tuple[int, int], nnu: float) -> Array:
+    """The ratio [ω_b, ω_c, k] at z = 1. For another N_eff, it is the change from the standard table."""
+    points, rows = list(designs.transfer_points(shape, nnu)), []
+    for point, run in zip(
+        points, shared_runs(cache, points, (1.0,), kmax=corrections.TRANSFER_K_MAX), strict=True
+    ):
+        assert run is not None, point
+        spectrum = spectrum_of(point)
+        rows.append(on_grid(spectrum, run, measured_ratio(spectrum, run, Redshifts(np.ones(1)))[0]))
+        if nnu != STANDARD_NNU:
+            rows[-1] -= corrections.interpolated(load_table("transfer")["ratio"], spectrum.background)
+    return np.reshape(rows, (*shape, -1))
 
 
 def tabulate_transfer(cache: Path) -> None:
-    rows = []
-    for ombh2 in np.exp(corrections.BARYON_AXIS.nodes).tolist():
-        for omch2 in (np.exp(corrections.COLD_AXIS.nodes) - corrections.COLD_OFFSET).tolist():
-            hubble = round(100 * math.sqrt(2 * (ombh2 + omch2)), 3)
-            point = {"ombh2": round(ombh2, 9), "omch2": round(omch2, 9), "H0": hubble, "mnu": 0.0}
-            run = spectra(cache, point, (1.0,), kmax=corrections.TRANSFER_K_MAX, As=AMPLITUDE, ns=1.0)
-            spectrum = spectrum_of(point)
-            smooth = eisenstein_hu.smooth(run["k"], ombh2, ombh2 + omch2, spectrum.rdrag)
-            # CAMB's transfer function is δ / k², and ours tends to 1.
-            contrast = spectrum.poisson * spectrum.growth.factor(Redshifts(np.ones(1)))
-            rows.append(
-                held_at_the_ends(np.log(run["k"]), run["transfer"][0] / contrast / smooth, spectrum.ln_k)
-            )
-    save("transfer", ratio=np.reshape(rows, (corrections.BARYON_AXIS.count, -1)))
+    save("transfer", ratio=transfer_table(cache, (12, 16), STANDARD_NNU))
 
 
-def unexplained(spectrum: LinearSpectrum, ln_k: Array, delta: Array) -> Array:
-    """ln(CAMB's Δ² over the tabulated shape times D²), at CAMB's wavenumbers."""
-    k, background = np.exp(ln_k), spectrum.background
-    ratio = corrections.transfer_ratio(background.ombh2, background.omch2)
-    transfer = held_at_the_ends(spectrum.ln_k, ratio, ln_k) * eisenstein_hu.smooth(
-        k, background.ombh2, background.omcbh2, spectrum.rdrag
+def tabulate_nnu(cache: Path) -> None:
+    save(
+        "nnu", change=np.stack([transfer_table(cache, (7, 9), nnu) for nnu in corrections.OTHER_NNU], axis=2)
     )
-    contrast = spectrum.poisson * (k * k - 3 * background.curvature) * transfer
-    residual: Array = np.log(delta / np.square(spectrum.growth.factor(SNAPSHOTS)[:, None] * contrast))
-    return residual
 
 
 def tabulate_pressure(cache: Path) -> None:
     """One cosmology is enough: the effect scales with the baryon fraction, and the Jeans scale with √ω_m."""
     point = {"ombh2": 0.022, "omch2": 0.12, "H0": 67.0, "mnu": 0.0}
-    ln_k, delta = camb_delta(cache, point, REDSHIFTS, kmax=600, k_per_logint=4)
-    beyond, matter = ln_k > math.log(corrections.TRANSFER_K_MAX), point["ombh2"] + point["omch2"]
-    lag = -unexplained(spectrum_of(point), ln_k, delta)[REDSHIFTS.index(2.3)] / 2 * matter / point["ombh2"]
-    save(
-        "pressure",
-        ln_k_over_root_matter=ln_k[beyond] - math.log(matter) / 2,
-        lag=lag[beyond] - lag[beyond][0],
-    )
-
-
-def is_smooth(point: Point) -> bool:
-    """Where baryons dominate, P(k) passes through zero and its logarithm cannot be fitted."""
-    return point["ombh2"] < point["omch2"]
+    run, matter = spectra(cache, point, REDSHIFTS, kmax=600, k_per_logint=4), point["ombh2"] + point["omch2"]
+    beyond = run["k"] > corrections.TRANSFER_K_MAX
+    lag = -unexplained(spectrum_of(point), run)[REDSHIFTS.index(2.3), beyond] / 2 * matter / point["ombh2"]
+    save("pressure", ln_k_over_root_matter=np.log(run["k"][beyond] / math.sqrt(matter)), lag=lag - lag[0])
 
 
 def fit_light(cache: Path) -> None:
-    terms, targets = [], []
-    masses: Box = {"mnu": (0, 0.06)}
-    # Neutrinos and radiation count most where there is little matter.
-    sparse = draw({**WIDE, **masses, "ombh2": (0.005, 0.015), "omch2": (0.005, 0.05)}, 70, seed=4)
-    points = [*weighted_points(masses, masses, (90, 130)), *((point, WIDE_WEIGHT / 2) for point in sparse)]
-    for index, (point, weight) in enumerate(points):
-        # The two masses that people use are the ends of the range.
-        point["mnu"] = (0.06, point["mnu"], 0.06, point["mnu"], 0.0)[index % 5]
-        if not is_smooth(point):
-            continue
-        spectrum = spectrum_of(point)
-        ln_k, delta = camb_delta(cache, point, REDSHIFTS, kmax=10, k_per_logint=5)
-        # The effect is smooth in k. What is not is the transfer table's error in the oscillations.
-        residual = median_filter(unexplained(spectrum, ln_k, delta), size=(1, 5), mode="nearest")
-        in_parameters, in_time = corrections.light_terms(spectrum.background, SNAPSHOTS)
-        terms.append(weight * np.kron(in_parameters, in_time))
-        targets.append(weight * held_at_the_ends(ln_k, residual, spectrum.ln_k))
-    save("light", coefficients=least_squares(terms, targets).reshape(in_parameters.size, -1))
-
-
-def dark_energy_points(evolution: Box, counts: tuple[int, int]) -> list[tuple[Point, float]]:
-    core: Box = {"omk": (-0.23, 0.23), "w": (-2.7, -0.3), **evolution}
-    wide: Box = {"omch2": (0.02, 0.5), "omk": (-0.3, 0.3), "w": (-3.0, -0.3), **evolution}
-    beyond: Box = {"omch2": (0.065, 0.21), "H0": (38, 102), "omk": (-0.21, 0.21), "w": (-2.6, -0.28)}
-    corners = [] if evolution else draw({**CORE, **beyond}, 200, seed=5, early_w=0, edges=True)
-    dense = draw({**WIDE, **wide, "omch2": (0.2, 0.99), "H0": (20, 50)}, 150, seed=6, edges=True)
-    return [
-        *weighted_points(core, wide, counts),
-        *((point, 1.0) for point in corners),
-        *((point, WIDE_WEIGHT) for point in dense),
-    ]
-
-
-def fit_dark_energy(cache: Path, points: list[tuple[Point, float]]) -> Array:
-    terms, targets = [], []
-    for point, weight in points:
-        if not is_smooth(point):
-            continue
-        spectrum = spectrum_of(point)
-        try:
-            ln_k, delta = camb_delta(cache, point, REDSHIFTS, kmax=0.5, k_per_logint=6)
-        except camb.CAMBError:  # with very few baryons it can fail to find the end of recombination
-            continue
-        light = held_at_the_ends(spectrum.ln_k, corrections.light(spectrum.background, SNAPSHOTS), ln_k)
-        residual = unexplained(spectrum, ln_k, delta) - light
-        ln_horizon = np.log(spectrum.growth.horizon(SNAPSHOTS))
-        on_nodes = [
-            held_at_the_ends(ln_k + shift, row, corrections.LN_HORIZON_PHASE)
-            for shift, row in zip(ln_horizon, residual, strict=True)
-        ]
-        terms.append(weight * corrections.dark_energy_terms(spectrum.background, SNAPSHOTS))
-        targets.append(weight * np.array(on_nodes))
-    return least_squares(terms, targets)
-
-
-def omegam(point: Point) -> float:
-    return background_of(point).ommh2 / (point["H0"] / 100) ** 2
-
-
-def some(box: Box, count: int, low: float, high: float, *, edges: bool = False) -> list[Point]:
-    """Points with Ω_m between `low` and `high`."""
-    points = draw(box, 100 * count, seed=7, edges=edges, early_w=-0.27)
-    return list(islice((point for point in points if low < omegam(point) < high), count))
-
-
-def sparse_points() -> list[tuple[Point, float]]:
-    """The effect is self-similar, so a large H0 reaches a small Ω_m where the other tables are still good."""
-    core: Box = {**CORE, "omch2": (0.06, 0.16), "H0": (70, 102), "omk": (-0.22, 0.22), "w": (-2.7, -0.28)}
-    wide: Box = {"ombh2": (0.005, 0.02), "omch2": (0.02, 0.1), "H0": (60, 300)}
-    wide = {**wide, "omk": (-0.3, 0.3), "w": (-3.0, -0.28)}
-    most = 0.195
-    return [
-        *((point, 1.0) for point in some(core, 110, 0, most, edges=True)),
-        *((point, WIDE_WEIGHT) for point in some(wide, 110, 0.005, most)),
-        *((point, WIDE_WEIGHT) for point in some(wide, 60, 0.005, most, edges=True)),
-    ]
-
-
-def sparse_evolving_points() -> list[tuple[Point, float]]:
-    box: Box = {"ombh2": (0.005, 0.02), "omch2": (0.02, 0.1), "H0": (60, 300), "omk": (-0.3, 0.3)}
-    box = {**box, "w": (-3.0, -0.28), "wa": (-3.0, 2.0)}
-    return [(point, 1.0) for point in (*some(box, 240, 0.005, 0.1), *some(box, 120, 0.005, 0.1, edges=True))]
-
-
-def soft_points() -> list[tuple[Point, float]]:
-    box: Box = {**CORE, "omch2": (0.04, 0.3), "omk": (-0.3, 0.3), "w": (-0.35, 0.32), "wa": (-3.05, 0.1)}
-    points = [*some(box, 170, 0.09, 1.05), *some(box, 90, 0.09, 1.05, edges=True)]
-    return [(point, 1.0) for point in points]
-
-
-def tabulate_dark_energy(cache: Path) -> None:
-    tables = {}
-    for name, points in (
-        ("fluid", dark_energy_points({}, (400, 300))),
-        ("ppf", dark_energy_points({"wa": (-3.0, 2.0)}, (600, 300))),
+    """The change in ln P from neutrinos and radiation, and in the ratio of velocity to contrast."""
+    design, power, velocity = designs.light_points(), [], []
+    for (point, weight), run in zip(
+        design, shared_runs(cache, [p for p, _ in design], REDSHIFTS, kmax=8), strict=True
     ):
-        tables[name] = fit_dark_energy(
-            cache, [(p, w) for p, w in points if omegam(p) < 1.3 * corrections.DENSE]
-        )
-        tables[f"{name}_dense"] = fit_dark_energy(
-            cache, [(p, 1) for p, _ in points if omegam(p) > corrections.DENSE / 1.3]
-        )
-    tables["fluid_sparse"] = fit_dark_energy(cache, sparse_points())
-    tables["ppf_sparse"] = fit_dark_energy(cache, sparse_evolving_points())
-    tables["ppf_soft"] = fit_dark_energy(cache, soft_points())
-    save("dark_energy", **tables)
+        if run is None:
+            continue
+        spectrum = spectrum_of(point)
+        b, growth = spectrum.background, spectrum.growth.factor(AT)
+        terms = weight * corrections.light_terms(b), corrections.time_terms(b, AT, growth)
+        change = on_grid(spectrum, run, unexplained(spectrum, run))
+        if not b.dark_energy.is_lambda:
+            change -= spectrum.dark_energy(AT, None)
+        power.append((*terms, weight * change))
+        rate = spectrum.growth.momentum(AT) * AT.dilution[1] / (b.hubble(AT) * growth)
+        excess = run["velocity"] / run["transfer"] / rate[:, None] * (b.omcbh2 / b.ommh2) - 1
+        # Only these scales add to σ8, and on larger ones the velocity depends on the gauge.
+        seen = held_at_the_ends(np.log(run["k"]), excess, np.clip(spectrum.ln_k, math.log(0.01), math.log(2)))
+        velocity.append((*terms, weight * seen))
+    save_fit("light", power, shapes=24, ridge=1e-6)
+    save_fit("velocity", velocity, shapes=6, ridge=1e-6)
+
+
+def fit_early(cache: Path, name: str) -> None:
+    """What dark energy at recombination does beyond its effect on r_drag, the growth and the clustering."""
+    points, rows = list(designs.early_points(evolving=name == "early_ppf")), []
+    for point, run in zip(points, shared_runs(cache, points, REDSHIFTS, kmax=5), strict=True):
+        if run is None:
+            continue
+        spectrum = spectrum_of(point)
+        b, shares = spectrum.background, corrections.early_dark_energy(spectrum.background)
+        in_time = corrections.time_terms(b, AT, spectrum.growth.factor(AT))
+        light = np.dot(*corrections.fitted("light", corrections.light_terms(b), in_time))
+        change = on_grid(spectrum, run, unexplained(spectrum, run)) - light - spectrum.dark_energy(AT, None)
+        weight = 1 / (0.03 + math.log1p(abs(shares[2])))
+        rows.append((weight * corrections.early_terms(b, shares), in_time[:, :2], weight * change))
+    save_fit(name, rows, shapes=16, ridge=1e-3)
 
 
 def tabulate_feedback(cache: Path) -> None:
@@ -244,18 +201,21 @@ def tabulate_feedback(cache: Path) -> None:
         ln_k = np.log(100 * run["k"] / point["H0"])
         powers.append(held_at_the_ends(ln_k, np.log(run["nonlinear"]), feedback.LN_K).ravel())
     x = feedback.NO_FEEDBACK - strengths
-    terms = least_squares([np.column_stack([x, x * x])], [np.expm1(np.array(powers) - powers[0])])
+    terms = least_squares(np.column_stack([x, x * x]), np.expm1(np.array(powers) - powers[0]))
     save("feedback", terms=terms.reshape(2, len(feedback.Z), -1))
 
 
-def main(cache: Path) -> None:
-    fit_drag()
-    tabulate_transfer(cache)
-    tabulate_pressure(cache)
-    fit_light(cache)
-    tabulate_dark_energy(cache)
-    tabulate_feedback(cache)
-
+TABLES: dict[str, Callable[[Path], None]] = {
+    "recombination": fit_recombination,
+    "transfer": tabulate_transfer,
+    "nnu": tabulate_nnu,
+    "pressure": tabulate_pressure,
+    "light": fit_light,
+    "early_ppf": partial(fit_early, name="early_ppf"),
+    "early_fluid": partial(fit_early, name="early_fluid"),
+    "feedback": tabulate_feedback,
+}
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    for table in sys.argv[2:] or TABLES:
+        TABLES[table](Path(sys.argv[1]))

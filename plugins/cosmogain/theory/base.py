@@ -13,6 +13,7 @@ from cosmogain.common.errors import InputError, unknown
 from cosmogain.common.plugin import StopsClearly, stop
 from cosmogain.theory.background import TODAY, Background, Redshifts, acoustic, early, redshifts
 from cosmogain.theory.background.quadrature import HUBBLE_DISTANCE
+from cosmogain.theory.background.user_dark_energy import UserModel
 from cosmogain.theory.cosmology import NONLINEAR_MODELS, Cosmology
 from cosmogain.theory.settings import PARAMETERS, Settings
 
@@ -66,9 +67,13 @@ class LateTheory(StopsClearly, BoltzmannBase):
     def check_request(self, z: Array, k_max: float) -> None:
         """Refuse matter power that this theory cannot give."""
 
+    def user_model(self) -> UserModel | None:
+        """The user's own dark energy, if this theory takes one and the options give it."""
+        return None
+
     def initialize(self) -> None:
         super().initialize()
-        self._settings = Settings.from_extra_args(self.extra_args or {})
+        self._settings = Settings.from_extra_args(self.extra_args or {}, self.user_model())
         self._nonlinear_default = "takahashi"
         self._spectra: list[tuple[Any, Redshifts, float]] = []
         self._wanted: list[tuple[str, Callable[[Cosmology], float]]] = []
@@ -77,7 +82,8 @@ class LateTheory(StopsClearly, BoltzmannBase):
         return False
 
     def get_can_support_params(self) -> list[str]:
-        return [*PARAMETERS, *(alias for alias, name in self.renames.items() if name in PARAMETERS)]
+        own = self._settings.user_model.parameters if self._settings.user_model else []
+        return [*PARAMETERS, *own, *(alias for alias, name in self.renames.items() if name in PARAMETERS)]
 
     def get_can_provide_params(self) -> list[str]:
         return [*_DERIVED, *(alias for alias, name in self.renames.items() if name in _DERIVED)]
@@ -92,6 +98,15 @@ class LateTheory(StopsClearly, BoltzmannBase):
         self._require_one_of(["H0", "cosmomc_theta"], "the expansion history")
         self._require_one_of(["ombh2"], "the expansion history")
         self._require_one_of(["omch2"], "the expansion history")
+        if user := self._settings.user_model:
+            for name in set(user.required) - {"H0"}:
+                self._require_one_of([name], f"`{user.option}`")
+            if ignored := sorted(self._given.intersection(["w", "wa"]).difference(user.parameters)):
+                raise self._stop(
+                    f"`{user.option}` replaces w and wa, but `params` gives {' and '.join(ignored)}."
+                )
+        if "HMCode_logT_AGN" in self._given and self._halofit_version != "mead2020_feedback":
+            raise self._stop("HMCode_logT_AGN has an effect only with `halofit_version: mead2020_feedback`.")
 
     def _require_one_of(self, names: Iterable[str], purpose: str) -> None:
         if (count := len(self._given.intersection(names))) != 1:

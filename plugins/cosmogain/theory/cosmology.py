@@ -11,11 +11,16 @@ from cosmogain.common.arrays import Array, Scalars, pick
 from cosmogain.theory.background import TODAY, Background, Redshifts, acoustic
 from cosmogain.theory.limits import require_power_range
 from cosmogain.theory.power.halofit import halofit
+from cosmogain.theory.power.hmcode import hmcode, hmcode_feedback
 from cosmogain.theory.power.linear import LinearSpectrum
 
 # From the linear Δ²[z, k] on the whole grid to the non-linear one on so many of its first wavenumbers.
 NonLinearModel = Callable[[LinearSpectrum, Redshifts, Array, int], Array]
-NONLINEAR_MODELS: dict[str, NonLinearModel] = {"takahashi": halofit}  # by camb's `halofit_version`
+NONLINEAR_MODELS: dict[str, NonLinearModel] = {  # by camb's `halofit_version`
+    "takahashi": halofit,
+    "mead2020": hmcode,
+    "mead2020_feedback": hmcode_feedback,
+}
 
 
 def _pointwise(method: Callable[..., Array]) -> Callable[..., Array]:
@@ -85,6 +90,11 @@ class Cosmology:
         return self._drag
 
     @cached_property
+    def last_scattering(self) -> acoustic.LastScattering:
+        """z*, the sound horizon and the transverse distance there in Mpc, and θ*."""
+        return acoustic.last_scattering(self.background)
+
+    @cached_property
     def spectrum(self) -> LinearSpectrum:
         """One point's linear spectrum for A_s = 1."""
         require_power_range(self.background)
@@ -107,7 +117,7 @@ class Cosmology:
     @_pointwise
     def growth_rate(self, at: Redshifts) -> Array:
         """f = d ln D / d ln a."""
-        return self.spectrum.growth.rate(at)
+        return self.spectrum.growth_rate(at)
 
     @_pointwise
     def sigma8(self, at: Redshifts) -> Array:
@@ -116,9 +126,8 @@ class Cosmology:
 
     @_pointwise
     def fsigma8(self, at: Redshifts) -> Array:
-        """fσ8 of cold matter, as in CAMB: at 8 Mpc/h, light neutrinos only dilute σ8."""
-        total: Array = self.growth_rate(at) * self.sigma8(at) * self.background.ommh2 / self.background.omcbh2
-        return total
+        """fσ8 as CAMB defines it: σ²_vd / σ_dd, of cold matter's velocity and all matter's contrast."""
+        return np.asarray(self.spectrum.velocity_covariance8(at) * (self.amplitude / self.sigma8(at)))
 
     def power(self, at: Redshifts, k_max: float, *, nonlinear: bool) -> tuple[Array, Array]:
         """k in 1/Mpc, which reaches past `k_max`, and the power P[z, k] of all matter in Mpc³.

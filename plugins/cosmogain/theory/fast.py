@@ -10,6 +10,7 @@ from cosmogain.common.errors import InputError, unknown
 from cosmogain.data.citations import bibtex
 from cosmogain.theory import limits
 from cosmogain.theory.background import Background
+from cosmogain.theory.background.user_dark_energy import UserModel
 from cosmogain.theory.base import LateTheory
 from cosmogain.theory.cmb.lensing_potential import lensing_potential
 from cosmogain.theory.cosmology import NONLINEAR_MODELS, Cosmology
@@ -27,6 +28,8 @@ class Fast(LateTheory):
 
     speed: float = 5000
     transfer_function: str = "corrected"
+    w_of_a: Any = None
+    density_of_a: Any = None
 
     @classmethod
     def get_bibtex(cls) -> str:
@@ -38,7 +41,15 @@ class Fast(LateTheory):
             return None
         if self.transfer_function == "eisenstein_hu":
             return "The matter power spectrum is Eisenstein & Hu's formula, which is several per cent off."
-        return "The matter power spectrum is a fit to CAMB's, with Takahashi's Halofit."
+        nonlinear = "Takahashi's Halofit" if self._halofit_version == "takahashi" else "HMcode-2020"
+        return f"The matter power spectrum is a fit to CAMB's, with {nonlinear}."
+
+    def user_model(self) -> UserModel | None:
+        """The dark energy of the option `w_of_a` or `density_of_a`."""
+        given = [option for option in ("w_of_a", "density_of_a") if getattr(self, option) is not None]
+        if len(given) > 1:
+            raise InputError("Give `w_of_a` or `density_of_a`, not both.")
+        return UserModel(given[0], getattr(self, given[0])) if given else None
 
     def initialize(self) -> None:
         super().initialize()

@@ -10,10 +10,9 @@ from cosmogain.common.errors import InputError
 if TYPE_CHECKING:
     from cosmogain.theory.background import Background
 
-POWER_REDSHIFT = 10.0
+POWER_REDSHIFT = 30.0
 POWER_WAVENUMBER = 200.0  # 1/Mpc
 POTENTIAL_MULTIPOLE = 10_000
-SOFT = -0.3  # above this w, evolving dark energy has a fit of its own
 
 
 def require(product: str, name: str, values: Scalars, low: float, high: float) -> None:
@@ -36,15 +35,7 @@ def require_acoustic_range(background: "Background") -> None:
 
 def require_power_range(background: "Background") -> None:
     """The range of the matter power spectrum, for one point."""
-    product, neutrinos = "the matter power spectrum", background.neutrinos
+    product = "the matter power spectrum"
     require(product, "H0", 100 * background.h, 20, 100)
     require(product, "omk", background.omk, -0.3, 0.3)
-    require(product, "mnu", neutrinos.mnu, 0, 0.06)
-    if neutrinos.mnu:
-        require(product, "num_massive_neutrinos", neutrinos.massive, 1, 1)
-    if not (model := background.dark_energy.tangent).is_lambda:
-        require(product, "w", model.w, -3, 0.3 if model.wa else SOFT)
-        require(product, "wa", model.wa, -3, 2)
-        require(product, "w + wa", model.w + model.wa, -6, -0.3)
-        if model.wa and model.w > SOFT:
-            require(f"{product} with w > {SOFT}", "omegam", background.ommh2 / background.h**2, 0.1, 1)
+    require(product, "mnu", background.neutrinos.mnu, 0, 1)

@@ -6,8 +6,9 @@ from functools import lru_cache
 from typing import Any
 
 from cosmogain.common.errors import InputError
-from cosmogain.theory.background import LAMBDA, Background, Neutrinos, W0Wa, acoustic
+from cosmogain.theory.background import LAMBDA, Background, DarkEnergy, Neutrinos, W0Wa, acoustic
 from cosmogain.theory.background.neutrinos import STANDARD_NNU
+from cosmogain.theory.background.user_dark_energy import UserModel, has_matter_era
 from cosmogain.theory.limits import require
 
 # tau changes nothing at late times. It is here because a CMB prior samples it.
@@ -25,6 +26,7 @@ PARAMETERS = (
     "sigma8",
     "ns",
     "tau",
+    "HMCode_logT_AGN",
 )
 # These set CAMB's precision, or concern only products that we do not give.
 _WITHOUT_EFFECT = (
@@ -40,14 +42,16 @@ _CHOICES: dict[str, tuple[Any, ...]] = {
 
 @dataclass(frozen=True)
 class Settings:
-    """What `extra_args` fixes: some parameters, the number of massive neutrinos, and where θ may find h."""
+    """What the options fix: some parameters, the neutrinos, the kind of dark energy, and the range of h."""
 
     fixed: Mapping[str, Any]
     massive_neutrinos: int
     h_range: tuple[float, float]
+    ppf: bool
+    user_model: UserModel | None
 
     @classmethod
-    def from_extra_args(cls, extra_args: Mapping[str, Any]) -> "Settings":
+    def from_extra_args(cls, extra_args: Mapping[str, Any], user_model: UserModel | None) -> "Settings":
         """Read camb's `extra_args`, and refuse those that would change a result that we cannot follow."""
         for name, value in extra_args.items():
             if name in _CHOICES and value not in _CHOICES[name]:
@@ -66,7 +70,11 @@ class Settings:
             raise InputError(f"extra_args: theta_H0_range must rise from above 0, but is {[low, high]}.")
         # It sets the derived abundances only: its tables differ by under 1e-4 in r_drag.
         abundances = {"bbn_predictor": extra_args["bbn_predictor"]} if "bbn_predictor" in extra_args else {}
-        return cls(fixed | abundances, extra_args.get("num_massive_neutrinos", 1), (low / 100, high / 100))
+        massive, ppf = (
+            extra_args.get("num_massive_neutrinos", 1),
+            extra_args.get("dark_energy_model") == "ppf",
+        )
+        return cls(fixed | abundances, massive, (low / 100, high / 100), ppf, user_model)
 
     def background(self, params: Mapping[str, float]) -> Background | None:
         """None where camb rejects the point too: w + wa > 0, no big bang, or no H0 in range for this θ."""
@@ -81,22 +89,37 @@ class Settings:
                 f"As is about 2e-9, and sigma8 is positive. Is As given as logA? Got {dict(params)}."
             )
         neutrinos = _neutrinos(get("mnu", 0.06), self.massive_neutrinos, get("nnu", STANDARD_NNU))
-        w, wa = get("w", -1.0), get("wa", 0.0)
-        if w + wa > 0:
+        if self.user_model is None and get("w", -1.0) + get("wa", 0.0) > 0:
             return None
-        rest = ombh2, omch2, get("omk", 0.0), LAMBDA if w == -1 and not wa else W0Wa(w, wa), neutrinos
+        rest, dark_energy = (ombh2, omch2, get("omk", 0.0)), self._dark_energy
         if "H0" in params:
-            background = Background(params["H0"] / 100, *rest)
-            return background if background.has_big_bang() else None
-        theta = params["cosmomc_theta"]
-        if not 0.001 < theta < 0.11:
+            background: Background | None = Background(
+                params["H0"] / 100, *rest, dark_energy(params), neutrinos
+            )
+        elif not 0.001 < (theta := params["cosmomc_theta"]) < 0.11:
             raise InputError(f"cosmomc_theta = {theta:g} is not θ_MC, which is about 0.0104. Is it 100 θ_MC?")
-        return acoustic.solve_for_theta(lambda h: Background(h, *rest), theta, self.h_range)
+        else:
+            # A user's function may depend on the H0 that is sought.
+            fixed = None if self.user_model and "H0" in self.user_model.parameters else dark_energy(params)
+            background = acoustic.solve_for_theta(
+                lambda h: Background(h, *rest, fixed or dark_energy({**params, "H0": 100 * h}), neutrinos),
+                theta,
+                self.h_range,
+            )
+        if background is None or not background.has_big_bang():
+            return None
+        return background if self.user_model is None or has_matter_era(background) else None
+
+    def _dark_energy(self, params: Mapping[str, float]) -> DarkEnergy:
+        if self.user_model is not None:
+            return self.user_model(params)
+        w, wa = params.get("w", -1.0), params.get("wa", 0.0)
+        return LAMBDA if w == -1 and not wa else W0Wa(w, wa, self.ppf)
 
 
 @lru_cache(maxsize=8)
 def _neutrinos(mnu: float, massive: int, nnu: float) -> Neutrinos:
-    require("recombination", "nnu", nnu, STANDARD_NNU, 3.046)
+    require("recombination", "nnu", nnu, 2, 4.5)
     if not mnu >= 0 or (mnu and not massive):
         raise InputError(f"mnu = {mnu:g} cannot be shared by {massive} massive neutrinos.")
     return Neutrinos(mnu, massive, nnu)

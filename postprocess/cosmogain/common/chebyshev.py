@@ -44,5 +44,11 @@ class Chebyshev:
         polynomials: Array = chebyshev.chebvander(self._to_unit(points), self.count)
         return polynomials @ integrated
 
+    def differentiation(self) -> Array:
+        """The matrix from values at the nodes to their derivative there."""
+        derived: Array = chebyshev.chebder(self._to_coefficients, scl=2 / (self.high - self.low))
+        polynomials: Array = chebyshev.chebvander(self._to_unit(self.nodes), self.count - 2)
+        return polynomials @ derived
+
     def _to_unit(self, points: Array) -> Array:
         return np.asarray((2 * points - self.low - self.high) / (self.high - self.low))

@@ -1,8 +1,9 @@
-"""The sound horizon: r_drag as CAMB computes it, and CosmoMC's θ_MC."""
+"""The sound horizon: r_drag and θ* as CAMB computes them, and CosmoMC's θ_MC."""
 
 import math
 from collections.abc import Callable, Sequence
 from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq
@@ -12,7 +13,7 @@ from cosmogain.common.chebyshev import Chebyshev
 from cosmogain.common.errors import InputError
 from cosmogain.data import load_table
 from cosmogain.theory.background.expansion import Background
-from cosmogain.theory.background.neutrinos import PHOTONS
+from cosmogain.theory.background.neutrinos import PHOTONS, STANDARD_NNU
 from cosmogain.theory.background.quadrature import HUBBLE_DISTANCE, Redshifts, distance_quadrature
 from cosmogain.theory.limits import require_acoustic_range
 
@@ -23,8 +24,17 @@ _BASIS = Chebyshev(0.0, 850**-0.5, 16)  # in √a
 _PLASMA = Redshifts(_BASIS.nodes**-2 - 1)
 _TO_HORIZON = (2 * HUBBLE_DISTANCE / 3**0.5 * _BASIS.integration(_ENDS) / _BASIS.nodes**3).T @ _TO_POLYNOMIAL
 
-DRAG_DEGREE = 4
-_SLOWEST, _FASTEST = -1.5, 5.2  # the range of the second of `drag_variables`
+RECOMBINATION_TERMS = 33
+_SLOWEST, _FASTEST = 4.4e7, 3.7e10  # the range of H² at z ≈ 1040 that the fits have seen
+
+
+class LastScattering(NamedTuple):
+    """Where the optical depth without reionisation is 1: z*, r_s and D_M there, and θ* = r_s / D_M."""
+
+    z: Scalars
+    sound_horizon: Scalars
+    distance: Scalars
+    theta: Scalars
 
 
 def _polynomial(coefficients: Sequence[Scalars], x: Scalars) -> Scalars:
@@ -52,36 +62,58 @@ def _distance(background: Background, a: Scalars) -> Scalars:
     return _polynomial(entries((background.hubble_squared(nodes) ** -0.5).dot(weights)), a**0.5)
 
 
-def drag_variables(background: Background, hubble_squared: Array | None = None) -> tuple[Scalars, Scalars]:
-    """What recombination depends on: the baryon density, and the expansion rate at z ≈ 1040."""
-    if hubble_squared is None:
-        hubble_squared = background.hubble_squared(_PLASMA)
-    log = functions(background.h).log
-    return log(background.ombh2 / 0.022), log(hubble_squared.T[-4] / 2e8)
+def ln_epoch(background: Background, coefficients: Sequence[Scalars], plasma: Array | None = None) -> Scalars:
+    """ln(1 + z) of an event of recombination, as a polynomial that is fitted to CAMB.
 
-
-@cache
-def _drag_fit() -> list[list[float]]:
-    """Coefficients of ln(1 + z_drag), highest powers first."""
-    coefficients: list[list[float]] = load_table("drag")["coefficients"][::-1, ::-1].tolist()
-    return coefficients
-
-
-def drag_epoch(background: Background) -> tuple[Scalars, Scalars]:
-    """z_drag, from a fit to CAMB's recombination, and the sound horizon r_drag there."""
+    Its variables are the baryon density x, the expansion rate y at z ≈ 1040, the slope s of that rate, and
+    N_eff, which sets the helium abundance. `plasma` is H² on the nodes, if that is at hand.
+    """
     require_acoustic_range(background)
-    hubble_squared = background.hubble_squared(_PLASMA)
-    x, y = drag_variables(background, hubble_squared)
-    if not every((y > _SLOWEST) & (y < _FASTEST)):
+    log = functions(background.h).log
+    earlier, _, then, _, _, _ = entries(
+        (background.hubble_squared(_PLASMA) if plasma is None else plasma)[..., -6:]
+    )
+    if not every((then > _SLOWEST) & (then < _FASTEST) & (earlier > 0)):
         raise InputError(
             f"Dark energy ({background.dark_energy}) or neutrino mass changes the expansion at recombination "
             "by more than r_drag is calibrated for. Narrow the prior, or use the theory `camb`."
         )
-    depth = 0.0
-    for c4, c3, c2, c1, c0 in _drag_fit():
-        depth = depth * x + (((c4 * y + c3) * y + c2) * y + c1) * y + c0
-    a = math.e**-depth
-    return 1 / a - 1, _sound_horizon(hubble_squared, 0.75 * background.ombh2 / PHOTONS, a)
+    x, y, s = log(background.ombh2 / 0.022), log(then / 2e8), then / earlier - 0.3
+    n, total = background.neutrinos.nnu - STANDARD_NNU, 0.0
+    *rows, (n0, nx, ny, nn), (s0, sx, sy, ss) = coefficients
+    for c4, c3, c2, c1, c0 in rows:
+        total = total * x + (((c4 * y + c3) * y + c2) * y + c1) * y + c0
+    return total + n * (n0 + nx * x + ny * y + nn * n) + s * (s0 + sx * x + sy * y + ss * s)
+
+
+def grouped(coefficients: Array) -> list[Any]:
+    """`RECOMBINATION_TERMS` coefficients, in the rows that `ln_epoch` takes."""
+    return [row.tolist() if row.ndim == 1 else row for row in np.split(coefficients, [5, 10, 15, 20, 25, 29])]
+
+
+@cache
+def _fit(event: str) -> list[Any]:
+    """The stored coefficients for `zdrag` or `zstar`."""
+    return grouped(load_table("recombination")[event])
+
+
+def _event(background: Background, event: str) -> tuple[Scalars, Scalars]:
+    """The redshift of an event of recombination, and the sound horizon there."""
+    plasma = background.hubble_squared(_PLASMA)
+    a = math.e ** -ln_epoch(background, _fit(event), plasma)
+    return 1 / a - 1, _sound_horizon(plasma, 0.75 / PHOTONS * background.ombh2, a)
+
+
+def drag_epoch(background: Background) -> tuple[Scalars, Scalars]:
+    """z_drag, from a fit to CAMB's recombination, and the sound horizon r_drag there."""
+    return _event(background, "zdrag")
+
+
+def last_scattering(background: Background) -> LastScattering:
+    """CAMB's `zstar`, `rstar`, `DAstar` (in Mpc) and `thetastar` / 100. z* is a fit to its recombination."""
+    z, horizon = _event(background, "zstar")
+    distance = background.transverse(_distance(background, 1 / (1 + z)))
+    return LastScattering(z, horizon, distance, horizon / distance)
 
 
 def _hu_sugiyama(background: Background) -> tuple[Scalars, Scalars]:
@@ -120,6 +152,16 @@ def solve_for_theta(
         return theta * float(background.transverse(comoving) / horizon) - 1
 
     low, high = map(math.log, h_range)
+    # The excess is nearly linear in ln h, so from a usual h the secant method mostly needs four steps.
+    ln_h, slope = math.log(0.68), -0.2
+    for _ in range(8):
+        if not (low < ln_h < high and slope < 0 and abs(excess := excess_distance(ln_h)) < 1):
+            break
+        step = -excess / slope
+        if abs(step) < 1e-6:
+            return with_h(math.exp(ln_h + step))
+        ln_h += step
+        slope = (excess_distance(ln_h) - excess) / step if low < ln_h < high else 0.0
     if excess_distance(low) * excess_distance(high) > 0:
         return None
     ln_h = brentq(excess_distance, low, high, xtol=1e-7)

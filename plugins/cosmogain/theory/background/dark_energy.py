@@ -13,10 +13,12 @@ class DarkEnergy(Protocol):
 
     Attributes:
         is_lambda: it is a cosmological constant.
+        is_fluid: it is perturbed as a fluid of constant w whose sound speed is c, and not by PPF.
         refinement: how many times the usual number of nodes an integral over its history needs.
     """
 
     is_lambda: bool
+    is_fluid: bool
     refinement: int
 
     @property
@@ -26,21 +28,28 @@ class DarkEnergy(Protocol):
     def density(self, at: Redshifts) -> Array:
         """ρ(a) / ρ(1)."""
 
+    def enthalpy(self, at: Redshifts) -> Array:
+        """(ρ + p)(a) / ρ(1)."""
+
     def __getitem__(self, index: int) -> "DarkEnergy":
         """One point of a batch."""
 
 
 class W0Wa:
-    """w(a) = `w` + `wa` (1 − a), of Chevallier & Polarski (2001) and Linder (2003)."""
+    """w(a) = `w` + `wa` (1 − a), of Chevallier & Polarski (2001) and Linder (2003).
+
+    With constant w it is a fluid, as in CAMB, unless `ppf`.
+    """
 
     refinement = 1
 
-    def __init__(self, w: Scalars = -1.0, wa: Scalars = 0.0) -> None:
-        self.w, self.wa = w, wa
-        self.is_lambda = every((w == -1) & (wa == 0))
+    def __init__(self, w: Scalars = -1.0, wa: Scalars = 0.0, ppf: bool = False) -> None:
+        self.w, self.wa, self._ppf = w, wa, ppf
+        constant = every(wa == 0)
+        self.is_lambda, self.is_fluid = constant and every(w == -1), constant and not ppf
 
     def __getitem__(self, index: int) -> "W0Wa":
-        return W0Wa(pick(self.w, index), pick(self.wa, index))
+        return W0Wa(pick(self.w, index), pick(self.wa, index), self._ppf)
 
     def __str__(self) -> str:
         return f"w = {np.round(self.w, 3)}, wa = {np.round(self.wa, 3)}"
@@ -60,6 +69,11 @@ class W0Wa:
         slopes = np.array([1 + self.w + self.wa, self.wa + 0 * self.w]).T
         density: Array = np.exp(slopes.dot(at.w0wa_exponents))
         return density
+
+    def enthalpy(self, at: Redshifts) -> Array:
+        """(1 + w) ρ(a) / ρ(1)."""
+        enthalpy: Array = (1 + self.equation_of_state(at)) * self.density(at)
+        return enthalpy
 
 
 LAMBDA = W0Wa()

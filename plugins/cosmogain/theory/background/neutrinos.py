@@ -12,8 +12,8 @@ from cosmogain.theory.background.quadrature import TODAY, Redshifts
 T_CMB = 2.7255
 STANDARD_NNU = 3.044
 
-_CRITICAL_DENSITY = 3 * (0.1 / constants.parsec) ** 2 / (8 * math.pi * constants.G)
-PHOTONS: float = 4 * constants.sigma * T_CMB**4 / constants.c**3 / _CRITICAL_DENSITY
+CRITICAL_DENSITY = 3 * (0.1 / constants.parsec) ** 2 / (8 * math.pi * constants.G)
+PHOTONS: float = 4 * constants.sigma * T_CMB**4 / constants.c**3 / CRITICAL_DENSITY
 _MASSLESS_SPECIES: float = 7 / 8 * (4 / 11) ** (4 / 3) * PHOTONS
 _TEMPERATURE_EV = constants.k / constants.eV * T_CMB * (4 / 11) ** (1 / 3)
 

@@ -11,7 +11,6 @@ from cosmogain.common.chebyshev import Chebyshev
 from cosmogain.theory.background import redshifts
 from cosmogain.theory.background.quadrature import HUBBLE_DISTANCE
 from cosmogain.theory.cosmology import Cosmology
-from cosmogain.theory.limits import POWER_REDSHIFT
 
 _LAST_SCATTERING = 1090.0
 _K_MAX = 20.0  # 1/Mpc
@@ -27,9 +26,9 @@ _LENSES = redshifts(_ROOT_A**-2 - 1)
 _PATH = redshifts(np.append(_LENSES.z, _LAST_SCATTERING))
 _DISTANCE_TIMES_RATE = 2 * HUBBLE_DISTANCE * _HALF_RANGE * _WEIGHTS / _ROOT_A**3
 
-# P(k) is calibrated only to POWER_REDSHIFT. Earlier it is linear at these scales, so P / D² is held at its
+# P(k) is taken only to z = 10. Earlier it is linear at these scales, so P / D² is held at its
 # value there, and D, which is solved with radiation, carries it back to last scattering.
-_SHAPE_AXIS = Chebyshev((1 + POWER_REDSHIFT) ** -0.5, 1.0, 8)
+_SHAPE_AXIS = Chebyshev(11**-0.5, 1.0, 8)
 _SHAPES = redshifts(_SHAPE_AXIS.nodes**-2 - 1)
 _SHAPE_ROOT_A = np.maximum(_ROOT_A, _SHAPE_AXIS.low)
 

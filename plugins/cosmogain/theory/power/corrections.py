@@ -1,42 +1,60 @@
 """Corrections that turn Eisenstein & Hu times the growth factor into CAMB's linear spectrum.
 
-scripts/tables/late_times.py fits the coefficients of the terms that are defined here.
+scripts/tables/late_times.py fits the coefficients of the terms that are defined here. A fit is a sum over
+terms in the parameters, times terms in time, times a few functions of k r_drag.
 """
 
 import math
-from functools import cache
-from itertools import product
+from functools import cache, lru_cache
 
 import numpy as np
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.chebyshev import Chebyshev
 from cosmogain.data import load_table
-from cosmogain.theory.background import Redshifts
-from cosmogain.theory.background.expansion import Background
-from cosmogain.theory.limits import SOFT
-from cosmogain.theory.power.wavenumbers import LN_X
+from cosmogain.theory.background import Background, Neutrinos, Redshifts
+from cosmogain.theory.background.neutrinos import STANDARD_NNU
 
 TRANSFER_K_MAX = 15  # 1/Mpc
 COLD_OFFSET = 0.02
-DENSE = 1.5  # above this Ω_m dark energy is negative and large, and has its own fit
-SPARSE = 0.085  # below this Ω_m it has another
-BARYON_AXIS = Chebyshev(math.log(0.005), math.log(0.1), 12)  # ln ω_b
-COLD_AXIS = Chebyshev(math.log(0.001 + COLD_OFFSET), math.log(0.99 + COLD_OFFSET), 16)  # ln(ω_c + offset)
-LN_HORIZON_PHASE = np.linspace(math.log(0.1), math.log(5000), 96)  # ln kτ
-# Below this ω_m the polynomials of `light_terms` run away, while the effect just grows as 1 / ω_m.
-_LEAST_MATTER = 0.022
-_MOST_EARLY_DARK_ENERGY = 0.13  # relative to matter at equality: the most that the fit has seen
+OTHER_NNU = (2.0, 4.5)
+_LOW, _STANDARD, _HIGH = (
+    1 / Neutrinos(nnu=nnu).early_radiation for nnu in sorted([STANDARD_NNU, *OTHER_NNU])
+)
+# Below this ω_m the polynomials of `light_terms` would run away.
+_LEAST_MATTER = 0.015
 
 
-def transfer_ratio(ombh2: float, omch2: float) -> Array:
+@cache
+def transfer_axes(baryons: int, cold: int) -> tuple[Chebyshev, Chebyshev]:
+    """So many nodes in ln ω_b, and in ln(ω_c + `COLD_OFFSET`)."""
+    low, high = math.log(0.001 + COLD_OFFSET), math.log(0.99 + COLD_OFFSET)
+    return Chebyshev(math.log(0.005), math.log(0.1), baryons), Chebyshev(low, high, cold)
+
+
+def interpolated(table: Array, background: Background) -> Array:
+    """A table whose first axes are `transfer_axes`, at this ω_b and ω_c. Its other axes are flattened."""
+    baryons, cold = transfer_axes(*table.shape[:2])
+    by_cold = baryons.weights(math.log(background.ombh2)).dot(table.reshape(baryons.count, -1))
+    values: Array = cold.weights(math.log(background.omch2 + COLD_OFFSET)).dot(
+        by_cold.reshape(cold.count, -1)
+    )
+    return values
+
+
+def transfer_ratio(background: Background) -> Array:
     """CAMB's transfer function over the smooth one, for massless neutrinos and Λ.
 
-    It is not held as a logarithm because it changes sign where baryons dominate.
+    It is not held as a logarithm because it changes sign where baryons dominate. In N_eff it is a parabola
+    in the photons' share of the radiation, through the standard value and `OTHER_NNU`.
     """
-    table = load_table("transfer")["ratio"]
-    by_cold = BARYON_AXIS.weights(math.log(ombh2)).dot(table).reshape(COLD_AXIS.count, -1)
-    ratio: Array = COLD_AXIS.weights(math.log(omch2 + COLD_OFFSET)).dot(by_cold)
+    ratio = interpolated(load_table("transfer")["ratio"], background)
+    if background.neutrinos.nnu != STANDARD_NNU:
+        t = 1 / background.neutrinos.early_radiation
+        weights = [
+            (t - _STANDARD) * (t - b) / ((a - _STANDARD) * (a - b)) for a, b in ((_LOW, _HIGH), (_HIGH, _LOW))
+        ]
+        ratio += np.dot(weights, interpolated(load_table("nnu")["change"], background).reshape(2, -1))
     return ratio
 
 
@@ -49,80 +67,87 @@ def gas_pressure(background: Background, ln_k: Array) -> Array:
     return change
 
 
-def light_terms(background: Background, at: Redshifts) -> tuple[Array, Array]:
-    """Terms in the parameters and terms in time, for the clustering of neutrinos and radiation."""
-    # The fit has seen neither less matter nor more baryons than this, and a polynomial must not stray.
-    matter = max(background.omcbh2, _LEAST_MATTER)
-    mass, ln_matter = background.neutrinos.mnu / 0.06, math.log(matter / 0.14)
-    fraction, equality = mass * 6.45e-4 / matter, background.neutrinos.early_radiation / matter
-    baryons = min(background.ombh2 / background.omcbh2, 0.5)
-    amplitudes = [fraction, fraction * mass, fraction * mass**2, fraction * baryons, fraction**2]
-    amplitudes += [equality, equality * baryons]
-    trends = [matter / background.omcbh2 * trend for trend in (1, ln_matter, ln_matter**2)]
-    in_parameters = np.array([x * y for x in amplitudes for y in trends], dtype=float)
-
-    dilution = np.log(background.hubble_squared(at) / (background.omcbh2 * at.dilution[0]))
-    return in_parameters, np.column_stack([np.vander(-at.ln_a, 3), at.z, dilution])
+def _exponents(amplitude: tuple[int, int, int, int], in_mass: int, in_matter: int) -> list[tuple[int, ...]]:
+    """Rows of `_LIGHT_EXPONENTS`: an amplitude times a polynomial in the mass and the density of matter."""
+    degree = max(in_mass, in_matter)
+    return [(*amplitude, i, j) for i in range(in_mass + 1) for j in range(in_matter + 1) if i + j <= degree]
 
 
-def light(background: Background, at: Redshifts) -> Array:
-    """The change in ln P[z, k] from neutrinos and radiation."""
-    in_parameters, in_time = light_terms(background, at)
-    change: Array = in_time.dot(in_parameters.dot(load_table("light")["coefficients"]).reshape(-1, LN_X.size))
-    return change
+# Powers of the variables in `light_terms`.
+_LIGHT_EXPONENTS = np.array(
+    [
+        *_exponents((1, 0, 0, 0), 6, 4),
+        *_exponents((2, 0, 0, 0), 3, 2),
+        *_exponents((3, 0, 0, 0), 1, 1),
+        *_exponents((1, 0, 1, 0), 3, 2),
+        *_exponents((1, 0, 2, 0), 1, 1),
+        *_exponents((1, 0, 0, 1), 3, 2),
+        *_exponents((0, 1, 0, 0), 0, 3),
+        *_exponents((0, 1, 1, 0), 0, 2),
+        *_exponents((0, 1, 0, 1), 0, 1),
+    ],
+    dtype=float,
+)
 
 
-@cache
-def _exponents(variables: int, degree: int) -> Array:
-    return np.array([p for p in product(range(degree + 1), repeat=variables) if sum(p) <= degree]).T
+def light_terms(background: Background) -> Array:
+    """Terms in the parameters, for the clustering of neutrinos and radiation.
 
-
-def _monomials(variables: list[Array], degree: int) -> Array:
-    """Every product of the variables up to a total degree, one to a row."""
-    powers = np.ones((degree + 1, len(variables), variables[0].size))
-    powers[1:] = variables
-    np.cumprod(powers, axis=0, out=powers)
-    exponents = _exponents(len(variables), degree)
-    terms: Array = powers[exponents, np.arange(len(variables))[:, None]].prod(axis=0)
+    They are products of powers of f_ν, a_eq, the baryon fraction, N_eff, √m of one species and ln ω_m.
+    """
+    b, neutrinos = background, background.neutrinos
+    variables = (
+        b.omnuh2 / b.ommh2 + 1e-30,
+        neutrinos.early_radiation / b.omcbh2,
+        min(b.ombh2 / b.omcbh2, 0.5),
+        neutrinos.nnu,
+        math.sqrt(neutrinos.mnu / (neutrinos.massive or 1)) + 1e-10,
+        math.log(max(b.omcbh2, _LEAST_MATTER) / 0.01),
+    )
+    terms: Array = np.exp(_LIGHT_EXPONENTS.dot(np.log(variables)))
     return terms
 
 
-def dark_energy_terms(background: Background, at: Redshifts) -> Array:
-    """Terms [z, term] for the clustering of dark energy.
-
-    After equality the solution is self-similar: it depends on kτ and on the make-up of the universe then.
-    """
-    a, w, wa = at.a, background.dark_energy.tangent.w, background.dark_energy.tangent.wa
-    matter, total = background.omcbh2 / a**3, background.hubble_squared(at)
-    amount = np.arcsinh(background.dark_energy_density(at) / matter)
-    w_then = w + wa * (1 - a)
-    state = [np.tanh(np.log(total / matter) / 3), np.tanh(background.omkh2 / (a * a * total))]
-    state.append(np.tanh((w_then + 1) / 2))
-    if wa:
-        shared = _monomials([*state, wa * a / 3], 5)
-        terms = [shared * (amount * (1 + w_then)), shared * (amount * wa * a)]
-    else:
-        terms = [_monomials(state, 8) * (amount * (1 + w))]
-    # Dark energy that is already there at equality also alters the transfer function.
-    equality = background.neutrinos.early_radiation / background.omcbh2
-    early = background.omdeh2 / background.omcbh2 * equality ** (-3 * (w + wa)) * math.exp(-3 * wa)
-    early = min(early, _MOST_EARLY_DARK_ENERGY)
-    terms.append(early * np.stack([np.ones_like(a), np.log(a / equality / 1000)]))
-    return np.concatenate(terms).T
+@lru_cache(maxsize=256)
+def _fixed_time_terms(at: Redshifts) -> Array:
+    """A cubic in ln a, then z, and room for the terms that depend on the expansion."""
+    return np.vstack([np.vander(at.ln_a, 4, increasing=True).T, at.z, np.zeros((3, at.z.size))])
 
 
-def dark_energy(background: Background, at: Redshifts, horizon: Array, ln_k: Array) -> Array:
-    """The change in ln P[z, k] from dark energy that is not Λ: a fluid, or PPF where wa ≠ 0."""
-    model = background.dark_energy.tangent
-    name = "ppf" if model.wa else "fluid"
-    omegam = background.ommh2 / background.h**2
-    if model.wa and model.w > SOFT:
-        name += "_soft"
-    elif not SPARSE <= omegam <= DENSE:
-        name += "_dense" if omegam > DENSE else "_sparse"
-    coefficients = load_table("dark_energy")[name]
-    on_nodes = dark_energy_terms(background, at).dot(coefficients)
-    count, step = LN_HORIZON_PHASE.size, LN_HORIZON_PHASE[1] - LN_HORIZON_PHASE[0]
-    position = np.clip((np.log(horizon)[:, None] + (ln_k - LN_HORIZON_PHASE[0])) / step, 0, count - 1)
-    position += count * np.arange(horizon.size)[:, None]
-    return np.asarray(np.interp(position, np.arange(on_nodes.size), on_nodes.ravel()))
+def time_terms(background: Background, at: Redshifts, growth: Array) -> Array:
+    """Terms [z, term] in time: in a, in how far the growth factor has fallen behind it, and in ln Ω_m(a)."""
+    terms = _fixed_time_terms(at).copy()
+    terms[5] = growth
+    terms[6] = background.hubble_squared(at) / (background.omcbh2 * at.dilution[0])
+    np.log(terms[5:7], out=terms[5:7])
+    terms[5] -= at.ln_a
+    np.multiply(terms[5], at.ln_a, out=terms[7])
+    return terms.T
+
+
+_EARLY = Redshifts(np.array([3e4, 3400.0, 1000.0, 100.0]))
+
+
+def early_dark_energy(background: Background) -> list[float]:
+    """The density of dark energy over that of matter before equality, at it, at recombination and at z = 100."""
+    shares: list[float] = (
+        background.dark_energy_density(_EARLY) / (background.omcbh2 * _EARLY.dilution[0])
+    ).tolist()
+    return shares
+
+
+def early_terms(background: Background, shares: list[float]) -> Array:
+    """Terms in the parameters, for what `early_dark_energy` does to the transfer function."""
+    equality, drag = (math.log1p(min(max(share, -0.3), 60.0)) for share in shares[1:3])
+    in_amount = [x * y for x in (drag, drag - equality) for y in (1, drag, drag**2, drag**3)]
+    matter = math.log(min(max(background.omcbh2, 0.06), 0.35) / 0.14)
+    baryons = min(max(background.ombh2 / background.omcbh2, 0.05), 0.35)
+    return np.array([x * y for x in in_amount for y in (1, matter, baryons)])
+
+
+def fitted(name: str, in_parameters: Array, in_time: Array) -> tuple[Array, Array]:
+    """The fit of this name, as amplitudes [z, shape] and shapes [shape, k]. Their product is the change."""
+    table = load_table(name)
+    shapes = table["shapes"]
+    coefficients = in_parameters.dot(table["coefficients"]).reshape(-1, len(shapes))
+    return in_time[:, : len(coefficients)].dot(coefficients), shapes

@@ -2,84 +2,130 @@
 
 import math
 from collections.abc import Mapping
-from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
 from cosmogain.common.arrays import Array
-from cosmogain.theory.background import Background, Redshifts
+from cosmogain.common.errors import InputError
+from cosmogain.theory.background import Background, Neutrinos, Redshifts
 from cosmogain.theory.background.quadrature import HUBBLE_DISTANCE
 from cosmogain.theory.power import corrections, eisenstein_hu
-from cosmogain.theory.power.growth import Growth
-from cosmogain.theory.power.wavenumbers import LN_X, WEIGHTS, X
+from cosmogain.theory.power.dark_energy_clustering import clustering
+from cosmogain.theory.power.growth import cold_growth
+from cosmogain.theory.power.wavenumbers import LN_X, WEIGHTS, X, top_hat
 
 PIVOT = 0.05  # 1/Mpc
+_STANDARD_RADIATION = Neutrinos().early_radiation
+# Of dark energy over matter at recombination: where it starts to count, and where it needs a finer grid.
+_SLIGHT, _EARLY = 1e-5, 0.02
+
+
+def smooth_transfer(k: Array, background: Background, rdrag: float) -> Array:
+    """Eisenstein & Hu's shape without oscillations. Scaling all densities alike carries it to any N_eff."""
+    scale = background.neutrinos.early_radiation / _STANDARD_RADIATION
+    root = math.sqrt(scale)
+    return eisenstein_hu.smooth(k / root, background.ombh2 / scale, background.omcbh2 / scale, rdrag * root)
 
 
 class LinearSpectrum:
-    """Δ² = k³ P / 2π² of all matter, for A_s = 1, on the grid `k` in 1/Mpc.
+    """Δ² = k³ P / 2π² of all matter, for A_s = 1, on the grid `k` in 1/Mpc, at one point.
 
-    With `corrected` false it is Eisenstein & Hu's fit alone, which knows nothing of neutrino mass.
+    It is (k / k_pivot)^(n_s − 1) [2 c² (k² − 3K) T(k) D(z) / 5 ω_m]², times corrections for what clusters only
+    on large scales: neutrinos, radiation and dark energy. With `corrected` false T is Eisenstein & Hu's fit
+    alone, with no corrections, which knows nothing of neutrino mass or N_eff.
     """
 
     def __init__(
         self, background: Background, rdrag: float, params: Mapping[str, float], *, corrected: bool = True
     ) -> None:
-        self.background, self.rdrag, self.corrected = background, rdrag, corrected
-        self.growth = Growth(background)
-        self._last: tuple[Redshifts, Array] | None = None
+        self.background, self.rdrag, self.params, self.corrected = background, rdrag, params, corrected
+        self.growth = cold_growth(background)
         self.k, self.ln_k = X / rdrag, LN_X - math.log(rdrag)
-        self.params = params
         # δ = poisson · (k² − 3K) · T · D for a unit curvature perturbation.
         self.poisson = 0.4 * HUBBLE_DISTANCE**2 / background.omcbh2
         # The longest mode of a closed universe has k² = 8K.
-        self.first_mode = (
-            int(self.k.searchsorted(math.sqrt(8 * background.curvature))) if background.omk < 0 else 0
-        )
+        closed = background.omk < 0
+        self.first_mode = int(self.k.searchsorted(math.sqrt(8 * background.curvature))) if closed else 0
+        self.smooth_transfer = smooth_transfer(self.k, background, rdrag)
+        self._shape: Array | None = None
+        self._window8: Array | None = None
+        self._last: tuple[Redshifts, Array, Array, Array, Array] | None = None
 
-    @cached_property
-    def _shape(self) -> Array:
+    @property
+    def shape(self) -> Array:
         """The part of Δ² that does not depend on time."""
-        background = self.background
-        ln_tilt = (self.params["ns"] - 1) * (self.ln_k - math.log(PIVOT))
-        if self.corrected:
-            transfer = eisenstein_hu.smooth(self.k, background.ombh2, background.omcbh2, self.rdrag)
-            transfer *= corrections.transfer_ratio(background.ombh2, background.omch2)
-            ln_tilt += corrections.gas_pressure(background, self.ln_k)
-        else:
-            transfer = eisenstein_hu.with_oscillations(self.k, background.ombh2, background.omcbh2)
-        contrast = self.poisson * (self.k * self.k - 3 * background.curvature) * transfer
-        contrast[: self.first_mode] = 0.0
-        shape: Array = np.exp(ln_tilt) * contrast * contrast
-        return shape
+        if self._shape is None:
+            background = self.background
+            ln_tilt = (self.params["ns"] - 1) * (self.ln_k - math.log(PIVOT))
+            if self.corrected:
+                transfer = self.smooth_transfer * corrections.transfer_ratio(background)
+                ln_tilt += corrections.gas_pressure(background, self.ln_k)
+            else:
+                transfer = eisenstein_hu.with_oscillations(self.k, background.ombh2, background.omcbh2)
+            contrast = self.poisson * (self.k * self.k - 3 * background.curvature) * transfer
+            contrast[: self.first_mode] = 0.0
+            self._shape = np.exp(ln_tilt) * contrast * contrast
+        return self._shape
+
+    @property
+    def window8(self) -> Array:
+        """The weights that take Δ²(k) to σ8²."""
+        if self._window8 is None:
+            self._window8 = WEIGHTS * top_hat(self.k * (8 / self.background.h))
+        return self._window8
 
     def at(self, at: Redshifts) -> Array:
-        """Δ²[z, k]. Probes often ask for P(k) and σ8 at the same redshifts, so the last is kept."""
-        if self._last is None or self._last[0] is not at:
-            self._last = at, self._evolved(at)
-        return self._last[1]
+        """Δ²[z, k]."""
+        return self._evolved(at)[1]
 
-    def _evolved(self, at: Redshifts) -> Array:
-        spectrum: Array = np.square(self.growth.factor(at))[:, None].dot(self._shape[None])
-        if self.corrected:
-            change = corrections.light(self.background, at)
-            if not self.background.dark_energy.is_lambda:
-                horizon = self.growth.horizon(at)
-                change += corrections.dark_energy(self.background, at, horizon, self.ln_k)
-            spectrum *= np.exp(change, out=change)
-        return spectrum
+    def _evolved(self, at: Redshifts) -> tuple[Redshifts, Array, Array, Array, Array]:
+        """`at`, Δ², D and the fits' terms. Probes often ask twice at the same redshifts, so the last is kept."""
+        if self._last is None or self._last[0] is not at:
+            b, growth = self.background, self.growth.factor(at)
+            spectrum = np.square(growth)[:, None].dot(self.shape[None])
+            terms = corrections.light_terms(b), corrections.time_terms(b, at, growth)
+            if self.corrected:
+                change = np.dot(*corrections.fitted("light", *terms))
+                if not b.dark_energy.is_lambda:
+                    change += self.dark_energy(at, terms[1])
+                spectrum *= np.exp(change, out=change)
+            self._last = at, spectrum, growth, *terms
+        return self._last
+
+    def dark_energy(self, at: Redshifts, in_time: Array | None) -> Array:
+        """The change in ln P[z, k] from dark energy that is not Λ. Without `in_time`, its fitted part is left out."""
+        b, shares = self.background, corrections.early_dark_energy(self.background)
+        if any(abs(earlier) > 1.05 * abs(later) + 0.003 for earlier, later in pairwise(shares)):
+            raise InputError(
+                f"Dark energy ({b.dark_energy}) has w > 0 while it matters before z = 100, and the matter power "
+                "spectrum is not calibrated for that. Narrow the prior, or use the theory `camb`."
+            )
+        change = clustering(b, self.rdrag, at, early=abs(shares[2]) > _EARLY)
+        if abs(shares[2]) > _SLIGHT and in_time is not None:
+            name = "early_fluid" if b.dark_energy.is_fluid else "early_ppf"
+            change += np.dot(*corrections.fitted(name, corrections.early_terms(b, shares), in_time))
+        return change
 
     def variance8(self, at: Redshifts) -> Array:
         """σ8² at each redshift."""
-        variance: Array = self.at(at).dot(self._window8)
+        variance: Array = self.at(at).dot(self.window8)
         return variance
 
-    @cached_property
-    def _window8(self) -> Array:
-        x = self.k * (8 / self.background.h)
-        x2 = x * x
-        # Where the grid cannot follow the window's oscillations, their mean takes over.
-        faded = np.expm1(-np.square(np.square(x2 / 81)))
-        ripples = (1 + faded) * np.square(np.sin(x) - x * np.cos(x)) - faded * 0.5 * (1 + x2)
-        window: Array = 9 * WEIGHTS * ripples / (x2 * x2 * x2)
-        return window
+    def growth_rate(self, at: Redshifts) -> Array:
+        """f = d ln D / d ln a."""
+        rate: Array = self.growth.momentum(at) * at.dilution[1] / self.background.hubble(at)
+        return np.asarray(rate / self._evolved(at)[2])
+
+    def velocity_covariance8(self, at: Redshifts) -> Array:
+        """The covariance in spheres of 8 Mpc/h of all matter's contrast with cold matter's −∇·v / aH."""
+        _, spectrum, _, *terms = self._evolved(at)
+        weighted = spectrum * self.window8
+        # Where neutrinos are smooth, they only dilute the contrast.
+        covariance = weighted.sum(axis=1)
+        if self.corrected:
+            amplitudes, shapes = corrections.fitted("velocity", *terms)
+            covariance += np.vecdot(weighted.dot(shapes.T), amplitudes)
+        return np.asarray(
+            covariance * self.growth_rate(at) * (self.background.ommh2 / self.background.omcbh2)
+        )

@@ -18,3 +18,13 @@ def _grid() -> tuple[Array, Array]:
 # The weights integrate over ln k: the trapezium rule in a smooth index converges exponentially.
 LN_X, WEIGHTS = _grid()
 X = np.exp(LN_X)
+
+
+def top_hat(x: Array) -> Array:
+    """W²(x = kR) of a sphere. Where the grid cannot follow its oscillations, their mean takes over."""
+    x = np.maximum(x, 2e-3)  # below this, rounding would show
+    x2 = x * x
+    faded = np.expm1(-np.square(np.square(x2 / 81)))
+    ripples = (1 + faded) * np.square(np.sin(x) - x * np.cos(x)) - faded * 0.5 * (1 + x2)
+    window: Array = 9 * ripples / (x2 * x2 * x2)
+    return window

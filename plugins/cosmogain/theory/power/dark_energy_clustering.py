@@ -1,0 +1,105 @@
+"""How dark energy's own perturbations change the matter power near the horizon, for any history.
+
+With primes in ln a, E = (1 + w) Ω_de and κ = (k² − 3K) / (aH)², the curvature ζ, the velocity potential u of
+matter and the part Γ of the potential that dark energy makes obey (Fang, Hu & Lewis 2008, PRD 78, 087303)
+
+    ζ' = Ω_K u + Q,    u' + (1 − H'/H) u = −ζ,    Γ' + Γ = 3 E u / 2 − F Q,    F = 1 + 9 Ω_m / 2κ,
+
+and the contrast of matter is proportional to ζ + u + Γ. Q is dark energy's momentum relative to matter. A
+fluid and PPF differ only in the equation that gives it. Far inside the horizon Q = 3 E u / 2 and Γ = 0, which
+is the smooth dark energy of the growth factor. Each k is one small linear system on Chebyshev nodes.
+"""
+
+from functools import cache, lru_cache
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+from scipy.linalg.lapack import dgesv
+
+from cosmogain.common.arrays import Array
+from cosmogain.common.chebyshev import Chebyshev
+from cosmogain.theory.background import Background, Redshifts
+from cosmogain.theory.background.neutrinos import light_density
+from cosmogain.theory.background.quadrature import HUBBLE_DISTANCE
+from cosmogain.theory.power.wavenumbers import LN_X
+
+_PPF_SOUND_SPEED = 0.4
+
+
+class _Grid:
+    """`count` Chebyshev nodes in a to the `power`, and wavenumbers ln(k r_drag), by whose last the effect is 0."""
+
+    def __init__(self, count: int, power: float, ln_x: list[float]) -> None:
+        self.basis = basis = Chebyshev(0.0, 1.0, count)
+        self.power, self.nodes, self.identity = (
+            power,
+            Redshifts(basis.nodes ** (-1 / power) - 1),
+            np.eye(count),
+        )
+        # No initial conditions are needed: only the solution that is regular at a = 0 is a polynomial.
+        self.derivative = power * basis.nodes[:, None] * basis.differentiation()
+        self.integral = basis.integration(basis.nodes) / (power * basis.nodes)
+        self.relaxation = np.linalg.inv(self.derivative + self.identity)
+        # Columns: the response of ζ to Q at each node, and its initial value.
+        self.curvature = np.column_stack([self.integral, np.ones(count)])
+        self.x_squared = np.exp(2 * np.array(ln_x[:-1]))[:, None]
+        spline = CubicSpline(ln_x, np.eye(len(ln_x)), bc_type="clamped")
+        self.to_wavenumbers = spline(np.clip(LN_X, ln_x[0], ln_x[-1])).T[:-1].copy()
+
+
+@cache
+def _grid(early: bool) -> _Grid:
+    """Dark energy that matters at recombination acts on smaller scales, and needs the radiation era resolved."""
+    if early:
+        return _Grid(48, 0.25, [*np.arange(-5.5, 0, 0.5).tolist(), 0, 0.7, 1.5, 2.4, 3.4, 4.5, 5.8, 7.5, 10])
+    return _Grid(12, 0.5, [-5.5, -4.3, -3.5, -2.85, -2.25, -1.65, -1.0, -0.2, 0.9, 2.4, 5.0])
+
+
+@lru_cache(maxsize=256)
+def _to_redshifts(grid: _Grid, at: Redshifts) -> Array:
+    """The matrix from values at the nodes to values at these redshifts."""
+    return grid.basis.interpolation(at.a**grid.power)
+
+
+def clustering(background: Background, rdrag: float, at: Redshifts, *, early: bool) -> Array:
+    """The change in ln P[z, k], on the grid of wavenumbers, against dark energy that is smooth."""
+    b, grid = background, _grid(early)
+    nodes, identity, integral = grid.nodes, grid.identity, grid.integral
+    hubble_squared = b.hubble_squared(nodes)
+    per_conformal = nodes.dilution[1] / hubble_squared  # 1 / (aH)²
+    source = (1.5 * b.omdeh2) * b.dark_energy.enthalpy(nodes) / hubble_squared  # 3 E / 2
+    omega_k = b.omkh2 * per_conformal
+    # Radiation counts as clustering with the matter.
+    inertia = (1.5 * b.omcbh2 * nodes.dilution[0] + 2 * light_density(b.neutrinos, nodes)) / hubble_squared
+    drag = source + omega_k
+    friction = grid.derivative + identity * (1 + inertia + drag)
+    smooth_u = dgesv(friction + integral * drag, -grid.curvature[:, -1])[2]
+    smooth = 1 + integral.dot(drag * smooth_u) + smooth_u
+    # Here and below, the last column is the part that does not depend on Q.
+    u = dgesv(friction + integral * omega_k, -grid.curvature)[2]
+    potential = grid.curvature + (integral * omega_k).dot(u) + u
+
+    # A closed universe has no modes below k² = 8K, so the nodes there only need to be harmless.
+    k_squared = np.maximum(grid.x_squared * (HUBBLE_DISTANCE / rdrag) ** 2, -3.001 * b.omkh2)
+    kappa = (k_squared + 3 * b.omkh2) * per_conformal
+    f = 1 + 3 * inertia / kappa
+    if b.dark_energy.is_fluid:
+        # Euler's equation is R' − R H'/H = κ g, where Q = 3 E R / 2 and Γ = 3 E g / 2. The polynomial is a g,
+        # which keeps the unresolved sound waves of early times out of late times.
+        decay = grid.derivative + identity * (2 * (inertia + drag) - 3 * (1 + b.dark_energy.tangent.w))
+        relaxation = dgesv(decay * nodes.a, identity * nodes.a)[2]
+        driven = relaxation.dot(u)
+        g = driven[:, :-1] * source - relaxation * f[:, None]
+        r = np.linalg.solve(friction - identity - kappa[..., None] * g, (kappa * driven[:, -1])[..., None])
+        q, gamma = source * r[..., 0], source * ((g @ r)[..., 0] + driven[:, -1])
+    else:
+        # PPF has F Q = y (Γ + 3 E u / 2(1 + y)), where y = (c_Γ k / aH)².
+        y, s = (_PPF_SOUND_SPEED**2 * k_squared) * per_conformal, source[:, None] * u
+        driven = grid.relaxation.dot(s) + s / (1 + y)[..., None]
+        system = grid.relaxation * f[:, None] - driven[..., :-1]
+        system.reshape(len(y), -1)[:, :: len(s) + 1] += f / y
+        q = np.linalg.solve(system, driven[..., -1:])[..., 0]
+        gamma = (q.dot(s[:, :-1].T) + s[:, -1] - f * q).dot(grid.relaxation.T)
+    ratio = (q.dot(potential[:, :-1].T) + potential[:, -1] + gamma) / smooth
+    change: Array = _to_redshifts(grid, at).dot(np.log(ratio * ratio).T).dot(grid.to_wavenumbers)
+    return change
