@@ -64,6 +64,10 @@ class LateTheory(StopsClearly, BoltzmannBase):
         """The cosmology that gives this theory's products."""
         raise NotImplementedError
 
+    def admits(self, background: Background, params: Mapping[str, float]) -> bool:
+        """False to give the point zero likelihood, before anything more is computed."""
+        return True
+
     def check_request(self, z: Array, k_max: float) -> None:
         """Refuse matter power that this theory cannot give."""
 
@@ -151,7 +155,7 @@ class LateTheory(StopsClearly, BoltzmannBase):
         params.update(self._settings.fixed)
         try:
             background = self._settings.background(params)
-            if background is None:
+            if background is None or not self.admits(background, params):
                 return False
             state["cosmology"] = cosmology = self.solve(background, params)
             for key, at, k_max in self._spectra:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 POWER_REDSHIFT = 30.0
 POWER_WAVENUMBER = 200.0  # 1/Mpc
 POTENTIAL_MULTIPOLE = 10_000
+CMB_MULTIPOLE = 9000
 
 
 def require(product: str, name: str, values: Scalars, low: float, high: float) -> None:

@@ -1,0 +1,106 @@
+"""Where the CMB tables hold, and what becomes of a run that leaves them.
+
+The tables end where WMAP9, Planck and ACT each exclude a model by far, so a point beyond them has zero
+likelihood. That is harmless only while the posterior keeps away from the edge, which `EdgeWatch` checks.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from cosmogain.common.errors import InputError
+from cosmogain.theory.background import Background, Redshifts, acoustic
+from cosmogain.theory.cmb.recombination import ANGLE, THETA, matter_at_equality
+from cosmogain.theory.limits import require
+
+BARYONS, EQUALITY, TILT = (0.0185, 0.0265), (0.105, 0.18), (0.8, 1.2)
+TAU, DARK_SHARE = 0.3, 0.08
+NNU, MNU = (2.0, 4.5), (0.0, 1.0)
+_PLASMA = Redshifts(np.r_[400.0, 1100.0, np.geomspace(2000, 1e6, 12)])
+_NEGLIGIBLE = 2e-4  # of the whole density: it changes Δᵀ C⁻¹ Δ by about 0.01
+_NEAR = 0.85
+_WINDOW, _PEAK, _SETTLED, _FEWEST, _TOLERATED = 500, 5.0, 2.0, 25, 0.05
+
+
+class Reach(NamedTuple):
+    """The quantity that is nearest to the tables' edge. `fraction` is 0 at their centre and 1 at the edge."""
+
+    fraction: float
+    name: str
+    value: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return (
+            f"{self.name} = {self.value:.4g}, where Fast's CMB tables cover {self.low:.4g} to {self.high:.4g}"
+        )
+
+
+def reach(background: Background, params: Mapping[str, float]) -> Reach:
+    """How far out a point lies. Raises `InputError` for one that the tables lack but data may allow."""
+    require("the CMB", "mnu", background.neutrinos.mnu, *MNU)
+    require("the CMB", "nnu", background.neutrinos.nnu, *NNU)
+    require("the CMB", "tau", params["tau"], 0.0, math.inf)
+    found = max(
+        _reach("ombh2", background.ombh2, *BARYONS),
+        _reach("ombh2 + omch2, scaled to nnu = 3.044,", matter_at_equality(background), *EQUALITY),
+        _reach("ns", params["ns"], *TILT),
+        Reach(params["tau"] / TAU, "tau", params["tau"], 0.0, TAU),
+        _reach("dark energy over matter at z = 1100", _dark_share(background), -DARK_SHARE, DARK_SHARE),
+    )
+    if found.fraction > 1:
+        return found
+    angle = 100 * acoustic.cosmomc_theta(background)
+    return max(found, _reach("100 θ_MC", angle, 100 * THETA * (1 - ANGLE), 100 * THETA * (1 + ANGLE)))
+
+
+def _reach(name: str, value: float, low: float, high: float) -> Reach:
+    return Reach(abs(2 * value - low - high) / (high - low), name, value, low, high)
+
+
+def _dark_share(background: Background) -> float:
+    """The tables know dark energy that gains on matter. Any that fades, as early dark energy does, is refused."""
+    if background.dark_energy.is_lambda:
+        return 0.0
+    matter = background.omcbh2 * _PLASMA.dilution[0]
+    shares = background.dark_energy_density(_PLASMA) / matter
+    excess = (np.abs(shares) - 1.1 * abs(shares[0])) * matter / background.hubble_squared(_PLASMA)
+    if not excess.max() < _NEGLIGIBLE:
+        worst = excess.argmax()
+        raise InputError(
+            f"Dark energy ({background.dark_energy}) is {abs(shares[worst]):.2g} times the matter at "
+            f"z = {_PLASMA.z[worst]:.0f}, and less afterwards. That changes the CMB in a way that Fast's tables "
+            "do not hold. Use the theory `camb`."
+        )
+    return float(shares[1])
+
+
+class EdgeWatch:
+    """Stops a run whose posterior comes near the tables' edge.
+
+    A sampler may cross the edge on its way to the peak. So points are judged in windows, once the best
+    likelihood has stopped rising, and only those that are nearly as good as the best.
+    """
+
+    def __init__(self) -> None:
+        self._window: list[tuple[float, Reach]] = []
+        self._previous_best = -math.inf
+
+    def record(self, log_like: float, where: Reach) -> None:
+        """Note one point within the tables. Raises `InputError` when the posterior is seen to be near the edge."""
+        self._window.append((log_like, where))
+        if len(self._window) < _WINDOW:
+            return
+        window, self._window = self._window, []
+        best, previous = max(window)[0], self._previous_best
+        self._previous_best = best
+        peak = [where for log_like, where in window if log_like > best - _PEAK]
+        near = [where for where in peak if where.fraction > _NEAR]
+        if abs(best - previous) < _SETTLED and len(peak) >= _FEWEST and len(near) > _TOLERATED * len(peak):
+            raise InputError(
+                f"The posterior reaches {max(near)}. Their edge would cut it. Add data or a prior that keeps it "
+                "away from there, or use the theory `camb`."
+            )

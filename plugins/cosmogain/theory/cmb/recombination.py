@@ -1,0 +1,69 @@
+"""The unlensed spectra that leave last scattering: one table, stretched in ℓ + ½ by the acoustic angle.
+
+Late physics changes only the distance to last scattering, so the table knows nothing of it. It holds ln TT,
+ln EE and TE / √(TT EE) for θ* = `THETA` and A_s = 1, without reionisation.
+"""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from cosmogain.common.arrays import Array
+from cosmogain.theory.background import Background, Neutrinos, acoustic, redshifts
+from cosmogain.theory.background.neutrinos import STANDARD_NNU
+from cosmogain.theory.cmb import multipoles
+from cosmogain.theory.cmb.regression import regression
+
+THETA = 0.010411
+ANGLE = 0.04  # how far the table is stretched either way
+_RADIATION = Neutrinos().early_radiation
+_SEMI_RELATIVISTIC = 0.6 / 94.1  # ω_ν of a species whose mass is its mean momentum at recombination
+_EPOCHS = redshifts([3000.0, 1100.0, 400.0])
+
+
+def matter_at_equality(background: Background) -> float:
+    """ω_b + ω_c of the model with the standard N_eff and the same redshift of equality."""
+    return float(background.omcbh2 * _RADIATION / background.neutrinos.early_radiation)
+
+
+def variables(background: Background, ns: float, focusing: float, helium: float = 0.0) -> dict[str, float]:
+    """What the table depends on, each about 0 at Planck's values and about 1 at the table's edge.
+
+    Args:
+        background, ns: the model.
+        focusing: cos(√K χ) − 1 at last scattering. It sets how the depth of that surface is projected.
+        helium: the excess of Y_He over CAMB's default prediction.
+    """
+    neutrinos = background.neutrinos
+    species = min(neutrinos.nnu, (neutrinos.massive or 1) * STANDARD_NNU / 3)
+    kinetic = math.hypot(1, background.omnuh2 / species / _SEMI_RELATIVISTIC) - 1
+    shares = [0.0, 0.0, 0.0]
+    if not background.dark_energy.is_lambda:
+        shares = (30 * background.dark_energy_density(_EPOCHS) / background.hubble_squared(_EPOCHS)).tolist()
+    return {
+        "baryons": math.log(background.ombh2 / 0.0224) / 0.18,
+        "equality": math.log(matter_at_equality(background) / 0.14) / 0.27,
+        "radiation": math.log(neutrinos.early_radiation / _RADIATION) / 0.17,
+        "mass": kinetic,
+        "total_mass": species * kinetic,
+        "tilt": (ns - 0.965) / 0.2,
+        "angle": math.log(acoustic.cosmomc_theta(background) / THETA) / ANGLE,
+        "focusing": focusing / 0.4,
+        "helium": helium / 0.01,
+        **dict(zip(("dark_3000", "dark_1100", "dark_400"), shares, strict=True)),
+    }
+
+
+def stretch(given: Mapping[str, float]) -> float:
+    """θ* / `THETA`, from θ_MC and a fit to their ratio."""
+    return math.exp(ANGLE * given["angle"] + regression("angle")(given)[0])
+
+
+def spectra(given: Mapping[str, float], nu: Array) -> Array:
+    """D_ℓ [TT TE EE, ν] in μK² for A_s e^(−2τ) = 1, at these values of ℓ + ½."""
+    indices, weights = multipoles.stencil(multipoles.position(nu * stretch(given)))
+    table = regression("recombination")(given, 3 * (indices[-1].max() + 1)).reshape(-1, 3).T
+    tt, ee = np.exp(table[::2])
+    held = np.array([tt, table[1] * np.sqrt(tt * ee), ee])
+    return np.asarray(np.einsum("sij,ij->sj", held.take(indices, axis=1), weights))

@@ -1,0 +1,37 @@
+"""The form of the CMB tables: polynomials in a few variables, which scripts/tables/cmb.py fits to CAMB."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from cosmogain.common.arrays import Array
+from cosmogain.data import load_table
+
+
+class Regression(NamedTuple):
+    """Many values, each a polynomial in the same named variables.
+
+    Attributes:
+        names: the variables.
+        factors: [factor, term], the variables that multiply to give each term. One past the last stands for 1.
+        coefficients: [value, term].
+    """
+
+    names: list[str]
+    factors: Array
+    coefficients: Array
+
+    def __call__(self, variables: Mapping[str, float], count: int | None = None) -> Array:
+        """The first `count` values, or all."""
+        terms = np.array([*map(variables.__getitem__, self.names), 1.0]).take(self.factors).prod(axis=0)
+        values: Array = self.coefficients[:count].dot(terms)
+        return values
+
+
+@cache
+def regression(name: str) -> Regression:
+    """The table that is stored under this name."""
+    stored = load_table(f"cmb_{name}")
+    return Regression(stored["names"].tolist(), stored["factors"], stored["coefficients"])

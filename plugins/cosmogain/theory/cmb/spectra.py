@@ -1,0 +1,108 @@
+"""The CMB spectra of one cosmology, put together from their parts."""
+
+import math
+from functools import cached_property, lru_cache
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from cosmogain.common.arrays import Array
+from cosmogain.theory.background import early
+from cosmogain.theory.cmb import large_angles, lensing_potential, multipoles, recombination
+from cosmogain.theory.cmb.lensing import Lensing
+from cosmogain.theory.cmb.line_of_sight import LineOfSight
+from cosmogain.theory.cosmology import Cosmology
+
+LENSED = ("tt", "te", "ee", "bb")
+_LARGE = large_angles.MULTIPOLES[-1] + 1
+
+
+class _Operators:
+    """The fixed matrices for spectra that end at `lmax`."""
+
+    def __init__(self, lmax: int) -> None:
+        every = np.arange(2, lmax + 1) + 0.5
+        self.nu = multipoles.nodes(every[-1])
+        indices, weights = multipoles.stencil(multipoles.position(every))
+        rows = np.broadcast_to(np.arange(2, lmax + 1), indices.shape)
+        self.to_every = csr_array(
+            (weights.ravel(), (rows.ravel(), indices.ravel())), (lmax + 1, self.nu.size)
+        )
+        self.from_potential = multipoles.spline(np.log(lensing_potential.NU), np.log(self.nu))
+        self.from_large_angles = multipoles.spline(large_angles.MULTIPOLES, np.arange(2, _LARGE)).T
+
+    @cached_property
+    def lensing(self) -> Lensing:
+        return Lensing(self.nu, lensing_potential.NU)
+
+
+_operators = lru_cache(maxsize=4)(_Operators)
+
+
+class Spectra:
+    """The spectra of one cosmology from ℓ = 0, which are 0 below ℓ = 2. Each is computed when first read.
+
+    Args:
+        cosmology: one point. For more than `potential`, it has `tau` and is within the tables (`coverage`).
+        lmax: the last multipole.
+    """
+
+    def __init__(self, cosmology: Cosmology, lmax: int) -> None:
+        self._cosmology, self._lmax, self._operators = cosmology, lmax, _operators(max(lmax, _LARGE))
+        self._path = LineOfSight(cosmology.background, cosmology.spectrum.growth)
+
+    @cached_property
+    def potential(self) -> Array:
+        """[L (L + 1)]² C_L / 2π of the lensing potential."""
+        operators = self._operators
+        potential: Array = operators.to_every @ np.exp(operators.from_potential.dot(np.log(self._potential)))
+        return potential[: self._lmax + 1]
+
+    @cached_property
+    def unlensed(self) -> Array:
+        """D_ℓ = ℓ (ℓ + 1) C_ℓ / 2π [TT TE EE, ℓ] in μK²."""
+        return self._completed(self._primary[0])
+
+    @cached_property
+    def lensed(self) -> Array:
+        """D_ℓ [TT TE EE BB, ℓ] in μK²."""
+        unlensed, sources = self._primary
+        lensed = self._operators.lensing(sources, self._potential)
+        lensed[:3] += unlensed
+        return self._completed(lensed)
+
+    @cached_property
+    def _potential(self) -> Array:
+        return lensing_potential.lensing_potential(self._cosmology, self._path)
+
+    @cached_property
+    def _amplitude(self) -> float:
+        return float(self._cosmology.amplitude * math.exp(-2 * self._cosmology.params["tau"]))
+
+    @cached_property
+    def _variables(self) -> dict[str, float]:
+        background, params, helium = self._cosmology.background, self._cosmology.params, 0.0
+        if "bbn_predictor" in params:
+            default = {name: value for name, value in params.items() if name != "bbn_predictor"}
+            helium = early.abundance(background, params, "Y_He") - early.abundance(
+                background, default, "Y_He"
+            )
+        plasma = recombination.variables(background, params["ns"], self._path.focusing, helium)
+        return plasma | large_angles.variables(background, self._path, params["tau"])
+
+    @cached_property
+    def _primary(self) -> tuple[Array, Array]:
+        """The spectra from last scattering, at the nodes and where lensing needs them."""
+        nu, sources = self._operators.nu, self._operators.lensing.sources
+        both = self._amplitude * recombination.spectra(self._variables, np.concatenate([nu, sources]))
+        return both[:, : nu.size], both[:, nu.size :]
+
+    def _completed(self, on_nodes: Array) -> Array:
+        """From the nodes to every multipole, with what late times add."""
+        spectra: Array = (self._operators.to_every @ on_nodes.T).T.copy()
+        late = self._amplitude * large_angles.addition(self._variables, self._cosmology.params["ns"])
+        added = late.dot(self._operators.from_large_angles)
+        # Where reionisation's EE passes through a minimum, the error of the fit must not make it negative.
+        added[::2] = np.maximum(added[::2], -0.5 * spectra[:3:2, 2:_LARGE])
+        spectra[:3, 2:_LARGE] += added
+        return spectra[:, : self._lmax + 1]
