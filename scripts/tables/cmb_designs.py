@@ -57,7 +57,7 @@ def acoustic_points() -> list[Point]:
 def late_points() -> list[Point]:
     """Histories of every kind: Λ, w, w0-wa and free-form w(a). Two in five are curved."""
     points = []
-    for unit in qmc.Halton(18, rng=2).random(680):
+    for index, unit in enumerate(qmc.Halton(18, rng=2).random(780)):
         point = _plasma(unit, 0.6, 1.0, unit[3] ** 0.5)
         point["cosmomc_theta"] = THETA * (1 + 0.03 * (2 * unit[5] - 1) ** 3)
         point["tau"] = (
@@ -67,7 +67,12 @@ def late_points() -> list[Point]:
         if unit[8] < 0.4:
             point["omk"] = _between(unit[10] ** 0.6, (-0.3, 0.08)) * (1 if unit[8] < 0.3 else 0.3)
             kind = 1.5 * kind - 0.5
-        if 0.08 < kind <= 0.25:
+        if index >= 740:  # far open, which dark energy allows at a usual H0
+            point |= {"omk": _between(unit[10], (0.03, 0.22)), "w": _between(unit[11], (-1.0, -0.3))}
+        elif index >= 680:  # dark energy that lasts back to recombination
+            point["wa"] = _between(unit[12] ** 0.5, (0.0, 2.0))
+            point["w"] = _between(unit[11] ** 0.5, (-0.3, 0.0)) - point["wa"]
+        elif 0.08 < kind <= 0.25:
             point["w"] = _between(unit[11], (-2.6, -0.25))
         elif 0.25 < kind <= 0.65:
             point["w"] = _between(unit[11], (-2.5, 1.0))

@@ -16,7 +16,7 @@ from cosmogain.theory.cmb.recombination import ANGLE, THETA, matter_at_equality
 from cosmogain.theory.limits import require
 
 BARYONS, EQUALITY, TILT = (0.0185, 0.0265), (0.105, 0.18), (0.8, 1.2)
-TAU, DARK_SHARE = 0.3, 0.08
+TAU, CURVATURE, DARK_SHARE, _LOWEST_H = 0.3, 0.08, 0.08, 0.2
 NNU, MNU = (2.0, 4.5), (0.0, 1.0)
 _PLASMA = Redshifts(np.r_[400.0, 1100.0, np.geomspace(2000, 1e6, 12)])
 _NEGLIGIBLE = 2e-4  # of the whole density: it changes Δᵀ C⁻¹ Δ by about 0.01
@@ -48,6 +48,8 @@ def reach(background: Background, params: Mapping[str, float]) -> Reach:
         _reach("ombh2", background.ombh2, *BARYONS),
         _reach("ombh2 + omch2, scaled to nnu = 3.044,", matter_at_equality(background), *EQUALITY),
         _reach("ns", params["ns"], *TILT),
+        _reach("omk h²", background.omkh2, -CURVATURE, CURVATURE),
+        Reach(_LOWEST_H / background.h, "H0", 100 * background.h, 100 * _LOWEST_H, 100.0),
         Reach(params["tau"] / TAU, "tau", params["tau"], 0.0, TAU),
         _reach("dark energy over matter at z = 1100", _dark_share(background), -DARK_SHARE, DARK_SHARE),
     )
