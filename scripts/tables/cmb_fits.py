@@ -10,10 +10,9 @@ from scipy.interpolate import CubicSpline
 
 from cosmogain.common.arrays import Array
 from cosmogain.theory import limits
-from cosmogain.theory.cmb import large_angles, lensing_potential, multipoles, recombination
+from cosmogain.theory.cmb import large_angles, multipoles, recombination
 from cosmogain.theory.cmb.line_of_sight import LineOfSight
 from cosmogain.theory.cmb.regression import Regression
-from cosmogain.theory.cosmology import Cosmology
 from cosmogain.theory.power.growth import cold_growth
 
 Run = dict[str, Any]

@@ -18,7 +18,7 @@ def provider_of(requirements, params=PLANCK, theory=FAST):
 @pytest.mark.parametrize(
     "change", [{"w": -1.8, "H0": 90}, {"omk": 0.08, "w": -0.6}, {"omk": -0.03, "H0": 55}]
 )
-def test_lensing_potential_is_within_one_and_a_half_per_cent_of_camb(change):
+def test_lensing_potential_is_within_half_a_per_cent_of_camb(change):
     params = PLANCK | change
     settings = {"lmax": 450, "lens_potential_accuracy": 1, "max_eta_k": 9000, "halofit_version": "takahashi"}
     expected = camb.get_results(camb.set_params(**params, **settings)).get_lens_potential_cls(
@@ -26,9 +26,8 @@ def test_lensing_potential_is_within_one_and_a_half_per_cent_of_camb(change):
     )
     spectra = provider_of({"Cl": {"pp": 400}}, params).get_Cl()
     assert spectra["ell"].tolist() == list(range(401))
-    assert spectra["pp"][40:] / expected[40:, 0] == pytest.approx(1, abs=0.015)
-    assert spectra["pp"][2:40] / expected[2:40, 0] == pytest.approx(1, abs=0.08)
-    print(np.abs(spectra["pp"][2:10] / expected[2:10, 0] - 1).max())
+    assert spectra["pp"][40:] / expected[40:, 0] == pytest.approx(1, abs=0.005)
+    assert spectra["pp"][2:40] / expected[2:40, 0] == pytest.approx(1, abs=0.04)
 
 
 def test_lensing_potential_follows_cobayas_conventions():
@@ -43,7 +42,7 @@ def test_lensing_potential_follows_cobayas_conventions():
 @pytest.mark.parametrize(
     ("spectra", "params", "message"),
     [
-        ({"tt": 100}, PLANCK, "tt need the theory `camb`"),
+        ({"pt": 100}, PLANCK, "pt need the theory `camb`"),
         ({"pp": 10**6}, PLANCK, "between L = 2 and 10000"),
         ({"pp": 100}, {name: value for name, value in PLANCK.items() if name != "As"}, "As or sigma8"),
     ],

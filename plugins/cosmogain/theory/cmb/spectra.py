@@ -101,8 +101,10 @@ class Spectra:
         """From the nodes to every multipole, with what late times add."""
         spectra: Array = (self._operators.to_every @ on_nodes.T).T.copy()
         late = self._amplitude * large_angles.addition(self._variables, self._cosmology.params["ns"])
-        added = late.dot(self._operators.from_large_angles)
-        # Where reionisation's EE passes through a minimum, the error of the fit must not make it negative.
-        added[::2] = np.maximum(added[::2], -0.5 * spectra[:3:2, 2:_LARGE])
-        spectra[:3, 2:_LARGE] += added
+        low = spectra[:3, 2:_LARGE]
+        whole = low + late.dot(self._operators.from_large_angles)
+        # Where EE is tiny, the fit's error must not make it negative, nor the correlation more than complete.
+        low[::2] = np.maximum(whole[::2], 0.5 * low[::2])
+        bound = 0.98 * np.sqrt(low[0] * low[2])
+        low[1] = np.minimum(np.maximum(whole[1], -bound), bound)
         return spectra[:, : self._lmax + 1]
