@@ -5,129 +5,132 @@ python scripts/accuracy_fast.py CACHE_FOLDER [POINTS]
 
 import sys
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import camb
 import numpy as np
 from camb_runs import CORE, WIDE, Box, Point, background_of, camb_params, draw, spectra
 from scipy.interpolate import CubicSpline
 
-from cosmogain.theory.background import acoustic, redshifts
-from cosmogain.theory.cosmology import Cosmology
+from cosmogain.theory.background import Background, acoustic, redshifts
+from cosmogain.theory.background.user_dark_energy import UserModel
+from cosmogain.theory.cosmology import NONLINEAR_MODELS, Cosmology
 
-PRIMORDIAL: Box = {"As": (1.2e-9, 3.5e-9), "ns": (0.8, 1.2)}
-EXTENDED: Box = {**CORE, **PRIMORDIAL, "omk": (-0.2, 0.2), "w": (-2.5, -0.3), "mnu": (0, 0.06)}
+
+class Region(NamedTuple):
+    """A box, the part of it that counts, and a w(a) that takes the box's w and wa as its two parameters."""
+
+    box: Box
+    keeps: Callable[[Point], bool] = lambda point: point.get("w", -1) + point.get("wa", 0) <= -0.3
+    w_of_a: Callable[..., Any] | None = None
+
+
+def omegam(point: Point) -> float:
+    return float(background_of(point).ommh2 / (point["H0"] / 100) ** 2)
+
+
+LCDM: Box = {**CORE, "As": (1.2e-9, 3.5e-9), "ns": (0.8, 1.2), "mnu": (0, 0.06)}
+EXTENDED: Box = {**LCDM, "omk": (-0.2, 0.2), "w": (-2.5, -0.3)}
+NEUTRINOS: Box = {"mnu": (0, 1), "nnu": (2, 4.5)}
+DESI: Box = {**LCDM, **NEUTRINOS, "w": (-3, 1), "wa": (-3, 2)}
+OWN: Box = {**EXTENDED, **NEUTRINOS, "w": (-1.5, -0.5), "wa": (-0.5, 0.5)}
 COSMOMC: Box = {**WIDE, "As": (0.74e-9, 5.46e-9), "ns": (0.8, 1.2), "mnu": (0.06, 0.06)}
-REGIONS: dict[str, Box] = {
-    "ΛCDM": {**CORE, **PRIMORDIAL, "mnu": (0, 0.06)},
-    "omk and w": EXTENDED,
-    "omk, w and wa": {**EXTENDED, "wa": (-3, 2)},
-    "CosmoMC box": COSMOMC,
-    "CosmoMC box, omk and w": {**COSMOMC, "omch2": (0.02, 0.99), "omk": (-0.3, 0.3), "w": (-3, -0.3)},
+CURVED_W: Box = {"omk": (-0.3, 0.3), "w": (-3, -0.3)}
+LITTLE: Box = {
+    **COSMOMC,
+    **CURVED_W,
+    "ombh2": (0.005, 0.03),
+    "omch2": (0.001, 0.08),
+    "H0": (50, 100),
+    "wa": (-3, 2),
 }
-LITTLE: Box = {**COSMOMC, "ombh2": (0.005, 0.03), "omch2": (0.001, 0.08), "H0": (50, 100), "omk": (-0.3, 0.3)}
-# Each with its range of Ω_m.
-FRINGES: dict[str, tuple[Box, float, float]] = {
-    "w above −0.3": ({**EXTENDED, "w": (-0.3, 0.3), "wa": (-3, 0)}, 0.1, 1),
-    "little matter, w": ({**LITTLE, "w": (-3, -0.3)}, 0.025, 0.085),
-    "little matter, w and wa": ({**LITTLE, "w": (-3, -0.3), "wa": (-3, 2)}, 0.025, 0.085),
-    "least matter, Λ": (LITTLE, 0, 0.025),
-    "least matter, w": ({**LITTLE, "w": (-3, -0.3)}, 0, 0.025),
-    "least matter, w and wa": ({**LITTLE, "w": (-3, -0.3), "wa": (-3, 2)}, 0, 0.025),
+REGIONS = {
+    "ΛCDM": Region(LCDM),
+    "omk and w": Region(EXTENDED),
+    "omk, w, wa, mnu and nnu": Region({**EXTENDED, **NEUTRINOS, "wa": (-3, 2)}),
+    "DESI's prior": Region(DESI),
+    "w_of_a, a power": Region(OWN, w_of_a=lambda a, w, wa: -1 + (1 + w) * a ** (2 + 3 * wa)),
+    "w_of_a, a step": Region(OWN, w_of_a=lambda a, w, wa: w + wa / 2 * (1 + np.tanh((0.6 - a) / 0.1))),
+    "CosmoMC's box": Region(COSMOMC),
+    "that box, omk, w, mnu and nnu": Region({**COSMOMC, **CURVED_W, **NEUTRINOS, "omch2": (0.02, 0.99)}),
+    "w + wa above −0.3": Region(DESI, lambda point: point["w"] + point["wa"] > -0.3),
+    "Ω_m 0.025 to 0.085": Region(LITTLE, lambda p: 0.025 < omegam(p) < 0.085 and p["ombh2"] < p["omch2"]),
+    "Ω_m below 0.025": Region(LITTLE, lambda p: omegam(p) < 0.025 and p["ombh2"] < p["omch2"]),
 }
-Z = (0.0, 0.25, 0.5, 1.2, 2.0, 3.5)
+Z = (0.0, 0.25, 0.5, 1.2, 2.0, 3.0)
 FAR = np.array([0.01, 0.1, 0.5, 1.0, 3.5, 10.0, 1100.0])
+TABLE_A = np.geomspace(1e-7, 1, 1500)
 
 
-def background_errors(point: Point) -> dict[str, float]:
-    exact = camb.get_background(camb_params(point))
-    ours, at = Cosmology(background_of(point), point), redshifts(FAR)
+def background_errors(ours: Background, exact: Any) -> dict[str, float]:
+    at, derived = redshifts(FAR), exact.get_derived_params()
     ratios = {
-        "D_A": ours.background.transverse(ours.comoving(at)) * at.a / exact.angular_diameter_distance(FAR),
+        "D_A": ours.transverse(ours.comoving(at)) * at.a / exact.angular_diameter_distance(FAR),
         "H": 100 * ours.hubble(at) / exact.hubble_parameter(FAR),
-        "r_drag": ours.drag[1] / exact.get_derived_params()["rdrag"],
-        "θ_MC": acoustic.cosmomc_theta(ours.background) / exact.cosmomc_theta(),
+        "r_drag": acoustic.drag_epoch(ours)[1] / derived["rdrag"],
+        "θ_MC": acoustic.cosmomc_theta(ours) / exact.cosmomc_theta(),
+        "θ*": 100 * acoustic.last_scattering(ours).theta / derived["thetastar"],
     }
     return {name: np.abs(ratio - 1).max() for name, ratio in ratios.items()}
 
 
-def power_errors(cache: Path, point: Point, *, thorough: bool) -> dict[str, float]:
-    """Halofit looks well past the k at which Δ² reaches 1, and CAMB extrapolates unless asked to go there.
+def power_errors(background: Background, point: Point, exact: dict[str, Any]) -> dict[str, float]:
+    """The non-linear models look well past the k at which Δ² reaches 1, and CAMB extrapolates past kmax.
 
-    That is slow, so unless `thorough`, Halofit is left out at redshifts where that k is above 5 / Mpc.
+    So they are left out at redshifts where that k is above 5 / Mpc.
     """
-    ours, at = Cosmology(background_of(point), point), redshifts(Z)
-    k, power = ours.power(at, 5, nonlinear=False)
-    collapsed = (k**3 * power)[:, k < 5].max(axis=1) > 2 * np.pi**2
-    k_max = 120 if thorough and not collapsed.all() else 20
-    exact = spectra(cache, point, Z, kmax=k_max, halofit_version="takahashi")
+    ours, at = Cosmology(background, point), redshifts(Z)
     errors = {
         "σ8": np.abs(ours.sigma8(at) / exact["sigma8"] - 1).max(),
         "fσ8": np.abs(ours.fsigma8(at) / exact["fsigma8"] - 1).max(),
     }
     if point["ombh2"] > point["omch2"]:
         return errors  # P(k) passes through zero, so a relative error means nothing
-    for name, key in (("linear", "linear"), ("Halofit", "nonlinear")):
-        k, power = ours.power(at, 10, nonlinear=key == "nonlinear")
+    collapsed = (exact["k"] ** 3 * exact["linear"])[:, exact["k"] < 5].max(axis=1) > 2 * np.pi**2
+    for name in ("linear", *NONLINEAR_MODELS):
+        ours.nonlinear = NONLINEAR_MODELS.get(name, ours.nonlinear)
+        k, power = ours.power(at, 10, nonlinear=name != "linear")
         used = (exact["k"] >= max(k[0], 1e-4)) & (exact["k"] <= 10)
         at_theirs = np.exp(CubicSpline(np.log(k), np.log(power), axis=1)(np.log(exact["k"][used])))
-        error = np.abs(at_theirs / exact[key][:, used] - 1)[collapsed | thorough | (key == "linear")]
-        if error.size:
-            errors[name], errors[f"{name}, k > 0.002"] = error.max(), error[:, exact["k"][used] > 2e-3].max()
+        error = np.abs(at_theirs / exact["nonlinear" if name == "takahashi" else name][:, used] - 1)
+        if name == "linear":
+            errors[name], errors["k > 0.002"] = error.max(), error[:, exact["k"][used] > 2e-3].max()
+        elif collapsed.any():
+            errors[name] = error[collapsed].max()
     return errors
 
 
-def fringe_errors(cache: Path, point: Point) -> dict[str, float]:
-    """Of the linear spectrum, which is what dark energy's clustering alters."""
-    ours, at = Cosmology(background_of(point), point), redshifts(Z)
-    exact = spectra(cache, point, Z, kmax=2, k_per_logint=6)
-    k, power = ours.power(at, 2, nonlinear=False)
-    used = (exact["k"] >= max(k[0], 1e-4)) & (exact["k"] <= 2)
-    at_theirs = np.exp(CubicSpline(np.log(k), np.log(power), axis=1)(np.log(exact["k"][used])))
-    error = np.abs(at_theirs / exact["linear"][:, used] - 1)
-    return {
-        "σ8": np.abs(ours.sigma8(at) / exact["sigma8"] - 1).max(),
-        **{f"linear, k > {low:g}": error[:, exact["k"][used] > low].max() for low in (1e-4, 0.002, 0.02)},
-    }
-
-
-def show(region: str, found: Mapping[str, list[float]]) -> None:
-    cells = (f"{name} {100 * np.median(v):.2g} / {100 * max(v):.2g}" for name, v in found.items())
-    print(region, *cells, sep=" | ", flush=True)
-
-
-def fringes(cache: Path, count: int) -> None:
-    for region, (box, low, high) in FRINGES.items():
-        found: dict[str, list[float]] = defaultdict(list)
-        for point in draw(box, 1000 * count, seed=200):
-            if (
-                low < background_of(point).ommh2 / (point["H0"] / 100) ** 2 < high
-                and point["ombh2"] < point["omch2"]
-            ):
-                with suppress(camb.CAMBError):  # with very few baryons, it can find no end of recombination
-                    for name, error in fringe_errors(cache, point).items():
-                        found[name].append(error)
-                if len(found["σ8"]) == count:
-                    break
-        show(region, found)
+def measured(cache: Path, region: Region, seed: int) -> Iterator[dict[str, float]]:
+    """The errors at one point after another. Where mnu is free, every other point shares it among three."""
+    for index, point in enumerate(filter(region.keeps, draw(region.box, 10**6, seed, early_w=0))):
+        point["num_massive_neutrinos"] = 3 if index % 2 and "nnu" in point else 1
+        settings, own = {}, None
+        if region.w_of_a:
+            parameters = {name: point.pop(name) for name in ("w", "wa")}
+            own = UserModel("w_of_a", region.w_of_a)(parameters)
+            settings = {"w_table": (TABLE_A.tolist(), region.w_of_a(TABLE_A, **parameters).tolist())}
+        background = background_of(point, own)
+        with suppress(camb.CAMBError):  # with very few baryons, it can find no end of recombination
+            if background.has_big_bang():
+                exact = spectra(cache, point, Z, kmax=25, halofit_version="takahashi", **settings)
+                errors = background_errors(background, camb.get_background(camb_params(point, **settings)))
+                yield errors | power_errors(background, point, exact)
 
 
 def main(cache: Path, count: int) -> None:
     print(f"Largest error in % over k and z: median / worst of {count} cosmologies")
-    regions = [*REGIONS.items(), ("omk, w, and mnu to 3 eV", {**EXTENDED, "mnu": (0, 3)})]
-    for seed, (region, box) in enumerate(regions, 100):
+    for seed, (name, region) in enumerate(REGIONS.items(), 100):
         found = defaultdict(list)
-        for point in draw(box, count, seed):
-            errors = background_errors(point)
-            if region in REGIONS:
-                errors |= power_errors(cache, point, thorough=region in ("ΛCDM", "omk and w"))
-            for name, error in errors.items():
-                found[name].append(error)
-        show(region, found)
-    fringes(cache, count)
+        for errors in islice(measured(cache, region, seed), count):
+            for product, error in errors.items():
+                found[product].append(error)
+        cells = (f"{product} {100 * np.median(v):.2g} / {100 * max(v):.2g}" for product, v in found.items())
+        print(name, *cells, sep=" | ", flush=True)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 20)
+    main(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 12)

@@ -11,7 +11,7 @@ from scipy.stats import qmc
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.files import atomic
-from cosmogain.theory.background import Background, Neutrinos, W0Wa, redshifts
+from cosmogain.theory.background import Background, DarkEnergy, Neutrinos, W0Wa, redshifts
 
 Box = Mapping[str, tuple[float, float]]
 Point = dict[str, float]
@@ -21,13 +21,13 @@ WIDE: Box = {"ombh2": (0.005, 0.1), "omch2": (0.001, 0.99), "H0": (20, 100)}
 _HORIZON = redshifts(1e4)
 
 
-def background_of(point: Point) -> Background:
+def background_of(point: Point, dark_energy: DarkEnergy | None = None) -> Background:
     return Background(
         point["H0"] / 100,
         point["ombh2"],
         point["omch2"],
         point.get("omk", 0.0),
-        W0Wa(point.get("w", -1.0), point.get("wa", 0.0)),
+        dark_energy or W0Wa(point.get("w", -1.0), point.get("wa", 0.0)),
         Neutrinos(point.get("mnu", 0.0), int(point.get("num_massive_neutrinos", 1)), point.get("nnu", 3.044)),
     )
 
@@ -58,14 +58,21 @@ def draw(box: Box, count: int, seed: int, early_w: float = -0.3, *, edges: bool 
             yield point
 
 
-def camb_params(point: Point, **settings: Any) -> Any:
+def camb_params(point: Point, w_table: tuple[list[float], list[float]] | None = None, **settings: Any) -> Any:
+    """`w_table` is a and w(a)."""
     # The default fluid cannot cross w = -1.
-    model = "ppf" if point.get("wa") else "fluid"
-    return camb.set_params(**point, dark_energy_model=model, WantCls=False, Want_CMB=False, **settings)
+    model = "ppf" if point.get("wa") or w_table else "fluid"
+    params = camb.set_params(**point, dark_energy_model=model, WantCls=False, Want_CMB=False, **settings)
+    if w_table:
+        params.DarkEnergy.set_w_a_table(*w_table)
+    return params
 
 
 def spectra(cache: Path, point: Point, z: Sequence[float], **settings: Any) -> dict[str, Array]:
-    """k, P[z, k], δ/k², cold matter's velocity, σ8 and fσ8 at ascending z; and Halofit's P if `halofit_version` is set."""
+    """k, P[z, k], δ/k², velocity, σ8 and fσ8 at ascending z; and the P of `halofit_version` if it is set.
+
+    With Takahashi's come those of HMcode-2020, under their own names.
+    """
     path = cache / f"{hashlib.sha256(repr((point, z, settings)).encode()).hexdigest()[:20]}.npz"
     if not path.exists():
         results = camb.get_results(camb_params(point, redshifts=sorted(z, reverse=True), **settings))
@@ -79,6 +86,10 @@ def spectra(cache: Path, point: Point, z: Sequence[float], **settings: Any) -> d
         if "halofit_version" in settings:
             results.Params.NonLinear = camb.model.NonLinear_pk
             run["nonlinear"] = results.get_nonlinear_matter_power_spectrum(**units)[2]
+            for version in ("mead2020", "mead2020_feedback") * (settings["halofit_version"] == "takahashi"):
+                results.Params.NonLinearModel.halofit_version = version
+                results.calc_power_spectra()
+                run[version] = results.get_nonlinear_matter_power_spectrum(**units)[2]
         with atomic(path) as scratch:
             np.savez(scratch, **run)
     return dict(np.load(path))

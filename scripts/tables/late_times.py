@@ -70,10 +70,17 @@ def least_squares(design: Array, targets: Array, ridge: float = 0.0) -> Array:
     return solution
 
 
-def save_fit(name: str, rows: list[tuple[Array, Array, Array]], shapes: int, ridge: float) -> None:
-    """Fit terms in the parameters times terms [z, term] in time to targets [z, k], with so many shapes in k."""
+def save_fit(
+    name: str, rows: list[tuple[Array, Array, Array]], shapes: int, ridge: float, used: Array
+) -> None:
+    """Fit terms in the parameters times terms [z, term] in time to targets [z, k], with so many shapes.
+
+    Only the products that are true in `used` [parameters, time] take part.
+    """
     design = np.concatenate([REDSHIFT_WEIGHTS * np.kron(own, in_time) for own, in_time, _ in rows])
-    coefficients = least_squares(design, np.concatenate([REDSHIFT_WEIGHTS * row[2] for row in rows]), ridge)
+    targets = np.concatenate([REDSHIFT_WEIGHTS * row[2] for row in rows])
+    coefficients = np.zeros((used.size, targets.shape[1]))
+    coefficients[used.ravel()] = least_squares(design[:, used.ravel()], targets, ridge)
     basis = np.linalg.svd(design @ coefficients, full_matrices=False)[2][:shapes]
     save(name, coefficients=(coefficients @ basis.T).reshape(rows[0][0].size, -1), shapes=basis)
 
@@ -89,7 +96,7 @@ def held_at_the_ends(x: Array, y: Array, at: Array) -> Array:
 
 
 def measured_ratio(spectrum: LinearSpectrum, run: Run, at: Redshifts) -> Array:
-    """CAMB's contrast over the smooth transfer function times D, at its own wavenumbers, in a flat universe."""
+    """CAMB's contrast over the smooth transfer function times D, on its own k, in a flat universe."""
     smooth = smooth_transfer(run["k"], spectrum.background, spectrum.rdrag)
     # CAMB's transfer function is δ / k², and ours tends to 1.
     ratio: Array = run["transfer"] / (spectrum.poisson * spectrum.growth.factor(at)[:, None] * smooth)
@@ -161,7 +168,7 @@ def fit_light(cache: Path) -> None:
             continue
         spectrum = spectrum_of(point)
         b, growth = spectrum.background, spectrum.growth.factor(AT)
-        terms = weight * corrections.light_terms(b), corrections.time_terms(b, AT, growth)
+        terms = weight * corrections.light_terms(b), corrections.time_terms(AT, growth)
         change = on_grid(spectrum, run, unexplained(spectrum, run))
         if not b.dark_energy.is_lambda:
             change -= spectrum.dark_energy(AT, None)
@@ -171,8 +178,12 @@ def fit_light(cache: Path) -> None:
         # Only these scales add to σ8, and on larger ones the velocity depends on the gauge.
         seen = held_at_the_ends(np.log(run["k"]), excess, np.clip(spectrum.ln_k, math.log(0.01), math.log(2)))
         velocity.append((*terms, weight * seen))
-    save_fit("light", power, shapes=24, ridge=1e-6)
-    save_fit("velocity", velocity, shapes=6, ridge=1e-6)
+    # The weaker terms in time go only with the simpler terms in the parameters, or the fit would follow noise.
+    exponents = corrections.LIGHT_EXPONENTS
+    degree = exponents[:, 4:].sum(axis=1) + 2 * (exponents[:, :4].sum(axis=1) - 1)
+    highest = np.where(exponents[:, :1] > 0, [9, 9, 9, 5, 2, 4, 2], [9, 9, 9, -1, 9, 1, 1])
+    save_fit("light", power, shapes=24, ridge=1e-4, used=degree[:, None] <= highest)
+    save_fit("velocity", velocity, shapes=6, ridge=1e-4, used=degree[:, None] <= highest)
 
 
 def fit_early(cache: Path, name: str) -> None:
@@ -183,12 +194,12 @@ def fit_early(cache: Path, name: str) -> None:
             continue
         spectrum = spectrum_of(point)
         b, shares = spectrum.background, corrections.early_dark_energy(spectrum.background)
-        in_time = corrections.time_terms(b, AT, spectrum.growth.factor(AT))
+        in_time = corrections.time_terms(AT, spectrum.growth.factor(AT))
         light = np.dot(*corrections.fitted("light", corrections.light_terms(b), in_time))
         change = on_grid(spectrum, run, unexplained(spectrum, run)) - light - spectrum.dark_energy(AT, None)
         weight = 1 / (0.03 + math.log1p(abs(shares[2])))
         rows.append((weight * corrections.early_terms(b, shares), in_time[:, :2], weight * change))
-    save_fit(name, rows, shapes=16, ridge=1e-3)
+    save_fit(name, rows, shapes=16, ridge=1e-3, used=np.ones((rows[0][0].size, 2), dtype=bool))
 
 
 def tabulate_feedback(cache: Path) -> None:

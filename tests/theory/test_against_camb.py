@@ -12,6 +12,7 @@ CORNERS = {
     "closed phantom": {"H0": 45, "ombh2": 0.018, "omch2": 0.2, "omk": -0.2, "w": -2.5, "mnu": 0.0},
     "open early dark energy": {"H0": 100, "ombh2": 0.027, "omch2": 0.11, "omk": 0.2, "w": -0.3, "mnu": 0.03},
     "evolving": {"H0": 64, "ombh2": 0.0224, "omch2": 0.07, "w": -0.7, "wa": -1.1, "As": 4e-9},
+    "all at once": {"H0": 60, "omk": -0.05, "w": -0.6, "wa": -1.2, "mnu": 0.9, "nnu": 2.2, "As": 3.5e-9},
 }
 
 
@@ -45,7 +46,8 @@ def worst_power_error(ours, exact, nonlinear, lowest=1e-4):
 @pytest.mark.parametrize(
     "point",
     [
-        *CORNERS.values(),
+        *(PLANCK | corner for corner in CORNERS.values()),
+        {**PLANCK, "nnu": 4.5},
         {**PLANCK, "mnu": 2.0},
         {"H0": 20, "ombh2": 0.1, "omch2": 0.99},
         {"H0": 100, "ombh2": 0.005, "omch2": 0.001},
@@ -74,7 +76,7 @@ def test_matter_power(name):
     ours, exact = (provider(theory, point, spectra(), TAKAHASHI) for theory in (FAST, "camb"))
     assert ours.get_param("sigma8") == pytest.approx(exact.get_param("sigma8"), rel=3e-3)
     assert ours.get_sigma8_z(Z) == pytest.approx(exact.get_sigma8_z(Z), rel=3e-3)
-    assert ours.get_fsigma8(Z) == pytest.approx(exact.get_fsigma8(Z), rel=1e-2)
+    assert ours.get_fsigma8(Z) == pytest.approx(exact.get_fsigma8(Z), rel=3e-3)
     assert worst_power_error(ours, exact, nonlinear=False) < 0.01
     assert worst_power_error(ours, exact, nonlinear=True) < 0.02
 
@@ -105,8 +107,9 @@ def test_a_typical_input_for_camb():
         assert ours.get_param(name) == pytest.approx(exact.get_param(name), rel=tolerance), name
 
 
-def test_three_massive_neutrinos():
-    options = {"extra_args": {"num_massive_neutrinos": 3, "nnu": 3.046}}
+@pytest.mark.parametrize("nnu", [3.046, 2.4])
+def test_three_massive_neutrinos(nnu):
+    options = {"extra_args": {"num_massive_neutrinos": 3, "nnu": nnu}}
     ours, exact = (provider(t, {**PLANCK, "mnu": 0.6}, distances(), options) for t in (FAST, "camb"))
     assert ours.get_Hubble(FAR) == pytest.approx(exact.get_Hubble(FAR), rel=5e-5)
     assert ours.get_param("rdrag") == pytest.approx(exact.get_param("rdrag"), rel=2e-4)
@@ -145,11 +148,42 @@ def test_ccl_normalises_a_fitting_formula_to_cambs_sigma8():
     ("change", "tolerance"),
     [
         ({"H0": 62, "w": 0.1, "wa": -2.4}, 0.01),
-        ({"H0": 95, "ombh2": 0.01, "omch2": 0.03, "w": -0.7}, 0.04),
-        ({"H0": 95, "ombh2": 0.01, "omch2": 0.03, "w": -0.7, "wa": -1}, 0.04),
+        ({"H0": 95, "ombh2": 0.01, "omch2": 0.03, "w": -0.7}, 0.01),
+        ({"H0": 95, "ombh2": 0.01, "omch2": 0.03, "w": -0.7, "wa": -1}, 0.01),
+        ({"w": 0.95, "wa": -2.9}, 0.01),
+        ({"w": -1.6, "wa": 1.55}, 0.01),
+        ({"w": 0.2, "wa": -0.35}, 0.02),
+        ({"w": -0.12}, 0.02),
     ],
 )
 def test_the_fringes_of_dark_energy(change, tolerance):
     request = {"Pk_grid": {"z": Z, "k_max": 1, "nonlinear": False}}
     ours, exact = (provider(theory, PLANCK | change, request) for theory in (FAST, "camb"))
     assert worst_power_error(ours, exact, nonlinear=False, lowest=0.002) < tolerance
+
+
+def test_constant_w_is_perturbed_as_dark_energy_model_says():
+    request = {"Pk_grid": {"z": Z, "k_max": 0.2, "nonlinear": False}}
+    fluid, ppf, exact = (
+        provider(theory, PLANCK | {"w": -0.5}, request, {"extra_args": {"dark_energy_model": model}})
+        for theory, model in ((FAST, "fluid"), (FAST, "ppf"), ("camb", "ppf"))
+    )
+    assert (
+        worst_power_error(ppf, exact, nonlinear=False)
+        < 0.005
+        < worst_power_error(fluid, exact, nonlinear=False)
+    )
+
+
+@pytest.mark.parametrize(
+    ("version", "change"),
+    [
+        ("mead2020", {"omk": 0.03, "w": -0.7, "wa": -0.9, "mnu": 0.5, "nnu": 3.6}),
+        ("mead2020_feedback", {"HMCode_logT_AGN": 8.2, "omch2": 0.14}),
+    ],
+)
+def test_hmcode_is_within_one_per_cent(version, change):
+    request = {"Pk_grid": {"z": [0.0, 0.5, 1.5, 3.0], "k_max": 25, "nonlinear": True}}
+    options = {"extra_args": {"halofit_version": version}}
+    ours, exact = (provider(theory, PLANCK | change, request, options) for theory in (FAST, "camb"))
+    assert worst_power_error(ours, exact, nonlinear=True) < 0.01

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from cosmogain.theory.background import Background, Neutrinos, W0Wa, acoustic, redshifts
+from cosmogain.theory.background.user_dark_energy import UserModel
 from cosmogain.theory.cosmology import NONLINEAR_MODELS, Cosmology
 
 AT = redshifts([0.0, 0.4, 1.0, 3.0])
@@ -14,8 +15,8 @@ COLUMNS = {
     "omk": [0.0, -0.1, 0.1, 0.0],
     "w": [-1.0, -0.7, -1.3, -0.9],
     "wa": [0.0, -1.0, 0.0, 0.3],
-    "mnu": [0.06, 0.0, 0.03, 0.05],
-    "nnu": [3.044, 3.046, 3.044, 3.045],
+    "mnu": [0.06, 0.0, 0.3, 1.0],
+    "nnu": [3.044, 2.0, 4.5, 3.5],
     "sigma8": [0.8, 0.7, 0.9, 0.75],
     "ns": [0.96, 0.9, 1.0, 0.97],
 }
@@ -26,6 +27,7 @@ PRODUCTS = {
     "has_big_bang": lambda c: 1.0 * c.background.has_big_bang(),
     "r_drag": lambda c: c.drag[1],
     "theta": lambda c: acoustic.cosmomc_theta(c.background),
+    "theta_star": lambda c: c.last_scattering.theta,
     "amplitude": lambda c: c.amplitude,
     "growth": lambda c: c.growth_factor(AT),
     "fsigma8": lambda c: c.fsigma8(AT),
@@ -60,3 +62,16 @@ def test_a_batch_of_spectra_equals_a_loop(nonlinear):
         own_k, own = point.power(AT, 5, nonlinear=True)
         assert k[-1] > 5
         np.testing.assert_allclose(power[:, np.isin(k, own_k)], own[:, np.isin(own_k, k)], rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "function", ["lambda a, w: -1 + (1 + w) * a * a", "lambda a, w: w if a > 0.5 else -1"]
+)
+@pytest.mark.parametrize("name", ["transverse", "theta", "fsigma8"])
+def test_a_batch_of_a_users_dark_energy_equals_a_loop(name, function):
+    def solved(h, w):
+        own = UserModel("w_of_a", function)({"w": w})
+        return PRODUCTS[name](Cosmology(Background(h, 0.022, 0.12, 0.0, own), {"As": 2e-9, "ns": 0.96}))
+
+    h, w = COLUMNS["h"], COLUMNS["w"]
+    np.testing.assert_allclose(solved(np.array(h), np.array(w)), list(map(solved, h, w)), rtol=1e-9)

@@ -10,8 +10,8 @@ from scipy.integrate import solve_ivp
 
 from cosmogain.theory import cosmology
 from cosmogain.theory.background import TODAY, Background, Neutrinos, Redshifts, W0Wa, acoustic, redshifts
-from cosmogain.theory.cosmology import Cosmology
-from cosmogain.theory.power.growth import Growth
+from cosmogain.theory.cosmology import NONLINEAR_MODELS, Cosmology
+from cosmogain.theory.power.growth import cold_growth
 
 POWER = {"Pk_grid": {"z": [0.0, 1.0], "k_max": 5}}
 boxes = st.builds(
@@ -21,6 +21,7 @@ boxes = st.builds(
     omch2=st.floats(0.001, 0.99),
     omk=st.floats(-0.3, 0.3),
     dark_energy=st.builds(W0Wa, st.just(-1.0) | st.floats(-3, -0.3)),
+    neutrinos=st.builds(Neutrinos, st.floats(0, 1), st.integers(1, 3), st.floats(2, 4.5)),
 )
 
 
@@ -30,12 +31,16 @@ def with_power(varied=tuple(PLANCK), request=None, **keywords):
     return model
 
 
-@given(boxes, st.floats(2, 4), st.floats(0.8, 1.2))
-def test_the_whole_box_gives_finite_positive_spectra(background, log_amplitude, ns):
-    assume(background.has_big_bang())
-    solved = Cosmology(background, {"As": 1e-10 * math.exp(log_amplitude), "ns": ns})
-    _, power = solved.power(redshifts([0, 1, 3.5, 10]), 200, nonlinear=True)
-    assert np.isfinite(power).all() and (power > 0).all()
+@given(boxes, st.floats(-3, 1), st.floats(-3, 2), st.floats(2, 4), st.floats(0.8, 1.2), st.booleans())
+def test_the_whole_box_gives_finite_positive_spectra(b, w, wa, log_amplitude, ns, evolving):
+    if evolving:
+        b = Background(b.h, b.ombh2, b.omch2, b.omk, W0Wa(w, min(wa, -w)), b.neutrinos)
+    assume(b.has_big_bang())
+    at = redshifts([0, 1, 3.5, 10, 30])
+    for model in NONLINEAR_MODELS.values():
+        solved = Cosmology(b, {"As": 1e-10 * math.exp(log_amplitude), "ns": ns}, model)
+        _, power = solved.power(at, 200, nonlinear=True)
+        assert np.isfinite(power).all() and (power > 0).all() and (solved.fsigma8(at) > 0).all()
 
 
 @given(boxes)
@@ -65,7 +70,7 @@ def test_growth_solves_its_equation():
     z, radiation = np.array([5.0, 1.0, 0.0]), background.neutrinos.radiation
     start = [2 / 3 * radiation / background.omcbh2, 0.0]
     exact = solve_ivp(slopes, (-25, 0), start, t_eval=-np.log1p(z), rtol=1e-10, atol=1e-20)
-    assert Growth(background).factor(redshifts(z)) == pytest.approx(exact.y[0], rel=1e-4)
+    assert cold_growth(background).factor(redshifts(z)) == pytest.approx(exact.y[0], rel=1e-4)
 
 
 def test_distances_need_no_spectrum(monkeypatch):
@@ -88,9 +93,7 @@ def test_the_planck_names_are_understood():
     assert aliased.loglike([67.27, 0.02225, 0.1198])[0] == log_like(model_of("BAO"))
 
 
-@pytest.mark.parametrize(
-    "change", [{"mnu": 0.2}, {"w": -0.1}, {"omk": 0.5}, {"H0": 120}, {"ombh2": 0.2}, {"nnu": 3.5}]
-)
+@pytest.mark.parametrize("change", [{"mnu": 1.2}, {"omk": 0.5}, {"H0": 120}, {"ombh2": 0.2}, {"nnu": 5.0}])
 def test_outside_its_range_it_stops_and_names_camb(change):
     point = PLANCK | change
     with pytest.raises(LoggedError, match=rf"{next(iter(change))} = .* outside the range.*`camb`"):
@@ -99,7 +102,7 @@ def test_outside_its_range_it_stops_and_names_camb(change):
 
 @pytest.mark.parametrize(
     "more",
-    [{"z": [20.0]}, {"k_max": 1e4}, {"vars_pairs": [("Weyl", "Weyl")]}],
+    [{"z": [40.0]}, {"k_max": 1e4}, {"vars_pairs": [("Weyl", "Weyl")]}],
     ids=lambda more: next(iter(more)),
 )
 def test_a_request_it_cannot_meet_names_camb(more):
@@ -121,7 +124,7 @@ def test_bad_options(options, message):
 
 
 def test_another_nonlinear_model_is_refused_only_where_it_would_be_used():
-    options = {"extra_args": {"halofit_version": "mead2020"}}
+    options = {"extra_args": {"halofit_version": "mead2016"}}
     assert log_like(model_of("BAO", options=options)) == log_like(model_of("BAO"))
     with pytest.raises(LoggedError, match="use the theory `camb`"):
         with_power(options=options)
@@ -179,3 +182,12 @@ def test_the_w0wa_box_has_distances_and_a_sound_horizon(h, omch2, omk, w, wa):
 def test_it_says_when_it_approximates():
     assert model_of("BAO").theory[FAST].approximation is None
     assert "Halofit" in with_power().theory[FAST].approximation
+    assert (
+        "HMcode"
+        in with_power(options={"extra_args": {"halofit_version": "mead2020"}}).theory[FAST].approximation
+    )
+
+
+def test_a_heating_temperature_that_would_be_ignored_is_refused():
+    with pytest.raises(LoggedError, match="only with `halofit_version: mead2020_feedback`"):
+        with_power(HMCode_logT_AGN=8.0)

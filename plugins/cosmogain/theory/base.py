@@ -45,7 +45,7 @@ _PRODUCTS = (
     *("Hubble", "angular_diameter_distance", "angular_diameter_distance_2", "comoving_radial_distance"),
     *("Pk_grid", "Pk_interpolator", *_GROWTH_PRODUCTS),
 )
-_HUBBLE_UNITS = {"km/s/Mpc": 100.0, "1/Mpc": 1 / HUBBLE_DISTANCE}
+_HUBBLE_UNITS = {"km/s/Mpc": np.array(100.0), "1/Mpc": np.array(1 / HUBBLE_DISTANCE)}
 
 
 class LateTheory(StopsClearly, BoltzmannBase):
@@ -64,7 +64,7 @@ class LateTheory(StopsClearly, BoltzmannBase):
         """The cosmology that gives this theory's products."""
         raise NotImplementedError
 
-    def check_request(self, z: Array, k_max: float) -> None:
+    def check_request(self, z_max: float, k_max: float) -> None:
         """Refuse matter power that this theory cannot give."""
 
     def user_model(self) -> UserModel | None:
@@ -115,7 +115,7 @@ class LateTheory(StopsClearly, BoltzmannBase):
 
     @property
     def _halofit_version(self) -> str:
-        return str((self.extra_args or {}).get("halofit_version", self._nonlinear_default))
+        return self._settings.halofit_version or self._nonlinear_default
 
     def _require_nonlinear_model(self) -> None:
         """Stop unless `halofit_version` is one of ours. A run that needs no non-linear power may name any."""
@@ -141,7 +141,7 @@ class LateTheory(StopsClearly, BoltzmannBase):
                 self._require_one_of(["As", "sigma8"], "the matter power spectrum")
                 self._require_one_of(["ns"], "the matter power spectrum")
                 try:
-                    self.check_request((request or {}).get("z", TODAY.z), (request or {}).get("k_max", 0))
+                    self.check_request(np.max((request or {}).get("z", 0)), (request or {}).get("k_max", 0))
                 except InputError as error:
                     raise self._stop(error) from None
 
@@ -177,7 +177,7 @@ class LateTheory(StopsClearly, BoltzmannBase):
     def _grown(self, z: ArrayLike, product: Callable[[Cosmology, Redshifts], Array]) -> Array:
         at = self._redshifts(z)
         try:
-            self.check_request(at.z, 0)
+            self.check_request(at.z_max, 0)
             return product(self._current_state["cosmology"], at)
         except InputError as error:
             raise self._stop(error) from None

@@ -59,6 +59,8 @@ class Cosmology:
         self.background, self.params = background, params
         self.nonlinear, self._corrected = nonlinear, corrected
         self.is_batch = isinstance(background.h, np.ndarray)
+        # These are not cached properties, whose lock costs as much as an array operation.
+        self._spectrum: LinearSpectrum | None = None
         self._drag: tuple[Scalars, Scalars] | None = None
 
     @cached_property
@@ -94,11 +96,15 @@ class Cosmology:
         """z*, the sound horizon and the transverse distance there in Mpc, and θ*."""
         return acoustic.last_scattering(self.background)
 
-    @cached_property
+    @property
     def spectrum(self) -> LinearSpectrum:
         """One point's linear spectrum for A_s = 1."""
-        require_power_range(self.background)
-        return LinearSpectrum(self.background, self.drag[1], self.params, corrected=self._corrected)
+        if self._spectrum is None:
+            require_power_range(self.background)
+            self._spectrum = LinearSpectrum(
+                self.background, self.drag[1], self.params, corrected=self._corrected
+            )
+        return self._spectrum
 
     @cached_property
     def amplitude(self) -> Scalars:
@@ -134,13 +140,15 @@ class Cosmology:
 
         The wavenumbers are fixed in k r_drag, so in a batch each point has its own row of them.
         """
-        points = self.points if self.is_batch else [self]
-        start = max(point.spectrum.first_mode for point in points)
-        stop = max(int(point.spectrum.k.searchsorted(max(k_max, 0.1))) for point in points) + 1
-        found = [point._power(at, start, stop, nonlinear) for point in points]
-        return (
-            (np.array([k for k, _ in found]), np.array([p for _, p in found])) if self.is_batch else found[0]
-        )
+        if not self.is_batch:
+            return self._power(at, *self._span(k_max), nonlinear)
+        start, stop = np.max([point._span(k_max) for point in self.points], axis=0).tolist()
+        k, power = zip(*(point._power(at, start, stop, nonlinear) for point in self.points), strict=True)
+        return np.array(k), np.array(power)
+
+    def _span(self, k_max: float) -> tuple[int, int]:
+        """The part of the grid from one point's longest mode to just past `k_max`."""
+        return self.spectrum.first_mode, int(self.spectrum.k.searchsorted(max(k_max, 0.1))) + 1
 
     def _power(self, at: Redshifts, start: int, stop: int, nonlinear: bool) -> tuple[Array, Array]:
         """One point's k and P on part of the grid."""

@@ -85,8 +85,8 @@ class Fast(LateTheory):
             potential[1:] *= 2 * np.pi / (ell[1:] * (ell[1:] + 1.0)) ** 2
         return {"ell": ell, "pp": potential}
 
-    def check_request(self, z: Array, k_max: float) -> None:
-        limits.require("the matter power spectrum", "z", float(z.max()), 0, limits.POWER_REDSHIFT)
+    def check_request(self, z_max: float, k_max: float) -> None:
+        limits.require("the matter power spectrum", "z", z_max, 0, limits.POWER_REDSHIFT)
         limits.require("the matter power spectrum", "k_max", k_max, 0, limits.POWER_WAVENUMBER)
 
     def solve(self, background: Background, params: Mapping[str, float]) -> Cosmology:

@@ -48,6 +48,7 @@ class Settings:
     massive_neutrinos: int
     h_range: tuple[float, float]
     ppf: bool
+    halofit_version: str
     user_model: UserModel | None
 
     @classmethod
@@ -74,7 +75,14 @@ class Settings:
             extra_args.get("num_massive_neutrinos", 1),
             extra_args.get("dark_energy_model") == "ppf",
         )
-        return cls(fixed | abundances, massive, (low / 100, high / 100), ppf, user_model)
+        return cls(
+            fixed | abundances,
+            massive,
+            (low / 100, high / 100),
+            ppf,
+            str(extra_args.get("halofit_version", "")),
+            user_model,
+        )
 
     def background(self, params: Mapping[str, float]) -> Background | None:
         """None where camb rejects the point too: w + wa > 0, no big bang, or no H0 in range for this θ."""
@@ -89,32 +97,36 @@ class Settings:
                 f"As is about 2e-9, and sigma8 is positive. Is As given as logA? Got {dict(params)}."
             )
         neutrinos = _neutrinos(get("mnu", 0.06), self.massive_neutrinos, get("nnu", STANDARD_NNU))
-        if self.user_model is None and get("w", -1.0) + get("wa", 0.0) > 0:
+        omk, w, wa, user = get("omk", 0.0), get("w", -1.0), get("wa", 0.0), self.user_model
+        if user is None and w + wa > 0:
             return None
-        rest, dark_energy = (ombh2, omch2, get("omk", 0.0)), self._dark_energy
+        dark_energy: DarkEnergy = LAMBDA if user or (w == -1 and not wa) else W0Wa(w, wa, self.ppf)
         if "H0" in params:
+            dark_energy = user(params) if user else dark_energy
             background: Background | None = Background(
-                params["H0"] / 100, *rest, dark_energy(params), neutrinos
+                params["H0"] / 100, ombh2, omch2, omk, dark_energy, neutrinos
             )
-        elif not 0.001 < (theta := params["cosmomc_theta"]) < 0.11:
-            raise InputError(f"cosmomc_theta = {theta:g} is not θ_MC, which is about 0.0104. Is it 100 θ_MC?")
         else:
-            # A user's function may depend on the H0 that is sought.
-            fixed = None if self.user_model and "H0" in self.user_model.parameters else dark_energy(params)
-            background = acoustic.solve_for_theta(
-                lambda h: Background(h, *rest, fixed or dark_energy({**params, "H0": 100 * h}), neutrinos),
-                theta,
-                self.h_range,
-            )
+            background = self._with_theta(params, dark_energy, neutrinos)
         if background is None or not background.has_big_bang():
             return None
-        return background if self.user_model is None or has_matter_era(background) else None
+        return background if user is None or has_matter_era(background) else None
 
-    def _dark_energy(self, params: Mapping[str, float]) -> DarkEnergy:
-        if self.user_model is not None:
-            return self.user_model(params)
-        w, wa = params.get("w", -1.0), params.get("wa", 0.0)
-        return LAMBDA if w == -1 and not wa else W0Wa(w, wa, self.ppf)
+    def _with_theta(
+        self, params: Mapping[str, float], dark_energy: DarkEnergy, neutrinos: Neutrinos
+    ) -> Background | None:
+        """The history that has this `cosmomc_theta`. A user's function may depend on its H0."""
+        theta, user = params["cosmomc_theta"], self.user_model
+        if not 0.001 < theta < 0.11:
+            raise InputError(f"cosmomc_theta = {theta:g} is not θ_MC, which is about 0.0104. Is it 100 θ_MC?")
+        if user and "H0" not in user.parameters:
+            dark_energy, user = user(params), None
+
+        def with_h(h: float) -> Background:
+            own = user({**params, "H0": 100 * h}) if user else dark_energy
+            return Background(h, params["ombh2"], params["omch2"], params.get("omk", 0.0), own, neutrinos)
+
+        return acoustic.solve_for_theta(with_h, theta, self.h_range)
 
 
 @lru_cache(maxsize=8)

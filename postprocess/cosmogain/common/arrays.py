@@ -29,7 +29,7 @@ def functions(values: Scalars) -> Any:
 
 def every(condition: Scalars) -> bool:
     """Whether a condition holds at every point."""
-    return condition if isinstance(condition, bool) else bool(condition.all())
+    return condition is True or (condition is not False and bool(condition.all()))
 
 
 def pick(values: Scalars, index: int) -> Any:

@@ -23,6 +23,10 @@ class Chebyshev:
         return self.low + (self.high - self.low) * (chebyshev.chebpts1(self.count) + 1) / 2
 
     @cached_property
+    def _degrees(self) -> Array:
+        return np.arange(self.count, dtype=float)
+
+    @cached_property
     def _to_coefficients(self) -> Array:
         """The matrix from values at the nodes to Chebyshev coefficients."""
         return np.linalg.inv(chebyshev.chebvander(chebyshev.chebpts1(self.count), self.count - 1))
@@ -35,7 +39,7 @@ class Chebyshev:
     def weights(self, point: float) -> Array:
         """One row of `interpolation`, quickly, for a point between `low` and `high`."""
         angle = math.acos(max(-1.0, min(1.0, (2 * point - self.low - self.high) / (self.high - self.low))))
-        row: Array = np.cos(angle * np.arange(self.count)).dot(self._to_coefficients)
+        row: Array = np.cos(angle * self._degrees).dot(self._to_coefficients)
         return row
 
     def integration(self, points: Array) -> Array:

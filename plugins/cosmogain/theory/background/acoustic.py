@@ -12,7 +12,7 @@ from cosmogain.common.arrays import Array, Scalars, column, entries, every, func
 from cosmogain.common.chebyshev import Chebyshev
 from cosmogain.common.errors import InputError
 from cosmogain.data import load_table
-from cosmogain.theory.background.expansion import Background
+from cosmogain.theory.background.expansion import INVERSE_ROOT, Background
 from cosmogain.theory.background.neutrinos import PHOTONS, STANDARD_NNU
 from cosmogain.theory.background.quadrature import HUBBLE_DISTANCE, Redshifts, distance_quadrature
 from cosmogain.theory.limits import require_acoustic_range
@@ -24,7 +24,7 @@ _BASIS = Chebyshev(0.0, 850**-0.5, 16)  # in √a
 _PLASMA = Redshifts(_BASIS.nodes**-2 - 1)
 _TO_HORIZON = (2 * HUBBLE_DISTANCE / 3**0.5 * _BASIS.integration(_ENDS) / _BASIS.nodes**3).T @ _TO_POLYNOMIAL
 
-RECOMBINATION_TERMS = 33
+RECOMBINATION_TERMS = 36
 _SLOWEST, _FASTEST = 4.4e7, 3.7e10  # the range of H² at z ≈ 1040 that the fits have seen
 
 
@@ -45,8 +45,8 @@ def _polynomial(coefficients: Sequence[Scalars], x: Scalars) -> Scalars:
 
 def _sound_horizon(hubble_squared: Array, baryon_loading: Scalars, a: Scalars) -> Scalars:
     """∫ c_s da / a²H up to `a`, with c_s² = c² / 3(1 + R) and R = `baryon_loading` · a."""
-    integrand = (hubble_squared * (1 + column(baryon_loading) * _PLASMA.a)) ** -0.5
-    return _polynomial(entries(integrand.dot(_TO_HORIZON)), a**0.5)
+    integrand = (hubble_squared * (_PLASMA.a + column(1 / baryon_loading))) ** INVERSE_ROOT
+    return _polynomial(entries(integrand.dot(_TO_HORIZON)), a**0.5) / baryon_loading**0.5
 
 
 @cache
@@ -59,7 +59,7 @@ def _to_recombination(refinement: int) -> tuple[Redshifts, Array]:
 def _distance(background: Background, a: Scalars) -> Scalars:
     """The radial comoving distance to a scale factor near recombination."""
     nodes, weights = _to_recombination(background.dark_energy.refinement)
-    return _polynomial(entries((background.hubble_squared(nodes) ** -0.5).dot(weights)), a**0.5)
+    return _polynomial(entries((background.hubble_squared(nodes) ** INVERSE_ROOT).dot(weights)), a**0.5)
 
 
 def ln_epoch(background: Background, coefficients: Sequence[Scalars], plasma: Array | None = None) -> Scalars:
@@ -70,9 +70,8 @@ def ln_epoch(background: Background, coefficients: Sequence[Scalars], plasma: Ar
     """
     require_acoustic_range(background)
     log = functions(background.h).log
-    earlier, _, then, _, _, _ = entries(
-        (background.hubble_squared(_PLASMA) if plasma is None else plasma)[..., -6:]
-    )
+    nodes = entries(background.hubble_squared(_PLASMA) if plasma is None else plasma)
+    earlier, then = nodes[-6], nodes[-4]
     if not every((then > _SLOWEST) & (then < _FASTEST) & (earlier > 0)):
         raise InputError(
             f"Dark energy ({background.dark_energy}) or neutrino mass changes the expansion at recombination "
@@ -80,15 +79,17 @@ def ln_epoch(background: Background, coefficients: Sequence[Scalars], plasma: Ar
         )
     x, y, s = log(background.ombh2 / 0.022), log(then / 2e8), then / earlier - 0.3
     n, total = background.neutrinos.nnu - STANDARD_NNU, 0.0
-    *rows, (n0, nx, ny, nn), (s0, sx, sy, ss) = coefficients
+    rows, (n0, nx, ny, nn, nxx, nxy), (s0, sx, sy, ss, sxx) = coefficients
     for c4, c3, c2, c1, c0 in rows:
         total = total * x + (((c4 * y + c3) * y + c2) * y + c1) * y + c0
-    return total + n * (n0 + nx * x + ny * y + nn * n) + s * (s0 + sx * x + sy * y + ss * s)
+    total = total + n * (n0 + x * (nx + nxx * x + nxy * y) + ny * y + nn * n)
+    return total + s * (s0 + x * (sx + sxx * x) + sy * y + ss * s)
 
 
 def grouped(coefficients: Array) -> list[Any]:
     """`RECOMBINATION_TERMS` coefficients, in the rows that `ln_epoch` takes."""
-    return [row.tolist() if row.ndim == 1 else row for row in np.split(coefficients, [5, 10, 15, 20, 25, 29])]
+    listed = list(entries(coefficients.T))
+    return [[listed[start : start + 5] for start in range(0, 25, 5)], listed[25:31], listed[31:]]
 
 
 @cache

@@ -25,8 +25,8 @@ class DarkEnergy(Protocol):
     def tangent(self) -> "W0Wa":
         """The w0-wa model that it follows today, which the non-linear models read, as in CAMB."""
 
-    def density(self, at: Redshifts) -> Array:
-        """ρ(a) / ρ(1)."""
+    def density(self, at: Redshifts, today: Scalars = 1.0) -> Array:
+        """ρ(a), where ρ(1) = `today`."""
 
     def enthalpy(self, at: Redshifts) -> Array:
         """(ρ + p)(a) / ρ(1)."""
@@ -45,6 +45,7 @@ class W0Wa:
 
     def __init__(self, w: Scalars = -1.0, wa: Scalars = 0.0, ppf: bool = False) -> None:
         self.w, self.wa, self._ppf = w, wa, ppf
+        self._slopes = np.array([1 + w + wa, wa + 0 * w]).T
         constant = every(wa == 0)
         self.is_lambda, self.is_fluid = constant and every(w == -1), constant and not ppf
 
@@ -59,20 +60,14 @@ class W0Wa:
         """Itself."""
         return self
 
-    def equation_of_state(self, at: Redshifts) -> Array:
-        """w(a)."""
-        w: Array = column(self.w + self.wa) - column(self.wa) * at.a
-        return w
-
-    def density(self, at: Redshifts) -> Array:
-        """ρ(a) / ρ(1) = a^(−3 (1 + w + wa)) exp(−3 wa (1 − a))."""
-        slopes = np.array([1 + self.w + self.wa, self.wa + 0 * self.w]).T
-        density: Array = np.exp(slopes.dot(at.w0wa_exponents))
+    def density(self, at: Redshifts, today: Scalars = 1.0) -> Array:
+        """ρ(a) = `today` a^(−3 (1 + w + wa)) exp(−3 wa (1 − a))."""
+        density: Array = np.exp(self._slopes.dot(at.w0wa_exponents)) * column(today)
         return density
 
     def enthalpy(self, at: Redshifts) -> Array:
         """(1 + w) ρ(a) / ρ(1)."""
-        enthalpy: Array = (1 + self.equation_of_state(at)) * self.density(at)
+        enthalpy: Array = (column(1 + self.w + self.wa) - column(self.wa) * at.a) * self.density(at)
         return enthalpy
 
 

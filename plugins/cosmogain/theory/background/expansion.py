@@ -1,6 +1,7 @@
 """The expansion history: Friedmann's equation and the distances that follow from it."""
 
 import math
+from functools import lru_cache, partial
 
 import numpy as np
 from scipy import constants
@@ -8,7 +9,7 @@ from scipy import constants
 from cosmogain.common.arrays import Array, Scalars, column, every, pick
 from cosmogain.common.chebyshev import Chebyshev
 from cosmogain.theory.background.dark_energy import LAMBDA, DarkEnergy
-from cosmogain.theory.background.neutrinos import Neutrinos, light_density
+from cosmogain.theory.background.neutrinos import Neutrinos
 from cosmogain.theory.background.quadrature import HUBBLE_DISTANCE, Redshifts, distance_quadrature
 
 _HUBBLE_TIME = 1e6 * constants.parsec / 1e5 / (1e9 * constants.Julian_year)  # Gyr
@@ -18,6 +19,18 @@ _STANDSTILL = 1e-3 / _HISTORY.a**3
 _AGE_BASIS = Chebyshev(0.0, 1.0, 64)  # in √a
 _AGE_NODES = Redshifts(_AGE_BASIS.nodes**-2 - 1)
 _AGE_WEIGHTS = 2 * _HUBBLE_TIME * _AGE_BASIS.integration(np.ones(1))[0] / _AGE_BASIS.nodes
+
+# numpy takes a third longer over a short array if the other operand is a Python float.
+INVERSE_ROOT = np.array(-0.5)
+
+
+@lru_cache(maxsize=32)
+def _components(neutrinos: Neutrinos, at: Redshifts) -> Array:
+    """Rows: matter, curvature and Λ for unit density today, then photons with all neutrinos."""
+    light = neutrinos.density(at)
+    rows = np.empty((*light.shape[:-1], 4, at.z.size))
+    rows[..., :3, :], rows[..., 3, :] = at.dilution, light
+    return rows
 
 
 class Background:
@@ -40,7 +53,7 @@ class Background:
         dark_energy: DarkEnergy = LAMBDA,
         neutrinos: Neutrinos = Neutrinos(),  # noqa: B008 (never changed)
     ) -> None:
-        if isinstance(h, np.ndarray):
+        if batch := isinstance(h, np.ndarray):
             h, ombh2, omch2, omk = np.broadcast_arrays(h, ombh2, omch2, omk)
         self.h, self.ombh2, self.omch2, self.omk = h, ombh2, omch2, omk
         self.dark_energy, self.neutrinos, self.omnuh2 = dark_energy, neutrinos, neutrinos.omnuh2
@@ -48,7 +61,9 @@ class Background:
         self.ommh2 = self.omcbh2 + self.omnuh2
         self.omkh2 = omk * h * h
         self.omdeh2 = h * h - self.omkh2 - self.ommh2 - neutrinos.radiation
-        self._amounts = np.array([self.omcbh2, self.omkh2, self.omdeh2 * dark_energy.is_lambda]).T
+        amounts = self.omcbh2, self.omkh2, self.omdeh2 * dark_energy.is_lambda, h**0
+        # For one point the sum over components is a plain dot product, which has half the overhead.
+        self._sum = partial(np.vecmat, np.transpose(amounts)) if batch else np.array(amounts).dot
 
     def __getitem__(self, index: int) -> "Background":
         h, ombh2, omch2, omk = (pick(values, index) for values in (self.h, self.ombh2, self.omch2, self.omk))
@@ -61,13 +76,14 @@ class Background:
 
     def dark_energy_density(self, at: Redshifts) -> Array:
         """ω_de at each redshift."""
-        density: Array = column(self.omdeh2) * self.dark_energy.density(at)
-        return density
+        return self.dark_energy.density(at, self.omdeh2)
 
     def hubble_squared(self, at: Redshifts) -> Array:
         """H², the sum of all densities and of ω_K / a²."""
-        density: Array = self._amounts.dot(at.dilution) + light_density(self.neutrinos, at)
-        return density if self.dark_energy.is_lambda else density + self.dark_energy_density(at)
+        density: Array = self._sum(_components(self.neutrinos, at))
+        if not self.dark_energy.is_lambda:
+            density += self.dark_energy.density(at, self.omdeh2)
+        return density
 
     def hubble(self, at: Redshifts) -> Array:
         """H in units of 100 km/s/Mpc."""
@@ -82,7 +98,7 @@ class Background:
     def comoving(self, at: Redshifts) -> Array:
         """The radial comoving distance χ = ∫ c dz / H."""
         nodes, weights = distance_quadrature(at, self.dark_energy.refinement)
-        distance: Array = (self.hubble_squared(nodes) ** -0.5).dot(weights)
+        distance: Array = (self.hubble_squared(nodes) ** INVERSE_ROOT).dot(weights)
         return distance
 
     def transverse(self, comoving: Scalars) -> Scalars:

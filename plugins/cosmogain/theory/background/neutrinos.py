@@ -52,12 +52,10 @@ class Neutrinos:
         density: Array = energy * column(self._massive_radiation)
         return density
 
+    def density(self, at: Redshifts) -> Array:
+        """The density of photons and of all neutrinos at each redshift."""
+        density: Array = (self._massive(at) + column(self.radiation)) * (at.dilution[0] / at.a)
+        return density
+
 
 shared_neutrinos = lru_cache(maxsize=8)(Neutrinos)
-
-
-@lru_cache(maxsize=32)
-def light_density(neutrinos: Neutrinos, at: Redshifts) -> Array:
-    """The density of photons and of all neutrinos at each redshift."""
-    density: Array = (neutrinos._massive(at) + column(neutrinos.radiation)) * (at.dilution[0] / at.a)
-    return density

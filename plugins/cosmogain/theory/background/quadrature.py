@@ -21,6 +21,7 @@ class Redshifts:
 
     def __init__(self, z: Array) -> None:
         self.z, self.a, self.ln_a = z, 1 / (1 + z), -np.log1p(z)
+        self.z_max = float(z.max())
         # Rows: how matter, curvature and Λ dilute.
         self.dilution = np.stack([self.a**-3, self.a**-2, np.ones_like(z)])
         self.w0wa_exponents = -3 * np.stack([self.ln_a, 1 - self.a])

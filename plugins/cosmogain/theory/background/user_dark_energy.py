@@ -49,11 +49,11 @@ class TabulatedDarkEnergy:
     def __str__(self) -> str:
         return f"your own, with {self.tangent} today"
 
-    def density(self, at: Redshifts) -> Array:
-        """ρ(a) / ρ(1)."""
+    def density(self, at: Redshifts, today: Scalars = 1.0) -> Array:
+        """ρ(a), where ρ(1) = `today`."""
         index, fraction = _cells(at)
         before = self._table.take(index, axis=-1)
-        density: Array = before + fraction * (self._table.take(index + 1, axis=-1) - before)
+        density: Array = (before + fraction * (self._table.take(index + 1, axis=-1) - before)) * column(today)
         return density
 
     def enthalpy(self, at: Redshifts) -> Array:

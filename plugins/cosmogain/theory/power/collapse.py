@@ -19,8 +19,8 @@ _FITS = np.array(
         [0.0312, -0.0417, 2.51, 18.8],
         [0.0021, 0.0646, 6.51, -15.87],
     ]
-)
-_LEAST_OVERDENSITY = 10.0  # far from any data, the fit would pass through zero
+)[..., None]
+_LEAST_THRESHOLD, _LEAST_OVERDENSITY = 0.5, 10.0  # far from any data, the fits would pass through zero
 
 
 class Collapse:
@@ -45,12 +45,11 @@ class Collapse:
         accumulated = norm * (integration(at).dot(on_nodes) + (second - since[1].dot(on_nodes)))
 
         lag = 1 - self.growth / at.a
-        f1, f2, f3, f4 = _FITS.T.dot([np.ones(lag.size), lag, lag * lag, 1 - accumulated / at.a])
+        f1, f2, f3, f4 = _FITS[0] + _FITS[3] * (1 - accumulated / at.a) + lag * (_FITS[1] + lag * _FITS[2])
         log_matter, neutrinos = np.log10(self._matter(b, at)), b.omnuh2 / b.ommh2
-        self.threshold = (1 + f1 * log_matter + f2) * (
-            0.15 * (12 * math.pi) ** (2 / 3) * (1 - 0.041 * neutrinos)
-        )
+        threshold = (1 + f1 * log_matter + f2) * (0.15 * (12 * math.pi) ** (2 / 3) * (1 - 0.041 * neutrinos))
         overdensity = (1 + log_matter * (f3 + f4 * log_matter)) * (18 * math.pi**2 * (1 + 0.763 * neutrinos))
+        self.threshold = np.maximum(threshold, _LEAST_THRESHOLD)
         self.overdensity = np.maximum(overdensity, _LEAST_OVERDENSITY)
 
         # Dolag et al. (2004): haloes are denser if growth since z = 10 was slower than in flat ΛCDM.
@@ -61,7 +60,7 @@ class Collapse:
     @staticmethod
     def _matter(b: Background, at: Redshifts) -> Array:
         """Ω_m at each redshift."""
-        rest = (b.h**2 - b.ommh2 - b.omdeh2) * at.dilution[1] + b.omdeh2 * b.dark_energy.tangent.density(at)
+        rest = (b.h**2 - b.ommh2 - b.omdeh2) * at.dilution[1] + b.dark_energy.tangent.density(at, b.omdeh2)
         share: Array = 1 / np.maximum(1 + rest / (b.ommh2 * at.dilution[0]), 1e-3)
         return share
 

@@ -21,8 +21,8 @@ OTHER_NNU = (2.0, 4.5)
 _LOW, _STANDARD, _HIGH = (
     1 / Neutrinos(nnu=nnu).early_radiation for nnu in sorted([STANDARD_NNU, *OTHER_NNU])
 )
-# Below this ω_m the polynomials of `light_terms` would run away.
-_LEAST_MATTER = 0.015
+# Below this ω_m and above this f_ν, the polynomials of `light_terms` would run away.
+_LEAST_MATTER, _MOST_NEUTRINOS = 0.015, 0.35
 
 
 @cache
@@ -61,20 +61,20 @@ def transfer_ratio(background: Background) -> Array:
 def gas_pressure(background: Background, ln_k: Array) -> Array:
     """The change in ln P as gas fails to cluster near its Jeans scale, beyond the end of `transfer_ratio`."""
     table, shift = load_table("pressure"), 0.5 * math.log(background.omcbh2)
-    jeans = np.maximum(ln_k, math.log(TRANSFER_K_MAX)) - shift
-    lag = np.interp(jeans, table["ln_k_over_root_matter"], table["lag"])
-    change: Array = (lag - lag[0]) * (-2 * background.ombh2 / background.omcbh2)
+    jeans, lag = table["ln_k_over_root_matter"], table["lag"]
+    lags = np.interp([math.log(TRANSFER_K_MAX), *ln_k.tolist()], jeans + shift, lag)
+    change: Array = (lags[1:] - lags[0]) * (-2 * background.ombh2 / background.omcbh2)
     return change
 
 
 def _exponents(amplitude: tuple[int, int, int, int], in_mass: int, in_matter: int) -> list[tuple[int, ...]]:
-    """Rows of `_LIGHT_EXPONENTS`: an amplitude times a polynomial in the mass and the density of matter."""
+    """Rows of `LIGHT_EXPONENTS`: an amplitude times a polynomial in the mass and the density of matter."""
     degree = max(in_mass, in_matter)
     return [(*amplitude, i, j) for i in range(in_mass + 1) for j in range(in_matter + 1) if i + j <= degree]
 
 
 # Powers of the variables in `light_terms`.
-_LIGHT_EXPONENTS = np.array(
+LIGHT_EXPONENTS = np.array(
     [
         *_exponents((1, 0, 0, 0), 6, 4),
         *_exponents((2, 0, 0, 0), 3, 2),
@@ -97,31 +97,27 @@ def light_terms(background: Background) -> Array:
     """
     b, neutrinos = background, background.neutrinos
     variables = (
-        b.omnuh2 / b.ommh2 + 1e-30,
+        min(b.omnuh2 / b.ommh2, _MOST_NEUTRINOS) + 1e-30,
         neutrinos.early_radiation / b.omcbh2,
         min(b.ombh2 / b.omcbh2, 0.5),
         neutrinos.nnu,
         math.sqrt(neutrinos.mnu / (neutrinos.massive or 1)) + 1e-10,
         math.log(max(b.omcbh2, _LEAST_MATTER) / 0.01),
     )
-    terms: Array = np.exp(_LIGHT_EXPONENTS.dot(np.log(variables)))
+    terms: Array = np.exp(LIGHT_EXPONENTS.dot(np.log(variables)))
     return terms
 
 
 @lru_cache(maxsize=256)
 def _fixed_time_terms(at: Redshifts) -> Array:
     """A cubic in ln a, then z, and room for the terms that depend on the expansion."""
-    return np.vstack([np.vander(at.ln_a, 4, increasing=True).T, at.z, np.zeros((3, at.z.size))])
+    return np.vstack([np.vander(at.ln_a, 4, increasing=True).T, at.z, np.zeros((2, at.z.size))])
 
 
-def time_terms(background: Background, at: Redshifts, growth: Array) -> Array:
-    """Terms [z, term] in time: in a, in how far the growth factor has fallen behind it, and in ln Ω_m(a)."""
+def time_terms(at: Redshifts, growth: Array) -> Array:
+    """Terms [z, term] in time. The last are ln(D / a), for the late expansion, and its square."""
     terms = _fixed_time_terms(at).copy()
-    terms[5] = growth
-    terms[6] = background.hubble_squared(at) / (background.omcbh2 * at.dilution[0])
-    np.log(terms[5:7], out=terms[5:7])
-    terms[5] -= at.ln_a
-    np.multiply(terms[5], at.ln_a, out=terms[7])
+    np.square(np.log(growth / at.a, out=terms[5]), out=terms[6])
     return terms.T
 
 
@@ -129,7 +125,7 @@ _EARLY = Redshifts(np.array([3e4, 3400.0, 1000.0, 100.0]))
 
 
 def early_dark_energy(background: Background) -> list[float]:
-    """The density of dark energy over that of matter before equality, at it, at recombination and at z = 100."""
+    """ρ_de / ρ_m before equality, at it, at recombination and at z = 100."""
     shares: list[float] = (
         background.dark_energy_density(_EARLY) / (background.omcbh2 * _EARLY.dilution[0])
     ).tolist()

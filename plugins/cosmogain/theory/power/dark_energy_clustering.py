@@ -19,7 +19,6 @@ from scipy.linalg.lapack import dgesv
 from cosmogain.common.arrays import Array
 from cosmogain.common.chebyshev import Chebyshev
 from cosmogain.theory.background import Background, Redshifts
-from cosmogain.theory.background.neutrinos import light_density
 from cosmogain.theory.background.quadrature import HUBBLE_DISTANCE
 from cosmogain.theory.power.wavenumbers import LN_X
 
@@ -27,7 +26,7 @@ _PPF_SOUND_SPEED = 0.4
 
 
 class _Grid:
-    """`count` Chebyshev nodes in a to the `power`, and wavenumbers ln(k r_drag), by whose last the effect is 0."""
+    """`count` Chebyshev nodes in a to the `power`, and nodes in ln(k r_drag). The last has no effect."""
 
     def __init__(self, count: int, power: float, ln_x: list[float]) -> None:
         self.basis = basis = Chebyshev(0.0, 1.0, count)
@@ -40,16 +39,19 @@ class _Grid:
         self.derivative = power * basis.nodes[:, None] * basis.differentiation()
         self.integral = basis.integration(basis.nodes) / (power * basis.nodes)
         self.relaxation = np.linalg.inv(self.derivative + self.identity)
-        # Columns: the response of ζ to Q at each node, and its initial value.
-        self.curvature = np.column_stack([self.integral, np.ones(count)])
-        self.x_squared = np.exp(2 * np.array(ln_x[:-1]))[:, None]
+        self.scale, self.dilution = np.diag(self.nodes.a), self.nodes.a ** np.array([[-3], [-4]])
+        # Columns: the response of −ζ to Q at each node, and its initial value.
+        self.minus_zeta = -np.column_stack([self.integral, np.ones(count)])
+        # The last wavenumber stands for the smooth solution, which is subtracted from all.
+        self.x_squared = np.exp(2 * np.array([*ln_x[:-1], 20]))[:, None]
         spline = CubicSpline(ln_x, np.eye(len(ln_x)), bc_type="clamped")
-        self.to_wavenumbers = spline(np.clip(LN_X, ln_x[0], ln_x[-1])).T[:-1].copy()
+        self.to_wavenumbers = spline(np.clip(LN_X, ln_x[0], ln_x[-1])).T.copy()
+        self.to_wavenumbers[-1] -= 1
 
 
 @cache
 def _grid(early: bool) -> _Grid:
-    """Dark energy that matters at recombination acts on smaller scales, and needs the radiation era resolved."""
+    """Dark energy that matters at recombination acts on smaller scales, and in the radiation era."""
     if early:
         return _Grid(48, 0.25, [*np.arange(-5.5, 0, 0.5).tolist(), 0, 0.7, 1.5, 2.4, 3.4, 4.5, 5.8, 7.5, 10])
     return _Grid(12, 0.5, [-5.5, -4.3, -3.5, -2.85, -2.25, -1.65, -1.0, -0.2, 0.9, 2.4, 5.0])
@@ -64,42 +66,41 @@ def _to_redshifts(grid: _Grid, at: Redshifts) -> Array:
 def clustering(background: Background, rdrag: float, at: Redshifts, *, early: bool) -> Array:
     """The change in ln P[z, k], on the grid of wavenumbers, against dark energy that is smooth."""
     b, grid = background, _grid(early)
-    nodes, identity, integral = grid.nodes, grid.identity, grid.integral
+    nodes, identity = grid.nodes, grid.identity
     hubble_squared = b.hubble_squared(nodes)
     per_conformal = nodes.dilution[1] / hubble_squared  # 1 / (aH)²
-    source = (1.5 * b.omdeh2) * b.dark_energy.enthalpy(nodes) / hubble_squared  # 3 E / 2
+    source = b.dark_energy.enthalpy(nodes) * (1.5 * b.omdeh2) / hubble_squared  # 3 E / 2
     omega_k = b.omkh2 * per_conformal
     # Radiation counts as clustering with the matter.
-    inertia = (1.5 * b.omcbh2 * nodes.dilution[0] + 2 * light_density(b.neutrinos, nodes)) / hubble_squared
-    drag = source + omega_k
-    friction = grid.derivative + identity * (1 + inertia + drag)
-    smooth_u = dgesv(friction + integral * drag, -grid.curvature[:, -1])[2]
-    smooth = 1 + integral.dot(drag * smooth_u) + smooth_u
+    inertia = np.array([1.5 * b.ommh2, 2 * b.neutrinos.early_radiation]).dot(grid.dilution) / hubble_squared
+    braking = inertia + source + omega_k  # −H' / H
+    coupling = grid.integral * omega_k + identity
+    friction = grid.derivative + identity * braking
     # Here and below, the last column is the part that does not depend on Q.
-    u = dgesv(friction + integral * omega_k, -grid.curvature)[2]
-    potential = grid.curvature + (integral * omega_k).dot(u) + u
+    u = dgesv(friction + coupling, grid.minus_zeta)[2]
+    potential = coupling.dot(u) - grid.minus_zeta
 
     # A closed universe has no modes below k² = 8K, so the nodes there only need to be harmless.
     k_squared = np.maximum(grid.x_squared * (HUBBLE_DISTANCE / rdrag) ** 2, -3.001 * b.omkh2)
-    kappa = (k_squared + 3 * b.omkh2) * per_conformal
+    kappa = (k_squared + 3 * b.omkh2).dot(per_conformal[None])
     f = 1 + 3 * inertia / kappa
     if b.dark_energy.is_fluid:
         # Euler's equation is R' − R H'/H = κ g, where Q = 3 E R / 2 and Γ = 3 E g / 2. The polynomial is a g,
         # which keeps the unresolved sound waves of early times out of late times.
-        decay = grid.derivative + identity * (2 * (inertia + drag) - 3 * (1 + b.dark_energy.tangent.w))
-        relaxation = dgesv(decay * nodes.a, identity * nodes.a)[2]
+        decay = friction + identity * (braking - 3 * (1 + b.dark_energy.tangent.w))
+        relaxation = dgesv(decay * nodes.a, grid.scale)[2]
         driven = relaxation.dot(u)
-        g = driven[:, :-1] * source - relaxation * f[:, None]
-        r = np.linalg.solve(friction - identity - kappa[..., None] * g, (kappa * driven[:, -1])[..., None])
-        q, gamma = source * r[..., 0], source * ((g @ r)[..., 0] + driven[:, -1])
+        system = friction / kappa[..., None] + relaxation * f[:, None] - driven[:, :-1] * source
+        r = np.linalg.solve(system, driven[:, -1])
+        q, gamma = source * r, source * r.dot(friction.T) / kappa
     else:
         # PPF has F Q = y (Γ + 3 E u / 2(1 + y)), where y = (c_Γ k / aH)².
-        y, s = (_PPF_SOUND_SPEED**2 * k_squared) * per_conformal, source[:, None] * u
+        y, s = k_squared.dot(_PPF_SOUND_SPEED**2 * per_conformal[None]), source[:, None] * u
         driven = grid.relaxation.dot(s) + s / (1 + y)[..., None]
         system = grid.relaxation * f[:, None] - driven[..., :-1]
         system.reshape(len(y), -1)[:, :: len(s) + 1] += f / y
         q = np.linalg.solve(system, driven[..., -1:])[..., 0]
         gamma = (q.dot(s[:, :-1].T) + s[:, -1] - f * q).dot(grid.relaxation.T)
-    ratio = (q.dot(potential[:, :-1].T) + potential[:, -1] + gamma) / smooth
-    change: Array = _to_redshifts(grid, at).dot(np.log(ratio * ratio).T).dot(grid.to_wavenumbers)
+    contrast = q.dot(potential[:, :-1].T) + potential[:, -1] + gamma
+    change: Array = _to_redshifts(grid, at).dot(np.log(contrast * contrast).T).dot(grid.to_wavenumbers)
     return change

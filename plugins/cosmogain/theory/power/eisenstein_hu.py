@@ -13,15 +13,16 @@ from cosmogain.theory.background.neutrinos import T_CMB
 _THETA_SQUARED = (T_CMB / 2.7) ** 2
 
 
-def smooth(k: Array, ombh2: float, ommh2: float, sound_horizon: float) -> Array:
+def smooth(k: Array, ombh2: float, ommh2: float, sound_horizon: float, radiation: float) -> Array:
     """The broad shape, with no acoustic oscillations (Eqs. 28 to 31).
 
     Their α is exponentiated, which changes little, so that it stays positive when baryons dominate.
+    Scaling all densities alike carries it to `radiation` times the standard density of radiation.
     """
-    baryons = ombh2 / ommh2
+    baryons, ommh2 = ombh2 / ommh2, ommh2 / radiation
     alpha = math.exp(baryons * (0.38 * math.log(22.3 * ommh2) * baryons - 0.328 * math.log(431 * ommh2)))
     step = np.square(np.square(k * (0.43 * sound_horizon)))
-    q = k * (_THETA_SQUARED / ommh2) / (alpha + (1 - alpha) / (1.0 + step))
+    q = k * (_THETA_SQUARED / ommh2 / math.sqrt(radiation)) / (alpha + (1 - alpha) / (1.0 + step))
     logarithm = np.log(2 * math.e + 1.8 * q)
     transfer: Array = logarithm / (logarithm + (14.2 + 731.0 / (1.0 + 62.5 * q)) * q * q)
     return transfer

@@ -25,6 +25,9 @@ def integration(at: Redshifts) -> Array:
 
 _INTEGRATE = integration(NODES)
 _TRANSPOSED = _INTEGRATE.T.copy()
+# Where negative dark energy cancels most of the matter before z = 4.5, D runs away by many orders of magnitude,
+# which the nodes cannot follow. There Ω_m is held at 4, and D is merely far too large for any data.
+_SLOWEST = 0.5 / np.sqrt(NODES.a) * (NODES.ln_a < -1.7)
 
 
 class Growth:
@@ -38,7 +41,7 @@ class Growth:
 
     def __init__(self, hubble: Array, matter: float, first_factor: float, first_momentum: float) -> None:
         self._first_factor, self._first_momentum = first_factor, first_momentum
-        conformal = NODES.a * hubble
+        conformal = np.maximum(NODES.a * hubble, math.sqrt(matter) * _SLOWEST)
         drift = 1 / (conformal * NODES.a)
         # The unknown is v'. The transpose is in the order that LAPACK wants, so nothing is copied.
         system = _TRANSPOSED.dot(_TRANSPOSED * -drift[:, None])

@@ -81,14 +81,19 @@ def _table(spectrum: LinearSpectrum, at: Redshifts, linear: Array) -> Array:
     firsts = (variance > 1.0).dot(_COUNT_INNER)
     starts = firsts + np.arange(0, variance.size, _LN_RADII.size)
     cubics = np.log(variance.take(starts[:, None] + _STENCIL)).dot(_TO_CUBIC)
-    neutrinos = b.omnuh2 / b.ommh2
+    neutrinos, ln_smallest = b.omnuh2 / b.ommh2, math.log(_SMALLEST_RADIUS / b.h)
     rows: list[float] = []
     tangent = b.dark_energy.tangent
-    columns = at.a, b.omdeh2 * tangent.density(at), tangent.equation_of_state(at), firsts, cubics
-    for a, dark_energy, w, first, cubic in zip(*(column.tolist() for column in columns), strict=True):
+    columns = at.a, tangent.density(at, b.omdeh2), firsts, cubics
+    for a, dark_energy, first, cubic in zip(*(column.tolist() for column in columns), strict=True):
         ln_radius, n, curvature = _nonlinear_scale(first, *cubic)
+        if ln_radius + ln_rdrag <= ln_smallest:  # the row stays linear, and its n and C mean nothing
+            ln_radius, n, curvature = ln_smallest - ln_rdrag - 1, -2.0, 0.0
+        elif n > 1.5 or abs(curvature) > 3:  # collapse has reached the horizon, and the fits would overflow
+            n, curvature = min(n, 1.5), min(max(curvature, -3), 3)
         matter = b.ommh2 / (a * a * a)
         total = matter + dark_energy + b.omkh2 / (a * a)
+        w = tangent.w + tangent.wa * (1.0 - a)
         rows += _coefficients(
             ln_radius + ln_rdrag, n, curvature, matter / total, dark_energy / total, w, neutrinos
         )

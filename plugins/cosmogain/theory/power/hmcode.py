@@ -20,18 +20,21 @@ from cosmogain.theory.power.linear import LinearSpectrum
 from cosmogain.theory.power.wavenumbers import LN_X, WEIGHTS, X, top_hat
 
 # Radii are in units of r_drag. A hundredth of a halo's mass, which sets its age, is _YOUNGER radii back.
-_YOUNGER = 5
+_YOUNGER = 7
 _STEP = math.log(100) / 3 / _YOUNGER
-_LN_RADII = math.log(1e-4) + _STEP * np.arange(-_YOUNGER, 33)
+_LN_RADII = math.log(1e-4) + _STEP * np.arange(-_YOUNGER, 46)
 _LN_HALOES = _LN_RADII[_YOUNGER:]
 _VOLUMES = 4 * math.pi / 3 * np.exp(3 * _LN_HALOES)
+# Haloes add nothing to the one-halo term below this radius, or above this ν.
+_SMALLEST, _RAREST = int(_LN_HALOES.searchsorted(math.log(4e-4))), 7.0
 
 # The one-halo term is smooth, so it is found at these ln(k r_drag) and interpolated.
 _STRIDE, _TABLE_STEP = 20, 0.03
 _LN_NODES = math.log(1.5) + _STRIDE * _TABLE_STEP * np.arange(19)
+# The table of windows is [c, fine, coarse], with ln(k r_v) the sum of the last two.
 _LN_C = np.arange(math.log(0.3), math.log(300), _TABLE_STEP)
-_LN_KR = np.arange(-13, 15, _TABLE_STEP)
-_CORNERS = np.add.outer([0, 1, _LN_KR.size, _LN_KR.size + 1], _STRIDE * np.arange(_LN_NODES.size))
+_FINE, _COARSE = _TABLE_STEP * np.arange(_STRIDE + 1), _STRIDE * _TABLE_STEP * np.arange(-20, 25)
+_CORNERS = _COARSE.size * np.array([0, 1, _FINE.size, _FINE.size + 1])
 
 
 @cache
@@ -58,25 +61,36 @@ def _from_nodes(count: int) -> Array:
 @cache
 def _nfw_table() -> Array:
     """The Fourier transform of an NFW halo of unit mass, by concentration and by k times its radius."""
-    c, kr = np.exp(_LN_C)[:, None], np.exp(_LN_KR)
+    c, kr = np.exp(_LN_C)[:, None, None], np.exp(_FINE[:, None] + _COARSE)
     inner = kr / c
     (si, ci), (si_outer, ci_outer) = sici(inner), sici(inner + kr)
     window = np.cos(inner) * (ci_outer - ci) + np.sin(inner) * (si_outer - si) - np.sin(kr) / (inner + kr)
     return np.asarray(window / (np.log1p(c) - c / (1 + c))).ravel()
 
 
+@cache
+def _nfw_runs(count: int) -> Array:
+    """Every run of `count` entries of the table, as a view."""
+    return np.lib.stride_tricks.sliding_window_view(_nfw_table(), count)
+
+
 def _nfw(ln_c: Array, ln_radius: Array, count: int) -> Array:
     """W[z, R, k] at `count` nodes. They are whole steps of the table apart, so they share their weights."""
-    position = np.stack([ln_c - _LN_C[0], ln_radius + (_LN_NODES[0] - _LN_KR[0])]) / _TABLE_STEP
-    for axis, last in zip(position, (_LN_C.size, _LN_KR.size - _STRIDE * (count - 1)), strict=True):
-        np.minimum(np.maximum(axis, 0.0), last - 2, out=axis)
-    row, column = cell = position.astype(int)
-    down, across = position - cell
+    down, row = np.modf(_clipped((ln_c - _LN_C[0]) / _TABLE_STEP, 0, _LN_C.size - 2))
+    steps = (ln_radius + (_LN_NODES[0] - _COARSE[0])) / (_STRIDE * _TABLE_STEP)
+    rest, coarse = np.modf(_clipped(steps, 0, _COARSE.size - count))
+    across, fine = np.modf(_STRIDE * rest)
+    first = ((row * _FINE.size + fine) * _COARSE.size + coarse).astype(int)
     both = down * across
-    weights = np.stack([1 - down - across + both, across - both, down - both, both], axis=-1)
-    corners = _nfw_table().take((row * _LN_KR.size + column)[..., None, None] + _CORNERS[:, :count])
-    window: Array = (weights[..., None, :] @ corners)[..., 0, :]
+    weights = np.array([1 - down - across + both, across - both, down - both, both])
+    corners = _nfw_runs(count)[first[..., None] + _CORNERS]
+    window: Array = np.vecmat(weights.transpose(1, 2, 0), corners)
     return window
+
+
+def _clipped(values: Array, low: float, high: float) -> Array:
+    """np.clip, without its overhead."""
+    return np.asarray(np.minimum(np.maximum(values, low), high))
 
 
 def _cold_share(spectrum: LinearSpectrum, growth: Array) -> Array | float:
@@ -102,15 +116,17 @@ class _Haloes:
         moments = cold.dot(_filters())
         variance = moments[:, : _LN_RADII.size]
         peak = collapse.threshold[:, None] / np.sqrt(variance)
-        self.ln_peak = np.log(nu := peak[:, _YOUNGER:])
+        self._ln_nu = np.log(nu := peak[:, _YOUNGER:])
         self._slope = np.abs(moments[:, _LN_RADII.size :]) / variance[:, _YOUNGER:]
 
         # Sheth & Tormen's (1999) f(ν) dν, times the volume M / ρ.
-        q_nu2 = 0.707 * nu * nu
-        abundance = (1 + q_nu2**-0.3) * np.exp(-0.5 * np.minimum(q_nu2, 400)) * nu * self._slope
-        self._weights = (abundance * (0.21616 * _STEP / 2 * _VOLUMES))[:, None, :]
-        self._ln_c = collapse.ln_concentration(peak[:, :-_YOUNGER])
-        self._ln_radius = _LN_HALOES - np.log(collapse.overdensity)[:, None] / 3
+        used = slice(_SMALLEST, max(np.count_nonzero(nu.min(axis=0) < _RAREST), _SMALLEST) + 1)
+        self.volumes, q_nu2 = _VOLUMES[used], 0.707 * np.square(nu[:, used])
+        abundance = (1 + q_nu2**-0.3) * np.exp(-0.5 * np.minimum(q_nu2, 400)) * (nu * self._slope)[:, used]
+        self._weights = abundance * (0.21616 * _STEP / 2 * self.volumes)
+        self.ln_peak = self._ln_nu[:, used]
+        self._ln_c = collapse.ln_concentration(peak[:, :-_YOUNGER][:, used])
+        self._ln_radius = _LN_HALOES[used] - np.log(collapse.overdensity)[:, None] / 3
 
         self._count = min(max(int(_LN_NODES.searchsorted(LN_X[stop - 1])) + 1, 8), _LN_NODES.size)
         # On large scales the term is damped, so that it does not exceed the linear spectrum.
@@ -119,8 +135,8 @@ class _Haloes:
 
     def effective_index(self) -> Array:
         """n_eff = −3 − d ln σ² / d ln R where ν = 1."""
-        before, after = self.ln_peak[:, :-1], self.ln_peak[:, 1:]
-        passed = np.minimum(np.maximum(-before / (np.abs(after - before) + 1e-12), 0.0), 1.0)
+        before, after = self._ln_nu[:, :-1], self._ln_nu[:, 1:]
+        passed = _clipped(-before / (np.abs(after - before) + 1e-12), 0, 1)
         slope: Array = self._slope[:, 0] + np.vecdot(passed, self._slope[:, 1:] - self._slope[:, :-1])
         return slope[:, None] - 3
 
@@ -130,7 +146,7 @@ class _Haloes:
 
     def one_halo(self, window: Array) -> Array:
         """Δ²[z, k] for haloes with this window."""
-        ln_nodes = np.log((self._weights @ (window * window))[:, 0])
+        ln_nodes = np.log(np.vecmat(self._weights, window * window))
         term: Array = self._damped * np.exp(
             ln_nodes.dot(_from_nodes(self._count)[:, : self._damped.shape[1]])
         )
@@ -149,10 +165,10 @@ def _without_feedback(spectrum: LinearSpectrum, haloes: _Haloes, linear: Array, 
     dispersion = linear.dot(WEIGHTS / (3 * spectrum.k**2))[:, None]
     two_halo = smoothed + (linear[:, :stop] - smoothed) * np.exp(-np.minimum(dispersion * (k * k), 50))
     scale = (k / (0.05699 * b.h)) ** 2.85
-    damping = np.minimum(np.maximum(0.2696 * sigma8**0.9403, 1e-3), 0.99)
+    damping = _clipped(0.2696 * sigma8**0.9403, 1e-3, 0.99)
     two_halo *= 1 - damping * scale / (scale + sigma8 ** (-1.089 * 2.85))
 
-    alpha = np.minimum(np.maximum(1.875 * 1.603 ** haloes.effective_index(), 0.5), 2.0)
+    alpha = _clipped(1.875 * 1.603 ** haloes.effective_index(), 0.5, 2)
     total: Array = (np.abs(two_halo) ** alpha + one_halo**alpha) ** (1 / alpha)
     return total
 
@@ -175,7 +191,7 @@ def hmcode_feedback(spectrum: LinearSpectrum, at: Redshifts, linear: Array, stop
     stars = np.minimum((0.0201 - 0.003 * heating) * 10 ** ((0.409 + 0.0224 * heating) * z), baryons)
     # Haloes below this mass, in M☉/h, have lost most of their gas.
     threshold = 10 ** (13.87 + 1.81 * heating + (0.195 * heating - 0.108) * z)
-    mass = 2.775e11 * b.ommh2 * b.h * spectrum.rdrag**3 * _VOLUMES
+    mass = 2.775e11 * b.ommh2 * b.h * spectrum.rdrag**3 * haloes.volumes
     bound = b.omch2 / b.ommh2 + (baryons - stars) / (1 + np.square(threshold / mass))
 
     with_gas = haloes.one_halo(haloes.window(ln_concentration) * bound[..., None] + stars[..., None])

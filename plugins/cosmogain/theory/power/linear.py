@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from itertools import pairwise
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from cosmogain.theory.background.quadrature import HUBBLE_DISTANCE
 from cosmogain.theory.power import corrections, eisenstein_hu
 from cosmogain.theory.power.dark_energy_clustering import clustering
 from cosmogain.theory.power.growth import cold_growth
-from cosmogain.theory.power.wavenumbers import LN_X, WEIGHTS, X, top_hat
+from cosmogain.theory.power.wavenumbers import LN_X, X, top_hat_weights
 
 PIVOT = 0.05  # 1/Mpc
 _STANDARD_RADIATION = Neutrinos().early_radiation
@@ -22,18 +21,17 @@ _SLIGHT, _EARLY = 1e-5, 0.02
 
 
 def smooth_transfer(k: Array, background: Background, rdrag: float) -> Array:
-    """Eisenstein & Hu's shape without oscillations. Scaling all densities alike carries it to any N_eff."""
+    """Eisenstein & Hu's shape without oscillations, for this N_eff."""
     scale = background.neutrinos.early_radiation / _STANDARD_RADIATION
-    root = math.sqrt(scale)
-    return eisenstein_hu.smooth(k / root, background.ombh2 / scale, background.omcbh2 / scale, rdrag * root)
+    return eisenstein_hu.smooth(k, background.ombh2, background.omcbh2, rdrag, scale)
 
 
 class LinearSpectrum:
     """Δ² = k³ P / 2π² of all matter, for A_s = 1, on the grid `k` in 1/Mpc, at one point.
 
-    It is (k / k_pivot)^(n_s − 1) [2 c² (k² − 3K) T(k) D(z) / 5 ω_m]², times corrections for what clusters only
-    on large scales: neutrinos, radiation and dark energy. With `corrected` false T is Eisenstein & Hu's fit
-    alone, with no corrections, which knows nothing of neutrino mass or N_eff.
+    It is (k / k_pivot)^(n_s − 1) [2 c² (k² − 3K) T(k) D(z) / 5 ω_m]², times corrections for what clusters
+    only on large scales: neutrinos, radiation and dark energy. With `corrected` false there are none, and T
+    is Eisenstein & Hu's fit, which knows nothing of neutrino mass or N_eff.
     """
 
     def __init__(
@@ -48,8 +46,8 @@ class LinearSpectrum:
         closed = background.omk < 0
         self.first_mode = int(self.k.searchsorted(math.sqrt(8 * background.curvature))) if closed else 0
         self.smooth_transfer = smooth_transfer(self.k, background, rdrag)
+        self.window8 = top_hat_weights(8 / background.h / rdrag)  # takes Δ²(k) to σ8²
         self._shape: Array | None = None
-        self._window8: Array | None = None
         self._last: tuple[Redshifts, Array, Array, Array, Array] | None = None
 
     @property
@@ -60,7 +58,8 @@ class LinearSpectrum:
             ln_tilt = (self.params["ns"] - 1) * (self.ln_k - math.log(PIVOT))
             if self.corrected:
                 transfer = self.smooth_transfer * corrections.transfer_ratio(background)
-                ln_tilt += corrections.gas_pressure(background, self.ln_k)
+                small = self.k.searchsorted(corrections.TRANSFER_K_MAX)
+                ln_tilt[small:] += corrections.gas_pressure(background, self.ln_k[small:])
             else:
                 transfer = eisenstein_hu.with_oscillations(self.k, background.ombh2, background.omcbh2)
             contrast = self.poisson * (self.k * self.k - 3 * background.curvature) * transfer
@@ -68,23 +67,16 @@ class LinearSpectrum:
             self._shape = np.exp(ln_tilt) * contrast * contrast
         return self._shape
 
-    @property
-    def window8(self) -> Array:
-        """The weights that take Δ²(k) to σ8²."""
-        if self._window8 is None:
-            self._window8 = WEIGHTS * top_hat(self.k * (8 / self.background.h))
-        return self._window8
-
     def at(self, at: Redshifts) -> Array:
         """Δ²[z, k]."""
         return self._evolved(at)[1]
 
     def _evolved(self, at: Redshifts) -> tuple[Redshifts, Array, Array, Array, Array]:
-        """`at`, Δ², D and the fits' terms. Probes often ask twice at the same redshifts, so the last is kept."""
+        """`at`, Δ², D and the fits' terms. Probes often ask twice, so the last is kept."""
         if self._last is None or self._last[0] is not at:
             b, growth = self.background, self.growth.factor(at)
             spectrum = np.square(growth)[:, None].dot(self.shape[None])
-            terms = corrections.light_terms(b), corrections.time_terms(b, at, growth)
+            terms = corrections.light_terms(b), corrections.time_terms(at, growth)
             if self.corrected:
                 change = np.dot(*corrections.fitted("light", *terms))
                 if not b.dark_energy.is_lambda:
@@ -94,15 +86,16 @@ class LinearSpectrum:
         return self._last
 
     def dark_energy(self, at: Redshifts, in_time: Array | None) -> Array:
-        """The change in ln P[z, k] from dark energy that is not Λ. Without `in_time`, its fitted part is left out."""
+        """The change in ln P[z, k] from dark energy that is not Λ, with its fit if given `in_time`."""
         b, shares = self.background, corrections.early_dark_energy(self.background)
-        if any(abs(earlier) > 1.05 * abs(later) + 0.003 for earlier, later in pairwise(shares)):
+        first, second, third, last = map(abs, shares)
+        if max(first - 1.05 * second, second - 1.05 * third, third - 1.05 * last) > 0.003:
             raise InputError(
-                f"Dark energy ({b.dark_energy}) has w > 0 while it matters before z = 100, and the matter power "
-                "spectrum is not calibrated for that. Narrow the prior, or use the theory `camb`."
+                f"Dark energy ({b.dark_energy}) has w > 0 while it matters before z = 100, and the matter "
+                "power spectrum is not calibrated for that. Narrow the prior, or use the theory `camb`."
             )
-        change = clustering(b, self.rdrag, at, early=abs(shares[2]) > _EARLY)
-        if abs(shares[2]) > _SLIGHT and in_time is not None:
+        change = clustering(b, self.rdrag, at, early=third > _EARLY)
+        if third > _SLIGHT and in_time is not None:
             name = "early_fluid" if b.dark_energy.is_fluid else "early_ppf"
             change += np.dot(*corrections.fitted(name, corrections.early_terms(b, shares), in_time))
         return change
@@ -120,12 +113,11 @@ class LinearSpectrum:
     def velocity_covariance8(self, at: Redshifts) -> Array:
         """The covariance in spheres of 8 Mpc/h of all matter's contrast with cold matter's −∇·v / aH."""
         _, spectrum, _, *terms = self._evolved(at)
-        weighted = spectrum * self.window8
-        # Where neutrinos are smooth, they only dilute the contrast.
-        covariance = weighted.sum(axis=1)
+        covariance = spectrum.dot(self.window8)
         if self.corrected:
             amplitudes, shapes = corrections.fitted("velocity", *terms)
-            covariance += np.vecdot(weighted.dot(shapes.T), amplitudes)
+            covariance += np.vecdot(spectrum.dot((shapes * self.window8).T), amplitudes)
+        # Where neutrinos are smooth, they only dilute the contrast.
         return np.asarray(
             covariance * self.growth_rate(at) * (self.background.ommh2 / self.background.omcbh2)
         )

@@ -1,11 +1,15 @@
 """The grid of every spectrum. It is fixed in x = k r_drag, where the acoustic oscillations stand still."""
 
+import math
+from functools import cache
+
 import numpy as np
 
 from cosmogain.common.arrays import Array
 
 
 def _grid() -> tuple[Array, Array]:
+    """ln x at the nodes, and their weights."""
     ln_x = np.linspace(np.log(4e-3), np.log(3e5), 20_000)
     x = np.exp(ln_x)
     # Four nodes for each e-fold, and about seven for each oscillation until Silk damping ends them.
@@ -28,3 +32,19 @@ def top_hat(x: Array) -> Array:
     ripples = (1 + faded) * np.square(np.sin(x) - x * np.cos(x)) - faded * 0.5 * (1 + x2)
     window: Array = 9 * ripples / (x2 * x2 * x2)
     return window
+
+
+_FIRST_RADIUS, _RADIUS_STEP = math.log(0.01), 0.01
+
+
+@cache
+def _top_hats() -> Array:
+    """`top_hat_weights` for radii from 0.01 to 10 r_drag."""
+    return np.asarray(WEIGHTS * top_hat(np.exp(_FIRST_RADIUS + _RADIUS_STEP * np.arange(700))[:, None] * X))
+
+
+def top_hat_weights(radius: float) -> Array:
+    """The weights that take Δ²(k) to the variance in spheres of this radius, in units of r_drag."""
+    row, fraction = divmod((math.log(radius) - _FIRST_RADIUS) / _RADIUS_STEP, 1.0)
+    weights: Array = np.array([1 - fraction, fraction]).dot(_top_hats()[int(row) : int(row) + 2])
+    return weights
