@@ -24,7 +24,7 @@ def run_file(folder: Path, point: Point) -> Path:
 def stored_runs(
     folder: Path, points: Sequence[Point], run: Callable[[Point], Mapping[str, Any]] | None
 ) -> list[Run]:
-    """The arrays that `run` gives at each point, with the `point` itself. Without `run`, those already stored."""
+    """The arrays that `run` gives at each point, and the `point`. Without `run`, those already stored."""
     for point in points[mpi.rank() :: mpi.size()]:
         if run and not run_file(folder, point).exists():
             arrays = run(point)

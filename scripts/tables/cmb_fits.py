@@ -107,7 +107,7 @@ def _recombination_terms() -> Terms:
 
 
 def fit_recombination(runs: list[Run]) -> Regression:
-    """The table, from flat runs at one θ*. Then templates, from runs that differ from the first in one respect."""
+    """The table, from flat runs at one θ*; and templates, from runs that differ from the first in one way."""
     nu = multipoles.nodes(1.06 * limits.CMB_MULTIPOLE)
     rows, plateau = [variables(run) for run in runs], runs[0]["spectra"][_CENTRAL, 0]
     held = np.array(
@@ -137,7 +137,7 @@ def _large_angle_terms() -> tuple[Terms, Terms]:
     """Those of reionisation and geometry, and those of the ISW effect."""
     scattering, moments = powers("scattered", 2, 1), each(*large_angles.MOMENTS)
     terms = polynomial([*_PLASMA, "tilt", "angle", "focusing", "total_mass", "dark_400"], 1)
-    terms += polynomial(["focusing", "equality", "tilt"], 2, 2) + [("tilt", "baryons")]
+    terms += [*polynomial(["focusing", "equality", "tilt"], 2, 2), ("tilt", "baryons")]
     terms += times(scattering, powers("horizon", 7))
     terms += times(scattering, each("focusing", "equality", "tilt", "angle"), powers("horizon", 4))
     terms += times(powers("scattered", 3, 3), powers("horizon", 4))

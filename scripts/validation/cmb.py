@@ -1,13 +1,14 @@
 """Fast's CMB spectra against boosted CAMB: python scripts/validation/cmb.py CACHE_FOLDER [--stored]
 
-It needs COSMOGAIN_DATA. CAMB's runs take about half an hour, which `mpiexec` shares among its processes. They are
-kept in CACHE_FOLDER, so the script resumes. With --stored it reports on those that are there, and runs no more.
+It needs COSMOGAIN_DATA. CAMB's runs take about half an hour, which `mpiexec` shares among its processes.
+They are kept in CACHE_FOLDER, so the script resumes. With --stored it reports on those that are there.
 """
 
 import math
 import os
 import sys
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -62,7 +63,7 @@ def measure(run: Run, errors: Errors) -> dict[str, Any]:
     }
     for name, ends in ranges.items():
         row = _SPECTRA.index(name)
-        for low, high in zip(ends, ends[1:], strict=False):
+        for low, high in pairwise(ends):
             found[f"{name} {low}-{high - 1}, %"] = (
                 100 * np.abs(ours[row, low:high] / exact[row, low:high] - 1).max()
             )

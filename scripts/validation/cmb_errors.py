@@ -90,7 +90,7 @@ class Errors:
         }
 
     def __call__(self, difference: Array) -> dict[str, float]:
-        """For each data set and the two combinations. `difference` is [TT TE EE PP, ℓ], with the ℓ factors."""
+        """For each data set and both combinations. `difference` is [TT TE EE PP, ℓ], with the ℓ factors."""
         found = {
             name: float(np.square(part @ difference.ravel()).sum()) for name, part in self._parts.items()
         }

@@ -39,7 +39,7 @@ def test_the_potential_alone_is_not_confined_to_the_tables():
 
 
 def test_early_dark_energy_is_refused_and_not_rejected():
-    """A tenth of the density at z = 3500, as in Poulin et al. (2019): data allow it, and the tables lack it."""
+    """A tenth of the density at z = 3500, as in Poulin et al. (2019). Data allow it."""
     early = {"density_of_a": "lambda a, amount: 1 + amount / (1 + (3500 * a)**4.5)"}
     with pytest.raises(LoggedError, match=r"less afterwards.*`camb`"):
         log_like({"amount": 8e9}, early)

@@ -56,7 +56,7 @@ def wavy(a, depth):
             {"num_massive_neutrinos": 3, "bbn_predictor": "PArthENoPE_880.2_standard.dat"},
             2000,
         ),
-        ({"omk": -0.06, "ns": 0.98}, {}, 900),
+        ({"omk": -0.06, "ns": 0.98}, {}, 1500),
         ({"depth": 0.35, "ombh2": 0.0231}, {}, 2000),
     ],
 )
@@ -180,6 +180,14 @@ def test_what_the_tables_cannot_give(lmax, params, options, message):
         spectra_of(lmax, params, options)
 
 
+def installed(packages, name):
+    """The folder that `cobaya-install` would make."""
+    folder = packages / "data" / name
+    folder.mkdir(parents=True)
+    (folder / "version.dat").write_text("v99")
+    return folder
+
+
 def test_cobayas_own_planck_likelihoods_run_unchanged(real_data, tmp_path):
     """At Planck's best fit, its spectra have χ² = 584.307 and 8.850. Its recombination is older than ours."""
     folder = real_data / "planck2018_plik_lite"
@@ -189,26 +197,26 @@ def test_cobayas_own_planck_likelihoods_run_unchanged(real_data, tmp_path):
         for key, name in (files | {"cov_file_binary": "c_matrix_plik_v22"}).items()
     ]
     lines += ["nbintt = 215", "nbinte = 199", "nbinee = 199", "lmax = 2508", "bin_lmin_offset = 30"]
-    (tmp_path / "plik_lite.dataset").write_text("\n".join(lines))
-    lensing = next((real_data / "planck2018_lensing").glob("*consext8.dataset"))
-    likelihood = {
-        "planck_2018_highl_plik.TTTEEE_lite_native": {"dataset_file": str(tmp_path / "plik_lite.dataset")},
-        "planck_2018_lensing.native": {"dataset_file": str(lensing)},
-    }
+    plik = installed(tmp_path, "planck_2018_pliklite_native")
+    (plik / "plik_lite_v22.dataset").write_text("\n".join(lines))
+    (lensing := installed(tmp_path, "planck_supp_data_and_covmats") / "lensing").mkdir()
+    (lensing / "2018").symlink_to(real_data / "planck2018_lensing")
+    likelihood = dict.fromkeys(["planck_2018_highl_plik.TTTEEE_lite_native", "planck_2018_lensing.native"])
     best = {
         "ombh2": 0.02237737,
         "omch2": 0.1201035,
-        "cosmomc_theta": 0.01040918,
+        "cosmomc_theta": 0.0104092,
         "tau": 0.05430138,
         "ns": 0.9658923,
     }
-    params = best | {"As": 1e-10 * math.exp(3.044784), "A_planck": 1.00061}
+    params = best | {"As": 1e-10 * math.exp(3.044726), "A_planck": 1.00061}
 
     def chi2(theory, options):
         info = {"theory": {theory: options}, "likelihood": likelihood, "params": params}
         return -2 * get_model(info | {"packages_path": str(tmp_path), "debug": 40}).loglikes({})[0]
 
     ours = chi2(FAST, None)
+    print(ours)
     accurate = {"path": "global", "extra_args": {"lens_potential_accuracy": 2, "lSampleBoost": 2}}
     assert ours == pytest.approx(chi2("camb", accurate), abs=0.5)
     assert ours == pytest.approx([584.307, 8.850], abs=2)

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.data.citations import bibtex
 from cosmogain.theory import limits
@@ -19,8 +18,8 @@ _FROM_POWER = (*CMB_PRODUCTS, "sigma8", "sigma8_z", "fsigma8")
 
 class Fast(CMBTheory):
     r"""Distances, and an approximate matter power spectrum: Eisenstein & Hu \cite{Eisenstein:1997ik}
-    corrected to match CAMB \cite{Lewis:1999bs}, with Halofit \cite{Takahashi:2012em}. The CMB spectra are tables of
-    CAMB's, stretched by the acoustic angle and lensed \cite{Challinor:2005jy} by the potential of that matter.
+    corrected to match CAMB \cite{Lewis:1999bs}, with Halofit \cite{Takahashi:2012em}. The CMB spectra are
+    tables of CAMB's, stretched by the acoustic angle and then lensed \cite{Challinor:2005jy}.
     """
 
     speed: float = 5000
@@ -60,8 +59,8 @@ class Fast(CMBTheory):
         if self.gives_cmb and self.transfer_function != "corrected":
             raise self._stop("The CMB spectra need `transfer_function: corrected`, the default.")
 
-    def check_request(self, z: Array, k_max: float) -> None:
-        limits.require("the matter power spectrum", "z", float(z.max()), 0, limits.POWER_REDSHIFT)
+    def check_request(self, z_max: float, k_max: float) -> None:
+        limits.require("the matter power spectrum", "z", z_max, 0, limits.POWER_REDSHIFT)
         limits.require("the matter power spectrum", "k_max", k_max, 0, limits.POWER_WAVENUMBER)
 
     def solve(self, background: Background, params: Mapping[str, float]) -> Cosmology:

@@ -64,7 +64,7 @@ def _reach(name: str, value: float, low: float, high: float) -> Reach:
 
 
 def _dark_share(background: Background) -> float:
-    """The tables know dark energy that gains on matter. Any that fades, as early dark energy does, is refused."""
+    """The tables know dark energy that gains on matter. Any that fades, like early dark energy, is refused."""
     if background.dark_energy.is_lambda:
         return 0.0
     matter = background.omcbh2 * _PLASMA.dilution[0]
@@ -74,8 +74,8 @@ def _dark_share(background: Background) -> float:
         worst = excess.argmax()
         raise InputError(
             f"Dark energy ({background.dark_energy}) is {abs(shares[worst]):.2g} times the matter at "
-            f"z = {_PLASMA.z[worst]:.0f}, and less afterwards. That changes the CMB in a way that Fast's tables "
-            "do not hold. Use the theory `camb`."
+            f"z = {_PLASMA.z[worst]:.0f}, and less afterwards. Fast's CMB tables do not hold what that "
+            "does. Use the theory `camb`."
         )
     return float(shares[1])
 
@@ -92,7 +92,7 @@ class EdgeWatch:
         self._previous_best = -math.inf
 
     def record(self, log_like: float, where: Reach) -> None:
-        """Note one point within the tables. Raises `InputError` when the posterior is seen to be near the edge."""
+        """Note one point within the tables. Raises `InputError` once the posterior is near their edge."""
         self._window.append((log_like, where))
         if len(self._window) < _WINDOW:
             return
@@ -103,6 +103,6 @@ class EdgeWatch:
         near = [where for where in peak if where.fraction > _NEAR]
         if abs(best - previous) < _SETTLED and len(peak) >= _FEWEST and len(near) > _TOLERATED * len(peak):
             raise InputError(
-                f"The posterior reaches {max(near)}. Their edge would cut it. Add data or a prior that keeps it "
-                "away from there, or use the theory `camb`."
+                f"The posterior reaches {max(near)}. Their edge would cut it. Add data or a prior that "
+                "keeps it away from there, or use the theory `camb`."
             )

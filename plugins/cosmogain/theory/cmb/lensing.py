@@ -4,8 +4,9 @@ With ν = ℓ + ½, lensing turns the correlation function ξ_m(θ) = ∫ dν D_
 
     ∫ dν (D_ν / ν) exp(−ν² σ²(θ) / 2) Σ_n I_n(ν² C_gl,2(θ) / 2) J_(m + 2n)(νθ),
 
-where m is 0 for TT and EE + BB, 2 for TE, and 4 for EE − BB. The sum is kept to second order, as in CAMB, and
-the exponential whole. Only the change is transformed back. It lies within a few degrees, where the sky is flat.
+where m is 0 for TT and EE + BB, 2 for TE, and 4 for EE − BB. The sum is kept to second order, as in CAMB,
+and the exponential whole. Only the change is transformed back. It lies within a few degrees, where the sky is
+flat.
 """
 
 import numpy as np

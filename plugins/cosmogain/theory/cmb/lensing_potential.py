@@ -19,7 +19,7 @@ _LN_NU = np.log(NU)
 # The convergence has the spectrum [L (L + 1) / 2]² C_L, and Poisson's equation takes k f_K = L + ½.
 _FROM_CONVERGENCE = 2 / math.pi * (1 - 0.25 / NU**2) ** 2
 # What Limber's approximation misses is nearly the same in every model. This is the median of CAMB's exact
-# integral over it. In 500 models with dark energy and curvature it scatters by 1.4% at L = 2 and 0.2% at L = 7.
+# integral over it. Dark energy and curvature make it scatter by 1.4% at L = 2, and by 0.2% at L = 7.
 _BEYOND_LIMBER = np.exp(0.79 * NU**-2.1)
 
 # Before the first of these redshifts P(k) is linear at these scales. So P / D² is held at its value there,
@@ -35,7 +35,7 @@ _ROWS = _FINE.size * np.arange(ROOT_A.size)[:, None]
 
 
 def lensing_potential(cosmology: Cosmology, path: LineOfSight) -> Array:
-    """[L (L + 1)]² C_L / 2π at `NU`, with the cosmology's non-linear model (Lewis & Challinor 2006, Section 3.2)."""
+    """[L (L + 1)]² C_L / 2π at `NU`, from non-linear power (Lewis & Challinor 2006, Section 3.2)."""
     background, rdrag = cosmology.background, cosmology.drag[1]
     efficiency = background.transverse(path.source - path.comoving) / background.transverse(path.source)
     kernel = 1.5 * background.ommh2 / HUBBLE_DISTANCE**2 * efficiency * path.growth / PATH.a

@@ -15,7 +15,7 @@ class Regression(NamedTuple):
 
     Attributes:
         names: the variables.
-        factors: [factor, term], the variables that multiply to give each term. One past the last stands for 1.
+        factors: [factor, term], the variables whose product is each term. One past the last stands for 1.
         coefficients: [value, term].
     """
 
