@@ -216,7 +216,6 @@ def test_cobayas_own_planck_likelihoods_run_unchanged(real_data, tmp_path):
         return -2 * get_model(info | {"packages_path": str(tmp_path), "debug": 40}).loglikes({})[0]
 
     ours = chi2(FAST, None)
-    print(ours)
     accurate = {"path": "global", "extra_args": {"lens_potential_accuracy": 2, "lSampleBoost": 2}}
     assert ours == pytest.approx(chi2("camb", accurate), abs=0.5)
     assert ours == pytest.approx([584.307, 8.850], abs=2)

@@ -64,7 +64,7 @@ def _reach(name: str, value: float, low: float, high: float) -> Reach:
 
 
 def _dark_share(background: Background) -> float:
-    """The tables know dark energy that gains on matter. Any that fades, like early dark energy, is refused."""
+    """The tables know dark energy that gains on matter. Any that fades, like EDE, is refused."""
     if background.dark_energy.is_lambda:
         return 0.0
     matter = background.omcbh2 * _PLASMA.dilution[0]
