@@ -6,6 +6,7 @@ from cobaya import get_model, run
 from cobaya.log import LoggedError
 from cosmologies import FAST
 
+from cosmogain.chains.model_prior import theory_succeeds
 from cosmogain.common.errors import InputError
 from cosmogain.theory.cmb.coverage import EdgeWatch, Reach
 
@@ -32,6 +33,15 @@ def log_like(change, options=None, spectrum="tt"):
 def test_points_that_data_exclude_by_far_have_zero_likelihood_and_a_reason(change, named, caplog):
     assert log_like(change) == -math.inf
     assert named in caplog.text
+
+
+def test_excluded_points_count_as_prior_volume_and_impossible_ones_do_not():
+    free = {"omch2": {"prior": [0.01, 0.9]}, "wa": {"prior": [-2, 2]}}
+    model = get_model({"theory": {FAST: None}, "likelihood": {"one": None}, "params": CENTRE | free})
+    model.add_requirements({"Cl": {"tt": 100}})
+    points = np.array([[0.5, 0.0], [0.6, 0.0], [0.12, 1.5], [0.12, 0.0], [0.5, 1.5]])
+    assert [model.loglike(point)[0] == 0 for point in points] == [False, False, False, True, False]
+    assert theory_succeeds(model, points).tolist() == [True, True, False, True, False]
 
 
 def test_the_potential_alone_is_not_confined_to_the_tables():

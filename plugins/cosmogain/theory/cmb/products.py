@@ -35,6 +35,7 @@ class CMBTheory(LateTheory):
     def initialize(self) -> None:
         super().initialize()
         self.gives_cmb, self._has_warned, self._watch = False, False, coverage.EdgeWatch()
+        self._reach: coverage.Reach | None = None
 
     def get_can_provide_methods(self) -> dict[str, Any]:
         ours = {product: getattr(self, f"get_{product}") for product in CMB_PRODUCTS}
@@ -65,13 +66,13 @@ class CMBTheory(LateTheory):
         if not self.gives_cmb:
             return True
         self._watch_last_point()
-        self._reach = coverage.reach(background, params)
-        if self._reach.fraction > 1 and not self._has_warned:
+        self._reach = reach = coverage.reach(background, params)
+        if reach.fraction > 1 and not self._has_warned:
             self._has_warned = True
             self.log.warning(
-                "A point has %s. CMB data exclude such points, which get zero likelihood.", self._reach
+                "A point has %s. CMB data exclude such points, which get zero likelihood.", reach
             )
-        return self._reach.fraction <= 1
+        return reach.fraction <= 1
 
     def _watch_last_point(self) -> None:
         """A point's likelihood is known only when the sampler comes with the next."""
@@ -80,7 +81,12 @@ class CMBTheory(LateTheory):
             self._watch.record(sum(state.get("logp", -np.inf) for state in states), where)
 
     def calculate(self, state: dict[str, Any], want_derived: bool = True, **params: float) -> bool:
+        self._reach = None
         if not super().calculate(state, want_derived, **params):
+            if self._reach:
+                # A new state is the mark of a point that was computed. So this one counts as prior volume
+                # with zero likelihood, and not as a failure of the theory, which would shrink the prior.
+                self._current_state = state
             return False
         if self.gives_cmb:
             state["reach"] = self._reach
