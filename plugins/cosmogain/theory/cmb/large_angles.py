@@ -1,4 +1,4 @@
-"""What late times add below ℓ ≈ 200: the integrated Sachs-Wolfe effect, reionisation and curvature.
+"""What late times add below ℓ = 170: the integrated Sachs-Wolfe effect, reionisation and curvature.
 
 The addition is a regression on integrals along the line of sight, so it needs no form for w(a). The ISW
 effect is linear in the decay of the potential, and its power is quadratic. Dark energy with the speed of
@@ -18,7 +18,7 @@ from cosmogain.theory.cmb.line_of_sight import PATH, ROOT_A, LineOfSight
 from cosmogain.theory.cmb.regression import regression
 
 # The multipoles that are fitted. The addition has faded away by the last.
-MULTIPOLES = np.r_[2:30, 30:60:5, 60:201:10]
+MULTIPOLES = np.r_[2:30, 30:60:5, 60:171:10]
 _LN_WAVENUMBER = np.log((MULTIPOLES + 0.5) / 12_000 / 0.05)  # of the modes that they see, over the pivot
 _LATE = int(PATH.z.searchsorted(25))
 # dτ / dχ for ω_b = 1, with hydrogen and helium ionised: helium twice below z = 3.5.
