@@ -178,7 +178,7 @@ def fit_light(cache: Path) -> None:
         # Only these scales add to σ8, and on larger ones the velocity depends on the gauge.
         seen = held_at_the_ends(np.log(run["k"]), excess, np.clip(spectrum.ln_k, math.log(0.01), math.log(2)))
         velocity.append((*terms, weight * seen))
-    # The weaker terms in time go only with the simpler terms in the parameters, or the fit would follow noise.
+    # The weaker terms in time go only with the simpler terms in the parameters, or they would fit noise.
     exponents = corrections.LIGHT_EXPONENTS
     degree = exponents[:, 4:].sum(axis=1) + 2 * (exponents[:, :4].sum(axis=1) - 1)
     highest = np.where(exponents[:, :1] > 0, [9, 9, 9, 5, 2, 4, 2], [9, 9, 9, -1, 9, 1, 1])

@@ -100,6 +100,7 @@ def test_a_typical_input_for_camb():
         "ns": 0.96,
     }
     tolerances = {"H0": 3e-4, "rdrag": 2e-4, "age": 2e-4, "zre": 1e-3, "YHe": 1e-6, "Y_p": 1e-6, "DH": 1e-6}
+    tolerances |= {"zstar": 5e-5, "rstar": 5e-5, "DAstar": 1e-4, "thetastar": 5e-5}
     ours, exact = (
         provider(t, point, dict.fromkeys(tolerances), {"extra_args": extra_args}) for t in (FAST, "camb")
     )

@@ -130,6 +130,11 @@ def test_another_nonlinear_model_is_refused_only_where_it_would_be_used():
         with_power(options=options)
 
 
+def test_ccl_does_not_pass_halofit_off_as_hmcode():
+    with pytest.raises(LoggedError, match="can be takahashi here"):
+        with_power(theory="cosmogain.theory.CCL", options={"extra_args": {"halofit_version": "mead2020"}})
+
+
 def test_log_amplitude_in_place_of_the_amplitude():
     with pytest.raises(LoggedError, match="logA"):
         log_like(with_power(), As=3.04)

@@ -14,7 +14,7 @@ from cosmogain.common.plugin import StopsClearly, stop
 from cosmogain.theory.background import TODAY, Background, Redshifts, acoustic, early, redshifts
 from cosmogain.theory.background.quadrature import HUBBLE_DISTANCE
 from cosmogain.theory.background.user_dark_energy import UserModel
-from cosmogain.theory.cosmology import NONLINEAR_MODELS, Cosmology
+from cosmogain.theory.cosmology import Cosmology
 from cosmogain.theory.settings import PARAMETERS, Settings
 
 _DERIVED: dict[str, Callable[[Cosmology], float]] = {
@@ -32,6 +32,10 @@ _DERIVED: dict[str, Callable[[Cosmology], float]] = {
     "cosmomc_theta": lambda c: acoustic.cosmomc_theta(c.background),
     "zdrag": lambda c: c.drag[0],
     "rdrag": lambda c: c.drag[1],
+    "zstar": lambda c: c.last_scattering.z,
+    "rstar": lambda c: c.last_scattering.sound_horizon,
+    "DAstar": lambda c: c.last_scattering.distance / 1000,
+    "thetastar": lambda c: 100 * c.last_scattering.theta,
     "As": lambda c: c.amplitude,
     "sigma8": lambda c: float(c.sigma8(TODAY)[0]),
     "YHe": lambda c: early.abundance(c.background, c.params, "Y_He"),
@@ -59,6 +63,8 @@ class LateTheory(StopsClearly, BoltzmannBase):
         "omegak": "omk",
         "omegal": "omega_de",
     }
+
+    _halofit_versions: tuple[str, ...] = ("takahashi",)
 
     def solve(self, background: Background, params: Mapping[str, float]) -> Cosmology:
         """The cosmology that gives this theory's products."""
@@ -109,6 +115,7 @@ class LateTheory(StopsClearly, BoltzmannBase):
             raise self._stop("HMCode_logT_AGN has an effect only with `halofit_version: mead2020_feedback`.")
 
     def _require_one_of(self, names: Iterable[str], purpose: str) -> None:
+        """Stop unless exactly one of these parameters is an input."""
         if (count := len(self._given.intersection(names))) != 1:
             choice = " or ".join(names) + (", not both" if count else "")
             raise self._stop(f"To compute {purpose}, `params` must give {choice}.")
@@ -119,11 +126,12 @@ class LateTheory(StopsClearly, BoltzmannBase):
 
     def _require_nonlinear_model(self) -> None:
         """Stop unless `halofit_version` is one of ours. A run that needs no non-linear power may name any."""
-        if (chosen := self._halofit_version) not in NONLINEAR_MODELS:
-            ours = " or ".join(NONLINEAR_MODELS)
+        if (chosen := self._halofit_version) not in self._halofit_versions:
+            ours = " or ".join(self._halofit_versions)
             raise self._stop(f"halofit_version can be {ours} here. For {chosen!r}, use the theory `camb`.")
 
     def must_provide(self, **requirements: Any) -> None:
+        """Note what the likelihoods need, and stop now if the parameters or the range cannot give it."""
         super().must_provide(**requirements)
         self._spectra, self._wanted = [], []
         for key, request in self._must_provide.items():
@@ -146,6 +154,7 @@ class LateTheory(StopsClearly, BoltzmannBase):
                     raise self._stop(error) from None
 
     def calculate(self, state: dict[str, Any], want_derived: bool = True, **params: float) -> bool:
+        """Solve one point. False rejects it, and a point outside the calibrated range stops the run."""
         # Samplers pass numpy's scalars, whose arithmetic is several times slower.
         params = {self._names[name]: float(value) for name, value in params.items()}
         params.update(self._settings.fixed)
@@ -175,6 +184,7 @@ class LateTheory(StopsClearly, BoltzmannBase):
             raise self._stop(error) from None
 
     def _grown(self, z: ArrayLike, product: Callable[[Cosmology, Redshifts], Array]) -> Array:
+        """A product of the matter power spectrum, at redshifts within its range."""
         at = self._redshifts(z)
         try:
             self.check_request(at.z_max, 0)
@@ -183,34 +193,41 @@ class LateTheory(StopsClearly, BoltzmannBase):
             raise self._stop(error) from None
 
     def get_param(self, p: str) -> float:
+        """A derived parameter, which is computed now if the run did not ask for them all."""
         derived = self._current_state["derived"]
         return float(
             derived[p] if derived else _DERIVED[self.translate_param(p)](self._current_state["cosmology"])
         )
 
     def get_Hubble(self, z: ArrayLike, units: str = "km/s/Mpc") -> Array:
+        """H(z), in km/s/Mpc or 1/Mpc."""
         if units not in _HUBBLE_UNITS:
             raise self._stop(unknown("units", units, _HUBBLE_UNITS))
-        rate: Array = self._current_state["cosmology"].hubble(self._redshifts(z))
-        return rate * _HUBBLE_UNITS[units]
+        hubble: Array = self._current_state["cosmology"].hubble(self._redshifts(z)) * _HUBBLE_UNITS[units]
+        return hubble
 
     def get_comoving_radial_distance(self, z: ArrayLike) -> Array:
+        """χ(z) in Mpc."""
         distance: Array = self._current_state["cosmology"].comoving(self._redshifts(z))
         return distance
 
     def get_angular_diameter_distance(self, z: ArrayLike) -> Array:
+        """D_A = f_K(χ) / (1 + z) in Mpc."""
         cosmology, at = self._current_state["cosmology"], self._redshifts(z)
         distance: Array = cosmology.background.transverse(cosmology.comoving(at)) * at.a
         return distance
 
     def get_angular_diameter_distance_2(self, z_pairs: ArrayLike) -> Array:
+        """f_K(χ₂ − χ₁) / (1 + z₂) in Mpc for each pair, and 0 where z₂ < z₁."""
         cosmology, at = self._current_state["cosmology"], self._redshifts(z_pairs)
         near, far = cosmology.comoving(at).reshape(-1, 2).T
         distance: Array = cosmology.background.transverse(np.maximum(far - near, 0)) * at.a[1::2]
         return distance
 
     def get_sigma8_z(self, z: ArrayLike) -> Array:
+        """σ8(z) of all matter."""
         return self._grown(z, lambda cosmology, at: cosmology.sigma8(at))
 
     def get_fsigma8(self, z: ArrayLike) -> Array:
+        """fσ8(z), as CAMB defines it."""
         return self._grown(z, lambda cosmology, at: cosmology.fsigma8(at))

@@ -30,13 +30,16 @@ class Fast(LateTheory):
     transfer_function: str = "corrected"
     w_of_a: Any = None
     density_of_a: Any = None
+    _halofit_versions = tuple(NONLINEAR_MODELS)
 
     @classmethod
     def get_bibtex(cls) -> str:
-        return bibtex(cls.__doc__)
+        """The papers that the description cites, and HMcode's."""
+        return bibtex(rf"{cls.__doc__} \cite{{Mead:2020vgs}}")
 
     @property
     def approximation(self) -> str | None:
+        """What a report should say of this run's spectra, or None if it uses only the exact background."""
         if not any(key[0] == "Pk_grid" or key in _FROM_POWER for key in self._must_provide or ()):
             return None
         if self.transfer_function == "eisenstein_hu":

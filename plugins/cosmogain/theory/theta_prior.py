@@ -5,15 +5,24 @@ from functools import lru_cache
 
 from cosmogain.theory.background import Background, W0Wa
 from cosmogain.theory.background.acoustic import cosmomc_theta
-from cosmogain.theory.background.neutrinos import shared_neutrinos
+from cosmogain.theory.background.neutrinos import STANDARD_NNU, shared_neutrinos
 
 _STEP = 1e-4  # km/s/Mpc
 
 
 @lru_cache(maxsize=4)
-def theta(H0: float, ombh2: float, omch2: float, omk: float, w: float, wa: float, mnu: float) -> float:
+def theta(
+    H0: float,
+    ombh2: float,
+    omch2: float,
+    omk: float,
+    w: float,
+    wa: float,
+    mnu: float,
+    nnu: float = STANDARD_NNU,
+) -> float:
     """100 θ_MC, or NaN for a universe with no big bang."""
-    background = Background(H0 / 100, ombh2, omch2, omk, W0Wa(w, wa), shared_neutrinos(mnu))
+    background = Background(H0 / 100, ombh2, omch2, omk, W0Wa(w, wa), shared_neutrinos(mnu, 1, nnu))
     return 100 * float(cosmomc_theta(background)) if background.has_big_bang() else math.nan
 
 

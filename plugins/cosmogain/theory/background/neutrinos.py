@@ -58,4 +58,5 @@ class Neutrinos:
         return density
 
 
+# The same object for the same values, so that its densities are found once.
 shared_neutrinos = lru_cache(maxsize=8)(Neutrinos)

@@ -25,8 +25,8 @@ def integration(at: Redshifts) -> Array:
 
 _INTEGRATE = integration(NODES)
 _TRANSPOSED = _INTEGRATE.T.copy()
-# Where negative dark energy cancels most of the matter before z = 4.5, D runs away by many orders of magnitude,
-# which the nodes cannot follow. There Ω_m is held at 4, and D is merely far too large for any data.
+# Where negative dark energy cancels most of the matter before z = 4.5, D runs away faster than the nodes can
+# follow. There Ω_m is held at 4, and D is merely far too large for any data.
 _SLOWEST = 0.5 / np.sqrt(NODES.a) * (NODES.ln_a < -1.7)
 
 

@@ -120,7 +120,7 @@ class _Haloes:
         self._slope = np.abs(moments[:, _LN_RADII.size :]) / variance[:, _YOUNGER:]
 
         # Sheth & Tormen's (1999) f(ν) dν, times the volume M / ρ.
-        used = slice(_SMALLEST, max(np.count_nonzero(nu.min(axis=0) < _RAREST), _SMALLEST) + 1)
+        used = slice(_SMALLEST, max(int(np.count_nonzero(nu.min(axis=0) < _RAREST)), _SMALLEST) + 1)
         self.volumes, q_nu2 = _VOLUMES[used], 0.707 * np.square(nu[:, used])
         abundance = (1 + q_nu2**-0.3) * np.exp(-0.5 * np.minimum(q_nu2, 400)) * (nu * self._slope)[:, used]
         self._weights = abundance * (0.21616 * _STEP / 2 * self.volumes)
