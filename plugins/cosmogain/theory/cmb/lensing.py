@@ -17,7 +17,7 @@ from cosmogain.theory.cmb.multipoles import spline
 
 _WIDEST = 0.075  # radians; the change is faded out over the second half
 _STEP = 36.0  # in ν, which puts the first alias beyond twice the widest angle
-_REACH = 3500  # how far beyond the last multipole the angles resolve the lensed spectrum
+_REACH = 3000  # how far beyond the last multipole the angles resolve the lensed spectrum
 _LAST_SOURCE = 6000  # unlensed power beyond this adds nothing
 # [order in C_gl,2, m / 2, Bessel function] for y = ν² C_gl,2 / 2, from I_0 = 1 + y²/4, I_1 = y/2, I_2 = y²/8
 _SERIES = np.array(
@@ -58,7 +58,7 @@ class Lensing:
         angles = zeros / band
         fade = np.sin(np.pi * np.minimum(1 - angles / _WIDEST, 0.5)) ** 2
         weights = 2 * fade / (band * j1(zeros)) ** 2
-        self._back = _even_bessels(np.outer(angles, nu), 3)[_ORDERS] * np.outer(weights, nu * nu - 0.25)
+        self._back = _even_bessels(np.outer(angles, nu), 3) * np.outer(weights, nu * nu - 0.25)
 
         ell = np.r_[np.arange(2.5, 100), np.arange(105.0, potential_nu[-1], 10)]
         measure = np.where(ell < 100, 1, 10) * ell / (ell * ell - 0.25)
@@ -66,12 +66,12 @@ class Lensing:
         kernels[0] = 1 - kernels[0]
         self._to_deflection = (np.concatenate(kernels) * measure) @ spline(np.log(potential_nu), np.log(ell))
 
-        self.sources = np.arange(_STEP / 2, min(band - 1000, _LAST_SOURCE), _STEP)
+        self.sources = np.arange(_STEP / 2, min(band - 700, _LAST_SOURCE), _STEP)
         self._half_square = self.sources**2 / 2
         self._bessels = _even_bessels(np.outer(angles, self.sources), 5)
         powers = self._half_square ** np.arange(3)[:, None] * (_STEP / self.sources)
-        self._series = np.einsum("osb,ol->blso", _SERIES[:, _ORDERS], powers)
-        self._unlensed = self._bessels[_ORDERS] * powers[0]
+        self._series = np.einsum("osb,ol->blso", _SERIES[:, _ORDERS], powers, order="C")
+        self._measure = powers[0]
 
     def __call__(self, unlensed: Array, potential: Array) -> Array:
         """The change in D_ℓ [TT TE EE BB, ν].
@@ -81,14 +81,12 @@ class Lensing:
             potential: [L (L + 1)]² C_L / 2π at `potential_nu`.
         """
         variance, anisotropy = self._to_deflection.dot(potential).reshape(2, -1)
-        damped = self._bessels * np.exp(np.outer(-variance, self._half_square))
+        damping = np.exp(np.outer(-variance, self._half_square))
         spectra = unlensed[_SOURCES]
-        columns = (self._series * spectra.T[:, :, None]).reshape(5, -1, 12)
-        zeroth, first, second = (damped @ columns).sum(axis=0).T.reshape(4, 3, -1).swapaxes(0, 1)
-        change = (
-            zeroth
-            + anisotropy * (first + anisotropy * second)
-            - (self._unlensed @ spectra[..., None])[..., 0]
-        )
-        tt, te, plus, minus = (change[:, None] @ self._back)[:, 0]
+        columns = np.multiply(self._series, spectra.T[:, :, None], order="C").reshape(5, -1, 12)
+        lensed = sum((bessel * damping).dot(own) for bessel, own in zip(self._bessels, columns, strict=True))
+        zeroth, first, second = np.transpose(lensed).reshape(4, 3, -1).swapaxes(0, 1)
+        before = [self._bessels[m].dot(row) for row, m in zip(spectra * self._measure, _ORDERS, strict=True)]
+        change = zeroth + anisotropy * (first + anisotropy * second) - before
+        tt, te, plus, minus = (row.dot(self._back[m]) for row, m in zip(change, _ORDERS, strict=True))
         return np.array([tt, te, (plus + minus) / 2, (plus - minus) / 2])
