@@ -85,11 +85,13 @@ def _gaussian(means: dict[str, float], file: str, width: float) -> Callable[[np.
 
 def reference_points() -> list[Point]:
     """Dark energy moves only the distance, so at fixed θ its posterior is its prior, cut to 40 < H0 < 100."""
-    rng, points = np.random.default_rng(15), []
+    rng = np.random.default_rng(15)
+    points: list[Point] = []
     for model, count, means, file, width, flat in _POSTERIORS:
         draw, stop = _gaussian(means, file, width), len(points) + count
         while len(points) < stop:
-            point = draw(rng) | {name: rng.uniform(*ends) for name, ends in flat.items()} | {"model": model}
+            point = draw(rng) | {name: rng.uniform(*ends) for name, ends in flat.items()}
+            point["model"] = model
             if point.get("w", -1) + point.get("wa", 0) < -0.2 and point.get("mnu", 0) >= 0:
                 try:
                     point["H0"] = _settings(point, cosmomc_theta=point["theta"] / 100).H0

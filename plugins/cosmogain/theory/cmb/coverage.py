@@ -46,7 +46,7 @@ def reach(background: Background, params: Mapping[str, float]) -> Reach:
     require("the CMB", "tau", params["tau"], 0.0, math.inf)
     found = max(
         _reach("ombh2", background.ombh2, *BARYONS),
-        _reach("ombh2 + omch2, scaled to nnu = 3.044,", matter_at_equality(background), *EQUALITY),
+        _reach("ombh2 + omch2 (scaled to nnu = 3.044)", matter_at_equality(background), *EQUALITY),
         _reach("ns", params["ns"], *TILT),
         _reach("omk h²", background.omkh2, -CURVATURE, CURVATURE),
         Reach(_LOWEST_H / background.h, "H0", 100 * background.h, 100 * _LOWEST_H, 100.0),

@@ -60,7 +60,7 @@ def _sachs_wolfe(path: LineOfSight, undamped: float) -> list[float]:
 
 def tilt(ns: float) -> Array:
     """How n_s scales the addition at each of `MULTIPOLES`, to a first approximation."""
-    return np.exp((ns - 1) * _LN_WAVENUMBER)
+    return np.asarray(np.exp((ns - 1) * _LN_WAVENUMBER))
 
 
 def addition(given: Mapping[str, float], ns: float) -> Array:

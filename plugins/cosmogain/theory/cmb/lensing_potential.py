@@ -50,8 +50,7 @@ def lensing_potential(cosmology: Cosmology, path: LineOfSight) -> Array:
     ln_shape = _TO_PATH.dot(np.log(power).dot(_TO_FINE)).ravel()
 
     index = (np.log(rdrag / path.transverse)[:, None] + (_LN_NU - _FINE[0])) / _STEP
-    index = np.minimum(np.maximum(index, 0.0), _FINE.size - 1.001)
-    whole = index.astype(int)
+    whole = np.minimum(np.maximum(index, 0.0), _FINE.size - 2).astype(int)  # beyond the ends, a power law
     index -= whole
     whole += _ROWS
     below = ln_shape.take(whole)

@@ -32,9 +32,11 @@ class CMBTheory(LateTheory):
         gives_cmb: more is requested than the lensing potential, which alone needs none of the CMB tables.
     """
 
+    _current_state: dict[str, Any]
+
     def initialize(self) -> None:
         super().initialize()
-        self.gives_cmb, self._has_warned, self._watch = False, False, coverage.EdgeWatch()
+        self.gives_cmb, self._has_logged, self._watch = False, False, coverage.EdgeWatch()
         self._reach: coverage.Reach | None = None
 
     def get_can_provide_methods(self) -> dict[str, Any]:
@@ -67,9 +69,9 @@ class CMBTheory(LateTheory):
             return True
         self._watch_last_point()
         self._reach = reach = coverage.reach(background, params)
-        if reach.fraction > 1 and not self._has_warned:
-            self._has_warned = True
-            self.log.warning(
+        if reach.fraction > 1 and not self._has_logged:
+            self._has_logged = True
+            self.log.info(
                 "A point has %s. CMB data exclude such points, which get zero likelihood.", reach
             )
         return reach.fraction <= 1
