@@ -61,7 +61,7 @@ def light_points() -> list[tuple[Point, float]]:
 def early_points(*, evolving: bool) -> Iterator[Point]:
     """Dark energy that matters at recombination: w + wa from −0.45 to 0, and mostly near 0."""
     low, high = np.array([(0.015, 0.03), (0.06, 0.25), (50, 100), (0, 1), (-1.3, 1.0)]).T
-    rows = qmc.scale(qmc.Halton(5, rng=8).random(200 if evolving else 90), low, high).round(5).tolist()
+    rows = qmc.scale(qmc.Halton(5, rng=8).random(110 if evolving else 45), low, high).round(5).tolist()
     for ombh2, omch2, hubble, depth, slope in rows:
         wa = slope * evolving
         w = round(-0.45 * depth**1.5 - wa, 5)
