@@ -13,7 +13,8 @@ from cosmogain.common.errors import InputError, unknown
 from cosmogain.common.plugin import StopsClearly, stop
 from cosmogain.theory.background import TODAY, Background, Redshifts, acoustic, early, redshifts
 from cosmogain.theory.background.quadrature import HUBBLE_DISTANCE
-from cosmogain.theory.cosmology import NONLINEAR_MODELS, Cosmology
+from cosmogain.theory.background.user_dark_energy import UserModel
+from cosmogain.theory.cosmology import Cosmology
 from cosmogain.theory.settings import PARAMETERS, Settings
 
 _DERIVED: dict[str, Callable[[Cosmology], float]] = {
@@ -31,6 +32,10 @@ _DERIVED: dict[str, Callable[[Cosmology], float]] = {
     "cosmomc_theta": lambda c: acoustic.cosmomc_theta(c.background),
     "zdrag": lambda c: c.drag[0],
     "rdrag": lambda c: c.drag[1],
+    "zstar": lambda c: c.last_scattering.z,
+    "rstar": lambda c: c.last_scattering.sound_horizon,
+    "DAstar": lambda c: c.last_scattering.distance / 1000,
+    "thetastar": lambda c: 100 * c.last_scattering.theta,
     "As": lambda c: c.amplitude,
     "sigma8": lambda c: float(c.sigma8(TODAY)[0]),
     "YHe": lambda c: early.abundance(c.background, c.params, "Y_He"),
@@ -44,7 +49,7 @@ _PRODUCTS = (
     *("Hubble", "angular_diameter_distance", "angular_diameter_distance_2", "comoving_radial_distance"),
     *("Pk_grid", "Pk_interpolator", *_GROWTH_PRODUCTS),
 )
-_HUBBLE_UNITS = {"km/s/Mpc": 100.0, "1/Mpc": 1 / HUBBLE_DISTANCE}
+_HUBBLE_UNITS = {"km/s/Mpc": np.array(100.0), "1/Mpc": np.array(1 / HUBBLE_DISTANCE)}
 
 
 class LateTheory(StopsClearly, BoltzmannBase):
@@ -59,16 +64,26 @@ class LateTheory(StopsClearly, BoltzmannBase):
         "omegal": "omega_de",
     }
 
+    _halofit_versions: tuple[str, ...] = ("takahashi",)
+
     def solve(self, background: Background, params: Mapping[str, float]) -> Cosmology:
         """The cosmology that gives this theory's products."""
         raise NotImplementedError
 
-    def check_request(self, z: Array, k_max: float) -> None:
+    def admits(self, background: Background, params: Mapping[str, float]) -> bool:
+        """False to give the point zero likelihood, before anything more is computed."""
+        return True
+
+    def check_request(self, z_max: float, k_max: float) -> None:
         """Refuse matter power that this theory cannot give."""
+
+    def user_model(self) -> UserModel | None:
+        """The user's own dark energy, if this theory takes one and the options give it."""
+        return None
 
     def initialize(self) -> None:
         super().initialize()
-        self._settings = Settings.from_extra_args(self.extra_args or {})
+        self._settings = Settings.from_extra_args(self.extra_args or {}, self.user_model())
         self._nonlinear_default = "takahashi"
         self._spectra: list[tuple[Any, Redshifts, float]] = []
         self._wanted: list[tuple[str, Callable[[Cosmology], float]]] = []
@@ -77,7 +92,8 @@ class LateTheory(StopsClearly, BoltzmannBase):
         return False
 
     def get_can_support_params(self) -> list[str]:
-        return [*PARAMETERS, *(alias for alias, name in self.renames.items() if name in PARAMETERS)]
+        own = self._settings.user_model.parameters if self._settings.user_model else []
+        return [*PARAMETERS, *own, *(alias for alias, name in self.renames.items() if name in PARAMETERS)]
 
     def get_can_provide_params(self) -> list[str]:
         return [*_DERIVED, *(alias for alias, name in self.renames.items() if name in _DERIVED)]
@@ -92,23 +108,34 @@ class LateTheory(StopsClearly, BoltzmannBase):
         self._require_one_of(["H0", "cosmomc_theta"], "the expansion history")
         self._require_one_of(["ombh2"], "the expansion history")
         self._require_one_of(["omch2"], "the expansion history")
+        if user := self._settings.user_model:
+            for name in set(user.required) - {"H0"}:
+                self._require_one_of([name], f"`{user.option}`")
+            if ignored := sorted(self._given.intersection(["w", "wa"]).difference(user.parameters)):
+                raise self._stop(
+                    f"`{user.option}` replaces w and wa, but `params` gives {' and '.join(ignored)}."
+                )
+        if "HMCode_logT_AGN" in self._given and self._halofit_version != "mead2020_feedback":
+            raise self._stop("HMCode_logT_AGN has an effect only with `halofit_version: mead2020_feedback`.")
 
     def _require_one_of(self, names: Iterable[str], purpose: str) -> None:
+        """Stop unless exactly one of these parameters is an input."""
         if (count := len(self._given.intersection(names))) != 1:
             choice = " or ".join(names) + (", not both" if count else "")
             raise self._stop(f"To compute {purpose}, `params` must give {choice}.")
 
     @property
     def _halofit_version(self) -> str:
-        return str((self.extra_args or {}).get("halofit_version", self._nonlinear_default))
+        return self._settings.halofit_version or self._nonlinear_default
 
     def _require_nonlinear_model(self) -> None:
         """Stop unless `halofit_version` is one of ours. A run that needs no non-linear power may name any."""
-        if (chosen := self._halofit_version) not in NONLINEAR_MODELS:
-            ours = " or ".join(NONLINEAR_MODELS)
+        if (chosen := self._halofit_version) not in self._halofit_versions:
+            ours = " or ".join(self._halofit_versions)
             raise self._stop(f"halofit_version can be {ours} here. For {chosen!r}, use the theory `camb`.")
 
     def must_provide(self, **requirements: Any) -> None:
+        """Note what the likelihoods need, and stop now if the parameters or the range cannot give it."""
         super().must_provide(**requirements)
         self._spectra, self._wanted = [], []
         for key, request in self._must_provide.items():
@@ -126,17 +153,18 @@ class LateTheory(StopsClearly, BoltzmannBase):
                 self._require_one_of(["As", "sigma8"], "the matter power spectrum")
                 self._require_one_of(["ns"], "the matter power spectrum")
                 try:
-                    self.check_request((request or {}).get("z", TODAY.z), (request or {}).get("k_max", 0))
+                    self.check_request(np.max((request or {}).get("z", 0)), (request or {}).get("k_max", 0))
                 except InputError as error:
                     raise self._stop(error) from None
 
     def calculate(self, state: dict[str, Any], want_derived: bool = True, **params: float) -> bool:
+        """Solve one point. False rejects it, and a point outside the calibrated range stops the run."""
         # Samplers pass numpy's scalars, whose arithmetic is several times slower.
         params = {self._names[name]: float(value) for name, value in params.items()}
         params.update(self._settings.fixed)
         try:
             background = self._settings.background(params)
-            if background is None:
+            if background is None or not self.admits(background, params):
                 return False
             state["cosmology"] = cosmology = self.solve(background, params)
             for key, at, k_max in self._spectra:
@@ -160,42 +188,50 @@ class LateTheory(StopsClearly, BoltzmannBase):
             raise self._stop(error) from None
 
     def _grown(self, z: ArrayLike, product: Callable[[Cosmology, Redshifts], Array]) -> Array:
+        """A product of the matter power spectrum, at redshifts within its range."""
         at = self._redshifts(z)
         try:
-            self.check_request(at.z, 0)
+            self.check_request(at.z_max, 0)
             return product(self._current_state["cosmology"], at)
         except InputError as error:
             raise self._stop(error) from None
 
     def get_param(self, p: str) -> float:
+        """A derived parameter, which is computed now if the run did not ask for them all."""
         derived = self._current_state["derived"]
         return float(
             derived[p] if derived else _DERIVED[self.translate_param(p)](self._current_state["cosmology"])
         )
 
     def get_Hubble(self, z: ArrayLike, units: str = "km/s/Mpc") -> Array:
+        """H(z), in km/s/Mpc or 1/Mpc."""
         if units not in _HUBBLE_UNITS:
             raise self._stop(unknown("units", units, _HUBBLE_UNITS))
-        rate: Array = self._current_state["cosmology"].hubble(self._redshifts(z))
-        return rate * _HUBBLE_UNITS[units]
+        hubble: Array = self._current_state["cosmology"].hubble(self._redshifts(z)) * _HUBBLE_UNITS[units]
+        return hubble
 
     def get_comoving_radial_distance(self, z: ArrayLike) -> Array:
+        """χ(z) in Mpc."""
         distance: Array = self._current_state["cosmology"].comoving(self._redshifts(z))
         return distance
 
     def get_angular_diameter_distance(self, z: ArrayLike) -> Array:
+        """D_A = f_K(χ) / (1 + z) in Mpc."""
         cosmology, at = self._current_state["cosmology"], self._redshifts(z)
         distance: Array = cosmology.background.transverse(cosmology.comoving(at)) * at.a
         return distance
 
     def get_angular_diameter_distance_2(self, z_pairs: ArrayLike) -> Array:
+        """f_K(χ₂ − χ₁) / (1 + z₂) in Mpc for each pair, and 0 where z₂ < z₁."""
         cosmology, at = self._current_state["cosmology"], self._redshifts(z_pairs)
         near, far = cosmology.comoving(at).reshape(-1, 2).T
         distance: Array = cosmology.background.transverse(np.maximum(far - near, 0)) * at.a[1::2]
         return distance
 
     def get_sigma8_z(self, z: ArrayLike) -> Array:
+        """σ8(z) of all matter."""
         return self._grown(z, lambda cosmology, at: cosmology.sigma8(at))
 
     def get_fsigma8(self, z: ArrayLike) -> Array:
+        """fσ8(z), as CAMB defines it."""
         return self._grown(z, lambda cosmology, at: cosmology.fsigma8(at))

@@ -11,11 +11,16 @@ from cosmogain.common.arrays import Array, Scalars, pick
 from cosmogain.theory.background import TODAY, Background, Redshifts, acoustic
 from cosmogain.theory.limits import require_power_range
 from cosmogain.theory.power.halofit import halofit
+from cosmogain.theory.power.hmcode import hmcode, hmcode_feedback
 from cosmogain.theory.power.linear import LinearSpectrum
 
 # From the linear Δ²[z, k] on the whole grid to the non-linear one on so many of its first wavenumbers.
 NonLinearModel = Callable[[LinearSpectrum, Redshifts, Array, int], Array]
-NONLINEAR_MODELS: dict[str, NonLinearModel] = {"takahashi": halofit}  # by camb's `halofit_version`
+NONLINEAR_MODELS: dict[str, NonLinearModel] = {  # by camb's `halofit_version`
+    "takahashi": halofit,
+    "mead2020": hmcode,
+    "mead2020_feedback": hmcode_feedback,
+}
 
 
 def _pointwise(method: Callable[..., Array]) -> Callable[..., Array]:
@@ -54,6 +59,8 @@ class Cosmology:
         self.background, self.params = background, params
         self.nonlinear, self._corrected = nonlinear, corrected
         self.is_batch = isinstance(background.h, np.ndarray)
+        # These are not cached properties, whose lock costs as much as an array operation.
+        self._spectrum: LinearSpectrum | None = None
         self._drag: tuple[Scalars, Scalars] | None = None
 
     @cached_property
@@ -85,10 +92,19 @@ class Cosmology:
         return self._drag
 
     @cached_property
+    def last_scattering(self) -> acoustic.LastScattering:
+        """z*, the sound horizon and the transverse distance there in Mpc, and θ*."""
+        return acoustic.last_scattering(self.background)
+
+    @property
     def spectrum(self) -> LinearSpectrum:
         """One point's linear spectrum for A_s = 1."""
-        require_power_range(self.background)
-        return LinearSpectrum(self.background, self.drag[1], self.params, corrected=self._corrected)
+        if self._spectrum is None:
+            require_power_range(self.background)
+            self._spectrum = LinearSpectrum(
+                self.background, self.drag[1], self.params, corrected=self._corrected
+            )
+        return self._spectrum
 
     @cached_property
     def amplitude(self) -> Scalars:
@@ -107,7 +123,7 @@ class Cosmology:
     @_pointwise
     def growth_rate(self, at: Redshifts) -> Array:
         """f = d ln D / d ln a."""
-        return self.spectrum.growth.rate(at)
+        return self.spectrum.growth_rate(at)
 
     @_pointwise
     def sigma8(self, at: Redshifts) -> Array:
@@ -116,22 +132,23 @@ class Cosmology:
 
     @_pointwise
     def fsigma8(self, at: Redshifts) -> Array:
-        """fσ8 of cold matter, as in CAMB: at 8 Mpc/h, light neutrinos only dilute σ8."""
-        total: Array = self.growth_rate(at) * self.sigma8(at) * self.background.ommh2 / self.background.omcbh2
-        return total
+        """fσ8 as CAMB defines it: σ²_vd / σ_dd, of cold matter's velocity and all matter's contrast."""
+        return np.asarray(self.spectrum.velocity_covariance8(at) * (self.amplitude / self.sigma8(at)))
 
     def power(self, at: Redshifts, k_max: float, *, nonlinear: bool) -> tuple[Array, Array]:
         """k in 1/Mpc, which reaches past `k_max`, and the power P[z, k] of all matter in Mpc³.
 
         The wavenumbers are fixed in k r_drag, so in a batch each point has its own row of them.
         """
-        points = self.points if self.is_batch else [self]
-        start = max(point.spectrum.first_mode for point in points)
-        stop = max(int(point.spectrum.k.searchsorted(max(k_max, 0.1))) for point in points) + 1
-        found = [point._power(at, start, stop, nonlinear) for point in points]
-        return (
-            (np.array([k for k, _ in found]), np.array([p for _, p in found])) if self.is_batch else found[0]
-        )
+        if not self.is_batch:
+            return self._power(at, *self._span(k_max), nonlinear)
+        start, stop = np.max([point._span(k_max) for point in self.points], axis=0).tolist()
+        k, power = zip(*(point._power(at, start, stop, nonlinear) for point in self.points), strict=True)
+        return np.array(k), np.array(power)
+
+    def _span(self, k_max: float) -> tuple[int, int]:
+        """The part of the grid from one point's longest mode to just past `k_max`."""
+        return self.spectrum.first_mode, int(self.spectrum.k.searchsorted(max(k_max, 0.1))) + 1
 
     def _power(self, at: Redshifts, start: int, stop: int, nonlinear: bool) -> tuple[Array, Array]:
         """One point's k and P on part of the grid."""

@@ -23,6 +23,10 @@ class Chebyshev:
         return self.low + (self.high - self.low) * (chebyshev.chebpts1(self.count) + 1) / 2
 
     @cached_property
+    def _degrees(self) -> Array:
+        return np.arange(self.count, dtype=float)
+
+    @cached_property
     def _to_coefficients(self) -> Array:
         """The matrix from values at the nodes to Chebyshev coefficients."""
         return np.linalg.inv(chebyshev.chebvander(chebyshev.chebpts1(self.count), self.count - 1))
@@ -35,7 +39,7 @@ class Chebyshev:
     def weights(self, point: float) -> Array:
         """One row of `interpolation`, quickly, for a point between `low` and `high`."""
         angle = math.acos(max(-1.0, min(1.0, (2 * point - self.low - self.high) / (self.high - self.low))))
-        row: Array = np.cos(angle * np.arange(self.count)).dot(self._to_coefficients)
+        row: Array = np.cos(angle * self._degrees).dot(self._to_coefficients)
         return row
 
     def integration(self, points: Array) -> Array:
@@ -43,6 +47,12 @@ class Chebyshev:
         integrated: Array = chebyshev.chebint(self._to_coefficients, lbnd=-1, scl=(self.high - self.low) / 2)
         polynomials: Array = chebyshev.chebvander(self._to_unit(points), self.count)
         return polynomials @ integrated
+
+    def differentiation(self) -> Array:
+        """The matrix from values at the nodes to their derivative there."""
+        derived: Array = chebyshev.chebder(self._to_coefficients, scl=2 / (self.high - self.low))
+        polynomials: Array = chebyshev.chebvander(self._to_unit(self.nodes), self.count - 2)
+        return polynomials @ derived
 
     def _to_unit(self, points: Array) -> Array:
         return np.asarray((2 * points - self.low - self.high) / (self.high - self.low))

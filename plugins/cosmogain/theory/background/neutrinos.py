@@ -12,8 +12,8 @@ from cosmogain.theory.background.quadrature import TODAY, Redshifts
 T_CMB = 2.7255
 STANDARD_NNU = 3.044
 
-_CRITICAL_DENSITY = 3 * (0.1 / constants.parsec) ** 2 / (8 * math.pi * constants.G)
-PHOTONS: float = 4 * constants.sigma * T_CMB**4 / constants.c**3 / _CRITICAL_DENSITY
+CRITICAL_DENSITY = 3 * (0.1 / constants.parsec) ** 2 / (8 * math.pi * constants.G)
+PHOTONS: float = 4 * constants.sigma * T_CMB**4 / constants.c**3 / CRITICAL_DENSITY
 _MASSLESS_SPECIES: float = 7 / 8 * (4 / 11) ** (4 / 3) * PHOTONS
 _TEMPERATURE_EV = constants.k / constants.eV * T_CMB * (4 / 11) ** (1 / 3)
 
@@ -52,12 +52,11 @@ class Neutrinos:
         density: Array = energy * column(self._massive_radiation)
         return density
 
+    def density(self, at: Redshifts) -> Array:
+        """The density of photons and of all neutrinos at each redshift."""
+        density: Array = (self._massive(at) + column(self.radiation)) * (at.dilution[0] / at.a)
+        return density
 
+
+# The same object for the same values, so that its densities are found once.
 shared_neutrinos = lru_cache(maxsize=8)(Neutrinos)
-
-
-@lru_cache(maxsize=32)
-def light_density(neutrinos: Neutrinos, at: Redshifts) -> Array:
-    """The density of photons and of all neutrinos at each redshift."""
-    density: Array = (neutrinos._massive(at) + column(neutrinos.radiation)) * (at.dilution[0] / at.a)
-    return density
