@@ -22,7 +22,7 @@ from scipy.stats import qmc
 from cosmogain.common.arrays import Array
 from cosmogain.common.files import atomic
 from cosmogain.data import load_figures
-from cosmogain.probes.planck_lite import CALIBRATION_SIGMA
+from cosmogain.probes.cmb.planck2015 import CALIBRATION_SIGMA
 from cosmogain.stats.gaussian import gaussian_gain
 
 FAST = "cosmogain.theory.Fast"
@@ -96,7 +96,7 @@ def full_minus_lensonly(point: Point) -> dict[str, Array]:
     """The change in the bands, with no calibration and with the one that plik_lite prefers here."""
     likelihood = {
         "full": {**PROBES["lensing"], "variant": "full"},
-        "plik": {"class": "cosmogain.probes.planck_lite.Planck2015Lite"},
+        "plik": {"class": "cosmogain.probes.cmb.planck2015.Planck2015Lite"},
     }
     model = model_of("camb", likelihood, point)
     trials = 1 + CALIBRATION_SIGMA * np.array([-1.0, 0.0, 1.0])

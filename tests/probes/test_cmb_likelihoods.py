@@ -12,7 +12,7 @@ from scipy.io import FortranFile
 
 from cosmogain import yaml_runs
 from cosmogain.probes import WMAP9, Planck2015Lite
-from cosmogain.probes.wmap import WMAPSpectra
+from cosmogain.probes.cmb.wmap9 import WMAPSpectra
 
 TT_FILE = "highl/wmap_likelihood_inputs_tt.p4v6.wmap9.kq85.cinv_v3.dat"
 TE_FILE = "highl/wmap_likelihood_inputs_te.p5_final.dat"

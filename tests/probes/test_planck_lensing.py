@@ -11,7 +11,7 @@ from scipy.special import softmax
 
 from cosmogain.data import load_figures
 from cosmogain.probes import PlanckLensing
-from cosmogain.probes.planck_lite import Planck2015Lite
+from cosmogain.probes.cmb.planck2015 import Planck2015Lite
 
 STEM = "planck_lensing/smica_g30_ftl_full_pp"
 BEST_FIT = "base_plikHM_TT_lowTEB.minimum.theory_cl"

@@ -1,18 +1,18 @@
 """cobaya likelihoods."""
 
 from cosmogain.probes.bao import BAO
+from cosmogain.probes.cmb.planck2015 import Planck2015Lite
+from cosmogain.probes.cmb.planck2015_lensing import PlanckLensing
+from cosmogain.probes.cmb.wmap9 import WMAP9
 from cosmogain.probes.gaussian import GaussianData
 from cosmogain.probes.gaussian_probe import GaussianProbe
 from cosmogain.probes.h0 import H0, SH0ES
-from cosmogain.probes.planck_lensing import PlanckLensing
-from cosmogain.probes.planck_lite import Planck2015Lite
 from cosmogain.probes.posterior import Posterior
 from cosmogain.probes.rsd import RSD
 from cosmogain.probes.shear import DESY3, CFHTLenS, KiDS1000, Shear
 from cosmogain.probes.supernovae import JLA, SNLS, DESDovekie, PantheonPlus, Union3
 from cosmogain.probes.table import Table
 from cosmogain.probes.wigglez import WiggleZ
-from cosmogain.probes.wmap import WMAP9
 
 __all__ = [
     "BAO",

@@ -1,0 +1,1 @@
+"""Likelihoods of the CMB spectra and of CMB lensing."""
