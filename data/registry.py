@@ -3,10 +3,12 @@
 import hashlib
 import os
 import time
+import zipfile
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 from platformdirs import user_cache_path
 
 from cosmogain.common.errors import InputError, unknown
@@ -14,6 +16,7 @@ from cosmogain.common.files import atomic
 from cosmogain.data import load_figures
 
 _GITHUB = "https://raw.githubusercontent.com"
+_RELEASES = "https://github.com"
 _PAUSES = (1, 2, 4)  # seconds before each further attempt at a download
 _LASTING = (401, 403, 404, 410)  # HTTP statuses that another attempt would meet too
 
@@ -24,14 +27,32 @@ class RemoteFile:
     path: str
     sha256: str | None = None
     git_blob: str | None = None
+    values_sha256: str | None = None
 
     def is_at(self, path: Path) -> bool:
         """Whether that file is this one. A file with neither checksum matches nothing."""
         content = path.read_bytes()
         if self.sha256:
-            return hashlib.sha256(content).hexdigest() == self.sha256
+            return hashlib.sha256(content).hexdigest() == self.sha256 or self._has_values(path)
         blob = b"blob %d\0%b" % (len(content), content)
         return hashlib.sha1(blob, usedforsecurity=False).hexdigest() == self.git_blob
+
+    def _has_values(self, path: Path) -> bool:
+        if not self.values_sha256:
+            return False
+        try:
+            return hashlib.sha256(np.loadtxt(path).astype("<f4").tobytes()).hexdigest() == self.values_sha256
+        except ValueError:
+            return False
+
+    def unpack(self, download: Path) -> None:
+        """If this is a member of an archive, put it in the archive's place. A bad one fails `is_at`."""
+        if (member := self.path.partition(": ")[2]) and zipfile.is_zipfile(download):
+            with zipfile.ZipFile(download) as archive:
+                content = b"".join(
+                    archive.read(name) for name in archive.namelist() if Path(name).name == member
+                )
+            download.write_bytes(content)
 
 
 @dataclass(frozen=True)
@@ -43,8 +64,10 @@ class DataSet:
     files: tuple[RemoteFile, ...]
 
     def url(self, remote: RemoteFile) -> str:
-        host = os.environ.get("COSMOGAIN_MIRROR") or _GITHUB
-        return f"{host.rstrip('/')}/{self.repository}/{self.commit}/{remote.path}"
+        tag = self.commit.partition("release ")[2]
+        host = os.environ.get("COSMOGAIN_MIRROR") or (_RELEASES if tag else _GITHUB)
+        version = f"releases/download/{tag}" if tag else self.commit
+        return f"{host.rstrip('/')}/{self.repository}/{version}/{remote.path.partition(': ')[0]}"
 
     def missing(self, folder: Path) -> list[RemoteFile]:
         return [remote for remote in self.files if not (folder / remote.file).is_file()]
@@ -82,6 +105,7 @@ class DataSet:
             try:
                 with atomic(target) as scratch:
                     HTTPDownloader(progressbar=progress)(url, str(scratch), None)
+                    remote.unpack(scratch)
                     if not remote.is_at(scratch):
                         raise InputError(
                             f"The download of {url} is truncated or altered: its checksum is not that of "

@@ -22,7 +22,7 @@ from scipy.stats import qmc
 from cosmogain.common.arrays import Array
 from cosmogain.common.files import atomic
 from cosmogain.data import load_figures
-from cosmogain.probes.cmb.planck2015 import CALIBRATION_SIGMA
+from cosmogain.probes.cmb.plik_lite import CALIBRATION_SIGMA
 from cosmogain.stats.gaussian import gaussian_gain
 
 FAST = "cosmogain.theory.Fast"

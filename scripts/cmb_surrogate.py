@@ -11,7 +11,7 @@ from scipy.special import logsumexp
 
 from cosmogain.common.arrays import Array
 from cosmogain.probes import WMAP9, Planck2015Lite
-from cosmogain.probes.cmb.planck2015 import CALIBRATION_SIGMA
+from cosmogain.probes.cmb.plik_lite import CALIBRATION_SIGMA
 from cosmogain.probes.cmb.wmap9 import SZ_RANGE
 from cosmogain.stats.polynomials import monomials
 from cosmogain.theory.background.acoustic import cosmomc_theta

@@ -78,7 +78,9 @@ def cobayas_chi2(folder, tmp_path):
 
 @pytest.mark.parametrize("variant", ["auto", "full"])
 def test_full_variant_agrees_with_cobaya_on_camb(cobayas_chi2, variant):
-    cmb = {"cmb": {"external": lambda _self: 0, "requires": {"Cl": {"TT": 30}}}} if variant == "auto" else {}
+    cmb = (
+        {"cmb": {"external": lambda _self: 0, "requires": {"Cl": {"TT": 1000}}}} if variant == "auto" else {}
+    )
     likelihood = {"lensing": {"external": PlanckLensing, "variant": variant}, **cmb}
     model = get_model({"theory": {"camb": None}, "likelihood": likelihood, "params": dict(PLANCK)})
     probe = model.likelihood["lensing"]

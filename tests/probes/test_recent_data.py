@@ -92,6 +92,6 @@ def test_a_model_that_a_prior_does_not_constrain(source, model):
 
 
 def test_planck2018_already_holds_the_lensing(real_data):
-    with pytest.raises(LoggedError, match="Planck lensing twice"):
+    with pytest.raises(LoggedError, match="CMB lensing twice"):
         likelihood = {"Posterior": {"source": "planck2018"}, "PlanckLensing": None}
         model_of(likelihood, [*BACKGROUND, "As", "ns", "tau"])

@@ -1,8 +1,11 @@
 """cobaya likelihoods."""
 
 from cosmogain.probes.bao import BAO
+from cosmogain.probes.cmb.ground_based import ACTDR6, SPT3G
+from cosmogain.probes.cmb.lensing import CMBLensing
 from cosmogain.probes.cmb.planck2015 import Planck2015Lite
 from cosmogain.probes.cmb.planck2015_lensing import PlanckLensing
+from cosmogain.probes.cmb.planck2018 import Planck2018
 from cosmogain.probes.cmb.wmap9 import WMAP9
 from cosmogain.probes.gaussian import GaussianData
 from cosmogain.probes.gaussian_probe import GaussianProbe
@@ -15,6 +18,7 @@ from cosmogain.probes.table import Table
 from cosmogain.probes.wigglez import WiggleZ
 
 __all__ = [
+    "ACTDR6",
     "BAO",
     "DESY3",
     "H0",
@@ -22,14 +26,17 @@ __all__ = [
     "RSD",
     "SH0ES",
     "SNLS",
+    "SPT3G",
     "WMAP9",
     "CFHTLenS",
+    "CMBLensing",
     "DESDovekie",
     "GaussianData",
     "GaussianProbe",
     "KiDS1000",
     "PantheonPlus",
     "Planck2015Lite",
+    "Planck2018",
     "PlanckLensing",
     "Posterior",
     "Shear",

@@ -53,6 +53,16 @@ class Probe(StopsClearly, Likelihood):
             self.data_file(folder / remote.file)
         return folder / name
 
+    def data_root(self, *names: str) -> Path:
+        """The one folder that holds all of these data sets."""
+        roots = {self.data_folder(name).parent for name in names}
+        if len(roots) > 1:
+            raise InputError(
+                f"The data sets {', '.join(names)} are spread over {' and '.join(sorted(map(str, roots)))}. "
+                "Run `cobaya-install` on this input, which puts them all in one."
+            )
+        return roots.pop()
+
     def data_file(self, name: str | Path) -> Path:
         """The path of a file that is about to be read, which a study then records with its checksum."""
         path = Path(name).expanduser()
@@ -108,8 +118,13 @@ def _options_being_installed() -> Mapping[str, Any]:
 
     Where they are not found, all of the class's data sets are installed.
     """
-    frame = inspect.currentframe()
-    while frame and (frame.f_globals.get("__name__"), frame.f_code.co_name) != ("cobaya.install", "install"):
-        frame = frame.f_back
-    options = frame.f_locals.get("info") if frame else None
+    options = local_of_caller("cobaya.install", "install", "info")
     return options if isinstance(options, Mapping) else {}
+
+
+def local_of_caller(module: str, function: str, name: str) -> Any:
+    """A variable of that function, or None if this was not called from within it."""
+    frame = inspect.currentframe()
+    while frame and (frame.f_globals.get("__name__"), frame.f_code.co_name) != (module, function):
+        frame = frame.f_back
+    return frame.f_locals.get(name) if frame else None

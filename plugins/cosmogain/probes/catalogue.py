@@ -10,6 +10,7 @@ from cosmogain.data import load_figures
 from cosmogain.data.citations import entries, in_brief
 from cosmogain.probes.bao_data import published
 from cosmogain.probes.base import Probe
+from cosmogain.probes.cmb.lensing import RELEASES
 
 
 class Entry(NamedTuple):
@@ -35,6 +36,7 @@ def full_name(name: str) -> str | None:
 def catalogue() -> Iterator[Entry]:
     choices = {
         "BAO": {f"dataset: {name}": published(name).cites for name in load_figures("bao")["sets"]},
+        "CMBLensing": {f"dataset: {name}": release.cites for name, release in RELEASES.items()},
         "Posterior": {
             f"source: {name}": found["cites"] for name, found in load_figures("posteriors").items()
         },

@@ -6,14 +6,15 @@ import numpy as np
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import unknown
+from cosmogain.probes.cmb.base import LENSING, has_primary_cmb
+from cosmogain.probes.cmb.lensing import VARIANTS
+from cosmogain.probes.cmb.lensing_bands import planck_lensing
 from cosmogain.probes.gaussian import GaussianData
 from cosmogain.probes.gaussian_probe import GaussianProbe
 
 _STEM = "planck_lensing/smica_g30_ftl_full_pp"
 _LMAX = 2048
-_CMB = ("tt", "ee", "te")  # the order of the correction windows, which end with pp
-_BEST_FIT_COLUMNS = (1, 3, 2)
-_VARIANTS = ("auto", "full", "lensonly")
+_CMB = ("tt", "te", "ee")
 # The change in the bands from the best fit to TT + lowTEB, which `lensonly` holds, to the calibrated spectra
 # at the mean of TT, TE, EE + lowP. scripts/accuracy_structure.py computes it with CAMB.
 _SHIFT = 1e-10 * np.array([3.14, 3.04, 3.06, 3.18, 3.31, 3.30, 3.04, 2.64])
@@ -35,34 +36,27 @@ class PlanckLensing(GaussianProbe):
 
     @property
     def surveys(self) -> frozenset[str]:
-        return frozenset({"Planck lensing"})
+        return frozenset({LENSING})
 
     def measurements(self) -> GaussianData:
-        if self.variant not in _VARIANTS:
-            raise unknown("variant", self.variant, _VARIANTS)
+        if self.variant not in VARIANTS:
+            raise unknown("variant", self.variant, VARIANTS)
         folder = self.data_folder("planck2015_lensing")
-        bands = np.loadtxt(folder / f"{_STEM}_bandpowers.dat", usecols=4)
-        windows = np.zeros((bands.size, len(_CMB) + 1, _LMAX + 1))
-        for number, window in enumerate(windows, 1):
-            corrections = np.loadtxt(folder / f"{_STEM}_lens_delta_window/window{number}.dat")
-            window[:, corrections[:, 0].astype(int)] = corrections[:, 1:].T
-            ell, weights = np.loadtxt(folder / f"{_STEM}_window/window{number}.dat", unpack=True)
-            window[-1, ell.astype(int)] += weights
-        self._from_cmb, self._from_potential = windows[:, :-1].reshape(bands.size, -1), windows[:, -1].copy()
-        self._fiducial = np.loadtxt(folder / f"{_STEM}_lensing_fiducial_correction.dat", usecols=1)
-        best_fit = np.loadtxt(folder / "base_plikHM_TT_lowTEB.minimum.theory_cl", usecols=_BEST_FIT_COLUMNS)
-        self._from_fixed_cmb = self._from_cmb.dot(np.pad(best_fit, ((2, 0), (0, 0)))[: _LMAX + 1].T.ravel())
+        self.bands = planck_lensing(folder / _STEM, primary_cmb=True, lmax=_LMAX)
+        best_fit = np.loadtxt(folder / "base_plikHM_TT_lowTEB.minimum.theory_cl", usecols=(1, 2, 3))
+        assert self.bands.cmb is not None
+        self._from_fixed_cmb = self.bands.cmb(
+            dict(zip(_CMB, np.pad(best_fit, ((2, 0), (0, 0))).T, strict=True))
+        )
         if self.variant == "auto":
             self._from_fixed_cmb += _SHIFT
         self._follows_cmb = self.variant == "full"
-        covariance = folder / f"{_STEM}_cov.dat"
-        return GaussianData(bands, np.loadtxt(covariance), source=covariance)
+        return self.bands.data
 
     def initialize_with_provider(self, provider: Any) -> None:
         # A correction of first order needs spectra near those observed, which only a CMB likelihood ensures.
-        requests = (request for requests in provider.model.requested().values() for request in requests)
         if self.variant == "auto":
-            self._follows_cmb = any(r.name == "Cl" and "tt" in map(str.lower, r.options) for r in requests)
+            self._follows_cmb = has_primary_cmb(provider.model)
         if not self._follows_cmb:
             self.approximation = _HELD_FIXED
             self.mpi_info("%s", _HELD_FIXED)
@@ -79,10 +73,7 @@ class PlanckLensing(GaussianProbe):
 
     def predict(self, **params: float) -> Array:
         spectra = self.provider.get_Cl(ell_factor=True)
-        from_cmb = self._from_fixed_cmb
         # camb gives all the CMB spectra along with the potential, asked or not.
         if self._follows_cmb:
-            cmb = np.concatenate([spectra[name][: _LMAX + 1] for name in _CMB])
-            from_cmb = self._from_cmb.dot(cmb) / params.get("A_planck", 1.0) ** 2
-        bands: Array = self._from_potential.dot(spectra["pp"][: _LMAX + 1]) + from_cmb - self._fiducial
-        return bands
+            return self.bands.predict(spectra, params.get("A_planck", 1.0))
+        return self.bands.from_potential(spectra) + self._from_fixed_cmb
