@@ -1,7 +1,7 @@
-"""Fit the inputs in yaml_runs/ that use the CMB likelihoods, and write the first proposal of each.
+"""Write the first proposal of each input in yaml_runs/ that uses the CMB likelihoods.
 
-The proposal is the inverse of the Fisher matrix at the best fit: JᵀJ for the slopes J of the whitened residuals,
-plus 1 / variance of each prior. Run it as `python scripts/cmb_proposals.py [NAME ...]`; it takes seconds for each.
+It is the inverse of the Fisher matrix where the chains start: JᵀJ for the slopes J of the whitened residuals,
+plus 1 / variance of each prior. Run it as `python scripts/cmb_proposals.py [NAME ...]`.
 """
 
 import sys
@@ -11,7 +11,6 @@ import numpy as np
 from cobaya import get_model
 from cobaya.model import Model
 from cobaya.yaml import yaml_load_file
-from scipy.optimize import minimize
 
 from cosmogain.common.arrays import Array
 from cosmogain.probes.fiducial import centre
@@ -33,33 +32,18 @@ def fisher_covariance(model: Model, point: Array) -> Array:
     return np.linalg.inv(slopes @ slopes.T + np.diag([1 / prior.var() for prior in model.prior.pdf]))
 
 
-def best_fit(model: Model) -> Array:
-    start = np.array(centre(model))
-    factor = np.linalg.cholesky(fisher_covariance(model, start))
-
-    def cost(whitened: Array) -> float:
-        return min(-float(model.logpost(start + factor @ whitened)), 1e6)
-
-    # Steps of 0.02σ average over the corners of the low-ℓ table.
-    found = minimize(cost, np.zeros(start.size), method="SLSQP", options={"eps": 0.02, "ftol": 1e-3})
-    return np.asarray(start + factor @ found.x)
-
-
 def write_proposal(name: str) -> None:
     info = yaml_load_file(str(FOLDER / f"{name}.yaml"))
     model = get_model({key: value for key, value in info.items() if key not in ("sampler", "output")})
-    point = best_fit(model)
+    point = np.array(centre(model))
     names, covariance = list(model.parameterization.sampled_params()), fisher_covariance(model, point)
     rows = "".join(f"    - [{', '.join(f'{value:.4e}' for value in row)}]\n" for row in covariance)
     (FOLDER / f"blocks/proposal_{name}.yaml").write_text(
-        f"# Written by scripts/cmb_proposals.py.\nmcmc:\n  covmat_params: [{', '.join(names)}]\n  covmat:\n{rows}"
+        f"# Written by scripts/cmb_proposals.py.\nmcmc:\n"
+        f"  covmat_params: [{', '.join(names)}]\n  covmat:\n{rows}"
     )
-    result = model.logposterior(point, as_dict=True)
-    print(
-        f"{name}: -2 ln L = {-2 * sum(result['loglikes'].values()):.2f}, H0 = {result['derived']['H0']:.2f}"
-    )
-    for param, value, variance in zip(names, point, np.diag(covariance), strict=True):
-        print(f"  {param} = {value:.5g} ± {variance**0.5:.2g}")
+    errors = zip(names, np.sqrt(np.diag(covariance)), strict=True)
+    print(f"{name}: {', '.join(f'{param} ± {error:.2g}' for param, error in errors)}")
 
 
 if __name__ == "__main__":

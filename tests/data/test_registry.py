@@ -5,11 +5,13 @@ import os
 import subprocess
 import sys
 import threading
+import zipfile
 from collections import Counter
 from contextlib import nullcontext
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
+import numpy as np
 import pytest
 from cobaya.log import LoggedError
 from cosmologies import model_of, run
@@ -121,6 +123,21 @@ def test_a_git_blob_id_is_a_checksum(mirror, tmp_path):
     mirror.publish(blobs, remote, b"hello\n")
     blobs.fetch(tmp_path)
     assert (tmp_path / "toy/a.txt").read_bytes() == b"hello\n"
+
+
+@pytest.mark.parametrize(
+    ("printed", "is_same"), [("1.0e-01\t2.0e-01\n", True), ("0.1 0.3\n", False), ("<html>", False)]
+)
+def test_a_table_in_a_releases_archive_is_known_by_its_values(mirror, tmp_path, printed, is_same):
+    values = hashlib.sha256(np.array([0.1, 0.2], "<f4").tobytes()).hexdigest()
+    remote = RemoteFile("toy/a.txt", "all.zip: a.txt", "of other bytes", values_sha256=values)
+    (path := mirror.folder / "owner/repo/releases/download/v1/all.zip").parent.mkdir(parents=True)
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("folder/a.txt", printed)
+        archive.writestr("folder/README", "Not this one.")
+    with nullcontext() if is_same else pytest.raises(InputError, match="Nothing was kept"):
+        DataSet("toy", "nobody", "owner/repo", "release v1", (remote,)).fetch(tmp_path)
+    assert [file.read_text() for file in (tmp_path / "toy").iterdir()] == [printed] * is_same
 
 
 def test_every_file_has_a_checksum():

@@ -101,7 +101,7 @@ class BandPowerData(GaussianData):
 
 
 class BandPowers:
-    """A Gaussian likelihood of band powers. `lmax` holds the last multipole that it needs of each spectrum."""
+    """A Gaussian likelihood of band powers. `lmax` holds the last multipole used of each spectrum."""
 
     data: BandPowerData
     lmax: dict[str, int]
@@ -111,7 +111,7 @@ class BandPowers:
         raise NotImplementedError
 
     def log_like(self, spectra: Spectra, *calibrations: float | Array) -> Array:
-        """ln L, which is −χ²/2 unless the subclass says otherwise. The calibrations are those of `predict`."""
+        """ln L, which is −χ²/2 unless the subclass says otherwise. The arguments are those of `predict`."""
         residual = self.data.residual(self.predict(spectra, *calibrations))
         return self.from_residual(residual, spectra, *calibrations)
 

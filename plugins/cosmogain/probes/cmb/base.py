@@ -15,7 +15,7 @@ from cosmogain.probes.gaussian_probe import GaussianProbe
 # Names for `surveys`. data/posteriors.toml has them too.
 SMALL_SCALES = "the CMB at small scales"
 LENSING = "CMB lensing"
-# CAMB's `lens_potential_accuracy` for ACT and SPT-3G. docs/cmb-likelihoods.md has what it was measured to give.
+# CAMB's `lens_potential_accuracy` for ACT and SPT-3G. docs/cmb-likelihoods.md has its measured error.
 LENSING_ACCURACY = 4
 _LOW_MULTIPOLES = 100
 
@@ -89,8 +89,8 @@ def has_primary_cmb(model: Any) -> bool:
 def input_being_read() -> InfoDict:
     """The whole input, while cobaya gathers the defaults of its components. At other times it is empty.
 
-    That is the last moment at which a likelihood can choose its parameters, and what it chooses then is written
-    to the run's `updated.yaml`. cobaya passes it only its own options.
+    That is the last moment at which a likelihood can choose its parameters, and what it chooses then is
+    written to the run's `updated.yaml`. cobaya passes it only its own options.
     """
     return local_of_caller("cobaya.input", "update_info", "input_info") or {}
 

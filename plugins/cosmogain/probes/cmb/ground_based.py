@@ -57,7 +57,7 @@ def _read_windows(folder: Path, spectrum: str) -> Array:
 
 
 def _with_aberration(windows: Array) -> Array:
-    """Windows that first add 0.0004826 ℓ dC_ℓ/dℓ to C_ℓ, by central differences that are one-sided at the ends."""
+    """Windows that first add 0.0004826 ℓ dC_ℓ/dℓ, by differences that are central but at the ends."""
     lmax = windows.shape[1] - 1
     ell, cl_per_dl = np.arange(2, lmax + 1), to_cl(lmax)
     above, below = np.minimum(ell + 1, lmax), np.maximum(ell - 1, 2)
@@ -84,7 +84,7 @@ _ACT_CALIBRATIONS = {
 
 
 class ACTDR6(CMBProbe):
-    r"""ACT DR6 TT, TE, EE \cite{ACT:2025fju}: 135 band powers from l = 600, with the foregrounds marginalised.
+    r"""ACT DR6 TT, TE, EE \cite{ACT:2025fju}: 135 band powers from l = 600, with foregrounds marginalised.
 
     `calibration` names the parameter that calibrates the maps. Beside `Planck2018` it is `A_planck`.
     """

@@ -43,11 +43,11 @@ RELEASES = {
 
 
 class CMBLensing(CMBProbe):
-    r"""CMB lensing from Planck \cite{Carron:2022eyg, Planck:2018lbu}, ACT DR6 \cite{ACT:2023dou, ACT:2023kun},
+    r"""CMB lensing from Planck \cite{Carron:2022eyg,Planck:2018lbu}, ACT DR6 \cite{ACT:2023dou,ACT:2023kun},
     or those and SPT-3G together \cite{SPT-3G:2024atg, ACT:2025qjh}.
 
-    Beside a likelihood of the primary CMB the band powers are corrected for the model's CMB spectra (`variant:
-    full`). Otherwise those spectra are marginalised, which widens the errors (`lensonly`).
+    Beside a likelihood of the primary CMB the band powers are corrected for the model's CMB spectra
+    (`variant: full`). Otherwise those spectra are marginalised, which widens the errors (`lensonly`).
     """
 
     type = "Lensing"
@@ -97,8 +97,8 @@ class CMBLensing(CMBProbe):
             return planck_lensing(folder / PLANCK_STEMS[self._dataset], primary_cmb=full)
         if full and self._dataset != "act_dr6":
             self.approximation = (
-                f"Approximation: in {self._dataset} lensing, Planck's bands are corrected for the CMB spectra "
-                "with PR4's own windows, not with ACT's version of them."
+                f"Approximation: in {self._dataset} lensing, Planck's bands are corrected for the CMB "
+                "spectra with PR4's own windows, not with ACT's version of them."
             )
         return act_lensing(folder, self._dataset, primary_cmb=full)
 

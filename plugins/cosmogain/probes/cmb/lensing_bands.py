@@ -124,9 +124,9 @@ def _binned(binning: Array, correction: Response | None) -> Response:
 
 
 def _act_correction(folder: Path, binning: Array) -> Response:
-    """The N1 bias, and the normalisation −2 Σ_L W_bL (C_L^κκ / A_L) Σ_ℓ (∂A_L/∂C_ℓ) C_ℓ (Qu et al. 2024, App. B).
+    """The N1 bias, and the normalisation −2 Σ_L W_bL (C_L^κκ / A_L) Σ_ℓ (∂A_L/∂C_ℓ) C_ℓ.
 
-    The rows and columns of the files start at multipole 2.
+    See Qu et al. (2024), Appendix B. The rows and columns of the files start at multipole 2.
     """
     import fitsio
 
@@ -145,7 +145,7 @@ def _act_correction(folder: Path, binning: Array) -> Response:
 
 
 def _pr4_correction(folder: Path) -> Response:
-    """PR4's own windows, in κκ. As in ACT's joint likelihood, the correction is zero in ACT's fiducial model."""
+    """PR4's own windows, in κκ. As in ACT's joint likelihood, it is zero in ACT's fiducial model."""
     weights, _ = _planck_correction(str(folder / PLANCK_STEMS["planck_pr4"]), _PLANCK_COLUMNS, ACT_LMAX)
     weights = {name: _KAPPA * matrix for name, matrix in weights.items()}
     table = np.loadtxt(folder / "act_dr6_lensing/ACT_DR6_Lens_and_CMB_test_spec.txt")

@@ -14,8 +14,8 @@ _CELL = 1e-4  # μK²
 class LogNormalBins:
     """Bins whose mean D_ℓ, less an offset, is log-normal (Prince & Dunkley 2022).
 
-    With y = ln(mean − offset), the density is exp[−(y − μ)²/2σ² − y] / (σ √2π). Completing the square makes it
-    a Gaussian measurement of y, with `values` μ − σ² and `errors` σ, times exp(`log_constant`).
+    With y = ln(mean − offset), the density is exp[−(y − μ)²/2σ² − y] / (σ √2π). Completing the square makes
+    it a Gaussian measurement of y, with `values` μ − σ² and `errors` σ, times exp(`log_constant`).
     """
 
     def __init__(self, path: Path) -> None:

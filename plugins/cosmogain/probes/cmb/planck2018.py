@@ -24,11 +24,11 @@ _LOW_EE = (*_TABLES, "lognormal")
 class Planck2018Spectra(BandPowers):
     """ln L = −χ²/2 of plik_lite + ln P of two log-normal bins of TT + ln P of EE below ℓ = 30.
 
-    `folder` holds the data sets. `lmax` cuts each spectrum of plik_lite; one that it lacks is left out, and TT
-    takes its low multipoles with it. `low_ee` is `simall`, `sroll2` or `lognormal`.
+    `folder` holds the data sets. `lmax` cuts each spectrum of plik_lite; one that it lacks is left out, and
+    TT takes its low multipoles with it. `low_ee` is `simall`, `sroll2` or `lognormal`.
 
-    `data` holds the logarithms of the TT bins, plik_lite's bins, and the logarithms of three bins of EE. Where a
-    table gives ln P of EE, those three count only in the residual.
+    `data` holds the logarithms of the TT bins, plik_lite's bins, and the logarithms of three bins of EE.
+    Where a table gives ln P of EE, those three count only in the residual.
     """
 
     def __init__(self, folder: Path, lmax: Mapping[str, int], low_ee: str = "simall") -> None:
@@ -99,6 +99,9 @@ class Planck2018(CMBProbe):
     def surveys(self) -> frozenset[str]:
         reaches_act = self.bands.lmax.get("tt", 0) > CUT_FOR_ACT["tt"]
         return PRIMARY_CMB | {SMALL_SCALES} if reaches_act else PRIMARY_CMB
+
+    def _mock_options(self) -> dict[str, Any]:
+        return super()._mock_options() | {"low_ee": "lognormal"}
 
     def read(self) -> BandPowers:
         if self.low_ee.lower() not in _LOW_EE:

@@ -43,7 +43,7 @@ def chosen_spectra(choice: str, known: Mapping[str, tuple[str, ...]] = SPECTRA) 
 
 
 def read_plik_lite(folder: Path, version: str, lmax: Mapping[str, int]) -> PlikLite:
-    """The bins of each spectrum in `lmax` that end by that multipole. `version` is v18 (2015) or v22 (2018)."""
+    """The bins of each spectrum in `lmax` that end by that multipole. 2015 is `version` v18, and 2018 v22."""
     first, last = (np.loadtxt(folder / name) + _LMIN for name in ("blmin.dat", "blmax.dat"))
     weights = np.pad(np.loadtxt(folder / "bweight.dat"), (_LMIN, 0))[: LMAX + 1] * to_cl(LMAX)
     windows, used = {}, list[int]()
