@@ -1,5 +1,7 @@
 """Planck 2018, ACT, SPT-3G and CMB lensing: against plain sums on seeded files, and in combination."""
 
+from types import SimpleNamespace
+
 import fitsio
 import numpy as np
 import pytest
@@ -9,11 +11,20 @@ from cobaya.log import LoggedError
 from probes.cmb_files import ELL, JOINT_COVARIANCES, TO_CL, TOY, model_with, write_synthetic
 from scipy.stats import lognorm
 
+from cosmogain.chains import surveys
 from cosmogain.probes.base import Probe
 from cosmogain.probes.cmb.lensing import RELEASES
 from cosmogain.probes.cmb.lensing_bands import PLANCK_STEMS
 from cosmogain.probes.fiducial import COSMOLOGY, centre
 
+EVERY = [
+    ("Planck2018", {}),
+    ("Planck2018", {"low_ee": "lognormal", "spectra": "lowE"}),
+    ("ACTDR6", {}),
+    ("SPT3G", {}),
+    ("CMBLensing", {"variant": "full"}),
+    ("CMBLensing", {"dataset": "act_planck_spt"}),
+]
 STRANGER = {"theirs": {"external": lambda _self: 0, "requires": {"Cl": {"TT": 2508}}}}
 
 
@@ -161,8 +172,8 @@ def weighted(path, names, spectra):
 
 
 @pytest.mark.parametrize("full", [False, True])
-@pytest.mark.parametrize(("dataset", "surveys"), [("act_dr6", 1), ("act_planck", 2), ("act_planck_spt", 3)])
-def test_act_lensing(folder, dataset, surveys, full):
+@pytest.mark.parametrize(("dataset", "parts"), [("act_dr6", 1), ("act_planck", 2), ("act_planck_spt", 3)])
+def test_act_lensing(folder, dataset, parts, full):
     joint, own, kappa = folder / "act_planck_spt_lensing", folder / "act_dr6_lensing", np.pi / 2 * TOY["pp"]
     binning, spt = np.loadtxt(joint / "binning_matrix_act.txt")[2:12], np.load(joint / "muse_likelihood.npz")
     act = binning @ kappa[:3000] - np.loadtxt(joint / "clkk_bandpowers_act.txt")[2:12]
@@ -182,11 +193,11 @@ def test_act_lensing(folder, dataset, surveys, full):
         for band in range(9):  # the fiducial spectra are 0.9 of these
             path = folder / f"{PLANCK_STEMS['planck_pr4']}_lens_delta_window/window{band + 1}.dat"
             planck[band] += 0.1 * np.pi / 2 * weighted(path, ("tt", "ee", "te", "pp"), TOY)
-    residual = np.concatenate([act, planck, spt["bpwf"][:, :3101] @ kappa[1:3102] - spt["d_kk"]][:surveys])
-    covariance = np.loadtxt(joint / f"covmat_{list(JOINT_COVARIANCES)[2 * (surveys - 1) + full]}.txt")
+    residual = np.concatenate([act, planck, spt["bpwf"][:, :3101] @ kappa[1:3102] - spt["d_kk"]][:parts])
+    covariance = np.loadtxt(joint / f"covmat_{list(JOINT_COVARIANCES)[2 * (parts - 1) + full]}.txt")
     for axis in (0, 1):
         covariance = np.delete(covariance, [0, 1, *range(12, 18)], axis)
-    simulations = 792 if surveys == 1 else 400
+    simulations = 792 if parts == 1 else 400
     expected = gaussian(residual, covariance) * (simulations - residual.size - 2) / (simulations - 1)
     assert log_like({"CMBLensing": {"dataset": dataset}} | (STRANGER if full else {})) == pytest.approx(
         expected
@@ -253,6 +264,32 @@ def test_nothing_is_counted_twice(probes, twice):
         model_with(TOY, probes, tau=0.06)
 
 
+@pytest.mark.parametrize(
+    ("theirs", "ours", "overlap"),
+    [
+        ("planck_2018_highl_plik.TTTEEE_lite_native", "ACTDR6", True),
+        ("planck_NPIPE_highl_CamSpec.TTTEEE", "ACTDR6", True),
+        ("planck_2018_lowl.EE_sroll2", "ACTDR6", False),
+        ("act_dr6_cmbonly.PlanckActCut", "ACTDR6", False),
+        ("act_dr6_cmbonly.ACTDR6CMBonly", "Planck2018", True),
+        ("act_dr6_lenslike.ACTDR6LensLike", "Planck2018", False),
+        ("act_dr6_lenslike.ACTDR6LensLike", "CMBLensing", True),
+        ("planck_2018_lensing.native", "CMBLensing", True),
+    ],
+)
+def test_overlaps_with_other_peoples_likelihoods(theirs, ours, overlap):
+    probe = model_with(TOY, {ours: {}}).likelihood[ours]
+    assert bool(surveys.shared(probe.surveys, surveys.of_likelihood(theirs, None, {}))) == overlap
+
+
+@pytest.mark.parametrize(("name", "options"), [*EVERY, ("Planck2018", {"cut_for_act": True})])
+def test_a_runs_input_names_the_same_data_as_its_probe(name, options):
+    model = model_with(TOY, {name: options})
+    chain = SimpleNamespace(surveys=None, settings=model.info(), source="run")
+    assert surveys.of_chain(chain) == model.likelihood[name].surveys
+    assert not surveys.late(model.likelihood[name].surveys - {surveys.LENSING})
+
+
 def test_independent_data_are_accepted():
     model = model_with(TOY, {"ACTDR6": {}, "SPT3G": {}, "CMBLensing": {}} | prior("wmap9"), tau=0.06)
     assert np.isfinite(model.loglike(centre(model))[0])
@@ -263,16 +300,6 @@ def test_a_step_in_a_calibration_keeps_the_theory():
     start = np.array(centre(model))
     assert len({model.loglike(point)[0] for point in (start, *(start + 1e-3 * np.eye(4)))}) == 5
     assert model.theory["given"].calls == 1
-
-
-EVERY = [
-    ("Planck2018", {}),
-    ("Planck2018", {"low_ee": "lognormal", "spectra": "lowE"}),
-    ("ACTDR6", {}),
-    ("SPT3G", {}),
-    ("CMBLensing", {"variant": "full"}),
-    ("CMBLensing", {"dataset": "act_planck_spt"}),
-]
 
 
 @pytest.mark.parametrize(("name", "options"), EVERY)

@@ -227,7 +227,8 @@ def test_a_chain_of_format_1_knows_its_data_from_its_study(tmp_path):
     assert stored_posterior(str(tmp_path / "chains/old")).surveys == {
         "DESI",
         "the primary CMB",
-        "Planck lensing",
+        "the CMB at small scales",
+        "CMB lensing",
     }
 
 

@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 from cosmogain import probes
@@ -34,7 +34,7 @@ def full_name(name: str) -> str | None:
 
 
 def catalogue() -> Iterator[Entry]:
-    choices = {
+    choices: dict[str, Mapping[str, Collection[str]]] = {
         "BAO": {f"dataset: {name}": published(name).cites for name in load_figures("bao")["sets"]},
         "CMBLensing": {f"dataset: {name}": release.cites for name, release in RELEASES.items()},
         "Posterior": {

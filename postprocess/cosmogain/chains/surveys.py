@@ -21,11 +21,15 @@ from cosmogain.data import load_figures
 
 # WMAP and Planck saw the same sky, so no two of their likelihoods or posteriors are independent.
 PRIMARY_CMB = frozenset({"the primary CMB"})
+# What ACT shares with Planck, unless that is cut; and the lensing maps, which all overlap.
+SMALL_SCALES, LENSING, SPT_SPECTRA = "the CMB at small scales", "CMB lensing", "SPT-3G's CMB spectra"
 _OURS, _PART, _MOCK, _OTHER = "cosmogain.probes.", "part of ", "mock data of ", "the likelihood "
 _CHAIN = "the chain with checksum "
 _BY_NAME = {
-    r"planck.*lensing|^lensing$": ["Planck lensing"],
+    r"(planck|cmb).*lensing|^lensing$|(^|[._])act.*lens": [LENSING],
     r"planck(?!.*(lensing|sz|cluster|cib|isw))|plik|camspec|wmap|^(lowl|lowe|simall|lowteb)$": [*PRIMARY_CMB],
+    r"^(?!.*(cut|lens)).*(plik|camspec|highl|planck2015lite|(^|[._])act_?dr[46])": [SMALL_SCALES],
+    r"probes\.spt3g$": [SPT_SPECTRA],
     r"(^|[._])desi(?![a-z])": ["DESI"],
     r"sixdf|6df": ["6dFGS"],
     r"mgs": ["SDSS MGS"],
@@ -122,6 +126,8 @@ def _described(name: str, options: Mapping[str, Any], chain: Chain, generation: 
     for key in ("table", "file", "dataset"):
         if file := next((p for p in _places(str(options.get(key)), chain) if p.is_file()), None):
             found |= {str(file), _content(file)}
+    if kind == f"{_OURS}Planck2018" and not options.get("cut_for_act"):
+        found |= {SMALL_SCALES} if "tt" in str(options.get("spectra", "tt")).lower() else set()
     if kind == f"{_OURS}BAO" and not options.get("table"):
         figures = load_figures("bao")
         blocks = figures["sets"].get(str(options.get("dataset") or "pre_desi").lower(), ())

@@ -67,7 +67,7 @@ class Windows:
         return powers.T
 
 
-def _span(used: Array) -> slice:
+def _span(used: ArrayLike) -> slice:
     indices = np.flatnonzero(used)
     return slice(int(indices[0]), int(indices[-1]) + 1)
 

@@ -12,9 +12,6 @@ from cosmogain.probes.cmb.band_powers import BandPowers
 from cosmogain.probes.gaussian import GaussianData
 from cosmogain.probes.gaussian_probe import GaussianProbe
 
-# Names for `surveys`. data/posteriors.toml has them too.
-SMALL_SCALES = "the CMB at small scales"
-LENSING = "CMB lensing"
 # CAMB's `lens_potential_accuracy` for ACT and SPT-3G. docs/cmb-likelihoods.md has its measured error.
 LENSING_ACCURACY = 4
 _LOW_MULTIPOLES = 100
@@ -69,9 +66,9 @@ class CMBProbe(GaussianProbe):
         return self.bands.predict(self.provider.get_Cl(ell_factor=True), *self.calibrations(params))
 
     def logp(self, **params: float) -> float:
-        arguments = self.provider.get_Cl(ell_factor=True), *self.calibrations(params)
-        self._residual = self.data.residual(self.bands.predict(*arguments))
-        return float(self.bands.from_residual(self._residual, *arguments))
+        spectra, calibrations = self.provider.get_Cl(ell_factor=True), self.calibrations(params)
+        self._residual = self.data.residual(self.bands.predict(spectra, *calibrations))
+        return float(self.bands.from_residual(self._residual, spectra, *calibrations))
 
 
 def has_primary_cmb(model: Any) -> bool:

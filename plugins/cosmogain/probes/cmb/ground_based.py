@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from cosmogain.chains.surveys import SMALL_SCALES, SPT_SPECTRA
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import unknown
 from cosmogain.probes.cmb import plik_lite
 from cosmogain.probes.cmb.band_powers import BandPowerData, BandPowers, Spectra, Windows, per_band, to_cl
-from cosmogain.probes.cmb.base import LENSING_ACCURACY, SMALL_SCALES, CMBProbe, input_being_read, is_beside
+from cosmogain.probes.cmb.base import LENSING_ACCURACY, CMBProbe, input_being_read, is_beside
 
 _POLARISED_MAPS = {"tt": 0, "te": 1, "ee": 2}
 _ABERRATION = 0.0004826  # −β⟨cos θ⟩ over SPT-3G's main field
@@ -134,7 +135,7 @@ class SPT3G(CMBProbe):
 
     @property
     def surveys(self) -> frozenset[str]:
-        return frozenset({"SPT-3G spectra"})
+        return frozenset({SPT_SPECTRA})
 
     def read(self) -> BandPowers:
         return spt3g_spectra(self.data_root(*self._data_sets))

@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from cosmogain.chains.surveys import LENSING
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.common.plugin import stop
 from cosmogain.data.citations import entries
 from cosmogain.probes.cmb.band_powers import BandPowers
-from cosmogain.probes.cmb.base import LENSING, LENSING_ACCURACY, CMBProbe, has_primary_cmb
+from cosmogain.probes.cmb.base import LENSING_ACCURACY, CMBProbe, has_primary_cmb
 from cosmogain.probes.cmb.lensing_bands import (
     ACT_LMAX,
     PLANCK_LMAX,

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from cosmogain.chains.surveys import LENSING
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import unknown
-from cosmogain.probes.cmb.base import LENSING, has_primary_cmb
+from cosmogain.probes.cmb.base import has_primary_cmb
 from cosmogain.probes.cmb.lensing import VARIANTS
 from cosmogain.probes.cmb.lensing_bands import planck_lensing
 from cosmogain.probes.gaussian import GaussianData

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from scipy.linalg import block_diag
 
-from cosmogain.chains.stored import PRIMARY_CMB
+from cosmogain.chains.surveys import PRIMARY_CMB, SMALL_SCALES
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.probes.cmb import low_multipoles, plik_lite
 from cosmogain.probes.cmb.band_powers import BandPowerData, BandPowers, Spectra, Windows, per_band
-from cosmogain.probes.cmb.base import SMALL_SCALES, CMBProbe, is_beside
+from cosmogain.probes.cmb.base import CMBProbe, is_beside
 
 # Where Planck hands over to ACT (Louis et al. 2025).
 CUT_FOR_ACT = {"tt": 1000, "te": 600, "ee": 600}
