@@ -1,1 +1,1 @@
-"""The cosmic microwave background."""
+"""Likelihoods of the CMB spectra and of CMB lensing."""

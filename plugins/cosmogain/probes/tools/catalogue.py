@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 from cosmogain import probes
@@ -10,6 +10,7 @@ from cosmogain.data import load_figures
 from cosmogain.data.citations import entries, in_brief
 from cosmogain.probes.bao_data import published
 from cosmogain.probes.base import Probe
+from cosmogain.probes.cmb.lensing import RELEASES
 
 
 class Entry(NamedTuple):
@@ -33,8 +34,9 @@ def full_name(name: str) -> str | None:
 
 
 def catalogue() -> Iterator[Entry]:
-    choices = {
+    choices: dict[str, Mapping[str, Collection[str]]] = {
         "BAO": {f"dataset: {name}": published(name).cites for name in load_figures("bao")["sets"]},
+        "CMBLensing": {f"dataset: {name}": release.cites for name, release in RELEASES.items()},
         "Posterior": {
             f"source: {name}": found["cites"] for name, found in load_figures("posteriors").items()
         },
