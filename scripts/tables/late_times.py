@@ -2,7 +2,7 @@
 
     mpiexec -n 4 python scripts/tables/late_times.py CACHE_FOLDER [TABLE ...]
 
-The processes share CAMB's runs, which take about 25 minutes of CPU in all. Each run is kept in CACHE_FOLDER,
+The processes share CAMB's runs, which take about 20 minutes of CPU in all. Each run is kept in CACHE_FOLDER,
 so the script resumes where it stopped. Each table is fitted to what the earlier ones leave unexplained.
 """
 
@@ -181,7 +181,7 @@ def fit_light(cache: Path) -> None:
     # The weaker terms in time go only with the simpler terms in the parameters, or they would fit noise.
     exponents = corrections.LIGHT_EXPONENTS
     degree = exponents[:, 4:].sum(axis=1) + 2 * (exponents[:, :4].sum(axis=1) - 1)
-    highest = np.where(exponents[:, :1] > 0, [9, 9, 9, 5, 2, 4, 2], [9, 9, 9, -1, 9, 1, 1])
+    highest = np.where(exponents[:, :1] > 0, [9, 9, 9, 5, 2, 3], [9, 9, 9, -1, 9, -1])
     save_fit("light", power, shapes=24, ridge=1e-4, used=degree[:, None] <= highest)
     save_fit("velocity", velocity, shapes=6, ridge=1e-4, used=degree[:, None] <= highest)
 
@@ -197,9 +197,10 @@ def fit_early(cache: Path, name: str) -> None:
         in_time = corrections.time_terms(AT, spectrum.growth.factor(AT))
         light = np.dot(*corrections.fitted("light", corrections.light_terms(b), in_time))
         change = on_grid(spectrum, run, unexplained(spectrum, run)) - light - spectrum.dark_energy(AT, None)
-        weight = 1 / (0.03 + math.log1p(abs(shares[2])))
+        amount = math.log1p(abs(shares[2]))
+        weight = 1 / (0.03 + amount + amount**4)
         rows.append((weight * corrections.early_terms(b, shares), in_time[:, :2], weight * change))
-    save_fit(name, rows, shapes=16, ridge=1e-3, used=np.ones((rows[0][0].size, 2), dtype=bool))
+    save_fit(name, rows, shapes=16, ridge=5e-3, used=np.ones((rows[0][0].size, 2), dtype=bool))
 
 
 def tabulate_feedback(cache: Path) -> None:

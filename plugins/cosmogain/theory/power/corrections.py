@@ -81,10 +81,7 @@ LIGHT_EXPONENTS = np.array(
         *_exponents((3, 0, 0, 0), 1, 1),
         *_exponents((1, 0, 1, 0), 3, 2),
         *_exponents((1, 0, 2, 0), 1, 1),
-        *_exponents((1, 0, 0, 1), 4, 3),
-        *_exponents((2, 0, 0, 1), 1, 1),
-        *_exponents((1, 0, 0, 2), 1, 1),
-        *_exponents((1, 0, 1, 1), 1, 1),
+        *_exponents((1, 0, 0, 1), 3, 2),
         *_exponents((0, 1, 0, 0), 0, 3),
         *_exponents((0, 1, 1, 0), 0, 2),
         *_exponents((0, 1, 0, 1), 0, 1),
@@ -113,17 +110,18 @@ def light_terms(background: Background) -> Array:
 
 @lru_cache(maxsize=256)
 def _fixed_time_terms(at: Redshifts) -> Array:
-    """A cubic in ln a, then z, and room for the terms that depend on the expansion."""
-    return np.vstack([np.vander(at.ln_a, 4, increasing=True).T, at.z, np.zeros((2, at.z.size))])
+    """A cubic in ln a, then z, and room for the term that depends on the expansion."""
+    return np.vstack([np.vander(at.ln_a, 4, increasing=True).T, at.z, np.zeros(at.z.size)])
 
 
 def time_terms(at: Redshifts, growth: Array) -> Array:
-    """Terms [z, term] in time. The last are ln(D / a), for the late expansion, and its square."""
+    """Terms [z, term] in time. The last, ln(D / a), stands for the late expansion."""
     terms = _fixed_time_terms(at).copy()
-    np.square(np.log(growth / at.a, out=terms[5]), out=terms[6])
+    np.log(growth / at.a, out=terms[5])
     return terms.T
 
 
+_MOST_EARLY = 8.0  # where the fit ends. So much dark energy leaves almost no structure.
 _EARLY = Redshifts(np.array([3e4, 3400.0, 1000.0, 100.0]))
 
 
@@ -137,11 +135,12 @@ def early_dark_energy(background: Background) -> list[float]:
 
 def early_terms(background: Background, shares: list[float]) -> Array:
     """Terms in the parameters, for what `early_dark_energy` does to the transfer function."""
-    equality, drag = (math.log1p(min(max(share, -0.3), 60.0)) for share in shares[1:3])
-    in_amount = [x * y for x in (drag, drag - equality) for y in (1, drag, drag**2, drag**3)]
+    equality, drag, late = (math.log1p(min(max(share, -0.3), _MOST_EARLY)) for share in shares[1:])
     matter = math.log(min(max(background.omcbh2, 0.06), 0.35) / 0.14)
     baryons = min(max(background.ombh2 / background.omcbh2, 0.05), 0.35)
-    return np.array([x * y for x in in_amount for y in (1, matter, baryons)])
+    in_amount = [x * y for x in (drag, drag - equality) for y in (1, drag, drag**2)]
+    rest = [x * y for x in (late - drag, drag * matter**2) for y in (1, drag)]
+    return np.array([*(x * y for x in in_amount for y in (1, matter, baryons)), *rest])
 
 
 def fitted(name: str, in_parameters: Array, in_time: Array) -> tuple[Array, Array]:

@@ -16,8 +16,8 @@ from cosmogain.theory.power.wavenumbers import LN_X, X, top_hat_weights
 
 PIVOT = 0.05  # 1/Mpc
 _STANDARD_RADIATION = Neutrinos().early_radiation
-# Of dark energy over matter at recombination: where it starts to count, and where it needs a finer grid.
-_SLIGHT, _EARLY = 1e-5, 0.02
+# Of dark energy over matter: where it starts to count at z = 100, and needs a finer grid at recombination.
+_SLIGHT, _EARLY = 1e-4, 0.02
 
 
 def smooth_transfer(k: Array, background: Background, rdrag: float) -> Array:
@@ -95,7 +95,7 @@ class LinearSpectrum:
                 "power spectrum is not calibrated for that. Narrow the prior, or use the theory `camb`."
             )
         change = clustering(b, self.rdrag, at, early=third > _EARLY)
-        if third > _SLIGHT and in_time is not None:
+        if last > _SLIGHT and in_time is not None:
             name = "early_fluid" if b.dark_energy.is_fluid else "early_ppf"
             change += np.dot(*corrections.fitted(name, corrections.early_terms(b, shares), in_time))
         return change
