@@ -1,6 +1,6 @@
 """Measure `Fast` against CAMB on cosmologies that it was not fitted to.
 
-python scripts/accuracy_fast.py CACHE_FOLDER [POINTS]
+python scripts/validation/accuracy_fast.py CACHE_FOLDER [POINTS]
 """
 
 import sys

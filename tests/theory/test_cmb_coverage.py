@@ -6,8 +6,8 @@ from cobaya import get_model, run
 from cobaya.log import LoggedError
 from cosmologies import FAST
 
-from cosmogain.chains.model_prior import theory_succeeds
 from cosmogain.common.errors import InputError
+from cosmogain.models.prior import theory_succeeds
 from cosmogain.theory.cmb.coverage import EdgeWatch, Reach
 
 CENTRE = {"ombh2": 0.0223, "omch2": 0.119, "H0": 67.5, "tau": 0.058, "As": 2.1e-9, "ns": 0.967}
