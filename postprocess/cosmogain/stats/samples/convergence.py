@@ -28,13 +28,16 @@ def variance_of_sum(terms: Array, *, correlated: bool) -> float:
 
 
 def mean_error(samples: Samples, quantity: Array) -> float:
-    """The standard error of the weighted mean of a quantity given at each row."""
+    """The standard error of the weighted mean of a `quantity` given at each row of `samples`.
+
+    Its square is the variance of Σ wᵢ (qᵢ − ⟨q⟩), with the autocorrelation of a chain's rows (Geyer 1992).
+    """
     terms = samples.weights * (quantity - samples.weights @ quantity)
     return float(np.sqrt(variance_of_sum(terms, correlated=samples.lengths is not None)))
 
 
 def autocorrelation_time(samples: Samples) -> float:
-    """The integrated autocorrelation time of the slowest parameter, in rows; 1 for independent draws."""
+    """τ = 1 + 2 Σ ρ(lag) of the slowest parameter, in rows (Geyer 1992); 1 for independent draws."""
     if samples.lengths is None:
         return 1.0
     slowest = 1.0
@@ -45,7 +48,7 @@ def autocorrelation_time(samples: Samples) -> float:
 
 
 def effective_size(samples: Samples) -> float:
-    """The number of independent, equally weighted draws that would fix the means as well."""
+    """1 / (τ Σ wᵢ²): the number of independent, equally weighted draws that would fix the means as well."""
     return float(1 / (samples.weights @ samples.weights) / autocorrelation_time(samples))
 
 
@@ -93,6 +96,7 @@ def groups(samples: Samples, most: int) -> Sequence[slice | Array]:
 
 @lru_cache(maxsize=4)
 def _shuffled_groups(rows: int, count: int) -> Sequence[Array]:
+    """Row numbers dealt at random, the same in every call."""
     return np.array_split(np.random.default_rng(0).permutation(rows), count)
 
 

@@ -19,9 +19,12 @@ _CHUNK = 50_000
 class Samples:
     """`n` weighted rows of `d` parameters.
 
-    `weights` are repeat counts or importance weights on any scale, and are stored with a sum of one.
-    `bounds` (d, 2) are the hard prior limits, infinite where there is none. `lengths` are the rows of each
-    sequentially correlated chain, in order; None means independent or importance-weighted draws.
+    Args:
+        values: The rows, (n, d) or (n,).
+        weights: Repeat counts or importance weights on any scale. They are stored with a sum of one.
+        names: Of the parameters; by default x0, x1, …
+        bounds: The hard prior limits (d, 2), infinite where there is none.
+        lengths: The rows of each Markov chain, in order. None means independent or importance-weighted draws.
     """
 
     values: Array
@@ -65,10 +68,12 @@ class Samples:
 
     @property
     def dim(self) -> int:
+        """The number of parameters."""
         return len(self.names)
 
     @cached_property
     def mean(self) -> Array:
+        """The weighted mean."""
         return _read_only(self.weights @ self.values)
 
     @cached_property
@@ -123,10 +128,12 @@ def shared_weight(first: Samples, second: Samples) -> float:
 
 
 def default_names(dim: int) -> tuple[str, ...]:
+    """x0, x1, … for columns that have no names."""
     return tuple(f"x{index}" for index in range(dim))
 
 
 def as_floats(data: ArrayLike, what: str) -> Array:
+    """An array of floats, or an `InputError` that says what it was meant to be."""
     try:
         return np.asarray(data, dtype=float)
     except (TypeError, ValueError) as error:
@@ -159,12 +166,14 @@ def require_spread(samples: Samples, whose: str) -> None:
 
 
 def _read_only(array: Array) -> Array:
+    """A view that cannot be written to."""
     view = array.view()
     view.flags.writeable = False
     return view
 
 
 def _table(values: ArrayLike) -> Array:
+    """The values as (rows, parameters)."""
     table = as_floats(values, "samples")
     if table.ndim not in (1, 2) or table.size == 0:
         raise InputError(f"Expected samples of shape (rows, parameters), got {table.shape}.")
@@ -172,6 +181,7 @@ def _table(values: ArrayLike) -> Array:
 
 
 def _weights(weights: ArrayLike | None, n: int) -> Array:
+    """Valid weights with a sum of one."""
     given = np.ones(n) if weights is None else as_floats(weights, "weights")
     if given.shape != (n,):
         raise InputError(f"Expected weights of shape ({n},), got {given.shape}.")
@@ -183,6 +193,7 @@ def _weights(weights: ArrayLike | None, n: int) -> Array:
 
 
 def _bounds(bounds: ArrayLike | None, table: Array, names: tuple[str, ...]) -> Array:
+    """Valid limits (d, 2) that hold every row, but for rounding."""
     if bounds is None:
         return np.tile([-np.inf, np.inf], (len(names), 1))
     box = as_floats(bounds, "bounds").copy()

@@ -12,6 +12,7 @@ from cosmogain.stats.density.fitted import Density, fit_density
 from cosmogain.stats.density.gaussian import Normal
 from cosmogain.stats.samples.convergence import effective_size, mean_error
 from cosmogain.stats.samples.folds import fold_labels, subset
+from cosmogain.stats.samples.jackknife import Jackknife
 from cosmogain.stats.samples.weighted import Samples
 from cosmogain.stats.tension.significance import Significance, sigma_error, sigma_from_p
 
@@ -73,7 +74,8 @@ def parameter_shift(a: Samples, b: Samples, *, seed: int = 0) -> Shift:
     n_sigma = sigma_from_p(p_value)
     sigmas = [sigma_from_p(share) for share in np.clip((margins < 0) @ weights, p_value / 100, 1)]
     from_count = sigma_error(n_sigma, p_error)
-    error = math.sqrt((_FITS - 1) * np.var(sigmas) + from_count**2)
+    from_ranking = Jackknife.of(_FITS).variance(np.array([np.mean(sigmas), *sigmas]))
+    error = math.sqrt(from_ranking + from_count**2)
     found = Significance.from_log_p(math.log(p_value), error)
     own = densities[0](densities[0].sample(_PAIRS // 3, rng), _SCREENING)
     found = found.with_systematic(n_sigma * _tail_misfit(screened, tested.weights, own, p_value, size))
@@ -147,6 +149,7 @@ class _Direct:
         return self.fit.log_pdf(differences)
 
     def sample(self, n: int, rng: np.random.Generator) -> Array:
+        """Draws of the difference from the fit."""
         return self.fit.sample(n, rng)
 
 
@@ -164,6 +167,7 @@ class _Convolution:
 
     @classmethod
     def of(cls, wide: Samples, narrow: Samples, scores: Array) -> "_Convolution":
+        """The convolution of flows fitted to the two runs."""
         slope = np.linalg.solve(wide.cov + narrow.cov, narrow.cov)
         cov = wide.cov @ slope
         proposal = Normal(narrow.mean, (cov + cov.T) / 2)
@@ -173,6 +177,7 @@ class _Convolution:
         return np.asarray(np.logaddexp.reduce(self._terms(differences, draws), axis=1) - math.log(draws))
 
     def sample(self, n: int, rng: np.random.Generator) -> Array:
+        """Draws of the difference from the fit."""
         return np.asarray(self.wide.sample(n, rng) - self.narrow.sample(n, rng))
 
     def efficiency(self, differences: Array) -> float:

@@ -131,6 +131,7 @@ class Runs:
 
     @cached_property
     def _sizes(self) -> list[float]:
+        """Each run's number of independent samples."""
         return [effective_size(samples) for samples in self.compared]
 
 

@@ -73,10 +73,12 @@ class SharedPrior:
         return [name for name, left_out in zip(a.names, idle, strict=True) if not left_out]
 
     def _variance_left(self, runs: Sequence[Samples]) -> list[Array]:
+        """Each run's variances over the prior's, in the parameters whose prior is not flat."""
         variances = np.zeros(0) if self.draws is None else np.diag(self.draws.cov)[~self.flat]
         return [np.diag(run.cov)[~self.flat] / variances for run in runs]
 
     def _untouched(self, run: Samples, other: Samples) -> Array:
+        """Which parameters a run leaves with the prior's distribution, within the other run's reach."""
         found = np.zeros(run.dim, dtype=bool)
         for axis, (low, high) in enumerate(run.bounds):
             if self.flat[axis] and high - low < np.inf:

@@ -91,7 +91,7 @@ def log_mean(log_p: ArrayLike, weights: ArrayLike = 1.0) -> float:
 
 
 def chi2_tail(weights: ArrayLike, x: float) -> float:
-    """Pr(Σ λᵢ zᵢ² ≥ x) for standard normal zᵢ and weights λᵢ of either sign."""
+    """Pr(Σ λᵢ zᵢ² ≥ `x`) for standard normal zᵢ and `weights` λᵢ of either sign. See `log_chi2_tail`."""
     return math.exp(log_chi2_tail(weights, x))
 
 
@@ -105,7 +105,7 @@ def sigma_from_log_p(log_p: float) -> float:
 
 
 def sigma_from_p(p: float) -> float:
-    """The Gaussian deviation with this two-sided tail probability: 0.0455 is 2σ."""
+    """Φ⁻¹(1 − p / 2): the Gaussian deviation with this two-sided tail probability. 0.0455 is 2σ."""
     if not 0 <= p <= 1:
         raise InputError(f"A probability lies between 0 and 1, got {p}.")
     return sigma_from_log_p(math.log(p)) if p else math.inf

@@ -51,6 +51,7 @@ class NullLaw:
 
     @property
     def mean(self) -> float:
+        """⟨Q⟩, which is the number of degrees of freedom under a wide prior."""
         weights, dof = self.draws[0]
         return float(weights.sum() * dof)
 
@@ -163,6 +164,7 @@ class _Constraint:
 
     @classmethod
     def of(cls, samples: Samples, precision: Array) -> "_Constraint":
+        """From a posterior's covariance C and the prior's precision Π: the Fisher matrix is C⁻¹ − Π."""
         replicas = moments(samples)
         cov = replicas.covs[0]
         found = modes(cov - cov @ precision @ cov, cov, replicas.jackknife)

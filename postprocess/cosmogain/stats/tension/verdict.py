@@ -63,6 +63,7 @@ def update_headline(update: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _headline(statistic: str, result: Mapping[str, Any]) -> Headline:
+    """One statistic's significance as a headline."""
     numbers = {field.name: result[field.name] for field in fields(Significance)}
     return Headline(**numbers, statistic=statistic, p_is_limit=result.get("p_is_limit", False))
 
