@@ -25,7 +25,7 @@ from cosmogain.common.arrays import Array
 from cosmogain.common.files import atomic
 from cosmogain.data import load_figures
 from cosmogain.probes.cmb.plik_lite import CALIBRATION_SIGMA
-from cosmogain.stats.gaussian import gaussian_gain
+from cosmogain.stats.divergence.gaussian import gaussian_gain
 
 FAST = "cosmogain.theory.Fast"
 PROBES: dict[str, dict[str, Any]] = {

@@ -1,4 +1,4 @@
-# Written by scripts/cmb_proposals.py.
+# Written by scripts/tables/cmb_proposals.py.
 mcmc:
   covmat_params: [theta_MC_100, ombh2, omch2, logA, ns, tau, omk, A_planck]
   covmat:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cosmogain.chains.surveys import SMALL_SCALES, SPT_SPECTRA
+from cosmogain.chains.checks.surveys import SMALL_SCALES, SPT_SPECTRA
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import unknown
 from cosmogain.probes.cmb import plik_lite

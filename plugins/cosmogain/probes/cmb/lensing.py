@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from cosmogain.chains.surveys import LENSING
+from cosmogain.chains.checks.surveys import LENSING
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.common.plugin import stop
 from cosmogain.data.citations import entries

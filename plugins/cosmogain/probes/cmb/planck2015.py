@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import block_diag
 
-from cosmogain.chains.surveys import PRIMARY_CMB, SMALL_SCALES
+from cosmogain.chains.checks.surveys import PRIMARY_CMB, SMALL_SCALES
 from cosmogain.common.arrays import Array
 from cosmogain.probes.cmb.band_powers import BandPowerData, Spectra, Windows, between, to_cl
 from cosmogain.probes.cmb.plik_lite import CALIBRATION, LMAX, chosen_spectra, read_plik_lite

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from cosmogain.chains.surveys import LENSING
+from cosmogain.chains.checks.surveys import LENSING
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import unknown
 from cosmogain.probes.cmb.base import has_primary_cmb

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import block_diag
 
-from cosmogain.chains.surveys import PRIMARY_CMB, SMALL_SCALES
+from cosmogain.chains.checks.surveys import PRIMARY_CMB, SMALL_SCALES
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.probes.cmb import low_multipoles, plik_lite

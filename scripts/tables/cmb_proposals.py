@@ -1,7 +1,7 @@
 """Write the first proposal of each input in yaml_runs/ that uses the CMB likelihoods.
 
 It is the inverse of the Fisher matrix where the chains start: JᵀJ for the slopes J of the whitened residuals,
-plus 1 / variance of each prior. Run it as `python scripts/cmb_proposals.py [NAME ...]`.
+plus 1 / variance of each prior. Run it as `python scripts/tables/cmb_proposals.py [NAME ...]`.
 """
 
 import sys
@@ -13,7 +13,7 @@ from cobaya.model import Model
 from cobaya.yaml import yaml_load_file
 
 from cosmogain.common.arrays import Array
-from cosmogain.probes.fiducial import centre
+from cosmogain.models.fiducial import centre
 
 FOLDER = Path(__file__).parents[1] / "yaml_runs"
 
@@ -39,7 +39,7 @@ def write_proposal(name: str) -> None:
     names, covariance = list(model.parameterization.sampled_params()), fisher_covariance(model, point)
     rows = "".join(f"    - [{', '.join(f'{value:.4e}' for value in row)}]\n" for row in covariance)
     (FOLDER / f"blocks/proposal_{name}.yaml").write_text(
-        f"# Written by scripts/cmb_proposals.py.\nmcmc:\n"
+        f"# Written by scripts/tables/cmb_proposals.py.\nmcmc:\n"
         f"  covmat_params: [{', '.join(names)}]\n  covmat:\n{rows}"
     )
     errors = zip(names, np.sqrt(np.diag(covariance)), strict=True)

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 from cobaya import get_model
-from probes.cmb_files import ELL, TO_CL, TOY, model_with, write_means
+from probes.cmb.cmb_files import ELL, TO_CL, TOY, model_with, write_means
 
+from cosmogain.models.fiducial import COSMOLOGY
 from cosmogain.probes.base import Probe
 from cosmogain.probes.cmb.low_multipoles import LogNormalBins
-from cosmogain.probes.fiducial import COSMOLOGY
 
 BEST_FIT = "planck2018_bestfit/base_plikHM_TTTEEE_lowl_lowE.minimum.theory_cl"
 

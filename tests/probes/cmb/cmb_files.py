@@ -7,8 +7,8 @@ from cobaya.theory import Theory
 from probes.structure import random_covariance, save
 from scipy.io import FortranFile
 
+from cosmogain.models.fiducial import COSMOLOGY
 from cosmogain.probes.cmb.lensing_bands import PLANCK_STEMS
-from cosmogain.probes.fiducial import COSMOLOGY
 
 ELL = np.arange(9000)
 TOY = {

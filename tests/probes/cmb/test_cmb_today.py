@@ -8,14 +8,14 @@ import pytest
 from cobaya import get_model
 from cobaya.likelihoods.base_classes import CMBlikes
 from cobaya.log import LoggedError
-from probes.cmb_files import ELL, JOINT_COVARIANCES, TO_CL, TOY, model_with, write_synthetic
+from probes.cmb.cmb_files import ELL, JOINT_COVARIANCES, TO_CL, TOY, model_with, write_synthetic
 from scipy.stats import lognorm
 
 from cosmogain.chains import surveys
+from cosmogain.models.fiducial import COSMOLOGY, centre
 from cosmogain.probes.base import Probe
 from cosmogain.probes.cmb.lensing import RELEASES
 from cosmogain.probes.cmb.lensing_bands import PLANCK_STEMS
-from cosmogain.probes.fiducial import COSMOLOGY, centre
 
 EVERY = [
     ("Planck2018", {}),
