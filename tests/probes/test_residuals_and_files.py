@@ -6,8 +6,8 @@ from cosmologies import BACKGROUND, log_like, model_of
 from probes.supernovae.test_supernovae import Survey
 
 from cosmogain.posteriors.stored import stored_posterior
+from cosmogain.probes.cosmomc import DatasetFile
 from cosmogain.probes.supernovae.alpha_beta import AlphaBetaPlane
-from cosmogain.probes.supernovae.cosmomc import DatasetFile
 from cosmogain.probes.supernovae.hubble_diagram import HubbleDiagram
 from cosmogain.probes.supernovae.samples import read_dataset
 

@@ -24,18 +24,18 @@ def power_at(wanted: Array, k: Array, power: Array, refine: Array | None = None)
     ln_k, ln_power = np.log(k), np.log(power.T, order="C")
     width = (ln_k[1:] - ln_k[:-1]).repeat(len(power)).reshape(-1, len(power))
     parabolas = np.zeros((3, *width.shape))
-    start, slope, bend = parabolas
+    start, slope, curvature = parabolas
     start[:] = ln_power[:-1]
     np.divide(ln_power[1:] - start, width, out=slope)
     spans = width[1:] + width[:-1]
-    np.divide(slope[2:] - slope[:-2], spans[1:] + spans[:-1], out=bend[1:-1])
-    slope -= bend * width
+    np.divide(slope[2:] - slope[:-2], spans[1:] + spans[:-1], out=curvature[1:-1])
+    slope -= curvature * width
     if refine is not None:
         parabolas = parabolas.reshape(-1, len(power)).dot(refine.T)
     cell = ln_k[1:-1].searchsorted(wanted)
     offset = wanted - ln_k.take(cell)
     cell *= len(wanted)
     cell += np.arange(len(wanted))[:, None]
-    start, slope, bend = parabolas.reshape(3, -1).take(cell, axis=1)
-    interpolated: Array = np.exp(start + offset * (slope + offset * bend))
+    start, slope, curvature = parabolas.reshape(3, -1).take(cell, axis=1)
+    interpolated: Array = np.exp(start + offset * (slope + offset * curvature))
     return interpolated

@@ -12,9 +12,9 @@ from scipy.interpolate import CubicSpline
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import unknown
 from cosmogain.probes.base import Probe
+from cosmogain.probes.cosmomc import DatasetFile
 from cosmogain.probes.gaussian import GaussianData
 from cosmogain.probes.matter_power import power_at, power_grid
-from cosmogain.probes.supernovae.cosmomc import DatasetFile
 
 _REGIONS = 7
 _BANDS = slice(2, 20)  # 0.02 < k < 0.2

@@ -26,7 +26,7 @@ _ALL, _LENSED = 1 - 1e-6, 0.95
 
 
 @dataclass(frozen=True)
-class Sources:
+class SourceBin:
     """The galaxies of one redshift bin, as a histogram."""
 
     edges: Array
@@ -75,18 +75,18 @@ class Limber:
     The galaxies are counted in thin shells. The spectrum is smooth, and is interpolated to the shells.
     """
 
-    def __init__(self, sources: Sequence[Sources], pairs: Array, ell: Array, *, feedback: bool) -> None:
+    def __init__(self, sources: Sequence[SourceBin], pairs: Array, ell: Array, *, feedback: bool) -> None:
         # Nodes are spread in ln(1 + z / z₀), because most of the signal comes from well before the sources.
         z0 = min(bin.mean for bin in sources) / 3
         farthest = max(bin.quantile(_ALL) for bin in sources) + _ROOM_TO_SHIFT
         # A sine spreads them more evenly than Chebyshev's are (Kosloff & Tal-Ezer 1993).
         basis, end = Chebyshev(-_STRETCH, _STRETCH, _NODES), math.asin(_STRETCH)
-        rate = math.log1p(farthest / z0) / (2 * end)
-        self.z = z0 * np.expm1(rate * (np.arcsin(basis.nodes) + end))
+        scale = math.log1p(farthest / z0) / (2 * end)
+        self.z = z0 * np.expm1(scale * (np.arcsin(basis.nodes) + end))
         narrowest = min(math.log((z0 + bin.quantile(0.84)) / (z0 + bin.quantile(0.16))) for bin in sources)
-        shells = _SHELLS_IN_A_BIN * 2 * end * rate / max(narrowest, 1e-9)
+        shells = _SHELLS_IN_A_BIN * 2 * end * scale / max(narrowest, 1e-9)
         steps = np.linspace(-end, end, 2 * int(min(max(shells, _FEWEST_SHELLS), _MOST_SHELLS)) + 1)
-        z, to_steps = z0 * np.expm1(rate * (steps + end)), basis.interpolation(np.sin(steps))
+        z, to_steps = z0 * np.expm1(scale * (steps + end)), basis.interpolation(np.sin(steps))
         self._edges, self._one_plus_z, self._to_shells = z[::2], 1 + z[1::2], to_steps[1::2].copy()
         # χ / z is interpolated, so that the nearest shells keep their relative accuracy.
         to_distances = z[:, None] * to_steps / self.z

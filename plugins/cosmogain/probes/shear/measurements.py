@@ -8,7 +8,7 @@ from scipy.interpolate import PchipInterpolator
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
-from cosmogain.probes.shear.limber import Sources
+from cosmogain.probes.shear.limber import SourceBin
 
 FUNCTIONS = ("xi_plus", "xi_minus")
 # Ten redshift bins with twenty angles have 2,200 measurements.
@@ -25,7 +25,7 @@ class ShearData:
     """One entry for each measurement, in any order."""
 
     path: Path
-    sources: tuple[Sources, ...]
+    sources: tuple[SourceBin, ...]
     bins: Array
     """[measurement, 2], counted from 0."""
     is_minus: Array
@@ -92,7 +92,7 @@ def symmetrised(covariance: Array) -> Array:
     return (covariance + covariance.T) / 2 if is_near else covariance
 
 
-def sampled_sources(z: Array, density: Array, name: str) -> Sources:
+def sampled_sources(z: Array, density: Array, name: str) -> SourceBin:
     """From n(z) at points, in any order and with any normalisation."""
     order = np.argsort(z)
     z, density = np.asarray(z, dtype=float)[order], np.asarray(density, dtype=float)[order]
@@ -104,4 +104,4 @@ def sampled_sources(z: Array, density: Array, name: str) -> Sources:
     if 0 < z[0] < z[1] - z[0]:
         z, density = np.append(0.0, z), np.append(0.0, density)
     edges = np.interp(np.arange(8 * z.size - 7) / 8, np.arange(z.size), z)
-    return Sources(edges, np.diff(PchipInterpolator(z, density / density.max()).antiderivative()(edges)))
+    return SourceBin(edges, np.diff(PchipInterpolator(z, density / density.max()).antiderivative()(edges)))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cosmogain.common.errors import InputError
-from cosmogain.probes.shear.limber import Sources
+from cosmogain.probes.shear.limber import SourceBin
 from cosmogain.probes.shear.measurements import ShearData, require_size, sampled_sources, symmetrised
 
 _IS_MINUS = {
@@ -19,7 +19,7 @@ _IS_MINUS = {
 }
 
 
-def read_sacc(path: Path, other_sources: Callable[[int], tuple[Sources, ...]] | None = None) -> ShearData:
+def read_sacc(path: Path, other_sources: Callable[[int], tuple[SourceBin, ...]] | None = None) -> ShearData:
     """`other_sources` gives the n(z) of a number of bins, in place of the tracers' own."""
     file = _load(path)
     rows = [row for row, point in enumerate(file.data) if point.data_type in _IS_MINUS]

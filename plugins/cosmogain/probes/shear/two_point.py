@@ -13,7 +13,7 @@ import numpy as np
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.common.tables.reading import read_table
-from cosmogain.probes.shear.limber import Sources
+from cosmogain.probes.shear.limber import SourceBin
 from cosmogain.probes.shear.measurements import ShearData, require_size, sampled_sources, symmetrised
 from cosmogain.probes.shear.sacc_file import read_sacc
 
@@ -27,7 +27,7 @@ def read_shear(path: Path, nz_path: Path | None = None) -> ShearData:
 
     try:
         with _plainly_named(path) as name, fitsio.FITS(name) as file:
-            tables = [_Table(path, hdu) for hdu in file]
+            tables = [_Extension(path, hdu) for hdu in file]
             if not any("SACCTYPE" in table.header for table in tables):
                 return _read(path, tables, nz_path)
     except (OSError, UnicodeDecodeError):  # fitsio quotes a foreign file's bytes in its error
@@ -38,7 +38,7 @@ def read_shear(path: Path, nz_path: Path | None = None) -> ShearData:
     return read_sacc(path, (lambda count: _other_sources(nz_path, "", count)) if nz_path else None)
 
 
-def _other_sources(path: Path, kernel: str, count: int) -> tuple[Sources, ...]:
+def _other_sources(path: Path, kernel: str, count: int) -> tuple[SourceBin, ...]:
     """From a FITS file laid out as a two-point file, or from a table of z and a column for each bin."""
     import fitsio
 
@@ -46,7 +46,7 @@ def _other_sources(path: Path, kernel: str, count: int) -> tuple[Sources, ...]:
         return _tabulated_sources(path, count)
     try:
         with _plainly_named(path) as name, fitsio.FITS(name) as file:
-            tables = [_Table(path, hdu) for hdu in file]
+            tables = [_Extension(path, hdu) for hdu in file]
             offered = [table for table in tables if "Z_MID" in table.columns]
             # The name that the other file has for its n(z) matters only where there is a choice.
             if len(offered) == 1 and offered[0].redshift_bins == count:
@@ -56,7 +56,7 @@ def _other_sources(path: Path, kernel: str, count: int) -> tuple[Sources, ...]:
         raise InputError(f"{path} is truncated, or is not a FITS file.") from None
 
 
-def _tabulated_sources(path: Path, count: int) -> tuple[Sources, ...]:
+def _tabulated_sources(path: Path, count: int) -> tuple[SourceBin, ...]:
     table = read_table(path)
     z = table.find("z_mid", "z")
     bins = [name for name in table.names if name and name.lower() not in ("z", "z_mid", "z_low", "z_high")]
@@ -81,7 +81,7 @@ def _plainly_named(path: Path) -> Iterator[str]:
         yield str(path)
 
 
-class _Table:
+class _Extension:
     """One extension of the file."""
 
     def __init__(self, path: Path, hdu: Any) -> None:
@@ -119,7 +119,7 @@ class _Table:
         return sum(bool(re.fullmatch(r"BIN\d+", name)) for name in self.columns)
 
 
-def _read(path: Path, tables: list[_Table], nz_path: Path | None) -> ShearData:
+def _read(path: Path, tables: list[_Extension], nz_path: Path | None) -> ShearData:
     found = {
         quantity: [t for t in tables if t.text("QUANT1").upper() == t.text("QUANT2").upper() == quantity]
         for quantity in _QUANTITIES
@@ -141,7 +141,7 @@ def _read(path: Path, tables: list[_Table], nz_path: Path | None) -> ShearData:
     if not sum(sizes):
         raise InputError(f"{path}: the tables of ξ± are empty.")
 
-    def stacked(names: tuple[str, ...], read: Any = _Table.column) -> Array:
+    def stacked(names: tuple[str, ...], read: Any = _Extension.column) -> Array:
         return np.column_stack([np.concatenate([read(table, name) for table in used]) for name in names])
 
     bins = stacked(("BIN1", "BIN2")).astype(int)
@@ -156,17 +156,17 @@ def _read(path: Path, tables: list[_Table], nz_path: Path | None) -> ShearData:
         _other_sources(nz_path, kernel, count) if nz_path else _sources(path, tables, kernel, count),
         bins - 1,
         is_minus=np.repeat([table in found["G-R"] for table in used], sizes),
-        theta=stacked(("ANG",), _Table.angles).ravel(),
+        theta=stacked(("ANG",), _Extension.angles).ravel(),
         values=stacked(("VALUE",)).ravel(),
         covariance=_covariance(path, tables, used),
-        edges=stacked(("ANGLEMIN", "ANGLEMAX"), _Table.angles) if has_edges else None,
+        edges=stacked(("ANGLEMIN", "ANGLEMAX"), _Extension.angles) if has_edges else None,
         names=(plus, minus),
         others=tuple(table.name for table in tables if table.text("QUANT1") and table not in used),
         in_arcminutes=all(table.unit("ANG") == 1 for table in used),
     )
 
 
-def _sources(path: Path, tables: list[_Table], kernel: str, count: int) -> tuple[Sources, ...]:
+def _sources(path: Path, tables: list[_Extension], kernel: str, count: int) -> tuple[SourceBin, ...]:
     offered = [table for table in tables if "Z_MID" in table.columns]
     # Where two surveys' files were merged, their n(z) gained suffixes that the headers do not know of.
     matches = [t for t in offered if t.name == kernel] or [
@@ -184,7 +184,7 @@ def _sources(path: Path, tables: list[_Table], kernel: str, count: int) -> tuple
     )
 
 
-def _covariance(path: Path, tables: list[_Table], used: list[_Table]) -> Array:
+def _covariance(path: Path, tables: list[_Extension], used: list[_Extension]) -> Array:
     matches = [t for t in tables if t.name == "covmat"] or [t for t in tables if "STRT_0" in t.header]
     if len(matches) != 1 or matches[0].header.get("NAXIS") != 2 or matches[0].columns:
         raise InputError(f"{path} needs a covariance: an image extension named COVMAT.")

@@ -8,9 +8,9 @@ from typing import Any
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.probes.base import Probe
-from cosmogain.probes.supernovae import samples as supernova_data
+from cosmogain.probes.cosmomc import DatasetFile
+from cosmogain.probes.supernovae import samples
 from cosmogain.probes.supernovae.alpha_beta import AlphaBetaPlane, UnconstrainedError
-from cosmogain.probes.supernovae.cosmomc import DatasetFile
 from cosmogain.probes.supernovae.hubble_diagram import HubbleDiagram
 from cosmogain.probes.supernovae.samples import Supernovae
 
@@ -60,7 +60,7 @@ class PantheonPlus(SupernovaProbe):
     _data_sets = ("pantheon_plus",)
 
     def supernovae(self) -> Supernovae:
-        return supernova_data.read_pantheon_plus(self.data_folder("pantheon_plus"))
+        return samples.read_pantheon_plus(self.data_folder("pantheon_plus"))
 
 
 class DESDovekie(SupernovaProbe):
@@ -69,7 +69,7 @@ class DESDovekie(SupernovaProbe):
     _data_sets = ("des_dovekie",)
 
     def supernovae(self) -> Supernovae:
-        return supernova_data.read_dovekie(self.data_folder("des_dovekie"))
+        return samples.read_dovekie(self.data_folder("des_dovekie"))
 
 
 class Union3(SupernovaProbe):
@@ -78,7 +78,7 @@ class Union3(SupernovaProbe):
     _data_sets = ("union3",)
 
     def supernovae(self) -> Supernovae:
-        return supernova_data.read_union3(self.data_folder("union3"))
+        return samples.read_union3(self.data_folder("union3"))
 
 
 class LightCurveProbe(SupernovaProbe):
@@ -103,7 +103,7 @@ class LightCurveProbe(SupernovaProbe):
 
     def supernovae(self) -> Supernovae:
         settings = DatasetFile(self.data_file(self.dataset) if self.dataset else self.published())
-        supernovae = supernova_data.read_dataset(settings)
+        supernovae = samples.read_dataset(settings)
         for path in settings.files:
             self.data_file(path)
         return supernovae if self.sample_alpha_beta else supernovae.standardised()
@@ -183,5 +183,5 @@ class JLA(LightCurveProbe):
         if _is_binned(self.dataset):
             self.approximation = "Binned JLA approximates the 740 light curves by 31 distance moduli."
             folder = self.data_folder("jla_binned")
-            return supernova_data.read_moduli(folder / "jla_mub.txt", folder / "jla_mub_covmatrix.dat")
+            return samples.read_moduli(folder / "jla_mub.txt", folder / "jla_mub_covmatrix.dat")
         return super().supernovae()

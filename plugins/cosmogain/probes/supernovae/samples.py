@@ -13,7 +13,7 @@ from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.common.tables.layout import Layout
 from cosmogain.common.tables.reading import TextTable, first_row, read_rows, read_table, text_lines
-from cosmogain.probes.supernovae.cosmomc import DatasetFile, read_covariance
+from cosmogain.probes.cosmomc import DatasetFile, read_covariance
 
 MOST_SUPERNOVAE = 10_000
 _ROW_BYTES = 2000

@@ -13,8 +13,8 @@ from cosmogain.common.errors import InputError
 from cosmogain.common.tables.cells import is_comment, is_number, split, to_number, trim
 from cosmogain.common.tables.layout import SEPARATORS, Layout, Line, with_decimal
 from cosmogain.common.tables.reading import read_numbers, read_rows, text_lines
+from cosmogain.probes.cosmomc import read_covariance
 from cosmogain.probes.observables import Observables, recognise
-from cosmogain.probes.supernovae.cosmomc import read_covariance
 from cosmogain.probes.table.units import subject_of
 
 _ENTRY_BYTES = 40  # generous. A larger file is refused unread.
