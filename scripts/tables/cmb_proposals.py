@@ -15,7 +15,7 @@ from cobaya.yaml import yaml_load_file
 from cosmogain.common.arrays import Array
 from cosmogain.models.fiducial import centre
 
-FOLDER = Path(__file__).parents[1] / "yaml_runs"
+FOLDER = Path(__file__).parents[2] / "yaml_runs"
 
 
 def fisher_covariance(model: Model, point: Array) -> Array:
