@@ -1,0 +1,148 @@
+"""A built-in posterior in a model for which none is shipped: sampled from its likelihoods, and kept.
+
+In θ and the model's own parameters, the CMB's posterior is close to a Gaussian times a smooth function of
+those. So adaptive importance sampling starts from the flat ΛCDM Gaussian times the model's priors, and a
+normalising flow carries the result.
+"""
+
+import io
+import json
+import sys
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from platformdirs import user_cache_path
+
+from cosmogain.common.arrays import Array
+from cosmogain.common.errors import InputError, listed
+from cosmogain.common.files import atomic, seal, unsealed
+from cosmogain.common.mpi import is_first_rank
+from cosmogain.data import load_figures
+from cosmogain.data.citations import entries
+from cosmogain.models.build import THEORY_INPUTS, Block, build_model, independent_models, quietly
+from cosmogain.models.dependencies import Dependencies
+from cosmogain.models.evaluator import Evaluated, Evaluator
+from cosmogain.parameters import PARAMETERS
+from cosmogain.posteriors import validity as physics
+from cosmogain.posteriors.late_model import LateModel
+from cosmogain.posteriors.stored import StoredPosterior, is_built_in
+from cosmogain.posteriors.stored import stored_posterior as flat_posterior
+from cosmogain.stats import Samples
+from cosmogain.stats.density.gaussian import Normal
+from cosmogain.study.importance.adaptation import next_stage
+from cosmogain.study.importance.draws import ImportanceSample, normalised
+from cosmogain.study.importance.space import Space
+
+FORMAT_VERSION = 1
+_BASE = ("theta_MC_100", "ombh2", "omch2", "logA", "ns", "tau")
+_WIDENING = 1.3
+# Small stages find the posterior, and large ones fill it.
+_EFFECTIVE_SAMPLES = (400, 5000)
+_NEGLIGIBLE = 1e-8
+
+
+def in_late_model(flat: StoredPosterior, model: LateModel | None) -> StoredPosterior:
+    """The posterior `flat` as it is in `model`. It is `flat` itself if that holds, or cannot be computed.
+
+    The parameters are `flat`'s with θ in place of H0, and then those that `model` samples.
+    """
+    if model is None or not is_computable(flat.source) or _holds_in(flat, model):
+        return flat
+    figures = load_figures("posteriors")[flat.source]["computed"]
+    try:
+        with independent_models(), quietly():
+            evaluator = Evaluator(build_model(_cobaya_input(model, figures["likelihoods"])))
+            points, weights = _kept_or_sampled(flat.source, evaluator)
+    except InputError as error:
+        raise InputError(f"{flat.source} cannot be computed in this model: {error}") from None
+    bounds = [prior.support() for prior in evaluator.priors.values()]
+    names = (*("theta_MC_100" if name == "H0" else name for name in flat.names), *model.sampled)
+    assumed = physics.of_run(evaluator.model.info())
+    return replace(
+        flat,
+        names=names,
+        fixed={name: value for name, value in flat.fixed.items() if name not in model.params},
+        approximation=_description(flat.source, figures["description"], evaluator, model),
+        known=Samples(points, weights, names=evaluator.names, bounds=bounds).select(names),
+        files=(*flat.files, *(path for probe in evaluator.probes.values() for path in getattr(probe, "files", ()))),
+        bibtex=entries(figures["cites"]),
+        model=assumed,
+    )
+
+
+def is_computable(source: str) -> bool:
+    """Whether this is a built-in posterior that names its likelihoods."""
+    return is_built_in(source) and "computed" in load_figures("posteriors")[source]
+
+
+def _holds_in(flat: StoredPosterior, model: LateModel) -> bool:
+    """A marginal in the early universe's parameters is asked for so that the late one can change."""
+    run = physics.of_run({"params": model.params, "theory": {"camb": model.fast}})
+    return physics.EARLY.issuperset(flat.names) and physics.is_standard("nnu", run.get("nnu", physics.STANDARD["nnu"]))
+
+
+def _cobaya_input(model: LateModel, likelihoods: Sequence[str]) -> Block:
+    params = {name: {"prior": list(PARAMETERS[name].default_range or ())} for name in _BASE} | deepcopy(dict(model.params))
+    for sampled, (taken, formula) in THEORY_INPUTS.items():
+        params |= {sampled: {**params[sampled], "drop": True}, taken: {"value": formula, "derived": False}}
+    # cobaya's `one` takes any parameter that only a formula uses.
+    likelihood = {name: None for name in (*likelihoods, "one")}
+    return {"params": params, "theory": {"cosmogain.theory.Fast": deepcopy(model.fast)}, "likelihood": likelihood}
+
+
+def _description(source: str, data: str, evaluator: Evaluator, model: LateModel) -> str:
+    low, high = model.fast["extra_args"]["theta_H0_range"]
+    ranges = ["{1:g} < {0} < {2:g}".format(name, *evaluator.priors[name].support()) for name in model.sampled]
+    return (
+        f"{source} in this model is a density fitted to the posterior of {data}, computed with Fast. Its "
+        f"prior is flat in θ, with {listed([f'{low:g} < H0 < {high:g}', *ranges])}."
+    )
+
+
+def _kept_or_sampled(source: str, evaluator: Evaluator) -> tuple[Array, Array]:
+    """Points and weights. Kept ones serve while the code, the options and every file read stay the same."""
+    dependencies = Dependencies(evaluator.model)
+    path = user_cache_path("cosmogain") / "posteriors" / f"{source}-{dependencies.at_start['key'][:24]}.npz"
+    if (content := unsealed(path)) is not None:
+        with np.load(io.BytesIO(content)) as kept:
+            record = json.loads(kept["record"].item())
+            if kept["format_version"] == FORMAT_VERSION and not dependencies.change_since(record):
+                return kept["points"], kept["weights"]
+    _say(f"Computing {source} in this model from its likelihoods. It takes about a minute, and is kept.")
+    points, weights = _sampled(flat_posterior(source, _BASE), evaluator)
+    _keep(path, points=points, weights=weights, record=np.array(json.dumps(dependencies.record())))
+    return points, weights
+
+
+def _keep(path: Path, **arrays: Array) -> None:
+    try:
+        with atomic(path) as scratch:
+            np.savez(scratch, allow_pickle=False, format_version=FORMAT_VERSION, **arrays)
+            seal(scratch)
+    except (OSError, InputError) as error:
+        _say(f"It could not be kept, and will be computed again next time: {error}")
+
+
+def _say(text: str) -> None:
+    if is_first_rank():
+        print(text, file=sys.stderr)
+
+
+def _sampled(flat: StoredPosterior, evaluator: Evaluator) -> tuple[Array, Array]:
+    """The sampler takes the widened Gaussian g for the prior, so it is given L / g as the likelihood."""
+    assert isinstance(flat.known, Normal)
+    start = Normal(flat.known.mean, _WIDENING**2 * flat.known.cov)
+    space = Space(replace(flat, known=start), evaluator.priors)
+    draws: ImportanceSample | None = None
+    for wanted in _EFFECTIVE_SAMPLES:
+        while stage := next_stage(space, draws, wanted, seed=0):
+            found = evaluator(stage.params)
+            found = found._replace(log_like=found.log_like - start.log_pdf(stage.points[:, : len(_BASE)]))
+            stages, parts = (draws.stages, [draws.evaluated]) if draws else ((), [])
+            draws = ImportanceSample((*stages, stage), Evaluated.join([*parts, found]))
+    assert draws is not None
+    weights = normalised(draws.log_weight())
+    return draws.params[weights > _NEGLIGIBLE], weights[weights > _NEGLIGIBLE]

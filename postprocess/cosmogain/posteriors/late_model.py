@@ -1,0 +1,109 @@
+"""What a run adds to flat ΛCDM, as far as `Fast` can follow it in the CMB."""
+
+import inspect
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from cosmogain.models.build import Block, is_constant, is_derived
+from cosmogain.parameters import PARAMETERS
+from cosmogain.posteriors.validity import is_known_code, is_standard
+
+if TYPE_CHECKING:
+    from cosmogain.theory.background import Background
+    from cosmogain.theory.background.user_dark_energy import UserModel
+    from cosmogain.theory.settings import Settings
+
+BEYOND_LCDM = ("omk", "w", "wa", "mnu", "nnu")
+_OF_LCDM = ("H0", "theta_MC_100", "cosmomc_theta", "ombh2", "omch2", "logA", "As", "ns", "tau")
+_OWN_DARK_ENERGY = ("w_of_a", "density_of_a")
+_EXTRA_ARGS = (*BEYOND_LCDM, "num_massive_neutrinos", "theta_H0_range")
+_STEP = 1e-4  # km/s/Mpc
+
+
+@dataclass(frozen=True, eq=False)
+class LateModel:
+    """Curvature, neutrinos and dark energy, in cobaya's terms."""
+
+    params: Block
+    """The entries of `params` that describe them."""
+    fast: Block
+    """The options of `Fast`."""
+
+    @classmethod
+    def of(cls, params: Block, theory: Block) -> "LateModel | None":
+        """From a run's two blocks. None for flat ΛCDM, and for a theory whose physics is its own secret."""
+        if not all(is_known_code(*code) for code in theory.items()):
+            return None
+        given = {key: v for code in theory.values() for key, v in ((code or {}).get("extra_args") or {}).items()}
+        extra = {key: given[key] for key in _EXTRA_ARGS if key in given}
+        own = own_dark_energy(theory)
+        chosen: dict[str, Any] = {}
+        waiting = [*BEYOND_LCDM, *(user.parameters if (user := _user_model(own)) else ())]
+        for name in waiting:
+            if name not in (*chosen, *_OF_LCDM) and not is_derived(entry := params.get(name)):
+                chosen[name] = entry
+                waiting += _arguments(entry)
+        if not own and all(_is_standard(*item) for item in (chosen | extra).items() if item[0] in BEYOND_LCDM):
+            return None
+        # The fluid fails where w crosses −1.
+        defaults = {"theta_H0_range": PARAMETERS["H0"].default_range, "dark_energy_model": "ppf"}
+        return cls(chosen, {**own, "extra_args": defaults | extra})
+
+    @property
+    def sampled(self) -> tuple[str, ...]:
+        return tuple(name for name, entry in self.params.items() if isinstance(entry, Mapping) and "prior" in entry)
+
+    def background(self, values: Mapping[str, float]) -> "Background | None":
+        """The expansion history at the values of a theory's inputs, or None if there is none."""
+        return self._settings.background({**values, **self._settings.fixed})
+
+    def theta(self, values: Mapping[str, float]) -> float:
+        """100 θ_MC at the values of a theory's inputs, with H0 among them. NaN without an expansion history."""
+        from cosmogain.theory.background.acoustic import cosmomc_theta
+
+        background = self.background(values)
+        return math.nan if background is None else 100 * float(cosmomc_theta(background))
+
+    def theta_slope(self, values: Mapping[str, float]) -> float:
+        """|∂(100 θ_MC) / ∂H0| there."""
+        return abs(self.theta({**values, "H0": values["H0"] + _STEP}) - self.theta(values)) / _STEP
+
+    @cached_property
+    def _settings(self) -> "Settings":
+        from cosmogain.theory.settings import Settings
+
+        return Settings.from_extra_args(self.fast["extra_args"], _user_model(self.fast))
+
+
+def own_dark_energy(theory: Block) -> dict[str, Any]:
+    """The option `w_of_a` or `density_of_a` of a `theory` block, if it has one."""
+    codes = (code or {} for name, code in theory.items() if is_known_code(name, code))
+    return {key: code[key] for code in codes for key in _OWN_DARK_ENERGY if code.get(key) is not None}
+
+
+def _user_model(options: Block) -> "UserModel | None":
+    for key in options.keys() & _OWN_DARK_ENERGY:
+        from cosmogain.theory.background.user_dark_energy import UserModel
+
+        return UserModel(key, options[key])
+    return None
+
+
+def _value(entry: Any) -> Any:
+    return entry.get("value") if isinstance(entry, Mapping) else entry
+
+
+def _is_standard(name: str, entry: Any) -> bool:
+    return is_constant(entry) and is_standard(name, float(_value(entry)))
+
+
+def _arguments(entry: Any) -> list[str]:
+    """The parameters of which this one is a function."""
+    from cobaya.tools import get_external_function
+
+    formula = _value(entry)
+    is_function = isinstance(formula, str) or callable(formula)
+    return inspect.getfullargspec(get_external_function(formula)).args if is_function else []
