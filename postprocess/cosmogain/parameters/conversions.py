@@ -30,7 +30,7 @@ _ALL = (
 )
 CONVERTIBLE = frozenset(name for each in _ALL for name in (each.name, *each.needs))
 _THETA_ARGUMENTS = {
-    name: PARAMETERS[name].standard for name in ("H0", "ombh2", "omch2", "omk", "w", "wa", "mnu")
+    name: PARAMETERS[name].standard for name in ("H0", "ombh2", "omch2", "omk", "w", "wa", "mnu", "nnu")
 }
 
 

@@ -1,6 +1,8 @@
 """The parameters that cosmogain knows. One entry here has a new one read, labelled, compared and freed."""
 
 import re
+from collections.abc import Collection
+from typing import Any
 
 from cosmogain.parameters.parameter import Parameter, Unit, name_and_unit, plain
 
@@ -57,10 +59,10 @@ _ALL = (
     # MontePython has a name for each ordering of the masses.
     Parameter("mnu", r"\Sigma m_\nu",
               ("summnu", "sigmamnu", "mnutot", "mtot", "mtotnh", "mtotih", "mnunh", "mnuih"), (-3, 10),
-              standard=0.06, tolerance=2e-3, default_range=(0, 1), family="neutrino mass",
+              standard=0.06, tolerance=2e-3, default_range=(0, 1), models=("mnu",), family="neutrino mass",
               conversions=(f"omnuh2 * {_NEUTRINO_EV}",)),
     Parameter("nnu", r"N_\mathrm{eff}", ("neff",), (0, 15), standard=3.044, tolerance=0.01,
-              default_range=(2, 4.5), early=True),
+              default_range=(2, 4.5), models=("nnu",), early=True),
     Parameter("YHe", r"Y_\mathrm{He}", (), (0, 1), standard=0.245, tolerance=0.01, early=True),
     Parameter("nrun", r"n_\mathrm{run}", ("alphas",), (-2, 2), standard=0.0, tolerance=1e-6,
               background=False, early=True),
@@ -93,8 +95,10 @@ MODELS = {
     for model in ("lcdm", *(model for parameter in _ALL for model in parameter.models))
 }
 """The parameters that each built-in model frees, beyond flat ΛCDM."""
-EXTENSIONS = {p.name: p.standard for p in _ALL if p.models and p.standard is not None}
+FREED = {p.name: p.standard for p in _ALL if p.models and p.standard is not None}
 """The parameters that some model frees, with their values in flat ΛCDM."""
+EXTENSIONS = {name: FREED[name] for name in ("omk", "w", "wa")}
+"""Those that a model fixes unless it frees them. It leaves the neutrinos as a prior or a box has them."""
 THEORY_INPUTS = {parameter.name: parameter.theory_input for parameter in _ALL if parameter.theory_input}
 """What a theory code takes in place of a parameter that people sample."""
 
@@ -121,6 +125,13 @@ def canonical(name: str) -> str:
     """The usual name of a parameter, where its spelling alone tells; else the name as it is."""
     found = lookup(name)
     return found[0].name if found else name
+
+
+def default_priors(names: Collection[str]) -> dict[str, dict[str, Any]]:
+    """A cobaya `params` block with flat priors over the default ranges. Beside wa, w has DESI's."""
+    ranges = {name: PARAMETERS[name].default_range for name in names}
+    ranges |= {"w": (-3, 1)} if {"w", "wa"} <= {*names} else {}
+    return {name: {"prior": {"min": ends[0], "max": ends[1]}} for name, ends in ranges.items() if ends}
 
 
 def family(name: str) -> frozenset[str]:

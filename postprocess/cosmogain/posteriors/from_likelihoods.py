@@ -25,7 +25,7 @@ from cosmogain.data.citations import entries
 from cosmogain.models.build import THEORY_INPUTS, Block, build_model, independent_models, quietly
 from cosmogain.models.dependencies import Dependencies
 from cosmogain.models.evaluator import Evaluated, Evaluator
-from cosmogain.parameters import PARAMETERS
+from cosmogain.parameters import default_priors
 from cosmogain.posteriors import validity as physics
 from cosmogain.posteriors.late_model import LateModel
 from cosmogain.posteriors.stored import StoredPosterior, is_built_in
@@ -67,7 +67,10 @@ def in_late_model(flat: StoredPosterior, model: LateModel | None) -> StoredPoste
         fixed={name: value for name, value in flat.fixed.items() if name not in model.params},
         approximation=_description(flat.source, figures["description"], evaluator, model),
         known=Samples(points, weights, names=evaluator.names, bounds=bounds).select(names),
-        files=(*flat.files, *(path for probe in evaluator.probes.values() for path in getattr(probe, "files", ()))),
+        files=(
+            *flat.files,
+            *(path for probe in evaluator.probes.values() for path in getattr(probe, "files", ())),
+        ),
         bibtex=entries(figures["cites"]),
         model=assumed,
     )
@@ -81,16 +84,22 @@ def is_computable(source: str) -> bool:
 def _holds_in(flat: StoredPosterior, model: LateModel) -> bool:
     """A marginal in the early universe's parameters is asked for so that the late one can change."""
     run = physics.of_run({"params": model.params, "theory": {"camb": model.fast}})
-    return physics.EARLY.issuperset(flat.names) and physics.is_standard("nnu", run.get("nnu", physics.STANDARD["nnu"]))
+    return physics.EARLY.issuperset(flat.names) and physics.is_standard(
+        "nnu", run.get("nnu", physics.STANDARD["nnu"])
+    )
 
 
 def _cobaya_input(model: LateModel, likelihoods: Sequence[str]) -> Block:
-    params = {name: {"prior": list(PARAMETERS[name].default_range or ())} for name in _BASE} | deepcopy(dict(model.params))
+    params = default_priors(_BASE) | deepcopy(dict(model.params))
     for sampled, (taken, formula) in THEORY_INPUTS.items():
         params |= {sampled: {**params[sampled], "drop": True}, taken: {"value": formula, "derived": False}}
     # cobaya's `one` takes any parameter that only a formula uses.
-    likelihood = {name: None for name in (*likelihoods, "one")}
-    return {"params": params, "theory": {"cosmogain.theory.Fast": deepcopy(model.fast)}, "likelihood": likelihood}
+    likelihood = dict.fromkeys((*likelihoods, "one"))
+    return {
+        "params": params,
+        "theory": {"cosmogain.theory.Fast": deepcopy(model.fast)},
+        "likelihood": likelihood,
+    }
 
 
 def _description(source: str, data: str, evaluator: Evaluator, model: LateModel) -> str:

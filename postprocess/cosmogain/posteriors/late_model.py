@@ -2,8 +2,8 @@
 
 import inspect
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -37,16 +37,20 @@ class LateModel:
         """From a run's two blocks. None for flat ΛCDM, and for a theory whose physics is its own secret."""
         if not all(is_known_code(*code) for code in theory.items()):
             return None
-        given = {key: v for code in theory.values() for key, v in ((code or {}).get("extra_args") or {}).items()}
+        given = {
+            key: v for code in theory.values() for key, v in ((code or {}).get("extra_args") or {}).items()
+        }
         extra = {key: given[key] for key in _EXTRA_ARGS if key in given}
         own = own_dark_energy(theory)
         chosen: dict[str, Any] = {}
         waiting = [*BEYOND_LCDM, *(user.parameters if (user := _user_model(own)) else ())]
         for name in waiting:
             if name not in (*chosen, *_OF_LCDM) and not is_derived(entry := params.get(name)):
-                chosen[name] = entry
+                chosen[name] = _physics_only(entry)
                 waiting += _arguments(entry)
-        if not own and all(_is_standard(*item) for item in (chosen | extra).items() if item[0] in BEYOND_LCDM):
+        if not own and all(
+            _is_standard(*item) for item in (chosen | extra).items() if item[0] in BEYOND_LCDM
+        ):
             return None
         # The fluid fails where w crosses −1.
         defaults = {"theta_H0_range": PARAMETERS["H0"].default_range, "dark_energy_model": "ppf"}
@@ -54,7 +58,9 @@ class LateModel:
 
     @property
     def sampled(self) -> tuple[str, ...]:
-        return tuple(name for name, entry in self.params.items() if isinstance(entry, Mapping) and "prior" in entry)
+        return tuple(
+            name for name, entry in self.params.items() if isinstance(entry, Mapping) and "prior" in entry
+        )
 
     def background(self, values: Mapping[str, float]) -> "Background | None":
         """The expansion history at the values of a theory's inputs, or None if there is none."""
@@ -77,6 +83,13 @@ class LateModel:
 
         return Settings.from_extra_args(self.fast["extra_args"], _user_model(self.fast))
 
+    def with_flat_priors(self, bounds: Mapping[str, Sequence[float]]) -> "LateModel":
+        """The same, with each sampled parameter uniform within its bounds."""
+        flat = {
+            n: {**self.params[n], "prior": {"min": bounds[n][0], "max": bounds[n][1]}} for n in self.sampled
+        }
+        return replace(self, params={**self.params, **flat})
+
 
 def own_dark_energy(theory: Block) -> dict[str, Any]:
     """The option `w_of_a` or `density_of_a` of a `theory` block, if it has one."""
@@ -90,6 +103,15 @@ def _user_model(options: Block) -> "UserModel | None":
 
         return UserModel(key, options[key])
     return None
+
+
+def _physics_only(entry: Any) -> Any:
+    """Labels and starting points change no posterior, and must not make it be computed again."""
+    if is_constant(entry):
+        return _value(entry)
+    if not isinstance(entry, Mapping):
+        return entry
+    return {key: entry[key] for key in ("prior", "value", "drop") if key in entry}
 
 
 def _value(entry: Any) -> Any:
