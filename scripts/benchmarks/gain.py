@@ -28,6 +28,8 @@ from cosmogain.common.results import Measured, Withheld
 from cosmogain.stats import Samples, effective_size, fit_density, fit_shapelets, gain
 from cosmogain.stats.divergence.from_likelihood import likelihood_gain
 from cosmogain.stats.divergence.gaussian import LN2
+from cosmogain.stats.divergence.update import Update
+from cosmogain.stats.samples.jackknife import moments
 
 ROWS = 20_000
 BATCH = 25
@@ -83,7 +85,7 @@ def run_batch(name: str, sampling: str, batch: int) -> dict[str, Any]:
             pair[1].log_pdf(samples.values) - pair[0].log_pdf(samples.values) for samples in (old, new)
         ]
         try:
-            exact = likelihood_gain(old, new, (log_ratios[0], log_ratios[1]))
+            exact = likelihood_gain(Update(old, new, moments(old, new), (log_ratios[0], log_ratios[1]), 0))
         except Withheld:
             exact = Measured(np.nan, np.nan)
         found = {"auto": auto.bits, "auto_err": auto.bits_err, "gaussian": auto.gaussian_bits}

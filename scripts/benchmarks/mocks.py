@@ -39,7 +39,7 @@ def main(runs: int = 10, sets: int = 300) -> None:
                 predict(truths, precision, curvature) + rng.normal(size=truths.shape)
             ):
                 try:
-                    p_values[run, index] = mocks.p_value(*observed_gain(prior, data, index))[0]
+                    p_values[run, index] = mocks.p_value(observed_gain(prior, data, index)).value
                 except Withheld:
                     continue
         counts = " | ".join(str(np.sum(p_values <= level)) for level in LEVELS)

@@ -11,6 +11,7 @@ from cosmogain.common.arrays import Array
 
 
 def count(dim: int, degree: int) -> int:
+    """The number of monomials in `dim` variables up to `degree`, with the constant."""
     return comb(dim + degree, degree)
 
 
@@ -27,7 +28,7 @@ def monomials(x: Array, degree: int) -> Array:
 
 
 def products(x: Array, names: Collection[tuple[int, ...]]) -> Array:
-    """These monomials. The constant is first, and each other follows the one without its last variable."""
+    """These monomials of x. The constant is first, and each follows the one without its last factor."""
     position = {term: row for row, term in enumerate(names)}
     values = np.empty((len(position), x.shape[1]))
     values[0] = 1

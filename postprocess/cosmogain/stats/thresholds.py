@@ -5,11 +5,72 @@
 
 # Densities and the gain
 
+# The share of the posterior that may lie beyond the prior's samples, if those are Gaussian and if not. By
+# judgement: a Gaussian's tail follows from its moments, whereas a flow's is an extrapolation.
+MOST_BEYOND_GAUSSIAN_PRIOR, MOST_BEYOND_PRIOR = 0.9, 0.3
+# The share of one run that may lie outside an edge found in the other, which its rows place only roughly.
+MOST_OUTSIDE_EDGE = 0.005
+# A flow's systematic error may reach the larger of these nats and this share of D. By convention.
+MOST_FLOW_SYSTEMATIC, MOST_FLOW_SYSTEMATIC_SHARE = 1.0, 0.25
+# Independent samples that prior and posterior must have in common: the error of ln ⟨L⟩ is about 1 / √ that.
+LEAST_OVERLAP = 3.0
+# L is not the update's if a free power of it gains this much log-likelihood, and is this far from one.
+# The first is a 5σ test (12.5), with room for effective sizes that are a little too hopeful.
+MOST_POWER_GAIN, MOST_POWER_SHIFT = 20, 0.1
+# A parameter is not Gaussian if a contrast exceeds both this size and this many errors. Noise alone
+# reaches 4.5σ in one test of 150,000, and 1,000 parameters take a few thousand tests.
+MOST_CONTRAST, MOST_CONTRAST_ERRORS = 0.005, 4.5
+# A D this close to the Gaussian one, in bits, says nothing against the Gaussian p-value. By convention.
+GAUSSIAN_GAP_BITS = 0.1
+
+
+def least_for_density(dim: int) -> int:
+    """The independent samples that a fitted density needs: two for each moment up to the second."""
+    return max(30, (dim + 1) * (dim + 2))
+
+
+def least_for_moments(dim: int) -> int:
+    """With fewer independent samples, the jackknife misses the bias, or the test of shape is blind."""
+    return max(100, 4 * dim)
+
 
 # The evidence
 
+# The most parameters, which bounds the cost of a regression that is quadratic in them.
+MOST_EVIDENCE_PARAMETERS = 50
+# The independent samples needed are the first, plus the second for each parameter. By judgement.
+LEAST_FOR_EVIDENCE, LEAST_FOR_EVIDENCE_PER_PARAMETER = 40, 4
+# At this R − 1, the chains' means scatter as widely as the posterior does.
+WORST_EVIDENCE_R_MINUS_ONE = 1.0
+# The error of ln Z. By convention: beyond it, two errors span a whole grade of Jeffreys' scale.
+WORST_EVIDENCE_ERROR = 0.5
+# The scatter of ln P about its model. One missing Gaussian parameter gives 1 / √2, well above the first,
+# which withholds if the misses look like noise. The second withholds in any case.
+ROUGH_MISFIT, WORST_MISFIT = 0.3, 2.0
+# Misses look like noise if neighbouring rows' are correlated by less than this. By judgement.
+LEAST_MISS_CORRELATION = 0.15
+# The share of the target φ that may lie where P is zero, which raises ln Z by about as much. By judgement.
+WORST_LEAK = 0.125
+# With a Pareto tail above 0.5, φ / P has no variance and its mean comes out low. The rest allows for noise.
+WORST_PARETO_TAIL = 0.55
+# The error of ln f for the prior's surviving fraction: about that of ten surviving draws.
+WORST_PRIOR_FRACTION_ERROR = 0.3
+
 
 # Forecasts and mock data
+
+# A posterior on fewer effective samples than the first is not resolved, and at most the second share of
+# the mocks may be so. By judgement.
+LEAST_MOCK_SAMPLES, MOST_THIN_MOCKS = 5, 0.03
+# The gap between a mock's two estimates of ln Z, in nats. At the first, its true draw holds 95% of the
+# weight, and the mock is lost. The second bounds the mean gap, whose half bounds the bias of ⟨D⟩ at 0.1 bits.
+LOST_GAP, MOST_MEAN_GAP, MOST_LOST_MOCKS = 3.0, 0.15, 0.01
+# The gain that the polynomial's misses at held-out draws might add, in bits. By judgement.
+MOST_EMULATOR_BITS = 0.3
+# The rms of what a linear model of the nuisance parameters misses, in σ: a Δχ² of 0.1.
+MOST_NUISANCE_MISS = 0.3
+# A nuisance prior's shape matters if both fixing and freeing it move ⟨D⟩ by this many bits. By convention.
+NEGLIGIBLE_NUISANCE_BITS = 0.05
 
 # Tension
 # With fewer independent samples, a jackknife over eight groups has no usable error.

@@ -11,7 +11,7 @@ from scipy.stats import qmc
 
 from cosmogain.common.results import Withheld
 from cosmogain.stats import Samples, evidence, fit_density, forecast, gain, gaussian_gain
-from cosmogain.stats.divergence.from_densities import flow_gain
+from cosmogain.stats.divergence.from_densities import gain_from_densities
 
 
 def ln_normal(x, mean=0, sd=1):
@@ -83,7 +83,7 @@ def test_the_flow_estimator_needs(allowance, monkeypatch):
         found = []
         for fit in fits:
             with suppress(Withheld):  # a reason in place of a number is no miss
-                estimate = flow_gain(*fit)
+                estimate = gain_from_densities(*fit)
                 found.append((estimate.value - truth) / estimate.error)
         return rms(found or 0)
 

@@ -113,6 +113,7 @@ class ConditionalGaussian(Distribution):
         return np.asarray(self.log_marginal @ basis + conditional - v @ np.abs(self.signs) - log_norm)
 
     def _basis(self, along: Array) -> Array:
+        """The Chebyshev polynomials (terms, n) of v₀, scaled to [−1, 1]."""
         return np.asarray(np.cos(np.outer(np.arange(len(self.centre)), np.arccos(np.clip(along, -1, 1)))))
 
     @cached_property
@@ -125,10 +126,11 @@ class ConditionalGaussian(Distribution):
 
     @cached_property
     def _cumulative(self) -> Array:
+        """The cumulative mass of v₀ on the grid, not normalised."""
         density = np.exp(chebval((_GRID[1:] + _GRID[:-1]) / 2, self.log_marginal))
         return np.append(0.0, np.cumsum(density * np.diff(_GRID)))
 
 
 def log_transformed(values: Array, signs: Array) -> Array:
-    """The variables v of a `ConditionalGaussian`."""
+    """The variables v of a `ConditionalGaussian`: ln |value| where the sign is not 0, and else the value."""
     return np.asarray(np.log(np.abs(values), out=values.copy(), where=signs != 0))

@@ -19,11 +19,12 @@ from cosmogain.stats.density.distribution import (
 from cosmogain.stats.density.flow.search import Flow, fit_flow
 from cosmogain.stats.density.flow.training_set import TrainingSet
 from cosmogain.stats.density.flow.truncation import edge_choices
+from cosmogain.stats.linalg import whitener
 from cosmogain.stats.samples.adapters import as_samples
 from cosmogain.stats.samples.convergence import effective_size, thinned
 from cosmogain.stats.samples.weighted import Samples, require_spread
 
-MOST_DIMENSIONS = 64
+_MOST_DIMENSIONS = 64
 _NORMALISING_DRAWS = 20_000
 
 
@@ -66,7 +67,7 @@ class Density(Distribution):
         return np.asarray(np.fmin(np.fmax(scores, -1e30, out=scores), 1e30, out=scores))
 
     def components(self, points: Array) -> Iterator[tuple[float, Array, Array]]:
-        """Those of the Gaussian mixture that the flow maps points (n, d) to, as `Mixture.components`."""
+        """`Mixture.components` of the flow's mixture, at the images of points (n, d) under its layers."""
         x = self._standardise(np.clip(points, *self.bounds.T))
         with np.errstate(all="ignore"):
             for layer in self._flow.layers:
@@ -74,6 +75,7 @@ class Density(Distribution):
             return self._flow.base.components(x)
 
     def _standardise(self, rows: Array) -> Array:
+        """Rows (n, d) as the flow takes them: (d, n), with zero mean and unit variance."""
         return np.ascontiguousarray(((rows - self._centre) / self._scale).T)
 
     def _log_pdf(self, rows: Array) -> Array:
@@ -86,12 +88,20 @@ class Density(Distribution):
 def fit_density(samples: Samples | ArrayLike, *, seed: int = 0) -> Density:
     """Fit a normalising flow that is no more complex than the samples support; for Gaussian ones, a Gaussian.
 
-    It follows curved degeneracies, skew, several modes and hard edges, whether or not those are declared
-    as bounds. `seed` draws the points that measure how much of it lies outside the bounds.
+    p(x) = q(f(x)) |det ∂f/∂x|, for a Gaussian mixture q and layers f that are added while they raise the
+    log-likelihood by more than Akaike's penalty. It follows curved degeneracies, skew, several modes and
+    hard edges, whether or not those are declared as bounds.
+
+    Args:
+        samples: Anything that `as_samples` takes, in up to 64 parameters.
+        seed: Fixes the draws that measure how much of the flow lies outside the bounds.
+
+    Returns:
+        A `Density`.
     """
     source = as_samples(samples)
-    if source.dim > MOST_DIMENSIONS:
-        raise InputError(f"A density takes up to {MOST_DIMENSIONS} parameters, not {source.dim}.")
+    if source.dim > _MOST_DIMENSIONS:
+        raise InputError(f"A density takes up to {_MOST_DIMENSIONS} parameters, not {source.dim}.")
     require_spread(source, "sample")
     source = thinned(source)
     centre, scale = source.mean, np.sqrt(np.diag(source.cov))
@@ -121,5 +131,5 @@ def fit_density(samples: Samples | ArrayLike, *, seed: int = 0) -> Density:
 
 def _effective_for_shape(samples: Samples) -> float:
     """The effective size for second moments: a chain learns its shape faster than its slowest mean."""
-    white = (samples.values - samples.mean) @ np.linalg.inv(np.linalg.cholesky(samples.cov)).T
+    white = (samples.values - samples.mean) @ whitener(samples.cov).T
     return effective_size(Samples(white**2, samples.weights, lengths=samples.lengths))

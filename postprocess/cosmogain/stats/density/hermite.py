@@ -9,6 +9,7 @@ from functools import cache
 import numpy as np
 
 from cosmogain.common.arrays import Array
+from cosmogain.stats.linalg import chunks
 from cosmogain.stats.polynomials import count, terms
 
 _CHUNK = 512
@@ -18,29 +19,30 @@ _NEAR = 10.0
 
 @cache
 def _all_orders(dim: int, order: int) -> Array:
+    """The order along each axis (k, dim) of every function up to a total order."""
     return np.array([[term.count(axis) for axis in range(dim)] for term in terms(dim, order)], dtype=int)
 
 
 def partial_sums(y: Array, orders: Array, coefficients: Array, sizes: Array) -> Array:
     """The series of the functions of these orders (k, d), cut after each of `sizes` terms: (sizes, n)."""
-    i, j, chunks = _halves(y, orders[: sizes.max()])
+    i, j, halves = _halves(y, orders[: sizes.max()])
     kept = coefficients[: len(i)] * (np.arange(len(i)) < sizes[:, None])
     if len(sizes) > 1:
         return np.hstack(
-            [kept.astype(one.dtype) @ (one[i] * other[j]) for _, one, other in chunks], dtype=float
+            [kept.astype(one.dtype) @ (one[i] * other[j]) for _, one, other in halves], dtype=float
         )
     matrix = np.zeros((i.max() + 1, j.max() + 1))
     matrix[i, j] = kept[0]
-    sums = [np.einsum("in,in->n", one, matrix.astype(one.dtype) @ other) for _, one, other in chunks]
+    sums = [np.einsum("in,in->n", one, matrix.astype(one.dtype) @ other) for _, one, other in halves]
     return np.hstack(sums, dtype=float)[None]
 
 
 def weighted_sums(y: Array, weights: Array, orders: Array) -> Array:
     """The sum of w f over the points, for each function f of these orders."""
-    i, j, chunks = _halves(y, orders)
+    i, j, halves = _halves(y, orders)
     scale, relative = _relative(weights)
     total = np.zeros((i.max() + 1, j.max() + 1))
-    for rows, one, other in chunks:
+    for rows, one, other in halves:
         total += (one * relative[rows].astype(one.dtype)) @ other.T
     return np.asarray(scale * total[i, j])
 
@@ -68,7 +70,7 @@ def all_sums(y: Array, weights: Array, order: int) -> tuple[Array, Array, Array]
 
 
 def _relative(weights: Array) -> tuple[float, Array]:
-    """The largest, and all in units of it, without the slow subnormal numbers."""
+    """The largest weight, and all in units of it, without the slow subnormal numbers."""
     scale = float(weights.max())
     return scale, np.where(weights > 1e-12 * scale, weights / scale, 0)
 
@@ -89,8 +91,7 @@ def _halves(y: Array, orders: Array) -> tuple[Array, Array, Iterator[tuple[slice
 
 def _tables(y: Array, order: int) -> Iterator[tuple[slice, Array]]:
     """φₙ(y) e^(y²/2) for n up to `order`, as (d, order + 1, rows), by recurrence."""
-    for start in range(0, y.shape[1], _CHUNK):
-        rows = slice(start, start + _CHUNK)
+    for rows in chunks(y.shape[1], _CHUNK):
         near = y[:, rows].astype(np.float32 if np.abs(y[:, rows]).max() < _NEAR else float)
         table = np.zeros((len(y), order + 2, near.shape[1]), near.dtype)
         table[:, 1] = np.pi**-0.25
@@ -100,6 +101,7 @@ def _tables(y: Array, order: int) -> Iterator[tuple[slice, Array]]:
 
 
 def _products(table: Array, orders: Array) -> Array:
+    """The functions (k, rows) of these orders (k, d), from the one-dimensional ones in a table."""
     if not len(table):
         return np.ones((len(orders), table.shape[2]), table.dtype)
     result: Array = table[0][orders[:, 0]]

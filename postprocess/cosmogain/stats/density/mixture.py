@@ -75,16 +75,18 @@ class Mixture(Distribution):
         return zip(self.shares.tolist(), white, np.nan_to_num(_normalised(log_parts)[0]), strict=True)
 
     def _components(self, x: Array) -> tuple[Array, Array]:
+        """The points whitened by each component, and ln(share × density) of each."""
         white = self.whiteners @ (x - self.means[:, :, None])
         return white, self.log_peaks[:, None] - np.einsum("kin,kin->kn", white, white) / 2
 
 
 def single_gaussian(data: TrainingSet) -> Mixture:
+    """The mixture of one component, with the points' mean and covariance."""
     return Mixture(np.ones(1), data.mean[None], data.factor[None])
 
 
 def grow_mixture(data: TrainingSet) -> Iterator[tuple[Mixture, float]]:
-    """Ever larger mixtures, each with its gain over one Gaussian less its cost, for as long as that rises."""
+    """Ever larger mixtures, each with its penalised gain over one Gaussian, for as long as that rises."""
     size = count(data.dim, 2)
     penalty = data.penalty(size)
     features = monomials(data.white, 2).astype(np.float32)
@@ -174,6 +176,7 @@ def _improve(
 
 
 def _normalised(log_parts: Array) -> tuple[Array, Array]:
+    """Each point's memberships and log-density, from the components' weighted log-densities (k, n)."""
     top = log_parts.max(axis=0)
     # The floor avoids subnormal numbers, which are slow.
     parts = np.exp(np.maximum(log_parts - top, -40))

@@ -1,7 +1,5 @@
 """The shapelet (Gram-Charlier) reconstruction of a density: Grandis et al. 2016, Appendix A."""
 
-import math
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,7 +9,6 @@ from numpy.typing import ArrayLike
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
-from cosmogain.common.results import Measured
 from cosmogain.stats.density import hermite
 from cosmogain.stats.density.distribution import (
     Distribution,
@@ -24,9 +21,10 @@ from cosmogain.stats.density.gaussian import Normal
 from cosmogain.stats.polynomials import count
 from cosmogain.stats.samples.adapters import as_samples
 from cosmogain.stats.samples.convergence import autocorrelation_time, groups, thinned
+from cosmogain.stats.samples.folds import subset
 from cosmogain.stats.samples.weighted import Samples, require_spread
 
-MOST_DIMENSIONS = 12
+_MOST_DIMENSIONS = 12
 _MOST_ORDER = 24
 _MOST_CANDIDATES = 7000
 _MOST_KEPT = 600
@@ -84,13 +82,23 @@ class Shapelets(Distribution):
 def fit_shapelets(
     samples: Any, *, cut: float | None = None, scale: float | None = None, seed: int = 0
 ) -> Shapelets:
-    """Expand the samples' density in shapelets, with the signal-to-noise cut ν and the scale λ.
+    """Expand the samples' density in shapelets: p(x) ∝ |Σ fₘ Bₘ(x)| (Grandis et al. 2016, Appendix A).
 
-    Whichever is not given maximises the likelihood (A.4) of a held-out quarter of the samples.
+    Bₘ are products of Hermite functions of (λC)^(−1/2) (x − mean), and fₘ is their mean over the samples.
+    Whichever of ν and λ is not given maximises the likelihood (A.4) of a held-out quarter of the samples.
+
+    Args:
+        samples: Anything that `as_samples` takes, in up to 12 parameters.
+        cut: ν, the least signal to noise of a coefficient that is kept.
+        scale: λ, which multiplies the samples' covariance C.
+        seed: Fixes the draws that normalise the series.
+
+    Returns:
+        `Shapelets`.
     """
     source = as_samples(samples)
-    if source.dim > MOST_DIMENSIONS:
-        raise InputError(f"Shapelets take up to {MOST_DIMENSIONS} parameters, not {source.dim}.")
+    if source.dim > _MOST_DIMENSIONS:
+        raise InputError(f"Shapelets take up to {_MOST_DIMENSIONS} parameters, not {source.dim}.")
     if not all(value is None or 0 < value < np.inf for value in (cut, scale)):
         raise InputError(f"The shapelets' cut and scale must be positive, got {cut} and {scale}.")
     require_spread(source, "sample")
@@ -110,48 +118,11 @@ def fit_shapelets(
     )
 
 
-def shapelet_gain(prior: Samples, posterior: Samples, flow: Measured, seed: int) -> Measured:
-    """Equation 2.4, with a jackknife error that refits the centres, shapes and coefficients.
-
-    The series' bias, which is large for hard edges and strong curvature, is measured against the `flow`.
-    """
-    old, new = (fit_shapelets(samples, seed=seed) for samples in (prior, posterior))
-
-    def mean(series: Shapelets, over: Samples) -> float:
-        return float(over.weights @ series.log_pdf(over.values))
-
-    log_prior = old.log_pdf(posterior.values)
-    without_old = [-mean(old.refit(part, seed=seed), posterior) for _, part in _jackknife(prior)]
-    without_new = [
-        mean(new.refit(part, seed=seed), part) - part.weights @ np.delete(log_prior, rows)
-        for rows, part in _jackknife(posterior)
-    ]
-    variance = sum((len(replicas) - 1) * np.var(replicas) for replicas in (without_old, without_new))
-    note = (
-        f"Shapelets: {len(old.orders)} for the prior (ν = {old.cut:.3g}, λ = {old.scale:g}) and "
-        f"{len(new.orders)} for the posterior (ν = {new.cut:.3g}, λ = {new.scale:g}). "
-        "The systematic error is the series' distance from the flow estimator."
-    )
-    nats = mean(new, posterior) - float(posterior.weights @ log_prior)
-    systematic = math.hypot(nats - flow.value, flow.systematic)
-    return Measured(nats, math.sqrt(variance + systematic**2), (note, *flow.notes), systematic)
-
-
-def _reweighted(samples: Samples, rows: slice | Array, *, keep: bool) -> Samples:
-    chosen = np.full(len(samples), not keep)
-    chosen[rows] = keep
-    lengths = samples.lengths and [int(chosen.sum())]
-    return Samples(samples.values[chosen], samples.weights[chosen], lengths=lengths)
-
-
-def _jackknife(samples: Samples) -> Iterator[tuple[slice | Array, Samples]]:
-    """Each group of rows, and the samples without it."""
-    return ((rows, _reweighted(samples, rows, keep=False)) for rows in groups(samples, 10))
-
-
 def _tune(samples: Samples, cuts: Array, scales: tuple[float, ...], seed: int) -> tuple[float, float]:
-    held_out = groups(samples, 4)[-1]
-    train, test = (_reweighted(samples, held_out, keep=keep) for keep in (False, True))
+    """The cut and scale, among these, under which a held-out quarter of the samples is most likely."""
+    held_out = np.zeros(len(samples), dtype=bool)
+    held_out[groups(samples, 4)[-1]] = True
+    train, test = subset(samples, ~held_out), subset(samples, held_out)
     options = []
     for scale in scales:
         series = _expand(train, scale)
@@ -162,11 +133,12 @@ def _tune(samples: Samples, cuts: Array, scales: tuple[float, ...], seed: int) -
 
 
 def _sizes(series: Shapelets, cuts: Array) -> Array:
+    """How many terms of the series reach each cut in signal to noise."""
     return np.asarray(np.maximum((series.signal_to_noise >= cuts[:, None]).sum(axis=1), 1))
 
 
 def _whitener(samples: Samples, scale: float) -> Array:
-    """The symmetric root of the correlations, so that the result does not depend on the parameters' units."""
+    """(λC)^(−1/2), from the symmetric root of the correlations, so that units do not matter."""
     spread = np.sqrt(np.diag(samples.cov))
     variances, axes = np.linalg.eigh(samples.cov / np.outer(spread, spread))
     return np.asarray((axes / np.sqrt(scale * variances)) @ axes.T / spread)
@@ -191,6 +163,7 @@ def _expand(samples: Samples, scale: float) -> Shapelets:
 
 
 def _log_series(series: Shapelets, points: Array, sizes: Array) -> Array:
+    """ln |series| (sizes, n) at the points, cut after each of `sizes` terms and not normalised."""
     y = series.whitener @ (points - series.centre).T
     log_sums = np.log(
         np.maximum(np.abs(hermite.partial_sums(y, series.orders, series.coefficients, sizes)), 1e-300)

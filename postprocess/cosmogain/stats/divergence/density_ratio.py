@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from cosmogain.common.arrays import Array
-from cosmogain.stats.linalg import gram, solve
+from cosmogain.stats.linalg import gram, solve, whitener
 from cosmogain.stats.polynomials import monomials, terms
 from cosmogain.stats.samples.convergence import mean_error
 from cosmogain.stats.samples.folds import fold_labels
@@ -38,6 +38,7 @@ class PooledSamples:
 
     @classmethod
     def of(cls, prior: Samples, posterior: Samples, old_size: float, new_size: float) -> "PooledSamples":
+        """The two sets, which are worth these numbers of independent draws."""
         old = np.r_[prior.weights * old_size, np.zeros(len(posterior))]
         new = np.r_[np.zeros(len(prior)), posterior.weights * new_size]
         return cls(prior, posterior, old, new)
@@ -74,7 +75,7 @@ class PooledSamples:
         )
 
     def halves(self) -> list["PooledSamples"]:
-        """Alternate rows would not do: those of a Sobol sequence lie in different places."""
+        """Two independent halves. Alternate rows would not do: a Sobol sequence's lie in different places."""
         first = np.concatenate(
             [
                 fold_labels(samples, 2) == 0 if samples.lengths is None else np.cumsum(samples.weights) < 0.5
@@ -134,7 +135,7 @@ class DensityRatio:
 
 def polynomial_features(prior: Samples, posterior: Samples) -> tuple[Array, list[int]]:
     """Monomials (k, rows) of the pooled rows, and how many of them each model uses."""
-    whiten = np.linalg.inv(np.linalg.cholesky(posterior.cov))
+    whiten = whitener(posterior.cov)
     variances, axes = np.linalg.eigh(whiten @ prior.cov @ whiten.T)
     to_axes = axes.T @ whiten
     shifts = to_axes @ (prior.mean - posterior.mean)
@@ -151,7 +152,7 @@ def polynomial_features(prior: Samples, posterior: Samples) -> tuple[Array, list
 
 
 def fit_ratio(pool: PooledSamples, offset: Array, features: Array, start: Array) -> DensityRatio:
-    """Newton's method from the `start` coefficients, padded with zeros."""
+    """Logistic regression on the features (k, rows), by Newton's method from `start` padded with zeros."""
     ratio = DensityRatio(pool, offset, features, np.r_[start, np.zeros(len(features) - len(start))])
     for _ in range(30 if len(features) else 0):
         residuals, curvature = pool.residuals(ratio.values)

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from cosmogain.common.arrays import Array
+from cosmogain.common.errors import InputError
 from cosmogain.common.results import Measured, Withheld
-from cosmogain.stats.density.fitted import Density
-from cosmogain.stats.density.neighbours import missed_structure
+from cosmogain.stats import thresholds
+from cosmogain.stats.density.fitted import Density, fit_density
+from cosmogain.stats.density.gaussian import Normal
 from cosmogain.stats.divergence.density_ratio import (
     QUADRATIC,
     DensityRatio,
@@ -18,21 +20,20 @@ from cosmogain.stats.divergence.density_ratio import (
     fit_ratio,
     polynomial_features,
 )
-from cosmogain.stats.divergence.local_misfit import misfit_kernel
-from cosmogain.stats.linalg import gram, solve
-from cosmogain.stats.samples.convergence import blocks, mean_error
-from cosmogain.stats.samples.weighted import Samples
+from cosmogain.stats.divergence.misfit import misfit_kernel, missed_structure
+from cosmogain.stats.divergence.oblique import aligned
+from cosmogain.stats.divergence.update import Update
+from cosmogain.stats.linalg import chunks, gram, solve
+from cosmogain.stats.samples.convergence import blocks, mean_error, thinned
+from cosmogain.stats.samples.weighted import Samples, shared_weight
 
+MOST_FLOW_DIMENSIONS = 32
 # This much of a plain Gaussian under each density keeps a row just past a fitted edge from dominating.
 _GAUSSIAN_FLOOR = 1e-4
 # Independent draws in the overlap that each term of a polynomial needs.
 _DRAWS_PER_TERM = 4
 _CHUNK = 4096
 _SIGNIFICANT = 2.5
-# So much of one set may lie beyond an edge found in the other, and the edge still be common to both.
-_STRAYS = 0.005
-# The share of the posterior that may lie beyond the prior's samples, if those are Gaussian and if not.
-_MOST_UNSAMPLED = {True: 0.9, False: 0.3}
 # The allowances that make up the systematic error, set on problems of known D (docs/methods.md).
 _UNRESOLVED = 0.4  # of the prior's rms misfit that is too small for its samples to show
 _PRIOR_MISFIT = 0.4  # of the prior's rms misfit that its flow has left undone
@@ -64,6 +65,8 @@ class _Fitted:
 
 @dataclass(frozen=True, eq=False)
 class _Candidate:
+    """An estimate of D from one model of the ratio."""
+
     nats: float
     influence: Array
     """That of each pooled row, which gives the sampling error."""
@@ -72,15 +75,16 @@ class _Candidate:
     systematic: float = 0.0
 
     def allowing(self, *misfits: float) -> "_Candidate":
+        """With these allowances added to its systematic error."""
         return replace(self, systematic=math.hypot(self.systematic, *misfits))
 
     def error(self, pool: PooledSamples) -> float:
         return math.hypot(pool.error(self.influence), self.systematic)
 
     def corrected(self, change: float, influence: Array, noise: float, systematic: float) -> "_Candidate":
-        """Moved by a share of a noisy measurement of its bias, whose standard deviation is `doubt`.
+        """Moved by a share of a noisy measurement of its bias, whose expected size is `systematic`.
 
-        The doubt is raised if the change is significant. What the share leaves of it is systematic error.
+        That is raised if the change is significant. What the share leaves of it is systematic error.
         """
         signal = max(systematic**2, change**2 - (_SIGNIFICANT * noise) ** 2)
         share = signal and signal / (signal + noise**2)
@@ -90,7 +94,26 @@ class _Candidate:
         )
 
 
-def flow_gain(
+def flow_gain(update: Update) -> Measured:
+    """D in nats, by `gain_from_densities` with a normalising flow fitted to each run."""
+    if (dim := update.prior.dim) > MOST_FLOW_DIMENSIONS:
+        raise InputError(f"The flow estimator takes up to {MOST_FLOW_DIMENSIONS} parameters, not {dim}.")
+    prior, posterior = for_densities(update)
+    after = fit_density(posterior, seed=update.seed)
+    if after.non_gaussianity and (turned := aligned(prior, posterior))[0] is not prior:
+        prior, posterior = turned
+        after = fit_density(posterior, seed=update.seed)
+    before, shared = fit_density(prior, seed=update.seed), shared_weight(update.prior, update.posterior)
+    return gain_from_densities(prior, posterior, before, after, shared)
+
+
+def for_densities(update: Update) -> tuple[Samples, Samples]:
+    """The prior and the posterior, thinned for a fit, provided that they are long enough for one."""
+    update.require_size(thresholds.least_for_density(update.prior.dim))
+    return thinned(update.prior), thinned(update.posterior)
+
+
+def gain_from_densities(
     prior: Samples, posterior: Samples, old_density: Density, new_density: Density, shared: float = 0.0
 ) -> Measured:
     """D = ⟨ln ratio⟩ over the posterior, for the better of two models of the ratio.
@@ -111,7 +134,7 @@ def flow_gain(
     depth += np.where(old.raised > 1, np.minimum(old.raised, 5), 0)
     unsampled, gaussian = float(pool.average @ (depth > 0)), old_density.non_gaussianity == 0
     beyond = f"{unsampled:.0%} of the posterior lies beyond the prior's samples"
-    if unsampled > _MOST_UNSAMPLED[gaussian]:
+    if unsampled > (thresholds.MOST_BEYOND_GAUSSIAN_PRIOR if gaussian else thresholds.MOST_BEYOND_PRIOR):
         raise Withheld(f"The overlap is too small: {beyond}, where nothing is known of the prior's shape.")
 
     features, sizes = polynomial_features(prior, posterior)
@@ -126,7 +149,7 @@ def flow_gain(
     unresolved, undone = (1 + tail) * np.sqrt(
         2 * np.r_[old_density.resolution, old_density.misfit + old_missed]
     )
-    plain = _judge(DensityRatio(pool, guess, features[:0], np.zeros(0)), old, new)
+    plain = _debiased(DensityRatio(pool, guess, features[:0], np.zeros(0)), old, new)
     best = _with_local_misfit(plain, pool, old, old_density, _UNRESOLVED * unresolved)
     best = best.allowing(_PRIOR_MISFIT * undone)
     if affordable := [size for size in sizes if _DRAWS_PER_TERM * size <= overlap]:
@@ -142,7 +165,9 @@ def flow_gain(
         best = min(best.allowing(deficits[0]), direct, key=lambda one: one.error(pool))
     if not gaussian:
         best = best.allowing(_UNSAMPLED * (pool.average @ depth))
-    if best.systematic > max(1.0, best.nats / 4):
+    if best.systematic > max(
+        thresholds.MOST_FLOW_SYSTEMATIC, thresholds.MOST_FLOW_SYSTEMATIC_SHARE * best.nats
+    ):
         raise Withheld(
             "The samples have thin features that no fitted density follows, so D could be off by "
             f"{best.systematic / math.log(2):.1g} bits. Run for longer, or choose fewer or other parameters."
@@ -152,7 +177,7 @@ def flow_gain(
     return Measured(float(best.nats), best.error(pool), notes, best.systematic)
 
 
-def _judge(ratio: DensityRatio, old: _Fitted, new: _Fitted) -> _Candidate:
+def _debiased(ratio: DensityRatio, old: _Fitted, new: _Fitted) -> _Candidate:
     """The mean of a ratio that rests on both densities, less the bias of their fits."""
     pool = ratio.pool
     influence, sensitivity = ratio.sensitivities()
@@ -169,7 +194,7 @@ def _judge(ratio: DensityRatio, old: _Fitted, new: _Fitted) -> _Candidate:
 def _with_local_misfit(
     plain: _Candidate, pool: PooledSamples, old: _Fitted, density: Density, systematic: float
 ) -> _Candidate:
-    """Corrected for the prior's misfit at the posterior, which needs no overlap."""
+    """The estimate, corrected for the prior's misfit at the posterior, which needs no overlap."""
     prior, kernel = pool.prior, misfit_kernel(pool.prior, pool.posterior, density)
     # What the flow has fitted is no misfit, and its noise is counted already.
     scores = old.scores[:, old.own]
@@ -190,11 +215,11 @@ def _with_polynomial(
     features: Array,
     sizes: list[int],
 ) -> _Candidate:
-    """Drawn towards the densities' ratio times a polynomial of one of these `sizes`."""
+    """The estimate, drawn towards that from the densities' ratio times a polynomial of one of these sizes."""
     first = sizes[: QUADRATIC + 1][-1]
     start = fit_ratio(pool, new.log_pdf - old.log_pdf, features[:first], np.zeros(0))
     ratio = extended(start, features[: sizes[-1]], sizes)
-    fitted = _judge(ratio, old, new)
+    fitted = _debiased(ratio, old, new)
     # Only the noise that the densities had not fitted already is overfitted anew.
     growth = pool.error(fitted.influence) / pool.error(plain.influence)
     change = fitted.nats - best.nats - ((1 - growth**-2) * ratio.overfit() if growth > 1.05 else 0)
@@ -204,6 +229,7 @@ def _with_polynomial(
 
 
 def _from_polynomial(pool: PooledSamples, guess: Array, features: Array, sizes: list[int]) -> _Candidate:
+    """The estimate from a polynomial ln ratio alone, whose fit starts from the `guess` at the rows."""
     quadratic, overlap = features[: sizes[QUADRATIC]], pool.residuals(guess)[1]
     starts = (solve(gram(quadratic, overlap), quadratic @ (overlap * guess)), np.zeros(len(quadratic)))
     start = min(starts, key=lambda coefficients: pool.loss(coefficients @ quadratic))
@@ -214,11 +240,12 @@ def _from_polynomial(pool: PooledSamples, guess: Array, features: Array, sizes: 
 
 
 def _require_support(prior: Samples, posterior: Samples, density: Density) -> None:
+    """Withhold the gain if the posterior reaches outside the prior's bounds, where D is infinite."""
     # An edge that was found in the samples is known only to a fraction of their spread.
     margin = 0.03 * np.sqrt(np.diag(prior.cov))
     low, high = density.bounds.T
     outside = posterior.weights @ ((posterior.values < low - margin) | (posterior.values > high + margin))
-    if outside[worst := outside.argmax()] > _STRAYS:
+    if outside[worst := outside.argmax()] > thresholds.MOST_OUTSIDE_EDGE:
         raise Withheld(
             f"{outside[worst]:.1%} of the posterior lies outside the prior's range of {prior.names[worst]}, "
             f"[{low[worst]:.4g}, {high[worst]:.4g}], so the relative entropy is infinite. "
@@ -230,16 +257,17 @@ def _cut_away(prior: Samples, new_density: Density, rows: Array) -> Array:
     """The rows beyond an edge of the posterior that the prior does not share."""
     low, high = new_density.bounds.T
     beyond = np.hstack([rows < low, rows > high])
-    return np.asarray(beyond[:, prior.weights @ beyond[: len(prior)] > _STRAYS].any(axis=1))
+    return np.asarray(
+        beyond[:, prior.weights @ beyond[: len(prior)] > thresholds.MOST_OUTSIDE_EDGE].any(axis=1)
+    )
 
 
 def _fit_noise(
     samples: Samples, density: Density, rows: Array, own: slice, absent: Array | bool = False
 ) -> _Fitted:
+    """The density at the `rows`, and its sampling noise. It is taken to be zero where it is `absent`."""
     inside = np.clip(rows, *density.bounds.T)
-    factor = np.linalg.cholesky(samples.cov)
-    white = np.linalg.inv(factor) @ (rows - samples.mean).T
-    gaussian = -np.einsum("in,in->n", white, white) / 2 - np.log(np.diag(factor) * np.sqrt(2 * np.pi)).sum()
+    gaussian = Normal(samples.mean, samples.cov).log_pdf(rows)
     fitted = np.where(absent, -np.inf, density.log_pdf(inside))
     log_pdf = np.logaddexp(fitted, gaussian + np.log(_GAUSSIAN_FLOOR))
     scores = _whitened_scores(samples, density, inside)
@@ -254,10 +282,10 @@ def _fit_noise(
 
 
 def _whitened_scores(samples: Samples, density: Density, rows: Array) -> Array:
-    """In single precision and a chunk at a time, since they are the largest array of all."""
+    """The density's scores at the rows, whitened over the samples. The largest array of all, so float32."""
     mean: Any = 0
     products: Any = 0
-    for chunk in _chunks(len(samples)):
+    for chunk in chunks(len(samples), _CHUNK):
         scores, weights = density.scores(samples.values[chunk]), samples.weights[chunk]
         mean, products = mean + scores @ weights, products + gram(scores, weights)
     cov = products - np.outer(mean, mean)
@@ -266,10 +294,6 @@ def _whitened_scores(samples: Samples, density: Density, rows: Array) -> Array:
     spanned = variances > 1e-3
     whitener = axes[:, spanned].T / np.sqrt(variances[spanned, None]) * scale
     whitened = np.empty((len(whitener), len(rows)), dtype=np.float32)
-    for chunk in _chunks(len(rows)):
+    for chunk in chunks(len(rows), _CHUNK):
         whitened[:, chunk] = np.clip(whitener @ (density.scores(rows[chunk]) - mean[:, None]), -1e12, 1e12)
     return whitened
-
-
-def _chunks(n: int) -> list[slice]:
-    return [slice(start, start + _CHUNK) for start in range(0, n, _CHUNK)]

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
+from cosmogain.common.results import Withheld
 from cosmogain.stats.samples.jackknife import Moments
 from cosmogain.stats.samples.weighted import as_floats, cholesky, default_names
 from cosmogain.stats.tension.significance import log_chi2_tail, sigma_from_log_p
@@ -62,11 +63,19 @@ def gaussian_gain(
     scheme: str = "add",
     names: Sequence[str] | None = None,
 ) -> GaussianGain:
-    """The update from the Gaussian 1 to the Gaussian 2.
+    """The Kullback–Leibler divergence D of the Gaussian 2 from the Gaussian 1, and its surprise.
 
     With r the eigenvalues of Σ₁⁻¹Σ₂ and δ the shift along its eigenvectors, D = ½ Σ (r − 1 − ln r + δ²).
     Each δ is expected to have variance λ = 1 − r if data were added (`scheme="add"`), and 1 + r if
     independent data replaced the old (`"replace"`). So S = ½ Σ (δ² − λ) and σ²(D) = ½ Σ λ².
+
+    Args:
+        mean1, cov1, mean2, cov2: The moments of the prior and of the posterior, (d,) and (d, d).
+        scheme: "add" or "replace".
+        names: The parameters' names, for `directions` and for messages.
+
+    Returns:
+        A `GaussianGain`, in bits (Seehars et al. 2014).
     """
     if scheme not in SCHEMES:
         raise unknown("scheme", scheme, SCHEMES)
@@ -79,7 +88,7 @@ def gaussian_gain(
     coefficients, shifts, widths = _diagonalise(centre1, factor1, centre2, factor2)
     expected = _expected(widths, scheme)
     bits, expected_bits, surprise_bits, sigma_bits = _totals(shifts, widths, expected).tolist()
-    log_p = log_chi2_tail(expected, float(shifts @ shifts)) if expected.max() > 1e-12 else math.nan
+    log_p = log_chi2_tail(expected, float(shifts @ shifts)) if expected.max() > 1e-12 else None
     surprises = (shifts**2 - expected) / (2 * LN2)
     positive = np.maximum(surprises, 0)
     signs = np.sign(coefficients[np.arange(dim), np.abs(coefficients).argmax(axis=1)])
@@ -88,8 +97,8 @@ def gaussian_gain(
         expected_bits=expected_bits,
         surprise_bits=surprise_bits,
         sigma_bits=sigma_bits,
-        p_value=None if math.isnan(log_p) else math.exp(log_p),
-        n_sigma=None if math.isnan(log_p) else sigma_from_log_p(log_p),
+        p_value=None if log_p is None else math.exp(log_p),
+        n_sigma=None if log_p is None else sigma_from_log_p(log_p),
         directions=tuple(
             Direction(
                 coefficients=dict(zip(labels, (signs[i] * coefficients[i]).tolist(), strict=True)),
@@ -113,6 +122,7 @@ def _diagonalise(mean1: Array, factor1: Array, mean2: Array, factor2: Array) -> 
 
 
 def _expected(widths: Array, scheme: str) -> Array:
+    """The variance λ that the shift along each direction has if the data agree."""
     return np.asarray(1 - widths**2 if scheme == "add" else 1 + widths**2)
 
 
@@ -125,22 +135,14 @@ def _totals(shifts: Array, widths: Array, expected: Array) -> Array:
     return np.asarray(nats / LN2)
 
 
-def gaussian_errors(replicas: Moments, scheme: str) -> tuple[dict[str, float], float]:
-    """The sampling errors of the bits of a `GaussianGain`, and the bias of its D, from two runs' replicas.
-
-    They are NaN where a number hangs on a few rows.
-    """
-    fields = ("bits", "expected_bits", "surprise_bits", "sigma_bits")
+def gaussian_replicas(replicas: Moments, scheme: str) -> Array:
+    """D, ⟨D⟩, S and σ(D) in bits, (replica, 4), for each jackknife replica of two runs' moments."""
     try:
         factor1, factor2 = np.linalg.cholesky(replicas.covs)
     except np.linalg.LinAlgError:
-        return dict.fromkeys(fields, math.nan), math.nan
+        raise Withheld("The covariances hang on a few rows. Run the chains for longer.") from None
     _, shifts, widths = _diagonalise(replicas.means[0], factor1, replicas.means[1], factor2)
-    totals = _totals(shifts, widths, _expected(widths, scheme)).T
-    errors = np.sqrt(replicas.jackknife.variance(totals)).tolist()
-    return dict(zip(fields, errors, strict=True)), float(
-        totals[0, 0] - replicas.jackknife.unbiased(totals)[0]
-    )
+    return _totals(shifts, widths, _expected(widths, scheme)).T
 
 
 def _checked(mean: ArrayLike, cov: ArrayLike, names: tuple[str, ...], whose: str) -> tuple[Array, Array]:

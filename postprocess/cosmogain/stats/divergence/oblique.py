@@ -73,6 +73,7 @@ def _nearest_facet(white: Array, normal: Array) -> Array:
 
 
 def _with_column(samples: Samples, axis: int, column: Array) -> Samples:
+    """The samples with a combination of parameters, which has no bounds, in place of one of them."""
     values, bounds, names = samples.values.copy(), samples.bounds.copy(), list(samples.names)
     values[:, axis], bounds[axis] = column, (-np.inf, np.inf)
     names[axis] = f"a combination of {names[axis]} and other parameters"

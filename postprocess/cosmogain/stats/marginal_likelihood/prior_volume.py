@@ -7,13 +7,13 @@ import numpy as np
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.results import Measured, Withheld
+from cosmogain.stats import thresholds
 
 _REPLICAS = 16
 _MOST_DRAWS = 2**21
 _LARGEST_STEP = 2**12
 # The scatter of the replicas says little until this many draws have counted.
 _LEAST_COUNTED = 400
-_WORST_ERROR = 0.3
 
 
 def prior_fraction(
@@ -25,7 +25,7 @@ def prior_fraction(
     cut_tolerance: float = 0.001,
     seed: int = 0,
 ) -> Measured:
-    """f = ⟨exp(ln_cuts) × computable⟩ over the unit cube; both functions take points (n, dim).
+    """ln f, where f = ⟨exp(ln_cuts) × computable⟩ over the unit cube; both functions take points (n, dim).
 
     `ln_cuts` is 0 or −∞ for a cut, and may be any log-density, which f then normalises. `computable` is
     taken to be slow: it sees only points that pass the cuts, until its share is known to `tolerance`.
@@ -40,7 +40,8 @@ def prior_fraction(
         peak = max(peak, ln_weights.max())
         return ln_weights, np.ones(len(cube), dtype=bool)
 
-    def attempt(cube: Array) -> tuple[Array, Array]:
+    def compute(cube: Array) -> tuple[Array, Array]:
+        """Which points the theory computes, of those that rejection sampling on the cuts lets it try."""
         assert computable is not None
         points, uniform = cube[:, :-1], cube[:, -1]
         tried = np.ones(len(cube), dtype=bool)
@@ -55,7 +56,7 @@ def prior_fraction(
         cuts = _ratio(weigh, dim, cut_tolerance, 256, rng, "pass the `prior:` functions")
     if computable is None:
         return cuts
-    theory = _ratio(attempt, dim + 1, tolerance, 32, rng, "can be computed by the theory")
+    theory = _ratio(compute, dim + 1, tolerance, 32, rng, "can be computed by the theory")
     return cuts + theory
 
 
@@ -67,7 +68,7 @@ def _ratio(
     rng: np.random.Generator,
     what: str,
 ) -> Measured:
-    """Σ exp(first) / Σ second over scrambled Sobol' sequences, whose scatter gives the error."""
+    """ln(Σ exp(first) / Σ second) of the `terms`, over Sobol' sequences whose scatter gives the error."""
     from scipy.special import logsumexp
     from scipy.stats import qmc
 
@@ -83,7 +84,7 @@ def _ratio(
         if np.isfinite(ln_sums.max()):
             shares = np.exp(ln_sums - logsumexp(ln_sums))
             error = float(np.std(shares - counts / counts.sum(), ddof=1) * math.sqrt(_REPLICAS))
-    if error > _WORST_ERROR:
+    if error > thresholds.WORST_PRIOR_FRACTION_ERROR:
         raise Withheld(
             f"Too few of {counts.sum():.0f} draws from the prior box {what} to measure the surviving "
             "fraction. Narrow the box, or make a narrow Gaussian the parameter's own prior."

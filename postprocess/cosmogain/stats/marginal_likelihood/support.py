@@ -1,4 +1,4 @@
-"""Cuts that nobody declared: regions where a smooth model has probability and the samples have none."""
+"""The posterior's support: boundaries beyond which a smooth model has mass and the samples have none."""
 
 from collections.abc import Callable
 
@@ -19,16 +19,17 @@ _STEPS = 150
 
 
 def _terms(white: Array) -> Array:
+    """The monomials that a boundary is linear in: those of a quadric, or in many dimensions of a plane."""
     return monomials(white, 2 if count(len(white), 2) <= _MOST_CURVED_TERMS else 1)
 
 
 def within(boundaries: Array, white: Array) -> Array:
-    """Whether points (d, n) are on the samples' side of every fence."""
+    """Whether points (d, n) are on the samples' side of every boundary."""
     return np.asarray((boundaries @ _terms(white) >= 0).all(axis=0))
 
 
 def cut_prior(log_pdf: Callable[[Array], Array], points: Array, kept: Array) -> Callable[[Array], Array]:
-    """The density, renormalised behind the fence that best parts its `kept` draws (n, d) from the others."""
+    """The density, renormalised within the boundary that best parts its `kept` draws (n, d) from others."""
     if kept.all():
         return log_pdf
     centre, scale = points.mean(axis=0), points.std(axis=0)
@@ -45,13 +46,13 @@ def cut_prior(log_pdf: Callable[[Array], Array], points: Array, kept: Array) -> 
 def find_boundaries(white: Array, weights: Array, draws: Array, masses: Array, effective: float) -> Array:
     """Planes, or in few dimensions quadrics, with the samples (d, n) inside and many weighted draws outside.
 
-    Fencing off too much costs only a little precision, whereas a missed cut would bias the evidence.
+    Excluding too much costs only a little precision, whereas a missed cut would bias the evidence.
     """
     step = -(-len(weights) // _MOST_ROWS)
     rows, every_row = _terms(white[:, ::step]), _terms(white)
     points = _terms(draws)
     boundaries = np.empty((0, len(rows)))
-    # A fence stands this share of the samples inside the outermost, as its direction is only so precise.
+    # A boundary stands this share of the samples inside the outermost, as its direction is only so precise.
     margin = min(_LEAST_MARGIN + len(rows) / effective / 4, 0.05)
     while len(boundaries) < _MOST_BOUNDARIES and masses.any():
         masses = masses / masses.sum()
@@ -61,10 +62,10 @@ def find_boundaries(white: Array, weights: Array, draws: Array, masses: Array, e
         boundary = _sharpen(
             np.r_[start, np.zeros(len(rows) - len(start))], rows, weights[::step], points, masses
         )
-        boundary[0] -= quantiles(boundary @ every_row, weights, np.array([margin]))[0]
+        boundary[0] -= quantiles(boundary @ every_row, weights, margin)
         outside = boundary @ points < 0
         boundaries = np.vstack([boundaries, boundary])
-        # Any fitted fence cuts off about this much.
+        # Any fitted boundary cuts off about this much.
         if masses @ outside < 2 * margin:
             break
         masses = masses * ~outside
@@ -91,6 +92,8 @@ def contrast(white: Array, weights: Array, draws: Array, masses: Array) -> Calla
 
 
 def _moment_differences(white: Array, weights: Array, draws: Array, masses: Array) -> list[Array]:
+    """⟨x⟩, ⟨x xᵀ⟩ and ⟨x |x|²⟩ of the samples, less those of the draws."""
+
     def moments(x: Array, w: Array) -> tuple[Array, Array, Array]:
         w = w / w.sum()
         return x @ w, (x * w) @ x.T, x @ (w * np.einsum("in,in->n", x, x))
@@ -103,13 +106,13 @@ def _first_guess(
 ) -> Array:
     """The plane across one of these directions that cuts off most, with a share `level` of the samples."""
     directions = np.vstack([directions, -directions])
-    edges = np.array([quantiles(t, weights, np.array([level]))[0] for t in directions @ white])
+    edges = np.array([quantiles(t, weights, level) for t in directions @ white])
     best = int(np.argmax((directions @ draws < edges[:, None]) @ masses))
     return np.asarray(4 * np.r_[0.5 - edges[best], directions[best]])
 
 
 def _sharpen(start: Array, rows: Array, weights: Array, points: Array, masses: Array) -> Array:
-    """The most likely s, if the samples follow the draws' density times a logistic function of s."""
+    """The most likely boundary s, if the samples follow the draws' density times a logistic function of s."""
     from scipy.optimize import minimize
 
     # Single precision is ample here, and several times as fast.

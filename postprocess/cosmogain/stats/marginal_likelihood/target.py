@@ -7,7 +7,7 @@ import numpy as np
 
 from cosmogain.common.arrays import Array
 from cosmogain.stats.density.fitted import Density
-from cosmogain.stats.linalg import gram
+from cosmogain.stats.linalg import chunks, gram, whitener
 from cosmogain.stats.polynomials import count, monomials
 from cosmogain.stats.quantiles import quantiles
 from cosmogain.stats.samples.folds import fold_labels
@@ -38,9 +38,7 @@ class _Basis:
 
     def white(self, points: Array) -> Array:
         """Points (n, d) as (d, n) with unit covariance."""
-        return np.asarray(
-            np.linalg.inv(np.linalg.cholesky(self.samples.cov)) @ (points - self.samples.mean).T
-        )
+        return np.asarray(whitener(self.samples.cov) @ (points - self.samples.mean).T)
 
     def groups(self, points: Array, ln_density: Array) -> list[Array]:
         """The density with the linear terms; the quadratic terms; the density's scores; higher terms."""
@@ -52,16 +50,16 @@ class _Basis:
             return groups
         if degree < 4:
             # Too many cross terms to fit, but each parameter can still have a spline of its own.
-            beyond = (
-                np.maximum(_OUTWARD * (points.T - self.knots), 0)
-                / np.sqrt(np.diag(self.samples.cov))[:, None]
-            )
+            spread = np.sqrt(np.diag(self.samples.cov))[:, None]
+            beyond = np.maximum(_OUTWARD * (points.T - self.knots), 0) / spread
             higher = np.vstack([higher, *(beyond * beyond)])
         return [*groups, self.density.scores(points)[:_MOST_SCORES], higher]
 
 
 @dataclass(frozen=True, eq=False)
 class Surrogate:
+    """A model of ln P: a fitted density's logarithm, plus a linear regression on a basis."""
+
     basis: _Basis
     coefficients: Array
     """Of ln P less the density's logarithm."""
@@ -71,8 +69,7 @@ class Surrogate:
     def __call__(self, points: Array, ln_density: Array) -> Array:
         """ln P at points (n, d), where the density is not zero and has this logarithm."""
         result = ln_density.copy()
-        for start in range(0, len(points), _CHUNK):
-            rows = slice(start, start + _CHUNK)
+        for rows in chunks(len(points), _CHUNK):
             result[rows] += self.coefficients @ np.vstack(self.basis.groups(points[rows], ln_density[rows]))
         return result
 
@@ -122,5 +119,6 @@ def _solve(moments: Array, columns: Array, ridge: float) -> Array:
 
 
 def _squared_miss(coefficients: Array, moments: Array) -> float:
+    """The mean square residual of a regression, from the second moments of its terms and its target."""
     residual = np.r_[coefficients, -1]
     return float(residual @ moments @ residual / moments[0, 0])

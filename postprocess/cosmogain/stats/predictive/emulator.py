@@ -19,6 +19,8 @@ _Term = tuple[int, ...]
 
 @dataclass(frozen=True, eq=False)
 class Emulator:
+    """A polynomial with a row of coefficients for each term, and a column for each output."""
+
     terms: tuple[_Term, ...]
     """Each follows the term that lacks its last variable."""
     coefficients: Array
@@ -100,10 +102,12 @@ def _best(gram: Array, overlaps: Array, miss: float, rows: int, most: int) -> li
 
 
 def _with_prefixes(terms: list[_Term]) -> tuple[_Term, ...]:
+    """The terms, with all that `products` builds them from."""
     return tuple(sorted({term[:length] for term in terms for length in range(len(term) + 1)}))
 
 
 def _selected(x: Array, terms: list[_Term]) -> Array:
+    """The values (terms, n) of any monomials of x (d, n)."""
     closed = _with_prefixes(terms)
     position = {term: row for row, term in enumerate(closed)}
     return products(x, closed)[[position[term] for term in terms]]

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
-from cosmogain.common.results import Withheld
+from cosmogain.common.results import Withheld, flat
 from cosmogain.stats.divergence.gaussian import LN2
 from cosmogain.stats.linalg import covariance_factor
 from cosmogain.stats.predictive.mock_gains import mock_gains
@@ -54,13 +54,21 @@ def forecast(
     n_mocks: int = 2000,
     seed: int = 0,
 ) -> Forecast:
-    """The gain from data with Gaussian errors, with no assumption about the shape of any posterior.
+    """The gain to expect of data with Gaussian errors, with no assumption about the shape of any posterior.
 
-    `predictions` (n, m) are the model's at n independent draws of the prior, or at draws that `log_weights`
-    make so. `covariance` (m, m) is that of the data; without it the errors are independent and 1.
+    ⟨D⟩ is the mean of D = ⟨ln L⟩ − ln Z over mock data, each a prediction plus noise, by importance sampling.
 
-    Above about 5 bits, the draws' parameters are needed too, as `points` (n, d). `log_prior` gives the
-    normalised log-density at points (k, d); without it, a density is fitted to the draws.
+    Args:
+        predictions: The model's (n, m), at n independent draws of the prior.
+        covariance: That of the data (m, m). Without it the errors are independent and 1.
+        log_weights: Make the draws a sample of the prior, if they are not one.
+        points: The draws' parameters (n, d), which are needed above about 5 bits.
+        log_prior: The normalised log-density at points (k, d). Without it, one is fitted to the draws.
+        n_mocks: The number of mock data sets.
+        seed: Fixes the mock data.
+
+    Returns:
+        A `Forecast`.
     """
     if covariance is not None:
         predictions = _whitened(as_floats(predictions, "predictions"), as_floats(covariance, "covariances"))
@@ -70,12 +78,12 @@ def forecast(
     try:
         mocks = mock_gains(prior, n_mocks, seed)
     except Withheld as refusal:
-        return Forecast(gaussian_expected_bits=limit, reason=str(refusal))
-    moments = mocks.moments()
+        return Forecast(gaussian_expected_bits=limit, reason=refusal.reason)
     sigma = float(np.linalg.norm(variances / (1 + variances)) / 2**0.5 / LN2)
-    is_borne_out = abs(sigma - moments["sigma_bits"]) < max(0.1 * sigma, 3 * moments["sigma_bits_err"])
+    is_borne_out = abs(sigma - mocks.sigma.value) < max(0.1 * sigma, 3 * mocks.sigma.error)
     return Forecast(
-        **moments,
+        **flat("expected_bits", mocks.expected),
+        **flat("sigma_bits", mocks.sigma),
         quantiles={f"{level}%": float(np.percentile(mocks.bits, level)) for level in _PERCENTILES},
         gaussian_expected_bits=limit,
         gaussian_sigma_bits=sigma if is_borne_out else None,
@@ -90,6 +98,7 @@ def expected_gaussian_bits(variances: Array) -> float:
 
 
 def _whitened(predictions: Array, covariance: Array) -> Array:
+    """The predictions in units in which the errors are independent and 1."""
     if predictions.ndim != 2 or covariance.shape != (predictions.shape[1],) * 2:
         raise InputError(
             "Expected predictions of shape (draws, m) and a covariance of shape (m, m), "

@@ -1,4 +1,4 @@
-"""Mocks whose posteriors are too narrow for the prior's draws. Each gets new draws around its own peak."""
+"""Laplace importance sampling: new draws around the peak of a posterior too narrow for the prior's own."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -8,6 +8,7 @@ import numpy as np
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.results import Withheld
+from cosmogain.stats import thresholds
 from cosmogain.stats.density.fitted import fit_density
 from cosmogain.stats.predictive.emulator import Emulator, fit_emulator
 from cosmogain.stats.predictive.mock_posteriors import Divergences, evidence_gap
@@ -16,7 +17,6 @@ from cosmogain.stats.samples.weighted import Samples, require_spread
 
 _MOST_DIMENSIONS = 32
 _TRAINING_ROWS = 3000
-_MOST_BIAS = 0.3  # bits
 _MISS_LENGTH = 0.5  # of the prior's σ: the distance over which the emulator's misses change
 _POINTS = 8192  # at a time
 _NEIGHBOURS, _NEIGHBOUR_DIMENSIONS = 200, 5
@@ -28,7 +28,7 @@ _TAIL_FREEDOM = 10  # of Student's t
 
 @dataclass(frozen=True, eq=False)
 class LaplaceSampler:
-    """All points are in standardised parameters."""
+    """Draws around each mock's peak, on an emulator of the model. All points are standardised."""
 
     points: Array
     weights: Array
@@ -46,17 +46,18 @@ class LaplaceSampler:
     notes: tuple[str, ...]
 
     def divergences(self, rows: Array, count: int, rng: np.random.Generator) -> Divergences:
-        """From `count` new draws for each of these mocks."""
+        """The D of each of these mocks, from `count` new draws."""
         blocks = np.array_split(rows, -(-len(rows) * count // _POINTS))
         with np.errstate(all="ignore"):
             found = [self._divergences(block, count, rng) for block in blocks if len(block)]
         return Divergences(*map(np.concatenate, zip(*found, strict=True)))
 
     def observed(self, data: Array, rng: np.random.Generator) -> Divergences:
-        """The same for one real data set, which can afford many draws."""
+        """The D of one real data set, which can afford many draws."""
         return replace(self, truths=None, data=data[None]).divergences(np.arange(1), _POINTS, rng)
 
     def _divergences(self, rows: Array, count: int, rng: np.random.Generator) -> Divergences:
+        """`divergences` for as many mocks as fit in memory."""
         points, log_proposal = self._draw(rows, count, rng)
         log_like = np.fmax(-0.5 * np.sum((self.model(points) - self.data[rows, None]) ** 2, axis=2), -1e30)
         log_prior = self.log_prior(points.reshape(-1, points.shape[2])).reshape(log_like.shape)
@@ -88,7 +89,7 @@ class LaplaceSampler:
         axes, slopes = local_axes @ factors, (local_axes @ slopes).mT
         start, prior_precision = centres + peak @ factors, local_axes @ local_axes.mT
 
-        def pull(at: Array) -> Array:
+        def gradient(at: Array) -> Array:
             """Minus the gradient of ln P, with the slopes of the peak."""
             of_prior = peak @ local_axes.mT + at @ prior_precision
             return np.asarray((self.model(start + at @ axes) - data) @ slopes + of_prior)
@@ -100,7 +101,7 @@ class LaplaceSampler:
         noise = rng.standard_t(_TAIL_FREEDOM, position.shape)
         for axis in range(position.shape[2]):
             if axis and np.sum(slopes[..., axis] ** 2, axis=1).max() > 0.1:
-                _settle(position, axis, pull)
+                _settle(position, axis, gradient)
             if truth is not None:
                 noise[:, 0, axis] = truth[:, axis] - position[:, 0, axis]
             position[..., axis] += noise[..., axis]
@@ -159,11 +160,11 @@ def _ridge_solve(slopes: Array, misses: Array, offsets: Array | float = 0.0) -> 
     return np.asarray((misses @ slopes.mT + offsets) @ axes / (1 + strengths[:, None] ** 2) @ axes.mT)
 
 
-def _settle(position: Array, first: int, pull: Callable[[Array], Array]) -> None:
-    """Move the axes from `first` on to where the pull vanishes, by Newton steps with secant lengths."""
+def _settle(position: Array, first: int, gradient: Callable[[Array], Array]) -> None:
+    """Move the axes from `first` on to where the gradient vanishes, by Newton steps with secant lengths."""
     length, last = np.ones((*position.shape[:2], 1)), None
     for _ in range(_NEWTON_STEPS):
-        step = np.nan_to_num(pull(position)[..., first:])
+        step = np.nan_to_num(gradient(position)[..., first:])
         if last is not None:
             change = np.vecdot(last, last - step) / np.vecdot(last, last)
             length = np.clip(length / np.nan_to_num(change, nan=1.0)[..., None], 0.2, 5)
@@ -176,7 +177,10 @@ def _settle(position: Array, first: int, pull: Callable[[Array], Array]) -> None
 def laplace_sampler(
     prior: Predictive, truths: Array, noise: Array, rng: np.random.Generator
 ) -> LaplaceSampler:
-    """The data are made from the emulator too, so that only the errors of its slopes matter."""
+    """The sampler for mocks made from the draws `truths` and this noise.
+
+    The data are made from the emulator too, so that only the errors of its slopes matter.
+    """
     from scipy.spatial import KDTree
 
     assert prior.points is not None
@@ -191,7 +195,7 @@ def laplace_sampler(
     train, test = np.array_split(shuffled[: _TRAINING_ROWS * 5 // 4], [min(_TRAINING_ROWS, len(x) * 4 // 5)])
     model = fit_emulator(x[train], prior.y[train])
     bias = _spurious_bits(model, x[test], prior.y[test])
-    if bias > _MOST_BIAS:
+    if bias > thresholds.MOST_EMULATOR_BITS:
         raise Withheld(f"No polynomial follows the predictions: the best may be {bias:.1g} bits off.")
     notes = [f"{len(truths):,} mocks used a polynomial in place of the predictions. Errors allow for that."]
     density = prior.log_prior or fit_density(draws).log_pdf

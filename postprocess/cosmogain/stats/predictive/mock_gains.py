@@ -3,13 +3,13 @@
 import math
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
-from cosmogain.common.results import Withheld
+from cosmogain.common.results import Measured, Withheld
+from cosmogain.stats import thresholds
 from cosmogain.stats.divergence.gaussian import LN2
 from cosmogain.stats.predictive.laplace import LaplaceSampler, laplace_sampler
 from cosmogain.stats.predictive.mock_posteriors import Divergences, reweighted
@@ -17,12 +17,9 @@ from cosmogain.stats.predictive.prior_predictive import Predictive
 
 _MOCKS = range(20, 50_001)
 _POOL = 32  # candidates for each mock
-# Effective samples of a mock's posterior: below the first, new draws are made. Few may be below the second.
-_ENOUGH_SAMPLES, _LEAST_SAMPLES, _MOST_THIN = 40, 5, 0.03
-_MARGIN = 3
+# If too many posteriors have fewer effective samples, those below a margin times that get new draws.
+_ENOUGH_SAMPLES, _MARGIN = 40, 3
 _TRIAL_MOCKS, _FEWEST_NEW, _MOST_NEW = 200, 48, 512
-# In nats. A mock is lost if its two estimates of ln Z differ by more than the first.
-_LOST_GAP, _MOST_GAP, _MOST_LOST = 3.0, 0.15, 0.01
 # The allowances that make up the systematic error, set on problems of known ⟨D⟩ (docs/methods.md).
 _GAP = 0.75  # of the mean gap between the two estimates of ln Z
 _EMULATOR = 1.0  # of the gain that the polynomial's misses might add
@@ -31,6 +28,8 @@ _OWN_NOISE = 0.5  # of its correction to σ(D), which is too large for Sobol dra
 
 @dataclass(frozen=True, eq=False)
 class MockGains:
+    """The gains of mock data sets, from which their mean, their spread and a p-value follow."""
+
     bits: Array
     """D of each mock, in the order of its Gaussian approximation, on which the mocks are stratified."""
     effective_size: float
@@ -48,27 +47,29 @@ class MockGains:
         within_strata = np.mean(np.diff(quantity) ** 2) / 2
         return math.sqrt(within_strata / len(quantity) + np.var(quantity) * self.pool_noise)
 
-    def moments(self) -> dict[str, Any]:
-        """⟨D⟩ and σ(D), each with its total error and the systematic part of that."""
-        mean, spread = float(self.bits.mean()), float(self.bits.std(ddof=1))
+    @property
+    def expected(self) -> Measured:
+        """⟨D⟩."""
+        error = math.hypot(self.error(self.bits), self.bias)
+        return Measured(float(self.bits.mean()), error, systematic=self.bias)
+
+    @property
+    def sigma(self) -> Measured:
+        """σ(D), without the Monte Carlo variance of each mock's D."""
+        spread = float(self.bits.std(ddof=1))
         sigma = math.sqrt(max(spread**2 - self.variances.mean(), 0))
-        spread_err = self.error((self.bits - mean) ** 2) / (spread + sigma or 1)
-        sigma_sys_err = math.hypot(self.bias, _OWN_NOISE * (spread - sigma))
-        return {
-            "expected_bits": mean,
-            "expected_bits_err": math.hypot(self.error(self.bits), self.bias),
-            "expected_bits_sys_err": self.bias,
-            "sigma_bits": sigma,
-            "sigma_bits_err": math.hypot(spread_err, sigma_sys_err),
-            "sigma_bits_sys_err": sigma_sys_err,
-        }
+        sampling = self.error((self.bits - self.bits.mean()) ** 2) / (spread + sigma or 1)
+        systematic = math.hypot(self.bias, _OWN_NOISE * (spread - sigma))
+        return Measured(sigma, math.hypot(sampling, systematic), systematic=systematic)
 
-    def p_value(self, bits: float, error: float) -> tuple[float, float, float]:
-        """The chance of a D of at least `bits` ± `error`, its total error, and the systematic part of that.
+    def p_value(self, observed: Measured) -> Measured:
+        """The chance of a D at least as large as the observed one, in bits.
 
-        The latter is what the `bias` does to it, and what the mocks' own noise would do if added once more.
+        Its systematic error is what the `bias` does to it, and what the mocks' own noise would do once more.
         """
         from scipy.special import ndtr
+
+        bits = observed.value
 
         def chance(reached: Array) -> float:
             return float(1 + reached.sum()) / (1 + len(self.bits))
@@ -80,16 +81,18 @@ class MockGains:
         blurred = chance(ndtr((self.bits - bits) / np.sqrt(self.variances + 1e-300)))
         systematic = math.hypot(shifted(self.bias), blurred - chance(larger))
         counting = math.hypot(self.error(larger.astype(float)), 1 / (1 + len(larger)))
-        return chance(larger), math.hypot(counting, shifted(error), systematic), systematic
+        error = math.hypot(counting, shifted(observed.error), systematic)
+        return Measured(chance(larger), error, systematic=systematic)
 
 
 def check_count(count: int) -> None:
+    """Refuse a number of mocks that is out of range."""
     if count not in _MOCKS:
         raise InputError(f"The number of mocks must be from {_MOCKS[0]} to {_MOCKS[-1]:,}, not {count}.")
 
 
 def mock_gains(prior: Predictive, count: int, seed: int) -> MockGains:
-    """Raises Withheld if the mocks' posteriors cannot be resolved."""
+    """D = ⟨ln L⟩ − ln Z of `count` mock data sets. It is withheld if their posteriors cannot be resolved."""
     check_count(count)
     rng = np.random.default_rng(seed)
     truths, noise = _stratified(prior, count, rng)
@@ -97,7 +100,7 @@ def mock_gains(prior: Predictive, count: int, seed: int) -> MockGains:
     lacking = np.mean(found.size < _ENOUGH_SAMPLES)
     notes: tuple[str, ...] = ()
     bias, remedy = 0.0, "Give the draws' `points` too."
-    if prior.points is not None and (lacking > _MOST_LOST or not _is_resolved(found)):
+    if prior.points is not None and (lacking > thresholds.MOST_LOST_MOCKS or not _is_resolved(found)):
         # A mock that only just has enough lies where chance put extra draws, so its D is too low.
         undersampled = np.flatnonzero(found.size < _MARGIN * _ENOUGH_SAMPLES)
         try:
@@ -105,7 +108,7 @@ def mock_gains(prior: Predictive, count: int, seed: int) -> MockGains:
             found, notes = _refined(found, undersampled, sampler, rng), sampler.notes
             bias = _EMULATOR * sampler.bias * len(undersampled) / count
         except Withheld as refusal:
-            remedy = str(refusal)
+            remedy = refusal.reason
         except np.linalg.LinAlgError:
             remedy = "New draws cannot be placed, since the predictions are too steep for double precision."
     if not _is_resolved(found):
@@ -113,15 +116,15 @@ def mock_gains(prior: Predictive, count: int, seed: int) -> MockGains:
             f"The data are too informative for {len(prior.y):,} draws of the prior: a typical mock's "
             f"posterior rests on {np.median(found.size):.0f} of them. {remedy}"
         )
-    kept = found.gap < _LOST_GAP
+    kept = found.gap < thresholds.LOST_GAP
     bits, weights = np.maximum(found.nats[kept], 0) / LN2, np.exp(prior.log_weights)
-    bias += _GAP * abs(np.minimum(found.gap, 2 * _LOST_GAP).mean()) / LN2
+    bias += _GAP * abs(np.minimum(found.gap, 2 * thresholds.LOST_GAP).mean()) / LN2
     pool_noise = 1 / (_POOL * count) + float(weights @ weights)
     variances = found.variance[kept] / LN2**2
     return MockGains(bits, float(np.median(found.size)), pool_noise, float(bias), variances, notes)
 
 
-def observed_gain(prior: Predictive, data: Array, seed: int) -> tuple[float, float]:
+def observed_gain(prior: Predictive, data: Array, seed: int) -> Measured:
     """D of real data in bits, and its error.
 
     Surprising data rest on few of the prior's draws, which makes D low. So they get new ones, as mocks do.
@@ -134,16 +137,19 @@ def observed_gain(prior: Predictive, data: Array, seed: int) -> tuple[float, flo
             sampler = laplace_sampler(prior, np.arange(1), np.zeros_like(y), rng)
             if (again := sampler.observed(y, rng)).size[0] > _MARGIN * _ENOUGH_SAMPLES:
                 found, bias = again, _EMULATOR * sampler.bias
-    if found.size[0] < _LEAST_SAMPLES:
+    if found.size[0] < thresholds.LEAST_MOCK_SAMPLES:
         wanted = "its `bits`" if prior.points is not None else "its `bits`, or the draws' `points`"
         raise Withheld(f"The data's posterior rests on {found.size[0]:.0f} of the draws. Give {wanted}.")
-    return float(found.nats[0]) / LN2, math.hypot(math.sqrt(found.variance[0]) / LN2, bias)
+    return Measured(float(found.nats[0]) / LN2, math.hypot(math.sqrt(found.variance[0]) / LN2, bias))
 
 
 def _is_resolved(found: Divergences) -> bool:
-    lost, thin = found.gap >= _LOST_GAP, found.size < _LEAST_SAMPLES
+    """Whether few enough mocks are lost or rest on few draws, and the two estimates of ln Z agree."""
+    lost, thin = found.gap >= thresholds.LOST_GAP, found.size < thresholds.LEAST_MOCK_SAMPLES
     return bool(
-        lost.mean() <= _MOST_LOST and thin.mean() <= _MOST_THIN and found.gap[~lost].mean() <= _MOST_GAP
+        lost.mean() <= thresholds.MOST_LOST_MOCKS
+        and thin.mean() <= thresholds.MOST_THIN_MOCKS
+        and found.gap[~lost].mean() <= thresholds.MOST_MEAN_GAP
     )
 
 
@@ -163,7 +169,7 @@ def _stratified(prior: Predictive, count: int, rng: np.random.Generator) -> tupl
 def _refined(
     found: Divergences, undersampled: Array, sampler: LaplaceSampler, rng: np.random.Generator
 ) -> Divergences:
-    """With new results for the starved mocks.
+    """The results, with those of the undersampled mocks replaced by Laplace importance sampling.
 
     All get as many draws as a trial asks for: to repeat only those that fared badly would bias the rest.
     """

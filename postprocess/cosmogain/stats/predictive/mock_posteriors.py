@@ -10,12 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from cosmogain.common.arrays import Array
+from cosmogain.stats.linalg import chunks
 
 _CELLS = 400_000
 
 
 class Divergences(NamedTuple):
-    """For each mock."""
+    """The relative entropy of each mock, with the diagnostics of its importance sampling."""
 
     nats: Array
     gap: Array
@@ -27,16 +28,14 @@ class Divergences(NamedTuple):
 
 
 def reweighted(y: Array, log_prior: Array, data: Array, truths: Array | None) -> Divergences:
-    """From the prior's own draws, with predictions `y`. `truths` are those that the data were made from."""
+    """Each data set's D, from the prior's draws with predictions `y`. `truths` are those that made them."""
     # ln(prior × L) = data · y − y²/2 + ln prior, in single precision, a block of mocks at a time.
     draws = np.vstack([y.T, log_prior - (y**2).sum(axis=1) / 2], dtype=np.float32)
     sets = np.hstack([data, np.ones((len(data), 1))], dtype=np.float32)
     prior, draws_log_prior = np.array([np.exp(log_prior), log_prior], dtype=np.float32)
     per_draw = np.array([np.ones(len(y)), log_prior], dtype=np.float32).T
     nats, own, sizes, variances = np.zeros((4, len(data)))
-    step = max(32, _CELLS // len(y))
-    for start in range(0, len(data), step):
-        rows = slice(start, start + step)
+    for rows in chunks(len(data), max(32, _CELLS // len(y))):
         logs = sets[rows] @ draws
         logs -= logs.max(axis=1, keepdims=True)
         np.maximum(logs, -40, out=logs)
@@ -59,5 +58,5 @@ def reweighted(y: Array, log_prior: Array, data: Array, truths: Array | None) ->
 
 
 def evidence_gap(own_share: Array, prior_share: Array | float) -> Array:
-    """From the true draw's share of the posterior's weight, and of the prior's."""
+    """ln Z with the true draw less that without it, from its shares of the posterior and of the prior."""
     return np.asarray(np.log1p(-prior_share) - np.log(np.maximum(1 - own_share, 1e-9)))

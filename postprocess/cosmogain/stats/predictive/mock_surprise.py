@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cosmogain.common.errors import InputError
-from cosmogain.common.results import Withheld
+from cosmogain.common.results import Measured, Withheld, flat
 from cosmogain.stats.predictive.mock_gains import mock_gains, observed_gain
 from cosmogain.stats.predictive.prior_predictive import LogDensity, predictive
 from cosmogain.stats.samples.weighted import as_floats
@@ -56,11 +56,16 @@ def mock_surprise(
     n_mocks: int = 2000,
     seed: int = 0,
 ) -> MockSurprise:
-    """Compare the observed relative entropy with those of mock data from the prior predictive.
+    """The surprise S = D − ⟨D⟩ and its p-value, against the gains of mock data from the prior predictive.
 
-    `predictions` (n, m) are the model's at n draws, whitened so that the errors are standard normal, and
-    `log_weights` make those draws a sample of the prior. Give the observed D as `bits` ± `bits_err`, or else
-    the whitened `data` (m,). Above about 5 bits, `points` and `log_prior` are needed as in `forecast`.
+    Args:
+        predictions: The model's (n, m) at n draws, whitened so that the errors are standard normal.
+        bits, bits_err: The observed D and its error.
+        data: The whitened data (m,), from which D is computed, in place of `bits`.
+        log_weights, points, log_prior, n_mocks, seed: As in `forecast`.
+
+    Returns:
+        A `MockSurprise`.
     """
     prior = predictive(predictions, log_weights, points, log_prior)
     if (bits is None) == (data is None) or not math.isfinite((bits or 0) + bits_err):
@@ -71,22 +76,20 @@ def mock_surprise(
             raise InputError(f"Expected finite data of shape {prior.centre.shape}, got {data.shape}.")
     try:
         mocks = mock_gains(prior, n_mocks, seed)
-        observed, error = (bits or 0.0, bits_err) if data is None else observed_gain(prior, data, seed)
+        observed = Measured(bits or 0.0, bits_err) if data is None else observed_gain(prior, data, seed)
     except Withheld as refusal:
-        return MockSurprise(n_mocks, reason=str(refusal))
-    moments = mocks.moments()
-    p_value, p_value_err, p_value_sys_err = mocks.p_value(observed, error)
-    n_sigma = sigma_from_p(p_value)
+        return MockSurprise(n_mocks, reason=refusal.reason)
+    p = mocks.p_value(observed)
+    n_sigma = sigma_from_p(p.value)
     return MockSurprise(
         n_mocks=len(mocks.bits),
         effective_size=mocks.effective_size,
-        **moments,
-        surprise_bits=observed - moments["expected_bits"],
-        p_value=p_value,
-        p_value_err=p_value_err,
-        p_value_sys_err=p_value_sys_err,
+        **flat("expected_bits", mocks.expected),
+        **flat("sigma_bits", mocks.sigma),
+        **flat("p_value", p),
+        surprise_bits=observed.value - mocks.expected.value,
         n_sigma=n_sigma,
-        n_sigma_err=sigma_error(n_sigma, p_value_err),
-        n_sigma_sys_err=sigma_error(n_sigma, p_value_sys_err),
-        p_is_limit=bool(observed > mocks.bits.max()),
+        n_sigma_err=sigma_error(n_sigma, p.error),
+        n_sigma_sys_err=sigma_error(n_sigma, p.systematic),
+        p_is_limit=bool(observed.value > mocks.bits.max()),
     )

@@ -6,10 +6,8 @@ import numpy as np
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.results import Withheld
+from cosmogain.stats import thresholds
 from cosmogain.stats.predictive.forecast import expected_gaussian_bits
-
-_MOST_MISS = 0.3  # rms, in units of the enlarged errors
-_NEGLIGIBLE_BITS = 0.05
 
 
 def marginalised(
@@ -24,7 +22,7 @@ def marginalised(
     fit = np.linalg.lstsq(design, shifts)[0]
     slopes = fit[1:]
     misses = _whitened(shifts - design @ fit, slopes)
-    if (miss := np.sqrt(np.sum(misses**2, axis=1).mean())) > _MOST_MISS:
+    if (miss := np.sqrt(np.sum(misses**2, axis=1).mean())) > thresholds.MOST_NUISANCE_MISS:
         blame = [abs(np.corrcoef(column**2, np.sum(misses**2, axis=1))[0, 1]) for column in offsets.T]
         raise Withheld(
             f"The nuisance parameters change the predictions in a way that is not linear, or depends on the "
@@ -34,7 +32,7 @@ def marginalised(
     spread = np.linalg.qr(predictions - predictions.mean(axis=0), mode="r") / np.sqrt(len(predictions))
     for row in np.flatnonzero(np.logical_not(gaussian)).tolist():
         fixed, as_given, free = (_bits(spread, slopes, row, scale) for scale in (0, 1, 100))
-        if min(fixed - as_given, as_given - free) > _NEGLIGIBLE_BITS:
+        if min(fixed - as_given, as_given - free) > thresholds.NEGLIGIBLE_NUISANCE_BITS:
             raise Withheld(
                 f"The gain depends on the shape of the prior of {names[row]}, and only a Gaussian one can be "
                 "marginalised then. Give it one, widen it until it does not matter, or fix it."
@@ -43,11 +41,12 @@ def marginalised(
 
 
 def _whitened(rows: Array, slopes: Array) -> Array:
-    """Times (1 + BᵀB)^(−1/2), for the slopes B."""
+    """The rows times (1 + BᵀB)^(−1/2), for the slopes B."""
     _, strengths, axes = np.linalg.svd(slopes, full_matrices=False)
     return np.asarray(rows - (rows @ axes.T * (1 - (1 + strengths**2) ** -0.5)) @ axes)
 
 
 def _bits(spread: Array, slopes: Array, row: int, scale: float) -> float:
+    """The Gaussian ⟨D⟩ with the width of one nuisance parameter's prior multiplied by `scale`."""
     scaled = slopes * np.where(np.arange(len(slopes)) == row, scale, 1)[:, None]
     return expected_gaussian_bits(np.linalg.svdvals(_whitened(spread, scaled)) ** 2)

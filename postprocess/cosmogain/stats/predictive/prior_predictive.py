@@ -35,6 +35,7 @@ def predictive(
     points: ArrayLike | None,
     log_prior: LogDensity | None,
 ) -> Predictive:
+    """Check the arguments of `forecast`, and project the predictions on their principal components."""
     y = as_floats(predictions, "predictions")
     if y.ndim != 2 or y.size == 0:
         raise InputError(f"Expected predictions of shape (draws, data), got {y.shape}.")

@@ -7,7 +7,7 @@ import numpy as np
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.results import Withheld
-from cosmogain.stats.divergence.gaussian import gaussian_errors, gaussian_gain
+from cosmogain.stats.divergence.gaussian import gaussian_gain, gaussian_replicas
 from cosmogain.stats.samples.jackknife import Jackknife, Moments, moments
 from cosmogain.stats.samples.weighted import Samples
 from cosmogain.stats.tension.gaussianity import Term, tested
@@ -41,9 +41,8 @@ def surprise_of(old: Samples, new: Samples, scheme: str) -> Surprise:
     replicas = moments(old, new)
     found = surprise(old, new, scheme, replicas)
     bits = gaussian_gain(old.mean, old.cov, new.mean, new.cov, scheme=scheme).surprise_bits
-    return Surprise(
-        **asdict(found), bits=bits, bits_err=gaussian_errors(replicas, scheme)[0]["surprise_bits"]
-    )
+    error = np.sqrt(replicas.jackknife.variance(gaussian_replicas(replicas, scheme)))[2]
+    return Surprise(**asdict(found), bits=bits, bits_err=float(error))
 
 
 def surprise(old: Samples, new: Samples, scheme: str, replicas: Moments) -> Significance:

@@ -1,4 +1,4 @@
-"""A layer that straightens a curved degeneracy and evens out its width."""
+"""A coupling layer, which straightens a curved degeneracy and evens out its width."""
 
 from dataclasses import dataclass
 
@@ -19,7 +19,8 @@ _TURNS = 12
 class CouplingLayer:
     """t → (t − ridge) / width, in the coordinates (t, parents, others) = frame (x − centre).
 
-    The ridge and ln(width) are polynomials in the parents, and the ridge is also linear in the others.
+    The ridge, which is the conditional mean of t, and ln(width) are polynomials in the parents. The ridge
+    is also linear in the others.
     """
 
     centre: Array
@@ -74,6 +75,7 @@ class CouplingLayer:
         return (c[0] - ridge) * precision, of_ridge, of_width, parents * len(rest)
 
     def _evaluate(self, x: Array) -> tuple[Array, Array, Array, Array]:
+        """The coordinates in the frame, the parents' monomials, the ridge and ln(width)."""
         c = self.frame @ (x - self.centre[:, None])
         parents = c[1 : 1 + self.reach.shape[1]]
         powers = monomials(np.minimum(np.maximum(parents, self.reach[0]), self.reach[1]), self.degree)
@@ -86,11 +88,14 @@ class CouplingLayer:
 
 @dataclass(frozen=True, eq=False)
 class _Trial:
+    """A fitted layer, with what the search needs to improve on it."""
+
     layer: CouplingLayer
     axes: Array
     """The frame in the whitened space, where it is orthonormal."""
     parents: int
     penalised: float
+    """Its gain in mean log-likelihood, less the penalty for its parameters."""
     pull: Array
     """The derivative of each point's log-likelihood by its ridge, over that derivative's spread."""
     log_width: Array
@@ -99,9 +104,9 @@ class _Trial:
 def best_coupling(
     data: TrainingSet, directions: Array, third_moments: Array, *, pinned: bool, rival: float
 ) -> CouplingLayer | None:
-    """The best bend whose t starts from one of these whitened unit vectors, and stays there if `pinned`.
+    """The best layer whose t starts from one of these whitened unit vectors, and stays there if `pinned`.
 
-    None if one parent does not clearly beat the `rival` merit: with more, a bend can mimic any skew badly.
+    None if one parent does not clearly beat the `rival` layer's gain: more can mimic any skew, badly.
     """
     if data.dim < 2:
         return None
@@ -244,7 +249,7 @@ def _turn(data: TrainingSet, trial: _Trial, pinned: bool) -> _Trial:
         ):
             information[np.ix_(rows, rows)] += factor * gram(part, data.weights)
             slope[rows] += part @ (data.weights * error)
-        # Damping keeps a weak bend from being turned by noise, and a pinned t from being turned at all.
+        # Damping keeps a weak coupling from being turned by noise, and a pinned t from being turned at all.
         damping = np.full((parents, len(rest)), 1e-3)
         damping[:, 0] += 1e12 * pinned
         information[range(turns), range(turns)] += damping.ravel()

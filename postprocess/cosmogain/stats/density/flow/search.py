@@ -23,9 +23,9 @@ class Flow:
     layers: tuple[Layer, ...]
     base: Mixture
     penalised: float
-    """The mean log-likelihood of the fitted points, less the cost of the parameters."""
+    """The mean log-likelihood of the fitted points, less the penalty for the parameters."""
     steps: tuple[float, ...]
-    """The gain in merit from each layer or component that was searched for."""
+    """The gain in that from each layer or component that was searched for."""
 
     @property
     def misfit(self) -> float:
@@ -61,7 +61,7 @@ class Flow:
 
 @dataclass(frozen=True, eq=False)
 class _Stack:
-    """Layers, the points after them, and the cost of their parameters."""
+    """Layers, the points after them, and the penalty for their parameters."""
 
     data: TrainingSet
     layers: tuple[Layer, ...] = ()
@@ -82,16 +82,18 @@ class _Stack:
 
 @dataclass(eq=False)
 class _Route:
+    """One line of search: the ever larger flows that it yields, and the last of them."""
+
     flows: Iterator[Flow]
     flow: Flow
     reachable: float = np.inf
-    """The merit that it might still reach."""
+    """The penalised log-likelihood that it might still reach."""
 
 
 def fit_flow(data: TrainingSet, edges: Array) -> Flow:
-    """The best of three routes: layers; each parameter's own warp and then layers; a mixture alone.
+    """The best of three routes: layers; each parameter's own spline and then layers; a mixture alone.
 
-    A greedy first step can spoil a simple shape, as warping does a parabola, so none is taken for granted.
+    A greedy first step can spoil a simple shape, as a spline does a parabola, so none is taken for granted.
     """
     free = ~np.isfinite(edges).any(axis=1)
     start = splined = _Stack(data)
@@ -126,10 +128,10 @@ def fit_flow(data: TrainingSet, edges: Array) -> Flow:
 
 
 def _layered(stack: _Stack, edges: Array, plain: _Stack | None) -> Iterator[Flow]:
-    """`plain` is the stack with the walls removed, if that is known already."""
+    """Flows with one more layer each, then mixtures. `plain` is the stack without edges, if known."""
     free = np.asarray(np.isinf(edges).all(axis=1))
     if free.any() and not free.all():
-        # Bends of the free parameters leave the walls in place, and are simpler before those are removed.
+        # Couplings of the free parameters leave the edges in place, and are simpler before those go.
         for _ in range(_MOST_LAYERS // 2):
             if not (coupled := _step(stack, free)):
                 break
@@ -148,6 +150,7 @@ def _layered(stack: _Stack, edges: Array, plain: _Stack | None) -> Iterator[Flow
 
 
 def _mixed(stack: _Stack) -> Iterator[Flow]:
+    """Flows with the stack's layers and one more mixture component each."""
     flow = stack.flow()
     for mixture, gain in grow_mixture(stack.data):
         penalised = stack.penalised + gain
@@ -156,12 +159,13 @@ def _mixed(stack: _Stack) -> Iterator[Flow]:
 
 
 def _without_edges(stack: _Stack, edges: Array) -> _Stack:
+    """The stack with a truncation layer for each bounded parameter."""
     layers, data = remove_edges(stack.data, edges)
     return _Stack(data, (*stack.layers, *layers), stack.penalty, stack.steps)
 
 
 def _step(stack: _Stack, only: Array | None) -> _Stack | None:
-    """The stack with the best next layer, if one pays. With `only`, a bend of one of those parameters."""
+    """The stack with the best next layer, if one pays. With `only`, a coupling of one of those axes."""
     data = stack.data
     third_moments = data.third_moments()
     axes = unit(data.whitener.T)

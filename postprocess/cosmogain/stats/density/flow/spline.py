@@ -1,7 +1,6 @@
-"""A layer that makes one direction Gaussian: for skew, heavy tails and sharp edges."""
+"""A monotone spline layer, which makes one direction Gaussian: for skew, heavy tails and sharp edges."""
 
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
@@ -48,14 +47,14 @@ class MonotoneSpline:
 
 @dataclass(frozen=True, eq=False)
 class SplineLayer:
-    """Moves points along `shift` until t = reader · (x − centre) is standard normal."""
+    """Moves points along `shift` until t = projection · (x − centre) is standard normal."""
 
     centre: Array
     projection: Array
     shift: Array
     spline: MonotoneSpline
     others: Array
-    """Readers of the directions that `reader` was free to turn to."""
+    """Projections on the directions that `projection` was free to turn to."""
 
     @property
     def size(self) -> int:
@@ -83,7 +82,7 @@ class SplineLayer:
 
 
 def marginal_spline(data: TrainingSet, axis: int) -> SplineLayer | None:
-    """The warp of one parameter that leaves the others alone, if that parameter is not Gaussian."""
+    """The layer for one parameter that leaves the others alone, if that parameter is not Gaussian."""
     spread = np.linalg.norm(data.factor[axis])
     spline = _fit_spline((data.x[axis] - data.mean[axis]) / spread, data)
     if spline is None or spline.gain < data.penalty(len(spline.basis)):
@@ -93,7 +92,7 @@ def marginal_spline(data: TrainingSet, axis: int) -> SplineLayer | None:
 
 
 def best_spline(data: TrainingSet, directions: Array) -> SplineLayer | None:
-    """The warp along the least Gaussian direction, searched for from unit vectors in the whitened space."""
+    """The layer along the least Gaussian direction, searched for from whitened unit vectors."""
     y, weights = data.white, data.weights
     t = (directions @ y).astype(np.float32)
     bell, light = np.exp(-t * t / 2), weights.astype(np.float32)
@@ -120,7 +119,7 @@ def best_spline(data: TrainingSet, directions: Array) -> SplineLayer | None:
 
 
 def _fit_spline(t: Array, data: TrainingSet) -> MonotoneSpline | None:
-    """The most likely curve for values of unit variance, with as many terms as they support."""
+    """The most likely spline for values of unit variance, with as many terms as they support."""
     from scipy.special import ndtr, ndtri
 
     reach = int(-ndtri(1 / len(t)) / _KNOT_SPACING)
@@ -136,7 +135,7 @@ def _fit_spline(t: Array, data: TrainingSet) -> MonotoneSpline | None:
     baseline = _loss(log_slopes, widths, mass)[0]
     best, best_penalised = None, -np.inf
     for size in (1, 2, 3, 4, 6, _MOST_TERMS):
-        basis = _spline_weights(size) @ _ramps(middles, size)
+        basis = _natural_spline(middles, size)
         log_slopes = _most_likely(basis, log_slopes, widths, mass, 0.05 / data.effective)
         loss, z, spread = _loss(log_slopes, widths, mass)
         penalised = baseline - loss - 2 * size / data.effective
@@ -181,15 +180,7 @@ def _most_likely(basis: Array, start: Array, widths: Array, mass: Array, toleran
     return np.asarray(log_slopes)
 
 
-def _ramps(z: Array, size: int) -> Array:
-    return np.vstack([z, np.maximum(z - np.linspace(-2.75, 2.75, size + 1)[:, None], 0) ** 3])
-
-
-@cache
-def _spline_weights(size: int) -> Array:
-    """The combinations of `_ramps` that are linear beyond the last knot."""
-    weights = np.zeros((size, size + 2))
-    weights[0, 0] = 1
-    for row in range(1, size):
-        weights[row, row : row + 3] = 1, -2, 1
-    return weights
+def _natural_spline(z: Array, size: int) -> Array:
+    """The basis (size, n) of cubic splines that are linear beyond their evenly spaced knots."""
+    cubics = np.maximum(z - np.linspace(-2.75, 2.75, size + 1)[:, None], 0) ** 3
+    return np.vstack([z, np.diff(cubics, 2, axis=0)])

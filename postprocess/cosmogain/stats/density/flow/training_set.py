@@ -71,12 +71,14 @@ class TrainingSet:
         return (parameters + 4 + 0.7 * self.dim) / self.effective
 
     def through(self, layer: Layer) -> "TrainingSet":
+        """The points after one more layer."""
         x, log_jacobian = layer.forward(self.x)
         return TrainingSet(
             x, self.weights, self.effective, self.log_jacobian + float(log_jacobian @ self.weights)
         )
 
     def third_moments(self) -> Array:
+        """⟨yᵢ yⱼ yₖ⟩ of the whitened points."""
         y = self.white
         return np.array([(y * (row * self.weights)) @ y.T for row in y])
 

@@ -1,4 +1,4 @@
-"""Hard edges: finding them in the samples, and a layer that removes them."""
+"""Hard edges: finding them in the samples, and the truncation layer that removes them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,10 +10,10 @@ from cosmogain.stats.density.flow.training_set import TrainingSet
 from cosmogain.stats.linalg import gram, solve
 from cosmogain.stats.quantiles import quantiles
 
-# The outermost slice of probability is about as wide as the next at a wall, 2.4 times as wide where the
+# The outermost slice of probability is about as wide as the next at an edge, 2.4 times as wide where the
 # density falls linearly to zero, and over 5 times as wide in a Gaussian tail.
 _EDGE_RATIO = 1.8
-# A Gaussian this many times wider than the samples is flat between their walls.
+# A Gaussian this many times wider than the samples is flat between their edges.
 _LEAST_PRECISION = 30.0**-2
 
 
@@ -32,9 +32,9 @@ def find_edges(data: TrainingSet, bounds: Array) -> Array:
 
 
 def edge_choices(data: TrainingSet, bounds: Array) -> Iterator[Array]:
-    """The walls that are found, and the same without each that may be only the end of a ridge.
+    """The edges that are found, and the same without each that may be only the end of a ridge.
 
-    A wall in one parameter of a thin ridge makes a steep edge in the others, which few rows take for a wall.
+    An edge in one parameter of a thin ridge makes the others fall steeply, which few rows take for an edge.
     """
     yield (edges := find_edges(data, bounds))
     bounded = np.isfinite(edges)
@@ -56,8 +56,8 @@ def _conditional_spread(data: TrainingSet) -> Array:
 class TruncationLayer:
     """Maps one parameter from a truncated Gaussian to a whole one.
 
-    The Gaussian's mean is linear in the `given` parameters, whose walls are removed later. The parameters
-    with no walls left move along, so that their correlations with this one stay straight.
+    The Gaussian's mean is linear in the `given` parameters, whose edges are removed later. The parameters
+    with no edges left move along, so that their correlations with this one stay straight.
     """
 
     axis: int
@@ -77,7 +77,7 @@ class TruncationLayer:
 
         cut = _Truncated(self.natural, x[self.given], self.limits)
         t = cut.standardise(x[self.axis])
-        # The smaller of the two tail masses keeps its digits; a point on the wall is put just inside.
+        # The smaller of the two tail masses keeps its digits; a point on the edge is put just inside.
         middle = log_ndtr(t)
         below = middle + np.log(np.maximum(-np.expm1(cut.log_low - middle), 1e-300)) - cut.log_mass
         above = cut.log_high + np.log(np.maximum(-np.expm1(middle - cut.log_high), 1e-300)) - cut.log_mass
@@ -127,7 +127,7 @@ class _Truncated:
 
 
 def remove_edges(data: TrainingSet, edges: Array) -> tuple[list[TruncationLayer], TrainingSet]:
-    """A layer for each parameter that has a wall, and the points after them all."""
+    """A layer for each parameter that has an edge, and the points after them all."""
     # A parameter that the others pin down is nearly Gaussian given them, so it goes first.
     bounded = [int(axis) for axis in np.argsort(_conditional_spread(data)) if np.isfinite(edges[axis]).any()]
     layers = []
