@@ -2,7 +2,8 @@
 
 from cosmogain.stats.density.fitted import Density, fit_density
 from cosmogain.stats.density.shapelets import Shapelets, fit_shapelets
-from cosmogain.stats.divergence.gain import ESTIMATORS, Gain, gain
+from cosmogain.stats.divergence.estimators import ESTIMATORS
+from cosmogain.stats.divergence.gain import Gain, gain
 from cosmogain.stats.divergence.gaussian import SCHEMES, Direction, GaussianGain, gaussian_gain
 from cosmogain.stats.marginal_likelihood.harmonic_mean import Evidence, evidence
 from cosmogain.stats.predictive.forecast import Forecast, forecast

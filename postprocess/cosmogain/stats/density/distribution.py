@@ -1,7 +1,7 @@
 """What all normalised densities have in common."""
 
 from collections.abc import Callable, Sequence
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,8 +17,12 @@ _CHUNK = 8192
 class Distribution(Protocol):
     """A normalised density in d parameters. Inherit from it for the defaults of the last two methods."""
 
-    bounds: Array
-    """The limits (d, 2) outside which it is zero; infinite where there are none."""
+    # Only for type checkers: a real property would stop a dataclass from having a field of this name.
+    if TYPE_CHECKING:
+
+        @property
+        def bounds(self) -> Array:
+            """The limits (d, 2) outside which it is zero; infinite where there are none."""
 
     def log_pdf(self, points: ArrayLike) -> Array:
         """The log-density at points (..., d). One point (d,) gives an array of no dimensions."""

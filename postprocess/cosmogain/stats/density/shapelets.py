@@ -67,7 +67,7 @@ class Shapelets(Distribution):
         def draw(_: int) -> Array:
             points = proposal.sample(_NORMALISING_DRAWS, generator)
             ln_ratio = self.log_pdf(points) - proposal.log_pdf(points)
-            return points[generator.random(len(points)) < np.exp(ln_ratio - ln_ratio.max())]
+            return points.compress(generator.random(len(points)) < np.exp(ln_ratio - ln_ratio.max()), axis=0)
 
         return draws_within(self.bounds, n, draw)
 
