@@ -1,7 +1,7 @@
 """The one type that every format is read into."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,6 +14,7 @@ from cosmogain.stats import Samples
 from cosmogain.stats.samples.roles import Role
 
 Bounds = tuple[float, float]
+Kind = Literal["mcmc", "nested", "independent", "unknown"]
 OPEN: Bounds = (-np.inf, np.inf)
 
 
@@ -61,7 +62,7 @@ class Chain:
     weights: Array
     lengths: tuple[int, ...]
     """The rows of each file or walker, in order."""
-    kind: Literal["mcmc", "nested", "independent", "unknown"] = "unknown"
+    kind: Kind = "unknown"
     """Only "mcmc" rows are correlated. `load` leaves none "unknown"."""
     burn_in: tuple[int, ...] = ()
     """The rows cut from the start of each file or walker."""
@@ -160,6 +161,26 @@ class Chain:
         with np.errstate(invalid="ignore", divide="ignore"):
             return np.asarray(conversion({**self.fixed, **self.columns}))
 
+    def varies(self, name: str) -> bool:
+        """Whether the chain has this parameter, or can work it out, and it is not constant."""
+        values = self.column(name) if self.find(name) else np.empty(0)
+        values = values[np.isfinite(values)]
+        return len(values) > 0 and bool(np.ptp(values) > 1e-12 * np.abs(values).max())
+
+    def as_written(self, name: str) -> tuple[str, float]:
+        """The file's name for a parameter, and the factor that was applied to its values."""
+        return self.renamed.get(name, (name, 1.0))
+
+    def noting(self, *notes: str, **changes: Any) -> "Chain":
+        """A copy with further notes, and with these fields changed."""
+        return replace(self, notes=(*self.notes, *notes), **changes)
+
+    def with_priors(self, priors: Mapping[str, Prior], **changes: Any) -> "Chain":
+        """A copy with the priors of its sampled parameters, and the `bounds` and `missing` that follow."""
+        bounds = {name: (prior.low, prior.high) for name, prior in priors.items()}
+        missing = tuple(name for name in priors if name not in self.columns)
+        return replace(self, priors=priors, bounds=bounds, missing=missing, **changes)
+
     def samples(self, names: Sequence[str] | None = None) -> Samples:
         """The samples of these parameters, or of the sampled ones."""
         names = self.sampled if names is None else names
@@ -169,11 +190,9 @@ class Chain:
         if self.weights[~sound].sum() > 0.01 * self.weights.sum():
             worst = names[int(np.argmin(np.isfinite(values).sum(axis=0)))]
             raise InputError(f"{self.source}: {worst} is not a finite number in {(~sound).sum()} rows.")
-        if not sound.all():
-            values = values[sound]
         try:
             return Samples(
-                values,
+                values if sound.all() else values[sound],
                 self.weights[sound],
                 names=names,
                 bounds=[self.bounds.get(self.find(name) or name, OPEN) for name in names],

@@ -1,6 +1,5 @@
 """The gain between two chains: the choices that `stats.gain` needs, and the checks that only a run allows."""
 
-import functools
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
@@ -14,25 +13,20 @@ from cosmogain.chains.formats.cobaya import post_options
 from cosmogain.chains.formats.cobaya_post import with_true_weights
 from cosmogain.chains.loading import load, load_with
 from cosmogain.chains.prepare.choices import Choices
-from cosmogain.chains.prepare.matching import (
-    named_parameters,
-    prior_differences,
-    shared_parameters,
-    unexplained,
-)
+from cosmogain.chains.prepare.matching import named_parameters, shared_parameters, unexplained
 from cosmogain.chains.prepare.scheme import choose_scheme
 from cosmogain.chains.prepare.summary import Summary, summarise, unconverged
 from cosmogain.chains.prepare.update_likelihood import UnknownLikelihood, Update, beyond, find_update
+from cosmogain.chains.priors.differences import prior_differences
 from cosmogain.common.errors import InputError, listed, unknown
+from cosmogain.common.results import Measured, Withheld, flat
 from cosmogain.stats.divergence.gain import checked_against_gaussian
 from cosmogain.stats.divergence.gaussian import LN2
 from cosmogain.stats.divergence.oblique import hard_edges
 from cosmogain.stats.tension.verdict import update_headline
 
-_ESTIMATE_KEYS = ("bits", "bits_err", "bits_sys_err", "reason")
 # The share of its spread that a quadratic may leave of a column that is a function of others.
 _SMOOTH_FUNCTION = 0.03
-_SURPRISE_KEYS = ("expected_bits", "surprise_bits", "sigma_bits")
 _FORMAL = "For the formal values, as Grandis et al. 2016 quote them, pass --estimator gaussian."
 
 
@@ -51,18 +45,13 @@ class Comparison:
     samples: tuple[stats.Samples, stats.Samples]
 
     def as_dict(self) -> dict[str, Any]:
+        """What `cosmogain gain --json` prints."""
         update = asdict(self.gain)
-        return (
-            update
-            | update_headline(update)
-            | {
-                "surprise_reason": self.surprise_reason,
-                "full_space_bits": self.full_space_bits,
-                "full_space_bits_err": self.full_space_bits_err,
-                "prior": asdict(self.prior),
-                "posterior": asdict(self.posterior),
-            }
-        )
+        own = {
+            key: getattr(self, key) for key in ("surprise_reason", "full_space_bits", "full_space_bits_err")
+        }
+        runs = {"prior": asdict(self.prior), "posterior": asdict(self.posterior)}
+        return update | update_headline(update) | own | runs
 
 
 def compare(
@@ -98,47 +87,40 @@ def compare(
         names, partial = second.sampled, []
     old, new = first.samples(names), second.samples(names)
     summaries = summarise(first, old), summarise(second, new)
-    scheme, surprise_reason, notes = choose_scheme(first, second, scheme, old, new)
-    if differences := prior_differences(first, second):
+    chosen = choose_scheme(first, second, scheme, old, new)
+    notes = list(chosen.notes)
+    if differences := [str(difference) for difference in prior_differences(first, second)]:
         shown = "; ".join(differences[:4]) + (f"; and {len(differences) - 4} more" if differences[4:] else "")
         notes.append(f"The runs' priors differ, and the gain includes that change: {shown}.")
 
-    reason = None if allow_unconverged else unconverged(summaries)
-    exact = None if update is None or reason else _exact(update, names, scheme)
-    if exact is not None and exact.bits is None and estimator == "auto":
+    unusable = None if allow_unconverged else unconverged(summaries)
+    exact = None if update is None or unusable else _from_likelihood(update, names, chosen.name)
+    if isinstance(exact, Withheld) and estimator == "auto":
         notes.append(f"The likelihood was not used. {exact.reason}")
         exact = None
+    # The likelihood may be known at only some rows, and the Gaussian numbers can use them all.
+    only_gaussian = unusable or (exact and not partial)
+    gain = stats.gain(
+        old, new, scheme=chosen.name, estimator="gaussian" if only_gaussian else estimator, seed=seed
+    )
+    if gain.estimator == "flow" and (turned := _along_cuts(names, first, second)) != tuple(names):
+        pair = first.samples(turned), second.samples(turned)
+        again = _bits(stats.gain(*pair, scheme=chosen.name, estimator="flow", seed=seed))
+        gain = _with_bits(gain, again) if isinstance(again, Measured) else gain
     full_space: tuple[float | None, float | None] = None, None
-    if exact is not None and not partial:
-        # The likelihood may be known at only some rows, and the Gaussian numbers can use them all.
-        taken = ("bits", "bits_err", "bits_sys_err", "estimator", "reason", "notes")
-        gain = stats.gain(old, new, scheme=scheme, estimator="gaussian")
-        gain = checked_against_gaussian(replace(gain, **{key: getattr(exact, key) for key in taken}))
-    else:
-        gain = stats.gain(old, new, scheme=scheme, estimator="gaussian" if reason else estimator, seed=seed)
-        if gain.estimator == "flow" and (turned := _along_cuts(names, first, second)) != tuple(names):
-            pair = first.samples(turned), second.samples(turned)
-            if (again := stats.gain(*pair, scheme=scheme, estimator="flow", seed=seed)).bits is not None:
-                gain = replace(gain, **{key: getattr(again, key) for key in _ESTIMATE_KEYS})
-        if exact is not None:
-            full_space = exact.bits, exact.bits_err
-            notes.append(exact.notes[0])
-    gain = replace(gain, notes=(*notes, *gain.notes))
-    if reason is not None:
-        gain = replace(
-            gain,
-            bits=None,
-            bits_err=None,
-            bits_sys_err=None,
-            reason=reason,
-            gaussian_bits=math.nan,
-            gaussian_bits_err=None,
-        )
-    if not gain.gaussian_reliable and estimator != "gaussian":
-        surprise_reason = surprise_reason or f"{gain.p_value_reason} {_FORMAL}"
-    if surprise_reason := reason or surprise_reason:
-        gain = _without_surprise(gain)
-    return Comparison(gain, *summaries, surprise_reason, *full_space, (old, new))
+    if update and isinstance(exact, Measured):
+        notes.append(update.note)
+        full_space = (exact.value, exact.error) if partial else full_space
+    if exact and not partial:
+        notes_of_d = exact.notes if isinstance(exact, Measured) else gain.notes
+        gain = replace(gain, estimator="likelihood", notes=notes_of_d)
+        gain = checked_against_gaussian(_with_bits(gain, exact))
+
+    no_surprise = unusable or chosen.doubt
+    if not (no_surprise or gain.gaussian_reliable or estimator == "gaussian"):
+        no_surprise = Withheld(f"{gain.p_value_reason} {_FORMAL}")
+    gain = _published(replace(gain, notes=(*notes, *gain.notes)), unusable, no_surprise)
+    return Comparison(gain, *summaries, no_surprise.reason if no_surprise else None, *full_space, (old, new))
 
 
 def check_options(scheme: str | None, estimator: str, evaluate: bool) -> None:
@@ -184,26 +166,39 @@ def _update(first: Chain, second: Chain, estimator: str, evaluate: bool) -> Upda
         return None
 
 
-def _exact(update: Update, names: Sequence[str], scheme: str) -> stats.Gain:
-    """A gain whose `bits` are those of all sampled parameters, from the update's likelihood."""
+def _from_likelihood(update: Update, names: Sequence[str], scheme: str) -> Measured | Withheld:
+    """D in bits and in all sampled parameters: ⟨ln L⟩ over the posterior, less ln ⟨L⟩ over the prior."""
+    if update.nats is not None and update.error is not None:
+        return Measured(update.nats, update.error).scaled(1 / LN2)
     params = [name for name in names if name in update.prior.names] or update.prior.names[:1]
-    of_update = functools.partial(stats.gain, update.prior, update.posterior, scheme=scheme, params=params)
-    if update.nats is None:
-        gain = of_update(estimator="likelihood", log_likelihood=update.log_likelihood)
-    else:
-        gain = of_update(estimator="gaussian")
-        gain = replace(
-            gain, bits=update.nats / LN2, bits_sys_err=0.0, estimator="likelihood", reason=None, notes=()
-        )
-    if gain.bits is None:
-        return gain
-    bits_err = gain.bits_err if update.error is None else update.error / LN2
-    return replace(gain, bits_err=bits_err, notes=(update.note, *gain.notes))
-
-
-def _without_surprise(gain: stats.Gain) -> stats.Gain:
-    blanks: dict[str, Any] = dict.fromkeys(_SURPRISE_KEYS, math.nan)
-    blanks |= dict.fromkeys([f"{key}_err" for key in _SURPRISE_KEYS] + ["n_sigma_sys_err"])
-    return replace(
-        gain, surprise_ratio=None, p_value=None, n_sigma=None, n_sigma_err=None, directions=(), **blanks
+    pair, ln_l = (update.prior, update.posterior), update.log_likelihood
+    bits = _bits(stats.gain(*pair, scheme=scheme, params=params, estimator="likelihood", log_likelihood=ln_l))
+    return (
+        bits
+        if isinstance(bits, Withheld) or update.error is None
+        else replace(bits, error=update.error / LN2)
     )
+
+
+def _bits(gain: stats.Gain) -> Measured | Withheld:
+    """The D of a public result."""
+    if gain.bits is None:
+        return Withheld(gain.reason)
+    return Measured(gain.bits, gain.bits_err or 0.0, gain.notes, gain.bits_sys_err or 0.0)
+
+
+def _with_bits(gain: stats.Gain, bits: Measured | Withheld) -> stats.Gain:
+    """The gain with another estimate of D, or with none."""
+    return replace(gain, reason=bits.reason if isinstance(bits, Withheld) else None, **flat("bits", bits))
+
+
+def _published(gain: stats.Gain, no_bits: Withheld | None, no_surprise: Withheld | None) -> stats.Gain:
+    """The gain as `Comparison` documents it: a withheld Gaussian number is NaN, and any other None."""
+    blanks: dict[str, Any] = {}
+    if no_bits:
+        gain, blanks = _with_bits(gain, no_bits), {"gaussian_bits": math.nan, "gaussian_bits_err": None}
+    if no_surprise:
+        for key in ("expected_bits", "surprise_bits", "sigma_bits"):
+            blanks |= {key: math.nan, f"{key}_err": None}
+        blanks |= flat("n_sigma", no_surprise) | {"surprise_ratio": None, "p_value": None, "directions": ()}
+    return replace(gain, **blanks)

@@ -8,14 +8,14 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cosmogain.chains.chain import Chain, kept_lengths
+from cosmogain.chains.chain import Chain
 from cosmogain.chains.checks.columns import with_checked_likelihood, without_unknown_columns
 from cosmogain.chains.formats import locate, objects
 from cosmogain.chains.formats.cobaya_post import parent_root, with_true_weights, without_parent
 from cosmogain.chains.prepare.burn_in import find_burn_in, is_correlated, is_sorted
 from cosmogain.chains.prepare.choices import Choices, applied
 from cosmogain.chains.prepare.names import require_physical, translate, typical_value
-from cosmogain.chains.prepare.rows import deinterleaved, interleaved_walkers, take
+from cosmogain.chains.prepare.rows import deinterleaved, interleaved_walkers, keep_rows
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.stats.samples.weighted import pooled
 
@@ -97,7 +97,7 @@ def require_used(choices: Sequence[Choices], chains: Sequence[Chain]) -> None:
         )
     used = {name for chosen in choices for name in chosen.used}
     for name in (name for chosen in choices for name in chosen.columns if name not in used):
-        written = [chain.renamed.get(name, (name,))[0] for chain in chains for name in chain.names]
+        written = [chain.as_written(name)[0] for chain in chains for name in chain.names]
         written += [role.column.strip() for chain in chains for role in chain.roles.values()]
         raise unknown("column", name, dict.fromkeys(written))
 
@@ -110,7 +110,7 @@ def _with_walkers_apart(chain: Chain) -> Chain:
     if len(counts) > 1 or (walkers := counts.pop()) == 1:
         return chain
     note = f"Its rows are taken to be those of {walkers} walkers in turn, as their repeats show."
-    return deinterleaved(replace(chain, kind="mcmc", notes=(*chain.notes, note)), walkers)
+    return deinterleaved(chain.noting(note, kind="mcmc"), walkers)
 
 
 def _without_unusable_rows(chain: Chain) -> Chain:
@@ -129,15 +129,14 @@ def _without_unusable_rows(chain: Chain) -> Chain:
         # Where nothing says what was sampled, a column with many gaps is taken to be derived.
         if chain.derived is not None or finite.mean() > 0.99:
             sound &= finite
-    notes = chain.notes
     if count := np.count_nonzero(~sound & (chain.weights != 0)):
-        notes += (f"{count} of {len(chain)} rows held NaN, an infinity or a gap, and were left out.",)
+        chain = chain.noting(
+            f"{count} of {len(chain)} rows held NaN, an infinity or a gap, and were left out."
+        )
     sound &= chain.weights > 0
     if not sound.any():
         raise InputError(f"{chain.source} has no row with finite values and a positive weight.")
-    if not sound.all():
-        chain = take(chain, sound, kept_lengths(chain.lengths, sound))
-    return replace(chain, notes=notes)
+    return chain if sound.all() else keep_rows(chain, sound)
 
 
 def _without_burn_in(chain: Chain, asked: float | None) -> Chain:
@@ -151,7 +150,7 @@ def _without_burn_in(chain: Chain, asked: float | None) -> Chain:
     none = (0,) * len(chain.lengths)
     if chain.kind != "mcmc" or (chain.burn_in and asked is None):
         notes = ("Its rows are no Markov chain, so no burn-in was cut.",) if asked else ()
-        return replace(chain, burn_in=none, notes=chain.notes + notes)
+        return chain.noting(*notes, burn_in=none)
     if asked is None:
         cuts = find_burn_in(chain)
         # Uncorrelated rows that change slowly all along are nested samples of equal weight.
@@ -165,7 +164,7 @@ def _without_burn_in(chain: Chain, asked: float | None) -> Chain:
         )
     if any(cuts):
         keep = np.concatenate([np.arange(n) >= cut for n, cut in zip(chain.lengths, cuts, strict=True)])
-        chain = take(chain, keep, kept_lengths(chain.lengths, keep))
+        chain = keep_rows(chain, keep)
     return replace(chain, burn_in=cuts)
 
 
@@ -176,19 +175,16 @@ def _without_copies(chain: Chain) -> Chain:
     # The repeats of a Markov chain already count in its autocorrelation.
     if kept.all() or (chain.kind == "mcmc" and is_correlated(chain, beyond_drift=False)):
         return chain
-    return take(replace(chain, weights=weights), kept, kept_lengths(chain.lengths, kept))
+    return keep_rows(replace(chain, weights=weights), kept)
 
 
 def in_usual_units(chain: Chain, chosen: Choices | None = None) -> Chain:
     typical = {name: typical_value(values) for name, values in chain.columns.items()}
-    typical |= {
-        name: chain.fixed.get(name, np.nan) for name in (*chain.fixed, *chain.priors) if name not in typical
-    }
-    stated = chosen.parameters(chain.columns) if chosen else {}
+    typical |= {n: chain.fixed.get(n, np.nan) for n in (*chain.fixed, *chain.priors) if n not in typical}
+    chosen = chosen or Choices()
+    stated = chosen.parameters(chain.columns)
     table = translate(typical, _CONVENTIONS.get(chain.format), stated)
-    kept = (
-        {name for name, meaning in chosen.of(stated).items() if meaning == "parameter"} if chosen else set()
-    )
+    kept = {name for name, meaning in chosen.of(stated).items() if meaning == "parameter"}
 
     def usual(name: str) -> str:
         return table[name][0] if name in table else name

@@ -13,7 +13,7 @@ from cosmogain.chains.checks import consistency
 from cosmogain.chains.loading import load
 from cosmogain.chains.prepare.data_terms import data_terms
 from cosmogain.chains.prepare.matching import named_parameters, shared_parameters
-from cosmogain.chains.prepare.summary import R_MINUS_ONE_LIMIT, Summary, summarise
+from cosmogain.chains.prepare.summary import Summary, summarise
 from cosmogain.chains.priors.box import with_box
 from cosmogain.chains.priors.recorded import distribution
 from cosmogain.chains.run_evidence import RunEvidence, run_evidence
@@ -23,6 +23,7 @@ from cosmogain.common.results import Withheld
 from cosmogain.models.prior import from_cube
 from cosmogain.stats.tension.concordance import concordance_of
 from cosmogain.stats.tension.run import LABELS, Need, Runs
+from cosmogain.stats.thresholds import R_MINUS_ONE_LIMIT
 
 _RENAMED = " If only their names mislead, pass --ignore-names."
 _PRIOR_DRAWS = 2**14

@@ -16,13 +16,12 @@ from cosmogain.chains.priors.box import with_box
 from cosmogain.chains.priors.recorded import StoredPrior, ln_density
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, listed
-from cosmogain.common.results import Measured, Withheld
+from cosmogain.common.results import Measured, Withheld, flat
 from cosmogain.models.prior import evaluated_fraction
+from cosmogain.stats.thresholds import LOG_PRIOR_ROUNDING
 
 RESULT_FORMAT = 1
 """Of the .logZ file that `cosmogain.samplers.Nested` writes."""
-# More than rounding can explain in a log-prior.
-_ROUNDING = 0.02
 
 
 @dataclass(frozen=True)
@@ -64,17 +63,14 @@ def run_evidence(
     chain = with_box(load(source), box or {})
     notes: list[str] = []
     try:
-        (ln_z, error, systematic), fraction = _evidence(chain, prior_fraction, evaluate, seed, notes)
+        ln_z, fraction = _evidence(chain, prior_fraction, evaluate, seed, notes)
     except Withheld as reason:
-        return RunEvidence(chain.source, reason=str(reason), params=chain.sampled)
+        return RunEvidence(chain.source, reason=reason.reason, params=chain.sampled)
     return RunEvidence(
         chain.source,
-        ln_z=ln_z,
-        ln_z_err=error,
-        ln_z_sys_err=systematic,
+        **flat("ln_z", ln_z),
         method="samples" if chain.ln_z is None else "study" if chain.ln_prior_fraction else "nested",
-        ln_prior_fraction=fraction.value if fraction else None,
-        ln_prior_fraction_err=fraction.error if fraction else None,
+        **(flat("ln_prior_fraction", fraction, systematic=False) if fraction else {}),
         params=chain.sampled,
         notes=tuple(notes),
     )
@@ -82,18 +78,18 @@ def run_evidence(
 
 def _evidence(
     chain: Chain, given: float | None, evaluate: bool, seed: int, notes: list[str]
-) -> tuple[tuple[float, float, float], Measured | None]:
-    if chain.ln_z is not None and not math.isfinite(
-        chain.ln_z + (math.nan if chain.ln_z_err is None else chain.ln_z_err)
-    ):
+) -> tuple[Measured, Measured | None]:
+    """ln Z, and the ln of the prior's surviving fraction if that is known. It adds to `notes`."""
+    if chain.ln_z is not None and (chain.ln_z_err is None or not math.isfinite(chain.ln_z + chain.ln_z_err)):
         raise Withheld("The sampler's ln Z or its error is missing or not finite.")
+    stated = None if chain.ln_z is None else Measured(chain.ln_z, chain.ln_z_err or 0.0)
     measured = _measured_fraction(chain)
-    if chain.ln_z is not None and (measured or not chain.ln_z_of_whole_box):
+    if stated and (measured or not chain.ln_z_of_whole_box):
         if not measured:
             notes.append(f"ln Z is {chain.format}'s own, with its normalisation of the prior.")
         if given is not None:
             notes.append("The sampler has normalised the prior, so the given fraction was not applied.")
-        return (chain.ln_z, chain.ln_z_err or 0, 0.0), measured
+        return stated, measured
     if chain.missing and chain.ln_z is None:
         raise Withheld(
             f"Its posterior depends on {len(chain.missing)} sampled parameters that have no column: "
@@ -105,11 +101,9 @@ def _evidence(
             f"post changed {widened}, so the rows may not cover the new prior. Run the chain again."
         )
     stored = StoredPrior(chain, priors := _priors(chain))
-    ln_p, amiss = None, None
-    if chain.ln_z is None:
-        ln_p, amiss = _ln_posterior(chain, priors, stored, notes)
+    ln_p, amiss = (np.empty(0), None) if stated else _ln_posterior(chain, priors, stored, notes)
     if chain.had_failures:
-        amiss = "Its pipeline failed at some points."
+        amiss = Withheld("Its pipeline failed at some points.")
     if given is not None:
         fraction = Measured(math.log(given), 0.0)
         notes.append("The surviving fraction of the prior is the one given.")
@@ -117,14 +111,12 @@ def _evidence(
         fraction = evaluated_fraction(chain.source, chain.model_file, seed)
     else:
         fraction = _stored_fraction(chain, stored, amiss, seed, notes)
-    if ln_p is None:
-        found = stats.Evidence(chain.ln_z, chain.ln_z_err)
-    else:
-        found = stats.evidence(chain.samples(list(priors)), ln_p, allowed=_allowed(chain, stored), seed=seed)
+    if stated:
+        return stated - fraction, fraction
+    found = stats.evidence(chain.samples(list(priors)), ln_p, allowed=_allowed(chain, stored), seed=seed)
     if found.ln_z is None or found.ln_z_err is None:
         raise Withheld(found.reason)
-    error = math.hypot(found.ln_z_err, fraction.error)
-    return (found.ln_z - fraction.value, error, found.ln_z_sys_err or 0.0), fraction
+    return Measured(found.ln_z, found.ln_z_err, (), found.ln_z_sys_err or 0.0) - fraction, fraction
 
 
 def _measured_fraction(chain: Chain) -> Measured | None:
@@ -158,7 +150,7 @@ def _priors(chain: Chain) -> dict[str, Prior]:
 
 def _ln_posterior(
     chain: Chain, priors: Mapping[str, Prior], stored: StoredPrior, notes: list[str]
-) -> tuple[Array, str | None]:
+) -> tuple[Array, Withheld | None]:
     """ln L + ln prior with each one-dimensional prior normalised, and what is amiss with the rest of it."""
     known = np.sum([ln_density(prior, chain.columns[name]) for name, prior in priors.items()], axis=0)
     ln_l = chain.log_posterior if chain.log_likelihood is None else chain.log_likelihood
@@ -176,23 +168,24 @@ def _ln_posterior(
         rest = chain.log_prior + sum(
             ((chain.columns[n] - g["loc"]) / g["scale"]) ** 2 / 2 for n, g in gaussians.items()
         )
-    if not chain.prior_functions and np.ptp(rest) <= _ROUNDING:
+    if not chain.prior_functions and np.ptp(rest) <= LOG_PRIOR_ROUNDING:
         return ln_l + known, None
     try:
         described = stored.ln_functions(chain.samples(list(priors)).values)
     except Withheld as cause:
-        return ln_l + known + rest, str(cause)
+        return ln_l + known + rest, cause
     # Rounding can put a few rows on the wrong side of a cut.
-    agrees = np.isclose(described, rest, rtol=0, atol=_ROUNDING).mean() > 0.99
-    return ln_l + known + rest, None if agrees else "Its prior has terms that the files do not describe."
+    agrees = np.isclose(described, rest, rtol=0, atol=LOG_PRIOR_ROUNDING).mean() > 0.99
+    unknown = Withheld("Its prior has terms that the files do not describe.")
+    return ln_l + known + rest, None if agrees else unknown
 
 
 def _stored_fraction(
-    chain: Chain, stored: StoredPrior, amiss: str | None, seed: int, notes: list[str]
+    chain: Chain, stored: StoredPrior, amiss: Withheld | None, seed: int, notes: list[str]
 ) -> Measured:
     try:
         if amiss:
-            raise Withheld(amiss)
+            raise amiss
         if risk := stored.failure_risk():
             raise Withheld(f"The theory may fail on part of the prior box, since {risk}.")
         fraction = stored.fraction(seed)

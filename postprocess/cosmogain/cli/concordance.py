@@ -5,17 +5,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from cosmogain.cli.options import (
-    Column,
-    Evaluate,
-    Json,
-    Names,
-    PriorBox,
-    Seed,
-    load_chains,
-    parse_box,
-    parse_numbers,
-)
+from cosmogain.cli import options
 from cosmogain.common.files import to_json
 
 
@@ -31,7 +21,7 @@ def concordance(
             "By default, the shared cosmological ones.",
         ),
     ] = None,
-    box: PriorBox = None,
+    box: options.PriorBox = None,
     prior_fraction: Annotated[
         str | None,
         Option(
@@ -40,32 +30,24 @@ def concordance(
             "one value, or one for each chain.",
         ),
     ] = None,
-    evaluate: Evaluate = False,
-    burn_in: Annotated[
-        str | None,
-        Option(
-            metavar="X[,Y,Z]",
-            help="The fraction, or number of rows, to cut from each file: one value, or one for each chain. "
-            "By default it is detected.",
-        ),
-    ] = None,
+    evaluate: options.Evaluate = False,
+    burn_in: options.BurnIn = None,
     ignore_names: Annotated[
         bool, Option("--ignore-names", help="Do not check the runs' likelihoods against each other.")
     ] = False,
-    column: Column = None,
-    names: Names = None,
-    seed: Seed = 0,
-    json: Json = False,
+    column: options.Column = None,
+    names: options.Names = None,
+    seed: options.Seed = 0,
+    json: options.Json = False,
 ) -> None:
     """Whether the data sets of A and B agree."""
     from cosmogain.chains.run_concordance import run_concordance
     from cosmogain.report.terminal.concordance import describe
 
     sources = [a, b] if joint is None else [a, b, joint]
-    limits, fractions = parse_box(box), parse_numbers("--prior-fraction", prior_fraction, 3)
-    cuts = parse_numbers("--burn-in", burn_in, len(sources))
+    limits, fractions = options.parse_box(box), options.parse_numbers("--prior-fraction", prior_fraction, 3)
     result = run_concordance(
-        *load_chains(sources, cuts, column, names),
+        *options.load_chains(sources, burn_in, column, names),
         params=params,
         box=limits,
         prior_fraction=fractions,

@@ -7,17 +7,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from cosmogain.cli.options import (
-    Column,
-    Json,
-    Params,
-    Seed,
-    Settings,
-    for_chain,
-    parse_columns,
-    parse_params,
-    parse_settings,
-)
+from cosmogain.cli import options
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.common.files import to_json
 
@@ -34,19 +24,19 @@ def forecast(
         str | None,
         Option(metavar="A,B", help="The parameters of PRIOR to keep. The others are marginalised."),
     ] = None,
-    column: Column = None,
+    column: options.Column = None,
     covariance: Annotated[
         str | None, Option(metavar="FILE", help="The covariance of the table's rows, in place of errors.")
     ] = None,
-    option: Settings = None,
-    param: Params = None,
+    option: options.Settings = None,
+    param: options.Params = None,
     theory: Annotated[str | None, Option(metavar="CLASS", help="A cobaya theory in place of Fast.")] = None,
     draws: Annotated[
         int | None, Option(metavar="N", help="Evaluations of the probe. By default, as many as it needs.")
     ] = None,
     mocks: Annotated[int, Option(metavar="N", help="Mock data sets.")] = 2000,
-    seed: Seed = 0,
-    json: Json = False,
+    seed: options.Seed = 0,
+    json: options.Json = False,
 ) -> None:
     """How many bits PROBE is expected to add to PRIOR, before any data exist."""
     from cosmogain.probes.tools.catalogue import full_name, short_names
@@ -56,15 +46,15 @@ def forecast(
     is_file = Path(probe).expanduser().is_file()
     if not (is_file or "." in probe or full_name(probe)):
         raise InputError(f"There is no file {probe}. {unknown('probe', probe, short_names())}")
-    options = parse_settings(option) | ({"covariance": covariance} if covariance else {})
+    settings = options.parse_settings(option) | ({"covariance": covariance} if covariance else {})
     result = run_forecast(
         prior,
         probe if is_file else full_name(probe) or probe,
         model=model,
         parameters=parameters.replace(",", " ").split() if parameters else None,
-        columns=parse_columns(for_chain(column, 0, 1)),
-        options=options,
-        params=parse_params(param),
+        columns=options.parse_columns(options.for_chain(column, 0, 1)),
+        options=settings,
+        params=options.parse_params(param),
         theory=theory,
         n_draws=draws,
         n_mocks=mocks,

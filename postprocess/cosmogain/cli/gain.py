@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from cosmogain.cli.options import Column, Json, Names, Seed, load_chains, parse_numbers
+from cosmogain.cli import options
 from cosmogain.common.files import require_new, to_json
 
 
@@ -28,14 +28,7 @@ def gain(
     estimator: Annotated[
         str, Option(metavar="NAME", help="auto, gaussian, shapelet, flow or likelihood.")
     ] = "auto",
-    burn_in: Annotated[
-        str | None,
-        Option(
-            metavar="X[,Y]",
-            help="The fraction, or number of rows, to cut from each file: one value, or one for each chain. "
-            "By default it is detected.",
-        ),
-    ] = None,
+    burn_in: options.BurnIn = None,
     evaluate: Annotated[
         bool,
         Option(
@@ -56,10 +49,10 @@ def gain(
         ),
     ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Let --plot replace an existing file.")] = False,
-    column: Column = None,
-    names: Names = None,
-    seed: Seed = 0,
-    json: Json = False,
+    column: options.Column = None,
+    names: options.Names = None,
+    seed: options.Seed = 0,
+    json: options.Json = False,
 ) -> None:
     """How many bits POSTERIOR adds to PRIOR, and how surprising that is."""
     from cosmogain.chains import compare
@@ -73,7 +66,7 @@ def gain(
     if plot is not None:
         check_path(plot)
         require_new(plot, overwrite)
-    first, second = load_chains([prior, posterior], parse_numbers("--burn-in", burn_in, 2), column, names)
+    first, second = options.load_chains([prior, posterior], burn_in, column, names)
     result = compare(
         first,
         second,

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -22,6 +23,14 @@ Evaluate = Annotated[
         "--evaluate",
         help="Measure the surviving fraction of the prior by running the cobaya model. "
         "This runs any code that its YAML file names.",
+    ),
+]
+BurnIn = Annotated[
+    str | None,
+    Option(
+        metavar="X[,Y,...]",
+        help="The fraction, or number of rows, to cut from each file: one value, or one for each chain. "
+        "By default it is detected.",
     ),
 ]
 Column = Annotated[
@@ -73,13 +82,13 @@ def for_chain(entries: list[str] | None, index: int, count: int) -> list[str]:
 
 
 def load_chains(
-    sources: Sequence[str], cuts: Sequence[float | None], columns: list[str] | None, names: list[str] | None
+    sources: Sequence[str], burn_in: str | None, columns: list[str] | None, names: list[str] | None
 ) -> list["Chain"]:
     """The chains of a command, with its --burn-in, --column and --names."""
     from cosmogain.chains.loading import load_with, require_used
     from cosmogain.chains.prepare.choices import Choices
 
-    choices = []
+    cuts, choices = parse_numbers("--burn-in", burn_in, len(sources)), []
     for index in range(len(sources)):
         lists = [[name.strip() for name in text.split(",")] for text in for_chain(names, index, len(sources))]
         meanings = parse_columns(for_chain(columns, index, len(sources)))
@@ -113,12 +122,11 @@ def parse_box(text: str | None) -> dict[str, tuple[float, float]]:
 def parse_numbers(option: str, text: str | None, count: int) -> list[float | None]:
     """One number for all of `count` chains, or one for each; "auto" leaves one unset."""
     words = [word.strip().lower() for word in (text or "auto").split(",")]
-    try:
+    with suppress(ValueError):
         if len(words) in (1, count):
             return [None if word == "auto" else float(word) for word in words] * (count // len(words))
-    except ValueError:
-        pass
-    raise InputError(f"{option} takes one number, or one for each of the {count} chains, not {text!r}.")
+    each = f", or one for each of the {count} chains" if count > 1 else ""
+    raise InputError(f"{option} takes one number{each}, not {text!r}.")
 
 
 def parse_settings(pairs: list[str] | None) -> dict[str, Any]:

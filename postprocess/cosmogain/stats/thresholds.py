@@ -93,5 +93,19 @@ LEAST_BEYOND_ZERO = 2.0
 
 # Chains and their columns
 
+# Two chains whose means lie 1σ apart have R − 1 = 0.5.
+R_MINUS_ONE_LIMIT = 0.5
+# Where the files do not say whether data were added or replaced, the surprise is withheld if it reaches 2σ
+# under one scheme, the usual start of a tension, and the two differ by over 0.5σ. Both are conventions.
+SCHEMES_MATTER_SIGMA, SCHEMES_DIFFER_SIGMA = 2.0, 0.5
+# A log-probability has the slope 1 against the samples' log-density, and a prior only makes that shallower.
+# Its column is not used beyond these: about the geometric means of 1 and a wrong factor of 2 or 1/2, and a
+# margin below 0 for a likelihood that the prior dominates.
+STEEPEST_SLOPE, SHALLOWEST_SLOPE, INVERTED_SLOPE = 1.45, 0.65, -0.1
+# Files keep about eight digits, so a log-prior that is this far from its formula has a term that is unknown.
+LOG_PRIOR_ROUNDING = 0.02
+# Flat priors count as the same if no run has more of its weight outside their overlap. ln Z moves by as much.
+WEIGHT_OUTSIDE_SHARED_RANGE = 0.002
+
 
 # Studies

@@ -17,7 +17,7 @@ from cosmogain.chains.prepare.matching import shared_parameters
 from cosmogain.chains.run_concordance import run_concordance
 from cosmogain.cli.main import app
 from cosmogain.common.errors import InputError
-from cosmogain.parameters import PARAMETERS, lookup, plain
+from cosmogain.parameters import CONVERSIONS, PARAMETERS, lookup, plain
 
 ROWS = 2000
 
@@ -230,13 +230,13 @@ def test_common_names_mean_nothing_outside_cosmology():
 
 
 def test_the_registry_is_consistent():
+    assert all(set(conversion.needs) <= PARAMETERS.keys() for conversion in CONVERSIONS)
     for name, parameter in PARAMETERS.items():
         low, high = parameter.physical_range
         for value in (*(parameter.default_range or ()), parameter.standard):
             assert value is None or low <= value <= high
         assert all(plain(alias) == alias and lookup(alias)[0] is parameter for alias in parameter.aliases)
         assert lookup(name) == (parameter, None)
-        assert all(set(conversion.needs) <= PARAMETERS.keys() for conversion in parameter.conversions)
 
 
 def with_mass(name, seed, mean, sd):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from cosmogain.chains import load
-from cosmogain.chains.prepare.matching import prior_differences
+from cosmogain.chains.priors.differences import prior_differences
 from cosmogain.chains.run_concordance import run_concordance
 from cosmogain.chains.run_evidence import run_evidence
 from cosmogain.common.errors import InputError
@@ -38,7 +38,8 @@ def test_a_sampled_column_left_out_of_the_box():
 def test_any_fixed_parameter_must_agree():
     chain = load(table(0))
     (difference,) = prior_differences(replace(chain, fixed={"Mb": 0.0}), replace(chain, fixed={"Mb": 2.5}))
-    assert "Mb is fixed at 0" in difference
+    assert (difference.name, difference.kind, difference.first, difference.second) == ("Mb", "fixed", 0, 2.5)
+    assert difference.describe("A", "B") == "Mb is fixed at 0 in A and 2.5 in B"
 
 
 def test_a_log_posterior_is_a_likelihood_only_under_a_flat_prior():

@@ -13,18 +13,16 @@ from cosmogain.parameters import PARAMETERS, plain
 from cosmogain.stats.samples.density_slope import Slope, Subsample, subsample, systematic_rows
 from cosmogain.stats.samples.roles import Role
 from cosmogain.stats.samples.unknown_columns import sinks_to_zero, suspects
+from cosmogain.stats.thresholds import INVERTED_SLOPE, LOG_PRIOR_ROUNDING, SHALLOWEST_SLOPE, STEEPEST_SLOPE
 
 _Reading = Callable[[Array], Array]
 _SYMBOLS = {"log_likelihood": "L", "log_posterior": "P"}
 _MEANINGS = {"log_likelihood": "loglike", "log_posterior": "logpost"}
 # These say neither the sign nor whether a logarithm was taken. getdist's `loglikes` are −ln P.
 _VAGUE = ("like", "likelihood", "post", "posterior", "loglikes")
-# Slopes against the log-density that no prior explains: a prior makes the slope shallower, and not steeper.
-_INVERTED, _STEEP, _SHALLOW = -0.1, 1.45, 0.65
 # Where the density is not simple, a column has to correlate this closely with it to be read another way.
 _CLOSE = 0.85
 _EXACT = 0.01
-_ROUNDING = 0.02
 
 
 class _Verdict(NamedTuple):
@@ -53,7 +51,7 @@ def without_unknown_columns(chain: Chain) -> Chain:
             f"If it is a parameter, pass --column '{suspect.column}=parameter'."
         )
         columns = {name: values for name, values in chain.columns.items() if name != suspect.column}
-        chain = replace(chain, columns=columns, notes=(*chain.notes, note))
+        chain = chain.noting(note, columns=columns)
     return chain
 
 
@@ -76,14 +74,13 @@ def with_checked_likelihood(chain: Chain) -> Chain:
         mended, note, blames_samples = verdict
         if note is None or note in chain.notes:
             continue
-        chain = replace(chain, notes=(*chain.notes, note), **{kind: mended})  # type: ignore[arg-type]
-        chain = replace(chain, objection=note) if blames_samples else chain
+        chain = chain.noting(note, objection=note if blames_samples else chain.objection, **{kind: mended})
         if mended is not values and (tied or kind == "log_likelihood"):
             chain = replace(chain, log_likelihoods={})
         if mended is not values and tied:
             (other,) = _SYMBOLS.keys() - {kind}
             shifted = None if mended is None else getattr(chain, other) - values + mended
-            chain = replace(chain, **{other: shifted})  # type: ignore[arg-type]
+            chain = chain.noting(**{other: shifted})
     return chain
 
 
@@ -93,7 +90,9 @@ def _are_tied(chain: Chain, rows: Array) -> bool:
         return False
     prior = 0 if chain.log_prior is None else chain.log_prior[rows]
     with np.errstate(invalid="ignore"):
-        return bool(np.ptp(chain.log_posterior[rows] - chain.log_likelihood[rows] - prior) < _ROUNDING)
+        return bool(
+            np.ptp(chain.log_posterior[rows] - chain.log_likelihood[rows] - prior) < LOG_PRIOR_ROUNDING
+        )
 
 
 def _is_vague(chain: Chain, role: Role) -> bool:
@@ -129,7 +128,7 @@ def _checked(chain: Chain, role: Role, samples: Subsample, vague: bool) -> _Verd
     # With the prior at hand, a likelihood of any shape is confirmed. A sampler's prior is not its fault.
     confirmed = found and abs(found.least - 1) < 0.1
     blameless = chain.derived is not None and alone and alone.allows(1)
-    if (np.ptp(prior) > _ROUNDING and (confirmed or blameless)) or abs((power or 0) - 1) < _EXACT:
+    if (np.ptp(prior) > LOG_PRIOR_ROUNDING and (confirmed or blameless)) or abs((power or 0) - 1) < _EXACT:
         return _Verdict(values)
     fault = _fault(found, samples, whole, vague) or _fault(alone, samples, False, vague)
     if power is not None and power < 0 and not (found and found.allows(1)):
@@ -139,7 +138,7 @@ def _checked(chain: Chain, role: Role, samples: Subsample, vague: bool) -> _Verd
         return _Verdict(values)
     if role.stated:
         return _Verdict(values, f"The column {name} is read as you said, though it {fault}.")
-    if found and found.least > _STEEP and not linear:
+    if found and found.least > STEEPEST_SLOPE and not linear:
         return _too_steep(chain, role, found)
     # A column that is too shallow may as well be one likelihood of several, so it is not scaled up.
     inverted = (power or 0) < 0 or bool(alone and alone.least < 0)
@@ -149,12 +148,8 @@ def _checked(chain: Chain, role: Role, samples: Subsample, vague: bool) -> _Verd
         if abs((power or 0) - 1) < _EXACT:
             fitting = [(meaning, reading)]
             break
-        if (
-            slope
-            and slope.allows(1)
-            and samples.shows_scale
-            and (samples.is_simple or slope.correlation > _CLOSE)
-        ):
+        clear = slope and samples.shows_scale and (samples.is_simple or slope.correlation > _CLOSE)
+        if slope and clear and slope.allows(1):
             fitting.append((meaning, reading))
     if len(fitting) != 1:
         return _Verdict(None, f"The column {name} {fault}, and is not used. {_remedy(role)}")
@@ -168,15 +163,15 @@ def _fault(slope: Slope | None, samples: Subsample, whole: bool, vague: bool) ->
     if slope is None:
         return None
     # A likelihood can rise steadily towards the tail of a skewed prior, so only a bowl counts against it.
-    inverted = slope.least < min(-5 * slope.error, _INVERTED / 5 if vague else _INVERTED)
+    inverted = slope.least < min(-5 * slope.error, INVERTED_SLOPE / 5 if vague else INVERTED_SLOPE)
     if inverted and (whole or slope.curved < -min(0.7, 4 / np.sqrt(samples.effective))):
         return "makes the samples least likely where they are densest"
     if not samples.shows_scale:
         return None
-    if slope.least - 3 * slope.error > _STEEP:
+    if slope.least - 3 * slope.error > STEEPEST_SLOPE:
         return f"falls {slope.least:.1f} times as fast as the samples thin out"
     measured = whole and samples.is_simple and slope.least > 5 * slope.error and slope.correlation > 0.25
-    if measured and slope.most + 3 * slope.error < _SHALLOW:
+    if measured and slope.most + 3 * slope.error < SHALLOWEST_SLOPE:
         return f"falls only {slope.least:.2g} times as fast as the samples thin out"
     return None
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations
 
@@ -9,28 +10,13 @@ import numpy as np
 
 from cosmogain.chains.chain import Chain
 from cosmogain.chains.checks import surveys
-from cosmogain.chains.prepare.matching import prior_differences
+from cosmogain.chains.priors.differences import prior_differences
 from cosmogain.chains.priors.formula import Formula
-from cosmogain.chains.priors.recorded import file_name, settings
 from cosmogain.common.errors import listed
 from cosmogain.common.results import Withheld
 from cosmogain.parameters import PARAMETERS
 from cosmogain.stats.tension.run import LABELS
-
-_BOOKKEEPING = frozenset(
-    {
-        "class",
-        "speed",
-        "version",
-        "type",
-        "aliases",
-        "delay",
-        "stop_at_error",
-        "input_params",
-        "output_params",
-    }
-    | {"python_path", "path", "params"}
-)
+from cosmogain.stats.thresholds import WEIGHT_OUTSIDE_SHARED_RANGE
 
 
 def shared_data(a: Chain, b: Chain) -> str | None:
@@ -69,13 +55,8 @@ def joint_mismatch(a: Chain, b: Chain, joint: Chain) -> str | None:
 def prior_mismatches(chains: Sequence[Chain]) -> list[str]:
     found = []
     for (one, first), (other, second) in combinations(zip(LABELS, chains, strict=False), 2):
-        found += [
-            text.replace("the first", one).replace("the second", other)
-            + ("" if "the first" in text else f" between {one} and {other}")
-            for text in prior_differences(
-                _without_private_cuts(first, second), _without_private_cuts(second, first)
-            )
-        ]
+        shared = _without_private_cuts(first, second), _without_private_cuts(second, first)
+        found += [difference.describe(one, other) for difference in prior_differences(*shared)]
     if len(chains) == 3 and all(chain.derived is not None for chain in chains):
         found += _parameter_mismatches(*chains)
     return found
@@ -92,7 +73,7 @@ def only_unused_ranges_differ(chains: Sequence[Chain]) -> bool:
                 return False
             values = chain.columns.get(name, np.full(len(chain), np.nan))
             outside = (values < ranges[:, 0].max()) | (values > ranges[:, 1].min())
-            if chain.weights[outside].sum() > 0.002 * chain.weights.sum():
+            if chain.weights[outside].sum() > WEIGHT_OUTSIDE_SHARED_RANGE * chain.weights.sum():
                 return False
     common = {name: chain.priors[name] for chain in chains for name in flat if name in chain.priors}
     levelled = [
@@ -104,20 +85,18 @@ def only_unused_ranges_differ(chains: Sequence[Chain]) -> bool:
 
 def private_cuts(chain: Chain, other: Chain) -> set[str]:
     """The `prior:` functions of parameters that the other run does not have."""
-    private = {file_name(chain, n) for n in chain.priors if n not in other.priors and n not in other.fixed}
+    private = {chain.as_written(n)[0] for n in chain.priors if n not in other.priors and n not in other.fixed}
     found = set()
     for name, text in chain.prior_functions.items():
-        try:
+        with suppress(Withheld):
             found |= {name} if private.issuperset(Formula(text).arguments) else set()
-        except Withheld:
-            continue
     return found
 
 
 def _without_private_cuts(chain: Chain, other: Chain) -> Chain:
-    private = private_cuts(chain, other)
+    private, functions = private_cuts(chain, other), chain.prior_functions
     return replace(
-        chain, prior_functions={n: f for n, f in chain.prior_functions.items() if n not in private}
+        chain, prior_functions={name: functions[name] for name in functions if name not in private}
     )
 
 
@@ -149,13 +128,13 @@ def _parameter_mismatches(a: Chain, b: Chain, joint: Chain) -> list[str]:
 def _likelihoods(chain: Chain, *others: Chain) -> Mapping[str, str]:
     """What identifies each likelihood: its class and options if all runs record them, or else its name."""
     described = all(run.settings for run in (chain, *others))
-    block = (settings(chain).get("likelihood") or {}) if described else {}
+    block = (chain.settings.get("likelihood") or {}) if described else {}
     identities = {}
     for name in chain.likelihoods:
         options = block.get(name) or {}
         kind = "lambda" if isinstance(options.get("external"), str) else options.get("class") or name
         chosen = sorted(
-            (str(k), repr(v)) for k, v in options.items() if k not in _BOOKKEEPING and v is not None
+            (str(k), repr(v)) for k, v in options.items() if k not in surveys.BOOKKEEPING and v is not None
         )
         identities[name] = f"{kind} {chosen}"
     return identities

@@ -14,8 +14,8 @@ from typing import Any
 
 from cosmogain.chains.chain import Chain
 from cosmogain.chains.loading import load
-from cosmogain.chains.prepare.names import probe_of
 from cosmogain.common.errors import InputError
+from cosmogain.common.files import checksum
 from cosmogain.data import load_figures
 from cosmogain.posteriors.validity import POSTERIOR
 
@@ -40,9 +40,22 @@ _BY_NAME = {
     r"sh0es|riess20": ["SH0ES"],
 }
 _H0 = {"H0": (70.6, 3.3), "SH0ES": (73.04, 1.04)}
-_BOOKKEEPING = {"class", "speed", "version", "type", "aliases", "delay", "stop_at_error", "params", "prior"}
-_BOOKKEEPING |= {"input_params", "output_params", "python_path", "path", "provides", "requires"}
+# The options in cobaya's input that leave a likelihood's data as they are.
+BOOKKEEPING = {"class", "speed", "version", "type", "aliases", "delay", "stop_at_error", "params"}
+BOOKKEEPING |= {"input_params", "output_params", "python_path", "path"}
 _MOST_GENERATIONS = 8
+_PROBES = {
+    "BAO": r"bao|desi|boss|6df|mgs",
+    "SN": r"(?<![a-z])sn|pantheon|jla|union|dovekie",
+    "CMB": r"planck|plik|lowl|simall|camspec|wmap|cmb|(?<![a-z])(act|spt)",
+    "shear": r"shear|kids|hsc|cfht|2pt|(?<![a-z])des(?![a-z])",
+    "H0": r"h0|hst|riess|shoes",
+}
+
+
+def probe_of(likelihood: str) -> str | None:
+    """The kind of probe that a likelihood's name suggests."""
+    return next((probe for probe, words in _PROBES.items() if re.search(words, likelihood.lower())), None)
 
 
 def shared(first: Iterable[str], second: Iterable[str]) -> frozenset[str]:
@@ -86,13 +99,8 @@ def of_chain(chain: Chain, generation: int = 0) -> frozenset[str]:
     if chain.surveys:
         return chain.surveys
     block = chain.settings.get("likelihood") or _in_first_format(chain) or dict.fromkeys(chain.likelihoods)
-    return frozenset().union(
-        *(
-            _described(name, options or {}, chain, generation)
-            for name, options in block.items()
-            if name != "one"
-        )
-    )
+    each = (_described(name, block[name] or {}, chain, generation) for name in block if name != "one")
+    return frozenset().union(*each)
 
 
 def of_prior(chain: Chain, generation: int = 0) -> frozenset[str]:
@@ -115,9 +123,7 @@ def _described(name: str, options: Mapping[str, Any], chain: Chain, generation: 
     short = kind.removeprefix(_OURS)
     found = _by_name(kind) if kind.startswith(_OURS) else _of_third_party(name, options)
     if short in _H0 and kind.startswith(_OURS):
-        mean, sigma = (
-            float(options.get(key, x)) for key, x in zip(("mean", "sigma"), _H0[short], strict=True)
-        )
+        mean, sigma = float(options.get("mean", _H0[short][0])), float(options.get("sigma", _H0[short][1]))
         found.add(f"H0 = {mean:g} ± {sigma:g}")
     for key in ("table", "file", "dataset"):
         if file := next((p for p in _places(str(options.get(key)), chain) if p.is_file()), None):
@@ -132,7 +138,8 @@ def _described(name: str, options: Mapping[str, Any], chain: Chain, generation: 
 def _of_third_party(name: str, options: Mapping[str, Any]) -> set[str]:
     """Its class or its lambda with its options, which tell it from any other; and what its name suggests."""
     kind, external = _class(name, options), options.get("external")
-    chosen = {key: value for key, value in options.items() if key not in _BOOKKEEPING and value is not None}
+    ignored = BOOKKEEPING | {"prior", "provides", "requires"}
+    chosen = {key: value for key, value in options.items() if key not in ignored and value is not None}
     if "external" in options:
         # A function has no text by which to know it, and the name that a user gave it is only a label.
         if not isinstance(external, str):
@@ -151,8 +158,7 @@ def _by_name(name: str) -> set[str]:
 
 
 def _content(path: Path) -> str:
-    with path.open("rb") as file:
-        return f"the file with SHA-256 {hashlib.file_digest(file, 'sha256').hexdigest()[:12]}"
+    return f"the file with SHA-256 {checksum(path)[:12]}"
 
 
 def _places(name: str, chain: Chain) -> Iterator[Path]:

@@ -11,8 +11,9 @@ import yaml
 
 from cosmogain.chains.chain import OPEN, Chain, Prior
 from cosmogain.chains.formats.paths import on_disk
-from cosmogain.chains.prepare.rows import at_unit_temperature, comments, from_rows, read_files, read_text
+from cosmogain.chains.prepare.rows import at_unit_temperature, comments, common_header, from_rows, read_files
 from cosmogain.common.errors import InputError
+from cosmogain.common.tables.reading import read_text
 
 _Block = dict[str, Any]
 
@@ -35,11 +36,7 @@ def sidecar(root: str, suffix: str) -> Path:
 
 
 def read(root: str, files: Sequence[Path]) -> Chain:
-    headers = {path: names for path in files if (names := header(path))}
-    first, names = next(iter(headers.items()))
-    for path, others in headers.items():
-        if others != names:
-            raise InputError(f"{path} and {first.name} do not have the same columns.")
+    first, names = common_header({path: header(path) for path in files})
     declared = [name for name in names[2:] if not name.startswith(("chi2", "minuslogprior"))]
     chain = from_rows(root, "cobaya", read_files(files, names, first), declared)
     chain = replace(
@@ -51,7 +48,7 @@ def read(root: str, files: Sequence[Path]) -> Chain:
         chain = replace(chain, ln_z=ln_z, ln_z_err=error, ln_z_of_whole_box=True)
     model_file = sidecar(root, "updated.yaml")
     if not model_file.is_file():
-        return replace(chain, notes=(*chain.notes, f"Without {model_file.name}, the priors are unknown."))
+        return chain.noting(f"Without {model_file.name}, the priors are unknown.")
     try:
         return replace(described(chain, load_yaml(model_file)), model_file=model_file)
     except (AttributeError, TypeError, ValueError) as error:
@@ -99,11 +96,7 @@ def _number(value: object) -> float | None:
 
 def described(chain: Chain, info: Mapping[str, Any]) -> Chain:
     """The chain with all that cobaya's updated input says about it."""
-    params = (
-        {str(k): v if isinstance(v, dict) else {"value": v} for k, v in info["params"].items()}
-        if "params" in info
-        else {}
-    )
+    params = {str(k): v if isinstance(v, dict) else {"value": v} for k, v in info.get("params", {}).items()}
     priors = {name: _prior(entry["prior"]) for name, entry in params.items() if entry.get("prior")}
     values = {name: _number(entry.get("value")) for name, entry in params.items() if name not in priors}
     theories, likelihoods = info.get("theory") or {}, info.get("likelihood") or {}
@@ -113,26 +106,20 @@ def described(chain: Chain, info: Mapping[str, Any]) -> Chain:
         chain = replace(chain, ln_z=None, ln_z_err=None)
     nested = chain.ln_z is not None or any(word in sampler for word in ("polychord", "nested", "nautilus"))
     functions = {str(name): str(text) for name, text in (info.get("prior") or {}).items()}
+    inputs = {name: _inputs(entry) for name, entry in likelihoods.items()}
     theory_inputs = frozenset().union(*map(_inputs, theories.values()))
-    return replace(
-        chain,
+    return chain.with_priors(
+        priors,
         format="cobaya (CLASS)" if any("classy" in name for name in theories) else "cobaya",
         kind="nested" if nested else "mcmc" if sampler == "mcmc" else "unknown",
         derived=frozenset(chain.columns.keys() - priors.keys()) if priors else None,
-        missing=tuple(name for name in priors if name not in chain.columns),
-        cosmological=theory_inputs | _arguments(params, theory_inputs),
+        cosmological=_with_arguments(params, theory_inputs),
         fixed={name: value for name, value in values.items() if value is not None},
-        bounds={name: (prior.low, prior.high) for name, prior in priors.items()},
-        priors=priors,
         prior_functions=functions,
         settings=info,
         labels={name: str(entry["latex"]) for name, entry in params.items() if entry.get("latex")},
         likelihoods=tuple(name for name in chain.likelihoods or likelihoods if name != "one"),
-        inputs={
-            name: _inputs(entry) | _arguments(params, _inputs(entry))
-            for name, entry in likelihoods.items()
-            if _inputs(entry)
-        },
+        inputs={name: _with_arguments(params, taken) for name, taken in inputs.items() if taken},
     )
 
 
@@ -146,10 +133,9 @@ def _lambda_arguments(text: object) -> set[str]:
     return set(match[1].replace(",", " ").split()) if match else set()
 
 
-def _arguments(params: dict[str, _Block], names: frozenset[str]) -> frozenset[str]:
-    """The parameters of which these are functions, as logA is behind As."""
-    found: set[str] = set()
-    waiting = set(names)
+def _with_arguments(params: dict[str, _Block], names: frozenset[str]) -> frozenset[str]:
+    """These parameters, and those of which they are functions, as logA is behind As."""
+    found, waiting = set(names), set(names)
     while waiting:
         arguments = _lambda_arguments(params.get(waiting.pop(), {}).get("value"))
         waiting |= arguments - found

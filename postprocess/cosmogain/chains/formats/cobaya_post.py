@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from cosmogain.chains.chain import Chain, kept_lengths
+from cosmogain.chains.chain import Chain
 from cosmogain.chains.formats.cobaya import post_options
 from cosmogain.chains.formats.paths import numbered_files, on_disk
-from cosmogain.chains.prepare.rows import from_log_weights, take
+from cosmogain.chains.prepare.rows import keep_rows
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
+from cosmogain.stats.samples.roles import from_log_weights
 
 # The files keep eight digits of each log-posterior.
 _ROUNDING = 5e-3
@@ -48,7 +49,7 @@ def without_parent(chain: Chain, candidates: Sequence[Chain] = ()) -> Chain:
             "With its .input.yaml and the run that it reweighted beside it, they are worked out again."
         )
     note = "Its weights are wrong if post dropped rows, and the run that would tell is not beside it."
-    return replace(chain, notes=(*chain.notes, note))
+    return chain.noting(note)
 
 
 def _share_of_whole_counts(log_counts: Array, weights: Array) -> tuple[float, float]:
@@ -81,9 +82,9 @@ def with_true_weights(prior: Chain, posterior: Chain) -> Chain:
     When `post` drops rows of zero probability, cobaya 3.6 pairs the rest with the wrong old rows.
     """
     options = post_options(posterior)
-    if options is None:
+    if options is None or prior.sampled != posterior.sampled:
         return posterior
-    if prior.log_posterior is None or posterior.log_posterior is None or prior.sampled != posterior.sampled:
+    if prior.log_posterior is None or posterior.log_posterior is None:
         return posterior
     new, old = (np.column_stack([chain.columns[n] for n in chain.sampled]) for chain in (posterior, prior))
     parents, found = find_rows(new, old)
@@ -103,11 +104,9 @@ def with_true_weights(prior: Chain, posterior: Chain) -> Chain:
     log_weights = np.log(prior.weights[parents[found]]) + log_ratio
     if np.ptp(log_weights - np.log(posterior.weights[found])) < 0.01:
         return posterior
-    kept = take(
-        replace(posterior, columns=dict(posterior.columns)), found, kept_lengths(posterior.lengths, found)
-    )
+    kept = keep_rows(replace(posterior, columns=dict(posterior.columns)), found)
     note = "cobaya's post misplaced its weights, as it can when it drops rows. They were worked out again."
-    return replace(kept, weights=from_log_weights(log_weights), notes=(*kept.notes, note))
+    return kept.noting(note, weights=from_log_weights(log_weights))
 
 
 def widened_prior(chain: Chain, parent: Chain | None) -> str | None:
@@ -119,15 +118,10 @@ def widened_prior(chain: Chain, parent: Chain | None) -> str | None:
     for name in (name for name in redefined if name and name in chain.bounds):
         if parent is None or name not in parent.bounds:
             return f"the range of {name}"
-        (low, high), (old_low, old_high), values = (
-            chain.bounds[name],
-            parent.bounds[name],
-            parent.columns[name],
-        )
-        near = values.std() / 2
-        if (low < old_low and values.min() < old_low + near) or (
-            high > old_high and values.max() > old_high - near
-        ):
+        (low, high), (old_low, old_high) = chain.bounds[name], parent.bounds[name]
+        values = parent.columns[name]
+        below, above = values.min() - values.std() / 2, values.max() + values.std() / 2
+        if max(low, below) < old_low or min(high, above) > old_high:
             return f"the range of {name}"
     return None
 

@@ -1,7 +1,7 @@
 """CosmoSIS's text output, which carries its settings in comments."""
 
-import configparser
 import re
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,14 +13,16 @@ from cosmogain.chains.formats.nested import multinest_evidence
 from cosmogain.chains.prepare.rows import (
     Rows,
     comments,
+    common_header,
     deinterleaved,
-    from_log_weights,
     from_rows,
     read_files,
     take,
 )
 from cosmogain.common.errors import InputError
+from cosmogain.common.ini import Section, parse_cosmosis_ini
 from cosmogain.common.tables.reading import open_text
+from cosmogain.stats.samples.roles import from_log_weights
 
 _Reader = Callable[[Sequence[str]], Rows]
 _COSMOLOGY = "cosmological_parameters--"
@@ -44,11 +46,8 @@ def is_its_name(column: str) -> bool:
 
 def read(root: str, files: Sequence[Path]) -> Chain:
     headers = {path: names for path in files if (names := header(path))}
-    first, names = next(iter(headers.items()))
-    remarks = {}
+    (first, names), remarks = common_header(headers), {}
     for path in headers:
-        if headers[path] != names:
-            raise InputError(f"{path} and {first.name} do not have the same columns.")
         with open_text(path) as file:
             remarks[path] = [line.strip() for line in file if line.startswith("#")]
     return from_output(root, names, remarks, lambda renamed: read_files(files, renamed, first))
@@ -65,15 +64,13 @@ def from_output(root: str, names: list[str], remarks: Mapping[Path, list[str]], 
             if settings.get("sampler") in _NESTED or _model(remarks[path]) != _model(remarks[first]):
                 raise InputError(f"{first} and {path.name} are separate runs of CosmoSIS. Give one of them.")
         return _read(root, names, rows, first, settings, remarks[first])
-    except (ValueError, configparser.Error) as error:
+    except ValueError as error:
         raise InputError(f"{first}: the settings in its comments are damaged: {error}.") from None
 
 
 def _model(remarks: list[str]) -> object:
     """What the ranks of one run share: the priors, and the pipeline's modules with their options."""
-    ini = _ini(remarks, "PARAMS")
-    modules = ini.get("pipeline", "modules", fallback="").split()
-    return _parameters(remarks), {name: dict(ini[name]) if name in ini else {} for name in modules}
+    return _parameters(remarks), _modules(remarks)
 
 
 def _read(
@@ -98,9 +95,8 @@ def _read(
     if "log_weight" in columns:
         # The importance sampler keeps the weights that it started from in a column of their own.
         log_weights = columns.pop("log_weight") + columns.pop("old_log_weight", 0)
-        columns["weight"] = from_log_weights(log_weights) * columns.pop(
-            "old_weight", columns.get("weight", 1)
-        )
+        old_weights = columns.pop("old_weight", columns.get("weight", 1))
+        columns["weight"] = from_log_weights(log_weights) * old_weights
     for name in list(columns):
         if name.startswith("old_") or (name.startswith("data_vector--") and name.endswith("_chi2")):
             del columns[name]
@@ -110,15 +106,12 @@ def _read(
     priors, fixed = _parameters(remarks)
     varied = names[: int(settings["n_varied"])] if "n_varied" in settings else list(priors)
     chain = from_rows(root, "CosmoSIS", rows)
-    chain = replace(
-        chain,
+    chain = chain.with_priors(
+        priors,
         kind="nested" if sampler in _NESTED else "mcmc" if sampler in _MARKOV else "unknown",
         derived=frozenset(columns.keys() - set(varied)) if varied else None,
-        missing=tuple(name for name in priors if name not in columns),
         cosmological=frozenset(name for name, full in zip(names, full_names, strict=True) if name != full),
         fixed=fixed,
-        bounds={name: (prior.low, prior.high) for name, prior in priors.items()},
-        priors=priors,
         prior_normalised=chain.log_prior is not None,
         likelihoods=() if is_sum else _likelihoods(remarks),
         log_likelihoods={} if is_sum else terms,
@@ -147,7 +140,7 @@ def _with_plain_evidence(chain: Chain, settings: Mapping[str, str]) -> Chain:
     note = "Its stated ln Z is not used: it is MultiNest's importance estimate, which can be off by several."
     note += " The one of plain nested sampling is worked out from the weights." if found else ""
     ln_z, error = found or (None, None)
-    return replace(chain, ln_z=ln_z, ln_z_err=error, notes=(*chain.notes, note))
+    return chain.noting(note, ln_z=ln_z, ln_z_err=error)
 
 
 def _without_repeats(names: list[str]) -> list[str]:
@@ -167,36 +160,45 @@ def _told_apart(names: list[str]) -> list[str]:
 def _as_prior(chain: Chain, sampler: str) -> Chain:
     """These rows follow the prior, whatever likelihood was computed at them."""
     failed = chain.log_posterior is not None and np.isneginf(chain.log_posterior)
-    return replace(
-        chain,
+    return chain.noting(
+        f"The {sampler} sampler's rows are draws of the prior, and are read as that.",
         kind="independent",
         weights=np.where(failed, 0, chain.weights),
         log_posterior=chain.log_prior,
         log_likelihood=np.zeros(len(chain)),
         likelihoods=(),
         log_likelihoods={},
-        notes=(*chain.notes, f"The {sampler} sampler's rows are draws of the prior, and are read as that."),
     )
 
 
-def _ini(remarks: list[str], which: str) -> configparser.ConfigParser:
-    ini = configparser.ConfigParser(interpolation=None, strict=False, inline_comment_prefixes=(";", "#"))
+def _ini(remarks: list[str], which: str) -> dict[str, Section]:
+    """The sections of one of the ini files that the comments repeat. Any other section is empty."""
     block = re.search(f"START_OF_{which}_INI\n(.*?)## END_OF_{which}_INI", "\n".join(remarks), re.DOTALL)
-    ini.read_string(re.sub(r"^## ?", "", block[1], flags=re.MULTILINE) if block else "")
-    return ini
+    lines = re.sub(r"^## ?", "", block[1], flags=re.MULTILINE).splitlines() if block else []
+    try:
+        sections, default = parse_cosmosis_ini(lines, f"its {which.lower()} file")
+    except InputError as error:
+        raise ValueError(str(error).rstrip(".")) from None
+    return defaultdict(dict, {name: default | own for name, own in sections.items() if name != "top"})
+
+
+def _modules(remarks: list[str]) -> dict[str, Section]:
+    """The pipeline's modules, with their options."""
+    ini = _ini(remarks, "PARAMS")
+    return {name: ini[name] for name in ini["pipeline"].get("modules", "").split()}
 
 
 def _parameters(remarks: list[str]) -> tuple[dict[str, Prior], dict[str, float]]:
     values, extra = _ini(remarks, "VALUES"), _ini(remarks, "PRIORS")
     priors, fixed = {}, {}
-    for section in values.sections():
-        for key, text in values.items(section):
+    for section in values:
+        for key, text in values[section].items():
             name = f"{section.lower()}--{key}".removeprefix(_COSMOLOGY)
             numbers = [float(word) for word in text.split()] if re.fullmatch(r"[-+\d.eE\s]+", text) else []
             if numbers and numbers[0] == numbers[-1]:
                 fixed[name] = numbers[0]
             elif numbers:
-                priors[name] = _prior(extra.get(section, key, fallback="").split(), numbers[0], numbers[-1])
+                priors[name] = _prior(extra[section].get(key, "").split(), numbers[0], numbers[-1])
     return priors, fixed
 
 
@@ -214,7 +216,5 @@ def _prior(words: list[str], low: float, high: float) -> Prior:
 
 def _likelihoods(remarks: list[str]) -> tuple[str, ...]:
     """Those that the pipeline names, or else its modules that are filed as likelihoods."""
-    ini = _ini(remarks, "PARAMS")
-    modules = ini.get("pipeline", "modules", fallback="").split()
-    filed = [module for module in modules if "like" in ini.get(module, "file", fallback="")]
-    return tuple(ini.get("pipeline", "likelihoods", fallback="").split() or filed)
+    filed = [name for name, options in _modules(remarks).items() if "like" in options.get("file", "")]
+    return tuple(_ini(remarks, "PARAMS")["pipeline"].get("likelihoods", "").split() or filed)

@@ -8,17 +8,21 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cosmogain.chains.chain import OPEN, Bounds, Chain, Prior
+from cosmogain.chains.chain import OPEN, Bounds, Chain, Kind, Prior
 from cosmogain.chains.formats import record
 from cosmogain.chains.formats.paths import on_disk, root_of, unzipped
-from cosmogain.chains.prepare.rows import at_unit_temperature, from_rows, read_files, read_text
+from cosmogain.chains.prepare.rows import at_unit_temperature, from_rows, read_files
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.common.files import atomic, file_names, write_text
+from cosmogain.common.ini import read_cosmomc_ini
+from cosmogain.common.tables.reading import read_text
 
 # Version 2 has a record beside the rows. A chain without one is still written as version 1.
 FORMAT_VERSION = 2
 SUFFIXES = (".txt", ".paramnames", ".ranges", ".properties.ini", record.SUFFIX)
+_PROPERTIES = "burn_removed = T\nsampler = {}\ncosmogain_format = {}\n"
+KINDS: dict[str, Kind] = {"nested": "nested", "uncorrelated": "independent"}
 
 
 def recognises(path: Path) -> bool:
@@ -39,15 +43,12 @@ def read(root: str, files: Sequence[Path]) -> Chain:
         raise InputError(f"{root} was written by a newer version of cosmogain. Upgrade to read it.")
     chain = from_rows(root, "getdist", rows, [n for n in labels if n not in derived and "chi2" not in n])
     rows.columns.pop("chi2_prior", None)
-    sampler = properties.get("sampler", "").lower()
     chain = replace(
-        chain,
-        kind="nested" if sampler == "nested" else "independent" if sampler == "uncorrelated" else chain.kind,
+        with_ranges(chain, ranges, labels),
+        kind=KINDS.get(properties.get("sampler", "").lower(), chain.kind),
         burn_in=(0,) * len(chain.lengths) if properties.get("burn_removed", "")[:1].upper() == "T" else (),
         derived=derived,
         labels=labels,
-        fixed={name: low for name, (low, high) in ranges.items() if low == high and name not in labels},
-        bounds={name: (low, high) for name, (low, high) in ranges.items() if low < high and name in labels},
     )
     if version >= 2:
         return record.read_record(chain, root)
@@ -114,9 +115,15 @@ def read_ranges(path: Path) -> dict[str, Bounds]:
 
 
 def _read_ini(path: Path) -> dict[str, str]:
-    lines = read_text(path).splitlines() if path.is_file() else []
-    pairs = (line.partition("#")[0].partition("=") for line in lines)
-    return {key.strip(): value.strip() for key, sign, value in pairs if sign}
+    """The settings in a sidecar, or none if it is not there."""
+    return read_cosmomc_ini(path)[0] if path.is_file() else {}
+
+
+def with_ranges(chain: Chain, ranges: Mapping[str, Bounds], names: Collection[str]) -> Chain:
+    """The chain with getdist's ranges: limits of the columns `names`, and equal ends for fixed parameters."""
+    fixed = {name: low for name, (low, high) in ranges.items() if low == high and name not in names}
+    bounds = {name: (low, high) for name, (low, high) in ranges.items() if low < high and name in names}
+    return replace(chain, fixed=fixed, bounds=bounds)
 
 
 def _numbers(settings: Mapping[str, str], key: str, root: str) -> list[float]:
@@ -142,13 +149,7 @@ def _with_cosmomc_inputs(chain: Chain, inputs: Mapping[str, str]) -> Chain:
                 gaussian = _numbers(inputs, f"prior[{match[1]}]", chain.source)
                 args = dict(zip(("loc", "scale"), gaussian, strict=False))
                 priors[match[1]] = Prior("norm" if args else "uniform", numbers[1], numbers[2], args)
-    return replace(
-        chain,
-        format="CosmoMC",
-        kind="mcmc",
-        priors=priors,
-        missing=tuple(name for name in priors if name not in chain.columns),
-    )
+    return replace(chain.with_priors(priors, format="CosmoMC", kind="mcmc"), bounds=chain.bounds)
 
 
 def write_getdist(
@@ -163,44 +164,16 @@ def write_getdist(
     ranges: Mapping[str, tuple[float | None, float | None]] | None = None,
     markov: bool = False,
     overwrite: bool = False,
-    _record: record.Record | None = None,
 ) -> None:
     """Save samples (rows, parameters) that have no burn-in, for getdist and for `load`.
 
     `markov` says that successive rows are correlated. A range with equal ends records a fixed parameter.
     """
+    if Path(f"{root}.txt").exists() and not overwrite:
+        raise InputError(f"{root}.txt exists already.")
     table = np.column_stack([weights, minus_log_post, values])
-    if table.shape[1] != len(names) + 2:
-        raise InputError(f"Expected {len(names)} columns of values, got {table.shape[1] - 2}.")
-    for name in (*names, *(ranges or ())):
-        if not re.fullmatch(r"[^\s*?#]+", name):
-            raise InputError(f"getdist cannot read a parameter named {name!r}.")
-    path = Path(f"{root}.txt")
-    if path.exists() and not overwrite:
-        raise InputError(f"{path} exists already.")
-    # getdist needs the sampled parameters first.
-    order = sorted(range(len(names)), key=lambda index: names[index] in derived)
-    paramnames = (
-        f"{name}{'*' * (name in derived)}\t{' '.join((labels or {}).get(name, '').split())}\n"
-        for name in (names[index] for index in order)
-    )
-    limits = (
-        " ".join([name, *("N" if end is None or np.isinf(end) else repr(float(end)) for end in ends)]) + "\n"
-        for name, ends in (ranges or {}).items()
-    )
-    sampler = "mcmc" if markov else "uncorrelated"
-    with atomic(path) as scratch:
-        np.savetxt(scratch, table[:, [0, 1, *(index + 2 for index in order)]], fmt="%.9e")
-        # Old rows must never be found under the new names.
-        path.unlink(missing_ok=True)
-        write_text(Path(f"{root}.paramnames"), "".join(paramnames))
-        write_text(Path(f"{root}.ranges"), "".join(limits))
-        if _record:
-            write_text(Path(f"{root}{record.SUFFIX}"), _record.as_json())
-        write_text(
-            Path(f"{root}.properties.ini"),
-            f"burn_removed = T\nsampler = {sampler}\ncosmogain_format = {FORMAT_VERSION if _record else 1}\n",
-        )
+    properties = _PROPERTIES.format("mcmc" if markov else "uncorrelated", 1)
+    _write(root, names, table, derived, labels or {}, ranges or {}, {".properties.ini": properties})
 
 
 def write_recorded(root: Path, rows: Chain, run: record.Record) -> None:
@@ -210,15 +183,43 @@ def write_recorded(root: Path, rows: Chain, run: record.Record) -> None:
     terms = zip(file_names([*chain.log_likelihoods]), chain.log_likelihoods.values(), strict=True)
     columns = {**chain.columns, "minuslogprior": -chain.log_prior, "chi2": -2 * chain.log_likelihood}
     columns |= {f"chi2__{name}": -2 * values for name, values in terms}
-    write_getdist(
-        root,
-        [*columns],
-        np.column_stack([*columns.values()]),
-        chain.weights,
-        -chain.log_prior - chain.log_likelihood,
-        derived=columns.keys() - chain.sampled,
-        labels=chain.labels,
-        ranges={**chain.bounds, **{name: (value, value) for name, value in chain.fixed.items()}},
-        overwrite=True,
-        _record=run,
+    table = np.column_stack([chain.weights, -chain.log_prior - chain.log_likelihood, *columns.values()])
+    ranges = {**chain.bounds, **{name: (value, value) for name, value in chain.fixed.items()}}
+    sidecars = {
+        record.SUFFIX: run.as_json(),
+        ".properties.ini": _PROPERTIES.format("uncorrelated", FORMAT_VERSION),
+    }
+    _write(root, [*columns], table, columns.keys() - chain.sampled, chain.labels, ranges, sidecars)
+
+
+def _write(
+    root: str | Path,
+    names: Sequence[str],
+    table: Array,
+    derived: Collection[str],
+    labels: Mapping[str, str],
+    ranges: Mapping[str, tuple[float | None, float | None]],
+    sidecars: Mapping[str, str],
+) -> None:
+    """Save the rows (weight, −ln posterior, *names), their names and ranges, and other files by suffix."""
+    if table.shape[1] != len(names) + 2:
+        raise InputError(f"Expected {len(names)} columns of values, got {table.shape[1] - 2}.")
+    for name in (*names, *ranges):
+        if not re.fullmatch(r"[^\s*?#]+", name):
+            raise InputError(f"getdist cannot read a parameter named {name!r}.")
+    # getdist needs the sampled parameters first.
+    order = sorted(range(len(names)), key=lambda index: names[index] in derived)
+    paramnames = "".join(
+        f"{name}{'*' * (name in derived)}\t{' '.join(labels.get(name, '').split())}\n"
+        for name in (names[index] for index in order)
     )
+    limits = "".join(
+        " ".join([name, *("N" if end is None or np.isinf(end) else repr(float(end)) for end in ends)]) + "\n"
+        for name, ends in ranges.items()
+    )
+    with atomic(path := Path(f"{root}.txt")) as scratch:
+        np.savetxt(scratch, table[:, [0, 1, *(index + 2 for index in order)]], fmt="%.9e")
+        # Old rows must never be found under the new names.
+        path.unlink(missing_ok=True)
+        for suffix, text in {".paramnames": paramnames, ".ranges": limits, **sidecars}.items():
+            write_text(Path(f"{root}{suffix}"), text)

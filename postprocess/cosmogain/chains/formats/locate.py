@@ -6,13 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cosmogain.chains.chain import Chain
-from cosmogain.chains.formats import anesthetic as anesthetic_files
-from cosmogain.chains.formats import cobaya as cobaya_files
-from cosmogain.chains.formats import cosmosis as cosmosis_files
-from cosmogain.chains.formats import getdist as getdist_files
-from cosmogain.chains.formats import montepython as montepython_files
-from cosmogain.chains.formats import nested as nested_files
-from cosmogain.chains.formats import ultranest as ultranest_files
+from cosmogain.chains.formats import anesthetic, cobaya, cosmosis, getdist, montepython, nested, ultranest
 from cosmogain.chains.formats.paths import (
     SIDECARS,
     files_in,
@@ -22,11 +16,7 @@ from cosmogain.chains.formats.paths import (
     root_of,
     unzipped,
 )
-from cosmogain.chains.formats.tables import fits as fits_files
-from cosmogain.chains.formats.tables import hdf5 as hdf5_files
-from cosmogain.chains.formats.tables import numpy as numpy_files
-from cosmogain.chains.formats.tables import parquet as parquet_files
-from cosmogain.chains.formats.tables import text as table_files
+from cosmogain.chains.formats.tables import fits, hdf5, numpy, parquet, text
 from cosmogain.common.errors import InputError, listed
 
 
@@ -43,17 +33,17 @@ class Format(NamedTuple):
 
 # The first that fits a file reads it. What fits none is read as a table of text.
 FORMATS = (
-    Format(hdf5_files.read, (".h5", ".hdf5", ".hdf", ".nc", ".nc4", ".netcdf")),
-    Format(numpy_files.read, (".npy", ".npz")),
-    Format(fits_files.read, (".fits", ".fit", ".fits.gz")),
-    Format(parquet_files.read, (".parquet", ".pq")),
-    Format(ultranest_files.read, recognises=ultranest_files.recognises, find=ultranest_files.find),
-    Format(montepython_files.read, recognises=montepython_files.recognises, find=montepython_files.find),
-    Format(nested_files.read, recognises=nested_files.recognises, find=nested_files.find),
-    Format(cobaya_files.read, recognises=cobaya_files.header),
-    Format(cosmosis_files.read, recognises=cosmosis_files.header),
-    Format(anesthetic_files.read, recognises=anesthetic_files.recognises),
-    Format(getdist_files.read, recognises=getdist_files.recognises),
+    Format(hdf5.read, (".h5", ".hdf5", ".hdf", ".nc", ".nc4", ".netcdf")),
+    Format(numpy.read, (".npy", ".npz")),
+    Format(fits.read, (".fits", ".fit", ".fits.gz")),
+    Format(parquet.read, (".parquet", ".pq")),
+    Format(ultranest.read, recognises=ultranest.recognises, find=ultranest.find),
+    Format(montepython.read, recognises=montepython.recognises, find=montepython.find),
+    Format(nested.read, recognises=nested.recognises, find=nested.find),
+    Format(cobaya.read, recognises=cobaya.header),
+    Format(cosmosis.read, recognises=cosmosis.header),
+    Format(anesthetic.read, recognises=anesthetic.recognises),
+    Format(getdist.read, recognises=getdist.recognises),
 )
 _TEXT = (".txt", ".csv", ".tsv")
 _BINARY = tuple(ending for format in FORMATS for ending in format.endings)
@@ -69,7 +59,7 @@ def read(source: str) -> Chain:
     path = Path(source).expanduser()
     if unzipped(path) == "log.param" and path.is_file():
         path = path.parent
-    if path.is_file() and not unzipped(path).endswith((*SIDECARS, *nested_files.SUFFIXES)):
+    if path.is_file() and not unzipped(path).endswith((*SIDECARS, *nested.SUFFIXES)):
         return _read_file(path)
     # FILE:PART names one of several runs in a file.
     if (whole := Path(str(path).rpartition(":")[0])).is_file() and whole.name.lower().endswith(_BINARY):
@@ -84,7 +74,7 @@ def read(source: str) -> Chain:
 
 
 def _root(path: Path) -> str:
-    return root_of(path, nested_files.SUFFIXES)
+    return root_of(path, nested.SUFFIXES)
 
 
 def _files(root: str) -> list[Path]:
@@ -112,7 +102,7 @@ def _ranks(root: str, among: Sequence[Path] | None = None) -> list[Path]:
 
 
 def _has_cobayas_header(path: Path) -> bool:
-    return unzipped(path).endswith(".txt") and bool(cobaya_files.header(path))
+    return unzipped(path).endswith(".txt") and bool(cobaya.header(path))
 
 
 def _read_file(path: Path) -> Chain:
@@ -122,17 +112,16 @@ def _read_file(path: Path) -> Chain:
     if unzipped(path).lower().endswith(_BINARY) and not path.name.lower().endswith(_BINARY):
         raise InputError(f"{path} is gzipped, and only text and FITS are read so. Unpack it first.")
     chain = _read_files(root := _root(path), [path])
-    notes = chain.notes
     if chain.format != "table" and len(files := _ranks(root)) > 1 and path in files:
-        notes += (f"This is one of {len(files)} files. To read them all, give {root}.",)
-    return replace(chain, source=str(path), notes=notes)
+        chain = chain.noting(f"This is one of {len(files)} files. To read them all, give {root}.")
+    return replace(chain, source=str(path))
 
 
 def _read_files(root: str, files: Sequence[Path]) -> Chain:
     for format in FORMATS:
         if any(path.name.lower().endswith(format.endings) or format.recognises(path) for path in files):
             return format.read(root, files)
-    return table_files.read(root, files)
+    return text.read(root, files)
 
 
 def _read_folder(folder: Path) -> Chain:
@@ -155,9 +144,7 @@ def _runs(folder: Path) -> dict[str, list[Path]]:
     by_root: dict[str, list[Path]] = {}
     for path in files_in(folder):
         name = unzipped(path).lower()
-        if name.endswith((*_TEXT, *_BINARY, *nested_files.SUFFIXES)) and not any(
-            map(name.endswith, _REFUSED)
-        ):
+        if name.endswith((*_TEXT, *_BINARY, *nested.SUFFIXES)) and not any(map(name.endswith, _REFUSED)):
             by_root.setdefault(_root(path), []).append(path)
     runs: dict[str, list[Path]] = {}
     described: set[str] = set()
@@ -172,6 +159,4 @@ def _runs(folder: Path) -> dict[str, list[Path]]:
 
 
 def _is_a_samplers(path: Path) -> bool:
-    return _has_cobayas_header(path) or (
-        unzipped(path).endswith(".txt") and bool(cosmosis_files.header(path))
-    )
+    return _has_cobayas_header(path) or (unzipped(path).endswith(".txt") and bool(cosmosis.header(path)))

@@ -3,7 +3,6 @@
 import ast
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +12,9 @@ from cosmogain.chains.chain import Chain, Prior
 from cosmogain.chains.formats.getdist import read_paramnames
 from cosmogain.chains.formats.nested import with_stated_evidence
 from cosmogain.chains.formats.paths import files_in, on_disk, root_of, unzipped
-from cosmogain.chains.prepare.rows import from_rows, read_files, read_text
+from cosmogain.chains.prepare.rows import from_rows, read_files
 from cosmogain.common.errors import InputError
+from cosmogain.common.tables.reading import read_text
 
 _PARAMETER = re.compile(r"""\s*data\.parameters\[['"](.+?)['"]\]\s*=\s*(\[.*?\])""")
 _MARKOV = re.compile(r"__\d+\.txt$")
@@ -90,9 +90,7 @@ def read(root: str, files: Sequence[Path]) -> Chain:
                     _, centre, sigma = shape
                     priors[name] = Prior("norm", args={"loc": centre, "scale": sigma}).scaled(float(scale))
                 else:
-                    priors[name] = Prior(
-                        "uniform", _limit(low, -np.inf) * scale, _limit(high, np.inf) * scale
-                    )
+                    priors[name] = Prior("uniform", _limit(low, -np.inf), _limit(high, np.inf)).scaled(scale)
             except (ValueError, SyntaxError, TypeError):
                 expected = "[mean, min, max, sigma, scale, role] in plain numbers"
                 raise InputError(f"{path}, line {number}: expected {expected}, got {match[2]}.") from None
@@ -117,14 +115,12 @@ def read(root: str, files: Sequence[Path]) -> Chain:
     for name, prior in priors.items():
         if prior.dist == "norm":
             log_prior -= ((chain.column(name) - prior.args["loc"]) / prior.args["scale"]) ** 2 / 2
-    chain = replace(
-        chain,
+    chain = chain.with_priors(
+        priors,
         kind="nested" if is_nested else "mcmc",
         derived=frozenset(derived),
         cosmological=frozenset(cosmological),
         fixed=fixed,
-        bounds={name: (prior.low, prior.high) for name, prior in priors.items()},
-        priors=priors,
         log_posterior=None if chain.log_likelihood is None else chain.log_likelihood + log_prior,
         log_prior=log_prior,
         likelihoods=tuple(re.findall(r"""['"](.+?)['"]""", experiments[1])) if experiments else (),

@@ -11,22 +11,18 @@ from cosmogain.chains.chain import Chain
 from cosmogain.chains.formats.getdist import read_paramnames, read_ranges
 from cosmogain.chains.formats.paths import on_disk, root_of, unzipped
 from cosmogain.chains.prepare import choices
-from cosmogain.chains.prepare.rows import Rows, from_log_weights, from_rows, read_files, read_text
+from cosmogain.chains.prepare.rows import Rows, from_rows, read_files
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
-from cosmogain.common.tables.reading import first_row
+from cosmogain.common.tables.reading import first_row, read_text
+from cosmogain.stats.samples.roles import from_log_weights
 from cosmogain.stats.samples.weighted import default_names
 
+_BORN = (" logL", " birth")
 # The sampler, its files of dead and of live points, and the columns that follow the parameters in each.
 _LAYOUTS = (
-    ("PolyChord", "_dead-birth.txt", "_phys_live-birth.txt", (" logL", " birth"), (" logL", " birth")),
-    (
-        "MultiNest",
-        "dead-birth.txt",
-        "phys_live-birth.txt",
-        (" logL", " birth", " mass", " mode"),
-        (" logL", " birth", " mode"),
-    ),
+    ("PolyChord", "_dead-birth.txt", "_phys_live-birth.txt", _BORN, _BORN),
+    ("MultiNest", "dead-birth.txt", "phys_live-birth.txt", (*_BORN, " mass", " mode"), (*_BORN, " mode")),
     ("MultiNest", "ev.dat", "phys_live.points", (" logL", " mass", " mode"), (" logL", " mode")),
 )
 _NO_PARAMETERS = (" ", "logprior__", "loglike__")
@@ -81,6 +77,7 @@ def _read(root: str, path: Path, before: tuple[str, ...], after: tuple[str, ...]
 def _chain(root: str, sampler: str, rows: Rows, weights: Array, log_likelihood: Array) -> Chain:
     named_by = on_disk(f"{root}.paramnames")
     labels, derived = read_paramnames(named_by) if named_by.is_file() else ({}, None)
+    ranges = read_ranges(on_disk(f"{root}.ranges"))
     # cobaya hands PolyChord its whole posterior as the likelihood, and records the parts beside it.
     terms = {n.removeprefix("loglike__"): v for n, v in rows.columns.items() if n.startswith("loglike__")}
     columns = {name: values for name, values in rows.columns.items() if not name.startswith(_NO_PARAMETERS)}
@@ -90,9 +87,7 @@ def _chain(root: str, sampler: str, rows: Rows, weights: Array, log_likelihood: 
         from_rows(root, sampler, weighted, columns),
         kind="nested",
         derived=derived,
-        bounds={
-            name: ends for name, ends in read_ranges(on_disk(f"{root}.ranges")).items() if ends[0] < ends[1]
-        },
+        bounds={name: (low, high) for name, (low, high) in ranges.items() if low < high},
         labels=labels,
         likelihoods=tuple(terms),
         log_likelihoods=terms,

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from cosmogain.chains.chain import Chain
 from cosmogain.chains.formats.cobaya import temperature
+from cosmogain.chains.formats.getdist import KINDS, with_ranges
 from cosmogain.chains.formats.nested import integrate
 from cosmogain.chains.prepare.rows import at_unit_temperature, deinterleaved, from_columns
 from cosmogain.common.errors import InputError
@@ -58,16 +59,13 @@ def _from_getdist(source: Any) -> Chain:
     lower, upper = source.ranges.lower, source.ranges.upper
     ranges = {name: (lower.get(name, -np.inf), upper.get(name, np.inf)) for name in source.ranges.names}
     chain = replace(
-        chain,
-        kind={"nested": "nested", "uncorrelated": "independent"}.get(source.sampler, "unknown"),  # type: ignore[arg-type]
+        with_ranges(chain, ranges, data),
+        kind=KINDS.get(source.sampler, "unknown"),
         derived=frozenset(entry.name for entry in entries if entry.isDerived),
-        fixed={name: low for name, (low, high) in ranges.items() if low == high and name not in data},
-        bounds={name: (low, high) for name, (low, high) in ranges.items() if low < high and name in data},
         labels={entry.name: entry.label for entry in entries},
     )
-    return at_unit_temperature(
-        chain, float(source.properties.params.get("temperature") or 1) if source.properties else 1
-    )
+    properties = source.properties.params if source.properties else {}
+    return at_unit_temperature(chain, float(properties.get("temperature") or 1))
 
 
 def _from_frame(source: Any, weights: ArrayLike | None) -> Chain:

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from cosmogain.chains.chain import Chain
 from cosmogain.chains.formats.paths import on_disk, unzipped
-from cosmogain.chains.prepare.rows import from_rows, join, read_text
+from cosmogain.chains.prepare.rows import from_rows, join
 from cosmogain.common.errors import InputError
 from cosmogain.common.tables.layout import Layout
-from cosmogain.common.tables.reading import open_text, read_rows
+from cosmogain.common.tables.reading import open_text, read_rows, read_text
 
 _WEIGHTED, _IN_THE_CUBE = "chains/weighted_post.txt", "chains/weighted_post_untransformed.txt"
 _RESULTS = "info/results.json"

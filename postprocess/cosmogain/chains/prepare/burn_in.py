@@ -16,10 +16,7 @@ _MOST_WATCHED = 20
 
 def is_sorted(chain: Chain) -> bool:
     """Nested samplers and spreadsheets sort their rows, and the first are then no burn-in."""
-    for values in (chain.log_posterior, chain.log_likelihood):
-        if values is not None and _monotonic(values):
-            return True
-    return False
+    return any(ln is not None and _monotonic(ln) for ln in (chain.log_posterior, chain.log_likelihood))
 
 
 def _monotonic(values: Array) -> bool:

@@ -1,4 +1,4 @@
-"""Which parameters two chains are compared in, and what else differs between their runs."""
+"""Which parameters two chains are compared in."""
 
 from collections.abc import Sequence
 from itertools import combinations_with_replacement
@@ -30,7 +30,7 @@ def shared_parameters(*chains: Chain, ask: bool = True) -> tuple[str, ...]:
     declared = frozenset().union(*(chain.cosmological | chain.named for chain in chains))
     known = [name for name in offered if name in PARAMETERS or name in declared]
     for names in ([*known, *_SHARED_IF_DERIVED], list(offered)):
-        varying = [name for name in dict.fromkeys(names) if all(_varies(chain, name) for chain in chains)]
+        varying = [name for name in dict.fromkeys(names) if all(chain.varies(name) for chain in chains)]
         if chosen := _independent(sorted(varying, key=lambda name: _preference(name, chains)), chains):
             order = [*offered, *_SHARED_IF_DERIVED]
             return tuple(sorted(chosen, key=order.index))
@@ -50,7 +50,7 @@ def named_parameters(names: str | Sequence[str], *chains: Chain) -> tuple[str, .
             raise InputError(f"{usual} is asked for twice.")
         for chain in chains:
             chain.column(usual)
-            if not _varies(chain, usual):
+            if not chain.varies(usual):
                 raise InputError(f"{name} does not vary in {chain.source}. Leave it out.")
             if _is_dependent(chain, usual, chosen):
                 raise InputError(
@@ -61,51 +61,10 @@ def named_parameters(names: str | Sequence[str], *chains: Chain) -> tuple[str, .
     return tuple(chosen)
 
 
-def prior_differences(first: Chain, second: Chain) -> list[str]:
-    """How the two runs' priors differ, where both record them."""
-    found = []
-    for name, prior in first.priors.items():
-        if name in second.priors and not prior.matches(second.priors[name]):
-            found.append(f"{name} is {prior} in the first and {second.priors[name]} in the second")
-    for name, ends in first.bounds.items():
-        others = second.bounds.get(name, ends)
-        if not (
-            name in first.priors or name in second.priors or np.allclose(ends, others, rtol=1e-6, atol=0)
-        ):
-            spans = [f"[{low:g}, {high:g}]" for low, high in (ends, others)]
-            found.append(f"{name} lies in {spans[0]} in the first and {spans[1]} in the second")
-    for one, other, places in ((first, second, ("first", "second")), (second, first, ("second", "first"))):
-        for name in one.sampled:
-            if name in other.fixed and _varies(one, name):
-                found.append(
-                    f"{name} varies in the {places[0]} and is {other.fixed[name]:g} in the {places[1]}"
-                )
-    for name, value in first.fixed.items():
-        if not np.isclose(value, second.fixed.get(name, value), rtol=1e-3, atol=0):
-            found.append(
-                f"{name} is fixed at {value:g} in the first and {second.fixed[name]:g} in the second"
-            )
-    if first.settings and second.settings:
-        for name in {**first.prior_functions, **second.prior_functions}:
-            texts = ["".join(chain.prior_functions.get(name, "").split()) for chain in (first, second)]
-            if texts[0] != texts[1]:
-                where = "differs" if all(texts) else f"is in the {'first' if texts[0] else 'second'} only"
-                found.append(f"the prior function {name} {where}")
-    return found
-
-
 def _determined(chain: Chain) -> set[str]:
     """The parameters of each family of which the chain has as many as are independent."""
     complete = [name for name, most in FAMILIES.items() if len(family(name) & {*chain.names}) >= most]
     return set().union(*map(family, complete))
-
-
-def _varies(chain: Chain, name: str) -> bool:
-    if chain.find(name) is None:
-        return False
-    values = chain.column(name)
-    values = values[np.isfinite(values)]
-    return len(values) > 0 and bool(np.ptp(values) > 1e-12 * np.abs(values).max())
 
 
 def _preference(name: str, chains: Sequence[Chain]) -> tuple[int, int, int]:

@@ -1,6 +1,5 @@
 """From a run's names and units for its parameters to those of cobaya's `camb`."""
 
-import re
 from collections.abc import Mapping
 
 import numpy as np
@@ -12,19 +11,6 @@ from cosmogain.parameters import PARAMETERS, canonical, lookup, plain
 _CLASS_DENSITIES = {"omegab": "ombh2", "omegac": "omch2", "omegam": "omegamh2"}
 # Names that mean other things outside cosmology, or to a likelihood's nuisance parameters.
 _COMMON_NAMES = ("r", "w", "w0", "tau", "nt", "ns", "as", "loga", "alphas", "neff", "mtot", "rd", "rsd", "ob")
-
-_PROBES = {
-    "BAO": r"bao|desi|boss|6df|mgs",
-    "SN": r"(?<![a-z])sn|pantheon|jla|union|dovekie",
-    "CMB": r"planck|plik|lowl|simall|camspec|wmap|cmb|(?<![a-z])(act|spt)",
-    "shear": r"shear|kids|hsc|cfht|2pt|(?<![a-z])des(?![a-z])",
-    "H0": r"h0|hst|riess|shoes",
-}
-
-
-def probe_of(likelihood: str) -> str | None:
-    """The kind of probe that a likelihood's name suggests."""
-    return next((probe for probe, words in _PROBES.items() if re.search(words, likelihood.lower())), None)
 
 
 def translate(

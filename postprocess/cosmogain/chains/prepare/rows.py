@@ -1,6 +1,6 @@
 """The rows of a run's files, and what the sampler's own columns among them mean."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cosmogain.chains.chain import Chain
+from cosmogain.chains.chain import Chain, kept_lengths
 from cosmogain.chains.prepare import choices
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
@@ -24,8 +24,7 @@ from cosmogain.common.tables.reading import (
     require_size,
 )
 from cosmogain.stats.samples.adapters import is_spoilt_numbers, numeric_columns
-from cosmogain.stats.samples.roles import from_log_weights as from_log_weights
-from cosmogain.stats.samples.roles import grouped, label_numbers, role_of, split_columns
+from cosmogain.stats.samples.roles import from_log_weights, grouped, label_numbers, role_of, split_columns
 from cosmogain.stats.samples.weighted import as_floats, default_names
 
 _WALKER_ROWS = 50_000
@@ -40,11 +39,6 @@ class Rows:
     notes: tuple[str, ...] = ()
 
 
-def read_text(path: Path) -> str:
-    with open_text(path) as file:
-        return file.read()
-
-
 def comments(path: Path) -> list[str]:
     """The comment lines above the first row, without their first '#'."""
     found = []
@@ -54,6 +48,15 @@ def comments(path: Path) -> list[str]:
                 break
             found += [line[1:]] if line else []
     return found
+
+
+def common_header(headers: Mapping[Path, list[str]]) -> tuple[Path, list[str]]:
+    """The first file that has a header, and that header, which all the others must share."""
+    (first, names), *others = ((path, names) for path, names in headers.items() if names)
+    for path, other in others:
+        if other != names:
+            raise InputError(f"{path} and {first.name} do not have the same columns.")
+    return first, names
 
 
 def read_files(files: Sequence[Path], names: Sequence[str], named_by: Path) -> Rows:
@@ -90,12 +93,8 @@ def join(files: Sequence[Path], read: Callable[[Path], TextTable]) -> Rows:
     if not sum(lengths):
         raise InputError(f"{files[0]} holds no samples yet.")
     # Joining one column at a time never holds two copies of the run.
-    joined = {name: _joined(parts.pop(name)) for name in list(parts)}
+    joined = {n: parts.pop(n)[0] if len(lengths) == 1 else np.concatenate(parts.pop(n)) for n in list(parts)}
     return Rows(joined, tuple(lengths), tuple(notes))
-
-
-def _joined(parts: list[Array]) -> Array:
-    return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 def read_chain_table(path: Path) -> TextTable:
@@ -182,12 +181,9 @@ def at_unit_temperature(chain: Chain, temperature: float) -> Chain:
     """A chain that sampled p^(1/T), and wrote ln p / T, reweighted to p with one scale for all files."""
     if temperature == 1 or chain.log_posterior is None:
         return chain
-    return replace(
-        chain,
-        weights=chain.weights * from_log_weights((temperature - 1) * chain.log_posterior),
-        log_posterior=temperature * chain.log_posterior,
-        notes=(*chain.notes, f"The run was at temperature {temperature:g}, and was reweighted to 1."),
-    )
+    note = f"The run was at temperature {temperature:g}, and was reweighted to 1."
+    weights = chain.weights * from_log_weights((temperature - 1) * chain.log_posterior)
+    return chain.noting(note, weights=weights, log_posterior=temperature * chain.log_posterior)
 
 
 def by_walker(chain: Chain, *labels: Array) -> Chain:
@@ -206,6 +202,11 @@ def interleaved_walkers(values: Array) -> int:
 
 def deinterleaved(chain: Chain, walkers: int) -> Chain:
     return by_walker(chain, np.concatenate([np.arange(length) % walkers for length in chain.lengths]))
+
+
+def keep_rows(chain: Chain, kept: Array) -> Chain:
+    """As `take`, for the rows where `kept` is true."""
+    return take(chain, kept, kept_lengths(chain.lengths, kept))
 
 
 def take(chain: Chain, rows: Array, lengths: Sequence[int]) -> Chain:

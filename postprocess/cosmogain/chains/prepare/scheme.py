@@ -1,64 +1,66 @@
 """Whether a second run added data to the first, or replaced them."""
 
+from typing import NamedTuple
+
 from cosmogain.chains.chain import Chain
 from cosmogain.chains.checks.consistency import redefined_likelihoods
-from cosmogain.chains.prepare.names import probe_of
+from cosmogain.chains.checks.surveys import probe_of
 from cosmogain.common.errors import listed
+from cosmogain.common.results import Withheld
 from cosmogain.stats import Samples, gain
-
-_Choice = tuple[str, str | None, list[str]]
-
-
-# The two schemes give one answer unless a significance reaches this many σ, and they differ by so many.
-_NOTABLE, _DIFFERENT = 2.0, 0.5
+from cosmogain.stats.thresholds import SCHEMES_DIFFER_SIGMA, SCHEMES_MATTER_SIGMA
 
 
-def choose_scheme(first: Chain, second: Chain, asked: str | None, old: Samples, new: Samples) -> _Choice:
-    """The scheme, why neither would be right, and notes. `old` and `new` are the compared samples."""
+class Scheme(NamedTuple):
+    """The scheme, notes on that choice, and why there is no surprise if neither is known to be right."""
+
+    name: str
+    notes: tuple[str, ...] = ()
+    doubt: Withheld | None = None
+
+
+def choose_scheme(first: Chain, second: Chain, asked: str | None, old: Samples, new: Samples) -> Scheme:
+    """The scheme that the runs' likelihoods imply, or the `asked` one. `old` and `new` are their samples."""
     if not (first.likelihoods and second.likelihoods):
-        return (asked, None, []) if asked else _unrecorded(old, new)
+        return Scheme(asked) if asked else _unrecorded(old, new)
     if first.format.split()[0] != second.format.split()[0]:
-        return (asked, None, []) if asked else _between_codes(first, second) or _unrecorded(old, new)
+        return Scheme(asked) if asked else _between_codes(first, second) or _unrecorded(old, new)
     lost = [name for name in first.likelihoods if name not in second.likelihoods]
     kept = [name for name in first.likelihoods if name in second.likelihoods]
     if asked == "replace":
         note = f"Both runs use {listed(kept)}, but replacing assumes independent data."
-        return asked, None, [note] if kept else []
+        return Scheme(asked, (note,) if kept else ())
     if asked is None and (changed := redefined_likelihoods(first, second)):
         reason = f"Both runs have {listed(changed)}, but with other options, so it may not be the same data."
-        return "add", f"{reason} Choose a scheme to get the surprise.", []
+        return Scheme("add", doubt=Withheld(f"{reason} Choose a scheme to get the surprise."))
     if not lost:
-        return "add", None, []
+        return Scheme("add")
     lacks = f"The second run lacks the first one's {listed(lost)}"
     if asked == "add":
-        return asked, None, [f"{lacks}, but adding assumes that it has all of the first one's data."]
+        return Scheme(asked, (f"{lacks}, but adding assumes that it has all of the first one's data.",))
     if not kept:
-        return "replace", None, [f"{lacks}, so its data are taken to be independent, and to replace them."]
+        return Scheme("replace", (f"{lacks}, so its data are taken to be independent, and to replace them.",))
     swapped = " Are the two in the wrong order?" if len(kept) == len(second.likelihoods) else ""
     reason = f"{lacks} and shares {listed(kept)}, so data were neither added nor replaced.{swapped}"
-    return "add", f"{reason} Choose a scheme to get the surprise regardless.", []
+    return Scheme("add", doubt=Withheld(f"{reason} Choose a scheme to get the surprise regardless."))
 
 
-def _between_codes(first: Chain, second: Chain) -> _Choice | None:
-    """Each code has its own names for one data set, so only the kinds of probe can be compared."""
+def _between_codes(first: Chain, second: Chain) -> Scheme | None:
+    """The scheme by the kinds of probe alone, since each code has its own names for one data set."""
     old, new = ({probe_of(name) for name in chain.likelihoods} for chain in (first, second))
     if None not in old | new and not old & new:
-        return (
-            "replace",
-            None,
-            ["The runs use different probes, so the second is taken to replace the first."],
+        return Scheme(
+            "replace", ("The runs use different probes, so the second is taken to replace the first.",)
         )
     if None not in old and old < new:
-        return (
-            "add",
-            None,
-            ["The second run has the first one's probes and more, so it is taken to add data."],
+        return Scheme(
+            "add", ("The second run has the first one's probes and more, so it is taken to add data.",)
         )
     return None
 
 
-def _unrecorded(old: Samples, new: Samples) -> _Choice:
-    """Samples cannot show whether data were added or replaced, so it matters only if the answers differ."""
+def _unrecorded(old: Samples, new: Samples) -> Scheme:
+    """The scheme of runs that name no likelihoods: "add", with a doubt if "replace" gives another answer."""
     added, replaced = (gain(old, new, scheme=s, estimator="gaussian").n_sigma for s in ("add", "replace"))
     unknown = "The files do not say whether the second run includes the first one's data."
     sigmas = [value for value in (added, replaced) if value is not None]
@@ -66,6 +68,8 @@ def _unrecorded(old: Samples, new: Samples) -> _Choice:
         f"{'has no significance' if value is None else f'is {value:.1f}σ'} if {case}"
         for value, case in ((added, "it does"), (replaced, "its data are independent"))
     )
-    if max(sigmas, default=0) >= _NOTABLE and (len(sigmas) == 1 or max(sigmas) - min(sigmas) > _DIFFERENT):
-        return "add", f"{unknown} The surprise {both}. Choose with --scheme add or --scheme replace.", []
-    return "add", None, [f"{unknown} It is taken to, unless you set the scheme: the surprise {both}."]
+    matters = max(sigmas, default=0) >= SCHEMES_MATTER_SIGMA
+    if matters and (len(sigmas) == 1 or max(sigmas) - min(sigmas) > SCHEMES_DIFFER_SIGMA):
+        reason = f"{unknown} The surprise {both}. Choose with --scheme add or --scheme replace."
+        return Scheme("add", doubt=Withheld(reason))
+    return Scheme("add", (f"{unknown} It is taken to, unless you set the scheme: the surprise {both}.",))

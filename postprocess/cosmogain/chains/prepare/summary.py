@@ -8,9 +8,9 @@ import numpy as np
 from cosmogain import stats
 from cosmogain.chains.chain import Chain
 from cosmogain.common.errors import InputError
+from cosmogain.common.results import Withheld
+from cosmogain.stats.thresholds import R_MINUS_ONE_LIMIT
 
-# Two chains whose means lie 1σ apart have R − 1 = 0.5.
-R_MINUS_ONE_LIMIT = 0.5
 _R_MINUS_ONE_DOUBT = 0.1
 _FEW_SAMPLES = 200
 
@@ -68,10 +68,10 @@ def summarise(chain: Chain, samples: stats.Samples) -> Summary:
     )
 
 
-def unconverged(summaries: Sequence[Summary]) -> str | None:
+def unconverged(summaries: Sequence[Summary]) -> Withheld | None:
     for summary in summaries:
         if summary.r_minus_one is not None and summary.r_minus_one > R_MINUS_ONE_LIMIT:
-            return (
+            return Withheld(
                 f"{summary.source} has not converged: R − 1 = {summary.r_minus_one:.2g}, above "
                 f"{R_MINUS_ONE_LIMIT}. Run it for longer, set --burn-in, or pass --allow-unconverged."
             )

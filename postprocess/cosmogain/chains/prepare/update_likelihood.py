@@ -12,7 +12,8 @@ from cosmogain.chains.chain import Chain, kept_lengths
 from cosmogain.chains.checks.consistency import redefined_likelihoods
 from cosmogain.chains.formats.cobaya_post import find_rows
 from cosmogain.chains.formats.record import STUDY_FORMAT
-from cosmogain.chains.prepare.matching import prior_differences, unexplained
+from cosmogain.chains.prepare.matching import unexplained
+from cosmogain.chains.priors.differences import prior_differences
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, listed
 from cosmogain.stats import Samples, mean_error

@@ -23,22 +23,17 @@ def with_box(chain: Chain, box: Mapping[str, Bounds]) -> Chain:
             raise InputError(f"{chain.source}: {name} was not sampled, so it has no prior box.")
         if not -np.inf < low < high < np.inf:
             raise InputError(f"The box of {name} must rise between finite limits, not [{low:g}, {high:g}].")
-        original, factor = chain.renamed.get(found, (name, 1.0))
+        original, factor = chain.as_written(found)
         given[found] = (low * factor, high * factor) if name == original else (low, high)
         known = chain.bounds.get(found, OPEN)
-        if (
-            chain.priors.get(found, Prior()).dist != "uniform"
-            or not (np.isinf(known) | np.isclose(known, given[found])).all()
-        ):
+        agrees = (np.isinf(known) | np.isclose(known, given[found])).all()
+        if chain.priors.get(found, Prior()).dist != "uniform" or not agrees:
             raise InputError(f"{chain.source} records another prior for {name}. Leave it out of the box.")
     if given and chain.derived is None:
         boxed = [name for name in chain.columns if name in given or name in chain.bounds]
         others = [name for name in chain.columns if name not in boxed]
-        if free := [
-            n
-            for n in others
-            if np.ptp(chain.columns[n]) and unexplained(chain, chain.columns[n], boxed) > _DERIVED
-        ]:
+        varying = (name for name in others if np.ptp(chain.columns[name]))
+        if free := [name for name in varying if unexplained(chain, chain.columns[name], boxed) > _DERIVED]:
             raise InputError(
                 f"{chain.source}: the box has no range for {listed(free)}, which the other columns do not "
                 "fix. Give one if it was sampled, or take the column out if it was derived."

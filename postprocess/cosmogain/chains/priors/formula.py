@@ -12,33 +12,9 @@ from cosmogain.common.arrays import Array
 from cosmogain.common.results import Withheld
 
 _LONGEST = 5000
-_NUMPY: tuple[str, ...] = (
-    "abs",
-    "cos",
-    "exp",
-    "expm1",
-    "log",
-    "log10",
-    "log1p",
-    "sin",
-    "sqrt",
-    "square",
-    "tan",
-    "tanh",
-)
-_NUMPY += ("heaviside", "hypot", "logical_and", "logical_or", "maximum", "minimum", "power")
-_DISTRIBUTIONS = (
-    "beta",
-    "cauchy",
-    "expon",
-    "gamma",
-    "halfnorm",
-    "lognorm",
-    "norm",
-    "t",
-    "truncnorm",
-    "uniform",
-)
+_NUMPY = "abs cos exp expm1 heaviside hypot log log10 log1p logical_and logical_or maximum minimum power sin"
+_NUMPY += " sqrt square tan tanh"
+_DISTRIBUTIONS = "beta cauchy expon gamma halfnorm lognorm norm t truncnorm uniform"
 _CONSTANTS = {"np.inf": np.inf, "np.pi": np.pi, "np.e": np.e, "np.nan": np.nan}
 _OPERATORS = {
     ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide, ast.Pow: np.power,
@@ -100,8 +76,8 @@ def _functions() -> dict[str, Callable[..., Any]]:
         return lambda *arguments: 1.0 * function(*arguments[: function.nin])
 
     return {
-        **{f"np.{name}": of_numpy(getattr(np, name)) for name in _NUMPY},
-        **{f"stats.{name}.{m}": of_scipy(name, m) for name in _DISTRIBUTIONS for m in ("logpdf", "pdf")},
+        **{f"np.{name}": of_numpy(getattr(np, name)) for name in _NUMPY.split()},
+        **{f"stats.{d}.{m}": of_scipy(d, m) for d in _DISTRIBUTIONS.split() for m in ("logpdf", "pdf")},
         "np.where": lambda test, yes, no: np.where(test, yes, no),
         "abs": lambda x: np.abs(x),
         "float": lambda x: np.asarray(x, dtype=float),
@@ -125,7 +101,7 @@ class _OnArrays(ast.NodeTransformer):
         return ast.Call(function, list(map(self.visit, node.args)), list(map(self.visit, node.keywords)))
 
     def visit_IfExp(self, node: ast.IfExp) -> ast.AST:
-        return _where(*map(self.visit, (node.test, node.body, node.orelse)))
+        return ast.Call(ast.Name("np.where"), [*map(self.visit, (node.test, node.body, node.orelse))], [])
 
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.AST:
         operator = ast.BitAnd() if isinstance(node.op, ast.And) else ast.BitOr()
@@ -138,10 +114,6 @@ class _OnArrays(ast.NodeTransformer):
         return _joined(
             ast.BitAnd(), [ast.Compare(a, [op], [b]) for (a, b), op in zip(pairs, node.ops, strict=True)]
         )
-
-
-def _where(*arguments: ast.expr) -> ast.expr:
-    return ast.Call(ast.Name("np.where"), list(arguments), [])
 
 
 def _joined(operator: ast.operator, values: list[ast.expr]) -> ast.expr:

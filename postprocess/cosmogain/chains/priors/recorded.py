@@ -11,6 +11,7 @@ from cosmogain.chains.priors.formula import Formula
 from cosmogain.common.arrays import Array
 from cosmogain.common.results import Measured, Withheld
 from cosmogain.models.prior import from_cube
+from cosmogain.parameters import PARAMETERS
 from cosmogain.stats.marginal_likelihood.prior_volume import prior_fraction
 
 # These fail only in the ways that `failure_risk` looks for.
@@ -40,20 +41,11 @@ def ln_density(prior: Prior, values: Array) -> Array:
     return np.asarray(distribution(prior).logpdf(np.clip(values, prior.low, prior.high)))
 
 
-def file_name(chain: Chain, name: str) -> str:
-    return chain.renamed.get(name, (name, 1.0))[0]
-
-
-def settings(chain: Chain) -> dict[str, Any]:
-    """cobaya's input as plain data, or nothing for other formats."""
-    return dict(chain.settings)
-
-
 class StoredPrior:
     """The one-dimensional priors of the sampled parameters, and cobaya's `prior:` functions of them."""
 
     def __init__(self, chain: Chain, priors: Mapping[str, Prior]) -> None:
-        self._chain, self._priors, self._settings = chain, priors, settings(chain)
+        self._chain, self._priors, self._settings = chain, priors, chain.settings
 
     def ln_functions(self, points: Array) -> Array:
         """The sum of the `prior:` functions at points (n, d)."""
@@ -87,9 +79,9 @@ class StoredPrior:
         reionises = not theories or any(name in _BOLTZMANN_CODES for name in theories)
         if reionises and "tau" in priors and distribution(priors["tau"]).ppf(0.99) > 0.2:
             return "a high tau has no redshift of reionisation"
-        if np.any(self._trial_values("w", -1.0) + self._trial_values("wa", 0.0) > 0):
+        if np.any(self._trial_values("w") + self._trial_values("wa") > 0):
             return "w + wa can be positive"
-        return "omch2 can be negative" if np.any(self._trial_values("omch2", 0.0) < 0) else None
+        return "omch2 can be negative" if np.any(self._trial_values("omch2") < 0) else None
 
     @cached_property
     def _distributions(self) -> list[Any]:
@@ -98,21 +90,18 @@ class StoredPrior:
     def _from_cube(self, cube: Array) -> Array:
         return from_cube(self._distributions, cube)
 
-    def _trial_values(self, name: str, default: float) -> Array | float:
-        """A parameter at draws from the prior that pass its cuts."""
-        text = (self._settings.get("params", {}).get(name) or {}) if self._settings else {}
-        if name not in self._priors and not (isinstance(text, dict) and isinstance(text.get("value"), str)):
-            return self._chain.fixed.get(name, default)
+    def _trial_values(self, name: str) -> Array | float:
+        """A parameter at draws from the prior that pass its cuts. One that the run never sets is standard."""
+        entry = self._settings.get("params", {}).get(name)
+        text = entry.get("value") if isinstance(entry, dict) else None
+        if name not in self._priors and (name in self._chain.fixed or not isinstance(text, str)):
+            return self._chain.fixed.get(name, PARAMETERS[name].standard or 0.0)
         points = self._from_cube(np.random.default_rng(0).random((_TRIAL_DRAWS, len(self._priors))))
         points = points[self.ln_functions(points) > -np.inf]
         if name in self._priors:
             return points[:, list(self._priors).index(name)]
         try:
-            return (
-                self._chain.fixed[name]
-                if name in self._chain.fixed
-                else self._evaluate(text["value"], points, ())
-            )
+            return self._evaluate(str(text), points, ())
         except Withheld as cause:
             raise Withheld(f"The parameter {name} was not evaluated: {cause}.") from None
 
@@ -121,7 +110,7 @@ class StoredPrior:
         formula, chain = Formula(text), self._chain
         values: dict[str, Array | float] = {}
         for name, value in (*chain.fixed.items(), *zip(self._priors, points.T, strict=True)):
-            original, factor = chain.renamed.get(name, (name, 1.0))
+            original, factor = chain.as_written(name)
             if original in formula.arguments:
                 values[original] = value / factor
         for name in formula.arguments:

@@ -113,6 +113,12 @@ def open_text(path: Path) -> Iterator[io.TextIOWrapper]:
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
 
 
+def read_text(path: Path) -> str:
+    """The whole of a text file, gzipped or not."""
+    with open_text(path) as file:
+        return file.read()
+
+
 class NoHeader(InputError):
     """A table whose columns have no names."""
 

@@ -42,9 +42,8 @@ class Role(NamedTuple):
 
 @dataclass(frozen=True)
 class Columns:
-    """A table's columns, told apart."""
+    """What a table holds beside its parameters."""
 
-    parameters: dict[str, Array]
     weights: Array | None
     log_posterior: Array | None
     log_likelihood: Array | None
@@ -119,7 +118,7 @@ def split_columns(
     if posterior is None and likelihood is not None and prior is not None:
         posterior = likelihood + prior
     labels = [read(chosen[kind]) for kind in ("chain", "walker") if kind in chosen]
-    return Columns(columns, weights, posterior, likelihood, prior, terms, labels, "nested" in chosen, chosen)
+    return Columns(weights, posterior, likelihood, prior, terms, labels, "nested" in chosen, chosen)
 
 
 def from_log_weights(log_weights: Array) -> Array:

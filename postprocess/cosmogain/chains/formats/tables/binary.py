@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -133,7 +132,7 @@ def from_arrays(path: Path, format: str, arrays: Mapping[str, Array]) -> Chain:
         chain = from_walkers(path, format, {name: a.T if by_step else a for name, a in columns.items()})
     notes = (f"Its arrays of other shapes were not used: {', '.join(aside)}.",) if aside else ()
     derived = frozenset(chain.columns.keys() & beside.keys()) or None
-    return replace(chain, derived=derived, notes=(*chain.notes, *notes))
+    return chain.noting(*notes, derived=derived)
 
 
 def _matrix(arrays: Mapping[str, Array]) -> str | None:

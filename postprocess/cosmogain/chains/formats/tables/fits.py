@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from cosmogain.chains.chain import Chain
-from cosmogain.chains.formats import cosmosis as cosmosis_files
+from cosmogain.chains.formats import cosmosis
 from cosmogain.chains.formats.tables.binary import chosen_part, flattened, from_table, reading
-from cosmogain.chains.prepare.rows import Rows
+from cosmogain.chains.prepare.rows import Rows, common_header
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 
@@ -21,14 +21,11 @@ _STARTS_A_LINE = re.compile(r"\[.*\]$|[\w.+-]+ =|(START|END)_OF_\w+_INI$")
 
 def read(root: str, files: Sequence[Path]) -> Chain:
     tables, headers = zip(*(_table(root, path) for path in files), strict=True)
-    names = list(tables[0])
-    for path, table in zip(files, tables, strict=True):
-        if list(table) != names:
-            raise InputError(f"{path} and {files[0].name} do not have the same columns.")
+    _, names = common_header(dict(zip(files, map(list, tables), strict=True)))
     lengths = tuple(len(table[names[0]]) for table in tables)
     columns = {name: np.concatenate([table.pop(name) for table in tables]) for name in names}
     source = root if len(files) > 1 else str(files[0])
-    if not cosmosis_files.is_its_name(names[0]):
+    if not cosmosis.is_its_name(names[0]):
         return replace(from_table(files[0], "FITS", columns, lengths), source=source)
 
     def rows(renamed: Sequence[str]) -> Rows:
@@ -37,7 +34,7 @@ def read(root: str, files: Sequence[Path]) -> Chain:
         )
 
     remarks = dict(zip(files, map(_remarks, headers), strict=True))
-    return cosmosis_files.from_output(source, [name.lower() for name in names], remarks, rows)
+    return cosmosis.from_output(source, [name.lower() for name in names], remarks, rows)
 
 
 def _table(root: str, path: Path) -> tuple[dict[str, Array], Any]:

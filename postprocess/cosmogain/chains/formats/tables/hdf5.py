@@ -8,14 +8,7 @@ from typing import Any
 import numpy as np
 
 from cosmogain.chains.chain import Chain
-from cosmogain.chains.formats.tables.binary import (
-    chosen_part,
-    column_names,
-    flattened,
-    from_arrays,
-    from_walkers,
-    reading,
-)
+from cosmogain.chains.formats.tables import binary
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 
@@ -25,7 +18,7 @@ def read(root: str, files: Sequence[Path]) -> Chain:
 
     path = files[0]
     # A running job holds the lock.
-    with reading(path, "HDF5 or netCDF-4"), h5py.File(path, "r", locking=False) as file:
+    with binary.reading(path, "HDF5 or netCDF-4"), h5py.File(path, "r", locking=False) as file:
         if any(_variables(g) for g in (file.get("posterior"), file) if isinstance(g, h5py.Group)):
             return _arviz(path, file)
         groups = {"/": file}
@@ -42,11 +35,11 @@ def read(root: str, files: Sequence[Path]) -> Chain:
             raise InputError(f"{path} is a checkpoint of nautilus. Give the chain that the run wrote.")
         if any("pandas_type" in group.attrs for group in groups.values()):
             raise InputError(f"{path} is from pandas's to_hdf, which pickles. Save it as CSV or Parquet.")
-        group = groups[part := chosen_part(root, path, backends or filled)]
+        group = groups[part := binary.chosen_part(root, path, backends or filled)]
         if part in backends:
             return _emcee(path, group)
         arrays = {name: np.asarray(dataset[()]) for name, dataset in _datasets(group).items()}
-        return from_arrays(path, "HDF5", _texts(group) | arrays)
+        return binary.from_arrays(path, "HDF5", _texts(group) | arrays)
 
 
 def _datasets(group: Any) -> dict[str, Any]:
@@ -69,12 +62,12 @@ def _emcee(path: Path, group: Any) -> Chain:
     if not (steps := int(group.attrs["iteration"])):
         raise InputError(f"{path} holds no samples yet.")
     positions = group["chain"][:steps]
-    names = column_names(path, positions.shape[2], _texts(group))
+    names = binary.column_names(path, positions.shape[2], _texts(group))
     arrays = {name: positions[..., index] for index, name in enumerate(names)}
-    blobs = flattened("blob", group["blobs"][:steps], 2) if "blobs" in group else {}
+    blobs = binary.flattened("blob", group["blobs"][:steps], 2) if "blobs" in group else {}
     arrays |= {name: values for name, values in blobs.items() if name not in arrays}
     arrays["logpost"] = group["log_prob"][:steps]
-    chain = from_walkers(path, "emcee", {name: values.T for name, values in arrays.items()})
+    chain = binary.from_walkers(path, "emcee", {name: values.T for name, values in arrays.items()})
     return replace(chain, kind="mcmc", derived=frozenset(chain.columns.keys() & blobs.keys() - set(names)))
 
 
@@ -90,7 +83,7 @@ def _arviz(path: Path, file: Any) -> Chain:
             prefix = f"{name}_" if len(variables) > 1 else ""
             arrays |= {prefix + tick: values[..., index] for index, tick in enumerate(ticks.asstr()[()])}
         else:
-            arrays |= flattened(name, values, 2)
+            arrays |= binary.flattened(name, values, 2)
     statistics, notes = _variables(file.get("sample_stats", {})), []
     # Gradient samplers record the density in their own unbounded coordinates, with its Jacobian.
     library = np.asarray(posterior.attrs.get("inference_library", "emcee")).astype(str).item()
@@ -105,8 +98,8 @@ def _arviz(path: Path, file: Any) -> Chain:
             arrays[role] = np.sum([t.reshape(*t.shape[:2], -1).sum(2, dtype=float) for t in terms], axis=0)
     if "diverging" in statistics and (count := np.count_nonzero(statistics["diverging"][()])):
         notes.append(f"The sampler reported {count} divergent transitions.")
-    chain = from_walkers(path, "ArviZ", arrays)
-    return replace(chain, kind="mcmc", notes=(*chain.notes, *notes))
+    chain = binary.from_walkers(path, "ArviZ", arrays)
+    return chain.noting(*notes, kind="mcmc")
 
 
 def _dimensions(dataset: Any) -> list[str]:

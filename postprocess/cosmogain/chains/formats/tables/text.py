@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cosmogain.chains.chain import Chain
-from cosmogain.chains.formats import cobaya as cobaya_files
+from cosmogain.chains.formats.cobaya import temperature
 from cosmogain.chains.formats.nested import integrate
 from cosmogain.chains.formats.paths import unzipped
 from cosmogain.chains.prepare.rows import at_unit_temperature, from_rows, join, read_chain_table
@@ -41,7 +41,7 @@ def nested_columns(columns: Mapping[str, Any]) -> dict[str, Any]:
 def completed(chain: Chain, nested: Mapping[str, Any]) -> Chain:
     """The chain with what its columns imply: a temperature, or the weights and ln Z of a nested run."""
     if not {"logL", "nlive"} <= nested.keys():
-        return at_unit_temperature(chain, cobaya_files.temperature(chain))
+        return at_unit_temperature(chain, temperature(chain))
     log_likelihood, live = (np.asarray(nested[name], float) for name in ("logL", "nlive"))
     unweighted = np.ptp(chain.weights) == 0
     # A whole run starts with the points that were drawn from the prior, and ends with its last live point.
@@ -54,4 +54,4 @@ def completed(chain: Chain, nested: Mapping[str, Any]) -> Chain:
         if unweighted or np.abs(weights - chain.weights / chain.weights.sum()).sum() < 0.02:
             return replace(chain, weights=weights, ln_z=ln_z, ln_z_err=error)
     note = "Its rows are not a whole nested run with that run's weights, so they do not give the run's ln Z."
-    return replace(chain, notes=(*chain.notes, note))
+    return chain.noting(note)
