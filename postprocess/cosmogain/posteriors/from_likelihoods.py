@@ -51,6 +51,9 @@ def in_late_model(flat: StoredPosterior, model: LateModel | None) -> StoredPoste
     """
     if model is None or not is_computable(flat.source) or _holds_in(flat, model):
         return flat
+    names = (*("theta_MC_100" if name == "H0" else name for name in flat.names), *model.sampled)
+    if not set(_BASE[:3]) <= set(names):  # θ stands for H0 only beside the densities
+        return flat
     figures = load_figures("posteriors")[flat.source]["computed"]
     try:
         with independent_models(), quietly():
@@ -59,7 +62,6 @@ def in_late_model(flat: StoredPosterior, model: LateModel | None) -> StoredPoste
     except InputError as error:
         raise InputError(f"{flat.source} cannot be computed in this model: {error}") from None
     bounds = [prior.support() for prior in evaluator.priors.values()]
-    names = (*("theta_MC_100" if name == "H0" else name for name in flat.names), *model.sampled)
     assumed = physics.of_run(evaluator.model.info())
     return replace(
         flat,

@@ -67,7 +67,7 @@ class LateModel:
         return self._settings.background({**values, **self._settings.fixed})
 
     def theta(self, values: Mapping[str, float]) -> float:
-        """100 θ_MC at the values of a theory's inputs, with H0 among them. NaN without an expansion history."""
+        """100 θ_MC at the values of a theory's inputs, which include H0. NaN without a history."""
         from cosmogain.theory.background.acoustic import cosmomc_theta
 
         background = self.background(values)
