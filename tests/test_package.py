@@ -83,6 +83,16 @@ def test_stats_is_arrays_in_and_results_out():
         assert not calls & {"open", "print"}, path
 
 
+@pytest.mark.parametrize("package", sorted(PACKAGES.keys() - {"models"}))
+def test_only_models_builds_or_calls_a_cobaya_model(package):
+    of_a_model = {"get_model", "logposterior", "logpost", "loglike", "loglikes", "add_requirements"}
+    for path, tree in trees(package).items():
+        imported = list(imports(ast.walk(tree), package))
+        assert not [name for name in imported if re.match(r"cobaya\.(model|get_model|run)\b", name)], path
+        calls = (ast.unparse(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call))
+        assert not {call.rpartition(".")[2] for call in calls} & of_a_model, path
+
+
 def test_the_command_line_imports_late():
     for path, tree in trees("cli").items():
         assert ours(imports(tree.body, "cli")) <= {"cli", "common"}, path

@@ -25,7 +25,7 @@ def predictions(prior: str, model: str, count: int) -> Array:
     target = Targets(study).update(study.models[0], prior, ["BAO"])
     evaluator = TargetEvaluator(target.info)
     assert target.stored is not None and target.stored.names == evaluator.names
-    return evaluator(target.stored.density.sample(count, 1)).residuals.astype(float)  # type: ignore[union-attr]
+    return evaluator(target.stored.density.sample(count, 1)).residuals.astype(float)
 
 
 def nested_monte_carlo(y: Array) -> Array:

@@ -74,9 +74,9 @@ class GaussianProbe(Probe):
         shared.update(param for code in run.theory.values() for param in code.get_can_provide_params())
         own = {param: info["params"][param] for param in self.input_params if param not in shared}
         model = fiducial_model({name: options}, theory, truth, own | COSMOLOGY, self.packages_path)
-        if model.loglike(centre(model), return_derived=False) == -math.inf:
+        if model.log_like(centre(model)) == -math.inf:
             raise InputError(f"the theory has no prediction at {truth}.")
-        twin: GaussianProbe = model.likelihood[name]
+        twin: GaussianProbe = model.probes[name]
         return twin.predict(**twin.current_state["params"])
 
     @property

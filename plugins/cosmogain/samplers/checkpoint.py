@@ -16,6 +16,8 @@ FORMAT = 1
 
 @dataclass
 class Checkpoint:
+    """What a run needs to go on as if it had not been stopped."""
+
     seed: int
     successes: list[bool] = field(default_factory=list)
     """Whether the theory could compute each prior draw so far. The seed gives the draws again."""

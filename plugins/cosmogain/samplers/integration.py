@@ -36,11 +36,21 @@ class Draws:
 
 
 class Integration:
-    """Z = ∫ L(transform(u)) du over the unit cube. `Integration(transform, ln_likelihood, dim).run()`.
+    """The evidence Z = ∫ L(transform(u)) du over the unit cube, and samples of the posterior.
 
-    Both functions take whole arrays (n, dim). `ln_likelihood` returns (n,), or (n, 1 + k) with ln L first
-    and k columns to keep. It ends at `n_eff` effective draws, where the error of ln Z is about 1 / √n_eff.
-    The draws that built the bounds are discarded, since keeping them would bias Z.
+    It is importance nested sampling with nautilus (Lange 2023). The draws that built the bounds are
+    discarded, since keeping them would bias Z.
+
+    Args:
+        transform: From points (n, dim) of the unit cube to the parameters.
+        ln_likelihood: From parameters (n, dim) to ln L (n,), or to (n, 1 + k) with k further columns to keep.
+        dim: The number of parameters.
+        seed: The seed of all draws.
+        n_live: The number of live points.
+        n_eff: The effective draws at which it ends. The error of ln Z is about 1 / √n_eff.
+        n_networks: The neural networks that tighten each bound.
+        n_batch: The points in each call of the functions.
+        saved: A file that `save` wrote, to continue from.
     """
 
     def __init__(
@@ -84,6 +94,7 @@ class Integration:
         return int(self._sampler.n_like)
 
     def run(self) -> Draws:
+        """Integrate to the end, and return the weighted draws with ln Z."""
         while not self.step():
             pass
         return self.draws()
@@ -108,6 +119,7 @@ class Integration:
         return bool(done)
 
     def progress(self) -> str:
+        """One line for the log."""
         sampler = self._sampler
         if sampler.explored:
             return f"{self.calls} calls, sampling: {sampler.n_eff:.0f} of {self._n_eff:.0f} effective draws"
@@ -136,6 +148,7 @@ class Integration:
         self._sampler.write(path, overwrite=True)
 
     def draws(self) -> Draws:
+        """The result so far."""
         points, ln_weights, ln_l, table = self._sampler.posterior(return_blobs=True)
         kept = ln_weights > ln_weights.max() + math.log(_LEAST_WEIGHT)
         return Draws(
@@ -149,12 +162,14 @@ class Integration:
         )
 
     def _on_a_plateau(self) -> bool:
+        """Whether all live points have the same likelihood."""
         if self._sampler.explored or not self.calls:
             return False
         ln_l = np.concatenate(self._sampler.log_l)
         return bool(np.count_nonzero(ln_l == ln_l.max()) >= self._sampler.n_live)
 
     def _evaluate(self, points: Array) -> tuple[Array, Array]:
+        """ln L for nautilus, and the whole rows to keep."""
         table = np.asarray(self._ln_likelihood(points), dtype=float).reshape(len(points), -1)
         if np.isposinf(table[:, 0]).any():
             raise InputError(f"The likelihood is infinite at {points[np.isposinf(table[:, 0])][0].tolist()}.")
@@ -163,7 +178,7 @@ class Integration:
 
 
 def _ln_z_error(sampler: Any) -> float:
-    """Each shell's share of Z is a mean over draws from its bound, times a volume found by counting."""
+    """The error of ln Z. Each shell's share is a mean over its draws, times a volume found by counting."""
     shares = np.exp(sampler.shell_log_l + sampler.shell_log_v - sampler.log_z)
     # The mean square of L stands in for its variance, which rare high values in outer shells would exceed.
     variances = 1 / sampler.shell_n_eff

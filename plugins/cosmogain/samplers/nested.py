@@ -18,15 +18,16 @@ from cosmogain.chains.run_evidence import RESULT_FORMAT
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.common.files import atomic, write_text
+from cosmogain.common.mpi import Batch, MPIPool
 from cosmogain.common.plugin import StopsClearly, stop
 from cosmogain.common.results import Measured, Withheld
 from cosmogain.data.citations import bibtex
 from cosmogain.models.dependencies import Dependencies
-from cosmogain.models.prior import from_cube, model_fraction, theory_succeeds
+from cosmogain.models.evaluator import Evaluator
+from cosmogain.models.prior import from_cube, model_fraction
 from cosmogain.samplers.checkpoint import Checkpoint
 from cosmogain.samplers.integration import Draws, Integration
 from cosmogain.samplers.old_output import require_disposable
-from cosmogain.samplers.ranks import Ranks, fair_threads
 
 _CHECKPOINT, _RESULT = "nested.h5", "logZ"
 _LEAST = {"n_live": 1, "n_eff": 100, "n_networks": 0, "n_batch": 2, "checkpoint_every": 0, "seed": 0}
@@ -75,20 +76,18 @@ class Nested(StopsClearly, Sampler):
         if mpi.size() > self.n_batch:
             self.mpi_warning("Only n_batch = %d of the %d ranks will have work.", self.n_batch, mpi.size())
         self._dependencies = Dependencies(self.model)
-        self._ranks = Ranks({"posterior": self._table, "theory": partial(theory_succeeds, self.model)})
+        self._evaluator = Evaluator(self.model)
         self._products: dict[str, Any] = {}
         self._not_numbers = self._replayed = 0
 
     def run(self) -> None:
-        with self._ranks.together(), fair_threads():
-            if not mpi.is_main_process():
-                self._ranks.serve()
-                return
-            with self._ranks.leading():
-                try:
-                    self._lead()
-                except (InputError, Withheld) as error:
-                    raise stop(self.get_name(), error) from None
+        pool = MPIPool(lambda: mpi.get_mpi_comm() if mpi.more_than_one_process() else None)
+        # cobaya itself passes exceptions on to the other ranks.
+        with pool.together(Exception), pool.fair_threads():
+            try:
+                pool.lead(self._lead, {"posterior": self._table, "theory": self._evaluator.computable})
+            except (InputError, Withheld) as error:
+                raise stop(self.get_name(), error) from None
 
     def samples(self, combined: bool = False, to_getdist: bool = False, **_: Any) -> Any:
         """The weighted samples on rank 0, or on every rank with either option."""
@@ -115,8 +114,9 @@ class Nested(StopsClearly, Sampler):
                 raise stop("Nested", error) from None
         super().delete_output_files(output, info)
 
-    def _lead(self) -> None:
-        self._state = self._starting_state()
+    def _lead(self, batch: Batch) -> None:
+        """The first rank's work: find the surviving prior fraction, integrate, and write the results."""
+        self._batch, self._state = batch, self._starting_state()
         self._change = self._known_change()
         self._checks = _THOROUGH_CHECKS if self._change else _SPOT_CHECKS
         self._unchecked = min(len(self._state.successes), self._checks)
@@ -135,7 +135,7 @@ class Nested(StopsClearly, Sampler):
         if integration.calls:
             self._require_same_likelihood(integration)
         fraction = model_fraction(
-            self.model, seed=self._state.seed, succeeds=partial(self._succeeds, integration)
+            self._evaluator, partial(self._succeeds, integration), seed=self._state.seed
         )
         self.log.info("A fraction %.4g of the prior box survives.", math.exp(fraction.value))
         while not integration.step():
@@ -149,6 +149,7 @@ class Nested(StopsClearly, Sampler):
         self._finish(integration.draws(), fraction)
 
     def _starting_state(self) -> Checkpoint:
+        """The checkpoint to resume from, or an empty one."""
         if not (self.output and self.output.is_resuming()):
             seed = secrets.randbits(32) if self.seed is None else self.seed
             return Checkpoint(seed, record=self._dependencies.at_start)
@@ -157,6 +158,7 @@ class Nested(StopsClearly, Sampler):
         return Checkpoint.read(path)
 
     def _known_change(self) -> str | None:
+        """What has changed since the checkpoint was written, in words, or None."""
         record = self._state.record
         change = self._dependencies.change_since(record) if record else "the version of cosmogain"
         if change and self.output and self.output.is_resuming():
@@ -164,12 +166,12 @@ class Nested(StopsClearly, Sampler):
         return change
 
     def _require_same_likelihood(self, integration: Integration) -> None:
-        """A change that leaves the numbers alone, such as an upgrade or a comment, does not cost the run."""
+        """Evaluate kept points again, and refuse to resume if they differ. An upgrade alone passes."""
         points, kept = integration.evaluated(self._checks)
         allowed = _rounding(kept, 1 + len(self.model.prior) + len(self.model.likelihood))
         for start in range(0, len(points), self.n_batch):
             batch = slice(start, start + self.n_batch)
-            now = self._ranks.map("posterior", points[batch])
+            now = self._batch("posterior", points[batch])
             if now.shape != kept[batch].shape:
                 raise self._changed("it has other likelihoods, priors or derived parameters")
             same = np.isclose(now, kept[batch], rtol=0, atol=allowed[batch], equal_nan=True)
@@ -181,6 +183,7 @@ class Nested(StopsClearly, Sampler):
                 )
 
     def _changed(self, how: str) -> InputError:
+        """The error for a checkpoint of another model."""
         where = f" There is a change in {self._change}." if self._change and self._state.record else ""
         return InputError(
             f"The model has changed since {self._path(_CHECKPOINT)} was written: {how}.{where} "
@@ -188,41 +191,41 @@ class Nested(StopsClearly, Sampler):
         )
 
     def _succeeds(self, integration: Integration, points: Array) -> Array:
-        """`theory_succeeds` on every rank, skipping most of the prior draws that the checkpoint has seen."""
+        """Whether the theory computes each prior draw, skipping most that the checkpoint has seen."""
         known, start = self._state.successes, self._replayed
         self._replayed += len(points)
         again = points[: max(self._unchecked - start, 0)]
-        if len(again) and self._ranks.map("theory", again).tolist() != known[start : start + len(again)]:
+        if len(again) and self._batch("theory", again).tolist() != known[start : start + len(again)]:
             raise self._changed("the theory fails at other points of the prior")
         while len(known) < self._replayed:
-            known += self._ranks.map("theory", points[len(known) - start :][: self.n_batch]).tolist()
+            known += self._batch("theory", points[len(known) - start :][: self.n_batch]).tolist()
             self._checkpoint(integration if integration.calls else None)
         return np.array(known[start : self._replayed])
 
     def _evaluate(self, points: Array) -> Array:
-        table = self._ranks.map("posterior", points)
+        """`_table` over all ranks, counting the likelihoods that are NaN."""
+        table: Array = self._batch("posterior", points)
         self._not_numbers += int(np.isnan(table[:, 0]).sum())
         return table
 
     def _table(self, points: Array) -> Array:
         """Rows of: ln L plus the `prior:` functions; each log-prior; each ln L; the derived parameters."""
-        model = self.model
-        width = 1 + len(model.prior) + len(model.likelihood) + len(model.parameterization.derived_params())
-        table = np.full((len(points), width), -np.inf)
-        for row, point in zip(table, points, strict=True):
-            result = model.logposterior(point, _no_check=True)
-            if result.logpost != -np.inf:
-                row[0] = sum(result.logpriors[1:]) + result.loglike
-                row[1:] = (*result.logpriors, *result.loglikes, *result.derived)
+        found = self._evaluator(points, cached=True)
+        table = np.column_stack(
+            [found.log_cuts + found.log_like, found.log_priors, found.log_likes, found.derived]
+        )
+        table[found.log_like == -np.inf] = -np.inf
         return table
 
     def _checkpoint(self, integration: Integration | None, *, now: bool = False) -> None:
+        """Write the checkpoint if it is due."""
         if self.output and (now or time.monotonic() - self._saved_at >= self.checkpoint_every):
             self._state.record = self._dependencies.record()
             self._state.write(self._path(_CHECKPOINT), integration)
             self._saved_at = time.monotonic()
 
     def _finish(self, draws: Draws, fraction: Measured) -> None:
+        """Normalise Z by the surviving prior fraction, and write the samples and the .logZ file."""
         result = {
             "format": RESULT_FORMAT,
             "logZ": draws.ln_z - fraction.value,
@@ -243,6 +246,7 @@ class Nested(StopsClearly, Sampler):
         self.log.info("ln Z = %.4f +/- %.4f, from %d calls.", result["logZ"], result["logZstd"], draws.calls)
 
     def _collection(self, draws: Draws) -> Any:
+        """The draws as cobaya's SampleCollection."""
         collection = SampleCollection(
             self.model, name="1", sample_type="nested", cache_size=len(draws.points)
         )

@@ -1,12 +1,13 @@
-"""Finding the MPI ranks, and ending all of them when one cannot go on."""
+"""The MPI pool: sharing work between ranks, and ending all of them when one cannot go on."""
 
 import os
 import signal
+import socket
 import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -16,6 +17,10 @@ from cosmogain.common.errors import InputError
 # How MPICH and Intel MPI, Open MPI, and srun tell a process how many they started.
 _LAUNCHED = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
 _SECONDS_TO_PRINT = 0.2
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+Batch = Callable[[str, Any], Any]
 
 
 class SharedError(InputError):
@@ -78,35 +83,42 @@ def ending_together(world: Any, *shared: type[BaseException]) -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def wait_for_all(world: Any) -> None:
-    """A barrier that leaves the core free and lets signals through, which a blocking call would not."""
-    if world is not None:
-        request = world.Ibarrier()
-        while not request.Test():
-            time.sleep(2e-4)
-
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
-
-
 @dataclass(frozen=True)
 class Failure:
+    """What a task that raised gives in place of its result."""
+
     message: str
 
 
 class MPIPool:
-    def __init__(self, *, progress: bool = False) -> None:
-        self._world = launched_world()
+    """The ranks of the communicator that `find_world` gives, or one process if it gives None.
+
+    Either all ranks run the same program and share out its tasks (`map`), or one runs it (`lead`).
+    """
+
+    def __init__(self, find_world: Callable[[], Any] = launched_world, *, progress: bool = False) -> None:
+        self._world = find_world()
         self.size: int = self._world.size if self._world else 1
         self.rank: int = self._world.rank if self._world else 0
         self._progress = progress and self.rank == 0
         self._clock = time.perf_counter()
         self._rounds: list[dict[str, Any]] = []
 
-    def together(self) -> AbstractContextManager[None]:
-        """Within this, whatever stops one rank stops them all."""
-        return ending_together(self._world, SharedError)
+    def together(self, shared: type[Exception] = SharedError) -> AbstractContextManager[None]:
+        """Within this, whatever stops one rank stops them all, but for errors that they all know of."""
+        return ending_together(self._world, shared)
+
+    @contextmanager
+    def fair_threads(self) -> Iterator[None]:
+        """Divide the cores between the ranks that share them, unless OMP_NUM_THREADS says how many to use."""
+        from threadpoolctl import threadpool_limits
+
+        cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else {*range(os.cpu_count() or 1)}
+        host = socket.gethostname()
+        sharing = sum(other == host and bool(cores & its) for other, its in self._exchange((host, cores)))
+        limited = sharing > 1 and not os.environ.get("OMP_NUM_THREADS")
+        with threadpool_limits(max(1, len(cores) // sharing) if limited else None):
+            yield
 
     def timings(self) -> dict[str, Any]:
         """For each list of tasks: the seconds that every rank spent before it, and those of each task."""
@@ -128,8 +140,7 @@ class MPIPool:
         for task in shown:
             start = time.perf_counter()
             done.append((_attempt(work, task), round(time.perf_counter() - start, 4)))
-        wait_for_all(self._world)
-        shares = self._world.allgather(done) if self._world else [done]
+        shares = self._exchange(done)
         timed = [shares[index % self.size][index // self.size] for index in range(len(tasks))]
         self._rounds.append({"label": label, "before": round(before, 4), "tasks": [t for _, t in timed]})
         self._clock = time.perf_counter()
@@ -145,11 +156,11 @@ class MPIPool:
         return results
 
     def once(self, work: Callable[[], Result]) -> Result:
-        """On the first rank."""
+        """Run `work` on the first rank, and give every rank its result."""
         return self.all(lambda _: work(), [None])[0]
 
     def each(self, work: Callable[[], Result]) -> list[Result]:
-        """On every rank."""
+        """Run `work` on every rank, and give every rank all the results."""
         results = self.all(lambda _: work(), range(self.size))
         last = self._rounds[-1]
         last.update(before=last["before"] + max(last["tasks"]), tasks=[])
@@ -171,12 +182,62 @@ class MPIPool:
             )
         return own[0]
 
+    def lead(self, program: Callable[[Batch], None], functions: Mapping[str, Callable[[Any], Any]]) -> None:
+        """Run `program(batch)` on the first rank, while the others serve it.
+
+        `batch(name, rows)` gives each rank some of the rows, and joins what that function returns for them.
+        An exception in a function is raised on its own rank, once no other is left waiting.
+        """
+        import numpy as np
+        from cobaya.mpi import OtherProcessError
+
+        errors: list[Exception] = []
+
+        def work(name: str, rows: Any) -> list[Any]:
+            part = None
+            try:
+                part = functions[name](np.array_split(rows, self.size)[self.rank])
+            except Exception as error:
+                errors.append(error)
+            return self._exchange(part)
+
+        def batch(name: str, rows: Any) -> Any:
+            self._exchange((name, rows))
+            parts = work(name, rows)
+            if any(part is None for part in parts):
+                raise errors[0] if errors else OtherProcessError("The model raised an error on another rank.")
+            return np.concatenate([part for part in parts if len(part)])
+
+        if self.rank:
+            while order := self._exchange(None)[0]:
+                work(*order)
+        else:
+            # Not `finally`: after an interrupt or an exit the others may be amid a batch, and take no order.
+            try:
+                program(batch)
+            except Exception as error:
+                errors.insert(0, error)
+            self._exchange(None)
+        if errors:
+            raise errors[0]
+
+    def _exchange(self, own: Result) -> list[Result]:
+        """Every rank's value. The wait leaves the core free and lets signals through, unlike MPI's own."""
+        if self._world is None:
+            return [own]
+        request = self._world.Ibarrier()
+        while not request.Test():
+            time.sleep(2e-4)
+        return list(self._world.allgather(own))
+
 
 def is_first_rank() -> bool:
+    """Whether this process is the one that prints."""
     return MPIPool().rank == 0
 
 
 def _attempt(work: Callable[[Task], Result], task: Task) -> Result | Failure:
+    """The result of one task, or its exception as a Failure."""
     try:
         return work(task)
     except (InputError, OSError) as error:

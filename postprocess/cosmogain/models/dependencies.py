@@ -58,10 +58,11 @@ class Dependencies:
 
     @cached_property
     def at_start(self) -> Record:
+        """The record from before the first evaluation."""
         return self.record()
 
     def record(self) -> Record:
-        """With every file that the model has read so far."""
+        """The checksums of the options, and of every file that the model has read so far."""
         packages, named = self._reach
         modules = {name: _module_files(name) for name in packages}
         read = dict(named)
@@ -133,7 +134,7 @@ def installation() -> str:
 
 @cache
 def _our_folders() -> list[Path]:
-    """They are one folder in a wheel, and three in a checkout."""
+    """The folders of our code: one in a wheel, and three in a checkout."""
     specs = (find_spec(f"cosmogain.{name}") for name in ("common", "probes", "data"))
     common, probes, data = (Path(spec.origin).parent for spec in specs if spec and spec.origin)
     return [*{common.parent, probes.parent, data}]
@@ -146,6 +147,7 @@ def _covered() -> tuple[str, ...]:
 
 
 def _declared(component: Any) -> Iterable[object]:
+    """The files that a component lists in its attribute `files`."""
     files = getattr(component, "files", ())
     return files if isinstance(files, list | tuple | set | Mapping) else ()
 
@@ -162,6 +164,7 @@ def _quoted(source: str) -> list[str]:
 
 
 def _module_files(package: str) -> dict[str, Stamp]:
+    """The files of a package's loaded modules, as they were when loaded."""
     files = {}
     for name, module in list(sys.modules.items()):
         if name.partition(".")[0] == package != "__main__" and (file := getattr(module, "__file__", None)):
@@ -173,16 +176,17 @@ def _module_files(package: str) -> dict[str, Stamp]:
 
 
 def _absolute(path: str) -> str:
-    """Links are not followed, so that one which is pointed elsewhere counts as a change."""
+    """The absolute path. Links are not followed, so that one which is pointed elsewhere is a change."""
     return os.path.abspath(os.path.expanduser(path))  # noqa: PTH100, PTH111
 
 
 def _portable(path: str) -> str:
-    """A project's folder can be moved without losing its work."""
+    """The path from the working directory, so that a project's folder can be moved."""
     return path.removeprefix(f"{Path.cwd()}{os.sep}")
 
 
 def _stamp(path: str) -> Stamp:
+    """What tells cheaply whether a file has changed."""
     with suppress(OSError, ValueError):
         if (file := Path(path)).is_file():
             found = file.stat()
@@ -204,7 +208,7 @@ def _note(event: str, arguments: tuple[Any, ...]) -> None:
     while frame:
         module = str(frame.f_globals.get("__name__"))
         below.add(module.partition(".")[0])
-        if module in ("cobaya.model", "cobaya.component"):
+        if module in ("cobaya.model", "cobaya.component", "cobaya.input"):
             packages = set(below)
         if module == "cobaya.model" and frame.f_code.co_qualname.startswith("Model."):
             models.append(frame.f_locals.get("self"))

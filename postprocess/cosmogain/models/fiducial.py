@@ -1,29 +1,23 @@
 """A model of one likelihood in a known cosmology, for making mock data and for checking probes."""
 
 import math
-from collections.abc import Callable, Mapping
 from typing import Any
-
-from cobaya.input import update_info
-from cobaya.model import Model
 
 from cosmogain.common.errors import InputError
 from cosmogain.data import load_figures
+from cosmogain.models.build import Block, build_model
+from cosmogain.models.evaluator import Evaluator
+from cosmogain.parameters import THEORY_INPUTS, conversion
 
-Block = Mapping[str, Any]
-# People give the first of each; theories take the second.
-_CONVERSIONS: dict[str, tuple[str, Callable[[float], float]]] = {
-    "logA": ("As", lambda x: 1e-10 * math.exp(x)),
-    "theta_MC_100": ("cosmomc_theta", lambda x: x / 100),
-}
 _REPLACES = {"sigma8": "As", "cosmomc_theta": "H0"}
 
 
 def _for_theories(values: Block) -> dict[str, Any]:
+    """The values, with logA and 100 θ converted to what theories take."""
     converted = dict(values)
-    for name, (taken, convert) in _CONVERSIONS.items():
+    for name, taken in THEORY_INPUTS.items():
         if isinstance(values.get(name), int | float):
-            converted[taken] = convert(converted.pop(name))
+            converted[taken] = float(conversion(taken, name).formula(converted.pop(name)))
     return converted
 
 
@@ -37,38 +31,31 @@ def fiducial_model(
     given: Block,
     defaults: Block = COSMOLOGY,
     packages_path: str | None = None,
-) -> Model:
-    """`given` replaces `defaults`, and must all be used. Both are cobaya `params` blocks."""
+) -> Evaluator:
+    """The model of these cobaya blocks. The parameters `given` replace `defaults`, and must all be used."""
     given = _for_theories(given)
     replaced = {_REPLACES.get(name) for name in given}
     params = {name: param for name, param in defaults.items() if name not in replaced} | given
     # cobaya's `one` takes the parameters that this likelihood has no use for.
-    info = update_info({"params": params, "likelihood": {**likelihood, "one": None}, "theory": dict(theory)})
-    # `get_model` would reset the logging of the run that asks for this model.
-    model = Model(
-        info["params"],
-        info["likelihood"],
-        info_theory=info.get("theory"),
-        packages_path=packages_path,
-        stop_at_error=True,
-        skip_unused_theories=True,
+    info = {"params": params, "likelihood": {**likelihood, "one": None}, "theory": dict(theory)}
+    model = build_model(
+        info | {"packages_path": packages_path}, stop_at_error=True, skip_unused_theories=True
     )
-    taken = {name for code in model.theory.values() for name in code.input_params}
-    computed = {name for code in model.theory.values() for name in code.get_can_provide_params()} - {"rdrag"}
-    for name in given.keys() - taken:
-        if name in computed:
+    evaluator = Evaluator(model)
+    for name in given.keys() - evaluator.theory_inputs:
+        if name in evaluator.theory_outputs - {"rdrag"}:
             raise InputError(
                 f"The theory computes {name}. Set one of its inputs: {', '.join(COSMOLOGY)}, ..."
             )
         if name in model.likelihood["one"].input_params and name not in defaults:
             raise InputError(f"Neither the probe nor the theory has a parameter {name!r}.")
-    return model
+    return evaluator
 
 
-def centre(model: Model) -> list[float]:
+def centre(evaluator: Evaluator) -> list[float]:
     """Of each sampled parameter: the middle of its `ref`, or else of its prior."""
     starts = (
         prior if ref is None or (isinstance(ref, float) and math.isnan(ref)) else ref
-        for ref, prior in zip(model.prior.ref_pdf, model.prior.pdf, strict=True)
+        for ref, prior in zip(evaluator.model.prior.ref_pdf, evaluator.priors.values(), strict=True)
     )
     return [float(start.median() if hasattr(start, "median") else start) for start in starts]

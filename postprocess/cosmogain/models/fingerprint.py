@@ -24,7 +24,7 @@ def is_foreign(module: str) -> bool:
 
 
 class Fingerprint:
-    """`packages` are the foreign ones whose code the values use, and `texts` the strings among them."""
+    """The `hexdigest` of some values, with the foreign `packages` and the strings (`texts`) in them."""
 
     def __init__(self, *values: object) -> None:
         self.packages: set[str] = set()
@@ -54,6 +54,7 @@ class Fingerprint:
             self._add(self._parts(value))
 
     def _parts(self, value: Any) -> tuple[object, ...]:
+        """What defines a function, class or other object, in terms that are the same in every process."""
         if isinstance(value, CodeType):
             return value.co_code, value.co_consts, value.co_names
         if isinstance(value, partial):
@@ -93,6 +94,7 @@ class Fingerprint:
 
 
 def _names(code: CodeType) -> Iterable[str]:
+    """The global names that some code uses."""
     yield from code.co_names
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
@@ -100,7 +102,7 @@ def _names(code: CodeType) -> Iterable[str]:
 
 
 def _settings(variables: Mapping[str, object]) -> list[tuple[str, object]]:
-    """Lists and dictionaries are left out, since they often are caches or logs."""
+    """The variables that count. Lists and dictionaries do not, since they often are caches or logs."""
     return [
         (name, value)
         for name, value in variables.items()

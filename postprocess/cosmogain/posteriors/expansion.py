@@ -4,11 +4,12 @@ New physics that an option or the code itself sets has no parameter to show for 
 """
 
 from collections.abc import Callable, Mapping
-from copy import deepcopy
 from typing import Any
 
 import numpy as np
 
+from cosmogain.models.build import partial_model, quietly
+from cosmogain.models.evaluator import Evaluator
 from cosmogain.parameters import canonical, convert
 from cosmogain.posteriors import validity as physics
 
@@ -40,26 +41,13 @@ def of_model(
 
 def _change(info: Mapping[str, Any], centre: Mapping[str, float], quantity: str) -> float | None:
     """The largest relative change, or None if the theory does not give this quantity there."""
-    from cobaya.log import NoLogging
-    from cobaya.model import Model
-
-    params = {
-        name: {**entry, "derived": False} if isinstance(entry, Mapping) and "value" in entry else entry
-        for name, entry in info["params"].items()
-        if physics.is_input(entry)
-    }
-    theories = deepcopy(dict(info["theory"]))
-    for options in theories.values():
-        (options or {}).pop("output_params", None)
     try:
-        with NoLogging(100):
-            model = Model(params, {"one": {"noise": None}}, None, theories, info.get("packages_path"))
-            model.add_requirements({quantity: {"z": _REDSHIFTS}})
-            sampled = zip(model.parameterization.sampled_params(), model.prior.pdf, strict=True)
-            point = {name: centre.get(canonical(name), prior.median()) for name, prior in sampled}
-            model.loglikes(point, return_derived=False)
-            found = np.asarray(getattr(model.provider, f"get_{quantity}")(_REDSHIFTS), dtype=float)
-            given = model.parameterization.constant_params() | point | model.parameterization.input_params()
+        with quietly():
+            evaluator = Evaluator(partial_model(info))
+            point = {name: centre.get(canonical(name), p.median()) for name, p in evaluator.priors.items()}
+            found = evaluator.product(quantity, _REDSHIFTS, point.values())
+            params = evaluator.model.parameterization
+            given = params.constant_params() | point | params.input_params()
     except Exception:  # the theory is the user's code, and may raise anything
         return None
     values = physics.STANDARD | dict(centre) | {canonical(name): value for name, value in given.items()}
@@ -73,7 +61,7 @@ def _change(info: Mapping[str, Any], centre: Mapping[str, float], quantity: str)
 
 
 def _usual(quantity: str, hubble: float, values: Mapping[str, float]) -> Any:
-    """For matter, curvature and dark energy with w + wa (1 − a)."""
+    """H(z) or D_A(z) for matter, curvature and dark energy with w + wa (1 − a)."""
     from scipy.integrate import cumulative_simpson
 
     matter, omk, w, wa, x = values["omegam"], values["omk"], values["w"], values["wa"], 1 + _REDSHIFTS

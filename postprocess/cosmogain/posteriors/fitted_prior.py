@@ -14,16 +14,16 @@ from cosmogain.chains.prepare.matching import unexplained
 from cosmogain.chains.priors.formula import Formula
 from cosmogain.common.arrays import Array
 from cosmogain.common.results import Withheld
-from cosmogain.parameters import CONVERTIBLE, PARAMETERS, completed, theta_arguments
+from cosmogain.parameters import CONVERTIBLE, PARAMETERS, completed, family, theta_arguments
 from cosmogain.posteriors.validity import STANDARD, Physics, is_standard
-from cosmogain.stats import Density, Samples, fit_density
+from cosmogain.stats import Samples, fit_density
+from cosmogain.stats.density.distribution import Distribution, Seed
 
 _DENSITIES = ("omegam", "omegamh2", "ombh2", "omch2", "omegab", "omegac")
 _OVER_H_SQUARED = frozenset({"omegam", "omegab", "omegac"})
 _THEORY_BACKGROUND = ("H0", "ombh2", "omch2")
 _BACKGROUND = ("H0", "theta_MC_100", "theta_s_100", *_DENSITIES, "rdrag", "hrdrag")
-_AMPLITUDES = ("logA", "sigma8", "S8")
-_POSITIVE = (*_BACKGROUND, "As", "sigma8", "S8", "mnu")
+_POSITIVE = {*_BACKGROUND, *family("amplitude") - {"logA"}, "mnu"}
 _NORMALISING_DRAWS = 20_000
 # r_drag is taken to follow from ω_b and ω_c if they leave less than this fraction of its spread.
 _DERIVED = 0.05
@@ -77,9 +77,9 @@ def default_parameters(chain: Chain, sampled: Sequence[str], physics: Physics) -
             known = completed({**chain.fixed, **dict.fromkeys(chosen, 1.0)})
             if name not in known and not (name.startswith("theta") and chosen):
                 chosen.append(name)
-    if {*_AMPLITUDES, "As"} & {*sampled, *chain.missing}:
+    if family("amplitude") & {*sampled, *chain.missing}:
         # A_s gives the amplitude of matter's fluctuations only with the rest of the cosmology.
-        order = _AMPLITUDES if whole else ("sigma8", "S8", "logA")
+        order = ("logA", "sigma8", "S8") if whole else ("sigma8", "S8", "logA")
         chosen += [name for name in order if name in chain.columns][:1]
     chosen += [
         name for name in ("ns", "tau") if name in sampled or (name in chain.columns and "zre" in sampled)
@@ -104,26 +104,19 @@ class Support:
 
     @classmethod
     def of(cls, chain: Chain, sampled: Sequence[str], names: Sequence[str]) -> "Support":
+        """The support in `names` of a chain whose original parameters are `sampled`."""
         densities = [name for name in _DENSITIES if name in sampled]
         swap = (
             set(_THEORY_BACKGROUND) <= set(names)
             and len(densities) == 2
             and not set(names) & {*_DENSITIES[:2], *_DENSITIES[4:]}
         )
-        renamed = (
-            dict(zip(("ombh2", "omch2"), densities, strict=True))
-            if swap and set(densities) != {"ombh2", "omch2"}
-            else {}
-        )
+        swap = swap and set(densities) != {"ombh2", "omch2"}
+        renamed = dict(zip(("ombh2", "omch2"), densities, strict=True)) if swap else {}
         # A mass that is marginalised has no value to convert with, and its mean is close enough.
-        fixed = {
-            **chain.fixed,
-            **(
-                {"mnu": float(np.mean(chain.columns["mnu"]))}
-                if "mnu" in chain.columns and "mnu" not in names
-                else {}
-            ),
-        }
+        fixed = dict(chain.fixed)
+        if "mnu" in chain.columns and "mnu" not in names:
+            fixed["mnu"] = float(np.mean(chain.columns["mnu"]))
         example = completed({**fixed, **{name: chain.column(name)[:1] for name in names}})
         if not all(name in example for name in renamed.values()):
             renamed = {}
@@ -141,10 +134,12 @@ class Support:
         return cls(tuple(names), tuple(renamed.get(name, name) for name in names), fixed, limits, tuple(cuts))
 
     def values(self, names: Sequence[str], points: Array) -> dict[str, Any]:
+        """The columns of points (n, d) by name, with every parameter that follows from them."""
         given = dict(zip(names, points.T, strict=True))
         return completed({**self.fixed, **given}) if CONVERTIBLE & given.keys() else {**self.fixed, **given}
 
     def contains(self, values: Mapping[str, Any]) -> Array:
+        """Whether each row of `values` is within the limits and passes the cuts."""
         inside = np.ones(len(values[self.names[0]]), dtype=bool)
         for name, (low, high) in self.limits.items():
             inside &= (values[name] >= low) & (values[name] <= high)
@@ -161,15 +156,17 @@ class Support:
             Samples(table, samples.weights, names=self.variables, bounds=bounds, lengths=samples.lengths)
         )
         inside = self.contains(self.values(self.variables, density.sample(_NORMALISING_DRAWS, 0)))
-        return FittedPrior(density, self, math.log(inside.mean()))
+        limits = np.array([self.limits.get(name, OPEN) for name in self.names])
+        return FittedPrior(density, self, limits, math.log(inside.mean()))
 
 
 @dataclass(frozen=True, eq=False)
-class FittedPrior:
+class FittedPrior(Distribution):
     """A normalised density in `support.names`."""
 
-    fitted: Density
+    fitted: Distribution
     support: Support
+    bounds: Array
     log_inside: float
     """ln of the share of `fitted` that lies in the support."""
 
@@ -184,7 +181,7 @@ class FittedPrior:
             given.shape[:-1]
         )
 
-    def sample(self, n: int, rng: np.random.Generator | int | None = None) -> Array:
+    def sample(self, n: int, rng: Seed = None) -> Array:
         """Independent draws (n, d)."""
         generator, support = np.random.default_rng(rng), self.support
         draws = np.empty((0, len(support.names)))

@@ -24,21 +24,21 @@ from cosmogain.parameters import EXTENSIONS, MODELS, PARAMETERS, canonical, thet
 from cosmogain.posteriors import expansion
 from cosmogain.posteriors import validity as physics
 from cosmogain.posteriors.fitted_prior import (
-    FittedPrior,
     Support,
     angles,
     default_parameters,
     with_conversions,
 )
-from cosmogain.stats import Density, Samples, fit_density
+from cosmogain.stats import Samples, fit_density
 from cosmogain.stats.density.conditional_gaussian import ConditionalGaussian
+from cosmogain.stats.density.distribution import Distribution
 from cosmogain.stats.density.gaussian import Normal
 
 COMPUTED, FORMAT = FOLDER / "posteriors.npz", 1
 STORED_MODELS = {name: MODELS[name] for name in ("lcdm", "olcdm", "wcdm")}
 
 _LCDM_PARAMETERS = ("H0", "ombh2", "omch2", "logA", "ns", "tau")
-# A ridge starts with the variables of the expansion history, whose bounds a marginal cannot do without.
+# A stored density starts with the variables of the expansion, whose bounds a marginal cannot do without.
 _BACKGROUND = 4
 _DRAWS, _DRAWS_FOR_MOMENTS = 50_000, 4096
 _THETA = "theta_MC_100"
@@ -47,12 +47,15 @@ _CARRIED = ("H0", "ombh2", "omch2", "omegam", "omegab", _THETA, "logA", "ns", "t
 
 @dataclass(frozen=True, eq=False)
 class StoredPosterior:
+    """A posterior in the parameters `names`, with the model and the data that it came from."""
+
     names: tuple[str, ...]
     fixed: Mapping[str, float]
     """The values that the analysis assumed, for a run to take over."""
     approximation: str
     """How `density` differs from the posterior, to be shown beside any result."""
-    known: Normal | ConditionalGaussian | Samples
+    known: Distribution | Samples
+    """The density in `names`, or the samples to which one is fitted."""
     files: tuple[Path, ...] = ()
     bibtex: str = ""
     surveys: frozenset[str] = frozenset()
@@ -65,10 +68,12 @@ class StoredPosterior:
     support: Support | None = None
 
     @cached_property
-    def density(self) -> Normal | ConditionalGaussian | Density | FittedPrior:
+    def density(self) -> Distribution:
+        """The normalised density in `names`."""
         return self.fit(self.known) if isinstance(self.known, Samples) else self.known
 
-    def fit(self, samples: Samples) -> Density | FittedPrior:
+    def fit(self, samples: Samples) -> Distribution:
+        """A density for these samples, within the chain's support."""
         return self.support.fit(samples) if self.support else fit_density(samples)
 
     def model_of(self, info: Mapping[str, Any]) -> physics.Physics:
@@ -90,7 +95,7 @@ class StoredPosterior:
 
     @cached_property
     def centre(self) -> dict[str, float]:
-        """Its mean, or if that lies off a curved ridge the nearest likely point."""
+        """Its mean, or if that lies off a curved degeneracy the nearest likely point."""
         if isinstance(self.density, Normal):
             point = self.density.mean
         else:
@@ -104,6 +109,7 @@ class StoredPosterior:
 
 
 def is_built_in(source: str) -> bool:
+    """Whether this names a posterior that we ship."""
     return source in load_figures("posteriors")
 
 
@@ -113,7 +119,7 @@ def stored_posterior(
     model: str = "lcdm",
     columns: Sequence[tuple[str, str]] = (),
 ) -> StoredPosterior:
-    """`source` is a built-in name or a chain. Parameters that are not chosen are marginalised.
+    """The posterior of a built-in name or a chain, marginalised over all but `parameters`.
 
     `model` chooses among the built-in posteriors. A chain has the model that it was run with, and
     `columns` say what its columns hold, as for `load`.
@@ -147,10 +153,12 @@ def stored_posterior(
 
 
 def built_in_models(source: str) -> Sequence[str]:
+    """The models in which a built-in posterior is stored."""
     return tuple(load_figures("posteriors")[source].get("models", STORED_MODELS))
 
 
 def _not_known_in(source: str, model: str) -> InputError:
+    """The error for a model in which a built-in posterior is not stored."""
     freed = MODELS.get(model)
     if freed is None:
         return unknown(f"model for {source}", model, built_in_models(source))
@@ -162,6 +170,7 @@ def _not_known_in(source: str, model: str) -> InputError:
 
 
 def _built_in(source: str, model: str, parameters: Sequence[str] | None) -> StoredPosterior:
+    """The marginal of a built-in posterior: in closed form where there is one, else as draws."""
     figures = load_figures("posteriors")[source]
     available = [*_LCDM_PARAMETERS, *STORED_MODELS[model]]
     names = tuple(dict.fromkeys(map(_usual_name, parameters or available)))
@@ -182,10 +191,10 @@ def _built_in(source: str, model: str, parameters: Sequence[str] | None) -> Stor
     if model == "lcdm":
         return StoredPosterior(names, fixed, note, _marginal(record["variables"], **arrays, names=names))
     variables = tuple(record["variables"])
-    ridge = ConditionalGaussian(variables, variables, essential=_BACKGROUND, **arrays)
-    if marginal := ridge.marginal([variables.index(name) for name in names]):
+    whole = ConditionalGaussian(variables, variables, essential=_BACKGROUND, **arrays)
+    if marginal := whole.marginal([variables.index(name) for name in names]):
         return StoredPosterior(names, fixed, note, marginal)
-    draws = Samples(ridge.sample(_DRAWS, 0), names=variables, bounds=ridge.bounds).select(names)
+    draws = Samples(whole.sample(_DRAWS, 0), names=variables, bounds=whole.bounds).select(names)
     return StoredPosterior(names, fixed, f"{note} This marginal is fitted to draws from it.", draws)
 
 
@@ -207,9 +216,7 @@ def _in_theta(whole: StoredPosterior, names: tuple[str, ...]) -> StoredPosterior
         draws = known.sample(4 * _DRAWS_FOR_MOMENTS if gaussian else _DRAWS, 0)
     columns = dict(zip(whole.names, draws.T, strict=True))
     columns[_THETA] = angles(theta_arguments({**whole.fixed, **columns}) or [])
-    limits = (
-        dict(zip(whole.names, known.bounds, strict=True)) if isinstance(known, ConditionalGaussian) else {}
-    )
+    limits = dict(zip(whole.names, known.bounds, strict=True))
     bounds = [limits.get(name, (-np.inf, np.inf)) for name in names]
     samples = Samples(np.column_stack([columns[name] for name in names]), names=names, bounds=bounds)
     note = f"{whole.approximation} Its marginal in θ is {'a Gaussian ' * gaussian}fitted to draws from it."
@@ -231,11 +238,11 @@ def computed_posterior(source: str, model: str) -> tuple[dict[str, Any], dict[st
 
 
 def _marginal(params: Sequence[str], mean: ArrayLike, cov: Array, names: Sequence[str]) -> Normal:
-    chosen = [params.index(name) for name in names]
-    return Normal(np.asarray(mean)[chosen], cov[np.ix_(chosen, chosen)])
+    return Normal(np.asarray(mean), cov).marginal([params.index(name) for name in names])
 
 
 def _from_chain(read: Chain, parameters: Sequence[str] | None) -> StoredPosterior:
+    """A chain's samples in `parameters`, by default its whole cosmology, with the values that it fixed."""
     model = physics.of_chain(read)
     asked = [read.find(name) or _usual_name(name) for name in parameters or ()]
     chain = with_conversions(read, model, theta=_THETA in asked)
@@ -264,7 +271,7 @@ def _from_chain(read: Chain, parameters: Sequence[str] | None) -> StoredPosterio
 
 
 def _files(chain: Chain) -> tuple[Path, ...]:
-    """A chain's source is a file, a folder, or the root of its files' names."""
+    """The files of a chain, whose source is a file, a folder, or the root of their names."""
     root = Path(chain.source)
     ends = "|".join([r"_+\d+\.(txt|fits)", r"\..+", *map(re.escape, nested_files.SUFFIXES)])
     pattern = re.compile(f"{re.escape(root.name)}({ends})?(\\.gz)?")

@@ -13,28 +13,19 @@ import numpy as np
 
 from cosmogain.chains.chain import Chain
 from cosmogain.common.errors import InputError
+from cosmogain.models.build import is_derived
 from cosmogain.parameters import PARAMETERS, canonical, convert
 
 Physics = Mapping[str, float | str | None]
 """The parameters that define a model: the value of each, or None if it varies. The rest are `STANDARD`."""
 
 # The value in flat ΛCDM, and the rounding or convention by which analyses differ from it.
-_LATE = {"omk": (0.0, 1e-5), "w": (-1.0, 1e-4), "wa": (0.0, 1e-4), "mnu": (0.06, 2e-3)}
-_BEFORE_RECOMBINATION = {
-    "nnu": (3.044, 0.01),
-    "meffsterile": (0.0, 1e-6),
-    "YHe": (0.245, 0.01),
-    "TCMB": (2.7255, 1e-3),
-    "nrun": (0.0, 1e-6),
-    "nrunrun": (0.0, 1e-6),
-}
-_KNOWN = _LATE | _BEFORE_RECOMBINATION
+_KNOWN = {name: (p.standard or 0.0, p.tolerance) for name, p in PARAMETERS.items() if p.tolerance}
+_KNOWN["TCMB"] = 2.7255, 1e-3
 STANDARD = {name: value for name, (value, _) in _KNOWN.items()}
 # The CMB gives these almost independently of the late expansion (Lemos & Lewis 2023, arXiv:2302.12911).
-EARLY = frozenset(
-    {"theta_MC_100", "theta_s_100", "thetastar", "ombh2", "omch2", "omegamh2", "rdrag", "logA", "As", "ns"}
-    | {"tau", "r", "nt", *_BEFORE_RECOMBINATION}
-)
+EARLY = frozenset({"thetastar", "TCMB", *(name for name, p in PARAMETERS.items() if p.early)})
+_LATE, _BEFORE_RECOMBINATION = _KNOWN.keys() - EARLY, _KNOWN.keys() & EARLY
 _CODES = re.compile(r"camb|classy|cosmogain\.theory\.\w+")
 # These name a start, a precision or a model of non-linear scales, and leave the cosmology as it is.
 _NO_PHYSICS = re.compile(
@@ -61,7 +52,7 @@ def option_key(name: str, options: Mapping[str, Any], option: str) -> str:
 def of_run(settings: Mapping[str, Any]) -> dict[str, float | str | None]:
     """The model of a cobaya run, from its updated input: what its theories are really given."""
     params = {name: _constant(entry) for name, entry in (settings.get("params") or {}).items()}
-    inputs = {name for name, entry in (settings.get("params") or {}).items() if is_input(entry)}
+    inputs = {name for name, entry in (settings.get("params") or {}).items() if not is_derived(entry)}
     theories = {name: options or {} for name, options in (settings.get("theory") or {}).items()}
     if not theories:
         return _known({name: params[name] for name in inputs})
@@ -169,16 +160,17 @@ def require_same_model(
 
 
 def own_parameters(model: Physics) -> list[str]:
-    """Those that a user's theory adds."""
+    """The parameters of a model that a user's theory adds."""
     return [name for name in model if name not in STANDARD and _OPTION not in name]
 
 
 def is_standard(name: str, value: float | str | None) -> bool:
+    """Whether this is the parameter's value in flat ΛCDM, to within rounding."""
     return _same(name, value, ...)
 
 
 def _same(name: str, *values: Any) -> bool:
-    """`...` stands for a parameter that a model does not mention."""
+    """Whether two values of a parameter agree. `...` stands for one that a model does not mention."""
     standard, rounding = _KNOWN.get(name, (..., 0.0))
     first, second = (standard if value is ... else value for value in values)
     if isinstance(first, float) and isinstance(second, float):
@@ -187,6 +179,7 @@ def _same(name: str, *values: Any) -> bool:
 
 
 def _state(name: str, physics: Physics) -> str:
+    """What a model does with a parameter, in words."""
     if name not in physics and name not in STANDARD:
         return f"no {name}"
     value = physics.get(name, STANDARD.get(name))
@@ -222,17 +215,13 @@ def _is_new(name: str) -> bool:
     return canonical(name) not in known and not _NO_PHYSICS.search(name)
 
 
-def is_input(entry: Any) -> bool:
-    """Whether an entry of a `params` block is sampled or given, and not derived."""
-    return not isinstance(entry, Mapping) or "prior" in entry or "value" in entry
-
-
 def _constant(entry: Any) -> float | None:
+    """The value of an entry of a `params` block, or None if it varies."""
     return _number(entry.get("value") if isinstance(entry, Mapping) else entry)
 
 
 def _number(value: Any) -> float | None:
-    """CLASS takes the masses of several neutrinos as text with commas, which count as their sum."""
+    """The value as a number, or None. CLASS's list of neutrino masses counts as its sum."""
     try:
         return sum(map(float, str(value).split(",")))
     except ValueError:

@@ -109,3 +109,13 @@ WEIGHT_OUTSIDE_SHARED_RANGE = 0.002
 
 
 # Studies
+GAUSSIAN_PRIOR_SHAPE = 0.2
+"""The skewness and excess kurtosis below which a nuisance prior counts as Gaussian. A flat one has 1.2."""
+MOST_UNPREDICTED = 0.01
+"""The share of a prior at which a forecast may lack predictions. By convention, as for a rejected share."""
+LEAST_EFFECTIVE_DRAWS = 300
+"""For a target that never reaches `effective_samples`. By convention: means are then good to 0.06σ."""
+MOST_STAND_IN_SHIFT = 0.1
+"""In σ over all of a probe's data, from a value that its prior leaves open. By convention: Δχ² = 0.01."""
+MOST_LN_L_OFFSET = 0.1
+"""Between a chain's ln L and its model's, evaluated again. By convention, far above the files' rounding."""

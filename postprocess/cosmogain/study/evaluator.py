@@ -1,8 +1,6 @@
-"""A study's only contact with probes and theories: a cobaya model."""
+"""The cobaya model of each of a study's targets, with what the study records about it."""
 
-import logging
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,82 +11,81 @@ from cosmogain.chains.checks import surveys
 from cosmogain.chains.formats.record import plain_data
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
+from cosmogain.common.results import Withheld
+from cosmogain.models.build import Block, build_model, quietly
 from cosmogain.models.dependencies import Dependencies
-from cosmogain.models.evaluator import Evaluated
+from cosmogain.models.evaluator import Evaluated, Evaluator
 from cosmogain.parameters import LABELS
 from cosmogain.posteriors.validity import STANDARD
-from cosmogain.stats.predictive.span import MOST_COLUMNS, Span
+from cosmogain.stats import thresholds
+from cosmogain.stats.predictive.nuisance import marginalised
+from cosmogain.stats.predictive.span import Span, widened
 from cosmogain.study.importance.space import Space
-from cosmogain.study.schema import Block
 
 if TYPE_CHECKING:
     from cosmogain.study.plan.targets import Target
 
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """cobaya logs its errors to standard output, on every rank. We report them once."""
-    from cobaya.log import LoggedError, NoLogging
-
-    try:
-        with NoLogging(logging.CRITICAL):
-            yield
-    except LoggedError as error:
-        raise InputError(str(error)) from None
+_NEED_POWER = ("Pk_grid", "Pk_interpolator", "sigma8", "sigma8_z", "fsigma8", "Cl")
+_TO_FIND_SLOPES = 128
 
 
-class TargetEvaluator:
+class TargetEvaluator(Evaluator):
+    """The evaluator of a cobaya input whose likelihood `one` takes the parameters that no probe uses.
+
+    Its columns are those of `likelihoods` and `derived`, and a ln L of NaN or +∞ is an InputError.
+    """
+
     def __init__(self, info: Block, *, residuals: bool = True) -> None:
-        from cobaya import get_model
-
-        with _quietly():
-            self._model = model = get_model(deepcopy(info))
+        with quietly():
+            super().__init__(model := build_model(deepcopy(info)), residuals=residuals)
         self.dependencies = Dependencies(model)
         self.info: Block = model.info()
-        self.names: tuple[str, ...] = tuple(model.parameterization.sampled_params())
-        self.priors: dict[str, Any] = dict(zip(self.names, model.prior.pdf, strict=True))
-        self.labels: dict[str, str] = {**LABELS, **_written_labels(model.parameterization)}
-        self.fixed: dict[str, float] = model.parameterization.constant_params()
-        self.likelihoods = tuple(name for name in model.likelihood if name != "one")
-        self._likelihoods = [model.likelihood[name] for name in self.likelihoods]
         self.settings: dict[str, Any] = plain_data(
-            {block: model.info().get(block) or {} for block in ("params", "prior", "theory", "likelihood")}
+            {block: self.info.get(block) or {} for block in ("params", "prior", "theory", "likelihood")}
         )
+        self.labels = LABELS | {name: p["latex"] for name, p in self.info["params"].items() if p.get("latex")}
+        self.fixed: dict[str, float] = model.parameterization.constant_params()
+        self.likelihoods = tuple(self.probes)
         self.unused = set(model.likelihood["one"].input_params).difference(
             model.prior.external_dependence, *model.parameterization.input_dependencies.values()
         )
-        self._with_residuals = residuals
-        parts = (*self._likelihoods, *model.theory.values())
+        parts = (*self.probes.values(), *model.theory.values())
         self.approximations = _sentences(parts, "approximation")
         self.residual_approximations = _sentences(parts, "residual_approximation")
-        self.files: list[Path] = [path for like in self._likelihoods for path in getattr(like, "files", ())]
+        self.files: list[Path] = [
+            path for like in self.probes.values() for path in getattr(like, "files", ())
+        ]
         self.bibtex = "\n".join(part.get_bibtex() or "" for part in parts)
         options = self.settings["likelihood"]
         self.surveys = frozenset().union(
-            *(surveys.of_likelihood(n, model.likelihood[n], options[n]) for n in self.likelihoods)
+            *(surveys.of_likelihood(name, like, options[name]) for name, like in self.probes.items())
         )
-        self.mocks = [n for n in self.likelihoods if getattr(model.likelihood[n], "mock", None) is True]
+        self.mocks = [name for name, like in self.probes.items() if getattr(like, "mock", None) is True]
         """The likelihoods whose data are mocks at no stated parameters."""
-        self.needs_power = any(
-            request.name in ("Pk_grid", "Pk_interpolator", "sigma8", "sigma8_z", "fsigma8", "Cl")
-            for requests in model.requested().values()
-            for request in requests
-        )
-        own = list(model.parameterization.derived_params())
-        self._own = [index for index, name in enumerate(own) if not name.startswith("chi2__")]
-        self._added: list[str] = []
-        self.derived = tuple(own[index] for index in self._own)
+        self.needs_power = any(r.name in _NEED_POWER for asked in model.requested().values() for r in asked)
+        self._all_derived = list(model.parameterization.derived_params())
         self.derive("H0", *["sigma8"] * self.needs_power)
 
     def derive(self, *names: str) -> None:
         """Also record those of these parameters that the theory can give."""
-        offered = {name for theory in self._model.theory.values() for name in theory.get_can_provide_params()}
-        known = {*self._model.parameterization.input_params(), *self.derived}
-        if added := [name for name in names if name in offered and name not in known]:
-            with _quietly():
-                self._model.add_requirements(dict.fromkeys(added))
-            self._added += added
-            self.derived += tuple(added)
+        known = {*self.model.parameterization.input_params(), *self._all_derived}
+        if added := [name for name in names if name in self.theory_outputs - known]:
+            with quietly():
+                self.add_derived(added)
+            self._all_derived += added
+        self.derived = tuple(name for name in self._all_derived if not name.startswith("chi2__"))
+
+    def __call__(self, points: Array, span: Span | None = None, *, cached: bool = False) -> Evaluated:
+        with quietly():
+            found = super().__call__(points, span, cached=cached)
+        totals = found.log_like + found.log_priors.sum(axis=1)
+        for row in np.flatnonzero(~(totals < np.inf)):
+            point = dict(zip(self.names, points[row].tolist(), strict=True))
+            raise InputError(f"ln L is {totals[row]} at {point}.")
+        return found._replace(
+            log_likes=found.log_likes[:, [name in self.probes for name in self.model.likelihood]],
+            derived=found.derived[:, [self._all_derived.index(name) for name in self.derived]],
+        )
 
     def mocks_at(self, centre: Mapping[str, float]) -> dict[str, dict[str, float]]:
         """The option `mock` that puts each of `mocks` at these parameters.
@@ -96,85 +93,59 @@ class TargetEvaluator:
         The others are at their values in flat ΛCDM, or else in the middle of their priors.
         """
         point = {name: prior.median() for name, prior in self.priors.items()}
-        point |= {n: x for n, x in STANDARD.items() if n in point and self.priors[n].pdf(x) > 0} | dict(
-            centre
-        )
-        inputs = self._model.parameterization.to_input([point[name] for name in self.names])
-        theories = self._model.theory.values()
-        taken = {name for theory in theories for name in theory.input_params}
-        computed = {name for theory in theories for name in theory.get_can_provide_params()} - {"rdrag"}
+        point |= {name: x for name, x in STANDARD.items() if name in point and self.priors[name].pdf(x) > 0}
+        point |= centre
+        inputs = self.model.parameterization.to_input([point[name] for name in self.names])
         truths = {}
         for name in self.mocks:
-            own = {p for p in self._model.likelihood[name].input_params if p in centre or p == "rdrag"}
-            truths[name] = {p: float(inputs[p]) for p in sorted(taken | (own - computed))}
+            taken = self.probes[name].input_params
+            own = {p for p in taken if p == "rdrag" or (p in centre and p not in self.theory_outputs)}
+            truths[name] = {p: float(inputs[p]) for p in sorted(self.theory_inputs | own)}
         return truths
 
-    def log_cuts(self, points: Array) -> Array:
-        """The sum of the `prior` block alone."""
-        model = self._model
-        return np.array([sum(model.prior.logps_external(model.parameterization.to_input(p))) for p in points])
+    def without_nuisance(
+        self, names: Sequence[str], params: Array, residuals: Array, span: Span, moved: Array | None = None
+    ) -> Array:
+        """The `residuals` at `params`, with these parameters at their means and their spread in the errors.
 
-    def __call__(self, points: Array, span: Span | None = None) -> Evaluated:
-        """Rows of NaN are passed over. Long residuals are given as coordinates in `span`, or not at all."""
-        log_like, log_cuts = np.full((2, len(points)), -np.inf)
-        derived = np.zeros((len(points), len(self.derived)))
-        log_likes = np.zeros((len(points), len(self._model.likelihood)))
-        residuals: dict[int, Array] = {}
-        with _quietly():
-            for row in np.flatnonzero(np.isfinite(points).all(axis=1)).tolist():
-                point = points[row]
-                result = self._model.logposterior(point, cached=False, _no_check=True)
-                if np.isnan(result.logpost) or result.logpost == np.inf:
-                    raise InputError(
-                        f"ln L is {result.logpost} at {dict(zip(self.names, point.tolist(), strict=True))}."
-                    )
-                if result.logpost > -np.inf:
-                    log_like[row], log_cuts[row] = sum(result.loglikes), sum(result.logpriors[1:])
-                    log_likes[row] = result.loglikes
-                    derived[row] = [result.derived[i] for i in self._own] + self._model.provider.get_param(
-                        self._added
-                    )
-                    if self._with_residuals and (found := self._residual(span)) is not None:
-                        residuals[row] = found
-        stacked = np.zeros((len(points), max(map(len, residuals.values()), default=0)), dtype=np.float32)
-        for row, found in residuals.items():
-            stacked[row, : len(found)] = found
-        probes = [name in self.likelihoods for name in self._model.likelihood]
-        return Evaluated(log_like, log_cuts, derived, stacked, log_likes[:, probes])
-
-    def _residual(self, span: Span | None) -> Array | None:
-        found: list[Any] = [getattr(like, "last_residual", None) for like in self._likelihoods]
-        if not found or any(each is None for each in found):
-            return None
-        if (residual := np.concatenate(found)).size <= MOST_COLUMNS:
-            return residual
-        return np.asarray(span.coordinates(residual[None])[0]) if span else None
-
-
-def _written_labels(parameterization: Any) -> dict[str, str]:
-    info = {**parameterization.sampled_params_info(), **parameterization.derived_params_info()}
-    return {name: param["latex"] for name, param in info.items() if param.get("latex")}
-
-
-def _sentences(parts: tuple[Any, ...], attribute: str) -> list[str]:
-    return [text for part in parts if isinstance(text := getattr(part, attribute, None), str)]
+        Their effect is fitted linearly, from the first rows evaluated again with them at `moved` (k, names).
+        That is at their means by default, and must be elsewhere if `params` has them there.
+        """
+        columns, priors = [self.names.index(name) for name in names], [self.priors[name] for name in names]
+        means, spreads = np.array([(prior.mean(), prior.std()) for prior in priors]).T
+        again = params[: _TO_FIND_SLOPES if moved is None else len(moved)].copy()
+        again[:, columns] = means if moved is None else moved
+        found = self(again, span)
+        if not np.isfinite(found.log_like).all() or np.ptp(found.log_cuts) > 0:
+            raise Withheld(f"A `prior` block, or the probe itself, cuts the priors of {', '.join(names)}.")
+        residuals = widened(residuals, found.residuals.shape[1])
+        shifts = residuals[: len(again)] - found.residuals
+        steps = (params[: len(again)] - again)[:, columns] / spreads
+        at_means = residuals - (params[:, columns] - means) / spreads @ np.linalg.lstsq(steps, shifts)[0]
+        gaussian = [np.abs(prior.stats("sk")).max() < thresholds.GAUSSIAN_PRIOR_SHAPE for prior in priors]
+        return marginalised(at_means, shifts, steps, names, gaussian)
 
 
 class Evaluators:
-    """The cobaya model and the sampling space of each target, made on first use."""
+    """The evaluator and the sampling space of each target, made on first use."""
 
     def __init__(self) -> None:
         self._evaluators: dict[str, TargetEvaluator] = {}
 
     def evaluator(self, target: "Target") -> TargetEvaluator:
-        if target.model_key not in self._evaluators:
+        """Targets with the same cobaya input share one."""
+        if (key := target.model_key) not in self._evaluators:
             try:
-                self._evaluators[target.model_key] = TargetEvaluator(
-                    target.info, residuals=target.stored is not None
-                )
+                self._evaluators[key] = TargetEvaluator(target.info, residuals=target.stored is not None)
             except InputError as error:
                 raise InputError(f"{target}: {error}") from None
-        return self._evaluators[target.model_key]
+        return self._evaluators[key]
 
     def space(self, target: "Target") -> Space:
+        """The target's prior, in the coordinates in which it is sampled."""
         return Space(target.stored, self.evaluator(target).priors)
+
+
+def _sentences(parts: tuple[Any, ...], attribute: str) -> list[str]:
+    """The text that each component has under this attribute, if any."""
+    return [text for part in parts if isinstance(text := getattr(part, attribute, None), str)]

@@ -13,18 +13,17 @@ from cosmogain.chains.checks import surveys
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.common.results import Withheld
-from cosmogain.models.build import independent_models
+from cosmogain.models.build import Block, independent_models
 from cosmogain.parameters import PARAMETERS
-from cosmogain.stats import Forecast, forecast
+from cosmogain.stats import Forecast, forecast, thresholds
 from cosmogain.stats.marginal_likelihood.support import cut_prior
 from cosmogain.stats.predictive.mock_gains import check_count
-from cosmogain.stats.predictive.nuisance import marginalised
-from cosmogain.stats.predictive.span import Span, widened
+from cosmogain.stats.predictive.span import Span
 from cosmogain.study.evaluator import Evaluators, TargetEvaluator
 from cosmogain.study.importance.space import Space
 from cosmogain.study.plan.targets import MissingRangeError, Target, Targets
 from cosmogain.study.plan.usable import usable
-from cosmogain.study.schema import Block, Study, parse_study
+from cosmogain.study.schema import Study, parse_study
 
 _DRAWS = range(1024, 262_145)
 _ATTEMPTS = (8192, 32_768, 131_072)
@@ -47,32 +46,35 @@ def run_forecast(
     n_mocks: int = 2000,
     seed: int = 0,
 ) -> Forecast:
-    """The gain that `probe` is expected to add to `prior`, which is a built-in name or a chain.
+    """The information that a probe is expected to add to a prior, from its errors alone.
 
-    `probe` is a table's file, or a likelihood with Gaussian errors and these `options`; its measured values
-    play no part. `parameters` are those of the prior to keep, by default all. `columns` is as for `load`.
-    `params` and `theory` are cobaya's blocks. Without `n_draws`, more are made if the first do not resolve
-    the mocks' posteriors.
+    This is the mutual information of parameters and data: the Kullback–Leibler divergence of posterior from
+    prior, averaged over mock data that are drawn from the prior predictive distribution.
+
+    Args:
+        prior: A built-in name or a chain.
+        probe: A table's file, or a likelihood with Gaussian errors. Its measured values play no part.
+        model: A built-in model.
+        parameters: Those of the prior to keep, by default all.
+        columns: What a chain's columns hold, as for `load`.
+        options: The probe's options.
+        params: A cobaya `params` block, for further parameters.
+        theory: A cobaya `theory` block.
+        n_draws: Draws of the prior. By default, more are made until they resolve the mocks' posteriors.
+        n_mocks: The number of mock data sets.
+        seed: The seed of all draws.
+
+    Returns:
+        The expected gain and its spread, or the reason why there is none.
     """
     check_count(n_mocks)
     if n_draws is not None and n_draws not in _DRAWS:
         raise InputError(f"The number of draws must be from {_DRAWS[0]:,} to {_DRAWS[-1]:,}, not {n_draws}.")
     likelihood = {**_likelihood(probe), **(options or {})}
+    kept = parameters if parameters is None or isinstance(parameters, str) else [*parameters]
+    priors = {fspath(prior): {"parameters": kept, "columns": columns}}
     study = parse_study(
-        {
-            "models": model,
-            "priors": {
-                fspath(prior): {
-                    "parameters": parameters
-                    if parameters is None or isinstance(parameters, str)
-                    else [*parameters],
-                    "columns": columns,
-                }
-            },
-            "probes": {_PROBE: likelihood},
-            "theory": theory,
-            "seed": seed,
-        }
+        {"models": model, "priors": priors, "probes": {_PROBE: likelihood}, "theory": theory, "seed": seed}
     )
     with independent_models():
         target = _target(study, fspath(prior), params or {}, models := Evaluators())
@@ -95,11 +97,12 @@ def run_forecast(
                     break
             notes += found
         except Withheld as refusal:
-            result = Forecast(reason=str(refusal))
+            result = Forecast(reason=refusal.reason)
     return replace(result, notes=(*notes, *result.notes))
 
 
 def _likelihood(probe: str | PathLike[str] | type) -> Block:
+    """The entry of a `likelihood` block for a table's file, a class or a class's name."""
     if isinstance(probe, type):
         return {"external": probe}
     name = fspath(probe)
@@ -111,6 +114,7 @@ def _likelihood(probe: str | PathLike[str] | type) -> Block:
 
 
 def _target(study: Study, prior: str, params: Block, models: Evaluators) -> Target:
+    """The prior times the probe, with a missing range reported in the command's own terms."""
     model = replace(study.models[0], params=params)
     try:
         return usable(lambda targets: (targets.update(model, prior, [_PROBE]),), Targets(study), models)[0]
@@ -121,6 +125,7 @@ def _target(study: Study, prior: str, params: Block, models: Evaluators) -> Targ
 def _forecast(
     target: Target, evaluator: TargetEvaluator, n_draws: int, n_mocks: int, seed: int, notes: list[str]
 ) -> Forecast:
+    """The forecast from `n_draws` draws of the prior. What it assumes is appended to `notes`."""
     stored = target.stored
     assert stored is not None
     of_cosmology = {*stored.names, *PARAMETERS}
@@ -141,11 +146,20 @@ def _forecast(
     kept = np.isfinite(found.log_like)
     if np.ptp(found.log_cuts[kept]) > 0:
         raise Withheld("The probe brings a `prior` of its own on the cosmology, which a forecast cannot use.")
-    if (fraction := kept.mean()) < 0.99:
+    # Zero likelihood leaves a point in the prior, so the truth may lie where there is no prediction.
+    accepted = np.isfinite(found.log_cuts)
+    if (unknown := 1 - kept.sum() / accepted.sum()) > thresholds.MOST_UNPREDICTED:
+        raise Withheld(
+            f"The probe has zero likelihood, and so no prediction, in {unknown:.0%} of the prior. "
+            "Narrow the prior, or use a theory that covers it."
+        )
+    if (fraction := accepted.mean()) < 0.99:
         notes.append(f"The theory rejects {1 - fraction:.0%} of the prior, and the rest is renormalised.")
     predictions = found.residuals[kept].astype(float)
     if nuisance:
-        predictions = _without_nuisance(evaluator, nuisance, values[kept], predictions, span, rng)
+        count = min(_NUISANCE_DRAWS, len(predictions))
+        moved = np.column_stack([prior.rvs(count, random_state=rng) for prior in nuisance.values()])
+        predictions = evaluator.without_nuisance([*nuisance], values[kept], predictions, span, moved)
         notes.append(f"Marginalised as Gaussian errors, on which they act linearly: {', '.join(nuisance)}.")
     # Predictions are smoother in the parameters than in the scores by which they were drawn.
     points = values[:, [evaluator.names.index(name) for name in (*stored.names, *space.own)]]
@@ -161,28 +175,4 @@ def _forecast(
         log_prior=cut_prior(log_prior, points, kept),
         n_mocks=n_mocks,
         seed=seed,
-    )
-
-
-def _without_nuisance(
-    evaluator: TargetEvaluator,
-    priors: Mapping[str, Any],
-    values: Array,
-    predictions: Array,
-    span: Span,
-    rng: np.random.Generator,
-) -> Array:
-    columns = [evaluator.names.index(name) for name in priors]
-    varied = values[:_NUISANCE_DRAWS].copy()
-    varied[:, columns] = np.column_stack(
-        [prior.rvs(len(varied), random_state=rng) for prior in priors.values()]
-    )
-    found = evaluator(varied, span)
-    if not np.isfinite(found.log_like).all() or np.ptp(found.log_cuts) > 0:
-        raise Withheld(f"A `prior` block, or the probe itself, cuts the priors of {', '.join(priors)}.")
-    offsets = (varied - values[: len(varied)])[:, columns] / [prior.std() for prior in priors.values()]
-    gaussian = [np.abs(prior.stats("sk")).max() < 0.2 for prior in priors.values()]
-    predictions = widened(predictions, found.residuals.shape[1])
-    return marginalised(
-        predictions, found.residuals - predictions[: len(varied)], offsets, [*priors], gaussian
     )

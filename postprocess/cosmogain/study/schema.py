@@ -1,113 +1,218 @@
-"""Reading a study file."""
+"""The study file: its keys, their spellings and their checks. docs/study.schema.json is made from it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SkipValidation,
+    StrictBool,
+    ValidationError,
+)
+from pydantic.json_schema import SkipJsonSchema
 
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.common.tables.reading import open_text
 from cosmogain.data import load_figures
+from cosmogain.models.build import Block, is_constant
 from cosmogain.parameters import EXTENSIONS, MODELS
 
 MOST_POSTERIORS = 2000
-_PART_KEYS = ("models", "priors", "probes", "replacements", "extensions", "box", "pairs")
-_KEYS = (
-    *_PART_KEYS,
-    "parts",
-    "description",
-    "overlaps",
-    "marginalise",
-    "shapelets",
-    "theory",
-    "seed",
-    "effective_samples",
-)
 _BUILT_IN_STUDIES = files("cosmogain.yaml_runs") / "studies"
+_Block = Annotated[Block, BeforeValidator(lambda block: block or {}, Block | None)]
 
 
-Block = Mapping[str, Any]
+def _named(value: Any, key: str) -> dict[str, Any]:
+    """A name, a mapping, or a list of either, as one mapping."""
+    named: dict[str, Any] = {}
+    for item in value if isinstance(value, list) else [] if value is None else [value]:
+        if not isinstance(item, str | Mapping):
+            raise InputError(f"`{key}` must hold names or mappings, but has {item!r}.")
+        for label, details in ({item: None} if isinstance(item, str) else item).items():
+            if str(label) in named:
+                raise InputError(f"`{key}` has {label!r} twice.")
+            named[str(label)] = details
+    return named
+
+
+def _entries(written: Any, convert: Callable[[dict[str, Any]], Any] = dict) -> BeforeValidator:
+    """Accept every spelling of `_named`, for entries of the type `written`, and `convert` the mapping."""
+    item = str | dict[str, written | None]
+    return BeforeValidator(
+        lambda value, info: convert(_named(value, info.field_name)), item | list[item] | None
+    )
+
+
+def _each(convert: Callable[[str, Any], Any]) -> Callable[[dict[str, Any]], Any]:
+    return lambda named: {name: convert(name, entry) for name, entry in named.items()}
+
+
+def _key(default: Any, must_be: str, **limits: Any) -> Any:
+    """A key of the file. Editors show `must_be` as its description, and we in the error."""
+    return Field(default, description=must_be, validate_default=default is not None, **limits)
+
+
+def _require_keys(content: Any, keys: Collection[str], kind: str = "key") -> Any:
+    """The content, if all its keys are known. Else the error suggests the nearest one."""
+    for key in content:
+        if key not in keys:
+            raise unknown(kind, key, keys)
+    return content
+
+
+class _Keys(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True)
 
 
 @dataclass(frozen=True)
 class Model:
-    """A built-in model frees some parameters of flat ΛCDM. A user's is a cobaya `params` block."""
+    """A built-in model `frees` some parameters of flat ΛCDM. A user's is a cobaya `params` block."""
 
     name: str
     frees: tuple[str, ...]
-    """Those of EXTENSIONS that it varies."""
     params: Block
 
 
-@dataclass(frozen=True)
-class BoxPrior:
+class Source(_Keys):
+    """A built-in posterior or a chain, or one for each model; the parameters to keep; what columns hold."""
+
+    source: str | dict[str, str] = ""
+    parameters: Annotated[tuple[str, ...], _entries(Any, list)] = ()
+    columns: Annotated[dict[str, str], _entries(str)] = {}
+
+
+class BoxPrior(_Keys):
     """A prior that owes nothing to data: cobaya's `params` and `prior` blocks."""
 
-    params: Block
-    prior: Block
+    params: _Block
+    prior: _Block = {}
 
 
-@dataclass(frozen=True)
-class Source:
-    """Where a prior comes from."""
+def _models(named: dict[str, Any]) -> list[Model]:
+    """Each model with the parameters that it frees. A block under a built-in name adds to that model."""
+    models = []
+    for name, params in named.items():
+        if params is None and name.lower() not in MODELS:
+            raise unknown("model", name, MODELS)
+        block = params.get("params", params) or {} if isinstance(params, Mapping) else params
+        if params is not None and not isinstance(block, Mapping):
+            raise InputError(f"The model {name!r} must be a cobaya `params` block, but is {params!r}.")
+        block, built_in = block or {}, MODELS.get(name.lower(), ())
+        frees = (p for p in EXTENSIONS if (not is_constant(block[p]) if p in block else p in built_in))
+        models.append(Model(name.lower() if params is None else name, tuple(frees), block))
+    return models
 
-    path: str | Mapping[str, str]
-    """A built-in name or a chain, or one for each model."""
-    parameters: tuple[str, ...] | None = None
-    """The others are marginalised."""
-    columns: tuple[tuple[str, str], ...] = ()
-    """What a chain's columns hold, as for `chains.load`."""
+
+def _source(name: str, entry: Any) -> Block:
+    """A prior's entry in its longest spelling."""
+    if isinstance(entry, Mapping) and entry.keys() & Source.model_fields:
+        return {**_require_keys(entry, Source.model_fields), "source": entry.get("source") or name}
+    return {"source": entry or name}
 
 
-@dataclass(frozen=True)
-class Study:
-    name: str
-    models: tuple[Model, ...]
-    priors: Mapping[str, Source]
-    updated: tuple[str, ...]
+def _probe(name: str, options: Any) -> Block:
+    """A probe's `likelihood` block. A list of likelihoods is one probe."""
+    if isinstance(options, list) and options:
+        return {f"{name} {number}": _likelihood(name, each) for number, each in enumerate(options, 1)}
+    return {name: _likelihood(name, options)}
+
+
+def _likelihood(name: str, options: Any) -> Block:
+    is_code = isinstance(options, str) and ("lambda" in options or "import_module" in options)
+    given = {"external": options} if is_code or callable(options) else _options(name, options)
+    # cobaya would turn an exception into zero likelihood, and the study would report what is left.
+    return {"stop_at_error": True, **given}
+
+
+def _options(name: str, options: Any) -> Block:
+    if options is not None and not isinstance(options, Mapping):
+        raise InputError(
+            f"The options of {name!r} must be a mapping, such as {{class: cosmogain.probes.BAO}}."
+        )
+    return options or {}
+
+
+def _box(box: Any) -> Any:
+    """A box in its longest spelling."""
+    if isinstance(box, str):
+        return load_figures("boxes")[_require_keys([box], load_figures("boxes"), "box")[0]]
+    if not isinstance(box, Mapping):
+        return box
+    return _require_keys(box, BoxPrior.model_fields, "key of `box`") if "params" in box else {"params": box}
+
+
+_GROUPS = BeforeValidator(lambda groups: groups or [], list[list[str]] | None)
+_Pair = Annotated[frozenset[str], Field(max_length=2)]
+_Couples = Annotated[tuple[tuple[str, str], ...], _GROUPS]
+_TWO = "a list of lists of two different names, such as [[first, second]]"
+
+
+class Part(_Keys):
+    """The keys that choose rows. A part has those that it does not set from the whole study."""
+
+    models: Annotated[tuple[Model, ...], _entries(Block, _models)] = _key(
+        "lcdm", "built-in models, or `params` blocks"
+    )
+    priors: Annotated[dict[str, Source], _entries(str | dict[str, str] | Source, _each(_source))] = _key(
+        [], "names or paths, or one for each model, with any `columns` as in {wgt: weight}"
+    )
+    probes: Annotated[dict[str, Block], _entries(str | Block | list[Block | str | None], _each(_probe))] = (
+        _key([], "a cobaya `likelihood` block")
+    )
+    replacements: _Couples = _key([], f"{_TWO}: an old prior, and one from independent data")
+    extensions: _Couples = _key([], f"{_TWO}: an old prior, and one that includes its data")
+    box: Annotated[BoxPrior | None, BeforeValidator(_box, str | Block | BoxPrior | None)] = _key(
+        None, "a name or a cobaya `params` block"
+    )
+    pairs: Annotated[tuple[_Pair, ...] | None, _GROUPS] = _key(
+        None, f"{_TWO}: the data sets to test in the box, by default all"
+    )
+
+
+class Study(Part):
+    """A study of cosmogain: models × priors × probes."""
+
+    parts: Annotated[dict[str, Any], _entries(Part)] = _key([], "parts by their titles, in place of own rows")
+    description: Any = _key(None, "a paragraph for the report")
+    overlaps: Annotated[tuple[frozenset[str], ...], _GROUPS] = _key(
+        [], "a list of lists of names that share measurements, such as [[first, second]]"
+    )
+    marginalise: Annotated[tuple[str, ...], _entries(Any, list)] = _key([], "parameters that no gain counts")
+    shapelets: StrictBool = _key(False, "true or false")
+    theory: Annotated[Block, _entries(Block, _each(_options))] = _key([], "a cobaya `theory` block")
+    seed: int = _key(0, f"a whole number from 0 to {2**32 - 1}", ge=0, lt=2**32)
+    effective_samples: int = _key(3000, "a whole number from 500 to 100000", ge=500, le=100_000)
+
+    # These are no keys of the file.
+    name: SkipJsonSchema[str] = ""
+    updated: SkipJsonSchema[tuple[str, ...]] = ()
     """The priors that meet the probes. A part knows the others too."""
-    probes: Mapping[str, Block]
-    """For each name, a cobaya `likelihood` block."""
-    replacements: tuple[tuple[str, str], ...]
-    """Pairs of priors: the old, and one from independent data."""
-    extensions: tuple[tuple[str, str], ...]
-    """Pairs of priors: the old, and one that includes its data."""
-    box: BoxPrior | None
-    pairs: tuple[frozenset[str], ...] | None
-    """Those to test in the box, or None for all."""
-    overlaps: tuple[frozenset[str], ...]
-    marginalise: tuple[str, ...]
-    shapelets: bool
-    theory: Block
-    """Empty for the default."""
-    seed: int
-    effective_samples: int
-    as_written: Block
-    parts: Mapping[str, "Study"] = field(default_factory=dict)
-    """If there are any, their rows stand in place of this study's own."""
+    as_written: SkipJsonSchema[SkipValidation[Block]] = {}
 
     @property
     def most_posteriors(self) -> float:
+        """An upper limit on the posteriors that its rows need."""
         in_box = (len(self.probes) + 1) / 2 if self.box else 0
         own = len(self.models) * len(self.probes) * (len(self.updated) + in_box)
         return sum(part.most_posteriors for part in self.parts.values()) if self.parts else own
 
 
-def is_constant(param: Any) -> bool:
-    """Whether an entry of a `params` block is a plain number."""
-    return isinstance(param.get("value") if isinstance(param, Mapping) else param, int | float)
-
-
-def is_derived(param: Any) -> bool:
-    return param is None or (isinstance(param, Mapping) and not param.keys() & {"prior", "value"})
+_KEYS = [key for key, field in Study.model_fields.items() if field.description]
 
 
 def built_in_studies() -> list[str]:
+    """The names of the studies that we ship."""
     return sorted(file.name.removesuffix(".yaml") for file in _BUILT_IN_STUDIES.iterdir())
 
 
 def read_study(file_or_name: str) -> Study:
+    """The study in a file, or a built-in one. An InputError names the file."""
     path = Path(file_or_name).expanduser()
     if not path.is_file():
         if file_or_name not in built_in_studies():
@@ -130,74 +235,63 @@ def _read_yaml(path: Path) -> Any:
 
 
 def parse_study(content: Any, name: str = "study") -> Study:
-    _require_keys(content, _KEYS, "A study is a mapping with the keys `priors` and `probes`.")
+    """The study that a mapping describes, or an InputError that names the key at fault."""
+    if not isinstance(content, Mapping):
+        raise InputError("A study is a mapping with the keys `priors` and `probes`.")
+    _require_keys(content, _KEYS)
     parts = {}
-    for title, part in _named(content, "parts", []).items():
+    for title, part in _named(content.get("parts"), "parts").items():
         try:
-            parts[title] = _with_rows(_study(_inheriting(part, content), title, content))
+            parts[title] = _with_rows(_study(_inheriting(part, content), title, content, {}))
         except InputError as error:
             raise InputError(f"In the part {title!r}: {error}") from None
-    study = _study(content, name, content)
-    study = replace(study, parts=parts) if parts else _with_rows(study)
+    study = _study(content, name, content, parts)
     if study.most_posteriors > MOST_POSTERIORS:
         raise InputError(f"This study has more than {MOST_POSTERIORS} posteriors. Split it.")
-    return study
-
-
-def _require_keys(content: Any, keys: tuple[str, ...], otherwise: str) -> None:
-    if not isinstance(content, Mapping):
-        raise InputError(otherwise)
-    for key in content:
-        if key not in keys:
-            raise unknown("key", key, keys)
+    return study if parts else _with_rows(study)
 
 
 def _inheriting(part: Any, whole: Block) -> Block:
-    """A part has whatever it does not set from the whole study, whose names it can use."""
-    _require_keys(part, _PART_KEYS, "It must be a mapping, such as {models: lcdm, probes: [BAO]}.")
-    chosen = dict(part)
+    """A part with whatever it does not set from the whole study, whose names it can use."""
+    if not isinstance(part, Mapping):
+        raise InputError("It must be a mapping, such as {models: lcdm, probes: [BAO]}.")
+    chosen = dict(_require_keys(part, Part.model_fields))
     for key in part.keys() & {"models", "priors", "probes"}:
-        defined = _named(whole, key, [])
-        chosen[key] = {name: own or defined.get(name) for name, own in _named(part, key, []).items()}
+        defined = _named(whole.get(key), key)
+        chosen[key] = {name: own or defined.get(name) for name, own in _named(part[key], key).items()}
         for name, options in chosen[key].items():
             if key == "probes" and options is None and name not in defined and "." not in name:
                 raise unknown("probe", name, defined)
     return {**whole, **chosen}
 
 
-def _study(content: Block, name: str, whole: Block) -> Study:
-    updated = _named(content, "priors", [])
-    priors = {
-        label: _sources(label, source) for label, source in (_named(whole, "priors", []) | updated).items()
-    }
-    probes = {label: _probe(label, options) for label, options in _named(content, "probes", []).items()}
-    if "one" in probes:
+def _study(content: Block, name: str, whole: Block, parts: Block) -> Study:
+    """The validated keys of a study or of a part, whose names must be those of its priors and probes."""
+    updated = _named(content.get("priors"), "priors")
+    own = {"name": name, "updated": [*updated], "as_written": content, "parts": parts}
+    own["priors"] = _named(whole.get("priors"), "priors") | updated
+    given = {key: value for key, value in content.items() if key != "models" or value is not None}
+    try:
+        study = Study.model_validate(given | own)
+    except ValidationError as error:
+        key, *within = (first := error.errors()[0])["loc"]
+        subject = f"{within[0]!r} has" if key == "priors" else "it has"
+        must_be = Study.model_fields[str(key)].description
+        raise InputError(f"`{key}` must be {must_be}, but {subject} {first['input']!r}.") from None
+    if "one" in study.probes:
         raise InputError("A probe cannot be named 'one', which is a likelihood of cobaya's.")
-    if shared := priors.keys() & probes.keys():
+    if shared := study.priors.keys() & study.probes.keys():
         raise InputError(f"{min(shared)!r} names both a prior and a probe.")
-    if not isinstance(content.get("shapelets", False), bool):
-        raise InputError(f"`shapelets` is true or false, not {content['shapelets']!r}.")
-    everywhere = [*probes, *priors, *_named(whole, "probes", [])]
-    return Study(
-        name=name,
-        models=tuple(_model(*item) for item in _named(content, "models", ["lcdm"]).items()),
-        priors=priors,
-        updated=tuple(updated),
-        probes=probes,
-        replacements=_couples(content, "replacements", [*priors]),
-        extensions=_couples(content, "extensions", [*priors]),
-        box=_box(content.get("box")),
-        pairs=tuple(map(frozenset, _couples(content, "pairs", [*probes, *updated])))
-        if "pairs" in content
-        else None,
-        overlaps=tuple(map(frozenset, _groups(content, "overlaps", everywhere))),
-        marginalise=tuple(_named(content, "marginalise", [])),
-        shapelets=content.get("shapelets", False),
-        theory={label: _options(label, options) for label, options in _named(content, "theory", []).items()},
-        seed=_whole_number(content, "seed", 0, range(2**32)),
-        effective_samples=_whole_number(content, "effective_samples", 3000, range(500, 100_001)),
-        as_written=content,
-    )
+    for key, known in {
+        "replacements": [*study.priors],
+        "extensions": [*study.priors],
+        "pairs": [*study.probes, *updated],
+        "overlaps": [*study.probes, *study.priors, *_named(whole.get("probes"), "probes")],
+    }.items():
+        for group in getattr(study, key) or ():
+            if len({*_require_keys(group, known, f"name in `{key}`")}) < 2 and key != "overlaps":
+                raise InputError(f"Each of `{key}` is two different names, such as [[first, second]].")
+    return study
 
 
 def _with_rows(study: Study) -> Study:
@@ -214,107 +308,3 @@ def _with_rows(study: Study) -> Study:
     if not (study.models and (between_priors or (study.probes and (study.updated or box)))):
         raise InputError("A study needs `probes`, and `priors` to update or a `box` in which to pair them.")
     return study
-
-
-def _named(content: Block, key: str, default: list[str]) -> dict[str, Any]:
-    """A name, a mapping, or a list of either, as one mapping."""
-    value = default if content.get(key) is None else content[key]
-    named: dict[str, Any] = {}
-    for item in value if isinstance(value, list) else [value]:
-        if not isinstance(item, str | Mapping):
-            raise InputError(f"`{key}` must hold names or mappings, but has {item!r}.")
-        for label, details in ({item: None} if isinstance(item, str) else item).items():
-            if str(label) in named:
-                raise InputError(f"`{key}` has {label!r} twice.")
-            named[str(label)] = details
-    return named
-
-
-def _model(name: str, params: Any) -> Model:
-    """A block under a built-in name adds to that model."""
-    built_in = MODELS.get(name.lower())
-    if params is None and built_in is None:
-        raise unknown("model", name, MODELS)
-    if params is not None and not isinstance(params, Mapping):
-        raise InputError(f"The model {name!r} must be a cobaya `params` block, but is {params!r}.")
-    block = (params.get("params", params) if params else None) or {}
-    frees = (p for p in EXTENSIONS if (not is_constant(block[p]) if p in block else p in (built_in or ())))
-    return Model(name.lower() if params is None else name, tuple(frees), block)
-
-
-def _sources(name: str, entry: Any) -> Source:
-    path, parameters, columns, keys = entry, None, {}, ("source", "parameters", "columns")
-    if isinstance(entry, Mapping) and entry.keys() & keys:
-        _require_keys(entry, keys, "")
-        columns = _named(entry, "columns", [])
-        path, parameters = entry.get("source"), (*_named(entry, "parameters", []),) or None
-    paths = path.values() if isinstance(path, Mapping) else [path or name]
-    if not all(isinstance(each, str) for each in paths):
-        raise InputError(f"The prior {name!r} must be a name or a path, or one for each model.")
-    if not all(isinstance(meaning, str) for meaning in columns.values()):
-        raise InputError(f"The `columns` of {name!r} must say what each holds, as in {{wgt: weight}}.")
-    return Source(path or name, parameters, tuple(columns.items()))
-
-
-def _probe(name: str, options: Any) -> Block:
-    if isinstance(options, list) and options:
-        return {f"{name} {number}": _likelihood(name, each) for number, each in enumerate(options, 1)}
-    return {name: _likelihood(name, options)}
-
-
-def _likelihood(name: str, options: Any) -> Block:
-    if callable(options) or (
-        isinstance(options, str) and ("lambda" in options or "import_module" in options)
-    ):
-        options = {"external": options}
-    # cobaya would turn an exception into zero likelihood, and the study would report what is left.
-    return {"stop_at_error": True, **_options(name, options)}
-
-
-def _options(name: str, options: Any) -> Block:
-    if options is not None and not isinstance(options, Mapping):
-        raise InputError(
-            f"The options of {name!r} must be a mapping, such as {{class: cosmogain.probes.BAO}}."
-        )
-    return options or {}
-
-
-def _box(box: Any) -> BoxPrior | None:
-    if box is None:
-        return None
-    if isinstance(box, str):
-        if box not in load_figures("boxes"):
-            raise unknown("box", box, load_figures("boxes"))
-        return BoxPrior(**load_figures("boxes")[box])
-    if not isinstance(box, Mapping):
-        raise InputError(f"`box` must be a name or a cobaya `params` block, but is {box!r}.")
-    if "params" not in box:
-        return BoxPrior(box, {})
-    for key in box:
-        if key not in ("params", "prior"):
-            raise unknown("key of `box`", key, ("params", "prior"))
-    return BoxPrior(box["params"] or {}, box.get("prior") or {})
-
-
-def _groups(content: Block, key: str, known: list[str]) -> list[list[str]]:
-    groups = content.get(key) or []
-    if not isinstance(groups, list) or not all(isinstance(group, list) for group in groups):
-        raise InputError(f"`{key}` must be a list of lists of names, such as [[first, second]].")
-    for name in (str(name) for group in groups for name in group):
-        if name not in known:
-            raise unknown(f"name in `{key}`", name, known)
-    return [[str(name) for name in group] for group in groups]
-
-
-def _couples(content: Block, key: str, known: list[str]) -> tuple[tuple[str, str], ...]:
-    groups = _groups(content, key, known)
-    if any(len(group) != 2 or group[0] == group[1] for group in groups):
-        raise InputError(f"Each of `{key}` is two different names, such as [[first, second]].")
-    return tuple((first, second) for first, second in groups)
-
-
-def _whole_number(content: Block, key: str, default: int, allowed: range) -> int:
-    value = content.get(key, default)
-    if not isinstance(value, int | float) or value % 1 or int(value) not in allowed:
-        raise InputError(f"`{key}` must be a whole number from {allowed[0]} to {allowed[-1]}, not {value!r}.")
-    return int(value)

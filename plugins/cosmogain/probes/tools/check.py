@@ -11,7 +11,8 @@ from cobaya.log import LoggedError, NoLogging
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
-from cosmogain.models.fiducial import COSMOLOGY, Block, centre, fiducial_model
+from cosmogain.models.build import Block
+from cosmogain.models.fiducial import COSMOLOGY, centre, fiducial_model
 
 # camb has Fast's non-linear model, so that the comparison is of the approximation alone.
 _THEORIES: dict[str, Block] = {
@@ -24,6 +25,8 @@ _SECONDS = 0.5
 
 
 class Finding(NamedTuple):
+    """The outcome of one check, with a sentence for the user."""
+
     check: str
     status: Literal["ok", "FAILED", "skipped"]
     detail: str
@@ -34,27 +37,26 @@ class _Trial:
 
     def __init__(self, likelihood: Block, theory: str, params: Block) -> None:
         free = {name: {"prior": [-1e3, 1e3], "ref": value} for name, value in COSMOLOGY.items()}
-        self.theory, self._model = (
-            theory,
-            fiducial_model({"probe": likelihood}, _THEORIES[theory], params, free),
-        )
-        self.probe = self._model.likelihood["probe"]
-        self.uses_theory = any(self._model.requested().values())
-        names = list(self._model.parameterization.sampled_params())
-        self.centre = dict(zip(names, centre(self._model), strict=True))
-        spreads = dict(zip(names, (float(prior.std()) for prior in self._model.prior.pdf), strict=True))
-        own = {name: spreads[name] for name in names if name in params or name not in COSMOLOGY}
+        self.theory = theory
+        self._evaluator = evaluator = fiducial_model({"probe": likelihood}, _THEORIES[theory], params, free)
+        self.probe, names = evaluator.probes["probe"], evaluator.names
+        self.uses_theory = any(evaluator.model.requested().values())
+        self.centre = dict(zip(names, centre(evaluator), strict=True))
+        own = {
+            name: float(evaluator.priors[name].std())
+            for name in names
+            if name in params or name not in COSMOLOGY
+        }
         self.widths = {name: _WIDTHS[name] for name in _WIDTHS if name in names} | own
         self.first = self({})
 
     def __call__(self, changes: Block) -> tuple[float, Array | None]:
         """ln L, and the whitened residual if the probe has one."""
         point = {name: changes.get(name, value) for name, value in self.centre.items()}
-        value = float(self._model.loglike(list(point.values()), return_derived=False, cached=False))
+        value = self._evaluator.log_like(point.values(), cached=False)
         if not math.isfinite(value):
             raise InputError(f"ln L is {value} with {self.theory} at {_listed(point)}.")
-        residual = getattr(self.probe, "last_residual", None)
-        return value, None if residual is None else np.array(residual, dtype=float)
+        return value, self._evaluator.residual()
 
     def moved(self, steps: Array) -> dict[str, float]:
         """From the centre, in units of each parameter's width."""
@@ -62,6 +64,7 @@ class _Trial:
         return {name: self.centre[name] + width * step for (name, width), step in pairs}
 
     def residual(self, point: Block) -> Array:
+        """The whitened residual, of a probe that has one."""
         _, residual = self(point)
         assert residual is not None
         return residual
@@ -72,13 +75,16 @@ class _Trial:
         while sum(times) < _SECONDS and len(times) < 1000:
             point = self.centre | self.moved(0.05 * rng.standard_normal(len(self.widths)))
             begun = time.process_time()
-            self._model.loglike(list(point.values()), return_derived=False)
+            self._evaluator.log_like(point.values())
             times.append(time.process_time() - begun)
         return float(np.median(times))
 
 
 def check_probe(likelihood: Block, params: Block) -> Iterator[Finding]:
-    """`likelihood` holds `class` and its options. `params` adds to Planck's cosmology and to its own."""
+    """Check that a likelihood evaluates, agrees between Fast and camb, recovers mock data, and time it.
+
+    `likelihood` holds `class` and its options. `params` adds to Planck's cosmology and to its own.
+    """
     with NoLogging(logging.CRITICAL):
         trials, refusals = _trials(likelihood, params)
         for check, step in (("evaluates", _evaluates), ("Fast and camb", _compare), ("mock data", _recover)):
@@ -96,6 +102,7 @@ def check_probe(likelihood: Block, params: Block) -> Iterator[Finding]:
 
 
 def _trials(likelihood: Block, params: Block) -> tuple[list[_Trial], dict[str, str]]:
+    """The likelihood with each theory that it works with, and why the others refuse it."""
     trials, refusals = [], {}
     for theory in _THEORIES:
         try:
@@ -115,6 +122,7 @@ _Outcome = tuple[Literal["ok", "FAILED", "skipped"], str]
 
 
 def _evaluates(trials: list[_Trial], refusals: Block) -> _Outcome:
+    """Check that ln L is repeatable, depends on the parameters and matches the residual."""
     trial = trials[0]
     value, residual = trial.first
     other, other_residual = trial(trial.moved(np.linspace(0.1, 0.2, len(trial.widths))))
@@ -145,6 +153,7 @@ def _evaluates(trials: list[_Trial], refusals: Block) -> _Outcome:
 
 
 def _compare(trials: list[_Trial], refusals: Block) -> _Outcome:
+    """Check that Fast and camb give the same predictions, at three points."""
     if refusals:
         ((theory, reason),) = refusals.items()
         return "skipped", f"It works with {trials[0].theory} only. {theory} says: {reason}"

@@ -1,10 +1,7 @@
 """The likelihood that turns one cobaya run into another, at the rows of both."""
 
 import math
-import sys
-from contextlib import redirect_stdout
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -16,7 +13,9 @@ from cosmogain.chains.prepare.matching import unexplained
 from cosmogain.chains.priors.differences import prior_differences
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, listed
-from cosmogain.stats import Samples, mean_error
+from cosmogain.models.build import input_file, partial_model
+from cosmogain.models.evaluator import Evaluator
+from cosmogain.stats import Samples, mean_error, thresholds
 from cosmogain.stats.samples.density_slope import systematic_rows
 
 MOST_EVALUATIONS = 5000
@@ -47,6 +46,7 @@ class Update:
 
 
 def added_likelihoods(prior: Chain, posterior: Chain) -> list[str]:
+    """The likelihoods that only the second chain has."""
     return [name for name in posterior.likelihoods if name not in prior.likelihoods]
 
 
@@ -75,6 +75,10 @@ def beyond(params: tuple[str, ...], prior: Chain, posterior: Chain, update: Upda
 
 
 def find_update(prior: Chain, posterior: Chain, *, evaluate: bool) -> Update:
+    """The likelihood that turns `prior` into `posterior`, or UnknownLikelihood with the reason.
+
+    It comes from a cut, from reweighted rows, from a study's evidences, or with `evaluate` from the model.
+    """
     added = added_likelihoods(prior, posterior)
     if not added and (cut := _from_cuts(prior, posterior)):
         return cut
@@ -107,8 +111,6 @@ def find_update(prior: Chain, posterior: Chain, *, evaluate: bool) -> Update:
             f"{listed(added)} is not known at the first chain's rows. Reweight that chain with cobaya's "
             "post and no thinning, or pass --evaluate to run the second chain's model"
         )
-    if posterior.model_file is None:
-        raise UnknownLikelihood(f"{posterior.source} has no updated.yaml of cobaya to evaluate")
     old = _thinned(old)
     at_old = _evaluate(posterior, added, old, new, at_new)
     return Update(
@@ -163,7 +165,7 @@ def _from_shared_rows(old: Samples, new: Samples, at_new: Array) -> tuple[Sample
 
 
 def _reweighting_error(old: Samples, log_l: Array) -> float:
-    """By the delta method, for D = ⟨r ln r⟩₁ with r = L / ⟨L⟩₁."""
+    """The error of D = ⟨r ln r⟩₁, where r = L / ⟨L⟩₁, by the delta method."""
     ratio = np.exp(log_l - log_l.max())
     ratio /= old.weights @ ratio
     terms = ratio * np.log(ratio.clip(1e-300))
@@ -180,55 +182,21 @@ def _thinned(samples: Samples) -> Samples:
 
 
 def _evaluate(posterior: Chain, added: list[str], old: Samples, new: Samples, at_new: Array) -> Array:
+    """The added ln L at the rows of `old`, from the run's model, once that reproduces the chain's own."""
     from tqdm import tqdm
 
-    in_file = [posterior.renamed.get(name, (name, 1.0)) for name in old.names]
-    # cobaya logs to standard output, which belongs to the result.
-    with redirect_stdout(sys.stderr):
-        try:
-            model = _model(posterior, added)
-
-            def log_l(row: Array) -> float:
-                point = {name: value / factor for (name, factor), value in zip(in_file, row, strict=True)}
-                likes = model.loglikes(point, as_dict=True, return_derived=False)
-                return float(sum(likes[name] for name in added))
-
-            checked = np.linspace(0, len(new) - 1, 5).astype(int)
-            offsets = np.array([log_l(new.values[row]) for row in checked]) - at_new[checked]
-            if not np.abs(offsets).max() < 0.1:
-                raise UnknownLikelihood(
-                    f"the model no longer gives the chain's ln L, but is off by {np.abs(offsets).max():.2g}"
-                )
-            return np.array([log_l(row) for row in tqdm(old.values, "Evaluating", disable=None, leave=False)])
-        except InputError:
-            raise
-        except Exception as error:  # the model is the user's code, and may raise anything
-            raise InputError(f"Cannot evaluate {posterior.model_file}: {error}") from error
-
-
-def _model(posterior: Chain, added: list[str]) -> Any:
-    """The run's model with only the added likelihoods. This runs whatever code its YAML file names."""
-    from cobaya.model import Model
-    from cobaya.yaml import yaml_load_file
-
-    info = yaml_load_file(str(posterior.model_file))
-    likelihoods = {name: info["likelihood"][name] for name in added}
-    for name, options in likelihoods.items():
-        if options.get("external") is True:
-            raise UnknownLikelihood(f"{name} was a Python object, which its YAML file does not hold")
-    theories = info.get("theory") or {}
-    for options in (*likelihoods.values(), *theories.values()):
-        options.pop("output_params", None)
-    # Derived parameters cost time, and `one` takes those that only the old likelihoods used.
-    params = {
-        name: {**entry, "derived": False} if "value" in entry else entry
-        for name, entry in info["params"].items()
-        if "prior" in entry or "value" in entry
-    }
-    return Model(
-        params,
-        {**likelihoods, "one": {"noise": None}},
-        info_theory=theories,
-        packages_path=info.get("packages_path"),
-        skip_unused_theories=True,
-    )
+    if posterior.model_file is None:
+        raise UnknownLikelihood(f"{posterior.source} has no updated.yaml of cobaya to evaluate")
+    names, factors = zip(*(posterior.renamed.get(name, (name, 1.0)) for name in old.names), strict=True)
+    with input_file(posterior.model_file) as info:
+        for name in added:
+            if info["likelihood"][name].get("external") is True:
+                raise UnknownLikelihood(f"{name} was a Python object, which its YAML file does not hold")
+        evaluator = Evaluator(partial_model(info, added))
+        order = [names.index(name) for name in evaluator.names]
+        rows, others = ((samples.values / factors)[:, order] for samples in (old, new))
+        checked = np.linspace(0, len(new) - 1, 5).astype(int)
+        offset = np.abs([evaluator.log_like(others[row]) - at_new[row] for row in checked]).max()
+        if not offset < thresholds.MOST_LN_L_OFFSET:
+            raise UnknownLikelihood(f"the model no longer gives the chain's ln L, but is off by {offset:.2g}")
+        return np.array([evaluator.log_like(r) for r in tqdm(rows, "Evaluating", disable=None, leave=False)])

@@ -22,7 +22,7 @@ _TO_FIND_SLOPES = 128
 def calibrate(prior: TargetPosterior, posterior: TargetPosterior, study: Study) -> dict[str, Any]:
     draws, evaluator, stored = posterior.draws, posterior.evaluator, posterior.target.stored
     assert stored is not None
-    inside, span = np.isfinite(draws.log_prior_weight), Span()
+    inside, span = np.isfinite(draws.log_weight()), Span()
     residuals, approximations = draws.evaluated.residuals[inside], [*evaluator.residual_approximations]
     if not residuals.size:
         if not evaluator(draws.params[inside][:1], span).residuals.size:

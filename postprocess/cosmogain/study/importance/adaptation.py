@@ -1,7 +1,8 @@
 """Where to evaluate a target next.
 
 The first stage draws from the prior. If reweighting that leaves too few effective samples, later stages draw
-from densities fitted to prior × likelihood^beta, with the beta raised to 1 as fast as the draws allow.
+from densities fitted to prior × likelihood^beta, raising the inverse temperature beta to 1 as fast as the
+draws allow.
 """
 
 import math
@@ -9,30 +10,30 @@ import math
 import numpy as np
 
 from cosmogain.common.errors import InputError
-from cosmogain.stats import Samples, fit_density
+from cosmogain.stats import Samples, fit_density, thresholds
+from cosmogain.stats.density.distribution import Distribution
 from cosmogain.stats.density.gaussian import Normal
 from cosmogain.study.importance.draws import REPLICATES, ImportanceSample, Stage, log_shares, normalised
-from cosmogain.study.importance.proposals import DefensiveMixture, Proposal, draw
+from cosmogain.study.importance.proposals import DefensiveMixture
 from cosmogain.study.importance.space import Space
 
 _MOST_STAGES = 40
 _MOST_EMPTY_STAGES = 8
-_LEAST_FOR_A_RESULT = 300
 _ROWS_TO_FIT = 50  # effective rows for each parameter
 _CLIPPED = 5  # draws for each parameter
 _LEAST_EFFICIENCY = 0.2
-_WIDENING, _GUARD_WIDENING = 1.1, 1.4
+_WIDENING, _DEFENSIVE_WIDENING = 1.1, 1.4
 # A flexible fit is too high at the very draws that it was fitted to, which would bias their weights low.
 _FITTED_DISCOUNT = 0.05
 
 
 def next_stage(space: Space, draws: ImportanceSample | None, wanted: int, seed: int) -> Stage | None:
-    """None once there are `wanted` effective samples. The stage depends on nothing but the arguments."""
+    """The points to evaluate next, or None at `wanted` effective samples. It depends on nothing else."""
     full = 2 ** math.ceil(math.log2(2.5 * wanted))
     if draws is None:
         return _stage(space, None, None, 0.0, full, seed)
     size, stages, dim = draws.effective_size(), len(draws.stages), draws.points.shape[1]
-    if size >= wanted or (stages == _MOST_STAGES and size >= _LEAST_FOR_A_RESULT):
+    if size >= wanted or (stages == _MOST_STAGES and size >= thresholds.LEAST_EFFECTIVE_DRAWS):
         return None
     if stages == _MOST_STAGES:
         raise InputError(f"{len(draws.points)} evaluations gave only {size:.0f} effective samples.")
@@ -50,6 +51,7 @@ def next_stage(space: Space, draws: ImportanceSample | None, wanted: int, seed: 
 
 
 def _highest_beta(draws: ImportanceSample, rows: float) -> float:
+    """The highest inverse temperature at which the draws have `rows` effective samples, by bisection."""
     if draws.effective_size() >= rows:
         return 1.0
     low, high = max(draws.stages[-1].beta, 1e-12), 1.0
@@ -59,8 +61,8 @@ def _highest_beta(draws: ImportanceSample, rows: float) -> float:
     return low
 
 
-def _proposal(draws: ImportanceSample, beta: float) -> Proposal:
-    """Sobol draws of a Gaussian beat random draws of a better fit, until most of them go to waste."""
+def _proposal(draws: ImportanceSample, beta: float) -> Distribution:
+    """A Gaussian for prior × likelihood^beta, or a flexible fit once most Gaussian draws go to waste."""
     weights = normalised(draws.log_weight(beta))
     # A few heavy draws in a tail would leave nothing to fit, so they are clipped (Koblents & Míguez 2015).
     heaviest = np.sort(weights[weights > 0])[-_CLIPPED * draws.points.shape[1] :][0]
@@ -68,7 +70,7 @@ def _proposal(draws: ImportanceSample, beta: float) -> Proposal:
     last = draws.stages[-1].proposal
     if last is None or (isinstance(last, Normal) and _efficiency(draws) >= _LEAST_EFFICIENCY):
         return Normal(samples.mean, _WIDENING**2 * samples.cov)
-    return DefensiveMixture(fit_density(samples), Normal(samples.mean, _GUARD_WIDENING**2 * samples.cov))
+    return DefensiveMixture(fit_density(samples), Normal(samples.mean, _DEFENSIVE_WIDENING**2 * samples.cov))
 
 
 def _efficiency(draws: ImportanceSample) -> float:
@@ -84,17 +86,18 @@ def _efficiency(draws: ImportanceSample) -> float:
 def _stage(
     space: Space,
     draws: ImportanceSample | None,
-    proposal: Proposal | None,
+    proposal: Distribution | None,
     beta: float,
     count: int,
     seed: int,
 ) -> Stage:
+    """`count` draws of the proposal or the prior, and the mixture's density at all points so far."""
     earlier = draws.stages if draws else ()
     # Every target of one prior starts from the same draws, so their errors cancel in differences.
     streams = [np.random.default_rng([seed, len(earlier), replicate]) for replicate in range(REPLICATES)]
     each = count // REPLICATES
     points = np.concatenate(
-        [draw(proposal, each, rng) if proposal else space.draw(each, rng) for rng in streams]
+        [proposal.quasi_sample(each, rng) if proposal else space.draw(each, rng) for rng in streams]
     )
     log_prior = space.log_pdf(points)
 

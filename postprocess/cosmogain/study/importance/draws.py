@@ -9,7 +9,7 @@ from scipy.special import logsumexp
 
 from cosmogain.common.arrays import Array
 from cosmogain.models.evaluator import Evaluated
-from cosmogain.study.importance.proposals import Proposal
+from cosmogain.stats.density.distribution import Distribution
 
 # Every stage is drawn as this many independent sets, whose scatter gives the Monte Carlo error.
 REPLICATES = 16
@@ -19,10 +19,11 @@ REPLICATES = 16
 class Stage:
     """New points to evaluate. `proposal` is None for the prior itself."""
 
-    proposal: Proposal | None
+    proposal: Distribution | None
     log_discount: float
     """How much less all earlier stages count from now on."""
     beta: float
+    """The inverse temperature: the proposal was aimed at prior × likelihood^beta."""
     points: Array
     params: Array
     log_prior: Array
@@ -32,7 +33,7 @@ class Stage:
 
 @dataclass(frozen=True, eq=False)
 class ImportanceSample:
-    """All stages are weighted as one sample of their mixture (Veach & Guibas 1995)."""
+    """The draws of all stages, weighted as one sample of their mixture (Veach & Guibas 1995)."""
 
     stages: tuple[Stage, ...]
     evaluated: Evaluated
@@ -47,13 +48,14 @@ class ImportanceSample:
 
     @cached_property
     def replicate(self) -> Array:
+        """The independent set that each draw belongs to."""
         return np.concatenate(
             [np.arange(REPLICATES).repeat(len(s.points) // REPLICATES) for s in self.stages]
         )
 
     @cached_property
     def log_prior_weight(self) -> Array:
-        """These sum to the fraction of the prior that its cuts and the theory leave."""
+        """ln (prior / mixture). The weights sum to the share of the prior that cuts and theory leave."""
         shares = zip(self.stages, log_shares(self.stages), strict=True)
         log_prior = np.concatenate([stage.log_prior + share for stage, share in shares])
         # A flow can throw a point so far that no density reaches it.
@@ -61,11 +63,13 @@ class ImportanceSample:
         return np.asarray(log_prior + self.evaluated.log_cuts - log_mixture)
 
     def log_weight(self, beta: float = 1.0) -> Array:
-        """These sum to the evidence of the likelihood raised to the power `beta`."""
+        """ln (prior × likelihood^beta / mixture). At beta = 1 the weights sum to the evidence."""
         log_like = self.evaluated.log_like
-        return np.asarray(self.log_prior_weight + beta * np.where(np.isfinite(log_like), log_like, 0))
+        tempered = beta * np.nan_to_num(log_like, neginf=0.0)
+        return np.where(log_like > -np.inf, self.log_prior_weight + tempered, -np.inf)
 
     def effective_size(self, beta: float = 1.0) -> float:
+        """Kish's effective sample size, (Σw)² / Σw²."""
         weights = normalised(self.log_weight(beta))
         return 1 / float(weights @ weights) if weights.any() else 0.0
 
@@ -76,15 +80,7 @@ def log_shares(stages: Sequence[Stage]) -> list[float]:
 
 
 def normalised(log_weights: Array) -> Array:
+    """Weights that sum to one, or zeros if there are none."""
     if log_weights.max() == -np.inf:
         return np.zeros_like(log_weights)
     return np.asarray(np.exp(log_weights - logsumexp(log_weights)))
-
-
-def join(parts: list[Evaluated]) -> Evaluated:
-    """Parts in which every point was rejected know no residuals, and get zeros."""
-    width = max(part.residuals.shape[1] for part in parts)
-    padded = (
-        p._replace(residuals=np.pad(p.residuals, ((0, 0), (0, width - p.residuals.shape[1])))) for p in parts
-    )
-    return Evaluated(*map(np.concatenate, zip(*padded, strict=True)))

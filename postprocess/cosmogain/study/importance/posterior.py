@@ -11,10 +11,9 @@ import numpy as np
 from scipy.special import logsumexp, ndtr
 
 from cosmogain.common.arrays import Array
-from cosmogain.posteriors.fitted_prior import FittedPrior
 from cosmogain.posteriors.stored import StoredPosterior
-from cosmogain.stats import Density, Samples
-from cosmogain.stats.density.gaussian import Normal
+from cosmogain.stats import Samples
+from cosmogain.stats.density.distribution import Distribution
 from cosmogain.stats.samples.folds import subset
 from cosmogain.stats.samples.jackknife import Jackknife, Moments
 from cosmogain.study.evaluator import TargetEvaluator
@@ -27,6 +26,8 @@ _NEGLIGIBLE = 1e-9
 
 @dataclass(frozen=True, eq=False)
 class TargetPosterior:
+    """A target's importance sample, with the model that evaluated it."""
+
     target: Target
     evaluator: TargetEvaluator
     draws: ImportanceSample
@@ -50,31 +51,29 @@ class TargetPosterior:
         return np.nan_to_num(self.draws.evaluated.log_like, neginf=0.0)
 
     def columns(self, names: Sequence[str]) -> Array:
+        """These sampled or derived parameters at every draw."""
         known = (*self.evaluator.names, *self.evaluator.derived)
         return np.hstack([self.draws.params, self.draws.evaluated.derived])[
             :, [known.index(n) for n in names]
         ]
 
     def bounds(self, name: str) -> tuple[float, float]:
+        """The limits of a parameter's prior."""
         stored = self.target.stored
         if stored and name in stored.names:
-            known = stored.known
-            return (
-                tuple(known.bounds[stored.names.index(name)])
-                if not isinstance(known, Normal)
-                else (-math.inf, math.inf)
-            )
-        return (
-            self.evaluator.priors[name].support() if name in self.evaluator.priors else (-math.inf, math.inf)
-        )
+            return tuple(stored.known.bounds[stored.names.index(name)])
+        prior = self.evaluator.priors.get(name)
+        return prior.support() if prior else (-math.inf, math.inf)
 
     def samples(self, names: Sequence[str]) -> Samples:
+        """The draws whose weight is not negligible, in these parameters."""
         weights = normalised(self.log_weight)[self._kept]
         return Samples(
             self.columns(names)[self._kept], weights, names=names, bounds=[*map(self.bounds, names)]
         )
 
     def at_samples(self, values: Array) -> Array:
+        """Of values at every draw, those at the rows of `samples`."""
         return np.asarray(values[self._kept])
 
     @property
@@ -110,7 +109,7 @@ class TargetPosterior:
         }
 
     def log_prior(self) -> Array:
-        """In the parameters themselves, before any cut is made up for."""
+        """The prior's log-density in the parameters at every draw, not renormalised for any cut."""
         stored, total = self.target.stored, self.draws.evaluated.log_cuts
         for name, prior in self.evaluator.priors.items():
             if not (stored and name in stored.names):
@@ -185,7 +184,7 @@ def _refitted(run: TargetPosterior, stored: StoredPosterior) -> Iterator[Array]:
 
 
 @lru_cache(maxsize=16)
-def _refits(stored: StoredPosterior) -> list[Density | FittedPrior]:
+def _refits(stored: StoredPosterior) -> list[Distribution]:
     """Densities fitted without each quarter of the chain in turn."""
     chain = stored.known
     assert isinstance(chain, Samples)

@@ -9,7 +9,6 @@ from scipy.special import ndtr
 from cosmogain.common.arrays import Array
 from cosmogain.posteriors.stored import StoredPosterior
 from cosmogain.stats.density.gaussian import Normal
-from cosmogain.study.importance.proposals import draw
 
 
 class Space:
@@ -29,20 +28,23 @@ class Space:
         self._scores = Normal(np.zeros(len(self.own)), np.eye(len(self.own)))
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
+        """Quasi-random draws of the prior, in these coordinates."""
         # Each part has its own stream, so that a nuisance parameter leaves the cosmologies as they were.
         first, second = rng.spawn(2)
-        parts = [draw(self._stored.density, count, first)] if self._stored else []
+        parts = [self._stored.density.quasi_sample(count, first)] if self._stored else []
         if self.own:
-            scores = draw(self._scores, count, second)
+            scores = self._scores.quasi_sample(count, second)
             # Two Sobol sequences in step are far from independent.
             parts.append(second.permutation(scores) if parts else scores)
         return np.hstack(parts)
 
     def log_pdf(self, points: Array) -> Array:
+        """The prior's log-density in these coordinates."""
         total = self._scores.log_pdf(points[:, self._split :])
         return total + self._stored.density.log_pdf(points[:, : self._split]) if self._stored else total
 
     def to_params(self, points: Array) -> Array:
+        """The points as values of the parameters, in the model's order."""
         params = points.copy()
         for column, prior in enumerate(self.own.values(), self._split):
             params[:, column] = prior.ppf(ndtr(np.clip(points[:, column], -8, 8)))

@@ -7,7 +7,7 @@ from cosmogain.common.mpi import Failure, MPIPool
 from cosmogain.models.evaluator import Evaluated
 from cosmogain.study.evaluator import Evaluators
 from cosmogain.study.importance.adaptation import next_stage
-from cosmogain.study.importance.draws import ImportanceSample, Stage, join
+from cosmogain.study.importance.draws import ImportanceSample, Stage
 from cosmogain.study.plan.targets import Target
 from cosmogain.study.schema import Study
 from cosmogain.study.store.pieces import Pieces
@@ -18,6 +18,7 @@ _PIECE = 256
 def sample(
     study: Study, targets: list[Target], models: Evaluators, pool: MPIPool, kept: Pieces
 ) -> dict[Target, ImportanceSample | Failure]:
+    """Each target's draws, at the study's effective sample size, or why it has none."""
     found: dict[Target, ImportanceSample] = {}
     failed: dict[Target, Failure] = {}
 
@@ -49,13 +50,13 @@ def sample(
             done = [part for part in parts if not isinstance(part, Failure)]
             found[target] = ImportanceSample(
                 (*before.stages, stage) if before else (stage,),
-                join([before.evaluated, *done] if before else done),
+                Evaluated.join([before.evaluated, *done] if before else done),
             )
         active = [target for target in stages if target not in failed]
     return {**found, **failed}
 
 
 def _pieces(stage: Stage) -> list[Array]:
-    """A point with no prior density is never evaluated: it may lie where the theory refuses to go."""
+    """A stage's points in batches. Those with no prior density are NaN, so that no theory sees them."""
     params = np.where(np.isfinite(stage.log_prior)[:, None], stage.params, np.nan)
     return [params[start : start + _PIECE] for start in range(0, len(params), _PIECE)]

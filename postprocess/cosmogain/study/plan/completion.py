@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from cosmogain.common.errors import InputError
+from cosmogain.models.build import Block, is_constant, is_derived
 from cosmogain.models.evaluator import Evaluated
 from cosmogain.parameters import CONVERTIBLE, completed
+from cosmogain.stats import thresholds
 from cosmogain.study.evaluator import TargetEvaluator
-from cosmogain.study.importance.draws import join
-from cosmogain.study.schema import Block, is_constant, is_derived
 
 _PREFIX = "assumed_"
 # Planck 2018's value, another that is plausible, and the parameter that a user would set.
@@ -27,8 +27,6 @@ _STAND_INS = {
 }
 _THETAS = frozenset({"theta_MC_100", "cosmomc_theta", "thetastar", "theta_s_100"})
 _CONVERT = "import_module('cosmogain.parameters').convert"
-# The second value may move a probe's predictions by this many σ, over all of its data together.
-_HARMLESS = 0.1
 
 
 def with_theory_inputs(params: Block, *, drop: bool) -> dict[str, Any]:
@@ -89,7 +87,11 @@ def require_no_effect(info: Block, points: Sequence[Mapping[str, float]], whose:
             # A stand-in can take a wide prior out of the theory's range, and the other points still tell.
             with suppress(InputError):
                 trials.append((evaluated(point, None), evaluated(point, name)))
-        if trials and _shift(*(join([*found]) for found in zip(*trials, strict=True))) > _HARMLESS:
+        if (
+            trials
+            and _shift(*(Evaluated.join(found) for found in zip(*trials, strict=True)))
+            > thresholds.MOST_STAND_IN_SHIFT
+        ):
             missing = _STAND_INS[name][2]
             raise InputError(
                 f"The probe depends on {missing}, of which {whose} says nothing. Use a chain that has it, "
@@ -109,4 +111,5 @@ def _shift(first: Evaluated, second: Evaluated) -> float:
 
 
 def stand_ins(params: Block) -> list[str]:
+    """The parameters for which a `params` block holds a stand-in value."""
     return [name for name in _STAND_INS if is_constant(params.get(_PREFIX + name))]

@@ -8,7 +8,8 @@ from functools import cached_property
 from typing import Any
 
 from cosmogain.common.errors import InputError
-from cosmogain.parameters import EXTENSIONS, canonical
+from cosmogain.models.build import Block, is_constant, is_derived
+from cosmogain.parameters import EXTENSIONS, THEORY_INPUTS, canonical, conversion
 from cosmogain.posteriors import validity as physics
 from cosmogain.posteriors.stored import (
     STORED_MODELS,
@@ -18,14 +19,9 @@ from cosmogain.posteriors.stored import (
     stored_posterior,
 )
 from cosmogain.study.plan.completion import with_theory_inputs
-from cosmogain.study.schema import Block, Model, Study, is_constant, is_derived
+from cosmogain.study.schema import Model, Study
 
 BUILT_IN_MODEL = "use the model {} with no range of your own, for which it is built in"
-# People sample the first of each; theories take the second.
-_CONVERSIONS = {
-    "logA": ("As", "lambda logA: 1e-10 * np.exp(logA)"),
-    "theta_MC_100": ("cosmomc_theta", "lambda theta_MC_100: 0.01 * theta_MC_100"),
-}
 # The stored density is their prior. cobaya only needs to know that they vary.
 _UNBOUNDED = {"prior": {"min": -1e30, "max": 1e30}}
 
@@ -43,6 +39,7 @@ class Target:
 
     @cached_property
     def model_key(self) -> str:
+        """The cobaya input as text, which is equal for targets that can share a model."""
         return json.dumps(self.info, default=repr)
 
     def __str__(self) -> str:
@@ -86,6 +83,7 @@ class Targets:
         return view
 
     def update(self, model: Model, prior: str, probes: Sequence[str] = ()) -> Target:
+        """The prior times these probes, with what its analysis fixed unless the model sets it."""
         stored = self._stored_posterior(model, prior)
         for name in EXTENSIONS:
             if name in stored.names and name not in model.frees:
@@ -111,7 +109,7 @@ class Targets:
         return self._target(model, prior, probes, stored, {"params": params})
 
     def in_box(self, model: Model, probes: Sequence[str] = (), *, beside: str | None = None) -> Target:
-        """With `beside`, the box holds fixed what that prior's analysis held fixed."""
+        """The box times these probes. It holds fixed what the analysis of the prior `beside` held fixed."""
         box = self._study.box
         assert box is not None
         params = dict(box.params)
@@ -130,7 +128,8 @@ class Targets:
         return self._target(model, None, probes, None, {"params": params, "prior": box.prior})
 
     def _source(self, model: Model, prior: str) -> str:
-        source = self._study.priors[prior].path
+        """The built-in name or chain of a prior in this model."""
+        source = self._study.priors[prior].source
         if isinstance(source, str):
             return source
         if model.name not in source:
@@ -138,12 +137,14 @@ class Targets:
         return source[model.name]
 
     def _stored_posterior(self, model: Model, prior: str) -> StoredPosterior:
+        """The prior's density, which is loaded once."""
         source = self._source(model, prior)
         # A built-in prior supplies those parameters to which the model gives no range of its own.
         supplied = tuple(name for name in model.frees if name not in model.params)
         known = built_in_models(source) if is_built_in(source) else ()
         chosen = next((name for name in known if STORED_MODELS[name] == supplied), "lcdm")
-        key = source, self._study.priors[prior].parameters, chosen, self._study.priors[prior].columns
+        entry = self._study.priors[prior]
+        key = source, entry.parameters or None, chosen, tuple(entry.columns.items())
         if key not in self._stored:
             self._stored[key] = stored_posterior(*key)
         return self._stored[key]
@@ -156,6 +157,7 @@ class Targets:
         stored: StoredPosterior | None,
         blocks: dict[str, Any],
     ) -> Target:
+        """The target with these `params` and `prior` blocks, completed by its theory and likelihoods."""
         params, codes = blocks["params"], self._study.theory
         if self._needs_theory or any(physics.is_known_code(*code) for code in codes.items()):
             takes_anything = any(options.get("class", name) == "camb" for name, options in codes.items())
@@ -172,11 +174,11 @@ class Targets:
             crossing = {"dark_energy_model": "ppf"} if name == "camb" and params.get("wa") else {}
             arguments = {**crossing, **(options.get("extra_args") or {})}
             theory[name] = {**options, "extra_args": arguments} if arguments else options
-        for sampled, (taken, formula) in _CONVERSIONS.items() if theory else ():
+        for sampled, taken in THEORY_INPUTS.items() if theory else ():
             param = params.get(sampled)
             if param is not None and taken not in params and not is_derived(param):
                 params[sampled] = {**(param if isinstance(param, dict) else {"value": param}), "drop": True}
-                params[taken] = {"value": formula, "derived": False}
+                params[taken] = {"value": conversion(taken, sampled).text, "derived": False}
         # cobaya's `one` takes the parameters that these probes have no use for.
         chosen = (item for probe in probes for item in self._study.probes[probe].items())
         likelihood: Block = {
@@ -195,4 +197,5 @@ class Targets:
 
 
 def _is_formula(param: Any) -> bool:
+    """Whether an entry of a `params` block is a function of others."""
     return isinstance(param.get("value") if isinstance(param, dict) else param, str)

@@ -40,6 +40,7 @@ def usable(make: Make, targets: Targets, models: Evaluators) -> tuple[Target, ..
 
 
 def _build(needed: tuple[Target, ...], models: Evaluators) -> None:
+    """Build each target's model, and refuse a prior that does not hold in it."""
     for target in needed:
         evaluator = models.evaluator(target)
         if not (stored := target.stored):
