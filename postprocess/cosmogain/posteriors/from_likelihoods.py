@@ -22,13 +22,13 @@ from cosmogain.common.files import atomic, seal, unsealed
 from cosmogain.common.mpi import is_first_rank
 from cosmogain.data import load_figures
 from cosmogain.data.citations import entries
-from cosmogain.models.build import THEORY_INPUTS, Block, build_model, independent_models, quietly
+from cosmogain.models.build import Block, build_model, independent_models, quietly
 from cosmogain.models.dependencies import Dependencies
 from cosmogain.models.evaluator import Evaluated, Evaluator
-from cosmogain.parameters import default_priors
+from cosmogain.parameters import THEORY_INPUTS, conversion, default_priors
 from cosmogain.posteriors import validity as physics
 from cosmogain.posteriors.late_model import LateModel
-from cosmogain.posteriors.stored import StoredPosterior, is_built_in
+from cosmogain.posteriors.stored import StoredPosterior, is_computable
 from cosmogain.posteriors.stored import stored_posterior as flat_posterior
 from cosmogain.stats import Samples
 from cosmogain.stats.density.gaussian import Normal
@@ -75,12 +75,8 @@ def in_late_model(flat: StoredPosterior, model: LateModel | None) -> StoredPoste
         ),
         bibtex=entries(figures["cites"]),
         model=assumed,
+        late_model=model,
     )
-
-
-def is_computable(source: str) -> bool:
-    """Whether this is a built-in posterior that names its likelihoods."""
-    return is_built_in(source) and "computed" in load_figures("posteriors")[source]
 
 
 def _holds_in(flat: StoredPosterior, model: LateModel) -> bool:
@@ -93,7 +89,8 @@ def _holds_in(flat: StoredPosterior, model: LateModel) -> bool:
 
 def _cobaya_input(model: LateModel, likelihoods: Sequence[str]) -> Block:
     params = default_priors(_BASE) | deepcopy(dict(model.params))
-    for sampled, (taken, formula) in THEORY_INPUTS.items():
+    for sampled, taken in THEORY_INPUTS.items():
+        formula = conversion(taken, sampled).text
         params |= {sampled: {**params[sampled], "drop": True}, taken: {"value": formula, "derived": False}}
     # cobaya's `one` takes any parameter that only a formula uses.
     likelihood = dict.fromkeys((*likelihoods, "one"))

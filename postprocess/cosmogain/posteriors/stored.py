@@ -29,6 +29,7 @@ from cosmogain.posteriors.fitted_prior import (
     default_parameters,
     with_conversions,
 )
+from cosmogain.posteriors.late_model import LateModel
 from cosmogain.stats import Samples, fit_density
 from cosmogain.stats.density.conditional_gaussian import ConditionalGaussian
 from cosmogain.stats.density.distribution import Distribution
@@ -42,6 +43,10 @@ _LCDM_PARAMETERS = ("H0", "ombh2", "omch2", "logA", "ns", "tau")
 _BACKGROUND = 4
 _DRAWS, _DRAWS_FOR_MOMENTS = 50_000, 4096
 _THETA = "theta_MC_100"
+_AS_FAST_FOLLOWS = (
+    "write it so that Fast can compute this prior in it: with omk, w, wa, mnu and nnu, or with your own dark "
+    "energy as Fast's option `density_of_a` or `w_of_a`. Or use a chain of this run's model"
+)
 _CARRIED = ("H0", "ombh2", "omch2", "omegam", "omegab", _THETA, "logA", "ns", "tau")
 
 
@@ -66,6 +71,8 @@ class StoredPosterior:
     other_models: Mapping[str, str] = field(default_factory=dict)
     """For a parameter that it holds fixed, the built-in model of the same data that frees it."""
     support: Support | None = None
+    late_model: LateModel | None = None
+    """The model for which it was computed from its likelihoods, whose priors are then part of it."""
 
     @cached_property
     def density(self) -> Distribution:
@@ -88,9 +95,10 @@ class StoredPosterior:
         if self.model is None:
             return []
         instead = {name: choose.format(model) for name, model in self.other_models.items()}
+        otherwise = _AS_FAST_FOLLOWS if is_computable(self.source) else None
         late = surveys.late(self.surveys)
         return physics.require_same_model(
-            self.source, self.names, self.model, run, late_data=late, instead=instead
+            self.source, self.names, self.model, run, late_data=late, instead=instead, otherwise=otherwise
         )
 
     @cached_property
@@ -111,6 +119,11 @@ class StoredPosterior:
 def is_built_in(source: str) -> bool:
     """Whether this names a posterior that we ship."""
     return source in load_figures("posteriors")
+
+
+def is_computable(source: str) -> bool:
+    """Whether this is a built-in posterior that names its likelihoods, and so exists in any late model."""
+    return is_built_in(source) and "computed" in load_figures("posteriors")[source]
 
 
 def stored_posterior(

@@ -114,15 +114,21 @@ def require_same_model(
     *,
     late_data: Collection[str] = (),
     instead: Mapping[str, str] | None = None,
+    otherwise: str | None = None,
 ) -> list[str]:
     """Refuse a posterior in `names`, made in the model `assumed`, where `run` gives them another meaning.
 
     `late_data` are its measurements of the late universe, which tie every parameter to that model. `instead`
-    has advice for some parameters. The result is a note on what is taken for granted, if the models differ.
+    has advice for some parameters, and `otherwise` for the rest. The result is a note on what is taken for
+    granted, if the models differ.
     """
     for name in names:
         if name in assumed and run.get(name, 0) is not None:
-            use = "needs `theory: camb`" if name in _BEFORE_RECOMBINATION else "needs a run that does too"
+            use = (
+                "needs `theory: camb`"
+                if name in _BEFORE_RECOMBINATION - {"nnu"}
+                else "needs a run that does too"
+            )
             raise InputError(f"{source} varies {name}, which this run does not. It {use}.")
     changed = [
         name
@@ -144,10 +150,12 @@ def require_same_model(
             "recombination is unchanged."
         ]
     name = (early or changed)[0]
-    advice = (len(changed) == 1 and (instead or {}).get(name)) or "use a chain of this run's model"
+    advice = (
+        (len(changed) == 1 and (instead or {}).get(name)) or otherwise or "use a chain of this run's model"
+    )
     if early:
         why = f"{name} changes the early universe too, so all of its parameters would shift."
-        advice += ", with `theory: camb`" if name not in run else ""
+        advice += ", with `theory: camb`" if name not in (*run, "nnu") else ""
     elif late_data:
         why = f"Its data ({', '.join(sorted(late_data))}) tie all of its parameters to the late universe."
     else:

@@ -21,7 +21,7 @@ from cosmogain.stats.predictive.mock_gains import check_count
 from cosmogain.stats.predictive.span import Span
 from cosmogain.study.evaluator import Evaluators, TargetEvaluator
 from cosmogain.study.importance.space import Space
-from cosmogain.study.plan.targets import MissingRangeError, Target, Targets
+from cosmogain.study.plan.targets import Target, Targets
 from cosmogain.study.plan.usable import usable
 from cosmogain.study.schema import Study, parse_study
 
@@ -114,12 +114,9 @@ def _likelihood(probe: str | PathLike[str] | type) -> Block:
 
 
 def _target(study: Study, prior: str, params: Block, models: Evaluators) -> Target:
-    """The prior times the probe, with a missing range reported in the command's own terms."""
+    """The prior times the probe."""
     model = replace(study.models[0], params=params)
-    try:
-        return usable(lambda targets: (targets.update(model, prior, [_PROBE]),), Targets(study), models)[0]
-    except MissingRangeError as error:
-        raise InputError(f"{error.problem} Give it a range: --param {error.name}=LOW:HIGH") from None
+    return usable(lambda targets: (targets.update(model, prior, [_PROBE]),), Targets(study), models)[0]
 
 
 def _forecast(

@@ -104,7 +104,8 @@ def _models(named: dict[str, Any]) -> list[Model]:
         if params is not None and not isinstance(block, Mapping):
             raise InputError(f"The model {name!r} must be a cobaya `params` block, but is {params!r}.")
         block, built_in = block or {}, MODELS.get(name.lower(), ())
-        frees = (p for p in EXTENSIONS if (not is_constant(block[p]) if p in block else p in built_in))
+        known = dict.fromkeys((*EXTENSIONS, *built_in))
+        frees = (p for p in known if (not is_constant(block[p]) if p in block else p in built_in))
         models.append(Model(name.lower() if params is None else name, tuple(frees), block))
     return models
 

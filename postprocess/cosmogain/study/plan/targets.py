@@ -9,19 +9,23 @@ from typing import Any
 
 from cosmogain.common.errors import InputError
 from cosmogain.models.build import Block, is_constant, is_derived
-from cosmogain.parameters import EXTENSIONS, THEORY_INPUTS, canonical, conversion
+from cosmogain.parameters import EXTENSIONS, THEORY_INPUTS, canonical, conversion, default_priors
 from cosmogain.posteriors import validity as physics
+from cosmogain.posteriors.from_likelihoods import in_late_model
+from cosmogain.posteriors.late_model import LateModel, own_dark_energy
 from cosmogain.posteriors.stored import (
     STORED_MODELS,
     StoredPosterior,
     built_in_models,
     is_built_in,
+    is_computable,
     stored_posterior,
 )
 from cosmogain.study.plan.completion import with_theory_inputs
 from cosmogain.study.schema import Model, Study
 
 BUILT_IN_MODEL = "use the model {} with no range of your own, for which it is built in"
+_FAST: Block = {"cosmogain.theory.Fast": {}}
 # The stored density is their prior. cobaya only needs to know that they vary.
 _UNBOUNDED = {"prior": {"min": -1e30, "max": 1e30}}
 
@@ -44,14 +48,6 @@ class Target:
 
     def __str__(self) -> str:
         return f"{' + '.join([self.prior or 'the box', *self.probes])} in {self.model}"
-
-
-class MissingRangeError(InputError):
-    """A model frees `name`, and neither it nor the prior says within what range."""
-
-    def __init__(self, problem: str, name: str) -> None:
-        super().__init__(f"{problem} Give the model a range: {name}: {{prior: {{min: …, max: …}}}}.")
-        self.problem, self.name = problem, name
 
 
 class Targets:
@@ -85,16 +81,11 @@ class Targets:
     def update(self, model: Model, prior: str, probes: Sequence[str] = ()) -> Target:
         """The prior times these probes, with what its analysis fixed unless the model sets it."""
         stored = self._stored_posterior(model, prior)
+        computed = stored.late_model.sampled if stored.late_model else ()
         for name in EXTENSIONS:
-            if name in stored.names and name not in model.frees:
+            if name in stored.names and name not in (*model.frees, *computed):
                 raise InputError(f"The prior {prior} varies {name}, which the model {model.name} does not.")
-        if unranged := [name for name in model.frees if name not in (*stored.names, *model.params)]:
-            stored.require_valid_in({**(stored.model or {}), **dict.fromkeys(model.frees)}, BUILT_IN_MODEL)
-            problem = (
-                f"The prior {prior} does not constrain {unranged[0]}, which the model {model.name} frees."
-            )
-            raise MissingRangeError(problem, unranged[0])
-        for name in model.params:
+        for name in (name for name in model.params if name not in computed):
             if name in stored.names or (
                 canonical(name) in stored.names and not _is_formula(model.params[name])
             ):
@@ -105,8 +96,11 @@ class Targets:
         extra = (name for options in self._study.theory.values() for name in options.get("extra_args") or ())
         written = {*map(canonical, (*model.params, *extra))}
         carried = {name: value for name, value in stored.fixed.items() if name not in written}
-        params = {**carried, **model.params, **dict.fromkeys(stored.names, _UNBOUNDED)}
-        return self._target(model, prior, probes, stored, {"params": params})
+        defaults = default_priors([n for n in model.frees if n not in (*stored.names, *model.params)])
+        params = {**carried, **defaults, **model.params, **dict.fromkeys(stored.names, _UNBOUNDED)}
+        for name in model.params.keys() & computed:
+            params[name] = {k: v for k, v in model.params[name].items() if k != "ref"} | _UNBOUNDED
+        return self._target(model, prior, probes, stored, {"params": params, "prior": _cuts(defaults)})
 
     def in_box(self, model: Model, probes: Sequence[str] = (), *, beside: str | None = None) -> Target:
         """The box times these probes. It holds fixed what the analysis of the prior `beside` held fixed."""
@@ -119,13 +113,17 @@ class Targets:
                 # The box's cuts may speak of it.
                 params |= {name: standard} if box.prior else {}
         params |= model.params
-        for name in model.frees:
-            if name not in params or is_constant(params[name]):
-                raise InputError(f"`box` has no range for {name}, which the model {model.name} frees.")
+        params |= (defaults := default_priors([n for n in model.frees if is_constant(params.get(n, 0))]))
+        if own_dark_energy(self._study.theory) and "flat_in_theta" in box.prior:
+            raise InputError(
+                "This box is flat in θ only for w and wa. With your own dark energy, give a `box` of your own."
+            )
         if beside is not None:
             fixed = self._stored_posterior(model, beside).fixed
             params |= {name: fixed[name] for name in fixed if name in params and is_constant(params[name])}
-        return self._target(model, None, probes, None, {"params": params, "prior": box.prior})
+        return self._target(
+            model, None, probes, None, {"params": params, "prior": {**box.prior, **_cuts(defaults)}}
+        )
 
     def _source(self, model: Model, prior: str) -> str:
         """The built-in name or chain of a prior in this model."""
@@ -147,7 +145,26 @@ class Targets:
         key = source, entry.parameters or None, chosen, tuple(entry.columns.items())
         if key not in self._stored:
             self._stored[key] = stored_posterior(*key)
-        return self._stored[key]
+        if not is_computable(source):
+            return self._stored[key]
+        params, theory = {**default_priors(model.frees), **model.params}, self._theory(model, _FAST)
+        late = (*key, json.dumps([params, theory], default=repr))
+        if late not in self._stored:
+            self._stored[late] = in_late_model(self._stored[key], LateModel.of(params, theory))
+        return self._stored[late]
+
+    def _theory(self, model: Model, default: Block, *, crossing: bool = False) -> Block:
+        """The study's `theory` block, or else `default`, with the settings that this model needs."""
+        theory = {}
+        for name, options in (self._study.theory or default).items():
+            # camb's default fluid fails wherever w crosses −1, which would cut the prior.
+            arguments: dict[str, Any] = {"dark_energy_model": "ppf"} if name == "camb" and crossing else {}
+            # Planck and DESI share a free mass among three species.
+            if "mnu" in model.frees and physics.is_known_code(name, options) and name != "classy":
+                arguments["num_massive_neutrinos"] = 3
+            arguments |= options.get("extra_args") or {}
+            theory[name] = {**options, "extra_args": arguments} if arguments else options
+        return theory
 
     def _target(
         self,
@@ -165,15 +182,13 @@ class Targets:
             # cobaya refuses a camb that is asked for nothing.
             if takes_anything and not is_derived(params.get("omegam")):
                 params.setdefault("omega_de", {"derived": True})
-        default_theory: Block = {"cosmogain.theory.Fast": {}} if "omch2" in params else {}
-        if default_theory:
+        if "omch2" in params:
             params.setdefault("omegam", {"derived": True})
-        theory = {}
-        for name, options in (self._study.theory or default_theory).items():
-            # camb's default fluid fails wherever w crosses −1, which would cut the prior.
-            crossing = {"dark_energy_model": "ppf"} if name == "camb" and params.get("wa") else {}
-            arguments = {**crossing, **(options.get("extra_args") or {})}
-            theory[name] = {**options, "extra_args": arguments} if arguments else options
+        theory = self._theory(model, _FAST if "omch2" in params else {}, crossing=bool(params.get("wa")))
+        # A dark energy of the user's own takes the place of the w = −1 that a prior or a box brings.
+        for name in ("w", "wa") if own_dark_energy(theory) else ():
+            if name not in model.params and is_constant(params.get(name)):
+                params[name] = {"value": EXTENSIONS[name], "drop": True}
         for sampled, taken in THEORY_INPUTS.items() if theory else ():
             param = params.get(sampled)
             if param is not None and taken not in params and not is_derived(param):
@@ -194,6 +209,11 @@ class Targets:
             [stored.approximation] if stored else [],
         )
         return self._made.setdefault((model.name, prior, stored, target.model_key), target)
+
+
+def _cuts(defaults: Block) -> Block:
+    """DESI's condition, which belongs to the default range of wa."""
+    return {"matter_dominates": "lambda w, wa: 0 if w + wa < 0 else -np.inf"} if "wa" in defaults else {}
 
 
 def _is_formula(param: Any) -> bool:

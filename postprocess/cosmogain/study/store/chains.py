@@ -16,6 +16,7 @@ from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.common.files import file_names
 from cosmogain.parameters import theta_arguments
+from cosmogain.posteriors.late_model import own_dark_energy
 from cosmogain.posteriors.validity import POSTERIOR
 from cosmogain.study.importance.draws import normalised
 from cosmogain.study.importance.posterior import TargetPosterior, ln_evidence, ln_prior_fraction
@@ -136,7 +137,11 @@ def _to_variables_of(
     if ours == theirs:
         return 0.0
     points = theta_arguments({**prior.evaluator.fixed, **columns})
-    if ours ^ theirs != {"H0", "theta_MC_100"} or points is None:
+    if (
+        ours ^ theirs != {"H0", "theta_MC_100"}
+        or points is None
+        or own_dark_energy(prior.target.info["theory"])
+    ):
         raise InputError(
             f"The prior {prior.target.prior} varies {', '.join(prior.evaluator.names)}, "
             f"but the box varies {', '.join(box.evaluator.names)}."
