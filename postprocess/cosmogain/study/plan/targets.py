@@ -116,7 +116,7 @@ class Targets:
         params |= (defaults := default_priors([n for n in model.frees if is_constant(params.get(n, 0))]))
         if own_dark_energy(self._study.theory) and "flat_in_theta" in box.prior:
             raise InputError(
-                "This box is flat in θ only for w and wa. With your own dark energy, give a `box` of your own."
+                "This box is flat in θ only for w and wa. With your own dark energy, write a `box` yourself."
             )
         if beside is not None:
             fixed = self._stored_posterior(model, beside).fixed
