@@ -27,14 +27,14 @@ from cosmogain.models.dependencies import Dependencies
 from cosmogain.models.evaluator import Evaluated, Evaluator
 from cosmogain.parameters import THEORY_INPUTS, conversion, default_priors
 from cosmogain.posteriors import validity as physics
+from cosmogain.posteriors.importance.adaptation import next_stage
+from cosmogain.posteriors.importance.draws import ImportanceSample, normalised
+from cosmogain.posteriors.importance.space import Space
 from cosmogain.posteriors.late_model import LateModel
 from cosmogain.posteriors.stored import StoredPosterior, is_computable
 from cosmogain.posteriors.stored import stored_posterior as flat_posterior
 from cosmogain.stats import Samples
 from cosmogain.stats.density.gaussian import Normal
-from cosmogain.study.importance.adaptation import next_stage
-from cosmogain.study.importance.draws import ImportanceSample, normalised
-from cosmogain.study.importance.space import Space
 
 FORMAT_VERSION = 1
 _BASE = ("theta_MC_100", "ombh2", "omch2", "logA", "ns", "tau")

@@ -16,11 +16,11 @@ from cosmogain.models.build import Block, build_model, quietly
 from cosmogain.models.dependencies import Dependencies
 from cosmogain.models.evaluator import Evaluated, Evaluator
 from cosmogain.parameters import LABELS
+from cosmogain.posteriors.importance.space import Space
 from cosmogain.posteriors.validity import STANDARD
 from cosmogain.stats import thresholds
 from cosmogain.stats.predictive.nuisance import marginalised
 from cosmogain.stats.predictive.span import Span, widened
-from cosmogain.study.importance.space import Space
 
 if TYPE_CHECKING:
     from cosmogain.study.plan.targets import Target

@@ -15,12 +15,12 @@ from cosmogain.common.errors import InputError
 from cosmogain.common.results import Withheld
 from cosmogain.models.build import Block, independent_models
 from cosmogain.parameters import PARAMETERS
+from cosmogain.posteriors.importance.space import Space
 from cosmogain.stats import Forecast, forecast, thresholds
 from cosmogain.stats.marginal_likelihood.support import cut_prior
 from cosmogain.stats.predictive.mock_gains import check_count
 from cosmogain.stats.predictive.span import Span
 from cosmogain.study.evaluator import Evaluators, TargetEvaluator
-from cosmogain.study.importance.space import Space
 from cosmogain.study.plan.targets import Target, Targets
 from cosmogain.study.plan.usable import usable
 from cosmogain.study.schema import Study, parse_study

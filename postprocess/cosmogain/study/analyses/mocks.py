@@ -7,13 +7,13 @@ import numpy as np
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.results import Withheld
+from cosmogain.posteriors.importance.space import Space
 from cosmogain.stats import mock_surprise
 from cosmogain.stats.marginal_likelihood.support import cut_prior
 from cosmogain.stats.predictive.nuisance import marginalised
 from cosmogain.stats.predictive.span import Span, widened
 from cosmogain.study.analyses.updates import compared, nuisance_in
 from cosmogain.study.importance.posterior import TargetPosterior
-from cosmogain.study.importance.space import Space
 from cosmogain.study.schema import Study
 
 _TO_FIND_SLOPES = 128

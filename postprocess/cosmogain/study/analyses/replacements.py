@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from cosmogain.common.arrays import Array
+from cosmogain.posteriors.importance.draws import normalised
 from cosmogain.stats import Samples, gain
 from cosmogain.stats.density.conditional_gaussian import ConditionalGaussian
 from cosmogain.stats.density.gaussian import Normal
 from cosmogain.stats.divergence.gaussian import LN2
 from cosmogain.study.analyses.updates import compared, with_exact_bits
-from cosmogain.study.importance.draws import normalised
 from cosmogain.study.importance.posterior import TargetPosterior, moments, with_errors
 from cosmogain.study.schema import Study
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
+from cosmogain.posteriors.importance.draws import normalised
 from cosmogain.stats import Samples, Shapelets, fit_shapelets
 from cosmogain.stats.divergence.gaussian import LN2
 from cosmogain.study.analyses.updates import compared
-from cosmogain.study.importance.draws import normalised
 from cosmogain.study.importance.posterior import TargetPosterior, with_errors
 from cosmogain.study.schema import Study
 

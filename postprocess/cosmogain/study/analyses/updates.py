@@ -7,10 +7,10 @@ import numpy as np
 from scipy.special import logsumexp
 
 from cosmogain.common.arrays import Array
+from cosmogain.posteriors.importance.draws import normalised
 from cosmogain.stats import Gain, gain
 from cosmogain.stats.divergence.gain import checked_against_gaussian
 from cosmogain.stats.divergence.gaussian import LN2
-from cosmogain.study.importance.draws import normalised
 from cosmogain.study.importance.posterior import TargetPosterior, ln_evidence, moments, with_errors
 from cosmogain.study.schema import Study
 

@@ -1,1 +1,1 @@
-"""Adaptive importance sampling of a study's targets."""
+"""A study's targets, importance sampled together."""

@@ -11,13 +11,13 @@ import numpy as np
 from scipy.special import logsumexp, ndtr
 
 from cosmogain.common.arrays import Array
+from cosmogain.posteriors.importance.draws import REPLICATES, ImportanceSample, normalised
 from cosmogain.posteriors.stored import StoredPosterior
 from cosmogain.stats import Samples
 from cosmogain.stats.density.distribution import Distribution
 from cosmogain.stats.samples.folds import subset
 from cosmogain.stats.samples.jackknife import Jackknife, Moments
 from cosmogain.study.evaluator import TargetEvaluator
-from cosmogain.study.importance.draws import REPLICATES, ImportanceSample, normalised
 from cosmogain.study.plan.targets import Target
 
 _REFITS = 4

@@ -5,9 +5,9 @@ import numpy as np
 from cosmogain.common.arrays import Array
 from cosmogain.common.mpi import Failure, MPIPool
 from cosmogain.models.evaluator import Evaluated
+from cosmogain.posteriors.importance.adaptation import next_stage
+from cosmogain.posteriors.importance.draws import ImportanceSample, Stage
 from cosmogain.study.evaluator import Evaluators
-from cosmogain.study.importance.adaptation import next_stage
-from cosmogain.study.importance.draws import ImportanceSample, Stage
 from cosmogain.study.plan.targets import Target
 from cosmogain.study.schema import Study
 from cosmogain.study.store.pieces import Pieces

@@ -16,9 +16,9 @@ from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.common.files import file_names
 from cosmogain.parameters import theta_arguments
+from cosmogain.posteriors.importance.draws import normalised
 from cosmogain.posteriors.late_model import own_dark_energy
 from cosmogain.posteriors.validity import POSTERIOR
-from cosmogain.study.importance.draws import normalised
 from cosmogain.study.importance.posterior import TargetPosterior, ln_evidence, ln_prior_fraction
 from cosmogain.study.plan.targets import Target
 

@@ -10,12 +10,12 @@ import math
 import numpy as np
 
 from cosmogain.common.errors import InputError
+from cosmogain.posteriors.importance.draws import REPLICATES, ImportanceSample, Stage, log_shares, normalised
+from cosmogain.posteriors.importance.proposals import DefensiveMixture
+from cosmogain.posteriors.importance.space import Space
 from cosmogain.stats import Samples, fit_density, thresholds
 from cosmogain.stats.density.distribution import Distribution
 from cosmogain.stats.density.gaussian import Normal
-from cosmogain.study.importance.draws import REPLICATES, ImportanceSample, Stage, log_shares, normalised
-from cosmogain.study.importance.proposals import DefensiveMixture
-from cosmogain.study.importance.space import Space
 
 _MOST_STAGES = 40
 _MOST_EMPTY_STAGES = 8

@@ -1,0 +1,1 @@
+"""Adaptive importance sampling: where to draw next, and what the draws weigh."""
