@@ -67,7 +67,7 @@ def main(folder: str, points: str = "12") -> None:
         if "PlanckLensing" in str(probe):
             probe["variant"] = "lensonly"
     ours, theirs = (
-        [row for row in plan_rows(parse_study(version), models) if row.table == "pairs"]
+        [plan.targets for plan in plan_rows(parse_study(version), models) if plan.row.table == "pairs"]
         for version in (study, study | {"theory": CAMB})
     )
     print("| A | B | Δ ln Z of A | of B | of both | Δ ln C | worst Δ ln L | τ |\n|---|---" + "|--:" * 6 + "|")
@@ -75,14 +75,14 @@ def main(folder: str, points: str = "12") -> None:
         found = [
             differences(
                 Path(folder, result[key]),
-                fast.chains[key].posterior,
-                camb.chains[key].posterior,
+                fast[index],
+                camb[index],
                 models,
                 int(points),
             )
-            if fast.chains[key].posterior.probes
+            if fast[index].probes
             else np.zeros(2)
-            for key in ("a_chain", "b_chain", "chain")
+            for index, key in enumerate(("a_chain", "b_chain", "chain"), 1)
         ]
         (a, b, both), errors = zip(*map(shift, found), strict=True)
         cuts = [

@@ -1,126 +1,132 @@
-"""Made-up results of a study, and their chains."""
+"""Made-up rows of a study, their posteriors, and the report on them."""
+
+from dataclasses import fields, replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from cosmogain.chains.formats.getdist import write_getdist
+from cosmogain.common.results import Measured, Withheld
+from cosmogain.report.document import DataFile, Provenance
+from cosmogain.stats import Concordance, Gain, Samples
+from cosmogain.study.analyses.base import Results
+from cosmogain.study.analyses.evidences import BoxEvidence, EvidenceRow
+from cosmogain.study.analyses.not_paired import NotPaired
+from cosmogain.study.analyses.pairs import Pair
+from cosmogain.study.analyses.ranking import Ranked
+from cosmogain.study.analyses.steps.gain import UpdateGain
+from cosmogain.study.analyses.steps.mocks import Mocks
+from cosmogain.study.analyses.steps.shapelets import ShapeletGain
+from cosmogain.study.analyses.summary import Marginal, PosteriorSummary
+from cosmogain.study.analyses.updates import Update
+from cosmogain.study.results import as_report
 
 APPROXIMATION = "cmb is a Gaussian approximation to a ΛCDM posterior."
+
+
+def filled(kind, values, more):
+    """A result whose fields are taken out of `more`, or else are `values` or None."""
+    return kind(**{field.name: more.pop(field.name, values.get(field.name)) for field in fields(kind)})
+
+
+def posterior(omegam, spread, s8, names=("omegam", "sigma8")):
+    rng = np.random.default_rng(0)
+    matter = omegam * np.exp(spread * rng.standard_normal(1500))
+    sigma8 = s8 * (matter / 0.3) ** -0.5 * np.exp(0.025 * rng.standard_normal(1500))
+    values = np.column_stack([matter, sigma8])
+    return SimpleNamespace(
+        evaluator=SimpleNamespace(names=(), derived=names),
+        notes=(),
+        columns=lambda names: values,
+        at_samples=lambda values: values,
+        samples=lambda names: Samples(values, names=names),
+    )
+
+
+POSTERIORS = {
+    "cmb": posterior(0.32, 0.04, 0.85),
+    "shear": posterior(0.3, 0.4, 0.74),
+    "joint": posterior(0.3, 0.025, 0.81),
+    "geometric": posterior(0.3, 0.025, 0.81, names=("omegam",)),
+}
 
 
 class MadeUp:
     approximation = APPROXIMATION
 
     @staticmethod
-    def moments(**centres):
-        return {
-            name: {"mean": mean, "sd": sd, "median": mean, "lower": mean - sd, "upper": mean + 2 * sd}
-            for name, (mean, sd) in centres.items()
+    def update(probe, bits=1.2345678901234567, before=(), after=(), notes=(), **more):
+        gaussian = 1.05 * (bits or 1)
+        gain = {"bits": bits, "bits_err": 0.012, "estimator": "likelihood", "gaussian_reliable": True}
+        gain |= {"gaussian_bits": gaussian, "expected_bits": 1.5, "surprise_bits": gaussian - 1.5}
+        gain |= {"sigma_bits": 0.5, "p_value": 0.00019, "n_sigma": 3.73}
+        found = UpdateGain(filled(Gain, gain, more), dict(before), PosteriorSummary("", 0, 0, dict(after)))
+        labels = {
+            "model": "lcdm",
+            "prior": "cmb",
+            "kind": "probe",
+            "chain": "geometric",
+            "prior_chain": "cmb",
         }
+        return Update(probe=probe, found=found, notes=tuple(notes), **labels | more)
 
     @staticmethod
-    def update(probe, bits=1.2345678901234567, **more):
-        return {
-            **{
-                "model": "lcdm",
-                "prior": "cmb",
-                "probe": probe,
-                "kind": "probe",
-                "scheme": "add",
-                "notes": [],
-            },
-            **{"bits": bits, "bits_err": 0.012, "estimator": "likelihood", "reason": None, "mocks": None},
-            **{"gaussian_bits": 1.05 * bits, "expected_bits": 1.5, "surprise_bits": 1.05 * bits - 1.5},
-            **{"sigma_bits": 0.5, "p_value": 0.00019, "n_sigma": 3.73, "gaussian_reliable": True},
-            **{"chain": "chains/joint", "prior_chain": "chains/cmb", "posterior": {}},
-            **more,
-        }
+    def shapelets(bits, reliable=True):
+        return ShapeletGain(Measured(bits, 0.03), reliable)
 
     @staticmethod
-    def pair(a, b, ln_c=-1.5, **more):
-        return {
-            **{"model": "lcdm", "a": a, "b": b, "ln_c": ln_c, "ln_c_err": 0.05, "reasons": {}, "notes": []},
-            **{
-                "verdict": "substantial disagreement",
-                "ln_suspiciousness": -2.5,
-                "ln_suspiciousness_err": 0.04,
-            },
-            **{"dimensionality": 2.0, "dimensionality_err": 0.1, "p_value": 0.03, "n_sigma": 2.17},
-            **{"chain": "chains/joint", "a_chain": "chains/cmb", "b_chain": "chains/shear"},
-            **more,
-        }
+    def pair(a, b, ln_c=-1.5, notes=(), **more):
+        found = {"ln_c": ln_c, "ln_c_err": 0.05, "reasons": {}, "verdict": "substantial disagreement"}
+        found |= {"ln_suspiciousness": -2.5, "ln_suspiciousness_err": 0.04, "p_value": 0.03, "n_sigma": 2.17}
+        found = filled(Concordance, found | {"dimensionality": 2.0, "dimensionality_err": 0.1}, more)
+        labels = {"model": "lcdm", "chain": "joint", "a_chain": "cmb", "b_chain": "shear"}
+        return Pair(a=a, b=b, found=found, notes=tuple(notes), **labels | more)
 
     @staticmethod
     def failed(probe, error="RuntimeError: no luck", **more):
-        return {"model": "lcdm", "prior": "cmb", "probe": probe, "bits": None, "error": error, **more}
+        return Update(**{"model": "lcdm", "prior": "cmb", "kind": "probe"} | more, probe=probe, error=error)
 
     @staticmethod
-    def results(**more):
-        return {
-            **{"name": "mine", "versions": {"cosmogain": "9.8.7"}, "seed": 4321, "study": {"seed": 4321}},
-            **{"approximations": [], "updates": [], "evidences": [], "pairs": [], "not_paired": []},
-            **more,
-        }
+    def report(rows, **about):
+        plain = Provenance("mine", "", {"cosmogain": "9.8.7"}, 4321, {"seed": 4321}, [], [], [])
+        return as_report(Results(rows, POSTERIORS), replace(plain, **about))
 
     @classmethod
-    def everything(cls, label="shear"):
+    def everything(cls, label="shear", more=()):
         """A row of every sort, with `label` wherever a user's text can be."""
-        plane = cls.moments(omegam=(0.3, 0.02), sigma8=(0.8, 0.02), omk=(-0.01, 0.005))
-        before = cls.moments(omegam=(0.3, 0.03), sigma8=(0.8, 0.03), omk=(-0.04, 0.03))
+        after = {"omk": Marginal(-0.01, 0.005, -0.01, -0.015, 0)}
+        before = {"omk": Marginal(-0.04, 0.03, -0.04, -0.07, 0.02)}
         shared = {"part": f"{label} one", "model": f"{label} model"}
-        mocks = {"expected_bits": 0.7, "surprise_bits": 3.3, "sigma_bits": 0.4, "p_value": 0.0005}
-        mocks |= {"n_sigma": 3.5, "p_is_limit": True, "approximation": "The errors are linearised."}
-        noted = {"notes": [APPROXIMATION]}
+        mocks = Mocks(2000, expected_bits=0.7, surprise_bits=3.3, sigma_bits=0.4, p_value=0.0005, n_sigma=3.5)
+        mocks = replace(mocks, p_is_limit=True, approximation="The errors are linearised.")
+        first = cls.update(label, 4.0, before, after, [APPROXIMATION], mocks=mocks, chain="joint", **shared)
         withheld = dict.fromkeys(["ln_suspiciousness", "dimensionality", "p_value", "n_sigma"])
-        return cls.results(
+        reasons = dict.fromkeys(withheld, "No likelihood values.")
+        refused = {"shapelets": Withheld("Too few samples."), "mocks": Withheld("Too informative.")}
+        evidence = BoxEvidence(-23.25, 0.01, 0.25, first.found.after)
+        rows = [
+            first,
+            cls.update("BAO", shapelets=cls.shapelets(1.19), **shared),
+            cls.update("SNe", gaussian_reliable=False, gaussian_bits=90.0, surprise_bits=88.5, **shared),
+            cls.failed("broken", f"RuntimeError: {label}", **shared),
+            cls.update(
+                "new", None, part="two", kind="replacement", reason="The chains do not overlap.", **refused
+            ),
+            EvidenceRow(probe=label, found=evidence, chain="shear", **shared),
+            cls.pair("cmb", label, notes=[APPROXIMATION], **shared),
+            cls.pair("BAO", "SNe", 2.4, a_chain="geometric", reasons=reasons, **withheld, **shared),
+            NotPaired(a=label, b="RSD", reason="Both use BOSS.", **shared),
+            Ranked(**vars(first) | {"part": ""}, missing_models=()),
+        ]
+        return cls.report(
+            [*rows, *more],
             name=label,
             description=f"About {label}.",
             study={"probes": {label: {}}},
             approximations=[APPROXIMATION],
-            updates=[
-                cls.update(label, 4.0, posterior=plane, before=before, mocks=mocks, **noted, **shared),
-                cls.update("BAO", shapelet_bits=1.19, shapelet_bits_err=0.03, **shared),
-                cls.update("SNe", gaussian_reliable=False, gaussian_bits=90.0, surprise_bits=88.5, **shared),
-                cls.failed("broken", f"RuntimeError: {label}", **shared),
-                cls.update("new", part="two", kind="replacement", shapelet_reason="Too few samples.")
-                | {
-                    "bits": None,
-                    "reason": "The chains do not overlap.",
-                    "mocks": {"reason": "Too informative."},
-                },
-            ],
-            evidences=[
-                {"probe": label, "ln_z": -23.25, "ln_z_err": 0.01, "prior_fraction": 0.25, **shared}
-                | {"chain": "chains/shear", "posterior": plane}
-            ],
-            pairs=[
-                cls.pair("cmb", label, **noted, **shared),
-                cls.pair("BAO", "SNe", 2.4, a_chain="chains/bao", verdict="strong agreement", **shared)
-                | withheld
-                | {"reasons": dict.fromkeys(withheld, "No likelihood values.")},
-            ],
-            not_paired=[{"a": label, "b": "RSD", "reason": "Both use BOSS.", **shared}],
-            ranking=[
-                {"probe": label, "bits": 4.0, "bits_err": 0.012, "model": shared["model"], "prior": "cmb"}
-            ],
-            data=[{"file": f"{label}.dat", "sha256": "ab" * 32}],
+            data=[DataFile(f"{label}.dat", "ab" * 32)],
             citations=["@article{Key2016,\n  title = {A <b> title}\n}"],
         )
-
-    @staticmethod
-    def chains(folder):
-        rng = np.random.default_rng(0)
-        for name, (omegam, spread, s8) in {
-            "cmb": (0.32, 0.04, 0.85),
-            "shear": (0.3, 0.4, 0.74),
-            "joint": (0.3, 0.025, 0.81),
-        }.items():
-            matter = omegam * np.exp(spread * rng.standard_normal(1500))
-            sigma8 = s8 * (matter / 0.3) ** -0.5 * np.exp(0.025 * rng.standard_normal(1500))
-            values = np.column_stack([matter, sigma8])
-            write_getdist(
-                folder / "chains" / name, ["omegam", "sigma8"], values, np.ones(1500), np.zeros(1500)
-            )
 
 
 @pytest.fixture(scope="session")

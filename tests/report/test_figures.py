@@ -5,20 +5,27 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.path import Path as Outline
 from matplotlib.text import Text
 
-from cosmogain.report.figures import canvas, charts
-from cosmogain.report.figures.plane import outlines
-from cosmogain.report.figures.study import plots
-from cosmogain.report.tables.study import annotated
+from cosmogain.report.figures import canvas
+from cosmogain.report.figures.contours import CONTOURS
+from cosmogain.report.figures.plot import Entry
+from cosmogain.stats import Samples
 
 
-def planned(results, kind):
-    return [plot for plot in plots(annotated(results)) if plot.kind == kind]
+def planned(report, kind):
+    return [plot for plot in report.plots if plot.kind.name == kind]
+
+
+def outlines(points, weights):
+    """The curves that are drawn for 68% and 95%."""
+    (plot,) = CONTOURS.pages("", [], "title", [Entry(Samples(points, weights), "label")])
+    paths = plot.draw().axes[0].collections[0].get_paths()
+    return [np.split(path.vertices, np.flatnonzero(path.codes == Outline.MOVETO)[1:]) for path in paths[::-1]]
 
 
 def drawn(results, kind):
     plot = planned(results, kind)[0]
     with matplotlib.rc_context(canvas.STYLE):
-        figure = getattr(charts, kind)(plot.title, plot.footer, plot.rows, plot.peers)
+        figure = plot.draw()
         FigureCanvasAgg(figure).draw()
     return figure
 
@@ -51,8 +58,8 @@ def test_a_mark_on_every_row_moves_to_the_title(made_up):
         made_up.update("a", estimator="gaussian"),
         made_up.update("b", estimator="gaussian", notes=["Hm."]),
     ]
-    (plot,) = planned(made_up.results(updates=rows), "gain")
-    assert plot.title.endswith("†") and [row["label"] for row in plot.rows] == ["a", "b*"]
+    (plot,) = planned(made_up.report(rows), "gain")
+    assert plot.title.endswith("†") and [entry.label for entry in plot.entries] == ["a", "b*"]
     assert plot.notes == ("D is in the Gaussian approximation.", "b: Hm.")
 
 
@@ -65,7 +72,7 @@ def test_intervals_are_the_percentiles(made_up):
 
 def test_concordance_lies_on_jeffreys_scale(made_up):
     pairs = [made_up.pair("a", "b"), made_up.pair("a", "c", 2.4), made_up.pair("b", "c", -350.0)]
-    figure = drawn(made_up.results(pairs=pairs), "concordance")
+    figure = drawn(made_up.report(pairs), "concordance")
     ratio, suspicion = figure.axes
     assert points(ratio, "o") == [[2.4, -1.5, -350]] and points(suspicion, "s") == [[-2.5] * 3]
     odds = sorted({round(float(np.exp(2 * abs(band.get_x())))) for band in ratio.patches})
@@ -84,29 +91,31 @@ def test_long_labels_stay_inside_the_figure_and_are_not_read_as_maths(made_up, k
 
 def test_many_rows_are_shared_among_figures(made_up):
     rows = [made_up.update(f"p{index}", index / 10) for index in range(200)]
-    pages = planned(made_up.results(updates=rows), "gain")
-    assert [row["probe"] for page in pages for row in page.rows] == [row["probe"] for row in reversed(rows)]
-    assert max(len(page.rows) for page in pages) <= 30
+    pages = planned(made_up.report(rows), "gain")
+    assert [row for page in pages for row in page.items] == rows[::-1]
+    assert max(len(page.items) for page in pages) <= 30
 
 
 def test_contours_are_planned_only_for_chains_that_have_both_parameters(made_up):
-    found = [[row["chain"][7:] for row in plot.rows] for plot in planned(made_up.everything(), "contours")]
-    assert found == [["cmb", "joint"], ["shear"], ["cmb", "shear", "joint"]]
-    geometric = made_up.update("BAO", posterior=made_up.moments(omegam=(0.3, 0.01)))
-    assert not planned(made_up.results(updates=[geometric]), "contours")
+    found = [
+        [e.label.rstrip("†*") for e in plot.entries] for plot in planned(made_up.everything(), "contours")
+    ]
+    assert found == [["cmb", "+ shear"], ["shear"], ["cmb", "shear", "joint"]]
+    assert not planned(made_up.report([made_up.update("BAO")]), "contours")
 
 
 def test_names_are_safe_and_distinct(made_up):
     priors = ["../../x", "a/b", "a b", "A B", "Ω", "Λ", "long" * 100, "long" * 101]
     rows = [made_up.update("p", prior=prior) for prior in priors]
-    names = [plot.name for plot in planned(made_up.results(updates=rows), "gain")]
+    names = [plot.name for plot in planned(made_up.report(rows), "gain")]
     assert len({name.lower() for name in names}) == len(priors)
     assert all(name.isascii() and len(name) < 200 and not set(name) & set("/\\. ") for name in names)
 
 
-def test_contours_of_a_gaussian_are_its_ellipses():
+@pytest.mark.parametrize("centre", [(0.3, 0.8), (-1.0, 0.0)])
+def test_contours_of_a_gaussian_are_its_ellipses(centre):
     rng = np.random.default_rng(1)
-    mean, root = np.array([0.3, 0.8]), np.array([[0.02, 0], [-0.02, 0.01]])
+    mean, root = np.array(centre), np.array([[0.02, 0], [-0.02, 0.01]])
     wide = 1.3 * rng.standard_normal((20_000, 2))
     weights = np.exp(-(wide**2).sum(axis=1) * (1 - 1.3**-2) / 2)
     for (curve,), mass in zip(outlines(mean + wide @ root.T, weights), (0.68, 0.95), strict=True):

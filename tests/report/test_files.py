@@ -4,7 +4,9 @@ from html.parser import HTMLParser
 import matplotlib
 import pytest
 
-from cosmogain.report.study_files import figure_jobs, report_files, write_page
+from cosmogain.report.files import figure_jobs, report_files, write_page
+from cosmogain.study.analyses.evidences import EvidenceRow
+from cosmogain.study.analyses.pairs import Pair
 
 LABEL = "\"'><script>alert(1)</script><img src=x> &amp; $\\x{$ ../Ω"
 
@@ -50,22 +52,20 @@ def files(folder):
 @pytest.fixture(scope="module")
 def written(made_up, tmp_path_factory):
     folder, results = tmp_path_factory.mktemp("study"), made_up.everything(LABEL)
-    made_up.chains(folder)
-    chains = files(folder)
     write(results, folder)
-    return results, folder, chains
+    return results, folder
 
 
 def test_exactly_the_listed_files_are_written(written):
-    results, folder, chains = written
-    assert sorted(files(folder) - chains) == sorted(report_files(results))
-    assert (folder / "report/citations.bib").read_text() == results["citations"][0] + "\n"
+    results, folder = written
+    assert sorted(files(folder)) == sorted(report_files(results))
+    assert (folder / "report/citations.bib").read_text() == results.provenance.citations[0] + "\n"
     for path in folder.glob("report/*.pdf"):
         assert path.read_bytes().startswith(b"%PDF") and b"/Type3" not in path.read_bytes()
 
 
 def test_the_page_is_self_contained_and_its_links_lead_somewhere(written):
-    _, folder, _ = written
+    _, folder = written
     page = Page(folder / "report.html")
     images = [
         base64.b64decode(source.removeprefix("data:image/png;base64,")) for source in page.values("src")
@@ -104,7 +104,7 @@ def test_the_page_has_the_numbers_their_remarks_and_the_record(written, made_up)
 
 
 def test_the_bytes_depend_on_the_results_alone(made_up, tmp_path, monkeypatch):
-    results = made_up.results(updates=[made_up.update("H0")])
+    results = made_up.report([made_up.update("H0")])
     write(results, tmp_path / "first")
     monkeypatch.setenv("SOURCE_DATE_EPOCH", "86400")
     with matplotlib.rc_context({"text.usetex": True, "font.size": 30, "savefig.bbox": "tight"}):
@@ -116,16 +116,18 @@ def test_the_bytes_depend_on_the_results_alone(made_up, tmp_path, monkeypatch):
 
 def test_drawing_logs_nothing(made_up, tmp_path, caplog):
     with caplog.at_level("INFO"):
-        write(made_up.results(updates=[made_up.update("H0")]), tmp_path)
+        write(made_up.report([made_up.update("H0", chain="joint")]), tmp_path)
     assert not caplog.records
 
 
 def test_a_study_that_failed_throughout_has_tables_and_no_figures(made_up, tmp_path):
     failed = {"model": "lcdm", "error": "No theory."}
-    results = made_up.results(
-        updates=[made_up.failed("H0", "No theory.")],
-        evidences=[{"probe": "H0", "ln_z": None, **failed}],
-        pairs=[{"a": "H0", "b": "BAO", "ln_c": None, **failed}],
+    results = made_up.report(
+        [
+            made_up.failed("H0", "No theory."),
+            EvidenceRow(probe="H0", **failed),
+            Pair(a="H0", b="BAO", **failed),
+        ]
     )
     write(results, tmp_path)
     page = Page(tmp_path / "report.html")

@@ -10,19 +10,21 @@ from hypothesis import strategies as st
 
 from cosmogain.report.tables.latex import as_latex, escape
 from cosmogain.report.tables.sheet import as_csv, typeset
-from cosmogain.report.tables.study import NOT_GAUSSIAN, annotated, sections, sheets
 from cosmogain.report.terminal.study import describe
+from cosmogain.study.analyses.base import Results
+from cosmogain.study.analyses.updates import NOT_GAUSSIAN
+from cosmogain.study.results import as_lists, with_derived_rows
 
 needs_pdflatex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 
 
 def read_csv(results, name):
-    (sheet,) = (sheet for sheet in sheets(annotated(results)) if sheet.name == name)
+    (sheet,) = (sheet for sheet in results.sheets if sheet.name == name)
     return list(csv.DictReader(io.StringIO(as_csv(sheet))))
 
 
 def latex(results):
-    return as_latex((part, sheet) for part, found in sections(annotated(results)) for sheet in found)
+    return as_latex((section.part, sheet) for section in results.sections() for sheet in section.sheets)
 
 
 def pdflatex(folder, name):
@@ -54,21 +56,19 @@ def test_derived_tables_keep_the_notes_of_their_rows(made_up):
 
 
 def test_an_approximation_that_no_row_claims_goes_with_all(made_up):
-    results = made_up.results(
-        approximations=["JLA is binned."], updates=[made_up.update("a")], pairs=[made_up.pair("a", "b")]
-    )
+    results = made_up.report([made_up.update("a"), made_up.pair("a", "b")], approximations=["JLA is binned."])
     assert [read_csv(results, name)[0]["notes"] for name in ("updates", "pairs")] == ["JLA is binned."] * 2
 
 
 def test_an_estimated_gain_says_so(made_up):
     rows = [made_up.update("a", estimator=name) for name in ("likelihood", "flow", "gaussian")]
-    exact, flow, gaussian = (row["notes"] for row in read_csv(made_up.results(updates=rows), "updates"))
+    exact, flow, gaussian = (row["notes"] for row in read_csv(made_up.report(rows), "updates"))
     assert not exact and "flow estimator" in flow and "Gaussian approximation" in gaussian
 
 
 def test_a_shapelet_estimate_that_is_not_reliable_is_flagged(made_up):
-    rows = [made_up.update("a", 3.0, shapelet_bits=6.5, shapelet_reliable=flag) for flag in (True, False)]
-    near, far = (row["notes"] for row in read_csv(made_up.results(updates=rows), "updates"))
+    rows = [made_up.update("a", 3.0, shapelets=made_up.shapelets(6.5, flag)) for flag in (True, False)]
+    near, far = (row["notes"] for row in read_csv(made_up.report(rows), "updates"))
     assert not near and "cannot follow" in far
 
 
@@ -76,7 +76,7 @@ def test_a_shapelet_estimate_that_is_not_reliable_is_flagged(made_up):
 @given(st.sampled_from(["=", "+", "-", "@", "\t=", "\r\n=", " ", '",']), st.text(max_size=20))
 def test_no_label_is_a_formula_or_breaks_a_csv_row(made_up, start, rest):
     label = start + rest
-    (row,) = read_csv(made_up.results(updates=[made_up.update(label, -0.5, notes=[label])]), "updates")
+    (row,) = read_csv(made_up.report([made_up.update(label, -0.5, notes=[label])]), "updates")
     assert row["bits"] == "-0.5"
     assert not any(row[key].lstrip().startswith(tuple("=+-@")) for key in ("probe", "notes"))
 
@@ -95,8 +95,23 @@ def test_the_terminal_marks_each_number_with_its_remark(made_up):
 
 def test_more_notes_than_letters_stay_distinct(made_up):
     rows = [made_up.update(f"p{index}", notes=[f"Note {index}."]) for index in range(60)]
-    text = describe(made_up.results(updates=rows), Path("out"))
+    text = describe(made_up.report(rows), Path("out"))
     assert "p26 [aa]" in text and "[aa] Note 26." in text and "[bh] Note 59." in text
+
+
+def test_the_ranking_takes_each_largest_gain_and_marks_a_probe_that_has_none_in_some_model(made_up):
+    gains = {("a", "lcdm"): 1.0, ("a", "wcdm"): None, ("b", "lcdm"): 0.5, ("b", "wcdm"): 3.0}
+    rows = [made_up.update(probe, bits, model=model) for (probe, model), bits in gains.items()]
+    results = with_derived_rows(Results([*rows, made_up.failed("c")], {}))
+    ranked = [(row["probe"], row["model"], row["missing_models"]) for row in as_lists(results)["ranking"]]
+    assert ranked == [("b", "wcdm", ()), ("a", "lcdm", ("wcdm",))]
+    text = describe(made_up.report(results.rows), Path("out"))
+    assert "≥ 1.000" in text and "≥ 3" not in text and "a has no gain in wcdm" in text
+
+
+def test_a_number_that_is_not_finite_is_left_out(made_up):
+    report = made_up.report([made_up.update("a", gaussian_bits=float("nan"))])
+    assert read_csv(report, "updates")[0]["gaussian_bits"] == "" and "nan" not in describe(report, Path())
 
 
 def test_numbers_are_typeset():
@@ -119,7 +134,7 @@ def test_latex_escapes(text, expected):
 
 def test_each_latex_float_has_the_notes_of_its_own_rows(made_up):
     rows = [made_up.update(f"probe{index}.", notes=[f"Note{index}."]) for index in range(200)]
-    floats = latex(made_up.results(updates=rows)).split(r"\begin{table*}")[1:]
+    floats = latex(made_up.report(rows)).split(r"\begin{table*}")[1:]
     assert len(floats) > 4
     for index in range(200):
         (holder,) = (text for text in floats if f"probe{index}." in text)
@@ -128,11 +143,11 @@ def test_each_latex_float_has_the_notes_of_its_own_rows(made_up):
 
 @needs_pdflatex
 def test_latex_compiles_alone_and_within_a_paper(made_up, tmp_path):
-    results = made_up.everything(r"[*] Ω_m ± 5% & $x^2$ #1 ~ \end{document} ^^5c } " + "W" * 70)
     alphabets = "".join(map(chr, [*range(0x250), *range(0x370, 0x430), *range(0x2010, 0x2270), 0x1F600]))
     pieces = [alphabets[start : start + 30] for start in range(0, len(alphabets), 30)]
-    results["updates"] += [made_up.update(piece, notes=[piece]) for piece in pieces]
-    results["updates"] += [made_up.failed(f"p{index}", f"{index} " + "long " * 900) for index in range(130)]
+    more = [made_up.update(piece, notes=[piece]) for piece in pieces]
+    more += [made_up.failed(f"p{index}", f"{index} " + "long " * 900) for index in range(130)]
+    results = made_up.everything(r"[*] Ω_m ± 5% & $x^2$ #1 ~ \end{document} ^^5c } " + "W" * 70, more)
     (tmp_path / "tables.tex").write_text(latex(results), encoding="ascii")
     pdflatex(tmp_path, "tables.tex")
     (tmp_path / "tables.tex").write_text(latex(made_up.everything()), encoding="ascii")

@@ -19,7 +19,7 @@ def reduced(name, **changes):
     ("name", "updates", "pairs"), [("grandis2016", 39, 0), ("raveri2016", 6, 20), ("today", 7, 9)]
 )
 def test_the_rows_that_each_has(real_data, name, updates, pairs):
-    tables = [row.table for row in plan_rows(read_study(name), Evaluators())]
+    tables = [plan.row.table for plan in plan_rows(read_study(name), Evaluators())]
     assert (tables.count("updates"), tables.count("pairs")) == (updates, pairs)
 
 

@@ -12,7 +12,6 @@ from cosmogain.common.errors import InputError
 from cosmogain.posteriors.stored import stored_posterior
 from cosmogain.stats import gaussian_gain
 from cosmogain.study import run_study
-from cosmogain.study.analyses.tables import ranking
 from cosmogain.study.plan.targets import Targets
 from cosmogain.study.schema import parse_study
 
@@ -102,12 +101,6 @@ def test_a_block_adds_to_a_built_in_model():
     study = parse_study(QUICK | {"models": {"wcdm": {"offset": 0.1}}})
     target = Targets(study).update(study.models[0], "wmap9")
     assert target.stored.names[-1] == "w" and target.info["params"]["offset"] == 0.1
-
-
-def test_the_ranking_takes_each_probes_largest_gain():
-    gains = {("lcdm", "a"): 1, ("wcdm", "a"): 2, ("lcdm", "b"): 3, ("wcdm", "b"): None}
-    rows = [{"model": m, "prior": "p", "probe": p, "bits": b, "bits_err": 0} for (m, p), b in gains.items()]
-    assert [(row["probe"], row["model"]) for row in ranking(rows)] == [("b", "lcdm"), ("a", "wcdm")]
 
 
 def test_results_record_their_data_and_papers(tmp_path):

@@ -31,7 +31,7 @@ CLOCKS = np.array([[0.2, 76, 4], [0.5, 89, 5], [1.0, 121, 8]])
 
 @pytest.fixture(autouse=True)
 def no_figures(monkeypatch):
-    monkeypatch.setattr("cosmogain.report.study_files.plots", lambda results: [])
+    monkeypatch.setattr("cosmogain.report.figures.plot.Kind.pages", lambda *_, **__: [])
 
 
 def flat(low, high):
@@ -69,7 +69,7 @@ def with_desi(tmp_path_factory):
     """A study's chain of Planck and DESI."""
     out = tmp_path_factory.mktemp("first")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("cosmogain.report.study_files.plots", lambda results: [])
+        patch.setattr("cosmogain.report.figures.plot.Kind.pages", lambda *_, **__: [])
         results = run_study(
             {"priors": "planck2018", "probes": {"DESI": DESI}, "effective_samples": 1500}, out
         )
@@ -220,7 +220,7 @@ def test_a_saved_chain_knows_its_data(tmp_path, with_desi):
         "table": str(shutil.copy(tmp_path / "cc.csv", tmp_path / "copy.csv")),
     }
     rows = plan(priors={"all": grandchild}, probes=again | {"copied": copied, "mock": DESI | {"mock": True}})
-    assert [row.table for row in rows] == ["not_paired"] * 3 + ["updates"]
+    assert [plan.row.table for plan in rows] == ["not_paired"] * 3 + ["updates"]
     with pytest.raises(InputError, match="already has DESI"):
         run_forecast(grandchild, "BAO", options={"dataset": "desi_dr2"})
     with pytest.raises(LoggedError, match="count DESI twice"):
@@ -237,7 +237,7 @@ def test_a_saved_chain_knows_its_data(tmp_path, with_desi):
 def test_a_bare_table_of_samples_does_not_update_itself(tmp_path):
     chain = table(tmp_path / "old.csv", **lcdm_draws(300))
     (row,) = plan(priors={"old": chain}, probes={"again": {"class": POSTERIOR, "source": chain}})
-    assert row.table == "not_paired"
+    assert row.row.table == "not_paired"
 
 
 def test_a_chain_of_format_1_knows_its_data_from_its_study(tmp_path):
@@ -274,7 +274,7 @@ def test_a_cobaya_run_knows_its_data(tmp_path):
     }
     probes["a"]["source"] = "wmap9"
     rows = plan(priors=str(tmp_path / "run"), probes=probes)
-    assert [row.table for row in rows] == ["not_paired"] * 3 + ["updates"]
+    assert [plan.row.table for plan in rows] == ["not_paired"] * 3 + ["updates"]
 
 
 @pytest.mark.parametrize(
@@ -371,7 +371,7 @@ def test_a_wide_box_hides_no_dependence_on_the_baryons(tmp_path):
         probes=probes,
         pairs=[["CC", "DESI"], ["CC", "ruler"]],
     )
-    assert cc.error is None and all("depends on ombh2" in row.error for row in others)
+    assert cc.row.error is None and all("depends on ombh2" in plan.row.error for plan in others)
 
 
 def test_a_fitted_prior_keeps_to_the_support_of_its_chain(tmp_path):

@@ -21,12 +21,12 @@ def study(
 ) -> None:
     """Update each prior with each probe, and test pairs of data sets. Runs under mpiexec too."""
     from cosmogain.common.mpi import is_first_rank
-    from cosmogain.report.terminal.study import describe, failures
-    from cosmogain.study import run_study
+    from cosmogain.report.terminal.study import describe
+    from cosmogain.study.run import run_with_report
 
     folder = out or Path("results", Path(file_or_name).stem)
-    results = run_study(file_or_name, folder, overwrite=overwrite, progress=True)
+    results, report = run_with_report(file_or_name, folder, overwrite=overwrite, progress=True)
     if is_first_rank():
-        typer.echo(to_json(results) if json else describe(results, folder))
-        if failures(results):
+        typer.echo(to_json(results) if json else describe(report, folder))
+        if report.failed:
             raise typer.Exit(1)

@@ -119,3 +119,7 @@ MOST_STAND_IN_SHIFT = 0.1
 """In σ over all of a probe's data, from a value that its prior leaves open. By convention: Δχ² = 0.01."""
 MOST_LN_L_OFFSET = 0.1
 """Between a chain's ln L and its model's, evaluated again. By convention, far above the files' rounding."""
+# The weight of a stored posterior that may lie outside its pair's box. By convention: it moves ln Z by 0.01.
+MOST_OUTSIDE_BOX = 0.01
+# A shapelet estimate farther from D than this, and than 3σ, is marked as unreliable. By convention.
+SHAPELET_BIAS_BITS = 0.1

@@ -9,20 +9,28 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from cosmogain.common.errors import InputError, unknown
 from cosmogain.common.files import checksum, to_json, write_text
 from cosmogain.common.mpi import Failure, MPIPool, SharedError
 from cosmogain.models.build import independent_models
 from cosmogain.models.dependencies import installation
-from cosmogain.report.study_files import figure_jobs, report_files, write_page
-from cosmogain.study.analyses.tables import compute_tables
+from cosmogain.report.document import Report
+from cosmogain.report.files import figure_jobs, report_files, write_page
+from cosmogain.study.analyses.base import PlannedRow, Results
 from cosmogain.study.evaluator import Evaluators, TargetEvaluator
 from cosmogain.study.importance.posterior import TargetPosterior
 from cosmogain.study.importance.stages import sample
-from cosmogain.study.plan.rows import Row, plan_rows
+from cosmogain.study.plan.rows import plan_rows, require_used
 from cosmogain.study.plan.targets import Target
+from cosmogain.study.results import (
+    as_lists,
+    as_report,
+    compute_rows,
+    planned_roots,
+    row_classes,
+    with_derived_rows,
+)
 from cosmogain.study.schema import Study, parse_study, read_study
-from cosmogain.study.store.chains import chain_roots, chain_writers
+from cosmogain.study.store.chains import chain_writers, chains_of
 from cosmogain.study.store.folder import FORMAT_VERSION, RESULTS, Folder, as_text
 from cosmogain.study.store.pieces import Pieces
 from cosmogain.study.store.provenance import provenance
@@ -35,10 +43,30 @@ def run_study(
     overwrite: bool = False,
     progress: bool = False,
 ) -> dict[str, Any]:
-    """Run a study, given as a file, a built-in name or a mapping, and return what `out`/results.json holds.
+    """Update each prior with each probe and test pairs of data sets, in each model (docs/studies.md).
 
     Under `mpiexec`, call it on every rank. A row that fails has an `error`, and does not stop the others.
+
+    Args:
+        study: The path of a study file, the name of a built-in study, or a mapping with a file's keys.
+        out: The folder for results.json, the chains and the report. Work that is kept there is resumed.
+        overwrite: Whether to replace results in `out` that differ from these.
+        progress: Whether to show progress on stderr.
+
+    Returns:
+        What results.json holds.
     """
+    return run_with_report(study, out, overwrite=overwrite, progress=progress)[0]
+
+
+def run_with_report(
+    study: str | PathLike[str] | Mapping[str, Any],
+    out: str | PathLike[str],
+    *,
+    overwrite: bool,
+    progress: bool,
+) -> tuple[dict[str, Any], Report]:
+    """As `run_study`, and with the tables for the terminal."""
     pool, models, path = MPIPool(progress=progress), Evaluators(), Path(out)
     # The ranks are the parallelism, and a threaded sum would depend on how many there are.
     with pool.together(), threadpool_limits(1), independent_models():
@@ -46,11 +74,11 @@ def run_study(
             lambda: parse_study(study) if isinstance(study, Mapping) else read_study(str(study)),
             lambda spec: (as_text(spec.as_written), path.resolve(), installation()),
         )
-        rows = pool.agree(lambda: _prepared_rows(spec, models), _chain_checksums)
-        evaluators = {target: models.evaluator(target) for row in rows for target in row.targets}
-        header = {"format_version": FORMAT_VERSION} | pool.once(lambda: provenance(spec, evaluators))
+        plans = pool.agree(lambda: _planned(spec, models), _chain_checksums)
+        evaluators = {target: models.evaluator(target) for plan in plans for target in plan.targets}
+        about = pool.once(lambda: provenance(spec, evaluators))
         folder, pieces = Folder(path, spec, overwrite=overwrite), Pieces(path / "pieces")
-        roots = chain_roots(chain for row in rows for chain in row.chains.values())
+        roots = planned_roots(plans)
         study_file = [] if isinstance(study, Mapping) else [Path(study)]
         try:
             pool.once(lambda: folder.claim(roots.values(), {*study_file, *_inputs(evaluators)}))
@@ -60,26 +88,37 @@ def run_study(
                 else TargetPosterior(target, evaluators[target], found)
                 for target, found in sample(spec, [*evaluators], models, pool, pieces).items()
             }
-            tables = compute_tables(spec, rows, sampled, roots, pool, pieces)
-            chains = chain_writers(roots, sampled, tables["pairs"])
-            results: dict[str, Any] = json.loads(to_json(header | tables | {"chains": [*chains]}))
-            results["report"] = report_files(results)
-            pool.once(lambda: folder.protect_results(results))
+            rows = compute_rows(spec, plans, sampled, roots, pool, pieces)
+            runs = {target: run for target, run in sampled.items() if isinstance(run, TargetPosterior)}
+            finished = (plan.targets for plan, row in zip(plans, rows, strict=True) if row.error is None)
+            chains = chain_writers(
+                roots, runs, {chain for targets in finished for chain in chains_of(targets)}
+            )
+            by_root = {root: runs[chain.posterior] for chain, root in roots.items() if root in chains}
+            found = with_derived_rows(Results(rows, by_root))
+            report = as_report(found, about)
+            header = {"format_version": FORMAT_VERSION, **vars(about), "data": [*map(vars, about.data)]}
+            files = {"chains": [*chains], "report": report_files(report)}
+            results: dict[str, Any] = json.loads(to_json(header | as_lists(found) | files))
+            pool.once(lambda: folder.protect_results(results, row_classes()))
             inputs = set(study_file).union(*pool.each(lambda: _inputs(evaluators)))
-            _save(results, chains, pool, folder, inputs)
+            _save(results, report, chains, pool, folder, inputs)
             pool.once(lambda: write_text(pieces.path / "timings.json", json.dumps(pool.timings())))
         finally:
             folder.release()
-    return results
+    return results, report
 
 
 def _save(
     results: dict[str, Any],
+    report: Report,
     chains: Mapping[str, Callable[[Path], None]],
     pool: MPIPool,
     folder: Folder,
     inputs: set[Path],
 ) -> None:
+    """Write everything to the staging folder, and move it in."""
+
     def share(jobs: list[Callable[[], None]], label: str) -> None:
         pool.all(lambda job: job(), jobs, label)
 
@@ -87,8 +126,8 @@ def _save(
     share([partial(write, path / root) for root, write in chains.items()], "Saving chains")
     pool.once(lambda: write_text(path / RESULTS, to_json(results) + "\n"))
     try:
-        share(figure_jobs(results, path), "Drawing figures")
-        pool.once(lambda: write_page(results, path))
+        share(figure_jobs(report, path), "Drawing figures")
+        pool.once(lambda: write_page(report, path))
     except SharedError:
         # A figure that cannot be drawn does not cost the numbers.
         pool.once(lambda: folder.publish(inputs))
@@ -96,8 +135,9 @@ def _save(
     pool.once(lambda: folder.publish(inputs))
 
 
-def _chain_checksums(rows: Iterable[Row]) -> list[str]:
-    priors = dict.fromkeys(target.stored for row in rows for target in row.targets if target.stored)
+def _chain_checksums(plans: Iterable[PlannedRow]) -> list[str]:
+    """Of the files of the stored priors, which all ranks must see alike."""
+    priors = dict.fromkeys(target.stored for plan in plans for target in plan.targets if target.stored)
     return [checksum(file) for prior in priors for file in prior.files]
 
 
@@ -108,23 +148,8 @@ def _inputs(evaluators: Mapping[Target, TargetEvaluator]) -> set[Path]:
     return chains | {Path(name) for record in records for name in record["files"]}
 
 
-def _prepared_rows(study: Study, models: Evaluators) -> list[Row]:
-    """Every model is built before anything is computed, so that bad input shows at once."""
-    rows = plan_rows(study, models)
-    evaluators = {target: models.evaluator(target) for row in rows for target in row.targets}
-    for part in study.parts.values() or [study]:
-        for model in part.models:
-            written = {*model.params, *(part.box.params if part.box else ())}
-            idle = [
-                evaluator.unused for target, evaluator in evaluators.items() if target.model == model.name
-            ]
-            complete = not any(row.error for row in rows if row.labels["model"] == model.name)
-            if idle and complete and (unused := ", ".join(sorted(written.intersection(*idle)))):
-                raise InputError(f"In the model {model.name}, nothing uses {unused}. Is it misspelt?")
-    for row in rows:
-        if row.table == "updates" and row.targets:
-            before, after = (evaluators[target] for target in row.targets)
-            for name in set(study.marginalise).difference(before.names):
-                raise unknown("parameter to `marginalise`", name, before.names)
-            before.derive(*["sigma8"] * after.needs_power)
-    return rows
+def _planned(study: Study, models: Evaluators) -> list[PlannedRow]:
+    """The study's rows, unless it has a misspelt parameter."""
+    plans = plan_rows(study, models)
+    require_used(study, plans, models)
+    return plans

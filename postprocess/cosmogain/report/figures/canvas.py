@@ -1,6 +1,7 @@
 """What all the figures of a study share: their style, their text, and how they are saved.
 
-Margins are worked out here, in inches, since matplotlib's layout engines draw everything twice.
+Margins are worked out here, in inches, since matplotlib's layout engines draw everything twice. matplotlib is
+imported only to draw.
 """
 
 import logging
@@ -8,16 +9,14 @@ import textwrap
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
-
-from matplotlib import style
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties
-from matplotlib.textpath import text_to_path
+from typing import TYPE_CHECKING, Any
 
 from cosmogain.common.files import atomic
 from cosmogain.report.terminal.text import one_line
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 # Okabe and Ito's colours, which stay apart with any kind of colour blindness.
 BLUE, ORANGE, GREEN, VERMILION, PURPLE = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7"
@@ -49,21 +48,27 @@ STYLE = {
 }
 
 
-def save(draw: Callable[[], Figure], pdf: Path, png: Path) -> None:
-    """The same bytes each time, whatever the user's matplotlibrc."""
+def save(draw: Callable[[], "Figure"], stem: Path) -> None:
+    """Write STEM.pdf and STEM.png: the same bytes each time, whatever the user's matplotlibrc."""
+    from matplotlib import style
+
     # cobaya has the root logger print everything, and fontTools tells of each glyph.
     logging.getLogger("fontTools").setLevel(logging.ERROR)
     with style.context(["default", STYLE]), warnings.catch_warnings():
         # The figure itself shows a glyph that the font lacks, as a box.
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
         figure = draw()
-        with atomic(pdf) as scratch:
+        with atomic(stem.with_suffix(".pdf")) as scratch:
             figure.savefig(scratch, metadata={"CreationDate": None})
-        with atomic(png) as scratch:
+        with atomic(stem.with_suffix(".png")) as scratch:
             figure.savefig(scratch, dpi=200)
 
 
 def text_width(text: str) -> float:
+    """In inches."""
+    from matplotlib.font_manager import FontProperties
+    from matplotlib.textpath import text_to_path
+
     font = FontProperties(size=_FONT_SIZE)
     widths = (text_to_path.get_text_width_height_descent(line, font, False)[0] for line in text.split("\n"))
     return max(widths) / 72
@@ -86,6 +91,8 @@ class Canvas:
     """A figure with a title above its body and small print below."""
 
     def __init__(self, title: str, footer: Sequence[str], width: float, body: float) -> None:
+        from matplotlib.figure import Figure
+
         title = fitted(title, width - 2 * MARGIN)
         room = (width - 2 * MARGIN) * _FONT_SIZE / _SMALL
         footer = [fitted(note, room, 1, keep_end=False) for note in footer]
@@ -103,7 +110,7 @@ class Canvas:
     def text(self, x: float, y: float, text: str, **options: Any) -> None:
         self.figure.text(*self.at(x, y), text, linespacing=_LEADING, **options)
 
-    def axes(self, x: float, y: float, width: float, height: float) -> Axes:
+    def axes(self, x: float, y: float, width: float, height: float) -> "Axes":
         return self.figure.add_axes((*self.at(x, y + height), width / self.width, height / self.height))
 
     def legend(self, entries: Sequence[tuple[str, Any]], columns: int) -> None:

@@ -1,23 +1,35 @@
-"""Contours of several sets of samples, in one triangle."""
+"""The 68% and 95% contours of sets of samples, by getdist: in a triangle, or in one plane."""
 
 import io
-from collections.abc import Mapping
-from contextlib import redirect_stdout
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.common.files import atomic
-from cosmogain.parameters import LABELS
+from cosmogain.parameters import PARAMETERS
+from cosmogain.report.figures.canvas import BLUE, GREEN, MARGIN, PURPLE, VERMILION, Canvas, fitted
+from cosmogain.report.figures.plot import Kind, Plot
 from cosmogain.stats import Samples
+from cosmogain.stats.quantiles import quantiles
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 FORMATS = (".pdf", ".png", ".svg")
 MOST_PARAMETERS = 12
+_WIDTH, _HEIGHT, _LEFT, _AXIS_HEIGHT = 3.5, 2.6, 0.58, 0.52
+# The sets differ in their lines or their darkness, as well as in hue.
+_STYLES: tuple[Any, ...] = (BLUE, "-"), (VERMILION, "--"), ("k", "-"), (GREEN, ":"), (PURPLE, "-.")
 
 
 def check_path(path: Path) -> None:
+    """Refuse a path at which no figure can be saved."""
     if path.suffix.lower() not in FORMATS or path.is_dir():
         raise InputError(f"The figure {path} must be a file that ends in one of: {', '.join(FORMATS)}.")
 
@@ -29,7 +41,7 @@ def plot_contours(sets: Mapping[str, Samples], path: Path) -> None:
     from matplotlib import pyplot
 
     names = next(iter(sets.values())).names[:MOST_PARAMETERS]
-    with redirect_stdout(io.StringIO()):
+    with _quietly():
         plotter = plots.get_subplot_plotter(width_inch=max(5.0, 1.5 * len(names)))
         roots = [_for_getdist(samples.select(names)) for samples in sets.values()]
         colours = [f"C{index}" for index in range(len(sets))]
@@ -45,12 +57,87 @@ def plot_contours(sets: Mapping[str, Samples], path: Path) -> None:
     pyplot.close(plotter.fig)
 
 
+def _draw_plane(plot: Plot[Samples]) -> "Figure":
+    """The contours of each entry's two parameters, under a legend."""
+    from matplotlib.colors import to_rgba
+    from matplotlib.patches import Patch
+    from matplotlib.ticker import MaxNLocator
+
+    labels = [fitted(entry.label, _WIDTH - 0.55) for entry in plot.entries]
+    head = sum(0.07 + 0.145 * (label.count("\n") + 1) for label in labels) + 0.03
+    canvas = Canvas(plot.title, plot.footer, _WIDTH, head + _HEIGHT + _AXIS_HEIGHT)
+    axes = canvas.axes(_LEFT, head, _WIDTH - _LEFT - 2 * MARGIN, _HEIGHT)
+    handles, outlines = [], []
+    for samples, (colour, dashes) in zip(plot.items, _STYLES, strict=False):
+        x, y, density, levels = smoothed(samples)
+        lines = axes.contour(x, y, density, levels, colors=colour, linestyles=dashes, linewidths=1)
+        outlines.append(np.asarray(lines.get_paths()[0].vertices))
+        # The smaller a region, the nearer the front.
+        lines.set_zorder(2 + 1 / (1 + float(np.ptp(outlines[-1], axis=0).prod())))
+        shades = [to_rgba(colour, 0.16), to_rgba(colour, 0.3)]
+        axes.contourf(x, y, density, [*levels, np.inf], colors=shades, zorder=lines.get_zorder() - 1e-9)
+        handles.append(Patch(facecolor=shades[0], edgecolor=colour, linestyle=dashes, linewidth=1))
+    for axis, name, values in zip(
+        (axes.xaxis, axes.yaxis), samples.names, np.vstack(outlines).T, strict=True
+    ):
+        pad = 0.05 * np.ptp(values)
+        axis.set_view_interval(values.min() - pad, values.max() + pad, ignore=True)
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        label_axis(axis, name)
+    axes.set_autoscale_on(False)
+    canvas.legend(list(zip(labels, handles, strict=True)), 1)
+    return canvas.figure
+
+
+CONTOURS = Kind("contours", "The regions that hold 68% and 95% of each posterior.", _draw_plane, len(_STYLES))
+
+
+def smoothed(samples: Samples) -> tuple[Array, Array, Array, Array]:
+    """The grids x and y, getdist's density of two parameters on them, and its levels for 95% and 68%.
+
+    It is smoothed in whitened coordinates, after the logarithm if all values are positive, since that makes
+    a degeneracy such as σ8 ∝ Ω_m^−α straight. The samples set the levels, so smoothing widens no region.
+    """
+    positive = bool((samples.values > 0).all())
+    straight = Samples(np.log(samples.values) if positive else samples.values, samples.weights)
+    variances, directions = np.linalg.eigh(straight.cov)
+    # With one free parameter the points lie on a curve, which is drawn as a thin region.
+    unwhiten = (directions * np.sqrt(np.maximum(variances, 1e-6 * variances[-1]))).T
+    white = (straight.values - straight.mean) @ np.linalg.inv(unwhiten)
+    with _quietly():
+        found = _for_getdist(Samples(white, samples.weights)).get2DDensity("p0", "p1", fine_bins_2D=128)
+    grid = straight.mean + np.stack(np.meshgrid(found.x, found.y), axis=-1) @ unwhiten
+    density, at_samples = found.P, found.Prob(*white.T)
+    if positive:
+        grid = np.exp(grid)
+        density, at_samples = density / grid.prod(axis=-1), at_samples / samples.values.prod(axis=1)
+    return grid[..., 0], grid[..., 1], density, quantiles(at_samples, samples.weights, np.array([0.05, 0.32]))
+
+
+def symbol(name: str) -> str:
+    """A cosmological parameter's label as mathematics. Any other keeps its name."""
+    return f"${PARAMETERS[name].label}$" if name in PARAMETERS else name
+
+
 def label_axis(axis: Any, name: str) -> None:
-    # Labels from a chain's files are not used: they are TeX, which may be broken.
-    axis.label.set(text=f"${LABELS[name]}$" if name in LABELS else name, parse_math=name in LABELS)
+    """Labels from a chain's files are not used: they are TeX, which may be broken."""
+    axis.label.set(text=symbol(name), parse_math=name in PARAMETERS)
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """getdist prints its progress, and warns the root logger of importance weights that are uneven."""
+    before = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        with redirect_stdout(io.StringIO()):
+            yield
+    finally:
+        logging.disable(before)
 
 
 def _for_getdist(samples: Samples) -> Any:
+    """As `MCSamples`, with the parameters named p0, p1 and so on."""
     from getdist import MCSamples
 
     names = [f"p{index}" for index in range(samples.dim)]

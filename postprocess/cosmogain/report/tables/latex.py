@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from cosmogain.report.tables.sheet import Cell, Footnotes, Row, Sheet, cells, distinct, typeset, wrapped
+from cosmogain.report.tables.sheet import Cell, Footnotes, R, Sheet, cells, typeset, wrapped
 from cosmogain.report.terminal.text import one_line
 
 _OPENING = r"""% Compile this file alone, or \input it in a document that loads booktabs and graphicx.
@@ -59,6 +59,7 @@ def escape(text: str) -> str:
 
 
 def _character(character: str) -> str:
+    """The LaTeX for one character."""
     if character in _TEXT or character.isascii():
         return _TEXT.get(character, character)
     plain = unicodedata.normalize("NFKD", character)
@@ -71,7 +72,7 @@ def _character(character: str) -> str:
     return f"{{[}}U+{ord(character):04X}{{]}}{_MAY_BREAK}"
 
 
-def as_latex(sheets: Iterable[tuple[str, Sheet]]) -> str:
+def as_latex(sheets: Iterable[tuple[str, Sheet[R]]]) -> str:
     """A float for each part's sheet, or several if it is too long for a page."""
     floats: list[str] = []
     for part, sheet in sheets:
@@ -84,11 +85,12 @@ def as_latex(sheets: Iterable[tuple[str, Sheet]]) -> str:
     return "\n".join([_OPENING, *floats, "\\cosmogainstop\n"])
 
 
-def _pages(sheet: Sheet) -> Iterator[list[Row]]:
-    rows: list[Row] = []
+def _pages(sheet: Sheet[R]) -> Iterator[list[R]]:
+    """As many rows at a time as fit on a page with their footnotes."""
+    rows: list[R] = []
     lines, noted = 0, set[str]()
     for row in sheet.rows:
-        remarks = set(distinct(remark for column in sheet.columns for remark in column.remarks(row)))
+        remarks = set(sheet.remarks(row))
         height = max(len(wrapped(column.show(row))) for column in sheet.columns)
         if rows and lines + height + _height(noted | remarks) > _PAGE_LINES:
             yield rows
@@ -99,10 +101,12 @@ def _pages(sheet: Sheet) -> Iterator[list[Row]]:
 
 
 def _height(remarks: set[str]) -> int:
+    """The lines that these footnotes take."""
     return sum(1 + min(len(remark), _LONGEST_NOTE) // _NOTE_WIDTH for remark in remarks)
 
 
-def _float(sheet: Sheet, caption: str) -> str:
+def _float(sheet: Sheet[R], caption: str) -> str:
+    """One `table*`, with its footnotes."""
     notes = Footnotes()
     titles, *rows = (
         " & ".join(_cell(cell, column.numeric) for cell, column in zip(row, sheet.columns, strict=True))
@@ -133,7 +137,8 @@ def _cut(remark: str) -> str:
     return remark if len(remark) <= _LONGEST_NOTE else f"{remark[:_LONGEST_NOTE]}…"
 
 
-def _groups(sheet: Sheet) -> list[str]:
+def _groups(sheet: Sheet[R]) -> list[str]:
+    """The line of headings above the titles, and the rules under them."""
     headings, rules, first = [], [], 1
     for name, span in sheet.groups():
         headings.append(rf"\multicolumn{{{span}}}{{c}}{{{name}}}")
@@ -143,6 +148,7 @@ def _groups(sheet: Sheet) -> list[str]:
 
 
 def _cell(cell: Cell, numeric: bool) -> str:
+    """A number, or a label on as many lines as it needs."""
     marks = rf"\textsuperscript{{{cell.marks}}}" if cell.marks else ""
     if numeric:
         # A single mark hangs in the margin, so that the digits stay in line.

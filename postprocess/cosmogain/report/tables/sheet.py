@@ -2,51 +2,72 @@
 
 import csv
 import io
+import math
 import re
 import textwrap
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from string import ascii_lowercase
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
-from cosmogain.report.terminal.text import one_line, table
+from cosmogain.report.terminal.text import one_line, table, with_error
 
-Row = Mapping[str, Any]
-ABSENT = "–"
+ABSENT, FAILED = "–", "failed"
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
+class Tabulated(Protocol):
+    """What a sheet needs of a row: the title of its part of the study, and its values for the CSV."""
+
+    @property
+    def part(self) -> str: ...
+
+    def as_json(self) -> dict[str, Any]: ...
+
+
+R = TypeVar("R", bound=Tabulated)
+R_contra = TypeVar("R_contra", contravariant=True)
+
+
 @dataclass(frozen=True)
-class Column:
+class Column(Generic[R_contra]):
+    """How each row gives the text of a cell, and its footnotes."""
+
     title: str
     fields: tuple[str, ...]
-    """The keys behind it, which the CSV holds in full. `mocks.p_value` is a key within a key."""
-    show: Callable[[Row], str]
-    remarks: Callable[[Row], Iterable[str | None]] = lambda row: ()
+    """The JSON keys behind it, which the CSV holds in full. `mocks.p_value` is a key within a key."""
+    show: Callable[[R_contra], str]
+    remarks: Callable[[R_contra], Iterable[str | None]] = lambda row: ()
     group: str = ""
     numeric: bool = True
     in_terminal: bool = True
     meaning: str = ""
     """A sentence for the key, if the column is shown."""
+    divides: bool = False
+    """Rows come in blocks of one value. If there is only one block, the value moves into the title."""
 
 
 @dataclass(frozen=True)
-class Sheet:
+class Sheet(Generic[R]):
+    """A table: its file name, title, columns and rows."""
+
     name: str
     title: str
     key: str
     """What the columns mean."""
-    columns: tuple[Column, ...]
-    rows: Sequence[Row] = ()
+    columns: tuple[Column[R], ...]
+    rows: Sequence[R]
+    section: str = ""
+    """The title of a section of its own, if it spans the parts of the study."""
 
-    def part(self, part: str) -> "Sheet":
-        """The rows of one part, with a model or prior that they all share moved into the title."""
-        rows = [row for row in self.rows if part_of(row) == part]
+    def part(self, part: str) -> "Sheet[R]":
+        """The rows of one part, without the columns that say nothing about them."""
+        rows = [row for row in self.rows if row.part == part]
         shared, columns = [], []
         for column in self.columns:
             texts = {column.show(row) for row in rows}
-            if column.title in ("model", "prior") and len(texts) == 1:
+            if column.divides and len(texts) == 1:
                 shared.append(f"{column.title} {texts.pop()}")
             elif texts != {ABSENT} or any(any(column.remarks(row)) for row in rows):
                 columns.append(column)
@@ -55,11 +76,8 @@ class Sheet:
         return replace(self, title=one_line(title), key=key, columns=tuple(columns), rows=rows)
 
     def breaks(self) -> list[int]:
-        """The rows at which a new block starts, if the rows come in blocks of a model and a prior."""
-        blocks = [
-            (row["prior"],) if self.name == "ranking" else (row["model"], row.get("prior"))
-            for row in self.rows
-        ]
+        """The rows at which a new block starts, unless the blocks are too short to be worth marking."""
+        blocks = [[column.show(row) for column in self.columns if column.divides] for row in self.rows]
         starts = [index for index in range(1, len(blocks)) if blocks[index] != blocks[index - 1]]
         return starts if 2 * len(starts) < len(blocks) else []
 
@@ -68,8 +86,14 @@ class Sheet:
         spans = [(name, len(list(run))) for name, run in groupby(column.group for column in self.columns)]
         return spans if any(name for name, _ in spans) else []
 
+    def remarks(self, row: R) -> list[str]:
+        """The footnotes of all its cells."""
+        return distinct(remark for column in self.columns for remark in column.remarks(row))
+
 
 class Cell(NamedTuple):
+    """A text, and the letters of its footnotes with commas between them."""
+
     text: str
     marks: str
 
@@ -81,27 +105,30 @@ class Footnotes:
     letters: dict[str, str] = field(default_factory=dict)
 
     def marks(self, remarks: Iterable[str]) -> str:
+        """The letters of these remarks."""
         return ",".join(self.letters.setdefault(remark, _letters(len(self.letters))) for remark in remarks)
 
 
 def _letters(index: int) -> str:
+    """a to z, then aa, ab and so on."""
     return (_letters(index // 26 - 1) if index >= 26 else "") + ascii_lowercase[index % 26]
 
 
-def part_of(row: Row) -> str:
-    return str(row.get("part") or "")
-
-
-def value_at(row: Row, key: str) -> Any:
-    outer, _, inner = key.partition(".")
-    return (row.get(outer) or {}).get(inner) if inner else row.get(outer)
+def measured(value: float | None, error: float | None) -> str:
+    """A number with its error, to three decimals at most."""
+    if value is None:
+        return ABSENT
+    if error is None:
+        return f"{value:z.3f}"
+    return f"{value:z.3f} ± {max(error, 0.001):.3f}" if error < 0.1 else with_error(value, error)
 
 
 def distinct(remarks: Iterable[str | None]) -> list[str]:
+    """Each remark once, on one line."""
     return list(dict.fromkeys(one_line(remark) for remark in remarks if remark))
 
 
-def cells(sheet: Sheet, notes: Footnotes) -> list[list[Cell]]:
+def cells(sheet: Sheet[R], notes: Footnotes) -> list[list[Cell]]:
     """The titles, then each row. A remark on every cell of a column is marked once, on its title."""
     remarks = [[distinct(column.remarks(row)) for column in sheet.columns] for row in sheet.rows]
     shared = [
@@ -132,7 +159,8 @@ def typeset(number: str) -> str:
     return powers.replace("-", "−")
 
 
-def as_text(sheet: Sheet, notes: Footnotes) -> str:
+def as_text(sheet: Sheet[R], notes: Footnotes) -> str:
+    """For the terminal. Its remarks are added to `notes`."""
     sheet = replace(sheet, columns=tuple(column for column in sheet.columns if column.in_terminal))
     groups = [text for name, span in sheet.groups() for text in (name, *[""] * (span - 1))]
     lines = [groups] if groups else []
@@ -150,17 +178,25 @@ def as_text(sheet: Sheet, notes: Footnotes) -> str:
     return table(lines)
 
 
-def as_csv(sheet: Sheet) -> str:
+def as_csv(sheet: Sheet[R]) -> str:
     """Every part, with all digits, and each row's remarks in words."""
-    fields = ["part"] if any(map(part_of, sheet.rows)) else []
+    fields = ["part"] if any(row.part for row in sheet.rows) else []
     fields += [key for column in sheet.columns for key in column.fields]
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow([*(key.replace(".", "_") for key in fields), "notes"])
     for row in sheet.rows:
-        remarks = distinct(remark for column in sheet.columns for remark in column.remarks(row))
-        writer.writerow(map(_inert, [*(value_at(row, key) for key in fields), " ".join(remarks)]))
+        values = row.as_json()
+        found = [_value_at(values, key) for key in fields]
+        writer.writerow(map(_inert, [*found, " ".join(sheet.remarks(row))]))
     return text.getvalue()
+
+
+def _value_at(values: dict[str, Any], key: str) -> object:
+    """The value of `key` or `outer.inner`. None if it is missing or not finite, as in results.json."""
+    outer, _, inner = key.partition(".")
+    value = (values.get(outer) or {}).get(inner) if inner else values.get(outer)
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _inert(value: object) -> object:

@@ -1,20 +1,20 @@
-"""A study's results as plain text."""
+"""The printed answer of `cosmogain study`."""
 
 from pathlib import Path
 
-from cosmogain.report.tables.sheet import Footnotes, Row, as_text
-from cosmogain.report.tables.study import annotated, failures, sections
+from cosmogain.report.document import Report
+from cosmogain.report.files import PAGE
+from cosmogain.report.tables.sheet import Footnotes, as_text
 from cosmogain.report.terminal.text import one_line, paragraph, printable
 
-__all__ = ["describe", "failures"]
 
-
-def describe(results: Row, folder: Path) -> str:
+def describe(report: Report, folder: Path) -> str:
+    """The tables of each part, and then all their footnotes."""
     notes, blocks, explained = Footnotes(), [], set()
-    for part, sheets in sections(annotated(results)):
-        if title := one_line(part):
+    for section in report.sections():
+        if title := one_line(section.part):
             blocks.append(f"{title}\n{'=' * min(len(title), 110)}")
-        for sheet in sheets:
+        for sheet in section.sheets:
             blocks += [sheet.title, as_text(sheet, notes)]
             if sheet.name not in explained:
                 blocks.append(paragraph(sheet.key))
@@ -22,7 +22,7 @@ def describe(results: Row, folder: Path) -> str:
     if notes.letters:
         lines = (paragraph(remark, f"  [{letter}] ") for remark, letter in notes.letters.items())
         blocks.append("\n".join(["Notes", *lines]))
-    if failed := len(failures(results)):
-        blocks.append(f"Failed: {failed} row{'s' * (failed > 1)}. The notes say why.")
-    page = f"\nThe report is {folder / 'report.html'}" if "report" in results else ""
-    return printable("\n\n".join([*blocks, f"Results and chains are in {folder}{page}"]))
+    if report.failed:
+        blocks.append(f"Failed: {report.failed} row{'s' * (report.failed > 1)}. The notes say why.")
+    blocks.append(f"Results and chains are in {folder}\nThe report is {folder / PAGE}")
+    return printable("\n\n".join(blocks))

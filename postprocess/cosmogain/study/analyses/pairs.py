@@ -1,35 +1,239 @@
-"""The rows that rest on a box: a data set's evidence, and whether two data sets agree."""
+"""Whether two data sets agree, in the box: as `cosmogain concordance` gives it for their saved chains."""
 
-from dataclasses import asdict
-from typing import Any
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from itertools import combinations, pairwise, product
+from typing import TYPE_CHECKING, Any
 
-from cosmogain.chains import Chain
+import numpy as np
+
 from cosmogain.chains.run_concordance import run_concordance
-from cosmogain.study.importance.posterior import TargetPosterior, ln_evidence
+from cosmogain.common.arrays import Array
+from cosmogain.report.figures.canvas import BLUE, GREY, MARGIN, VERMILION
+from cosmogain.report.figures.charts import GAP, WIDTH, Chart, array
+from cosmogain.report.figures.contours import CONTOURS
+from cosmogain.report.figures.plot import Entry, Kind, Plot
+from cosmogain.report.tables.sheet import ABSENT, FAILED, Column, Sheet, measured
+from cosmogain.stats import Concordance
+from cosmogain.stats.tension.verdict import STATISTICS, jeffreys
+from cosmogain.study.analyses import display
+from cosmogain.study.analyses.base import Analysis, Computed, PlannedRow, Planner, Results, Row
+from cosmogain.study.analyses.display import descending, grouped, in_plane, in_print, label
+from cosmogain.study.analyses.evidences import boxed_probes
+from cosmogain.study.analyses.not_paired import overlap
+from cosmogain.study.importance.posterior import TargetPosterior
+from cosmogain.study.plan.targets import Target, Targets
+from cosmogain.study.plan.usable import Make
 from cosmogain.study.schema import Study
 from cosmogain.study.store.chains import as_chain
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
-def evidence(box: TargetPosterior, posterior: TargetPosterior, study: Study) -> dict[str, Any]:
-    ln_z, error = ln_evidence(box, posterior)
-    return {"ln_z": ln_z, "ln_z_err": error, "prior_fraction": box.prior_fraction} | posterior.summary()
+_MOST_CONTOURS = 12
+_GRADE = math.log(10) / 2
+# A longer axis would squeeze the grades together.
+_LN_RANGE = -10, 18
 
 
-def pair(
+@dataclass(frozen=True, kw_only=True)
+class Pair(Row):
+    """A prior or a probe, and a probe."""
+
+    table, headline, identity = "pairs", "ln_c", ("a", "b")
+    a: str
+    b: str
+    found: Concordance | None = None
+    a_chain: str = ""
+    b_chain: str = ""
+
+    @property
+    def ln_c(self) -> float | None:
+        return self.found.ln_c if self.found else None
+
+    def reason(self, key: str) -> str | None:
+        """Why a statistic is withheld."""
+        return self.found.reasons.get(key) if self.found else None
+
+    def numbers(self) -> dict[str, Any]:
+        return (asdict(self.found) if self.found else {}) | {"a_chain": self.a_chain, "b_chain": self.b_chain}
+
+
+def _plan(planner: Planner) -> Iterator[PlannedRow]:
+    study, probes = planner.study, boxed_probes(planner.study)
+    for a, b in (*product(study.updated, probes), *combinations(probes, 2)):
+        if study.pairs is not None and {a, b} not in study.pairs:
+            continue
+        row, refused = Pair(model=planner.model.name, a=a, b=b), overlap(planner, a, b)
+        if a in probes:
+            yield refused or planner.plan(row, planner.in_box([], [a], [b], [a, b]), [_concordance], _finish)
+        elif not refused:  # `updates` has said so
+            yield planner.plan(row, _with_prior(planner, a, b), [_concordance], _finish)
+
+
+def _with_prior(planner: Planner, prior: str, probe: str) -> Make:
+    """The box, the prior, the probe in the box, and the probe on the prior."""
+
+    def make(targets: Targets) -> tuple[Target, ...]:
+        box, alone = planner.in_box([], [probe], beside=prior)(targets)
+        stored, joint = planner.on_prior(prior, [], [probe])(targets)
+        return box, stored, alone, joint
+
+    return make
+
+
+def _concordance(
     box: TargetPosterior, a: TargetPosterior, b: TargetPosterior, joint: TargetPosterior, study: Study
-) -> dict[str, Any]:
-    """The concordance of two probes, as `cosmogain concordance` gives it for their saved chains."""
-    return _concordance([as_chain(run, box) for run in (a, b, joint)], study)
+) -> Concordance:
+    """The likelihood of a stored posterior is its density over the box's."""
+    priors = (a, box) if a.target.stored else (box,)
+    chains = as_chain(a, *priors), as_chain(b, box), as_chain(joint, *priors)
+    return run_concordance(*chains, seed=study.seed).concordance
 
 
-def pair_with_stored(
-    box: TargetPosterior, stored: TargetPosterior, b: TargetPosterior, joint: TargetPosterior, study: Study
-) -> dict[str, Any]:
-    """The same with a stored posterior, whose likelihood is its density over the box's."""
-    return _concordance(
-        [as_chain(stored, stored, box), as_chain(b, box), as_chain(joint, stored, box)], study
+def _finish(row: Pair, computed: Computed) -> Pair:
+    found = computed[_concordance]
+    return replace(
+        row, found=found, notes=found.notes, a_chain=computed.chains[1], b_chain=computed.chains[2]
     )
 
 
-def _concordance(chains: list[Chain], study: Study) -> dict[str, Any]:
-    return asdict(run_concordance(*chains, seed=study.seed).concordance)
+def _column(title: str, fields: tuple[str, ...], show: Callable[[Concordance], str | None]) -> Column[Pair]:
+    """Its remark is the reason why the first of `fields` is withheld."""
+    return Column(
+        title,
+        fields,
+        lambda row: (row.found and show(row.found)) or ABSENT,
+        lambda row: [row.reason(fields[0])],
+    )
+
+
+def _tension_remarks(row: Pair) -> list[str | None]:
+    if row.found and (best := row.found.tension) and best.statistic != "suspiciousness":
+        return [f"The tension is from {STATISTICS[best.statistic]}."]
+    return [row.reason("tension")]
+
+
+def _sheet(results: Results) -> Sheet[Pair]:
+    columns: tuple[Column[Pair], ...] = (
+        *(display.MODEL, label("a", "A"), label("b", "B", noted=True)),
+        Column[Pair](
+            "tension",
+            display.TENSION_FIELDS,
+            lambda row: display.tension(row.found.tension if row.found else None),
+            _tension_remarks,
+            meaning="A tension is from the suspiciousness unless it is marked.",
+        ),
+        replace(_column("verdict", ("verdict",), lambda c: c.verdict), numeric=False, remarks=lambda row: ()),
+        Column[Pair](
+            "ln C",
+            ("ln_c", "ln_c_err"),
+            lambda row: measured(row.found.ln_c, row.found.ln_c_err) if row.found else FAILED,
+            lambda row: [row.failure, row.reason("ln_c")],
+        ),
+        replace(
+            _column("grade", ("ln_c_grade",), lambda c: c.ln_c_grade), numeric=False, remarks=lambda row: ()
+        ),
+        _column(
+            "ln S",
+            ("ln_suspiciousness", "ln_suspiciousness_err"),
+            lambda c: measured(c.ln_suspiciousness, c.ln_suspiciousness_err),
+        ),
+        _column(
+            "d",
+            ("dimensionality", "dimensionality_err"),
+            lambda c: measured(c.dimensionality, c.dimensionality_err),
+        ),
+        _column("p", ("p_value", "n_sigma"), lambda c: display.chance(c.p_value, c.n_sigma)),
+    )
+    key = (
+        "The tension is from the best statistic that applies, and the verdict follows it. The evidence "
+        "ratio C grows with the prior's width, and has a grade on Jeffreys' scale. The suspiciousness S "
+        "does not."
+    )
+    return Sheet("pairs", "Concordance", key, columns, results.of(Pair))
+
+
+def _plots(results: Results) -> Iterator[Plot[Any]]:
+    """The concordance in each model, and the contours of the pairs that agree least."""
+
+    def both(row: Pair) -> str:
+        return f"{in_print(row.a)} and {in_print(row.b)}"
+
+    ordered, shown = (
+        descending(results.of(Pair), lambda row: row.ln_c),
+        ("ln_c", "ln_suspiciousness", "tension"),
+    )
+    for (part, model), rows in grouped(results.of(Pair), lambda row: (row.part, row.model)):
+        lines = [
+            Entry(row.found, both(row), [*row.notes, *map(row.reason, shown)], row.failure)
+            for row in descending(rows, lambda row: row.ln_c)
+        ]
+        yield from _CONCORDANCE.pages(part, [model], f"Concordance in {in_print(model)}", lines)
+    left = _MOST_CONTOURS
+    for row in (row for row in reversed(ordered) if row.ln_c is not None and left):
+        sets = [
+            *in_plane(results, row.a_chain, in_print(row.a)),
+            *in_plane(results, row.b_chain, in_print(row.b)),
+        ]
+        if len(sets) == 2:
+            sets, left = [*sets, *in_plane(results, row.chain, "joint", row)], left - 1
+            title = f"{both(row)} in {in_print(row.model)}"
+            yield from CONTOURS.pages(row.part, [row.model, f"{row.a}+{row.b}"], title, sets)
+
+
+def _values(results: Sequence[Concordance | None], field: str) -> Array:
+    return array(getattr(found, field) if found else None for found in results)
+
+
+def _draw(plot: Plot[Concordance | None]) -> "Figure":
+    """Raveri 2016, Figure 1, with the suspiciousness beside it."""
+
+    def panel(left: float, right: float, title: str, key: str, least: float, marker: str) -> "Axes":
+        values, errors = _values(plot.items, key), _values(plot.items, f"{key}_err")
+        reach = np.append(_values(plot.peers, key), [-least, least]).clip(*_LN_RANGE)
+        drawn = chart.panel(left, right, title, reach)
+        drawn.write_off_scale(values)
+        drawn.points(values, marker, c="k", ms=4)
+        drawn.errors(values, errors)
+        drawn.write_missing(values)
+        return drawn.axes
+
+    chart, tensions = Chart(plot, head=0.62), [c.tension if c else None for c in plot.items]
+    right = chart.column([f"{'> ' * t.p_is_limit}{t.n_sigma:.1f}σ" if t else "" for t in tensions])
+    if any(tensions):
+        chart.text(WIDTH - MARGIN, chart.head - 0.05, "tension", ha="right", size=8, color=GREY)
+    split = right - 0.27 * (right - chart.left)
+    _jeffreys_bands(panel(chart.left, split - 2 * GAP, "evidence ratio, ln C", "ln_c", 5 * _GRADE, "o"))
+    panel(split, right, "suspiciousness, ln S", "ln_suspiciousness", 1, "s")
+    return chart.figure
+
+
+def _jeffreys_bands(axes: "Axes") -> None:
+    """Shade each grade of Jeffreys' scale, and name it above the axes. The last is open-ended."""
+    look: dict[str, Any] = {"va": "bottom", "ma": "left", "linespacing": 1, "rotation": 90, "size": 7.5}
+    for sign, colour, end in zip((-1, 1), (VERMILION, BLUE), axes.get_xlim(), strict=True):
+        for grade, (start, stop) in enumerate(pairwise([*sign * _GRADE * np.arange(5), end])):
+            axes.axvspan(start, stop, color=colour, alpha=0.05 + 0.075 * grade, lw=0, zorder=0)
+            x, side = start + sign * _GRADE / 2, "center"
+            text, _, verdict = jeffreys(x).rpartition(" ")
+            if stop == end:
+                text, x, side = (
+                    f"{text}\n{verdict}",
+                    start + sign * _GRADE / 8,
+                    "left" if sign > 0 else "right",
+                )
+            axes.annotate(
+                text, (x, 1), (0, 2), axes.get_xaxis_transform(), "offset points", ha=side, c=GREY, **look
+            )
+
+
+_CONCORDANCE = Kind(
+    "concordance",
+    "The evidence ratio of each pair on Jeffreys' scale, with disagreement on the left, and the "
+    "suspiciousness, which does not depend on the prior's width. Bars are total errors.",
+    _draw,
+)
+ANALYSIS = Analysis(row=Pair, plan=_plan, sheet=_sheet, plots=_plots)

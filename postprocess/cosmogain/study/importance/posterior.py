@@ -5,10 +5,9 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any
 
 import numpy as np
-from scipy.special import logsumexp, ndtr
+from scipy.special import logsumexp
 
 from cosmogain.common.arrays import Array
 from cosmogain.posteriors.stored import StoredPosterior
@@ -88,25 +87,6 @@ class TargetPosterior:
         for array in (self.draws.params, self.log_weight, *self.draws.evaluated):
             digest.update(array.tobytes())
         return digest.hexdigest()
-
-    def marginals(self) -> dict[str, dict[str, float]]:
-        """Each parameter's mean and standard deviation, and its median and central 68% interval."""
-        samples = self.samples((*self.evaluator.names, *self.evaluator.derived))
-        quantiles = np.quantile(
-            samples.values, ndtr([0, -1, 1]), axis=0, weights=samples.weights, method="inverted_cdf"
-        )
-        table = np.vstack([samples.mean, np.sqrt(np.diag(samples.cov)), quantiles]).T.tolist()
-        keys = ("mean", "sd", "median", "lower", "upper")
-        return {n: dict(zip(keys, row, strict=True)) for n, row in zip(samples.names, table, strict=True)}
-
-    def summary(self) -> dict[str, Any]:
-        stages = self.draws.stages
-        return {
-            "sampling": "reweighted" if all(stage.proposal is None for stage in stages) else "adaptive",
-            "evaluations": len(self.draws.points),
-            "effective_samples": round(self.draws.effective_size()),
-            "posterior": self.marginals(),
-        }
 
     def log_prior(self) -> Array:
         """The prior's log-density in the parameters at every draw, not renormalised for any cut."""

@@ -1,10 +1,10 @@
 """A sampled target as a `Chain` like that of a cobaya run, in memory and in the study's folder."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,11 +17,10 @@ from cosmogain.common.errors import InputError
 from cosmogain.common.files import file_names
 from cosmogain.parameters import theta_arguments
 from cosmogain.posteriors.validity import POSTERIOR
+from cosmogain.stats.thresholds import MOST_OUTSIDE_BOX
 from cosmogain.study.importance.draws import normalised
 from cosmogain.study.importance.posterior import TargetPosterior, ln_evidence, ln_prior_fraction
 from cosmogain.study.plan.targets import Target
-
-_MOST_OUTSIDE = 0.01
 
 
 class ChainOf(NamedTuple):
@@ -42,6 +41,13 @@ def as_chain(posterior: TargetPosterior, prior: TargetPosterior, box: TargetPost
     return in_usual_units(with_record(*_rows_and_record(posterior, prior, box)))
 
 
+def chains_of(targets: Sequence[Target]) -> list[ChainOf]:
+    """For each target of a row, which has their priors too. If the box is first, all are in that box."""
+    priors = {target.prior: target for target in reversed(targets) if not target.probes}
+    box = next((target for target in targets[:1] if not target.stored), None)
+    return [ChainOf(target, priors[target.prior], box if target.stored else None) for target in targets]
+
+
 def chain_roots(chains: Iterable[ChainOf]) -> dict[ChainOf, str]:
     """Where each is saved, relative to the study's folder."""
     distinct = [*dict.fromkeys(chains)]
@@ -53,25 +59,25 @@ def chain_roots(chains: Iterable[ChainOf]) -> dict[ChainOf, str]:
 
 
 def chain_writers(
-    roots: Mapping[ChainOf, str], sampled: Mapping[Target, object], pairs: Iterable[Mapping[str, Any]]
+    roots: Mapping[ChainOf, str], posteriors: Mapping[Target, TargetPosterior], finished: Collection[ChainOf]
 ) -> dict[str, Callable[[Path], None]]:
-    """For each chain that there is, what writes it under a root. Only a finished pair has any in its box."""
-    paired = {row.get(key) for row in pairs for key in ("a_chain", "chain")}
-    writers: dict[str, Callable[[Path], None]] = {}
-    for chain, root in roots.items():
-        runs = [sampled[target] for target in chain if target]
-        if all(isinstance(run, TargetPosterior) for run in runs) and (chain.box is None or root in paired):
-            writers[root] = partial(_write, runs)
-    return writers
+    """What writes each chain that was sampled. One that is moved into a box needs a `finished` row."""
+    return {
+        root: partial(_write, [posteriors[target] for target in chain if target])
+        for chain, root in roots.items()
+        if all(target in posteriors for target in chain if target)
+        and (chain.box is None or chain in finished)
+    }
 
 
-def _write(runs: list[Any], root: Path) -> None:
+def _write(runs: list[TargetPosterior], root: Path) -> None:
     write_recorded(root, *_rows_and_record(*runs))
 
 
 def _rows_and_record(
     run: TargetPosterior, prior: TargetPosterior, box: TargetPosterior | None = None
 ) -> tuple[Chain, Record]:
+    """The content of the chain's getdist files and of its ROOT.record.json. See `as_chain`."""
     evaluator, target = run.evaluator, run.target
     names = (*evaluator.names, *evaluator.derived)
     columns = dict(zip(names, run.at_samples(run.columns(names)).T, strict=True))
@@ -93,9 +99,9 @@ def _rows_and_record(
             log_cuts = run.at_samples(run.draws.evaluated.log_cuts)
             log_like = log_prior - log_nuisance - log_cuts + _to_variables_of(box, prior, columns)
             log_box = _log_box(box, columns)
-            if (outside := weights @ np.isinf(log_box)) > _MOST_OUTSIDE:
+            if (outside := weights @ np.isinf(log_box)) > MOST_OUTSIDE_BOX:
                 raise InputError(
-                    f"More than {_MOST_OUTSIDE:.0%} of the posterior of {target} is outside the box."
+                    f"More than {MOST_OUTSIDE_BOX:.0%} of the posterior of {target} is outside the box."
                 )
             log_like += math.log(box.prior_fraction / prior.prior_fraction) - log_box
             log_prior, weights = log_box + log_nuisance + log_cuts, np.where(np.isinf(log_box), 0, weights)
@@ -149,6 +155,7 @@ def _to_variables_of(
 
 
 def _log_box(box: TargetPosterior, columns: Mapping[str, Array]) -> Array:
+    """ln of the box's prior density at these rows, with its cuts."""
     evaluator = box.evaluator
     total = np.sum([prior.logpdf(columns[name]) for name, prior in evaluator.priors.items()], axis=0)
     if box.target.info["prior"]:

@@ -17,17 +17,17 @@ import portalocker
 
 from cosmogain.common.errors import InputError
 from cosmogain.common.files import atomic, checksum, to_json, write_text
+from cosmogain.study.analyses.base import Row
 from cosmogain.study.schema import Study
 
 FORMAT_VERSION = 1
-# The number that each table is about. A failed row has null there.
-HEADLINES = {"updates": "bits", "evidences": "ln_z", "pairs": "ln_c"}
 _TENSIONS = ("tension", "n_sigma", "ln_suspiciousness", "mocks", "parameter_shift", "q_dm", "q_udm", "q_dmap")
 RESULTS, _RECORD = "results.json", ".study.json"
-_LABELS = ("part", "model", "prior", "probe", "a", "b")
 
 
 class Folder:
+    """The output folder of one run, which calls `claim`, `protect_results`, `publish` and `release`."""
+
     def __init__(self, path: Path, study: Study, *, overwrite: bool) -> None:
         self.path, self.staging = path, path / ".study.partial"
         self._study, self._overwrite = study, overwrite
@@ -61,24 +61,25 @@ class Folder:
                 scratch.unlink()
 
     def release(self) -> None:
+        """Remove what is still staged, and unlock the folder."""
         if self._lock:
             shutil.rmtree(self.staging, ignore_errors=True)
             self._lock.close()
 
-    def protect_results(self, results: dict[str, Any]) -> None:
+    def protect_results(self, results: dict[str, Any], kinds: Iterable[type[Row]]) -> None:
         """A finished row never gives way to a failure, and changes only with --overwrite."""
         path, earlier, changed = self.path / RESULTS, self._results(), False
-        for table, headline in HEADLINES.items():
-            now = {_labels(row): row for row in results[table]}
-            for old in (row for row in earlier.get(table, ()) if _numbers(row, headline)):
-                new = now.get(_labels(old), {})
-                if "error" in new:
+        for kind in (kind for kind in kinds if kind.headline):
+            now = {_labels(row, kind): row for row in results[kind.table]}
+            for old in earlier.get(kind.table, ()):
+                new, quoted = now.get(_labels(old, kind), {}), _quoted(old, kind)
+                if quoted and "error" in new:
                     raise InputError(
                         f"{path} is left as it is, because it has a result for a row that now fails "
-                        f"({', '.join(filter(None, _labels(old)))}). Mend that, or choose another --out. "
-                        f"The failure: {new['error']}"
+                        f"({', '.join(filter(None, _labels(old, kind)))}). "
+                        f"Mend that, or choose another --out. The failure: {new['error']}"
                     )
-                changed |= not all(_same(value, _number(new, key)) for key, value in _numbers(old, headline))
+                changed |= not all(_same(value, _quoted(new, kind).get(key)) for key, value in quoted.items())
         if changed and not self._overwrite:
             raise InputError(
                 f"This study now gives other numbers than {path} holds, so a chain, a data file or some "
@@ -101,6 +102,7 @@ class Folder:
         self._record(new)
 
     def _require_replaceable(self, names: Collection[str], inputs: Collection[Path]) -> None:
+        """Refuse if any of these files is read by the study, or was not written by one."""
         present = [
             name for name in names if (self.path / name).exists() and (self.path / name).stat().st_size
         ]
@@ -115,7 +117,7 @@ class Folder:
             )
 
     def _among(self, inputs: Collection[Path], names: Iterable[str]) -> set[str]:
-        """Those that are read. A chain's files stay together."""
+        """The names that are among the files read. A chain's files stay together."""
 
         def whole(path: Path) -> Path:
             path = path.resolve()
@@ -149,6 +151,7 @@ class Folder:
         return {name for name in names if name.startswith("chains/") and not self._results()}
 
     def _record(self, files: dict[str, list[str]]) -> None:
+        """List these files, with their checksums, as written by this study."""
         record = {"format_version": FORMAT_VERSION, "study": self._study.as_written, "files": files}
         write_text(self.path / _RECORD, to_json(record))
 
@@ -159,6 +162,7 @@ class Folder:
         return found if is_ours and found.keys() >= {"format_version", "updates"} else {}
 
     def _json(self, name: str) -> dict[str, Any]:
+        """The mapping in a file of the folder; empty if there is none."""
         with suppress(OSError, ValueError, TypeError):
             return dict(json.loads((self.path / name).read_text(encoding="utf-8")))
         return {}
@@ -169,20 +173,20 @@ def as_text(study: Any) -> str:
     return re.sub(r" at 0x[0-9a-fA-F]+", "", to_json({"study": study}))
 
 
-def _labels(row: dict[str, Any]) -> tuple[str | None, ...]:
-    return tuple(map(row.get, _LABELS))
+def _labels(row: dict[str, Any], kind: type[Row]) -> tuple[str, ...]:
+    """What tells a row of results.json from the others of its list."""
+    return tuple(str(row.get(key) or "") for key in ("part", "model", *kind.identity))
 
 
-def _numbers(row: dict[str, Any], headline: str) -> list[tuple[str, float]]:
-    """Those of a row that get quoted."""
-    return [(key, value) for key in (headline, *_TENSIONS) if (value := _number(row, key)) is not None]
-
-
-def _number(row: dict[str, Any], key: str) -> float | None:
-    found = row.get(key)
-    return found.get("n_sigma") if isinstance(found, dict) else found
+def _quoted(row: dict[str, Any], kind: type[Row]) -> dict[str, float]:
+    """The numbers of a row of results.json that people quote: its headline, and its tensions in σ."""
+    found = {key: row.get(key) for key in (kind.headline, *_TENSIONS)}
+    numbers = {
+        key: value.get("n_sigma") if isinstance(value, dict) else value for key, value in found.items()
+    }
+    return {key: value for key, value in numbers.items() if value is not None}
 
 
 def _same(old: float, new: float | None) -> bool:
-    """But for rounding, which differs between processors."""
+    """Whether they are equal but for rounding, which differs between processors."""
     return new is not None and math.isclose(old, new, rel_tol=1e-6, abs_tol=1e-6)

@@ -3,15 +3,18 @@
 import io
 import json
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, get_type_hints
 
 import numpy as np
+from pydantic import ConfigDict, TypeAdapter
 
 from cosmogain.common.arrays import Array
-from cosmogain.common.files import atomic, checksum, seal, to_json, unsealed
+from cosmogain.common.files import atomic, checksum, seal, unsealed
 from cosmogain.common.mpi import MPIPool
+from cosmogain.common.results import Withheld
 from cosmogain.models.dependencies import Record
 from cosmogain.models.evaluator import Evaluated
 from cosmogain.models.fingerprint import Fingerprint
@@ -19,12 +22,15 @@ from cosmogain.study.evaluator import TargetEvaluator
 from cosmogain.study.importance.posterior import TargetPosterior
 from cosmogain.study.schema import Study
 
+T = TypeVar("T")
 # These keys of a study file choose its rows and their posteriors. Any other may change a statistic.
 _CHOOSING = ("description", "models", "priors", "probes", "parts", "pairs", "replacements", "extensions")
 _SPOT_CHECKS = 8
 
 
 class Pieces:
+    """The folder of kept work: evaluations of the models, and the results of the rows' steps."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._checksum = cache(checksum)
@@ -44,7 +50,7 @@ class Pieces:
         pool.all(Path.unlink, [path for index, path in kept if index in stale])
 
     def evaluate(self, evaluator: TargetEvaluator, params: Array) -> Evaluated:
-        """Call `discard_stale` first."""
+        """The model at these points, from a kept piece if there is one. Call `discard_stale` first."""
         path = self.path / f"{self._names[evaluator]}{Fingerprint(params).hexdigest[:16]}.npz"
         if kept := _read(path):
             return kept[0]
@@ -55,9 +61,7 @@ class Pieces:
             seal(scratch)
         return piece
 
-    def remember(
-        self, step: Callable[..., dict[str, Any]], runs: Sequence[TargetPosterior], study: Study
-    ) -> dict[str, Any]:
+    def remember(self, step: Callable[..., T], runs: Sequence[TargetPosterior], study: Study) -> T | Withheld:
         """`step(*runs, study)`, which is kept while its code, options and posteriors stay the same."""
         options = {key: value for key, value in study.as_written.items() if key not in _CHOOSING}
         posteriors = [(run.fingerprint, run.evaluator.dependencies.at_start) for run in runs]
@@ -66,19 +70,30 @@ class Pieces:
         ]
         path = self.path / f"{Fingerprint(step, options, posteriors, chains).hexdigest[:32]}.json"
         if (content := unsealed(path)) is None:
-            content = to_json(step(*runs, study)).encode()
+            result = step(*runs, study)
+            kept = {"reason": result.reason} if isinstance(result, Withheld) else {"result": result}
+            content = json.dumps(kept, default=asdict).encode()
             with atomic(path) as scratch:
                 scratch.write_bytes(content)
                 seal(scratch)
-        return dict(json.loads(content))
+        kept = json.loads(content)
+        return Withheld(kept["reason"]) if "reason" in kept else _reader(step)(kept["result"])
+
+
+@cache
+def _reader(step: Callable[..., object]) -> Callable[[object], Any]:
+    """What turns the JSON of a step's result back into the type that its annotation names."""
+    annotation = get_type_hints(step)["return"] | None
+    return TypeAdapter(annotation, config=ConfigDict(arbitrary_types_allowed=True)).validate_python
 
 
 def _model_name(evaluator: TargetEvaluator) -> str:
+    """The start of the file names of a model's evaluations."""
     return Fingerprint(evaluator.dependencies.at_start["key"], evaluator.derived).hexdigest[:16]
 
 
 def _read(path: Path) -> tuple[Evaluated, Array, Record] | None:
-    """None if it is missing or damaged."""
+    """A piece with its points and what it rested on, or None if it is missing or damaged."""
     if (content := unsealed(path)) is None:
         return None
     with np.load(io.BytesIO(content)) as arrays:
@@ -87,7 +102,7 @@ def _read(path: Path) -> tuple[Evaluated, Array, Record] | None:
 
 
 def _is_current(evaluator: TargetEvaluator, path: Path) -> bool:
-    """A damaged piece says nothing against the others, and is evaluated again when it is needed."""
+    """Whether the model still gives this piece. A damaged one says nothing against the others."""
     if (kept := _read(path)) is None:
         return True
     piece, params, record = kept
@@ -111,5 +126,6 @@ def _telling_rows(params: Array, log_like: Array, rng: np.random.Generator) -> l
 
 
 def _agree(new: Array, old: Array) -> bool:
+    """Whether they are equal but for rounding."""
     rounding = max(1e-9, 10 * float(np.finfo(old.dtype).eps))
     return new.shape == old.shape and np.allclose(new, old, rtol=rounding, atol=0, equal_nan=True)

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable, Mapping
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 from cosmogain.common.files import checksum
 from cosmogain.data.citations import bibtex
 from cosmogain.posteriors.stored import StoredPosterior
+from cosmogain.report.document import DataFile, Provenance
 from cosmogain.study.evaluator import TargetEvaluator
 from cosmogain.study.plan.targets import Target
 from cosmogain.study.schema import Study
@@ -17,32 +17,30 @@ _METHODS = r"\cite{Grandis:2015qaa,Seehars:2014ora,Torrado:2020dgo}"
 _METHODS_FOR_PAIRS = r"\cite{Raveri:2015maa,Handley:2019wlz}"
 
 
-def provenance(study: Study, evaluators: Mapping[Target, TargetEvaluator]) -> dict[str, Any]:
+def provenance(study: Study, evaluators: Mapping[Target, TargetEvaluator]) -> Provenance:
+    """The record of a study with these targets."""
     stored = list(dict.fromkeys(target.stored for target in evaluators if target.stored))
     sources: list[StoredPosterior | TargetEvaluator] = [*stored, *evaluators.values()]
     has_box = any(target.stored is None for target in evaluators)
-    cited = [
-        bibtex(_METHODS + _METHODS_FOR_PAIRS * has_box),
-        *(source.bibtex for source in sources),
-    ]
+    cited = [bibtex(_METHODS + _METHODS_FOR_PAIRS * has_box), *(source.bibtex for source in sources)]
     approximations = [source.approximation for source in stored]
     approximations += (text for evaluator in evaluators.values() for text in evaluator.approximations)
-    return {
-        "name": study.name,
-        "description": str(study.as_written.get("description") or "").strip(),
-        "versions": {name: version(name) for name in ("cosmogain", "cobaya", "camb", "numpy", "scipy")},
-        "seed": study.seed,
-        "study": study.as_written,
-        "approximations": list(dict.fromkeys(approximations)),
-        "data": _checksums(path for source in sources for path in source.files),
-        "citations": _entries(cited),
-    }
+    return Provenance(
+        name=study.name,
+        description=str(study.as_written.get("description") or "").strip(),
+        versions={name: version(name) for name in ("cosmogain", "cobaya", "camb", "numpy", "scipy")},
+        seed=study.seed,
+        study=study.as_written,
+        approximations=list(dict.fromkeys(approximations)),
+        data=_checksums(path for source in sources for path in source.files),
+        citations=_entries(cited),
+    )
 
 
-def _checksums(paths: Iterable[Path]) -> list[dict[str, str]]:
+def _checksums(paths: Iterable[Path]) -> list[DataFile]:
     """A file is named with its folder alone, so that results are the same on every machine."""
     distinct = dict.fromkeys(path.resolve() for path in paths)
-    return [{"file": f"{path.parent.name}/{path.name}", "sha256": checksum(path)} for path in distinct]
+    return [DataFile(f"{path.parent.name}/{path.name}", checksum(path)) for path in distinct]
 
 
 def _entries(texts: Iterable[str]) -> list[str]:

@@ -1,7 +1,6 @@
-"""A row of `updates` that goes from one prior to another, with no probe."""
+"""The gain from one prior to another, with no probe."""
 
-from dataclasses import asdict
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,25 +9,25 @@ from cosmogain.stats import Samples, gain
 from cosmogain.stats.density.conditional_gaussian import ConditionalGaussian
 from cosmogain.stats.density.gaussian import Normal
 from cosmogain.stats.divergence.gaussian import LN2
-from cosmogain.study.analyses.updates import compared, with_exact_bits
+from cosmogain.study.analyses.steps.gain import UpdateGain, compared, with_exact_bits
+from cosmogain.study.analyses.summary import marginals, summarise
 from cosmogain.study.importance.draws import normalised
 from cosmogain.study.importance.posterior import TargetPosterior, moments, with_errors
 from cosmogain.study.schema import Study
 
-_NO_MOCKS = {"reason": "A stored posterior has no data from which to draw mocks."}
 
-
-def replacement(old: TargetPosterior, new: TargetPosterior, study: Study) -> dict[str, Any]:
+def replacement(old: TargetPosterior, new: TargetPosterior, study: Study) -> UpdateGain:
     """The new prior's data are independent of the old one's."""
-    return _row(old, new, study, "replace")
+    return _between(old, new, study, "replace")
 
 
-def extension(old: TargetPosterior, new: TargetPosterior, study: Study) -> dict[str, Any]:
+def extension(old: TargetPosterior, new: TargetPosterior, study: Study) -> UpdateGain:
     """The new prior's data include the old one's."""
-    return _row(old, new, study, "add")
+    return _between(old, new, study, "add")
 
 
-def _row(old: TargetPosterior, new: TargetPosterior, study: Study, scheme: str) -> dict[str, Any]:
+def _between(old: TargetPosterior, new: TargetPosterior, study: Study, scheme: str) -> UpdateGain:
+    """D = ⟨ln p₂ − ln p₁⟩₂ where both densities are known, and else an estimate from the samples."""
     names = compared(old, new, study)
     log_ratio = _log_ratio(old, new, names)
     estimator = "auto" if log_ratio is None else "gaussian"
@@ -38,15 +37,14 @@ def _row(old: TargetPosterior, new: TargetPosterior, study: Study, scheme: str) 
     if log_ratio is not None:
         bits, error = with_errors(lambda _, weights: normalised(weights) @ log_ratio / LN2, old, new)
         result = with_exact_bits(result, float(bits), float(error), "densities")
-    row = asdict(result)
     first, second = old.evaluator.fixed, new.evaluator.fixed
-    row["notes"] += tuple(
+    notes = result.notes + tuple(
         f"{old.target.prior} has {name} = {first[name]:g} and {new.target.prior} has {second[name]:g}. "
         "What that does to the other parameters counts as gain."
         for name in sorted(first.keys() & second.keys())
         if first[name] != second[name]
     )
-    return row | {"mocks": _NO_MOCKS, "before": old.marginals()} | new.summary()
+    return UpdateGain(replace(result, notes=notes), marginals(old), summarise(new))
 
 
 def _log_ratio(old: TargetPosterior, new: TargetPosterior, names: list[str]) -> Array | None:
@@ -61,6 +59,7 @@ def _log_ratio(old: TargetPosterior, new: TargetPosterior, names: list[str]) -> 
 
 
 def _marginal(prior: TargetPosterior, names: list[str]) -> Normal | ConditionalGaussian | None:
+    """The prior's density in these parameters, if it has a closed form that no cut spoils."""
     stored = prior.target.stored
     if not stored or not set(names) <= set(stored.names) or prior.prior_fraction < 0.999:
         return None

@@ -1,17 +1,17 @@
 """An update's surprise from mock data, with no Gaussian assumption about the posteriors."""
 
-from dataclasses import asdict
-from typing import Any
+from dataclasses import dataclass
+from typing import final
 
 import numpy as np
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.results import Withheld
-from cosmogain.stats import mock_surprise
+from cosmogain.stats import MockSurprise, mock_surprise
 from cosmogain.stats.marginal_likelihood.support import cut_prior
 from cosmogain.stats.predictive.nuisance import marginalised
 from cosmogain.stats.predictive.span import Span, widened
-from cosmogain.study.analyses.updates import compared, nuisance_in
+from cosmogain.study.analyses.steps.gain import compared, nuisance_in
 from cosmogain.study.importance.posterior import TargetPosterior
 from cosmogain.study.importance.space import Space
 from cosmogain.study.schema import Study
@@ -19,23 +19,34 @@ from cosmogain.study.schema import Study
 _TO_FIND_SLOPES = 128
 
 
-def calibrate(prior: TargetPosterior, posterior: TargetPosterior, study: Study) -> dict[str, Any]:
+@final
+@dataclass(frozen=True)
+class Mocks(MockSurprise):
+    """The surprise from mock data, and what is approximate about those."""
+
+    approximation: str | None = None
+
+
+def mock_data_surprise(
+    prior: TargetPosterior, posterior: TargetPosterior, study: Study
+) -> Mocks | Withheld | None:
+    """The rank of the observed D among those of mocks drawn from the prior. None without residuals."""
     draws, evaluator, stored = posterior.draws, posterior.evaluator, posterior.target.stored
     assert stored is not None
     inside, span = np.isfinite(draws.log_weight()), Span()
     residuals, approximations = draws.evaluated.residuals[inside], [*evaluator.residual_approximations]
     if not residuals.size:
         if not evaluator(draws.params[inside][:1], span).residuals.size:
-            return {"mocks": None}
+            return None
         # They were too long to keep.
         residuals = evaluator(draws.params[inside], span).residuals
     if nuisance := nuisance_in(posterior, compared(prior, posterior, study)):
         if shared := [name for name in nuisance if name in prior.evaluator.names]:
-            return {"mocks": {"reason": f"Mock data cannot leave out {shared[0]}, which the probe measures."}}
+            return Withheld(f"Mock data cannot leave out {shared[0]}, which the probe measures.")
         try:
             residuals = _without(nuisance, posterior, draws.params[inside], residuals, span)
         except Withheld as refusal:
-            return {"mocks": {"reason": f"There are no mock data. {refusal}"}}
+            return Withheld(f"There are no mock data. {refusal}")
         approximations.append(f"The mock data take {', '.join(nuisance)} as Gaussian errors.")
 
     space, whole = Space(stored, prior.evaluator.priors), Space(stored, evaluator.priors)
@@ -50,7 +61,7 @@ def calibrate(prior: TargetPosterior, posterior: TargetPosterior, study: Study) 
         log_prior=cut_prior(space.log_pdf, points[:of_prior], inside[:of_prior]),
         seed=study.seed,
     )
-    return {"mocks": asdict(result) | {"approximation": " ".join(approximations) or None}}
+    return Mocks(**vars(result), approximation=" ".join(approximations) or None)
 
 
 def _without(

@@ -1,25 +1,7 @@
 import numpy as np
 import pytest
 
-from cosmogain.report.tables.sheet import Footnotes, as_text
-from cosmogain.report.tables.study import annotated, sheets
 from cosmogain.study import run_forecast, run_study
-from cosmogain.study.analyses.tables import ranking
-
-
-def test_a_ranking_marks_a_probe_that_failed_in_some_model():
-    gains = {("a", "lcdm"): 1.0, ("a", "wcdm"): None, ("b", "lcdm"): 0.5, ("b", "wcdm"): 3.0}
-    updates = [
-        {"prior": "p", "probe": probe, "model": model, "bits": bits, "bits_err": 0.01}
-        for (probe, model), bits in gains.items()
-    ]
-    ranked = ranking(updates)
-    assert [(row["probe"], row["missing_models"]) for row in ranked] == [("b", []), ("a", ["wcdm"])]
-    empty = {name: [] for name in ("evidences", "pairs", "not_paired", "approximations")}
-    notes = Footnotes()
-    text = as_text(sheets(annotated(empty | {"updates": updates, "ranking": ranked}))[-1], notes)
-    assert "≥ 1.000" in text and "≥ 3" not in text
-    assert "a has no gain in wcdm" in " ".join(notes.letters)
 
 
 @pytest.fixture

@@ -1,0 +1,66 @@
+"""A study's report: its tables and figures by section, and what they rest on."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from cosmogain.report.figures.plot import Plot
+from cosmogain.report.tables.sheet import Sheet
+
+
+@dataclass(frozen=True)
+class DataFile:
+    """A file that was read, and its checksum."""
+
+    file: str
+    sha256: str
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """What a study's results rest on. These are the first keys of results.json."""
+
+    name: str
+    description: str
+    versions: Mapping[str, str]
+    seed: int
+    study: Mapping[str, Any]
+    """As the user wrote it."""
+    approximations: Sequence[str]
+    data: Sequence[DataFile]
+    citations: Sequence[str]
+    """BibTeX entries."""
+
+    @property
+    def bibliography(self) -> str:
+        return "\n\n".join(entry.strip() for entry in self.citations) + "\n"
+
+
+class Section(NamedTuple):
+    """The tables and figures of one part of the study, or some that span its parts."""
+
+    part: str
+    title: str
+    sheets: list[Sheet[Any]]
+    plots: list[Plot[Any]]
+
+
+@dataclass(frozen=True)
+class Report:
+    """All that the terminal and the page show. `failed` counts the rows that failed."""
+
+    provenance: Provenance
+    sheets: Sequence[Sheet[Any]]
+    plots: Sequence[Plot[Any]]
+    failed: int
+
+    def sections(self) -> Iterator[Section]:
+        """One for each part, and then those that span the parts."""
+        by_part = [sheet for sheet in self.sheets if not sheet.section]
+        for part in dict.fromkeys(row.part for sheet in by_part for row in sheet.rows):
+            sheets = [own for sheet in by_part if (own := sheet.part(part)).rows]
+            plots = [plot for plot in self.plots if plot.part == part and not plot.kind.section]
+            yield Section(part, part or "Results", sheets, plots)
+        for title in dict.fromkeys(sheet.section for sheet in self.sheets if sheet.section):
+            sheets = [sheet for sheet in self.sheets if sheet.section == title]
+            yield Section("", title, sheets, [plot for plot in self.plots if plot.kind.section == title])

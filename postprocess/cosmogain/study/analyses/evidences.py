@@ -1,0 +1,89 @@
+"""The evidence of each probe alone in the box."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from cosmogain.report.figures.contours import CONTOURS
+from cosmogain.report.figures.plot import Plot
+from cosmogain.report.tables.sheet import ABSENT, FAILED, Column, Sheet, measured
+from cosmogain.stats import Samples
+from cosmogain.study.analyses.base import Analysis, Computed, PlannedRow, Planner, Results, Row
+from cosmogain.study.analyses.display import MODEL, grouped, in_plane, in_print, label
+from cosmogain.study.analyses.summary import PosteriorSummary, summarise
+from cosmogain.study.importance.posterior import TargetPosterior, ln_evidence
+from cosmogain.study.schema import Study
+
+
+@dataclass(frozen=True)
+class BoxEvidence:
+    """ln ⟨L⟩ over the `prior_fraction` of the box that its cuts and the theory leave."""
+
+    ln_z: float
+    ln_z_err: float
+    prior_fraction: float
+    summary: PosteriorSummary
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvidenceRow(Row):
+    """One probe in the box."""
+
+    table, headline, identity = "evidences", "ln_z", ("probe",)
+    probe: str
+    found: BoxEvidence | None = None
+
+    def numbers(self) -> dict[str, Any]:
+        numbers = asdict(self.found) if self.found else {}
+        summary: dict[str, Any] = numbers.pop("summary", {})
+        return numbers | summary
+
+
+def boxed_probes(study: Study) -> list[str]:
+    """The probes that are sampled in the box: all of them, or those that `pairs` names."""
+    named = study.probes.keys() if study.pairs is None else set().union(*study.pairs)
+    return [probe for probe in study.probes if study.box and probe in named]
+
+
+def _plan(planner: Planner) -> Iterator[PlannedRow]:
+    for probe in boxed_probes(planner.study):
+        row = EvidenceRow(model=planner.model.name, probe=probe)
+        yield planner.plan(row, planner.in_box([], [probe]), [_evidence], _finish)
+
+
+def _evidence(box: TargetPosterior, posterior: TargetPosterior, study: Study) -> BoxEvidence:
+    return BoxEvidence(*ln_evidence(box, posterior), box.prior_fraction, summarise(posterior))
+
+
+def _finish(row: EvidenceRow, computed: Computed) -> EvidenceRow:
+    return replace(row, found=computed[_evidence])
+
+
+def _sheet(results: Results) -> Sheet[EvidenceRow]:
+    ln_z = Column[EvidenceRow](
+        "ln Z",
+        ("ln_z", "ln_z_err"),
+        lambda row: measured(row.found.ln_z, row.found.ln_z_err) if row.found else FAILED,
+        lambda row: [row.failure],
+    )
+    left = Column[EvidenceRow](
+        "box left",
+        ("prior_fraction",),
+        lambda row: f"{row.found.prior_fraction:.1%}" if row.found else ABSENT,
+    )
+    return Sheet(
+        "evidences",
+        "Evidence in the normalised box",
+        "Z is the mean likelihood over the part of the box that its cuts and the theory leave.",
+        (MODEL, label("probe", noted=True), ln_z, left),
+        results.of(EvidenceRow),
+    )
+
+
+def _plots(results: Results) -> Iterator[Plot[Samples]]:
+    for (part, model), rows in grouped(results.of(EvidenceRow), lambda row: (row.part, row.model)):
+        sets = [entry for row in rows for entry in in_plane(results, row.chain, in_print(row.probe), row)]
+        yield from CONTOURS.pages(part, [model, "box"], f"Each probe alone in {in_print(model)}", sets)
+
+
+ANALYSIS = Analysis(row=EvidenceRow, plan=_plan, sheet=_sheet, plots=_plots)

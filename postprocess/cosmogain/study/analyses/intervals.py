@@ -1,0 +1,109 @@
+"""The parameters beyond flat ΛCDM, before and after each update. results.json has them in `updates`."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cosmogain.parameters import EXTENSIONS
+from cosmogain.report.figures.canvas import BLUE, GREEN
+from cosmogain.report.figures.charts import GAP, WIDTH, Chart, array
+from cosmogain.report.figures.contours import symbol
+from cosmogain.report.figures.plot import Entry, Kind, Plot
+from cosmogain.report.tables.sheet import ABSENT, Column, Sheet
+from cosmogain.study.analyses.base import Analysis, Results
+from cosmogain.study.analyses.display import MODEL, descending, in_print, label
+from cosmogain.study.analyses.summary import Marginal
+from cosmogain.study.analyses.updates import PRIOR, PROBE, Update, by_prior
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, kw_only=True)
+class Interval(Update):
+    """One parameter of an update."""
+
+    parameter: str
+
+    def numbers(self) -> dict[str, Any]:
+        sides = {"before": _before(self, self.parameter), "posterior": _after(self, self.parameter)}
+        return {side: marginal and asdict(marginal) for side, marginal in sides.items()}
+
+
+def _before(row: Update, name: str) -> Marginal | None:
+    return row.found.before.get(name) if row.found else None
+
+
+def _after(row: Update, name: str) -> Marginal | None:
+    return row.found.after.posterior.get(name) if row.found else None
+
+
+def _percentiles(title: str, key: str, side: Callable[[Update, str], Marginal | None]) -> Column[Interval]:
+    """The median and the interval, to the second digit of its half-width."""
+
+    def show(row: Interval) -> str:
+        if not (found := side(row, row.parameter)):
+            return ABSENT
+        n = max(0, 1 - math.floor(math.log10((found.upper - found.lower) / 2 or 1e-3)))
+        return f"{found.median:z.{n}f} ({found.lower:z.{n}f} to {found.upper:z.{n}f})"
+
+    return Column(title, (f"{key}.median", f"{key}.lower", f"{key}.upper"), show)
+
+
+def _sheet(results: Results) -> Sheet[Interval]:
+    sides = _percentiles("before", "before", _before), _percentiles("after", "posterior", _after)
+    updates = results.of(Update)
+    return Sheet(
+        "intervals",
+        "Parameters beyond flat ΛCDM",
+        "Medians, with the 16th and 84th percentiles.",
+        (MODEL, PRIOR, label("parameter"), PROBE, *sides),
+        [
+            Interval(**vars(row), parameter=name)
+            for name in EXTENSIONS
+            for row in updates
+            if _after(row, name)
+        ],
+    )
+
+
+def _plots(results: Results) -> Iterator[Plot[Update]]:
+    for (part, model, prior), rows in by_prior(results):
+        if any(_after(row, name) for row in rows for name in EXTENSIONS):
+            ordered = descending(rows, lambda row: row.bits)
+            lines = [Entry(row, row.probe_label(in_print), row.notes, row.failure) for row in ordered]
+            title = f"Constraints after updating {in_print(prior)} in {in_print(model)}"
+            yield from _INTERVALS.pages(part, [model, prior], title, lines)
+
+
+def _draw(plot: Plot[Update]) -> "Figure":
+    """The right panels of Grandis et al. 2016, Figures 3 and 4."""
+    chart = Chart(plot, head=0.24)
+    names = [name for name in EXTENSIONS if any(_after(row, name) for row in plot.peers)]
+    edges = np.linspace(chart.left, WIDTH + GAP, len(names) + 1)
+    handles: dict[str, Any] = {}
+    for name, left, right in zip(names, edges, edges[1:], strict=False):
+        before = next(filter(None, (_before(row, name) for row in plot.peers)), None)
+        widest = filter(None, [before, *(_after(row, name) for row in plot.peers)])
+        reach = array(end for each in widest for end in (each.lower, each.upper))
+        panel = chart.panel(left, right - 2.5 * GAP, symbol(name), reach, origin=EXTENSIONS[name])
+        axes, found = panel.axes, [_after(row, name) for row in plot.items]
+        low, middle, high = np.array([(m.lower, m.median, m.upper) if m else [np.nan] * 3 for m in found]).T
+        line = axes.hlines(panel.y, low, high, BLUE, lw=1.6, zorder=3)
+        handles["median and 68% interval"] = line, *axes.plot(middle, panel.y, "o", c=BLUE, ms=4.5, zorder=3)
+        if before:
+            band = axes.axvspan(before.lower, before.upper, color=GREEN, alpha=0.16, lw=0)
+            handles["the prior's"] = band, axes.axvline(before.median, color=GREEN, lw=1, ls="--")
+        handles["flat ΛCDM"] = axes.lines[0]
+        panel.write_missing(middle)
+    chart.legend(list(handles.items()), 3)
+    return chart.figure
+
+
+_INTERVALS = Kind(
+    "intervals", "Medians and 16th to 84th percentiles after each update. The band is the prior's.", _draw
+)
+ANALYSIS = Analysis(sheet=_sheet, plots=_plots)

@@ -1,0 +1,95 @@
+"""On each prior, the probes by their largest gain in any model (Grandis et al. 2016, section 5)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from cosmogain.report.figures.canvas import BLUE, fitted
+from cosmogain.report.figures.charts import Chart, array
+from cosmogain.report.figures.plot import Entry, Kind, Plot
+from cosmogain.report.tables.sheet import Column, Sheet, measured
+from cosmogain.study.analyses.base import Analysis, Results
+from cosmogain.study.analyses.display import descending, grouped, in_print, label
+from cosmogain.study.analyses.updates import PRIOR, PROBE, Update, quoted
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_SECTION = "Ranking"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ranked(Update):
+    """The update in which a probe gains most."""
+
+    table, headline = "ranking", ""
+    missing_models: tuple[str, ...]
+    """Those in which it has no gain, so that its largest is only a lower limit."""
+
+    def gain_remarks(self) -> list[str]:
+        limit = f"{self.probe} has no gain in {', '.join(self.missing_models)}, so its largest may be higher."
+        return [limit] * bool(self.missing_models) + super().gain_remarks()
+
+    def as_json(self) -> dict[str, Any]:
+        keys = "prior", "probe", "kind", "model", "bits", "bits_err", "missing_models"
+        return {key: getattr(self, key) for key in keys}
+
+
+def _derive(results: Results) -> Iterator[Ranked]:
+    """For the priors that met several probes, and one of them in several models."""
+    for _, rows in grouped(results.of(Update), lambda row: row.prior):
+        probes = [own for _, own in grouped(rows, lambda row: row.probe)]
+        if len(probes) > 1 and any(row.model != own[0].model for own in probes for row in own):
+            yield from descending(filter(None, map(_largest, probes)), lambda row: row.bits)
+
+
+def _largest(rows: list[Update]) -> Ranked | None:
+    """Of one probe's updates. Where parts repeat a model, the last that has a gain counts."""
+    gains = {row.model: row for row in rows if row.bits is not None}
+    if not gains:
+        return None
+    best = replace(descending(gains.values(), lambda row: row.bits)[0], part="")
+    missing = dict.fromkeys(row.model for row in rows if row.model not in gains)
+    return Ranked(**vars(best), missing_models=tuple(missing))
+
+
+def _sheet(results: Results) -> Sheet[Ranked]:
+    gain = Column[Ranked](
+        "D",
+        ("bits", "bits_err"),
+        lambda row: "≥ " * bool(row.missing_models) + measured(row.bits, row.bits_err),
+        Ranked.gain_remarks,
+    )
+    return Sheet(
+        "ranking",
+        "Probes by their largest gain, in bits",
+        "For each prior, each probe has the model in which it gains most.",
+        (PRIOR, PROBE, gain, label("model")),
+        results.of(Ranked),
+        _SECTION,
+    )
+
+
+def _plots(results: Results) -> Iterator[Plot[Ranked]]:
+    for prior, rows in grouped(results.of(Ranked), lambda row: row.prior):
+        lines = [Entry(row, row.probe_label(in_print), [*row.notes, *row.gain_remarks()]) for row in rows]
+        yield from _RANKING.pages("", [prior], f"Probes by their largest gain over {in_print(prior)}", lines)
+
+
+def _draw(plot: Plot[Ranked]) -> "Figure":
+    chart, bits = Chart(plot, head=0), array(row.bits for row in plot.items)
+    right = chart.column([fitted(f"in {in_print(row.model)}", 1.7, 1) for row in plot.items])
+    right = chart.column([*map(quoted, plot.entries)], right)
+    panel = chart.panel(chart.left, right, "largest gain D, in bits", array(row.bits for row in plot.peers))
+    panel.bars(bits, height=0.6, color=BLUE)
+    panel.errors(bits, array(row.bits_err for row in plot.items))
+    return chart.figure
+
+
+_RANKING = Kind(
+    "ranking",
+    "Each probe's largest gain over one prior, with the model that gives it.",
+    _draw,
+    section=_SECTION,
+)
+ANALYSIS = Analysis(row=Ranked, derive=_derive, sheet=_sheet, plots=_plots)
