@@ -17,7 +17,9 @@ def moments_gain(update: Update, *, debias: float = 0.0) -> Measured:
     """D in nats as `gaussian_gain` gives it, with a jackknife error, less a share `debias` of its bias."""
     bits, jackknife = update.gaussian_replicas[:, 0], update.replicas.jackknife
     value = update.gaussian.bits - debias * (bits[0] - jackknife.unbiased(bits))
-    return Measured(float(value), float(np.sqrt(jackknife.variance(bits)))).scaled(LN2)
+    # The replicas' common offset from the full estimate is that bias, and no noise of what is left.
+    centre = bits[0] + debias * (bits[1:].mean() - bits[0])
+    return Measured(float(value), float(np.sqrt(jackknife.variance(np.r_[centre, bits[1:]])))).scaled(LN2)
 
 
 def why_not_flow(update: Update) -> str | None:
