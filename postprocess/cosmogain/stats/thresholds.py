@@ -18,7 +18,7 @@ LEAST_OVERLAP = 3.0
 # The first is a 5σ test (12.5), with room for effective sizes that are a little too hopeful.
 MOST_POWER_GAIN, MOST_POWER_SHIFT = 20, 0.1
 # A parameter is not Gaussian if a contrast exceeds both this size and this many errors. Noise alone
-# reaches 4.5σ in one test of 150,000, and 1,000 parameters take a few thousand tests.
+# reaches 4.5σ in one test of 150,000, and 1,000 parameters take 8,000 tests.
 MOST_CONTRAST, MOST_CONTRAST_ERRORS = 0.005, 4.5
 # A D this close to the Gaussian one, in bits, says nothing against the Gaussian p-value. By convention.
 GAUSSIAN_GAP_BITS = 0.1
@@ -42,7 +42,7 @@ MOST_EVIDENCE_PARAMETERS = 50
 LEAST_FOR_EVIDENCE, LEAST_FOR_EVIDENCE_PER_PARAMETER = 40, 4
 # At this R − 1, the chains' means scatter as widely as the posterior does.
 WORST_EVIDENCE_R_MINUS_ONE = 1.0
-# The error of ln Z. By convention: beyond it, two errors span a whole grade of Jeffreys' scale.
+# The total error of ln Z. By judgement.
 WORST_EVIDENCE_ERROR = 0.5
 # The scatter of ln P about its model. One missing Gaussian parameter gives 1 / √2, well above the first,
 # which withholds if the misses look like noise. The second withholds in any case.
@@ -63,7 +63,7 @@ WORST_PRIOR_FRACTION_ERROR = 0.3
 # the mocks may be so. By judgement.
 LEAST_MOCK_SAMPLES, MOST_THIN_MOCKS = 5, 0.03
 # The gap between a mock's two estimates of ln Z, in nats. At the first, its true draw holds 95% of the
-# weight, and the mock is lost. The second bounds the mean gap, whose half bounds the bias of ⟨D⟩ at 0.1 bits.
+# weight, and the mock is lost. The second limits the mean gap, and so the bias of ⟨D⟩ to about 0.1 bits.
 LOST_GAP, MOST_MEAN_GAP, MOST_LOST_MOCKS = 3.0, 0.15, 0.01
 # The gain that the polynomial's misses at held-out draws might add, in bits. By judgement.
 MOST_EMULATOR_BITS = 0.3

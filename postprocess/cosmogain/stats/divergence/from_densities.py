@@ -79,6 +79,7 @@ class _Candidate:
         return replace(self, systematic=math.hypot(self.systematic, *misfits))
 
     def error(self, pool: PooledSamples) -> float:
+        """The total error."""
         return math.hypot(pool.error(self.influence), self.systematic)
 
     def corrected(self, change: float, influence: Array, noise: float, systematic: float) -> "_Candidate":

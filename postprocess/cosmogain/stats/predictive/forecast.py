@@ -77,8 +77,8 @@ def forecast(
     limit = expected_gaussian_bits(variances)
     try:
         mocks = mock_gains(prior, n_mocks, seed)
-    except Withheld as refusal:
-        return Forecast(gaussian_expected_bits=limit, reason=refusal.reason)
+    except Withheld as withheld:
+        return Forecast(gaussian_expected_bits=limit, reason=withheld.reason)
     sigma = float(np.linalg.norm(variances / (1 + variances)) / 2**0.5 / LN2)
     is_borne_out = abs(sigma - mocks.sigma.value) < max(0.1 * sigma, 3 * mocks.sigma.error)
     return Forecast(

@@ -107,8 +107,8 @@ def mock_gains(prior: Predictive, count: int, seed: int) -> MockGains:
             sampler = laplace_sampler(prior, truths[undersampled], noise[undersampled], rng)
             found, notes = _refined(found, undersampled, sampler, rng), sampler.notes
             bias = _EMULATOR * sampler.bias * len(undersampled) / count
-        except Withheld as refusal:
-            remedy = refusal.reason
+        except Withheld as withheld:
+            remedy = withheld.reason
         except np.linalg.LinAlgError:
             remedy = "New draws cannot be placed, since the predictions are too steep for double precision."
     if not _is_resolved(found):

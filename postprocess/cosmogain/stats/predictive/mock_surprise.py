@@ -77,8 +77,8 @@ def mock_surprise(
     try:
         mocks = mock_gains(prior, n_mocks, seed)
         observed = Measured(bits or 0.0, bits_err) if data is None else observed_gain(prior, data, seed)
-    except Withheld as refusal:
-        return MockSurprise(n_mocks, reason=refusal.reason)
+    except Withheld as withheld:
+        return MockSurprise(n_mocks, reason=withheld.reason)
     p = mocks.p_value(observed)
     n_sigma = sigma_from_p(p.value)
     return MockSurprise(

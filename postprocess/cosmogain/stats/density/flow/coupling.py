@@ -96,7 +96,7 @@ class _Trial:
     parents: int
     penalised: float
     """Its gain in mean log-likelihood, less the penalty for its parameters."""
-    pull: Array
+    score: Array
     """The derivative of each point's log-likelihood by its ridge, over that derivative's spread."""
     log_width: Array
 
@@ -202,9 +202,9 @@ def _fit(data: TrainingSet, axes: Array, parents: int, log_width: Array | None) 
         log_width=width,
         log_width_range=(log_width.min(), log_width.max()),
     )
-    pull = residual * np.exp(-2 * log_width)
+    score = residual * np.exp(-2 * log_width)
     penalised = -float(weights @ log_width) - data.penalty(layer.size)
-    return _Trial(layer, axes, parents, penalised, pull / np.sqrt(weights @ pull**2), log_width)
+    return _Trial(layer, axes, parents, penalised, score / np.sqrt(weights @ score**2), log_width)
 
 
 def _fit_width(squares: Array, powers: Array, parents: int, data: TrainingSet) -> Array:
@@ -275,8 +275,8 @@ def _turn(data: TrainingSet, trial: _Trial, pinned: bool) -> _Trial:
 def _next_parent(data: TrainingSet, trial: _Trial) -> Array | None:
     """A frame with one more parent, if the residuals still depend on the other directions."""
     c, known = trial.axes[1:] @ data.white, trial.parents
-    form = (c * (data.weights * trial.pull)) @ c.T
-    residual = trial.pull * np.exp(trial.log_width)
+    form = (c * (data.weights * trial.score)) @ c.T
+    residual = trial.score * np.exp(trial.log_width)
     spread = c[known:] @ (data.weights * (residual**2 / (data.weights @ residual**2) - 1))
     vectors, strengths, _ = np.linalg.svd(np.c_[form[known:], spread])
     if strengths[0] ** 2 / 2 < data.penalty(data.dim):

@@ -73,10 +73,12 @@ class _Stack:
         return self.data.log_likelihood - self.penalty
 
     def then(self, layer: Layer) -> "_Stack":
+        """With one more layer."""
         penalty = self.penalty + self.data.penalty(layer.size)
         return _Stack(self.data.through(layer), (*self.layers, layer), penalty, self.steps)
 
     def flow(self) -> Flow:
+        """The flow of these layers and one Gaussian."""
         return Flow(self.layers, single_gaussian(self.data), self.penalised, self.steps)
 
 

@@ -104,10 +104,10 @@ def best_spline(data: TrainingSet, directions: Array) -> SplineLayer | None:
         return None
     for _ in range(_TURNS if data.dim > 1 and spline.gain > data.penalty(0) else 0):
         gradient = spline.gradient(direction @ y)
-        pull = y @ (weights * gradient)
-        along = pull @ direction
+        score = y @ (weights * gradient)
+        along = score @ direction
         # Newton's step of independent component analysis.
-        turned = unit(direction - (pull - along * direction) / max(weights @ gradient**2 - along, 1e-3))
+        turned = unit(direction - (score - along * direction) / max(weights @ gradient**2 - along, 1e-3))
         better = _fit_spline(turned @ y, data)
         if better is None or better.gain < spline.gain:
             break
