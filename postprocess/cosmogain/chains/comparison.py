@@ -16,7 +16,7 @@ from cosmogain.chains.prepare.choices import Choices
 from cosmogain.chains.prepare.matching import named_parameters, shared_parameters, unexplained
 from cosmogain.chains.prepare.scheme import choose_scheme
 from cosmogain.chains.prepare.summary import Summary, summarise, unconverged
-from cosmogain.chains.prepare.update_likelihood import UnknownLikelihood, Update, beyond, find_update
+from cosmogain.chains.prepare.update_likelihood import Update, beyond, find_update
 from cosmogain.chains.priors.differences import prior_differences
 from cosmogain.common.errors import InputError, listed, unknown
 from cosmogain.common.results import Measured, Withheld, flat
@@ -160,7 +160,7 @@ def _along_cuts(names: Sequence[str], first: Chain, second: Chain) -> tuple[str,
 def _update(first: Chain, second: Chain, estimator: str, evaluate: bool) -> Update | None:
     try:
         return find_update(first, second, evaluate=evaluate) if estimator in ("auto", "likelihood") else None
-    except UnknownLikelihood as error:
+    except Withheld as error:
         if evaluate or estimator == "likelihood":
             raise InputError(f"The likelihood estimator does not apply: {error}.") from None
         return None

@@ -12,7 +12,8 @@ from cosmogain.chains.formats.record import STUDY_FORMAT
 from cosmogain.chains.prepare.matching import unexplained
 from cosmogain.chains.priors.differences import prior_differences
 from cosmogain.common.arrays import Array
-from cosmogain.common.errors import InputError, listed
+from cosmogain.common.errors import listed
+from cosmogain.common.results import Withheld
 from cosmogain.models.build import input_file, partial_model
 from cosmogain.models.evaluator import Evaluator
 from cosmogain.stats import Samples, mean_error, thresholds
@@ -23,10 +24,6 @@ MOST_EVALUATIONS = 5000
 _NEGLIGIBLE_SCATTER = 0.05
 # A cut blurred by this share of its column's spread loses at most 0.01 bits.
 _EXACT_FUNCTION = 0.004
-
-
-class UnknownLikelihood(InputError):
-    """The update's likelihood cannot be had at the rows of both chains."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +72,7 @@ def beyond(params: tuple[str, ...], prior: Chain, posterior: Chain, update: Upda
 
 
 def find_update(prior: Chain, posterior: Chain, *, evaluate: bool) -> Update:
-    """The likelihood that turns `prior` into `posterior`, or UnknownLikelihood with the reason.
+    """The likelihood that turns `prior` into `posterior`, or else it raises Withheld.
 
     It comes from a cut, from reweighted rows, from a study's evidences, or with `evaluate` from the model.
     """
@@ -83,19 +80,19 @@ def find_update(prior: Chain, posterior: Chain, *, evaluate: bool) -> Update:
     if not added and (cut := _from_cuts(prior, posterior)):
         return cut
     if not added or not all(name in posterior.log_likelihoods for name in added):
-        raise UnknownLikelihood("the second chain has no χ² column for a likelihood that the first lacks")
+        raise Withheld("the second chain has no χ² column for a likelihood that the first lacks")
     if lost := [name for name in prior.likelihoods if name not in posterior.likelihoods]:
-        raise UnknownLikelihood(f"the second chain lacks {listed(lost)}, so it is no update of the first")
+        raise Withheld(f"the second chain lacks {listed(lost)}, so it is no update of the first")
     if changed := redefined_likelihoods(prior, posterior):
-        raise UnknownLikelihood(f"the two chains give {listed(changed)} different options")
+        raise Withheld(f"the two chains give {listed(changed)} different options")
     if differences := prior_differences(prior, posterior):
-        raise UnknownLikelihood(f"the priors differ: {differences[0]}")
+        raise Withheld(f"the priors differ: {differences[0]}")
     if absent := [name for name in posterior.sampled if prior.find(name) is None] + list(posterior.missing):
-        raise UnknownLikelihood(f"the chains do not both have the sampled parameters {listed(absent)}")
+        raise Withheld(f"the chains do not both have the sampled parameters {listed(absent)}")
     old, new = prior.samples(posterior.sampled), posterior.samples()
     at_new = np.sum([posterior.log_likelihoods[name] for name in added], axis=0)
     if len(old) != len(prior) or len(new) != len(posterior):
-        raise UnknownLikelihood("some rows hold values that are not finite")
+        raise Withheld("some rows hold values that are not finite")
     if (shared := _from_shared_rows(old, new, at_new)) is not None:
         old, at_old = shared
         note = f"The second chain is the first, reweighted by {listed(added)}."
@@ -107,7 +104,7 @@ def find_update(prior: Chain, posterior: Chain, *, evaluate: bool) -> Update:
         note = f"D is ⟨ln L⟩ of {listed(added)}, less the change in the ln Z that the study recorded."
         return Update(old, new, (np.zeros(len(old)), at_new), note, error, nats=nats)
     if not evaluate:
-        raise UnknownLikelihood(
+        raise Withheld(
             f"{listed(added)} is not known at the first chain's rows. Reweight that chain with cobaya's "
             "post and no thinning, or pass --evaluate to run the second chain's model"
         )
@@ -186,17 +183,17 @@ def _evaluate(posterior: Chain, added: list[str], old: Samples, new: Samples, at
     from tqdm import tqdm
 
     if posterior.model_file is None:
-        raise UnknownLikelihood(f"{posterior.source} has no updated.yaml of cobaya to evaluate")
+        raise Withheld(f"{posterior.source} has no updated.yaml of cobaya to evaluate")
     names, factors = zip(*(posterior.renamed.get(name, (name, 1.0)) for name in old.names), strict=True)
     with input_file(posterior.model_file) as info:
         for name in added:
             if info["likelihood"][name].get("external") is True:
-                raise UnknownLikelihood(f"{name} was a Python object, which its YAML file does not hold")
+                raise Withheld(f"{name} was a Python object, which its YAML file does not hold")
         evaluator = Evaluator(partial_model(info, added))
         order = [names.index(name) for name in evaluator.names]
         rows, others = ((samples.values / factors)[:, order] for samples in (old, new))
         checked = np.linspace(0, len(new) - 1, 5).astype(int)
         offset = np.abs([evaluator.log_like(others[row]) - at_new[row] for row in checked]).max()
         if not offset < thresholds.MOST_LN_L_OFFSET:
-            raise UnknownLikelihood(f"the model no longer gives the chain's ln L, but is off by {offset:.2g}")
+            raise Withheld(f"the model no longer gives the chain's ln L, but is off by {offset:.2g}")
         return np.array([evaluator.log_like(r) for r in tqdm(rows, "Evaluating", disable=None, leave=False)])
