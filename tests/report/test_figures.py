@@ -18,14 +18,14 @@ def planned(report, kind):
 def outlines(points, weights):
     """The curves that are drawn for 68% and 95%."""
     (plot,) = CONTOURS.pages("", [], "title", [Entry(Samples(points, weights), "label")])
-    paths = plot.draw().axes[0].collections[0].get_paths()
+    paths = plot.kind.draw(plot).figure.axes[0].collections[0].get_paths()
     return [np.split(path.vertices, np.flatnonzero(path.codes == Outline.MOVETO)[1:]) for path in paths[::-1]]
 
 
 def drawn(results, kind):
     plot = planned(results, kind)[0]
     with matplotlib.rc_context(canvas.STYLE):
-        figure = plot.draw()
+        figure = plot.kind.draw(plot).figure
         FigureCanvasAgg(figure).draw()
     return figure
 

@@ -50,7 +50,7 @@ def sheet(results):
 def draw(plot):
     chart, values = Chart(plot, head=0), array(row.x and row.x.value for row in plot.items)
     chart.panel(chart.left, WIDTH, "x", values).bars(values)
-    return chart.figure
+    return chart
 
 
 def plots(results):

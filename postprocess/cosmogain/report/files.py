@@ -26,7 +26,9 @@ def report_files(report: Report) -> list[str]:
 
 def figure_jobs(report: Report, folder: Path) -> list[Callable[[], None]]:
     """Each writes one figure. The list is the same on every rank."""
-    return [partial(save, plot.draw, folder / "report" / plot.name) for plot in report.plots]
+    return [
+        partial(save, partial(plot.kind.draw, plot), folder / "report" / plot.name) for plot in report.plots
+    ]
 
 
 def write_page(report: Report, folder: Path) -> None:

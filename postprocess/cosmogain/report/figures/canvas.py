@@ -16,7 +16,6 @@ from cosmogain.report.terminal.text import one_line
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 # Okabe and Ito's colours, which stay apart with any kind of colour blindness.
 BLUE, ORANGE, GREEN, VERMILION, PURPLE = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7"
@@ -48,7 +47,7 @@ STYLE = {
 }
 
 
-def save(draw: Callable[[], "Figure"], stem: Path) -> None:
+def save(draw: Callable[[], "Canvas"], stem: Path) -> None:
     """Write STEM.pdf and STEM.png: the same bytes each time, whatever the user's matplotlibrc."""
     from matplotlib import style
 
@@ -57,7 +56,7 @@ def save(draw: Callable[[], "Figure"], stem: Path) -> None:
     with style.context(["default", STYLE]), warnings.catch_warnings():
         # The figure itself shows a glyph that the font lacks, as a box.
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
-        figure = draw()
+        figure = draw().figure
         with atomic(stem.with_suffix(".pdf")) as scratch:
             figure.savefig(scratch, metadata={"CreationDate": None})
         with atomic(stem.with_suffix(".png")) as scratch:

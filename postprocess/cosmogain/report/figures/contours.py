@@ -5,7 +5,7 @@ import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -17,9 +17,6 @@ from cosmogain.report.figures.canvas import BLUE, GREEN, MARGIN, PURPLE, VERMILI
 from cosmogain.report.figures.plot import Kind, Plot
 from cosmogain.stats import Samples
 from cosmogain.stats.quantiles import quantiles
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 FORMATS = (".pdf", ".png", ".svg")
 MOST_PARAMETERS = 12
@@ -57,7 +54,7 @@ def plot_contours(sets: Mapping[str, Samples], path: Path) -> None:
     pyplot.close(plotter.fig)
 
 
-def _draw_plane(plot: Plot[Samples]) -> "Figure":
+def _draw_plane(plot: Plot[Samples]) -> Canvas:
     """The contours of each entry's two parameters, under a legend."""
     from matplotlib.colors import to_rgba
     from matplotlib.patches import Patch
@@ -86,7 +83,7 @@ def _draw_plane(plot: Plot[Samples]) -> "Figure":
         label_axis(axis, name)
     axes.set_autoscale_on(False)
     canvas.legend(list(zip(labels, handles, strict=True)), 1)
-    return canvas.figure
+    return canvas
 
 
 CONTOURS = Kind("contours", "The regions that hold 68% and 95% of each posterior.", _draw_plane, len(_STYLES))

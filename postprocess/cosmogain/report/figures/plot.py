@@ -4,12 +4,10 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import Generic, TypeVar
 
+from cosmogain.report.figures.canvas import Canvas
 from cosmogain.report.tables.sheet import distinct
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 T = TypeVar("T")
 _MOST_NAMED = 3
@@ -31,7 +29,7 @@ class Kind(Generic[T]):
 
     name: str
     caption: str
-    draw: Callable[["Plot[T]"], "Figure"]
+    draw: Callable[["Plot[T]"], Canvas]
     most: int = 30
     """The entries on one page."""
     section: str = ""
@@ -74,9 +72,6 @@ class Plot(Generic[T]):
     @property
     def items(self) -> list[T]:
         return [entry.item for entry in self.entries]
-
-    def draw(self) -> "Figure":
-        return self.kind.draw(self)
 
     def marked(self, approximations: Collection[str]) -> "Plot[T]":
         """With † on labels that rest on an approximation and * on other notes; on the title if all do."""

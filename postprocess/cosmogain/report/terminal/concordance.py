@@ -7,9 +7,8 @@ from cosmogain.chains.run_concordance import RunConcordance
 from cosmogain.chains.run_evidence import RunEvidence
 from cosmogain.common.errors import listed
 from cosmogain.report.terminal.text import (
-    bullets,
+    answer,
     paragraph,
-    printable,
     probability,
     sigmas,
     systematic,
@@ -27,23 +26,20 @@ _METHODS = {"nested": "measured by the nested sampler", "samples": "estimated fr
 
 
 def describe_evidence(chain: Chain, result: RunEvidence) -> str:
+    """The chain, and its ln Z with how that was found."""
     cut = f", after {sum(chain.burn_in):,} cut as burn-in" if any(chain.burn_in) else ""
     facts = f"{chain.format}, {len(chain):,} rows{cut}; sampled: {listed(result.params)}"
     if result.ln_z is None:
-        answer = ["ln Z: no estimate", paragraph(result.reason or "")]
+        lines = ["ln Z: no estimate", paragraph(result.reason or "")]
     else:
-        answer = [f"ln Z = {with_error(result.ln_z, result.ln_z_err)} ({_METHODS[result.method or '']})"]
+        lines = [f"ln Z = {with_error(result.ln_z, result.ln_z_err)} ({_METHODS[result.method or '']})"]
         texts = systematic(result.ln_z_err, result.ln_z_sys_err), *_fraction(result)
-        answer += [paragraph(text) for text in texts if text]
-    sections = [
-        f"{chain.source}\n{paragraph(facts)}",
-        "\n".join(answer),
-        _notes([*chain.notes, *result.notes]),
-    ]
-    return printable("\n\n".join(filter(None, sections)))
+        lines += [paragraph(text) for text in texts if text]
+    return answer([f"{chain.source}\n{paragraph(facts)}", "\n".join(lines)], [*chain.notes, *result.notes])
 
 
 def describe(result: RunConcordance) -> str:
+    """The tension to quote, the runs, and a table of every statistic with why any is withheld."""
     found = result.concordance
     reasons = list(dict.fromkeys(found.reasons[key] for key in _rows(found) if key in found.reasons))
     rows = [["", "value", "dof", "p", "tension", ""]]
@@ -62,12 +58,12 @@ def describe(result: RunConcordance) -> str:
         table(rows),
         paragraph(f"The surprise, Q_DM, Q_UDM and the shift are in {listed(found.params, 30)}."),
         "\n".join(footnotes),
-        _notes([*notes, *dict.fromkeys(of_evidences), *found.notes]),
     ]
-    return printable("\n\n".join(filter(None, sections)))
+    return answer(sections, [*notes, *dict.fromkeys(of_evidences), *found.notes])
 
 
 def _finding(found: Concordance) -> str:
+    """The first line of the answer."""
     if not (best := found.tension):
         return f"No tension can be measured. {found.reasons['tension']}"
     p, sigma = _tail(best, limit=best.p_is_limit)
@@ -124,6 +120,7 @@ def _number(value: float | None, error: float | None) -> str:
 
 
 def _tail(found: Significance, *, limit: bool = False) -> list[str]:
+    """The cells of p and σ."""
     return [
         "< " * limit + probability(found.p_value),
         sigmas(found.n_sigma, found.n_sigma_err, found.n_sigma_sys_err, limit=limit),
@@ -143,6 +140,7 @@ def _shift(found: Shift | None) -> list[str]:
 
 
 def _fraction(result: RunEvidence) -> list[str]:
+    """A sentence on the part of the prior that cuts leave, if there are any."""
     if not result.ln_prior_fraction:
         return []
     amount = with_error(-result.ln_prior_fraction, result.ln_prior_fraction_err)
@@ -150,7 +148,3 @@ def _fraction(result: RunEvidence) -> list[str]:
         f"A fraction {math.exp(result.ln_prior_fraction):.3g} of the prior box survives, "
         f"so {amount} has been added to ln Z."
     ]
-
-
-def _notes(notes: list[str]) -> str:
-    return f"Notes\n{bullets(notes)}" if notes else ""

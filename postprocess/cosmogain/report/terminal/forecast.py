@@ -2,11 +2,18 @@
 
 from collections.abc import Sequence
 
-from cosmogain.report.terminal.text import bits, bullets, paragraph, printable, systematic, table
+from cosmogain.report.terminal.text import (
+    answer,
+    bits,
+    paragraph,
+    systematic,
+    table,
+)
 from cosmogain.stats import Forecast
 
 
 def describe(result: Forecast, params: Sequence[str], prior: str, probe: str, model: str) -> str:
+    """The expected gain and its distribution, and the Gaussian limit."""
     changes = f", with {', '.join(params)}" if params else ""
     sections = [f"Forecast for {probe}, added to {prior} in {model}{changes}\n{_gain(result)}"]
     if result.gaussian_expected_bits is not None:
@@ -16,8 +23,7 @@ def describe(result: Forecast, params: Sequence[str], prior: str, probe: str, mo
         sigma = result.gaussian_sigma_bits
         scatter = "" if sigma is None else f", with a scatter of {sigma:.2f}"
         sections.append(paragraph(f"{limit} bits{scatter}.", ""))
-    sections += [f"Notes\n{bullets(result.notes)}"] if result.notes else []
-    return printable("\n\n".join(sections))
+    return answer(sections, result.notes)
 
 
 def _gain(result: Forecast) -> str:

@@ -6,10 +6,9 @@ from cosmogain.chains.comparison import Comparison
 from cosmogain.chains.prepare.summary import Summary
 from cosmogain.common.errors import listed
 from cosmogain.report.terminal.text import (
+    answer,
     bits,
-    bullets,
     paragraph,
-    printable,
     probability,
     sigmas,
     systematic,
@@ -24,15 +23,17 @@ _LEAST_COEFFICIENT = 0.15
 
 
 def describe(result: Comparison) -> str:
-    sections = [
+    """The chains, their parameters, the gain, its surprise and where that lies."""
+    sections = (
         _chains(result),
         _parameters(result),
         _gain(result),
         _surprise(result),
         _directions(result.gain),
-        _notes(result),
-    ]
-    return printable("\n\n".join(filter(None, sections)))
+    )
+    notes = [f"Prior: {note}" for note in result.prior.notes]
+    notes += [f"Posterior: {note}" for note in result.posterior.notes]
+    return answer(sections, [*notes, *result.gain.notes])
 
 
 def _chains(result: Comparison) -> str:
@@ -112,6 +113,7 @@ def _surprise(result: Comparison) -> str:
 
 
 def _directions(gain: Gain) -> str:
+    """The combinations of parameters that carry a positive surprise."""
     shown = [direction for direction in gain.directions if direction.share >= _LEAST_SHARE]
     if not (shown and gain.surprise_bits > 0 and len(gain.params) > 1):
         return ""
@@ -125,18 +127,10 @@ def _directions(gain: Gain) -> str:
 
 
 def _combination(direction: Direction) -> str:
+    """Its largest terms, as a formula."""
     terms = sorted(direction.coefficients.items(), key=lambda term: -abs(term[1]))
     large = [
         (name, value) for name, value in terms[:5] if abs(value) >= _LEAST_COEFFICIENT * abs(terms[0][1])
     ]
     text = " ".join(f"{'+' if value > 0 else '−'} {abs(value):.2f} {name}" for name, value in large)
     return text.removeprefix("+ ") + (" + …" if len(large) < len(terms) else "")
-
-
-def _notes(result: Comparison) -> str:
-    notes = [
-        *(f"Prior: {note}" for note in result.prior.notes),
-        *(f"Posterior: {note}" for note in result.posterior.notes),
-        *result.gain.notes,
-    ]
-    return f"Notes\n{bullets(notes)}" if notes else ""

@@ -41,6 +41,7 @@ def sigmas(value: float, error: float, systematic: float = 0.0, *, limit: bool =
 
 
 def probability(p: float) -> str:
+    """A p-value, to two digits."""
     return f"{p:.2g}" if p >= 1e-3 else f"{p:.1e}" if p > 1e-300 else "< 1e-300"
 
 
@@ -51,6 +52,7 @@ def table(rows: Sequence[Sequence[str]]) -> str:
 
 
 def paragraph(text: str, first: str = "  ") -> str:
+    """Wrapped to the terminal, and indented by the length of `first`, which starts it."""
     width = min(max(shutil.get_terminal_size((110, 0)).columns, 60), 110)
     return textwrap.fill(
         text,
@@ -62,8 +64,10 @@ def paragraph(text: str, first: str = "  ") -> str:
     )
 
 
-def bullets(items: Iterable[str]) -> str:
-    return "\n".join(paragraph(item, "  - ") for item in items)
+def answer(sections: Iterable[str], notes: Sequence[str]) -> str:
+    """A command's whole answer: the sections that are not empty, and then a list of notes."""
+    listed = "\n".join(["Notes", *(paragraph(note, "  - ") for note in notes)]) if notes else ""
+    return printable("\n\n".join(filter(None, [*sections, listed])))
 
 
 def printable(text: str) -> str:
@@ -72,4 +76,5 @@ def printable(text: str) -> str:
 
 
 def one_line(text: str) -> str:
+    """Printable, with one space for each run of spaces and line ends."""
     return printable(" ".join(text.split()))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -17,9 +17,6 @@ from cosmogain.study.analyses.base import Analysis, Results
 from cosmogain.study.analyses.display import MODEL, descending, in_print, label
 from cosmogain.study.analyses.summary import Marginal
 from cosmogain.study.analyses.updates import PRIOR, PROBE, Update, by_prior
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,7 +76,7 @@ def _plots(results: Results) -> Iterator[Plot[Update]]:
             yield from _INTERVALS.pages(part, [model, prior], title, lines)
 
 
-def _draw(plot: Plot[Update]) -> "Figure":
+def _draw(plot: Plot[Update]) -> Chart:
     """The right panels of Grandis et al. 2016, Figures 3 and 4."""
     chart = Chart(plot, head=0.24)
     names = [name for name in EXTENSIONS if any(_after(row, name) for row in plot.peers)]
@@ -100,7 +97,7 @@ def _draw(plot: Plot[Update]) -> "Figure":
         handles["flat ΛCDM"] = axes.lines[0]
         panel.write_missing(middle)
     chart.legend(list(handles.items()), 3)
-    return chart.figure
+    return chart
 
 
 _INTERVALS = Kind(

@@ -4,14 +4,14 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import combinations, pairwise, product
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from cosmogain.chains.run_concordance import run_concordance
 from cosmogain.common.arrays import Array
 from cosmogain.report.figures.canvas import BLUE, GREY, MARGIN, VERMILION
-from cosmogain.report.figures.charts import GAP, WIDTH, Chart, array
+from cosmogain.report.figures.charts import GAP, WIDTH, Chart, Panel, array
 from cosmogain.report.figures.contours import CONTOURS
 from cosmogain.report.figures.plot import Entry, Kind, Plot
 from cosmogain.report.tables.sheet import ABSENT, FAILED, Column, Sheet, measured
@@ -27,10 +27,6 @@ from cosmogain.study.plan.targets import Target, Targets
 from cosmogain.study.plan.usable import Make
 from cosmogain.study.schema import Study
 from cosmogain.study.store.chains import as_chain
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 _MOST_CONTOURS = 12
 _GRADE = math.log(10) / 2
@@ -188,10 +184,10 @@ def _values(results: Sequence[Concordance | None], field: str) -> Array:
     return array(getattr(found, field) if found else None for found in results)
 
 
-def _draw(plot: Plot[Concordance | None]) -> "Figure":
+def _draw(plot: Plot[Concordance | None]) -> Chart:
     """Raveri 2016, Figure 1, with the suspiciousness beside it."""
 
-    def panel(left: float, right: float, title: str, key: str, least: float, marker: str) -> "Axes":
+    def panel(left: float, right: float, title: str, key: str, least: float, marker: str) -> Panel:
         values, errors = _values(plot.items, key), _values(plot.items, f"{key}_err")
         reach = np.append(_values(plot.peers, key), [-least, least]).clip(*_LN_RANGE)
         drawn = chart.panel(left, right, title, reach)
@@ -199,7 +195,7 @@ def _draw(plot: Plot[Concordance | None]) -> "Figure":
         drawn.points(values, marker, c="k", ms=4)
         drawn.errors(values, errors)
         drawn.write_missing(values)
-        return drawn.axes
+        return drawn
 
     chart, tensions = Chart(plot, head=0.62), [c.tension if c else None for c in plot.items]
     right = chart.column([f"{'> ' * t.p_is_limit}{t.n_sigma:.1f}σ" if t else "" for t in tensions])
@@ -208,11 +204,12 @@ def _draw(plot: Plot[Concordance | None]) -> "Figure":
     split = right - 0.27 * (right - chart.left)
     _jeffreys_bands(panel(chart.left, split - 2 * GAP, "evidence ratio, ln C", "ln_c", 5 * _GRADE, "o"))
     panel(split, right, "suspiciousness, ln S", "ln_suspiciousness", 1, "s")
-    return chart.figure
+    return chart
 
 
-def _jeffreys_bands(axes: "Axes") -> None:
+def _jeffreys_bands(panel: Panel) -> None:
     """Shade each grade of Jeffreys' scale, and name it above the axes. The last is open-ended."""
+    axes = panel.axes
     look: dict[str, Any] = {"va": "bottom", "ma": "left", "linespacing": 1, "rotation": 90, "size": 7.5}
     for sign, colour, end in zip((-1, 1), (VERMILION, BLUE), axes.get_xlim(), strict=True):
         for grade, (start, stop) in enumerate(pairwise([*sign * _GRADE * np.arange(5), end])):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from cosmogain.report.figures.canvas import BLUE, fitted
 from cosmogain.report.figures.charts import Chart, array
@@ -11,9 +11,6 @@ from cosmogain.report.tables.sheet import Column, Sheet, measured
 from cosmogain.study.analyses.base import Analysis, Results
 from cosmogain.study.analyses.display import descending, grouped, in_print, label
 from cosmogain.study.analyses.updates import PRIOR, PROBE, Update, quoted
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _SECTION = "Ranking"
 
@@ -76,14 +73,14 @@ def _plots(results: Results) -> Iterator[Plot[Ranked]]:
         yield from _RANKING.pages("", [prior], f"Probes by their largest gain over {in_print(prior)}", lines)
 
 
-def _draw(plot: Plot[Ranked]) -> "Figure":
+def _draw(plot: Plot[Ranked]) -> Chart:
     chart, bits = Chart(plot, head=0), array(row.bits for row in plot.items)
     right = chart.column([fitted(f"in {in_print(row.model)}", 1.7, 1) for row in plot.items])
     right = chart.column([*map(quoted, plot.entries)], right)
     panel = chart.panel(chart.left, right, "largest gain D, in bits", array(row.bits for row in plot.peers))
     panel.bars(bits, height=0.6, color=BLUE)
     panel.errors(bits, array(row.bits_err for row in plot.items))
-    return chart.figure
+    return chart
 
 
 _RANKING = Kind(

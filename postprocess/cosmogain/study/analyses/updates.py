@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import product
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -28,9 +28,6 @@ from cosmogain.study.analyses.steps.mocks import Mocks, mock_data_surprise
 from cosmogain.study.analyses.steps.replacements import extension, replacement
 from cosmogain.study.analyses.steps.shapelets import ShapeletGain, checked_shapelets, shapelet_gain
 from cosmogain.study.plan.targets import Target, Targets
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 U = TypeVar("U", bound="Update")
 GAUSSIAN_GAIN = "D is in the Gaussian approximation."
@@ -297,7 +294,7 @@ def quoted(entry: Entry[U]) -> str:
     return missing(entry) if row.bits is None else typeset(measured(row.bits, row.bits_err))
 
 
-def _draw(plot: Plot[Update]) -> "Figure":
+def _draw(plot: Plot[Update]) -> Chart:
     """Grandis et al. 2016, Figures 2 to 5."""
     bits, gaussian, formal, *surprises = _plotted(plot.peers)
     trusted = np.concatenate([bits, gaussian, *surprises])
@@ -319,7 +316,7 @@ def _draw(plot: Plot[Update]) -> "Figure":
     upper.write_off_scale(formal)
     if shown := [(name, handle) for name, handle in handles.items() if handle]:
         chart.legend(shown, 3 if mixed else 4)
-    return chart.figure
+    return chart
 
 
 _GAIN = Kind(

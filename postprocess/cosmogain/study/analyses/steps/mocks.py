@@ -5,18 +5,14 @@ from typing import final
 
 import numpy as np
 
-from cosmogain.common.arrays import Array
 from cosmogain.common.results import Withheld
 from cosmogain.stats import MockSurprise, mock_surprise
 from cosmogain.stats.marginal_likelihood.support import cut_prior
-from cosmogain.stats.predictive.nuisance import marginalised
-from cosmogain.stats.predictive.span import Span, widened
+from cosmogain.stats.predictive.span import Span
 from cosmogain.study.analyses.steps.gain import compared, nuisance_in
 from cosmogain.study.importance.posterior import TargetPosterior
 from cosmogain.study.importance.space import Space
 from cosmogain.study.schema import Study
-
-_TO_FIND_SLOPES = 128
 
 
 @final
@@ -44,7 +40,7 @@ def mock_data_surprise(
         if shared := [name for name in nuisance if name in prior.evaluator.names]:
             return Withheld(f"Mock data cannot leave out {shared[0]}, which the probe measures.")
         try:
-            residuals = _without(nuisance, posterior, draws.params[inside], residuals, span)
+            residuals = evaluator.without_nuisance(nuisance, draws.params[inside], residuals, span)
         except Withheld as refusal:
             return Withheld(f"There are no mock data. {refusal}")
         approximations.append(f"The mock data take {', '.join(nuisance)} as Gaussian errors.")
@@ -62,23 +58,3 @@ def mock_data_surprise(
         seed=study.seed,
     )
     return Mocks(**vars(result), approximation=" ".join(approximations) or None)
-
-
-def _without(
-    nuisance: list[str], posterior: TargetPosterior, params: Array, residuals: Array, span: Span
-) -> Array:
-    """The residuals with the nuisance parameters at their means, for errors that include their spread."""
-    evaluator = posterior.evaluator
-    columns, priors = [evaluator.names.index(n) for n in nuisance], [evaluator.priors[n] for n in nuisance]
-    means = [prior.mean() for prior in priors]
-    offsets = (params[:, columns] - means) / [prior.std() for prior in priors]
-    centred = params[:_TO_FIND_SLOPES].copy()
-    centred[:, columns] = means
-    found = evaluator(centred, span)
-    if not np.isfinite(found.log_like).all() or np.ptp(found.log_cuts) > 0:
-        raise Withheld(f"A `prior` block, or the probe itself, cuts the priors of {', '.join(nuisance)}.")
-    residuals = widened(residuals, found.residuals.shape[1])
-    shifts, tried = residuals[: len(centred)] - found.residuals, offsets[: len(centred)]
-    gaussian = [np.abs(prior.stats("sk")).max() < 0.2 for prior in priors]
-    at_means = residuals - offsets @ np.linalg.lstsq(tried, shifts)[0]
-    return marginalised(at_means, shifts, tried, nuisance, gaussian)

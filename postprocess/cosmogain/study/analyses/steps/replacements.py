@@ -6,8 +6,7 @@ import numpy as np
 
 from cosmogain.common.arrays import Array
 from cosmogain.stats import Samples, gain
-from cosmogain.stats.density.conditional_gaussian import ConditionalGaussian
-from cosmogain.stats.density.gaussian import Normal
+from cosmogain.stats.density.distribution import Distribution
 from cosmogain.stats.divergence.gaussian import LN2
 from cosmogain.study.analyses.steps.gain import UpdateGain, compared, with_exact_bits
 from cosmogain.study.analyses.summary import marginals, summarise
@@ -58,7 +57,7 @@ def _log_ratio(old: TargetPosterior, new: TargetPosterior, names: list[str]) -> 
     return log_ratio if np.isfinite(log_ratio).all() else None
 
 
-def _marginal(prior: TargetPosterior, names: list[str]) -> Normal | ConditionalGaussian | None:
+def _marginal(prior: TargetPosterior, names: list[str]) -> Distribution | None:
     """The prior's density in these parameters, if it has a closed form that no cut spoils."""
     stored = prior.target.stored
     if not stored or not set(names) <= set(stored.names) or prior.prior_fraction < 0.999:

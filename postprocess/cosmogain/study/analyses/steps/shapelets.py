@@ -30,8 +30,8 @@ def shapelet_gain(prior: TargetPosterior, posterior: TargetPosterior, study: Stu
     names = tuple(compared(prior, posterior, study))
     try:
         old, new = (_series(run, names, study.seed) for run in (prior, posterior))
-    except InputError as error:
-        return Withheld(str(error))
+    except InputError as refusal:
+        return Withheld(str(refusal))
 
     def reweighted(run: TargetPosterior, log_weight: Array) -> Samples:
         return Samples(run.at_samples(run.columns(names)), run.at_samples(normalised(log_weight)))
