@@ -94,6 +94,13 @@ def test_the_flow_estimator_needs(allowance, monkeypatch):
     assert pulls() > limit
 
 
+def test_the_error_of_the_moments_holds_the_bias_that_the_jackknife_leaves():
+    old, new = np.random.default_rng(0).standard_normal((2, 1000, 100))
+    result = gain(Samples(old), Samples(0.9 * new))
+    miss = abs(result.bits - 100 * gaussian_gain(0, 1, 0, 0.81).bits)
+    assert 1.5 * np.sqrt(result.bits_err**2 - result.bits_sys_err**2) < miss < 2 * result.bits_err
+
+
 def test_the_error_of_shapelets_holds_their_bias():
     """On a thin, curved ridge the series is off by many times its sampling error."""
     old, new = np.random.default_rng(0).standard_normal((2, 4000, 2))

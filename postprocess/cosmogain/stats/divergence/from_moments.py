@@ -1,5 +1,8 @@
 """The relative entropy from means and covariances alone."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
 
 from cosmogain.common.results import Measured, Withheld
@@ -16,10 +19,13 @@ from cosmogain.stats.tension.gaussianity import contrasts
 def moments_gain(update: Update, *, debias: float = 0.0) -> Measured:
     """D in nats as `gaussian_gain` gives it, with a jackknife error, less a share `debias` of its bias."""
     bits, jackknife = update.gaussian_replicas[:, 0], update.replicas.jackknife
-    value = update.gaussian.bits - debias * (bits[0] - jackknife.unbiased(bits))
+    bias = debias * float(bits[0] - jackknife.unbiased(bits))
     # The replicas' common offset from the full estimate is that bias, and no noise of what is left.
     centre = bits[0] + debias * (bits[1:].mean() - bits[0])
-    return Measured(float(value), float(np.sqrt(jackknife.variance(np.r_[centre, bits[1:]])))).scaled(LN2)
+    sampling = math.sqrt(jackknife.variance(np.r_[centre, bits[1:]]))
+    # The jackknife leaves the next order of the bias, which is smaller by d / n.
+    left = bias and abs(bias) * update.prior.dim / _least_size(update)
+    return Measured(update.gaussian.bits - bias, math.hypot(sampling, left), systematic=left).scaled(LN2)
 
 
 def why_not_flow(update: Update) -> str | None:
@@ -27,7 +33,7 @@ def why_not_flow(update: Update) -> str | None:
     dim = update.prior.dim
     if dim > MOST_FLOW_DIMENSIONS:
         return f"{dim} parameters are more than the {MOST_FLOW_DIMENSIONS} that a density is fitted to"
-    size = min(effective_size(update.prior), effective_size(update.posterior))
+    size = _least_size(update)
     if max(size, thresholds.least_for_moments(dim)) < (needed := thresholds.least_for_density(dim)):
         return f"A density of {dim} parameters needs {needed} independent samples"
     return None
@@ -41,7 +47,12 @@ def moments_in_place_of_flow(update: Update, why: str) -> Measured:
         if name := _not_gaussian(samples):
             raise Withheld(f"{why}, and {name} is not Gaussian in the {whose}. Choose fewer.")
     note = f"{why}. Each looks Gaussian, so the gain is the Gaussian one, less its sampling bias."
-    return Measured(found.value, found.error, (note,))
+    return replace(found, notes=(note,))
+
+
+def _least_size(update: Update) -> float:
+    """The effective size of the shorter run."""
+    return min(effective_size(update.prior), effective_size(update.posterior))
 
 
 def _unshared(prior: Samples, posterior: Samples) -> float:
