@@ -51,6 +51,8 @@ def acoustic_points() -> list[Point]:
     for unit in units[208:216]:
         early = {"share": _between(unit[5], (0.04, 0.14)), "w_early": _between(unit[6], (-0.1, 0.0))}
         points.append(_plasma(unit, 0.25, 0.3, 0.3) | early)
+    points += [_plasma(unit, 0.3, 0.5) | {"mnu": _between(unit[3], (0.65, 1.0))} for unit in units[216:228]]
+    points += [point | {"boosted": True} for point in points[-12:-8]]
     return points
 
 

@@ -100,7 +100,9 @@ def _recombination_terms() -> Terms:
     tilt, mass, linear = each("tilt"), each("total_mass"), polynomial(_PLASMA, 1)
     terms = polynomial(_PLASMA, 4) + times(tilt, polynomial(_PLASMA, 4))
     terms += times(tilt, tilt, polynomial(_PLASMA, 2) + times(tilt, linear))
-    terms += times(mass, polynomial(_PLASMA, 2) + times(each("mass"), linear) + powers("mass", 3, 2) + mass)
+    terms += times(
+        mass, polynomial(_PLASMA, 2) + times(powers("mass", 2, 1), linear) + powers("mass", 4, 3) + mass
+    )
     terms += times(tilt, mass, linear + each("mass"))
     terms += times(each("helium", "dark_3000", "dark_1100", "dark_400"), powers("tilt", 1))
     return terms + times(each("helium", "dark_1100"), each(*_PLASMA)) + powers("dark_1100", 2, 2)
@@ -137,8 +139,12 @@ def _large_angle_terms() -> tuple[Terms, Terms]:
     """Those of reionisation and geometry, and those of the ISW effect."""
     scattering, moments = powers("scattered", 2, 1), each(*large_angles.MOMENTS)
     terms = polynomial([*_PLASMA, "tilt", "angle", "focusing", "total_mass", "dark_400"], 1)
-    terms += [*polynomial(["focusing", "equality", "tilt"], 2, 2), ("tilt", "baryons")]
-    terms += times(scattering, powers("horizon", 7))
+    terms += [
+        *polynomial(["focusing", "equality", "tilt"], 2, 2),
+        ("tilt", "baryons"),
+        ("total_mass", "mass"),
+    ]
+    terms += times(scattering, powers("horizon", 12))
     terms += times(scattering, each("focusing", "equality", "tilt", "angle"), powers("horizon", 4))
     terms += times(powers("scattered", 3, 3), powers("horizon", 4))
     lesser = [*each("baryons", "radiation", "total_mass"), ("tilt", "tilt"), ("focusing", "focusing")]

@@ -11,7 +11,7 @@ from cosmogain.theory.background.quadrature import HUBBLE_DISTANCE
 from cosmogain.theory.cmb.line_of_sight import PATH, ROOT_A, LineOfSight
 from cosmogain.theory.cmb.multipoles import spline
 from cosmogain.theory.cosmology import Cosmology
-from cosmogain.theory.limits import POTENTIAL_MULTIPOLE
+from cosmogain.theory.limits import POTENTIAL_MULTIPOLE, POWER_REDSHIFT
 from cosmogain.theory.power.wavenumbers import LN_X, X
 
 NU = np.geomspace(2.5, POTENTIAL_MULTIPOLE + 0.5, 48)  # the values of L + ½ that are computed
@@ -24,7 +24,7 @@ _BEYOND_LIMBER = np.exp(0.79 * NU**-2.1)
 
 # Before the first of these redshifts P(k) is linear at these scales. So P / D² is held at its value there,
 # and D, which is solved with radiation, carries it back to last scattering.
-_SHAPE_AXIS = Chebyshev(11**-0.5, 1.0, 7)
+_SHAPE_AXIS = Chebyshev((1 + POWER_REDSHIFT) ** -0.5, 1.0, 7)
 _SHAPES = redshifts(_SHAPE_AXIS.nodes**-2 - 1)
 _TO_PATH = _SHAPE_AXIS.interpolation(np.maximum(ROOT_A, _SHAPE_AXIS.low))
 _COUNT = int(X.searchsorted(3000))  # k r_drag, for k up to about 20 / Mpc

@@ -71,9 +71,7 @@ class CMBTheory(LateTheory):
         self._reach = reach = coverage.reach(background, params)
         if reach.fraction > 1 and not self._has_logged:
             self._has_logged = True
-            self.log.info(
-                "A point has %s. CMB data exclude such points, which get zero likelihood.", reach
-            )
+            self.log.info("A point has %s. CMB data exclude such points, which get zero likelihood.", reach)
         return reach.fraction <= 1
 
     def _watch_last_point(self) -> None:

@@ -18,7 +18,7 @@ from cosmogain.theory.cmb.regression import regression
 THETA = 0.010411
 ANGLE = 0.04  # how far the table is stretched either way
 _RADIATION = Neutrinos().early_radiation
-_SEMI_RELATIVISTIC = 0.6 / 94.1  # ω_ν of a species whose mass is its mean momentum at recombination
+_OMNUH2_PER_EV = 1 / 94.1
 _EPOCHS = redshifts([3000.0, 1100.0, 400.0])
 
 
@@ -37,7 +37,9 @@ def variables(background: Background, ns: float, focusing: float, helium: float 
     """
     neutrinos = background.neutrinos
     species = min(neutrinos.nnu, (neutrinos.massive or 1) * STANDARD_NNU / 3)
-    kinetic = math.hypot(1, background.omnuh2 / species / _SEMI_RELATIVISTIC) - 1
+    # The effect of a species starts as the square of its mass, and becomes linear near 0.3 eV.
+    mass = background.omnuh2 / species / _OMNUH2_PER_EV
+    heaviness = 1.3 * mass / (mass + 0.3)
     shares = [0.0, 0.0, 0.0]
     if not background.dark_energy.is_lambda:
         shares = (30 * background.dark_energy_density(_EPOCHS) / background.hubble_squared(_EPOCHS)).tolist()
@@ -45,8 +47,8 @@ def variables(background: Background, ns: float, focusing: float, helium: float 
         "baryons": math.log(background.ombh2 / 0.0224) / 0.18,
         "equality": math.log(matter_at_equality(background) / 0.14) / 0.27,
         "radiation": math.log(neutrinos.early_radiation / _RADIATION) / 0.17,
-        "mass": kinetic,
-        "total_mass": species * kinetic,
+        "mass": 2 * heaviness - 1,
+        "total_mass": species * mass * heaviness,
         "tilt": (ns - 0.965) / 0.2,
         "angle": math.log(acoustic.cosmomc_theta(background) / THETA) / ANGLE,
         "focusing": focusing / 0.4,
