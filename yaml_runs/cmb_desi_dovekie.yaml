@@ -8,4 +8,4 @@ likelihood:
   cosmogain.probes.BAO: {dataset: desi_dr2}
   cosmogain.probes.DESDovekie:
 params: !defaults [blocks/cmb_lcdm]
-sampler: !defaults [blocks/mcmc, blocks/proposal_cmb_desi_dovekie]
+sampler: !defaults [blocks/mcmc, blocks/cmb_stop, blocks/proposal_cmb_desi_dovekie]

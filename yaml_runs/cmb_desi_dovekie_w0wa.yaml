@@ -11,4 +11,4 @@ likelihood:
 params: !defaults [blocks/cmb_lcdm, blocks/w0wa]
 prior:
   matter_dominates: "lambda w, wa: 0 if w + wa < 0 else -np.inf"
-sampler: !defaults [blocks/mcmc, blocks/proposal_cmb_desi_dovekie_w0wa]
+sampler: !defaults [blocks/mcmc, blocks/cmb_stop, blocks/proposal_cmb_desi_dovekie_w0wa]

@@ -6,4 +6,4 @@ theory:
 likelihood:
   cosmogain.probes.Planck2018:
 params: !defaults [blocks/cmb_lcdm, blocks/mnu]
-sampler: !defaults [blocks/mcmc, blocks/long_tail, blocks/proposal_planck_mnu]
+sampler: !defaults [blocks/mcmc, blocks/cmb_stop, blocks/proposal_planck_mnu]

@@ -5,4 +5,4 @@ theory:
 likelihood:
   cosmogain.probes.Planck2018:
 params: !defaults [blocks/cmb_lcdm, blocks/omk]
-sampler: !defaults [blocks/mcmc, blocks/long_tail, blocks/proposal_planck_omk]
+sampler: !defaults [blocks/mcmc, blocks/cmb_stop, blocks/proposal_planck_omk]
