@@ -30,6 +30,7 @@ from cosmogain.posteriors.fitted_prior import (
     with_conversions,
 )
 from cosmogain.posteriors.late_model import LateModel
+from cosmogain.posteriors.variants import Variant
 from cosmogain.stats import Samples, fit_density
 from cosmogain.stats.density.conditional_gaussian import ConditionalGaussian
 from cosmogain.stats.density.distribution import Distribution
@@ -71,6 +72,7 @@ class StoredPosterior:
     other_models: Mapping[str, str] = field(default_factory=dict)
     """For a parameter that it holds fixed, the built-in model of the same data that frees it."""
     support: Support | None = None
+    variants: tuple[Variant, ...] = ()
     late_model: LateModel | None = None
     """The model for which it was computed from its likelihoods, whose priors are then part of it."""
 
@@ -153,6 +155,7 @@ def stored_posterior(
         _built_in(source, model, parameters),
         files=(FOLDER / "posteriors.toml" if published else COMPUTED,),
         source=source,
+        variants=tuple(Variant(**entry) for entry in figures.get("variants", {}).get(model, ())),
         bibtex=entries(figures["cites"]),
         surveys=surveys.of_built_in(source),
         model={**figures["fixed"], **dict.fromkeys(STORED_MODELS[model])},

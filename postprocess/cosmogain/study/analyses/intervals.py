@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cosmogain.parameters import EXTENSIONS
+from cosmogain.parameters import FREED
 from cosmogain.report.figures.canvas import BLUE, GREEN
 from cosmogain.report.figures.charts import GAP, WIDTH, Chart, array
 from cosmogain.report.figures.contours import symbol
@@ -58,18 +58,13 @@ def _sheet(results: Results) -> Sheet[Interval]:
         "Parameters beyond flat ΛCDM",
         "Medians, with the 16th and 84th percentiles.",
         (MODEL, PRIOR, label("parameter"), PROBE, *sides),
-        [
-            Interval(**vars(row), parameter=name)
-            for name in EXTENSIONS
-            for row in updates
-            if _after(row, name)
-        ],
+        [Interval(**vars(row), parameter=name) for name in FREED for row in updates if _after(row, name)],
     )
 
 
 def _plots(results: Results) -> Iterator[Plot[Update]]:
     for (part, model, prior), rows in by_prior(results):
-        if any(_after(row, name) for row in rows for name in EXTENSIONS):
+        if any(_after(row, name) for row in rows for name in FREED):
             ordered = descending(rows, lambda row: row.bits)
             lines = [Entry(row, row.probe_label(in_print), row.notes, row.failure) for row in ordered]
             title = f"Constraints after updating {in_print(prior)} in {in_print(model)}"
@@ -79,14 +74,14 @@ def _plots(results: Results) -> Iterator[Plot[Update]]:
 def _draw(plot: Plot[Update]) -> Chart:
     """The right panels of Grandis et al. 2016, Figures 3 and 4."""
     chart = Chart(plot, head=0.24)
-    names = [name for name in EXTENSIONS if any(_after(row, name) for row in plot.peers)]
+    names = [name for name in FREED if any(_after(row, name) for row in plot.peers)]
     edges = np.linspace(chart.left, WIDTH + GAP, len(names) + 1)
     handles: dict[str, Any] = {}
     for name, left, right in zip(names, edges, edges[1:], strict=False):
         before = next(filter(None, (_before(row, name) for row in plot.peers)), None)
         widest = filter(None, [before, *(_after(row, name) for row in plot.peers)])
         reach = array(end for each in widest for end in (each.lower, each.upper))
-        panel = chart.panel(left, right - 2.5 * GAP, symbol(name), reach, origin=EXTENSIONS[name])
+        panel = chart.panel(left, right - 2.5 * GAP, symbol(name), reach, origin=FREED[name])
         axes, found = panel.axes, [_after(row, name) for row in plot.items]
         low, middle, high = np.array([(m.lower, m.median, m.upper) if m else [np.nan] * 3 for m in found]).T
         line = axes.hlines(panel.y, low, high, BLUE, lw=1.6, zorder=3)

@@ -1,5 +1,6 @@
 """The gain from one probe, which is exact unless it has nuisance parameters."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from cosmogain.posteriors.importance.draws import normalised
 from cosmogain.stats import Gain, gain
 from cosmogain.stats.divergence.gain import checked_against_gaussian
 from cosmogain.stats.divergence.gaussian import LN2
+from cosmogain.study.analyses.steps.prior_error import log_ratio, variants_of, with_prior_error
 from cosmogain.study.analyses.summary import Marginal, PosteriorSummary, marginals, summarise
 from cosmogain.study.importance.posterior import TargetPosterior, ln_evidence, moments, with_errors
 from cosmogain.study.schema import Study
@@ -50,13 +52,26 @@ def probe_gain(prior: TargetPosterior, posterior: TargetPosterior, study: Study)
         result = with_exact_bits(result, bits, error, "likelihood")
     if (lost := 1 - prior.prior_fraction) > 0.01:
         notes.append(f"The theory rejects {lost:.0%} of the prior, and the rest is renormalised.")
-    ln_z = Measured(*ln_evidence(prior, posterior))
-    return UpdateGain(replace(result, notes=tuple(notes)), marginals(prior), summarise(posterior), ln_z)
+    ln_z, ln_z_err = ln_evidence(prior, posterior)
+    shifts, ln_z_sys_err = {}, 0.0
+    for variant in variants_of(prior):
+        old, new = (run.log_weight + log_ratio(variant, prior, run) for run in (prior, posterior))
+        if np.isfinite(new).any():
+            shifts[variant.what] = float(exact(old, new)) - bits
+            ln_z_sys_err = math.hypot(ln_z_sys_err, logsumexp(new) - logsumexp(old) - ln_z)
+    result = with_prior_error(replace(result, notes=tuple(notes)), shifts)
+    evidence = Measured(ln_z, math.hypot(ln_z_err, ln_z_sys_err), systematic=ln_z_sys_err)
+    return UpdateGain(result, marginals(prior), summarise(posterior), evidence)
 
 
 def compared(old: TargetPosterior, new: TargetPosterior, study: Study) -> list[str]:
-    """The parameters in which the gain is measured."""
-    return [n for n in old.evaluator.names if n in new.evaluator.names and n not in study.marginalise]
+    """The parameters in which the gain is measured. Where one run samples θ and the other H0, it is H0."""
+    first, second = old.evaluator, new.evaluator
+    names = [name for name in first.names if name in second.names]
+    either = {*first.names} ^ {*second.names}
+    if {"H0", "theta_MC_100"} <= either and "H0" in (*first.derived, *second.derived):
+        names.append("H0")
+    return [name for name in names if name not in study.marginalise]
 
 
 def with_exact_bits(result: Gain, bits: float, error: float, how: str) -> Gain:

@@ -9,6 +9,7 @@ from cosmogain.posteriors.importance.draws import normalised
 from cosmogain.stats import Samples, gain
 from cosmogain.stats.density.distribution import Distribution
 from cosmogain.stats.divergence.gaussian import LN2
+from cosmogain.study.analyses.steps import prior_error
 from cosmogain.study.analyses.steps.gain import UpdateGain, compared, with_exact_bits
 from cosmogain.study.analyses.summary import marginals, summarise
 from cosmogain.study.importance.posterior import TargetPosterior, moments, with_errors
@@ -43,7 +44,30 @@ def _between(old: TargetPosterior, new: TargetPosterior, study: Study, scheme: s
         for name in sorted(first.keys() & second.keys())
         if first[name] != second[name]
     )
-    return UpdateGain(replace(result, notes=notes), marginals(old), summarise(new))
+    result = prior_error.with_prior_error(replace(result, notes=notes), _shifts(old, new, log_ratio))
+    return UpdateGain(result, marginals(old), summarise(new))
+
+
+def _shifts(old: TargetPosterior, new: TargetPosterior, log_ratio: Array | None) -> dict[str, float]:
+    """The change of D with each variant of either prior. Other bounds are applied to both.
+
+    Without `log_ratio`, only a change of the old prior within its bounds can be followed.
+    """
+
+    def bits(before: Array | float, after: Array | float) -> float:
+        weights = normalised(new.log_weight + after)
+        with np.errstate(invalid="ignore"):
+            terms = (0.0 if log_ratio is None else log_ratio) + after - before + np.zeros_like(weights)
+        return float(weights[weights > 0] @ terms[weights > 0]) / LN2
+
+    shifts = {}
+    for run in (old, new):
+        for variant in prior_error.variants_of(run):
+            changed = (old, new) if variant.bounds else (run,)
+            if log_ratio is not None or changed == (old,):
+                ratios = (prior_error.log_ratio(variant, p, new) if p in changed else 0.0 for p in (old, new))
+                shifts[f"{variant.what} for {run.target.prior}"] = bits(*ratios) - bits(0.0, 0.0)
+    return shifts
 
 
 def _log_ratio(old: TargetPosterior, new: TargetPosterior, names: list[str]) -> Array | None:

@@ -52,8 +52,12 @@ def checked_shapelets(estimate: Measured | Withheld, gain: Gain) -> ShapeletGain
     if gain.bits is None or gain.bits_err is None:
         return Withheld("Without D, the series' bias is unknown.")
     bias = abs(estimate.value - gain.bits)
-    reliable = bias < max(thresholds.SHAPELET_BIAS_BITS, 3 * math.hypot(gain.bits_err, estimate.error))
-    return ShapeletGain(Measured(estimate.value, math.hypot(estimate.error, bias), systematic=bias), reliable)
+    # The systematic error of an exact D is its prior's, which both share.
+    shared = (gain.bits_sys_err or 0.0) if gain.estimator in ("likelihood", "densities") else 0.0
+    noise = math.sqrt(gain.bits_err**2 - shared**2 + estimate.error**2)
+    systematic = math.hypot(bias, shared)
+    bits = Measured(estimate.value, math.hypot(estimate.error, systematic), systematic=systematic)
+    return ShapeletGain(bits, bias < max(thresholds.SHAPELET_BIAS_BITS, 3 * noise))
 
 
 @lru_cache(maxsize=16)
