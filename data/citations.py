@@ -7,6 +7,7 @@ from cosmogain.data import FOLDER
 
 
 def entries(keys: Collection[str]) -> str:
+    """The entries of citations.bib that have these keys."""
     known = (FOLDER / "citations.bib").read_text(encoding="utf-8").strip().split("\n\n")
     return "\n\n".join(entry for entry in known if re.split(r"[{,]", entry)[1] in keys)
 

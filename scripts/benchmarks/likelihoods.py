@@ -98,13 +98,13 @@ def cobaya_standardised(probe: str, folder: Path) -> dict[str, Any]:
 def cobaya_bao(folder: Path) -> dict[str, Any]:
     from cobaya.likelihoods.bao.generic import generic
 
-    from cosmogain.probes.bao_data import published
+    from cosmogain.probes.bao import published
 
     generic.install_options = {}
-    bao = published("pre_desi")
-    rows = (f"{z} {value} DV_over_rs\n" for z, value in zip(bao.observables.z, bao.data.values, strict=True))
+    observables, data = published("pre_desi")
+    rows = (f"{z} {value} DV_over_rs\n" for z, value in zip(observables.z, data.values, strict=True))
     (folder / "mean.txt").write_text("".join(rows))
-    np.savetxt(folder / "cov.txt", bao.data.covariance)
+    np.savetxt(folder / "cov.txt", data.covariance)
     return {"bao.generic": {"path": str(folder), "measurements_file": "mean.txt", "cov_file": "cov.txt"}}
 
 

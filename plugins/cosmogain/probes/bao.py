@@ -1,40 +1,74 @@
 """Baryon acoustic oscillations."""
 
-import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from scipy.linalg import block_diag
 
-from cosmogain.common.arrays import Array
-from cosmogain.common.errors import InputError
+from cosmogain.common.arrays import Array, Scalars, clip, column, dot, functions
+from cosmogain.common.errors import InputError, unknown
+from cosmogain.data import load_figures
 from cosmogain.data.citations import entries
-from cosmogain.probes.bao_data import published
 from cosmogain.probes.gaussian import GaussianData
-from cosmogain.probes.observables import BAO_RATIOS
+from cosmogain.probes.observables import BAO_RATIOS, Observables
 from cosmogain.probes.table.likelihood import TableProbe
 
 RDRAG_RANGE = (100.0, 200.0)
+_INVERSE_RANGE = (1 / RDRAG_RANGE[1], 1 / RDRAG_RANGE[0])
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(32)
 
 
-def log_mean_over_rdrag(data: Array, distances: Array) -> float:
+def published_blocks(name: str) -> list[dict[str, Any]]:
+    """The entries of data/bao.toml that make up a data set. Each is independent of the others."""
+    figures = load_figures("bao")
+    if name.lower() not in figures["sets"]:
+        raise unknown("BAO dataset", name, figures["sets"])
+    return [figures["blocks"][block] for block in figures["sets"][name.lower()]]
+
+
+def published(name: str) -> tuple[Observables, GaussianData]:
+    """A data set, as distances over r_drag."""
+    blocks = published_blocks(name)
+    rows = [row for block in blocks for row in block["rows"]]
+    values = [row[2] / block.get("r_fid", 1) for block in blocks for row in block["rows"]]
+    covariance = block_diag(*(_covariance(block) / block.get("r_fid", 1) ** 2 for block in blocks))
+    observables = Observables(np.array([row[0] for row in rows]), [f"{row[1]}/rd" for row in rows])
+    return observables, GaussianData(values, covariance, source=name)
+
+
+def _covariance(block: Mapping[str, Any]) -> Array:
+    """From a block's inverse covariance, or from its errors and correlations."""
+    if "inverse_covariance" in block:
+        return np.asarray(np.linalg.inv(block["inverse_covariance"]))
+    errors = np.array([row[3] for row in block["rows"]])
+    correlation = np.eye(errors.size)
+    for i, j, coefficient in block.get("correlations", ()):
+        correlation[i, j] = correlation[j, i] = coefficient
+    return np.asarray(correlation * np.outer(errors, errors))
+
+
+def log_mean_over_rdrag(data: Array, distances: Array) -> Scalars:
     """ln ⟨exp(−|distances / r − data|² / 2)⟩ for r uniform in RDRAG_RANGE; both vectors are whitened."""
-    precision = float(distances.dot(distances))
-    best = float(distances.dot(data)) / precision
-    floor = float(data.dot(data)) - precision * best * best
+    precision = dot(distances, distances)
+    best, maths = dot(distances, data) / precision, functions(precision)
+    floor = dot(data, data) - precision * best * best
     # The likelihood is Gaussian in u = 1 / r. Integrate where it is within e⁻²⁵ of its highest in the range.
-    least, most = 1 / RDRAG_RANGE[1], 1 / RDRAG_RANGE[0]
-    gap = precision * (best - min(max(best, least), most)) ** 2
-    reach = math.sqrt((gap + 50) / precision)
-    low, high = max(best - reach, least), min(best + reach, most)
-    u = (high + low) / 2 + (high - low) / 2 * _NODES
+    gap = precision * (best - clip(best, *_INVERSE_RANGE)) ** 2
+    reach = maths.sqrt((gap + 50) / precision)
+    low, high = clip(best - reach, *_INVERSE_RANGE), clip(best + reach, *_INVERSE_RANGE)
+    u = (column((high + low) / 2) + column((high - low) / 2) * _NODES).T
     integral = (high - low) / 2 * _WEIGHTS.dot(np.exp(0.5 * (gap - precision * (u - best) ** 2)) / (u * u))
-    return -0.5 * (floor + gap) + math.log(integral / (RDRAG_RANGE[1] - RDRAG_RANGE[0]))
+    return -0.5 * (floor + gap) + maths.log(integral / (RDRAG_RANGE[1] - RDRAG_RANGE[0]))
 
 
 class BAO(TableProbe):
     r"""BAO distances: 6dFGS \cite{Beutler:2011hx}, SDSS MGS \cite{Ross:2014qpa}, BOSS DR11
     \cite{Anderson:2013zyy} and WiggleZ \cite{Kazin:2014qga} by default, or DESI DR2 \cite{DESI:2025zgx}.
+
+    Args:
+        dataset: one of the sets in data/bao.toml. In its place, the options of `Table` give your own.
+        free_rdrag: whether to average L over a flat prior on r_drag, from 100 to 200 Mpc.
     """
 
     type = "BAO"
@@ -57,8 +91,10 @@ class BAO(TableProbe):
             # The integral over r_drag needs every row to fall as 1 / r_drag.
             others = () if self.free_rdrag else ("H*rd", "F_AP", "fsigma8")
             return self._read_table([*BAO_RATIOS, *others], bao=True).data
-        self._observables, data, self._surveys, cites = published(self.dataset or "pre_desi")
-        self._cite_only(entries(cites))
+        blocks = published_blocks(name := self.dataset or "pre_desi")
+        self._surveys = [survey for block in blocks for survey in block["surveys"]]
+        self._cite_only(entries({block["cite"] for block in blocks}))
+        self._observables, data = published(name)
         return data
 
     def get_requirements(self) -> dict[str, Any]:
@@ -68,16 +104,25 @@ class BAO(TableProbe):
     def _mock_options(self) -> dict[str, Any]:
         return super()._mock_options() | {"free_rdrag": False}
 
+    def _whitened_distances(self, products: Any) -> Array:
+        """The prediction for r_drag = 1 Mpc."""
+        return self.data.whiten_prediction(self._observables.predict(products, {"rdrag": 1.0}))
+
+    def log_like(self, products: Any, params: Mapping[str, Scalars]) -> Scalars:
+        if not self.free_rdrag:
+            return super().log_like(products, params)
+        return log_mean_over_rdrag(self.data.whitened, self._whitened_distances(products))
+
     def logp(self, **params: float) -> float:
         if not self.free_rdrag:
             return super().logp(**params)
-        self._distances = distances = self.data.whiten.dot(self.predict(rdrag=1.0))
-        return log_mean_over_rdrag(self.data.whitened, distances)
+        self._distances = self._whitened_distances(self.provider)
+        return float(log_mean_over_rdrag(self.data.whitened, self._distances))
 
     @property
     def last_residual(self) -> Array | None:
         data, distances = self.data.whitened, self._distances
         if distances is None:
             return super().last_residual
-        best = np.clip(distances.dot(data) / distances.dot(distances), 1 / RDRAG_RANGE[1], 1 / RDRAG_RANGE[0])
+        best = clip(dot(distances, data) / dot(distances, distances), *_INVERSE_RANGE)
         return np.asarray(best * distances - data)

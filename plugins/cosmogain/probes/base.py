@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +21,10 @@ class Probe(StopsClearly, Likelihood):
 
     stop_at_error: bool = True
     _data_sets: tuple[str, ...] = ()
+    _surveys: Collection[str] = ()
 
     def set_instance_defaults(self) -> None:
-        """Class attributes would be options."""
+        """Attributes that are no options, which cobaya would take class attributes for."""
         super().set_instance_defaults()
         self.files: list[Path] = []
         """The data files that it has read."""
@@ -35,7 +36,7 @@ class Probe(StopsClearly, Likelihood):
     @property
     def surveys(self) -> frozenset[str]:
         """Names for its measurements. Probes that share one are not independent."""
-        return frozenset()
+        return frozenset(self._surveys)
 
     def initialize_with_provider(self, provider: Any) -> None:
         super().initialize_with_provider(provider)
@@ -48,6 +49,7 @@ class Probe(StopsClearly, Likelihood):
                 raise stop(self.get_name(), f"This and {name} would count {', '.join(sorted(shared))} twice.")
 
     def data_folder(self, name: str) -> Path:
+        """The folder of one of the registry's data sets, which is downloaded on first use."""
         folder = registry.locate(name, self.packages_path)
         for remote in registry.data_set(name).files:
             self.data_file(folder / remote.file)
@@ -74,6 +76,11 @@ class Probe(StopsClearly, Likelihood):
     @classmethod
     def get_bibtex(cls) -> str | None:
         return bibtex(cls.__doc__) or super().get_bibtex()
+
+    @classmethod
+    def _get_desc(cls, info: Any = None) -> str:
+        """The description that `cobaya-bib` prints: the docstring without its options."""
+        return inspect.cleandoc(cls.__doc__ or "").partition("\n\nArgs:")[0]
 
     def _cite_only(self, entries: str) -> None:
         """The class cites every data set that it offers, and an instance the one that it uses."""

@@ -1,15 +1,14 @@
 """CosmoMC's data files."""
 
-import io
 import re
 from collections.abc import Collection
-from contextlib import redirect_stdout
 from pathlib import Path
 
 import numpy as np
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
+from cosmogain.common.ini import read_cosmomc_ini
 from cosmogain.common.tables.reading import open_text, text_lines
 
 _FLAGS = {"t": True, "true": True, ".true.": True, "f": False, "false": False, ".false.": False}
@@ -23,31 +22,29 @@ class DatasetFile:
     """
 
     def __init__(self, path: Path, _included_by: tuple[Path, ...] = ()) -> None:
-        from getdist.inifile import IniError, IniFile
-
         self.path = path
         self.files = [path]
         """This, those that it includes, and those that `file` has found."""
         if path.resolve() in _included_by:
             raise InputError(f"{path} includes itself.")
-        try:
-            with redirect_stdout(io.StringIO()):  # it prints before it raises
-                ini = IniFile(str(path), keep_includes=True)
-        except (IniError, OSError, ValueError, IndexError) as error:
-            raise InputError(f"Cannot read {path}: {str(error).removeprefix('Error: ')}.") from None
+        own, included = read_cosmomc_ini(path, environment=True)
         self._values: dict[str, str] = {}
-        for key, text in ini.params.items():
-            value = text.partition("#")[0].strip()
+        for key, value in own.items():
             if self._values.setdefault(key.lower(), value) != value:
                 raise InputError(f"{path}: {key} is set twice.")
-        for name in (*ini.includes, *ini.defaults):
-            other = DatasetFile(path.parent / name, (*_included_by, path.resolve()))
+        for name in included:
+            other = DatasetFile(name, (*_included_by, path.resolve()))
             self._values = other._values | self._values
             self.files += other.files
         self._ini_files = tuple(self.files)
 
     def __contains__(self, key: str) -> bool:
         return bool(self._values.get(key))
+
+    def __getitem__(self, key: str) -> str:
+        if key not in self:
+            raise InputError(f"{self.path} does not set {key}.")
+        return self._values[key]
 
     def require_known(self, keys: Collection[str]) -> None:
         """Refuse any other key, and one of these with no `=`, which CosmoMC would take for prose."""
@@ -67,16 +64,15 @@ class DatasetFile:
             raise InputError(f"{self.path}: {key} = {self._values[key]!r} is not a number.") from None
 
     def flag(self, key: str) -> bool:
+        """A key's T or F. One that is not set is F."""
         value = self._values.get(key) or "F"
         if value.lower() not in _FLAGS:
             raise InputError(f"{self.path}: {key} = {value!r} must be T or F.")
         return _FLAGS[value.lower()]
 
     def file(self, key: str) -> Path:
-        """Published files name their neighbours by paths from the root of some other repository."""
-        if key not in self:
-            raise InputError(f"{self.path} does not set {key}.")
-        named = self.path.parent / self._values[key].removeprefix("%DATASETDIR%")
+        """The file that a key names, or its namesake beside this one: published paths start elsewhere."""
+        named = self.path.parent / self[key].removeprefix("%DATASETDIR%")
         for candidate in (named, self.path.parent / named.name):
             if candidate.is_file():
                 self.files.append(candidate)
@@ -85,7 +81,7 @@ class DatasetFile:
 
 
 def read_covariance(path: Path, size: int) -> Array:
-    """N, which may be left out, then N² numbers with any count to a line."""
+    """A matrix from a file of N, which may be left out, then N² numbers with any count to a line."""
     pieces = [np.empty(0)]
     with open_text(path) as file:
         # As words, all of Pantheon+'s would take ten times the memory of the matrix.

@@ -8,17 +8,27 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.linalg.lapack import dtrtri
 
-from cosmogain.common.arrays import Array
+from cosmogain.common.arrays import Array, Scalars, dot
 from cosmogain.common.errors import InputError
 from cosmogain.stats.linalg import covariance_factor
 
 _MOST_DENSE = 100  # independent measurements, beyond which a sparse matrix is quicker
 
 
-class GaussianData:
-    """Values with a covariance or with independent errors, checked once.
+def gaussian_log_like(residual: Array) -> Scalars:
+    """ln L = −χ²/2 of a whitened residual, or of each in a batch."""
+    return -0.5 * dot(residual, residual)
 
-    Only those that `keep` marks are used. `source` names them in errors.
+
+class GaussianData:
+    """Measurements d with Gaussian errors. A prediction m has χ² = |W (m − d)|², where WᵀW = C⁻¹.
+
+    Args:
+        values: d.
+        covariance: C, which must be symmetric and positive definite.
+        errors: independent 1σ errors, in place of `covariance`.
+        keep: a mask of the measurements that enter χ².
+        source: what messages call the data.
     """
 
     def __init__(
@@ -53,6 +63,7 @@ class GaussianData:
         return np.diag(self.errors**2) if self._covariance is None else self._covariance
 
     def _use(self, keep: Array) -> None:
+        """Set the mask, W (`whiten`) and W d (`whitened`)."""
         if keep.dtype != bool or keep.shape != self.values.shape:
             raise InputError(f"{self._source}: `keep` must be true or false for each of the measurements.")
         if not keep.any():
@@ -68,12 +79,17 @@ class GaussianData:
             self.whiten[:, keep] = dtrtri(factor, lower=True)[0]
         self.whitened = self.whiten @ self.values
 
-    def residual(self, prediction: ArrayLike) -> Array:
-        """Prediction minus data, in units in which the errors are independent and 1."""
+    def whiten_prediction(self, prediction: ArrayLike) -> Array:
+        """W m, for one prediction or for a batch with a leading axis."""
         prediction = np.array(prediction, copy=None, ndmin=1)
-        if prediction.shape != self.values.shape:
+        if prediction.shape[-1] != self.values.size or prediction.ndim > 2:
             raise InputError(f"Expected a prediction of shape {self.values.shape}, got {prediction.shape}.")
-        residual: Array = self.whiten.dot(prediction) - self.whitened
+        whitened: Array = self.whiten.dot(prediction.T).T
+        return whitened
+
+    def residual(self, prediction: ArrayLike) -> Array:
+        """W (m − d): prediction minus data, in units in which the errors are independent and 1."""
+        residual: Array = self.whiten_prediction(prediction) - self.whitened
         return residual
 
     def cut(self, keep: Array) -> Self:

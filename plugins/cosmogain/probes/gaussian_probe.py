@@ -11,17 +11,21 @@ from cosmogain.common.errors import InputError
 from cosmogain.common.plugin import stop
 from cosmogain.models.fiducial import COSMOLOGY, centre, fiducial_model
 from cosmogain.probes.base import Probe
-from cosmogain.probes.gaussian import GaussianData
+from cosmogain.probes.gaussian import GaussianData, gaussian_log_like
 
 # cobaya adds these to a component's options when it builds a model.
 _ADDED_OPTIONS = ("input_params", "output_params", "params", "prior", "version")
 
 
 class GaussianProbe(Probe):
-    """ln L = −χ²/2, with no normalising constant.
+    """The base of a likelihood with Gaussian errors: ln L = −χ²/2, with no normalising constant.
 
-    A subclass gives `measurements`, `get_requirements` and `predict`. A study draws its own mock data from
-    `last_residual`.
+    A subclass gives `measurements`, `get_requirements` and `predict`.
+
+    Args:
+        leave_out: measurements to mask, counted from 1.
+        mock: parameters at which the prediction replaces the data; true for Planck 2018's.
+        mock_seed: the seed of the mock data's noise. Without it they have none.
     """
 
     leave_out: list[int] | None = None
@@ -62,11 +66,11 @@ class GaussianProbe(Probe):
             self.mpi_info("%s", note)
 
     def _mock_options(self) -> dict[str, Any]:
-        """For the copy of this probe that makes the mock data."""
+        """The options that differ in the copy of this probe that makes the mock data."""
         return {"mock": False, "mock_seed": None}
 
     def _predict_at(self, truth: dict[str, float], run: Any) -> ArrayLike:
-        """By a model of its own, so that the data are the same whatever the run varies or fixes."""
+        """The mock data, from a model of their own: they do not depend on what the run varies or fixes."""
         info, name = run.info(), self.get_name()
         options = _as_given(info["likelihood"][name]) | self._mock_options()
         theory = {label: _as_given(block) for label, block in info.get("theory", {}).items()}
@@ -81,12 +85,15 @@ class GaussianProbe(Probe):
 
     @property
     def last_residual(self) -> Array | None:
-        """Whitened, at the point that was computed last."""
+        """The whitened residual at the point that was computed last, from which studies draw mock data."""
         return self._residual
 
     def logp(self, **params: float) -> float:
-        self._residual = residual = self.data.residual(self.predict(**params))
-        return -0.5 * float(residual.dot(residual))
+        self._residual = residual = self.data.residual(prediction := self.predict(**params))
+        if residual.ndim > 1:  # a slip in broadcasting must not pass for a batch
+            expected = self.data.values.shape
+            raise InputError(f"Expected a prediction of shape {expected}, got {np.shape(prediction)}.")
+        return float(gaussian_log_like(residual))
 
 
 def _as_given(options: dict[str, Any]) -> dict[str, Any]:

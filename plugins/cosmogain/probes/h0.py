@@ -1,37 +1,45 @@
 """A direct measurement of the Hubble constant."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
-from cosmogain.common.arrays import Array
+from cosmogain.common.arrays import Array, Scalars
 from cosmogain.common.errors import InputError
-from cosmogain.probes.gaussian import GaussianData
+from cosmogain.probes.gaussian import GaussianData, gaussian_log_like
 from cosmogain.probes.gaussian_probe import GaussianProbe
 
 
 class H0(GaussianProbe):
-    r"""A Gaussian likelihood on H0, by default 70.6 ± 3.3 km/s/Mpc \cite{Efstathiou:2013via}."""
+    r"""A Gaussian likelihood on H0, by default 70.6 ± 3.3 km/s/Mpc \cite{Efstathiou:2013via}.
+
+    Args:
+        mean, sigma: in km/s/Mpc. ln L = −(H0 − mean)² / 2 sigma².
+    """
 
     type = "H0"
     speed: float = 50_000
     mean: float = 70.6
     sigma: float = 3.3
 
-    @property
-    def surveys(self) -> frozenset[str]:
-        return frozenset({f"H0 = {self.mean:g} ± {self.sigma:g}"})
-
     def measurements(self) -> GaussianData:
         if not (self.mean > 10 and 0 < self.sigma < np.inf):
             raise InputError(f"`mean` and `sigma` are positive, in km/s/Mpc. Got {self.mean} ± {self.sigma}.")
         if (self.mean, self.sigma) != (type(self).mean, type(self).sigma):
             self._cite_only("")
+        self._surveys = [f"H0 = {self.mean:g} ± {self.sigma:g}"]
         return GaussianData(self.mean, self.sigma**2, source="`mean`")
 
     def get_requirements(self) -> dict[str, None]:
         return {"H0": None}
 
-    def predict(self, **params: float) -> Array:
-        return np.array([params["H0"]])
+    def predict(self, **params: Scalars) -> Array:
+        return np.asarray(params["H0"])[..., None]
+
+    def log_like(self, products: Any, params: Mapping[str, Scalars]) -> Scalars:
+        """ln L at one point or at a batch."""
+        return gaussian_log_like(self.data.residual(self.predict(**params)))
 
 
 class SH0ES(H0):

@@ -8,7 +8,7 @@ from cosmogain.common.arrays import Array
 
 
 def power_grid(provider: Any, z: Array) -> tuple[Array, Array]:
-    """k and P[z, k], for ascending redshifts that were requested."""
+    """k and P[z, k] from the theory, for ascending redshifts that were requested of it."""
     k, served, power = provider.get_Pk_grid()
     if len(served) > z.size:  # other likelihoods asked for redshifts too
         power = power[np.abs(np.subtract.outer(z, served)).argmin(axis=1)]

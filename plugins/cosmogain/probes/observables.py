@@ -7,17 +7,19 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import constants
 
-from cosmogain.common.arrays import Array
+from cosmogain.common.arrays import Array, Scalars, column
 from cosmogain.models.fiducial import COSMOLOGY
 from cosmogain.theory.background import Background, Redshifts
+from cosmogain.theory.background.quadrature import HUBBLE_DISTANCE
 
-_LIGHT: float = constants.c / 1e3
+_LIGHT = 100 * HUBBLE_DISTANCE  # km/s
 _ANGULAR, _HUBBLE, _GROWTH, _SIGMA8 = _PRODUCTS = "angular_diameter_distance", "Hubble", "fsigma8", "sigma8_z"
 
 
 class Quantity(NamedTuple):
+    """factor(z) × Π product^power. One that holds only `today` has no redshift."""
+
     unit: str
     powers: Mapping[str, float]
     factor: Callable[[Array], Array | float] = lambda z: 1.0
@@ -25,7 +27,7 @@ class Quantity(NamedTuple):
 
     @property
     def is_distance(self) -> bool:
-        """It is zero or infinite at z = 0."""
+        """Whether it is zero or infinite at z = 0."""
         return _ANGULAR in self.powers
 
 
@@ -71,6 +73,7 @@ _SPELLINGS = {
 
 
 def _plain(text: str) -> str:
+    """One spelling for all the ways in which a quantity is written."""
     # The small letter is the physical density: ω_m = Ω_m h².
     text = re.sub(r"ω(.+?)(\s*h\W?2)?$", r"Ω\1h2", unicodedata.normalize("NFKC", text)).lower()
     for pattern, replacement in _SPELLINGS.items():
@@ -83,7 +86,7 @@ _BY_PLAIN_NAME = {_plain(name): name for name in QUANTITIES}
 
 @lru_cache(maxsize=4096)
 def recognise(text: str) -> str | None:
-    """D_V/r_d, DV_over_rs and the like are one quantity."""
+    """The key of `QUANTITIES` that a text names, or None: D_V/r_d and DV_over_rs are both DV/rd."""
     return _BY_PLAIN_NAME.get(_plain(text))
 
 
@@ -102,29 +105,31 @@ class Observables:
         self._moduli = np.flatnonzero(kinds == "mu")
         self._params = [(name, power) for name, power in powers.items() if name not in _PRODUCTS]
         # A theory is asked for each product only at the redshifts that need it.
+        self._requests = {name: z[power != 0] for name, power in powers.items() if name in _PRODUCTS}
+        # The other rows take any one of its values, to the power 0.
         self._products = [
-            (name, z[power != 0], power[power != 0], slice(None) if power.all() else np.flatnonzero(power))
-            for name, power in powers.items()
-            if name in _PRODUCTS
+            (f"get_{name}", at, np.cumsum(powers[name] != 0) - 1, powers[name])
+            for name, at in self._requests.items()
         ]
 
     def requirements(self) -> dict[str, Any]:
-        products = {name: {"z": z} for name, z, _, _ in self._products}
-        return {**products, **{name: None for name, _ in self._params}}
+        """What `predict` needs of a theory, as cobaya's `get_requirements` gives it."""
+        return {name: {"z": z} for name, z in self._requests.items()} | dict.fromkeys(dict(self._params))
 
-    def predict(self, provider: Any, params: Mapping[str, float]) -> Array:
-        values = self._scale.copy()
-        for name, z, power, rows in self._products:
+    def predict(self, products: Any, params: Mapping[str, Scalars]) -> Array:
+        """The quantities along the last axis, at one point or at a batch. `products` has cobaya's getters."""
+        values = self._scale
+        for getter, z, rows, power in self._products:
             # Past the antipode of a closed universe D_A is negative, and angles depend on its size alone.
-            values[rows] *= np.abs(getattr(provider, f"get_{name}")(z)) ** power
+            values = values * np.abs(getattr(products, getter)(z)).take(rows, -1) ** power
         for name, power in self._params:
-            values *= params[name] ** power
+            values = values * column(params[name]) ** power
         if self._moduli.size:
-            values[self._moduli] = 5 * np.log10(values[self._moduli])
+            values[..., self._moduli] = 5 * np.log10(values[..., self._moduli])
         return values
 
     def typical(self) -> Array:
-        """To a few per cent, in Planck's cosmology."""
+        """The quantities in Planck's cosmology, to a few per cent."""
         return self.predict(_Typical(), _Typical.params)
 
 

@@ -1,7 +1,7 @@
 """An earlier result, used as a prior."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -9,23 +9,25 @@ from cobaya.typing import unset_params
 
 from cosmogain.common.errors import InputError
 from cosmogain.common.plugin import stop
-from cosmogain.parameters import EXTENSIONS, canonical, theta_arguments
-from cosmogain.posteriors import validity as physics
+from cosmogain.parameters import EXTENSIONS, THEORY_INPUTS, canonical, conversion, theta_arguments
+from cosmogain.posteriors import validity
 from cosmogain.posteriors.fitted_prior import h_squared_power
 from cosmogain.posteriors.stored import is_built_in, stored_posterior
 from cosmogain.probes.base import Probe
 from cosmogain.theory.theta_prior import theta_slope
 
 # YAML files drop these before any component sees them, so they are worked out from what the theory takes.
-_DROPPED: dict[str, tuple[str, Callable[[float], float]]] = {
-    "logA": ("As", lambda amplitude: math.log(1e10 * amplitude)),
-    "theta_MC_100": ("cosmomc_theta", lambda theta: 100 * theta),
-}
+_FROM_INPUT = {name: conversion(name, source).formula for name, source in THEORY_INPUTS.items()}
 
 
 class Posterior(Probe):
     r"""The normalised density of an earlier posterior: an approximation to Planck 2018 \cite{Planck:2018vyg},
     Planck 2015 \cite{Planck:2015fie} or WMAP9 \cite{Hinshaw:2012aka}, or a density fitted to a chain.
+
+    Args:
+        source: the name of a built-in posterior, or the path of a chain.
+        model: the model in which the built-in posterior was found.
+        parameters: those to keep. The rest are integrated out.
     """
 
     speed: float = 20_000
@@ -40,13 +42,9 @@ class Posterior(Probe):
         """The neutrinos and the running are those of the earlier analysis, not the theory's defaults."""
         with suppress(InputError):  # `initialize` reports it
             fixed = stored_posterior(str(input_options.get("source", cls.source))).fixed
-            if carried := {n: x for n, x in fixed.items() if n in physics.STANDARD and n not in EXTENSIONS}:
+            if carried := {n: x for n, x in fixed.items() if n in validity.STANDARD and n not in EXTENSIONS}:
                 defaults["params"] = carried
         return defaults
-
-    @property
-    def surveys(self) -> frozenset[str]:
-        return self._stored.surveys
 
     def initialize(self) -> None:
         given: object = self.parameters
@@ -57,7 +55,7 @@ class Posterior(Probe):
                 f"`model` chooses a built-in posterior, and {self.source} is none. Leave it out."
             )
         self._stored = stored_posterior(self.source, self.parameters, self.model)
-        self._density = self._stored.density
+        self._density, self._surveys = self._stored.density, self._stored.surveys
         self.files += self._stored.files
         self._cite_only(self._stored.bibtex)
         self.approximation = self._stored.approximation
@@ -70,7 +68,7 @@ class Posterior(Probe):
         if self.input_params is unset_params:  # cobaya asks again once it has handed out the sampled ones
             return {}
         others = (name for name in self._stored.names if name not in self.input_params)
-        return {_DROPPED[name][0] if name in _DROPPED else name: None for name in others}
+        return {THEORY_INPUTS.get(name, name): None for name in others}
 
     def initialize_with_provider(self, provider: Any) -> None:
         super().initialize_with_provider(provider)
@@ -108,5 +106,5 @@ class Posterior(Probe):
         return log_pdf
 
     def _value(self, name: str) -> float:
-        basis, convert = _DROPPED.get(name, (name, float))
-        return float(convert(self.provider.get_param(basis)))
+        """A parameter that is no input of this likelihood, from the theory."""
+        return float(_FROM_INPUT.get(name, float)(self.provider.get_param(THEORY_INPUTS.get(name, name))))

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import constants, special
+from scipy import special
 from scipy.interpolate import CubicSpline
 
 from cosmogain.common.arrays import Array
@@ -15,6 +15,7 @@ from cosmogain.probes.base import Probe
 from cosmogain.probes.cosmomc import DatasetFile
 from cosmogain.probes.gaussian import GaussianData
 from cosmogain.probes.matter_power import power_at, power_grid
+from cosmogain.probes.observables import Observables
 
 _REGIONS = 7
 _BANDS = slice(2, 20)  # 0.02 < k < 0.2
@@ -49,6 +50,7 @@ class Slice:
 
 
 def read_slice(folder: Path, letter: str) -> Slice:
+    """One of the slices a to d, from CosmoMC's files."""
     described = DatasetFile(folder / f"wigglez_nov11{letter}.dataset")
 
     def by_region(key: str) -> Array:
@@ -62,8 +64,8 @@ def read_slice(folder: Path, letter: str) -> Slice:
     windows = np.array([region.whiten for region in regions]) @ by_region("windows_file")
     ln_k, ln_power = np.log(np.loadtxt(folder / f"gigglezfiducialmodel_matterpower_{letter}.dat")).T
     return Slice(
-        z=described.number("redshift", math.nan),
-        fiducial_distance=described.number("dv_fid", math.nan),
+        z=float(described["redshift"]),
+        fiducial_distance=float(described["dv_fid"]),
         bands=np.concatenate([region.whitened for region in regions]),
         window=np.concatenate(windows),
         ln_galaxies=math.log(10) * np.array(_GIGGLEZ_FITS[letter]),
@@ -80,16 +82,16 @@ def log_integral_over_amplitude(data: Array, shape: Array) -> float:
 class WiggleZ(Probe):
     r"""The galaxy power spectrum of WiggleZ \cite{Blake:2010xz,Parkinson:2012vd} in four redshift slices,
     with the bias of each integrated analytically.
+
+    Args:
+        bias_prior: what has a flat prior: the "amplitude" of the whitened band powers, or "b2".
     """
 
     type = "LSS"
     speed: float = 5000
     bias_prior: str = "amplitude"
     _data_sets = ("wigglez",)
-
-    @property
-    def surveys(self) -> frozenset[str]:
-        return frozenset({"WiggleZ"})
+    _surveys = ("WiggleZ",)
 
     def initialize(self) -> None:
         if self.bias_prior not in _BIAS_PRIORS:
@@ -100,21 +102,16 @@ class WiggleZ(Probe):
         self._k = np.loadtxt(folder / "wigglez_nov11_kbands.txt")[: self.slices[0].window.shape[1]]
         self._z = np.array([one.z for one in self.slices])
         self._fiducial_distances = np.array([one.fiducial_distance for one in self.slices])
+        self._distances = Observables(self._z, ["DV"] * self._z.size)
 
     def get_requirements(self) -> dict[str, Any]:
-        return {
-            "Pk_grid": {"z": self._z, "k_max": _K_MAX, "nonlinear": True},
-            "angular_diameter_distance": {"z": self._z},
-            "Hubble": {"z": self._z},
-            "H0": None,
-        }
+        power = {"z": self._z, "k_max": _K_MAX, "nonlinear": True}
+        return {"Pk_grid": power, **self._distances.requirements(), "H0": None}
 
     def predict(self, **params: float) -> list[Array]:
         """The whitened band powers of each slice for b = 1."""
         provider, z, h = self.provider, self._z, params["H0"] / 100
-        transverse = (1 + z) * provider.get_angular_diameter_distance(z)
-        volume = np.cbrt(constants.c / 1e3 * z * transverse**2 / provider.get_Hubble(z))
-        dilation = (self._fiducial_distances / (100 * h * volume))[:, None]
+        dilation = (self._fiducial_distances / (100 * h * self._distances.predict(provider, params)))[:, None]
         k = dilation * self._k
         power = power_at(np.log(k * h), *power_grid(provider, z)) * (h / dilation) ** 3
         return [one.window.dot(power[i] * one.correction(k[i])) for i, one in enumerate(self.slices)]

@@ -35,3 +35,13 @@ def every(condition: Scalars) -> bool:
 def pick(values: Scalars, index: int) -> Any:
     """One point's value. What the whole batch shares is returned as it is."""
     return values.item(index) if isinstance(values, np.ndarray) else values
+
+
+def dot(first: Array, second: Array) -> Scalars:
+    """The scalar product along the last axis. Only the first may be a batch without the second."""
+    return float(first.dot(second)) if first.ndim == 1 else np.vecdot(first, second)
+
+
+def clip(values: Scalars, low: float, high: float) -> Scalars:
+    """The nearest values between `low` and `high`."""
+    return values.clip(low, high) if isinstance(values, np.ndarray) else min(max(values, low), high)

@@ -186,7 +186,7 @@ def test_probes_share_neither_parameters_nor_data(tmp_path):
     first, second = (two_point(tmp_path / name, survey()) for name in ("a.fits", "b.fits"))
 
     def both(**options):
-        return model_of({"Shear": {"file": first}, "shear.Shear": options})
+        return model_of({"Shear": {"file": first}, "shear.likelihoods.Shear": options})
 
     assert both(file=second, prefix="b_").prior.d() == 2
     with pytest.raises(LoggedError, match="would share shear_A_IA"):

@@ -141,7 +141,7 @@ def test_truncated(clean, fraction):
 
 
 def kept(cuts, data):
-    return scale_cuts.kept(read_options(cuts, data) if isinstance(cuts, Path) else cuts, data)
+    return read_options(cuts, data).keep if isinstance(cuts, Path) else scale_cuts.kept(cuts, data)
 
 
 def digits(mask):

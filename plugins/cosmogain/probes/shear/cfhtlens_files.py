@@ -13,6 +13,7 @@ _HARTLAP_FACTOR = 0.873
 
 
 def read_cfhtlens_2d(folder: Path) -> ShearData:
+    """The one redshift bin of Kilbinger et al. 2013."""
     theta, plus, _, minus, _ = np.loadtxt(folder / "xi_pm.dat", unpack=True)
     # The first column holds lower edges, and the last row only closes the histogram.
     edges, counts = np.loadtxt(folder / "nz_sumpdf.hist", unpack=True)
@@ -21,6 +22,7 @@ def read_cfhtlens_2d(folder: Path) -> ShearData:
 
 
 def read_cfhtlens_tomographic(folder: Path) -> ShearData:
+    """The six bins of blue galaxies of Heymans et al. 2013."""
     # The rows are ξ+ at each θ, then ξ−; the columns are θ, then the pairs.
     rows = np.loadtxt(folder / "cfhtlens_xipm_6bin_blu.dat")
     covariance = np.loadtxt(folder / "covariance_matrix_blu.dat") / _HARTLAP_FACTOR

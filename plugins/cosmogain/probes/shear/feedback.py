@@ -19,9 +19,8 @@ class Feedback:
     """
 
     def __init__(self, z: Array) -> None:
-        self._terms = CubicSpline(Z, load_table("feedback")["terms"], axis=1)(np.minimum(z, Z[-1])).reshape(
-            2, -1
-        )
+        spline = CubicSpline(Z, load_table("feedback")["terms"], axis=1)
+        self._terms = spline(np.minimum(z, Z[-1])).reshape(2, -1)
         self._rows = LN_K.size * np.arange(z.size)[:, None]
 
     def terms(self, ln_k: Array) -> Array:
@@ -36,6 +35,7 @@ class Feedback:
 
 
 def suppression(terms: Array, strength: float) -> Array:
+    """The factor on P(k) at A_bary = `strength`, from `Feedback.terms`."""
     if not STRONGEST <= strength <= NO_FEEDBACK:
         raise InputError(f"A_bary is {strength:g}, but must lie between {STRONGEST:g} and {NO_FEEDBACK:g}.")
     x = NO_FEEDBACK - strength

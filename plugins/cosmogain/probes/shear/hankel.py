@@ -58,13 +58,13 @@ class Hankel:
         self._to_xi = np.where(is_minus[:, None], minus, plus).T.copy()
 
     def correlations(self, spectra: Array) -> Array:
-        """From C_ℓ[pair, ℓ]."""
+        """ξ± of every measurement, from C_ℓ[pair, ℓ]."""
         xi: Array = spectra.dot(self._to_xi).take(self._index)
         return xi
 
 
 def _multipoles(highest: float) -> Array:
-    """They are densest about ℓ = 150, where the acoustic oscillations are."""
+    """The ℓ at which spectra are computed: densest about 150, where the acoustic oscillations are."""
     decades = np.linspace(math.log10(_LOWEST_ELL), math.log10(highest), 500)
     density = _MULTIPOLES_PER_DECADE * (0.35 + 0.65 * np.exp(-0.5 * (decades - 2.2) ** 2))
     count = density.cumsum() * (decades[1] - decades[0])

@@ -45,6 +45,7 @@ class ShearProbe(GaussianProbe):
         raise NotImplementedError
 
     def spectra(self, lenses: Lenses, params: Mapping[str, float]) -> Array:
+        """C_ℓ[pair, ℓ] at these nuisance parameters."""
         return self._limber.spectra(lenses, self._limber.kernels(lenses, self._limber.unshifted))
 
     def locate(self, name: str) -> Path:
@@ -58,10 +59,11 @@ class ShearProbe(GaussianProbe):
         if not self.k_max >= 5:
             raise InputError(f"`k_max` is {self.k_max}, but shear needs at least 5 / Mpc.")
         shear, average = self.shear_data()
-        cuts: Any = self.cuts
-        if isinstance(cuts, str) and ("." in cuts or Path(cuts).is_file()):
-            cuts = read_options(self.locate(cuts), shear)
-        keep = kept(cuts, shear)
+        self._simulations = 0
+        if isinstance(self.cuts, str) and ("." in self.cuts or Path(self.cuts).is_file()):
+            keep, scale = self._follow(read_options(self.locate(self.cuts), shear))
+        else:
+            keep, scale = kept(self.cuts, shear), 1.0
         if ((shear.theta[keep] < _LEAST_ANGLE) | (shear.theta[keep] > _GREATEST_ANGLE)).any():
             raise InputError(
                 f"{shear.path}: the angles run from {shear.theta[keep].min():.3g} to "
@@ -72,20 +74,18 @@ class ShearProbe(GaussianProbe):
         self._hankel = Hankel(pair.ravel(), shear.is_minus, *shear.annuli(average), spin=self._spin)
         self._limber = Limber(shear.sources, pairs, self._hankel.ell, feedback=self._with_feedback)
         self._recent: dict[object, Lenses] = {}
-        self._simulations = 0
-        scale = self._follow(cuts, keep) if isinstance(cuts, TwoPointOptions) else 1.0
         return GaussianData(shear.values, scale * shear.covariance, keep=keep, source=shear.path)
 
-    def _follow(self, options: TwoPointOptions, keep: Array) -> float:
-        """Take on what an .ini file says besides its cuts. Returns the factor on the covariance."""
+    def _follow(self, options: TwoPointOptions) -> tuple[Array, float]:
+        """Take on what an .ini file says. Returns the mask, and the factor on the covariance."""
         self.approximation = " ".join(filter(None, (self.approximation, *options.notes))) or None
         for note in options.notes:
             self.mpi_info("%s", note)
         if options.sellentin and options.realizations:
             self._simulations = options.realizations
             self.residual_approximation = "Mock data are Gaussian, where the likelihood is a t distribution."
-        used = keep & ~np.isin(np.arange(1, keep.size + 1), self.leave_out or [])
-        return options.covariance_scale(int(used.sum()))
+        used = np.setdiff1d(np.flatnonzero(options.keep) + 1, self.leave_out or [])
+        return options.keep, options.covariance_scale(used.size)
 
     def logp(self, **params: float) -> float:
         gaussian, n = super().logp(**params), self._simulations
@@ -105,7 +105,7 @@ class ShearProbe(GaussianProbe):
         return self._hankel.correlations(self.spectra(self._lenses(params), params))
 
     def _lenses(self, params: Mapping[str, float]) -> Lenses:
-        """They are computed once for each cosmology, however often the nuisance parameters change."""
+        """The Limber integrand, computed once for each cosmology however the nuisance parameters change."""
         limber, provider = self._limber, self.provider
         h0, omegam, omk = (float(params[name]) for name in _COSMOLOGY)
         comoving = provider.get_comoving_radial_distance(limber.z)
@@ -127,15 +127,15 @@ _CFHTLENS = {"2D": (read_cfhtlens_2d, "2D"), "tomographic": (read_cfhtlens_tomog
 class CFHTLenS(ShearProbe):
     r"""The shear correlation functions of CFHTLenS, in 2D \cite{Kilbinger:2012qz} or for blue galaxies in six
     redshift bins \cite{Heymans:2013fya}, with no nuisance parameters.
+
+    Args:
+        dataset: "2D" or "tomographic". `cuts` and `k_max` are as for `Shear`.
     """
 
     dataset: str = "2D"
     _data_sets = ("cfhtlens",)
     _spin = False
-
-    @property
-    def surveys(self) -> frozenset[str]:
-        return frozenset({"CFHTLenS"})
+    _surveys = ("CFHTLenS",)
 
     def shear_data(self) -> tuple[ShearData, str]:
         for name, (read, folder) in _CFHTLENS.items():
@@ -147,6 +147,16 @@ class CFHTLenS(ShearProbe):
 class Shear(ShearProbe):
     """Any ξ± in a CosmoSIS two-point file or a SACC file, with intrinsic alignments, redshift shifts,
     multiplicative bias and baryonic feedback.
+
+    Args:
+        file, nz_file: the data, and n(z) in place of their own.
+        cuts: a mapping of least angles or ranges in arcminutes, or a CosmoSIS .ini file.
+        angular_bins: what predictions are averaged over: "file", "log" or "none".
+        alignments: "nla", "nla_z" or "none".
+        shifts, calibration: Gaussian priors, on each bin's shift of n(z) and on its factor 1 + m.
+        feedback: whether A_bary is sampled.
+        prefix: what the parameters' names start with.
+        k_max: how far P(k) is requested, in 1/Mpc.
     """
 
     file: str | None = None
@@ -175,15 +185,12 @@ class Shear(ShearProbe):
             params |= quantity.params() if quantity else {}
         return {**defaults, "params": params}
 
-    @property
-    def surveys(self) -> frozenset[str]:
-        return frozenset({f"the ξ± in {self._path}"})
-
     def shear_data(self) -> tuple[ShearData, str]:
         if not self.file:
             raise InputError("`file` must name a CosmoSIS two-point FITS file or a SACC file.")
-        self._path = self.locate(self.file).resolve()
-        shear = read_shear(self._path, self.locate(self.nz_file) if self.nz_file else None)
+        path = self.locate(self.file).resolve()
+        self._surveys = [f"the ξ± in {path}"]
+        shear = read_shear(path, self.locate(self.nz_file) if self.nz_file else None)
         self.approximation = self._difference
         self._aligned, self._with_feedback = self.alignments.lower() != "none", self.feedback
         self._shifts, self._biases = (
@@ -215,6 +222,7 @@ class Shear(ShearProbe):
 
 
 def _per_bin(prefix: str, shifts: Any, calibration: Any) -> list[PerBin | None]:
+    """The redshift shifts and the multiplicative biases, or None for either that has no prior."""
     options = ("shifts", "dz", shifts), ("calibration", "m", calibration)
     return [PerBin(option, symbol, prefix, prior) if prior else None for option, symbol, prior in options]
 

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import constants
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.chebyshev import Chebyshev
 from cosmogain.probes.matter_power import power_at
 from cosmogain.probes.shear.feedback import NO_FEEDBACK, Feedback, suppression
+from cosmogain.theory.background.quadrature import HUBBLE_DISTANCE
 
-_LIGHT: float = constants.c / 1e3
+_LIGHT = 100 * HUBBLE_DISTANCE  # km/s
 # C₁ ρ_crit, with C₁ = 5e-14 Mpc³ / (h² M_sun) (Bridle & King 2007).
 _ALIGNMENT = 5e-14 * 2.77536627e11
 _PIVOT = 0.62
@@ -47,7 +47,7 @@ class SourceBin:
 
 
 class Galaxies(NamedTuple):
-    """Fractions, as [bin, shell]."""
+    """The fraction of each redshift bin that is inside each shell, and behind it, as [bin, shell]."""
 
     inside: Array
     behind: Array
@@ -107,7 +107,7 @@ class Limber:
         self.unshifted = self.galaxies(np.zeros(len(sources)))
 
     def galaxies(self, shifts: Array) -> Galaxies:
-        """For n(z − shift). Galaxies that it moves below z = 0 are dropped."""
+        """The galaxies of n(z − shift). Those that it moves below z = 0 are dropped."""
         fronts = np.array(
             [np.interp(self._edges - by, *bin) for by, bin in zip(shifts, self._histograms, strict=True)]
         )
@@ -126,7 +126,7 @@ class Limber:
         omegam: float,
         omk: float,
     ) -> Lenses:
-        """From P[z, k], and from σ8 at the same redshifts if the galaxies are aligned."""
+        """One cosmology's part of the integrand, from P[z, k], and from σ8(z) if galaxies are aligned."""
         at_nodes = _transverse(comoving, H0, omk)
         inverse = np.abs(1 / at_nodes)[:, None]
         ln_k = self._ln_ell + np.log(inverse)
@@ -158,7 +158,7 @@ class Limber:
         return kernels
 
     def spectra(self, lenses: Lenses, kernels: Array, a_bary: float = NO_FEEDBACK) -> Array:
-        """C_ℓ[pair, ℓ]."""
+        """C_ℓ[pair, ℓ] = Σ_shells kernel_i kernel_j P((ℓ + ½) / f_K) / (f_K² Δχ)."""
         power = lenses.power
         if lenses.feedback is not None:
             power = power * suppression(lenses.feedback, a_bary)
@@ -176,6 +176,7 @@ def _continued(basis: Chebyshev, points: Array) -> Array:
 
 
 def _transverse(comoving: Array, h0: float, omk: float) -> Array:
+    """f_K(χ)."""
     if not omk:
         return comoving
     root = math.sqrt(abs(omk)) * h0 / _LIGHT
@@ -183,4 +184,5 @@ def _transverse(comoving: Array, h0: float, omk: float) -> Array:
 
 
 def _cosine(comoving: Array, h0: float, omk: float) -> Array:
+    """cos_K χ = df_K / dχ."""
     return (np.cos if omk < 0 else np.cosh)(math.sqrt(abs(omk)) * h0 / _LIGHT * comoving)

@@ -22,7 +22,7 @@ _ASYMMETRY = 0.05
 
 @dataclass(frozen=True)
 class ShearData:
-    """One entry for each measurement, in any order."""
+    """ξ± with their covariance and the sources' n(z). Arrays list the measurements in any order."""
 
     path: Path
     sources: tuple[SourceBin, ...]
@@ -72,13 +72,14 @@ class ShearData:
         return self.theta, self.theta
 
     def _ratio_of_angles(self) -> float | None:
-        """None unless they are nominal: the mean separations of real pairs are not evenly spaced."""
+        """The ratio of neighbouring angles if it is constant, which that of mean separations is not."""
         steps = np.diff(np.unique(np.log(self.theta)))
         steps = steps[steps > 1e-4]
         return float(np.exp(steps.mean())) if steps.size and np.ptp(steps) < 0.01 * steps.mean() else None
 
 
 def require_size(path: Path, points: int, bins: int = 0) -> None:
+    """Refuse more measurements or redshift bins than the limits."""
     if points > _MOST_POINTS:
         raise InputError(f"{path} has {points:,} measurements of ξ±, and the limit is {_MOST_POINTS:,}.")
     if bins > _MOST_BINS:
@@ -93,7 +94,7 @@ def symmetrised(covariance: Array) -> Array:
 
 
 def sampled_sources(z: Array, density: Array, name: str) -> SourceBin:
-    """From n(z) at points, in any order and with any normalisation."""
+    """A redshift bin, from n(z) at points in any order and with any normalisation."""
     order = np.argsort(z)
     z, density = np.asarray(z, dtype=float)[order], np.asarray(density, dtype=float)[order]
     if not (z.size > 2 and np.isfinite(z).all() and z[0] >= 0 and (np.diff(z) > 0).all()):

@@ -18,7 +18,7 @@ _KEYS = ("mean", "sigma", "covariance")
 
 
 def alignment_params(prefix: str, model: object, limit: float) -> dict[str, Any]:
-    """Flat priors between ±`limit`."""
+    """The `params` block of a model of intrinsic alignments, with flat priors between ±`limit`."""
     if (name := str(model).lower().replace("-", "_")) not in _ALIGNMENTS:
         raise unknown("alignments", model, _ALIGNMENTS)
     return {
@@ -33,6 +33,7 @@ def alignment_params(prefix: str, model: object, limit: float) -> dict[str, Any]
 
 
 def feedback_params(prefix: str) -> dict[str, Any]:
+    """The `params` block of A_bary, with a flat prior."""
     prior = {"min": STRONGEST, "max": NO_FEEDBACK}
     return {f"{prefix}A_bary": {"prior": prior, "proposal": 0.2, "latex": _label(prefix, r"A_\mathrm{bary}")}}
 
@@ -75,9 +76,8 @@ class PerBin:
         elif (sigma := self._numbers("sigma", 1)).shape != mean.shape or (sigma < 0).any():
             raise InputError(f"{self._option}: `sigma` must be as long as `mean`, and not negative.")
         block: dict[str, Any] = {}
-        for number, (name, loc, scale) in enumerate(
-            zip(self._names, mean.tolist(), sigma.tolist(), strict=True)
-        ):
+        for number, name in enumerate(self._names):
+            loc, scale = mean.item(number), sigma.item(number)
             sampled = {"prior": {"dist": "norm", "loc": loc, "scale": scale}, "proposal": scale}
             block[name] = sampled if scale else {"value": loc}
             block[name]["latex"] = _label(self._prefix, f"{{{label}}}_{{{number + 1}}}")
@@ -90,10 +90,8 @@ class PerBin:
             raise InputError(f"{self._option}: `mean` has {mean.size} numbers, but there are {bins} bins.")
         if not self._is_correlated:
             return lambda params: np.array([params[name] for name in names])
-        stated = self._prior["covariance"]
-        covariance = (
-            read_numbers(locate(stated)) if isinstance(stated, str) else self._numbers("covariance", 2)
-        )
+        file = self._prior["covariance"]
+        covariance = read_numbers(locate(file)) if isinstance(file, str) else self._numbers("covariance", 2)
         factor = covariance_factor(covariance, bins, self._option)
         return lambda params: mean + factor.dot([params[name] for name in names])
 

@@ -11,18 +11,13 @@ from cosmogain.common.errors import InputError
 from cosmogain.probes.shear.limber import SourceBin
 from cosmogain.probes.shear.measurements import ShearData, require_size, sampled_sources, symmetrised
 
-_IS_MINUS = {
-    "galaxy_shear_xi_plus": False,
-    "galaxy_shear_xi_minus": True,
-    "xi_plus_re": False,
-    "xi_minus_re": True,
-}
+_PLUS, _MINUS = ("galaxy_shear_xi_plus", "xi_plus_re"), ("galaxy_shear_xi_minus", "xi_minus_re")
 
 
 def read_sacc(path: Path, other_sources: Callable[[int], tuple[SourceBin, ...]] | None = None) -> ShearData:
-    """`other_sources` gives the n(z) of a number of bins, in place of the tracers' own."""
+    """The measurements of ξ±. `other_sources` gives the n(z) of so many bins, in place of the file's."""
     file = _load(path)
-    rows = [row for row, point in enumerate(file.data) if point.data_type in _IS_MINUS]
+    rows = [row for row, point in enumerate(file.data) if point.data_type in _PLUS + _MINUS]
     if not rows:
         raise InputError(f"{path} has no ξ±. It holds: {', '.join(file.get_data_types()) or 'nothing'}.")
     require_size(path, len(rows))
@@ -32,19 +27,15 @@ def read_sacc(path: Path, other_sources: Callable[[int], tuple[SourceBin, ...]] 
     if any(point.get_tag("theta") is None or len(point.tracers) != 2 for point in points):
         raise InputError(f"{path}: every ξ± needs two tracers, and a tag `theta` in arcminutes.")
     names = sorted({name for point in points for name in point.tracers}, key=_numbers_in_order)
-    sources = list(other_sources(len(names))) if other_sources else []
-    for name in () if other_sources else names:
-        if not hasattr(tracer := file.tracers.get(name), "nz"):
-            raise InputError(f"{path}: the tracer {name} has no n(z).")
-        sources.append(sampled_sources(tracer.z, tracer.nz, f"{path}: the n(z) of {name}"))
+    sources = other_sources(len(names)) if other_sources else tuple(_source(path, file, n) for n in names)
     edges = [_edges(path, point) for point in points]
     if None in edges and any(edges):
         raise InputError(f"{path}: some ξ± have the edges of their angular bins, and some do not.")
     return ShearData(
         path,
-        tuple(sources),
+        sources,
         bins=np.array([[names.index(name) for name in point.tracers] for point in points]),
-        is_minus=np.array([_IS_MINUS[point.data_type] for point in points]),
+        is_minus=np.array([point.data_type in _MINUS for point in points]),
         theta=np.array([point.get_tag("theta") for point in points], dtype=float),
         values=np.array([point.value for point in points], dtype=float),
         covariance=symmetrised(np.asarray(file.covariance.dense)[np.ix_(rows, rows)]),
@@ -65,12 +56,20 @@ def _load(path: Path) -> Any:
         raise InputError(f"{path} cannot be read as a SACC file: {error}") from None
 
 
+def _source(path: Path, file: Any, name: str) -> SourceBin:
+    """The n(z) of one tracer."""
+    if not hasattr(tracer := file.tracers.get(name), "nz"):
+        raise InputError(f"{path}: the tracer {name} has no n(z).")
+    return sampled_sources(tracer.z, tracer.nz, f"{path}: the n(z) of {name}")
+
+
 def _numbers_in_order(name: str) -> str:
-    """So that source_2 comes before source_10."""
+    """A key that sorts source_2 before source_10."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(9), name)
 
 
 def _edges(path: Path, point: Any) -> tuple[float, float] | None:
+    """The edges of a measurement's angular bin, if it has any."""
     if (window := point.get_tag("window")) is not None:
         if not hasattr(window, "min"):
             raise InputError(f"{path}: ξ± can have top-hat windows, but has a {type(window).__name__}.")

@@ -9,7 +9,6 @@ import numpy as np
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
-from cosmogain.probes.shear.cosmosis_options import TwoPointOptions
 from cosmogain.probes.shear.measurements import FUNCTIONS, ShearData
 
 _KEY = re.compile(r"(xi_plus|xi_minus)(?:_(\d+)_(\d+))?")
@@ -17,27 +16,19 @@ _KEY = re.compile(r"(xi_plus|xi_minus)(?:_(\d+)_(\d+))?")
 _NAMED: dict[str, dict[str, Any]] = {"none": {}, "ultra_conservative": {"xi_plus": 17, "xi_minus": False}}
 
 
-def kept(cuts: str | TwoPointOptions | Mapping[str, Any] | None, data: ShearData) -> Array:
-    """A mask. `cuts` is a name, the options of a CosmoSIS .ini file, or a mapping.
+def kept(cuts: str | Mapping[str, Any] | None, data: ShearData, source: str = "cuts") -> Array:
+    """The mask of measurements that pass the cuts, which messages call `source`.
 
-    That gives a function, or one pair of its bins, a least angle, a range, or False to drop it.
+    `cuts` is a name, or gives a function, or one pair of its bins, a least angle, a range, or False.
     """
-    if isinstance(cuts, TwoPointOptions):
-        keep = _within(cuts.ranges, data, str(cuts.path))
-        keep &= ~(cuts.cut_cross & (data.bins[:, 0] != data.bins[:, 1]))
-        return np.asarray(keep & ~(cuts.cut_zeros & (data.values == 0)))
     if isinstance(cuts, str):
         name = cuts.lower().replace("-", "_").replace(" ", "_")
         if name not in _NAMED:
             raise InputError(f"{unknown('cuts', cuts, _NAMED)} No file has that name either.")
         cuts = _NAMED[name]
-    return _within(cuts or {}, data, "cuts")
-
-
-def _within(cuts: Mapping[str, Any], data: ShearData, source: str) -> Array:
     keep = np.ones(data.theta.size, dtype=bool)
     # A pair's own cut has the longer key, and replaces that of its function.
-    for key, cut in sorted(cuts.items(), key=lambda item: len(str(item[0]))):
+    for key, cut in sorted((cuts or {}).items(), key=lambda item: len(str(item[0]))):
         if not (match := _KEY.fullmatch(str(key))):
             raise unknown("key of `cuts`", key, [*FUNCTIONS, "xi_plus_1_2"])
         rows = data.is_minus == FUNCTIONS.index(match[1])
@@ -58,6 +49,7 @@ def _within(cuts: Mapping[str, Any], data: ShearData, source: str) -> Array:
 
 
 def _range(name: str, cut: Any) -> tuple[float, float]:
+    """The least and the greatest angle that one cut keeps."""
     if isinstance(cut, bool):
         return 0.0, math.inf if cut else 0.0
     try:

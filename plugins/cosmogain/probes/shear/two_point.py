@@ -23,11 +23,8 @@ _ARCMINUTES = {"arcsec": 1 / 60, "arcmin": 1.0, "deg": 60.0, "rad": 180 * 60 / m
 
 def read_shear(path: Path, nz_path: Path | None = None) -> ShearData:
     """A two-point file, or a SACC file in FITS or HDF5. The n(z) in `nz_path` replace its own."""
-    import fitsio
-
     try:
-        with _plainly_named(path) as name, fitsio.FITS(name) as file:
-            tables = [_Extension(path, hdu) for hdu in file]
+        with _extensions(path) as tables:
             if not any("SACCTYPE" in table.header for table in tables):
                 return _read(path, tables, nz_path)
     except (OSError, UnicodeDecodeError):  # fitsio quotes a foreign file's bytes in its error
@@ -39,14 +36,11 @@ def read_shear(path: Path, nz_path: Path | None = None) -> ShearData:
 
 
 def _other_sources(path: Path, kernel: str, count: int) -> tuple[SourceBin, ...]:
-    """From a FITS file laid out as a two-point file, or from a table of z and a column for each bin."""
-    import fitsio
-
+    """The n(z) of `nz_file`: a FITS file laid out as a two-point file, or a text table."""
     if not re.search(r"\.fits?(\.gz)?$", path.name.lower()):
         return _tabulated_sources(path, count)
     try:
-        with _plainly_named(path) as name, fitsio.FITS(name) as file:
-            tables = [_Extension(path, hdu) for hdu in file]
+        with _extensions(path) as tables:
             offered = [table for table in tables if "Z_MID" in table.columns]
             # The name that the other file has for its n(z) matters only where there is a choice.
             if len(offered) == 1 and offered[0].redshift_bins == count:
@@ -57,6 +51,7 @@ def _other_sources(path: Path, kernel: str, count: int) -> tuple[SourceBin, ...]
 
 
 def _tabulated_sources(path: Path, count: int) -> tuple[SourceBin, ...]:
+    """n(z) from a table of z and a column for each bin."""
     table = read_table(path)
     z = table.find("z_mid", "z")
     bins = [name for name in table.names if name and name.lower() not in ("z", "z_mid", "z_low", "z_high")]
@@ -72,13 +67,16 @@ def _tabulated_sources(path: Path, count: int) -> tuple[SourceBin, ...]:
 
 
 @contextmanager
-def _plainly_named(path: Path) -> Iterator[str]:
-    """CFITSIO takes what stands in square brackets for a filter, and not for part of the name."""
+def _extensions(path: Path) -> Iterator[list["_Extension"]]:
+    """Those of a FITS file, while it is open."""
+    import fitsio
+
     with TemporaryDirectory() as folder:
-        if "[" in str(path):
-            (link := Path(folder, "shear.fits")).symlink_to(path.resolve())
-            path = link
-        yield str(path)
+        name = path
+        if "[" in str(path):  # CFITSIO takes what stands in square brackets for a filter
+            (name := Path(folder, "shear.fits")).symlink_to(path.resolve())
+        with fitsio.FITS(str(name)) as file:
+            yield [_Extension(path, hdu) for hdu in file]
 
 
 class _Extension:
@@ -102,7 +100,7 @@ class _Extension:
         return np.asarray(values, dtype=float)
 
     def unit(self, name: str) -> float:
-        """In arcminutes. Edges that name no unit have that of ANG."""
+        """A column's unit, in arcminutes. Edges that name no unit have that of ANG."""
         stated = self.text(f"TUNIT{self.columns.index(name) + 1}")
         if not stated and name != "ANG":
             return self.unit("ANG")
@@ -120,6 +118,7 @@ class _Extension:
 
 
 def _read(path: Path, tables: list[_Extension], nz_path: Path | None) -> ShearData:
+    """The measurements of ξ± among a two-point file's extensions."""
     found = {
         quantity: [t for t in tables if t.text("QUANT1").upper() == t.text("QUANT2").upper() == quantity]
         for quantity in _QUANTITIES
@@ -167,6 +166,7 @@ def _read(path: Path, tables: list[_Extension], nz_path: Path | None) -> ShearDa
 
 
 def _sources(path: Path, tables: list[_Extension], kernel: str, count: int) -> tuple[SourceBin, ...]:
+    """The n(z) of `count` bins, from the extension that `kernel` names."""
     offered = [table for table in tables if "Z_MID" in table.columns]
     # Where two surveys' files were merged, their n(z) gained suffixes that the headers do not know of.
     matches = [t for t in offered if t.name == kernel] or [
@@ -185,6 +185,7 @@ def _sources(path: Path, tables: list[_Extension], kernel: str, count: int) -> t
 
 
 def _covariance(path: Path, tables: list[_Extension], used: list[_Extension]) -> Array:
+    """The blocks of COVMAT that belong to the extensions `used`."""
     matches = [t for t in tables if t.name == "covmat"] or [t for t in tables if "STRT_0" in t.header]
     if len(matches) != 1 or matches[0].header.get("NAXIS") != 2 or matches[0].columns:
         raise InputError(f"{path} needs a covariance: an image extension named COVMAT.")

@@ -59,9 +59,11 @@ def _best_fit(diagram: HubbleDiagram) -> tuple[Array, Array, Array]:
 
 
 class AlphaBetaPlane:
+    """χ² = vᵀ F(α, β) v, with the form F of `HubbleDiagram` held at Chebyshev nodes about the best fit."""
+
     def __init__(self, diagram: HubbleDiagram) -> None:
-        self.centre, self.errors, best = _best_fit(diagram)
-        self.best = best
+        self.centre, self.errors, self.best = _best_fit(diagram)
+        best = self.best
         exact = [best @ diagram.form(*(self.centre + self.errors * point)) @ best for point in _CHECKS]
         # A large sample is slow to factorise, but spans so little of the plane that few nodes will do.
         for count in (5, 9, 13, 19, 27)[len(diagram.rough_modulus) < _LARGE :]:
@@ -82,6 +84,7 @@ class AlphaBetaPlane:
             raise UnconstrainedError(diagram)
 
     def _on_nodes(self, v: Array) -> Array:
+        """χ² at each pair of nodes."""
         chi2: Array = self._forms.dot(v).reshape(-1, v.size).dot(v).reshape(self._axis.count, -1)
         return chi2
 
@@ -89,6 +92,7 @@ class AlphaBetaPlane:
         return float(self._axis.weights(x).dot(self._on_nodes(v)).dot(self._axis.weights(y)))
 
     def _on_grid(self, v: Array) -> Array:
+        """ln L on the grid that is summed over."""
         log_like: Array = self._to_rows.dot(self._on_nodes(v)).dot(self._to_columns)
         return log_like
 
@@ -100,10 +104,7 @@ class AlphaBetaPlane:
     def gaussian_factor(self) -> Array:
         """R, for which −|R v|² / 2 has the slope and curvature of `log_integral` at the best fit."""
         v, to_grid = self.best, self._to_columns.T
-        forms = self._forms.reshape(self._axis.count, self._axis.count, v.size, v.size)
-        forms = np.einsum("ai,bj,ijkl->abkl", to_grid, to_grid, forms, optimize=True).reshape(
-            -1, v.size, v.size
-        )
+        forms = np.tensordot(np.kron(to_grid, to_grid), self._forms.reshape(-1, v.size, v.size), 1)
         weights, slopes = softmax(self._on_grid(v).ravel()), (forms @ v)[:, 1:]
         precision = np.tensordot(weights, forms[:, 1:, 1:], 1) - np.cov(slopes.T, aweights=weights, ddof=0)
         values, axes = np.linalg.eigh(precision)

@@ -15,6 +15,8 @@ from cosmogain.probes.supernovae.samples import Supernovae
 
 
 class HubbleDiagram:
+    """The nodes `z` of a sample, and the form F that its data make of the moduli there."""
+
     def __init__(self, supernovae: Supernovae) -> None:
         self.supernovae = supernovae
         z = supernovae.z_cmb
@@ -26,13 +28,13 @@ class HubbleDiagram:
         self.rough_modulus = 5 * np.log10((1 + supernovae.z_helio) * z / np.sqrt(1 + z))
 
     def vector(self, angular: Array) -> Array:
-        """v, from the angular diameter distances at `z`."""
-        ratio = angular / self._rough_angular
+        """v, from the angular diameter distances at `z`, for one point or for a batch."""
+        ratio = (angular / self._rough_angular).T
         # The absolute magnitudes absorb any constant. Past the antipode of a closed universe, |D_A| counts.
-        v = np.empty(angular.size + 1)
+        v = np.empty((len(ratio) + 1, *ratio.shape[1:]))
         np.multiply(np.log10(np.abs(ratio / ratio[0])), 5, out=v[1:])
         v[0] = 1.0
-        return v
+        return v.T
 
     def factor(self, alpha: float = 0.0, beta: float = 0.0) -> tuple[Array, float]:
         """R, for which χ² = |R v|² at the best absolute magnitudes, and ln det(AᵀC⁻¹A / 2π)."""

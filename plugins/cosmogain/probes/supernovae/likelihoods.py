@@ -1,14 +1,17 @@
 """Type Ia supernovae."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from cosmogain.common.arrays import Array
+import numpy as np
+
+from cosmogain.common.arrays import Array, Scalars, pick
 from cosmogain.common.errors import InputError
 from cosmogain.probes.base import Probe
 from cosmogain.probes.cosmomc import DatasetFile
+from cosmogain.probes.gaussian import gaussian_log_like
 from cosmogain.probes.supernovae import samples
 from cosmogain.probes.supernovae.alpha_beta import AlphaBetaPlane, UnconstrainedError
 from cosmogain.probes.supernovae.hubble_diagram import HubbleDiagram
@@ -20,14 +23,12 @@ class SupernovaProbe(Probe):
 
     type = "SN"
     speed: float = 20_000
+    _surveys: Collection[str] = ("the nearby supernovae",)  # every published compilation has them
+    _read: Callable[[Path], Supernovae]
 
     def supernovae(self) -> Supernovae:
-        raise NotImplementedError
-
-    @property
-    def surveys(self) -> frozenset[str]:
-        """Every published compilation has the same nearby supernovae."""
-        return frozenset({"the nearby supernovae"})
+        """The sample. By default `_read` reads it from the folder of the class's data set."""
+        return type(self)._read(self.data_folder(self._data_sets[0]))
 
     def initialize(self) -> None:
         self._diagram = HubbleDiagram(self.supernovae())
@@ -39,70 +40,74 @@ class SupernovaProbe(Probe):
     def get_requirements(self) -> dict[str, Any]:
         return {"angular_diameter_distance": {"z": self._diagram.z}}
 
-    def _vector(self) -> Array:
-        self._last = self._diagram.vector(self.provider.get_angular_diameter_distance(self._diagram.z))
-        return self._last
+    def _vector(self, products: Any) -> Array:
+        """The theory's Hubble diagram, as `HubbleDiagram.vector` gives it."""
+        return self._diagram.vector(products.get_angular_diameter_distance(self._diagram.z))
+
+    def _log_like_of(self, v: Array, params: Mapping[str, Scalars]) -> Scalars:
+        """ln L of a Hubble diagram, or of a batch of them."""
+        assert self._factor is not None
+        return gaussian_log_like(self._factor.dot(v.T).T)
+
+    def log_like(self, products: Any, params: Mapping[str, Scalars]) -> Scalars:
+        """ln L at one point or at a batch. `products` has cobaya's getters."""
+        return self._log_like_of(self._vector(products), params)
+
+    def logp(self, **params: float) -> float:
+        self._last = self._vector(self.provider)
+        return float(self._log_like_of(self._last, params))
 
     @property
     def last_residual(self) -> Array | None:
-        """Whitened, in the few dimensions in which a smooth Hubble diagram can move."""
+        """The whitened residual, in the few dimensions in which a smooth Hubble diagram can move."""
         return None if self._factor is None or self._last is None else self._factor.dot(self._last)
-
-    def logp(self, **params: float) -> float:
-        assert self._factor is not None
-        residual = self._factor.dot(self._vector())
-        return -0.5 * float(residual.dot(residual))
 
 
 class PantheonPlus(SupernovaProbe):
     r"""The 1,590 light curves of Pantheon+ above z = 0.01 \cite{Brout:2022vxf}, without the Cepheids."""
 
     _data_sets = ("pantheon_plus",)
-
-    def supernovae(self) -> Supernovae:
-        return samples.read_pantheon_plus(self.data_folder("pantheon_plus"))
+    _read = samples.read_pantheon_plus
 
 
 class DESDovekie(SupernovaProbe):
     r"""The 1,820 supernovae of the DES five-year sample, recalibrated \cite{DES:2025sig}."""
 
     _data_sets = ("des_dovekie",)
-
-    def supernovae(self) -> Supernovae:
-        return samples.read_dovekie(self.data_folder("des_dovekie"))
+    _read = samples.read_dovekie
 
 
 class Union3(SupernovaProbe):
     r"""The supernovae of Union3, as distance moduli at 22 redshifts \cite{Rubin:2023ovl}."""
 
     _data_sets = ("union3",)
-
-    def supernovae(self) -> Supernovae:
-        return samples.read_union3(self.data_folder("union3"))
+    _read = samples.read_union3
 
 
 class LightCurveProbe(SupernovaProbe):
-    """The absolute magnitudes are integrated out, and so are α and β unless they are sampled."""
+    """Light curves, with magnitudes m + α stretch − β colour (Conley et al. 2011, Appendix C).
+
+    Args:
+        dataset: a `.dataset` file in CosmoMC's layout, in place of the published sample.
+        sample_alpha_beta: whether α and β are parameters. Otherwise L is integrated over them.
+    """
 
     dataset: str | None = None
     sample_alpha_beta: bool = False
     _alpha_range: tuple[float, float]
     _beta_range = (0.9, 5.6)
-
-    def published(self) -> Path:
-        raise NotImplementedError
+    _published: tuple[str, str]  # the data set, and its .dataset file
 
     @classmethod
     def _downloads(cls, options: Mapping[str, Any]) -> tuple[str, ...]:
         return () if options.get("dataset") else cls._data_sets
 
-    @property
-    def surveys(self) -> frozenset[str]:
-        own = self.dataset and Path(self.dataset).expanduser().is_file()
-        return frozenset({str(self.dataset)}) if own else super().surveys
-
     def supernovae(self) -> Supernovae:
-        settings = DatasetFile(self.data_file(self.dataset) if self.dataset else self.published())
+        if self.dataset:
+            self._surveys = [self.dataset]
+            settings = DatasetFile(self.data_file(self.dataset))
+        else:
+            settings = DatasetFile(self.data_folder(self._published[0]) / self._published[1])
         supernovae = samples.read_dataset(settings)
         for path in settings.files:
             self.data_file(path)
@@ -136,15 +141,21 @@ class LightCurveProbe(SupernovaProbe):
                 "likelihood with α and β integrated out."
             )
 
-    def logp(self, **params: float) -> float:
-        if self.sample_alpha_beta:
-            v, point = self._vector(), (params["alpha"], params["beta"])
-            chi2 = self._plane.chi2(v, *point) if self._plane else None
-            return -0.5 * float(v @ self._diagram.form(*point) @ v if chi2 is None else chi2)
-        return self._plane.log_integral(self._vector()) if self._plane else super().logp() - self._log_det / 2
+    def _log_like_of(self, v: Array, params: Mapping[str, Scalars]) -> Scalars:
+        if not (self._plane or self.sample_alpha_beta):
+            return super()._log_like_of(v, params) - self._log_det / 2
+        if v.ndim > 1:  # α and β take a batch point by point
+            points = ({name: pick(values, i) for name, values in params.items()} for i in range(len(v)))
+            return np.array(list(map(self._log_like_of, v, points)))
+        if self._plane and not self.sample_alpha_beta:
+            return self._plane.log_integral(v)
+        point = params["alpha"], params["beta"]
+        chi2 = self._plane.chi2(v, *point) if self._plane else None
+        return -0.5 * (v @ self._diagram.form(*point) @ v if chi2 is None else chi2)
 
 
 def _flat(latex: str, low: float, high: float) -> dict[str, Any]:
+    """cobaya's entry for a parameter with a flat prior."""
     step = (high - low) / 50
     start = {"dist": "norm", "loc": (low + high) / 2, "scale": step}
     return {"prior": {"min": low, "max": high}, "ref": start, "proposal": step, "latex": latex}
@@ -155,9 +166,7 @@ class SNLS(LightCurveProbe):
 
     _data_sets = ("snls",)
     _alpha_range = (0.3, 2.6)
-
-    def published(self) -> Path:
-        return self.data_folder("snls") / "snls_3rdyear.dataset"
+    _published = ("snls", "snls_3rdyear.dataset")
 
 
 def _is_binned(dataset: object) -> bool:
@@ -171,9 +180,7 @@ class JLA(LightCurveProbe):
 
     _data_sets = ("jla_binned", "jla")
     _alpha_range = (0.01, 0.27)
-
-    def published(self) -> Path:
-        return self.data_folder("jla") / "jla.dataset"
+    _published = ("jla", "jla.dataset")
 
     @classmethod
     def _downloads(cls, options: Mapping[str, Any]) -> tuple[str, ...]:

@@ -38,9 +38,9 @@ _UNUSED_COLUMNS = {"ra", "dec", "biascor"}
 
 @dataclass(frozen=True)
 class Supernovae:
-    """`light_curves` has the columns magnitude, stretch and colour, or magnitude alone if it is standardised.
+    """A sample. `offsets` marks the supernovae that share each absolute magnitude.
 
-    `offsets` marks the supernovae that share each absolute magnitude.
+    `light_curves` has the columns magnitude, stretch and colour, or magnitude alone if it is standardised.
     """
 
     source: Path
@@ -56,9 +56,11 @@ class Supernovae:
         return bool(self.light_curves.shape[1] == 1)
 
     def magnitudes(self, alpha: float, beta: float) -> Array:
+        """m + α stretch − β colour."""
         return np.asarray(self.light_curves @ np.array([1, alpha, -beta])[: self.light_curves.shape[1]])
 
     def whiten(self, columns: Array, alpha: float, beta: float) -> Array:
+        """W times the columns, where WᵀW is the inverse of the covariance at this α and β."""
         try:
             if all(part.ndim == 1 for part in self.covariances.values()):
                 variances = self._total(np.zeros(self.z_cmb.size), alpha, beta)
@@ -83,7 +85,7 @@ class Supernovae:
         return total
 
     def standardised(self) -> "Supernovae":
-        """Pantheon and others publish corrected magnitudes in the layout of light curves, with no stretch."""
+        """Without stretch and colour if they never vary: Pantheon publishes corrected magnitudes so."""
         others = (part for indices, part in self.covariances.items() if indices != (0, 0))
         if np.ptp(self.light_curves[:, 1:], axis=0).any() or any(part.any() for part in others):
             return self
@@ -93,7 +95,7 @@ class Supernovae:
 
 
 def read_dataset(settings: DatasetFile) -> Supernovae:
-    """Conley et al. 2011, Section 3.1."""
+    """Light curves and their covariance, as in Conley et al. 2011, Section 3.1."""
     path = settings.path
     table = _read_rows(settings.file("data_file"))
     z = _redshifts(table, "zcmb")
@@ -138,15 +140,16 @@ def read_dataset(settings: DatasetFile) -> Supernovae:
     return Supernovae(path, z, _redshifts(table, "zhel"), light_curves, offsets, covariances)
 
 
-def read_moduli(path: Path, covariance_path: Path) -> Supernovae:
-    """Columns z and mu, with one free offset."""
+def read_moduli(path: Path, covariance_path: Path, names: tuple[str, str] = ("z", "mu")) -> Supernovae:
+    """Distance moduli with one free offset, from two columns and the file of their covariance."""
     table = _read_rows(path)
-    z = _redshifts(table, "z")
-    return _standardised(path, z, z, table.numbers("mu"), read_covariance(covariance_path, z.size))
+    z = _redshifts(table, names[0])
+    return _standardised(path, z, z, table.numbers(names[1]), read_covariance(covariance_path, z.size))
 
 
 @cache  # a study builds many models, and the checksums show that the files have not changed
 def read_pantheon_plus(folder: Path) -> Supernovae:
+    """The corrected magnitudes of Pantheon+, with statistical and systematic errors."""
     table = _read_rows(folder / "Pantheon+SH0ES.dat")
     covariance = read_covariance(folder / "Pantheon+SH0ES_STAT+SYS.cov", len(table))
     kept = table.numbers("zHD") > _PANTHEON_NEAREST
@@ -156,6 +159,7 @@ def read_pantheon_plus(folder: Path) -> Supernovae:
 
 @cache
 def read_dovekie(folder: Path) -> Supernovae:
+    """The moduli of DES. Their inverse covariance is stored as its upper triangle."""
     table = _read_rows(folder / "DES-Dovekie_HD.csv")
     inverse, upper = np.empty((len(table),) * 2), ~np.tri(len(table), k=-1, dtype=bool)
     with np.load(folder / "covtot_inv_000.npz") as stored:
@@ -165,8 +169,7 @@ def read_dovekie(folder: Path) -> Supernovae:
 
 
 def read_union3(folder: Path) -> Supernovae:
-    z, moduli = map(_read_rows(folder / "lcparam_full.txt").numbers, ("zcmb", "mb"))
-    return _standardised(folder, z, z, moduli, read_covariance(folder / "mag_covmat.txt", z.size))
+    return read_moduli(folder / "lcparam_full.txt", folder / "mag_covmat.txt", ("zcmb", "mb"))
 
 
 def _standardised(source: Path, z: Array, z_helio: Array, magnitudes: Array, matrix: Array) -> Supernovae:
@@ -174,6 +177,7 @@ def _standardised(source: Path, z: Array, z_helio: Array, magnitudes: Array, mat
 
 
 def _read_rows(path: Path) -> TextTable:
+    """A table of supernovae, within the limits on size."""
     if path.stat().st_size > MOST_SUPERNOVAE * _ROW_BYTES:
         raise InputError(f"{path} is too large for a table of up to {MOST_SUPERNOVAE} supernovae.")
     _, header = next(text_lines(path), (0, ""))

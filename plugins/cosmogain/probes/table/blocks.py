@@ -49,7 +49,7 @@ def read_blocks(path: Path, most_rows: int) -> tuple[list[Block], list[Line], st
                 raise InputError(f"{path}, line {number}: this row is above the header, line {block.line}.")
             remarks.append(line)
         elif block.rows and _understood(cells) >= 2 and _is_like_header(cells, len(block.names)):
-            if is_comment(text) and not is_commented and _meaning(cells) != _meaning(block.names):
+            if is_comment(text) and not is_commented and _normalised(cells) != _normalised(block.names):
                 raise InputError(
                     f"{path}, line {number}: this comment is another header than line {block.line}. Remove "
                     "its # if it is that of the rows below it, or else remove the line."
@@ -77,6 +77,7 @@ def read_blocks(path: Path, most_rows: int) -> tuple[list[Block], list[Line], st
 
 
 def _cells(text: str, separator: str) -> list[str]:
+    """A line's cells, without the # of a comment."""
     text = text.strip(" ").lstrip("# ") if is_comment(text) and not text.startswith('"') else text
     cells = split(text, separator)
     if cells:
@@ -89,11 +90,13 @@ def _cells(text: str, separator: str) -> list[str]:
 
 
 def _is_row(cells: Sequence[str]) -> bool:
+    """Whether the cells could be a measurement."""
     numbers = sum(map(is_number, cells))
     return numbers >= 2 or (numbers == 1 and (len(cells) == 1 or any(map(quantity, cells))))
 
 
 def _is_cobayas(cells: list[str], text: str) -> bool:
+    """Whether a line is a row in the layout of cobaya's BAO files."""
     *numbers, name = trim(cells) or [""]
     is_layout = len(numbers) + 1 in _COBAYA and all(map(is_number, numbers)) and not is_number(name)
     return is_layout and not is_comment(text)
@@ -104,15 +107,17 @@ def _understood(cells: Sequence[str]) -> int:
     return 0 if any(map(is_number, cells)) else len(set(map(role, cells)) - {None})
 
 
-def _meaning(cells: Sequence[str]) -> list[str]:
+def _normalised(cells: Sequence[str]) -> list[str]:
     return ["".join(cell.lower().split()) for cell in trim(list(cells))]
 
 
 def _is_like_header(cells: list[str], width: int) -> bool:
+    """Whether the cells are as many as the columns, or nearly all known headings."""
     return len(trim(cells)) == width or 3 * _understood(cells) > 2 * len(trim(cells))
 
 
 def _are_units(cells: list[str], width: int, commented: bool) -> bool:
+    """Whether the line below a header is a row of units."""
     if any(is_number(cell) and cell != "1" for cell in cells) or _is_row(cells) or len(trim(cells)) > width:
         return False
     is_marked = all(not cell or cell == "-" or cell.startswith(("[", "(")) for cell in cells)
@@ -120,7 +125,7 @@ def _are_units(cells: list[str], width: int, commented: bool) -> bool:
 
 
 def _first_header(path: Path, head: Sequence[Line]) -> tuple[str, Block]:
-    """Of the lines above the first row: one as wide as that row, not a comment, and best understood."""
+    """The separator and the header: as wide as the first row, not a comment, and best understood."""
     found: list[tuple[tuple[bool, bool, bool, int], str, int, list[str]]] = []
     for separator in SEPARATORS:
         above: list[tuple[int, bool, list[str]]] = []
@@ -145,13 +150,13 @@ def _first_header(path: Path, head: Sequence[Line]) -> tuple[str, Block]:
     if not any(score[:2]):
         raise InputError(f"{path}: found no header line that names each column, above rows of numbers.")
     for other, same, number, cells in found:
-        if score[0] and (other, same) == (score, separator) and _meaning(cells) != _meaning(names):
+        if score[0] and (other, same) == (score, separator) and _normalised(cells) != _normalised(names):
             raise InputError(f"{path}: lines {line} and {number} could each be the header. Keep one.")
     return separator, Block(line, list(names))
 
 
 def _require_same_quantity(path: Path, line: Line, block: Block) -> None:
-    """Among the rows of a quantity that the header names, a comment may announce another."""
+    """Refuse a comment among the rows that announces another quantity than the header's."""
     own = set(map(quantity, block.names)) - {None}
     words = re.split(r"[\s#,;:]+", line[1])
     if own and block.rows and not any(map(is_number, words[:2])):

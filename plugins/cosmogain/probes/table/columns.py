@@ -1,7 +1,7 @@
 """The columns of a table of measurements. Each plays a known part, only describes its rows, or is refused."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -48,7 +48,7 @@ class Columns:
         return any(not _is_empty(cell.text) for cell in self.cells.get(name, ()))
 
     def numbers(self, name: str, *, optional: bool = False) -> Array:
-        """With `optional`, an empty cell or a missing column gives NaN."""
+        """The column of a role. With `optional`, an empty cell or a missing column gives NaN."""
         values = np.full(len(self), np.nan)
         for row, cell in enumerate(self.cells.get(name, ())):
             values[row] = to_number(cell.text, self.decimal)
@@ -56,15 +56,18 @@ class Columns:
                 raise self.at(row, f"{cell.heading} {fault(cell.text)}.")
         return values
 
-    def require(self, sound: Array, message: str) -> None:
-        if not sound.all():
-            raise self.at(int(np.argmin(sound)), message)
+    def refuse(self, wrong: Array, message: str | Callable[[int], str]) -> None:
+        """Raise for the first row that is `wrong`. The message may be a function of that row."""
+        if wrong.any():
+            row = int(np.argmax(wrong))
+            raise self.at(row, message if isinstance(message, str) else message(row))
 
     def at(self, row: int, message: object) -> InputError:
         return InputError(f"{self.path}, line {self.lines[row]}: {message}")
 
 
 def read_columns(path: Path, ignore: Collection[str], most_rows: int) -> Columns:
+    """The cells of a file by role, without the columns in `ignore`."""
     blocks, remarks, decimal = read_blocks(path, most_rows)
     names = list(dict.fromkeys(name for block in blocks for name in block.names if name))
     for name in ignore:
@@ -89,7 +92,7 @@ def _is_empty(text: str) -> bool:
 def _by_role(
     path: Path, block: Block, ignore: Collection[str], remarks: list[Line], listing: str
 ) -> dict[str, list[Cell]]:
-    """The text of the columns that play no part joins `remarks`."""
+    """One block's cells by role. The text of the columns that have none joins `remarks`."""
     roles = [None if name in ignore else role(name) for name in block.names]
     named = [name for name, part in zip(block.names, roles, strict=True) if part and quantity(name)]
     if "quantity" not in roles and len(named) != 1:
@@ -135,5 +138,5 @@ def _by_role(
 
 
 def _counts_rows(name: str, texts: list[str]) -> bool:
-    """The index that pandas and R save."""
+    """Whether a column is the index that pandas and R save."""
     return not name and all(text.isdigit() for text in texts) and len(set(texts)) == len(texts)

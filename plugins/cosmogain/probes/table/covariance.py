@@ -45,9 +45,8 @@ def read_matrix(path: Path, observables: Observables, *, is_checked: bool, inver
 
 
 def _require_plain(path: Path, text: str, *, inverse: bool) -> None:
-    subject = (
-        subject_of(text, ("a unit with h", "a factor", "relative errors")) if text != path.name else None
-    )
+    """Refuse a name or a remark which says that the matrix is not what it is taken for."""
+    subject = text != path.name and subject_of(text, ("a unit with h", "a factor", "relative errors"))
     if not inverse and _INVERSE.search(text.lower()):
         subject = "an inverse. If it is one, name it by the option `inverse_covariance`"
     if subject:
@@ -58,6 +57,7 @@ def _require_plain(path: Path, text: str, *, inverse: bool) -> None:
 
 
 def _from_text(path: Path, head: Sequence[Line], observables: Observables) -> Array:
+    """The numbers of a text file, in whichever layout its first lines show."""
     size = observables.z.size
 
     def fit(separator: str) -> int:
@@ -78,41 +78,42 @@ def _from_text(path: Path, head: Sequence[Line], observables: Observables) -> Ar
         return np.array([[to_number(rows[1][1][-1], layout.decimal)]])
     if size == 1 or width not in (size, size + 1):
         return read_numbers(path)
-    start = next(
-        number for number, cells in rows if sum(map(is_number, cells)) >= size or number == rows[-1][0]
-    )
-    above = [cells for number, cells in rows if number < start and len(cells) in (size, size + 1)]
-    labels = above[-1][-size:] if above else []
-    top = dict(rows)[start]
-    has_corner = len(top) == size or not is_number(top[0])
-    count = sum(number >= start and not is_comment(text) for number, text in text_lines(path))
-    if count == size + 1 and has_corner:
-        labels, start = top[-size:], start + 1
-        if not _are_in_order(labels, observables, layout.decimal):
+    return _labelled(path, layout, rows, observables)
+
+
+def _labelled(
+    path: Path, layout: Layout, rows: list[tuple[int, list[str]]], observables: Observables
+) -> Array:
+    """A matrix whose rows or columns may have labels. `rows` are the numbers and cells of its first lines."""
+    size, width = observables.z.size, len(rows[-1][1])
+
+    def require_order(labels: Sequence[str], found: str) -> None:
+        numbers, count = [to_number(label, layout.decimal) for label in labels], np.arange(len(labels))
+        if not any(np.allclose(numbers, order, atol=0.005) for order in (count, count + 1, observables.z)):
             raise InputError(
-                f"{path} has {count} rows for {size} measurements, and the first is not their numbers or "
+                f"{path} has {found} for {size} measurements, and the first is not their numbers or "
                 "their redshifts, in the table's order."
             )
+
+    start, top = next((row for row in rows if sum(map(is_number, row[1])) >= size), rows[-1])
+    above = [cells for number, cells in rows if number < start and len(cells) in (size, size + 1)]
+    labels = above[-1][-size:] if above else []
+    count = sum(number >= start and not is_comment(text) for number, text in text_lines(path))
+    if count == size + 1 and (len(top) == size or not is_number(top[0])):
+        labels, start = top[-size:], start + 1
+        require_order(labels, f"{count} rows")
     elif count != size:
         return read_numbers(path)
     names = tuple(f"column {index + 1}" for index in range(width))
     table = read_rows(path, replace(layout, names=names, first_line=start))
     index = table.text(names[0]) if width > size else []
-    if any(index) and all(map(is_number, index)) and not _are_in_order(index, observables, layout.decimal):
-        raise InputError(
-            f"{path} has {width} columns for {size} measurements, and the first is not their numbers or "
-            "their redshifts, in the table's order."
-        )
+    if any(index) and all(map(is_number, index)):
+        require_order(index, f"{width} columns")
     for each in (labels, index):
         _require_same_quantities(path, each, observables)
     if index != labels and sorted(index) == sorted(labels):
         raise InputError(f"{path} has its rows and its columns in different orders.")
     return np.column_stack([table.numbers(name) for name in names[-size:]])
-
-
-def _are_in_order(labels: Sequence[str], observables: Observables, decimal: str) -> bool:
-    numbers, count = np.array([to_number(label, decimal) for label in labels]), np.arange(len(labels))
-    return any(np.allclose(numbers, expected, atol=0.005) for expected in (count, count + 1, observables.z))
 
 
 def _require_same_quantities(path: Path, labels: Sequence[str], observables: Observables) -> None:

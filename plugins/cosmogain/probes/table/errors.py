@@ -1,5 +1,6 @@
 """The errors of a table of measurements, from its columns and from the file of a covariance."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from cosmogain.probes.gaussian import GaussianData
 from cosmogain.probes.observables import Observables
 from cosmogain.probes.table.columns import Columns
 from cosmogain.probes.table.covariance import read_matrix
+from cosmogain.probes.table.headings import OTHER_ERRORS
 from cosmogain.probes.table.units import in_per_cent
 from cosmogain.stats.linalg import covariance_factor
 
@@ -27,15 +29,18 @@ def with_errors(
     *,
     inverse: bool,
 ) -> GaussianData:
-    """`path` holds the covariance, or its `inverse`. Whatever the columns say of the errors must agree."""
+    """The values with their errors. `path` holds the covariance or its `inverse`; columns must agree."""
     errors = _errors(table, "error", values) if "error" in table else None
-    if errors is not None and (errors <= 0).any():
-        row = int(np.argmax(errors <= 0))
-        raise table.at(row, f"{table.cells['error'][row].heading} is {errors[row]:g}, but must be positive.")
+    if errors is not None:
+        cells = table.cells["error"]
+        table.refuse(errors <= 0, lambda i: f"{cells[i].heading} is {errors[i]:g}, but must be positive.")
     first, second, coefficients = _correlated_pairs(table, observables.z)
     if path is not None:
         matrix = read_matrix(path, observables, is_checked=errors is not None, inverse=inverse)
-        data = GaussianData(values, _inverted(matrix, len(table), path) if inverse else matrix, source=path)
+        if inverse:
+            root = np.linalg.inv(covariance_factor(matrix, len(table), path))
+            matrix = root.T @ root
+        data = GaussianData(values, matrix, source=path)
         found = data.covariance[first, second] / (data.errors[first] * data.errors[second])
         if (differs := np.abs(found - coefficients) > 0.02).any():
             raise table.at(first[np.argmax(differs)], f"the correlation is not the one in {path}.")
@@ -59,6 +64,7 @@ def with_errors(
 
 
 def _errors(table: Columns, part: str, values: Array) -> Array:
+    """A column of errors, with per cent converted to the values' unit."""
     numbers = table.numbers(part, optional=part != "error")
     return np.where(in_per_cent(table.cells[part]), numbers * np.abs(values) / 100, numbers)
 
@@ -68,40 +74,41 @@ def _require_whole_error(table: Columns, values: Array, total: Array) -> None:
     others = {
         part: np.abs(_errors(table, part, values))
         for part in sorted(table.cells)
-        if part.startswith(("total", "stat", "sys", "side"))
+        if part.startswith(OTHER_ERRORS)
     }
 
     def heading(part: str, row: int) -> str:
         return f"`{table.cells[part][row].heading}`" if part in table.cells else "of the covariance"
 
-    for part, errors in others.items():
-        is_unclear = np.abs(errors / total - 1) > _ROUNDING
-        if part.startswith(("stat", "sys")):
-            # A systematic error may be in the total or on top of it, unless the statistical one shows which.
-            is_total = "error" not in table or "tot" in heading("error", 0).lower()
-            is_unclear = (errors > 0) & np.isnan(others.get("stat", np.nan)) & (not is_total)
-        if is_unclear.any():
-            row = int(np.argmax(is_unclear))
-            raise table.at(
-                row,
-                f"there are the errors {heading('error', row)} and {heading(part, row)}, and only one can be "
-                f"used. Put the whole, symmetric error in the first, and remove {heading(part, row)}.",
-            )
-    parts = [np.nan_to_num(errors) for part, errors in others.items() if part.startswith(("stat", "sys"))]
-    combined = np.sqrt(sum((errors**2 for errors in parts), np.zeros(len(table))))
-    if (short := total < (1 - _ROUNDING) * combined).any():
-        row = int(np.argmax(short))
-        raise table.at(
-            row,
-            f"the error {heading('error', row)} is {total[row]:g}, but its statistical and systematic parts "
-            f"come to {combined[row]:.3g}. It must be the whole error.",
+    def two_errors(part: str, row: int) -> str:
+        return (
+            f"there are the errors {heading('error', row)} and {heading(part, row)}, and only one can be "
+            f"used. Put the whole, symmetric error in the first, and remove {heading(part, row)}."
         )
+
+    # A systematic error may be in the total or on top of it, unless the statistical one shows which.
+    is_total = "error" not in table or "tot" in heading("error", 0).lower()
+    is_unclear = np.isnan(others.get("stat", np.nan)) & (not is_total)
+    combined = np.zeros(len(table))
+    for part, errors in others.items():
+        if part.startswith(("stat", "sys")):
+            table.refuse((errors > 0) & is_unclear, partial(two_errors, part))
+            combined = np.hypot(combined, np.nan_to_num(errors))
+        else:
+            table.refuse(np.abs(errors / total - 1) > _ROUNDING, partial(two_errors, part))
+    table.refuse(
+        total < (1 - _ROUNDING) * combined,
+        lambda row: (
+            f"the error {heading('error', row)} is {total[row]:g}, but its statistical and "
+            f"systematic parts come to {combined[row]:.3g}. It must be the whole error."
+        ),
+    )
 
 
 def _correlated_pairs(table: Columns, z: Array) -> tuple[Array, Array, Array]:
     """Two rows at one redshift, and their coefficient, which stands in both or in either."""
     stated = table.numbers("correlation", optional=True)
-    table.require(~(np.abs(stated) >= 1), "a correlation must lie between −1 and 1.")
+    table.refuse(np.abs(stated) >= 1, "a correlation must lie between −1 and 1.")
     pairs = []
     for redshift in np.unique(z[np.nan_to_num(stated) != 0]):
         rows = np.flatnonzero(z == redshift)
@@ -116,11 +123,6 @@ def _correlated_pairs(table: Columns, z: Array) -> tuple[Array, Array, Array]:
         pairs.append(pair)
     first, second = np.array(pairs, dtype=int).reshape(-1, 2).T
     return first, second, np.fmax(stated[first], stated[second])
-
-
-def _inverted(matrix: Array, size: int, path: Path) -> Array:
-    root = np.linalg.inv(covariance_factor(matrix, size, path))
-    return np.asarray(root.T @ root)
 
 
 def _require_covariance(path: Path, data: GaussianData, typical: Array, *, inverse: bool) -> None:

@@ -57,7 +57,7 @@ def read_measurements(
     fiducial = _fiducial_rdrag(table, r_fid)
     names = _quantities(table, np.isfinite(fiducial) | bao, quantities)
     unscalable = np.isin(names, ("DL", "mu", "rdrag")) & np.isfinite(fiducial)
-    table.require(~unscalable, "r_fid does not apply to this quantity. Leave it empty in this row.")
+    table.refuse(unscalable, "r_fid does not apply to this quantity. Leave it empty in this row.")
     # A distance comes times r_fid / r_drag, and H(z) times its inverse.
     power = np.array([-QUANTITIES[name].powers.get("rdrag", 0) for name in names])
     observables = Observables(_redshifts(table, names), names, np.nan_to_num(fiducial, nan=1) ** power)
@@ -82,18 +82,19 @@ def read_measurements(
 
 
 def _fiducial_rdrag(table: Columns, option: float | None) -> Array:
-    """NaN in the rows that have none."""
+    """Each row's r_fid, from the column or the option; NaN in the rows that have none."""
     r_fid = table.numbers("r_fid", optional=True)
     if option is not None:
         if not 0 < option < np.inf:
             raise InputError(f"`r_fid` is {option}, but must be positive.")
-        table.require(np.isnan(r_fid) | (r_fid == option), f"r_fid differs from the option's {option:g}.")
+        table.refuse(np.abs(r_fid - option) > 0, f"r_fid differs from the option's {option:g}.")
         r_fid[:] = option
-    table.require(~(r_fid <= 0), "r_fid must be positive.")
+    table.refuse(r_fid <= 0, "r_fid must be positive.")
     return r_fid
 
 
 def _quantities(table: Columns, with_rdrag: Array, known: Collection[str]) -> list[str]:
+    """Each row's observable. In the rows `with_rdrag`, DM stands for DM/rd and H for H*rd."""
     names = []
     for row, cell in enumerate(table.cells["quantity"]):
         name = recognise(split_unit(cell.text)[0]) or ""
@@ -104,15 +105,16 @@ def _quantities(table: Columns, with_rdrag: Array, known: Collection[str]) -> li
 
 
 def _redshifts(table: Columns, names: Sequence[str]) -> Array:
+    """Each row's redshift, which is 0 for a quantity that has none."""
     z = table.numbers("z", optional=True)
     kinds, today = np.array(names), np.array([QUANTITIES[name].today for name in names])
     missing = "is empty" if "z" in table else "has no column"
-    table.require(~np.isnan(z) | today | (kinds == "sigma8"), f"this needs a redshift, and `z` {missing}.")
+    table.refuse(np.isnan(z) & ~today & (kinds != "sigma8"), f"this needs a redshift, and `z` {missing}.")
     z = np.where(np.isnan(z), 0.0, z)
-    table.require((z >= 0) & (z <= _MOST_REDSHIFT), f"z must lie between 0 and {_MOST_REDSHIFT:g}.")
-    table.require((z == 0) | ~today, "this quantity has no redshift. Leave z empty, or write 0.")
+    table.refuse((z < 0) | (z > _MOST_REDSHIFT), f"z must lie between 0 and {_MOST_REDSHIFT:g}.")
+    table.refuse((z != 0) & today, "this quantity has no redshift. Leave z empty, or write 0.")
     distance = np.array([QUANTITIES[name].is_distance for name in names])
-    table.require((z > 0) | ~distance, "a distance needs z above 0.")
+    table.refuse((z == 0) & distance, "a distance needs z above 0.")
     return z
 
 
@@ -125,13 +127,13 @@ def _require_plausible(
     *,
     forecast: bool,
 ) -> None:
-    """A factor of 2 from Planck's cosmology and 5σ is a slip, and so is ten times it at any error."""
+    """Refuse a value a factor of 2 and 5σ from Planck's cosmology, or ten times it at any error."""
     values, is_modulus = data.values, np.array(observables.names) == "mu"
     ratio = np.where(is_modulus, 10 ** np.clip((values - typical) / 5, -9, 9), values / typical)
     wild = (ratio > 10) | (((ratio < 0.5) | (ratio > 2)) & (np.abs(values - typical) > 5 * data.errors))
     vague = forecast & (data.errors > 3 * np.abs(typical))
-    if (wild | vague).any():
-        row = int(np.argmax(wild | vague))
+
+    def describe(row: int) -> str:
         name, z = observables.names[row], observables.z[row]
         found = f"{name} = {values[row]:g}" if wild[row] else f"the error of {name} is {data.errors[row]:g}"
         advice = "Check its unit."
@@ -141,6 +143,6 @@ def _require_plausible(
         elif f"{name}/rd" in BAO_RATIOS:
             advice = f"Check its unit, or write {name}/rd for the ratio to r_drag."
         expected = f"{typical[row]:.4g} {units[row]}".strip()
-        raise table.at(
-            row, f"{found}{f' at z = {z:g}' * bool(z)}, where {name} is about {expected}. {advice}"
-        )
+        return f"{found}{f' at z = {z:g}' * bool(z)}, where {name} is about {expected}. {advice}"
+
+    table.refuse(wild | vague, describe)

@@ -12,6 +12,7 @@ _KINDS = {
     "sys": r"sys(?:t|tematics?)?\d*",
     "side": "[-+]|low?|lower|minus|down|hi|high|up|upper|plus",
 }
+OTHER_ERRORS = tuple(_KINDS)  # the roles of errors beside `error`
 _ROLES = {
     "z": "z|redshift|zeff|zmean",
     "quantity": "quantity|observable",
@@ -21,7 +22,6 @@ _ROLES = {
     "correlation": "corr(?:elation)?(?:coeff?(?:icient)?)?|rho|ρ|r(?:mh|off|corr)",
     "omegam_fid": "(?:om|omegam|ωm)0?(?:ref(?:erence)?|fid(?:ucial)?)",
 }
-# Columns that may hold numbers, and only say which measurement a row is or where it came from.
 _DESCRIPTIVE = re.compile(
     r"id|index|idx|i|no|number|row|bin|unnamed:\d+|name|label|year|date|ref(erence)?s?|citation|source|arxiv(id)?"
     r"|doi|survey|sample|tracer|dataset|z(min|max|low?|hi(gh)?|range)|n(gal|tracers?|obj)?|nbar|area|volume|veff"
@@ -35,16 +35,14 @@ def split_unit(text: str) -> tuple[str, str]:
     """`H(z) [km/s/Mpc]` is the name H(z) and its unit."""
     for match in re.finditer(r"\s*[\[(]", text := text.strip()):
         inside = text[match.end() : -1].strip()
-        if (
-            match.start()
-            and text.endswith((")", "]"))
-            and not _QUALIFIER.fullmatch(re.split(r"[\])]", inside)[0])
-        ):
+        is_qualifier = _QUALIFIER.fullmatch(re.split(r"[\])]", inside)[0])
+        if match.start() and text.endswith((")", "]")) and not is_qualifier:
             return text[: match.start()], inside
     return (text[:-1].rstrip(" _"), "%") if text.endswith("%") and len(text) > 1 else (text, "")
 
 
 def _plain(heading: str) -> str:
+    """A heading without its unit, letter case or punctuation."""
     return re.sub(r"\(z\)|[\s_,.^{}$\\()]", "", split_unit(heading)[0].lower())
 
 
@@ -59,6 +57,7 @@ def role(heading: str) -> str | None:
 
 
 def quantity(heading: str) -> str | None:
+    """The observable that a heading names, whatever its unit."""
     return recognise(split_unit(heading)[0])
 
 
@@ -68,6 +67,7 @@ def error_of(heading: str) -> str | None:
 
 
 def is_descriptive(heading: str) -> bool:
+    """Whether a column only says which measurement a row is, or where it came from."""
     return bool(_DESCRIPTIVE.fullmatch(_plain(heading)))
 
 

@@ -1,12 +1,12 @@
 """Measurements of standard observables, with no code."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
-from cosmogain.common.arrays import Array
+from cosmogain.common.arrays import Array, Scalars
 from cosmogain.common.errors import InputError
 from cosmogain.common.plugin import stop
-from cosmogain.probes.gaussian import GaussianData
+from cosmogain.probes.gaussian import GaussianData, gaussian_log_like
 from cosmogain.probes.gaussian_probe import GaussianProbe
 from cosmogain.probes.observables import QUANTITIES, Observables
 from cosmogain.probes.table.file import Measurements, read_measurements
@@ -15,7 +15,7 @@ _CAMB_REDSHIFTS = 256
 
 
 class ObservablesProbe(GaussianProbe):
-    """Its `measurements` sets `_observables`."""
+    """A Gaussian likelihood of standard observables. A subclass's `measurements` sets `_observables`."""
 
     speed: float = 20_000
     _observables: Observables
@@ -38,8 +38,14 @@ class ObservablesProbe(GaussianProbe):
     def predict(self, **params: float) -> Array:
         return self._observables.predict(self.provider, params)
 
+    def log_like(self, products: Any, params: Mapping[str, Scalars]) -> Scalars:
+        """ln L at one point or at a batch. `products` has cobaya's getters."""
+        return gaussian_log_like(self.data.residual(self._observables.predict(products, params)))
+
 
 class TableProbe(ObservablesProbe):
+    """The options that `Table` and `BAO` share."""
+
     table: str | None = None
     covariance: str | None = None
     inverse_covariance: str | None = None
@@ -68,17 +74,21 @@ class TableProbe(ObservablesProbe):
         if measured.approximation:
             self.mpi_info("%s", measured.approximation)
         self._observables = measured.observables
-        self._surveys = frozenset({str(self.data_file(self.table).resolve())})
+        self._surveys = [str(self.data_file(self.table).resolve())]
         self._cite_only("")
         return measured
 
-    @property
-    def surveys(self) -> frozenset[str]:
-        return self._surveys
-
 
 class Table(TableProbe):
-    """Your own table of distances, H(z), BAO ratios, growth rates or parameters."""
+    """Your own table of distances, H(z), BAO ratios, growth rates or parameters.
+
+    Args:
+        table: a file with the columns z, quantity, value and error.
+        covariance, inverse_covariance: a file with that matrix, in the order of the rows.
+        r_fid: the fiducial r_drag of all rows, in Mpc.
+        ignore: columns to pass over, or "comments".
+        forecast: whether the values may be left out, for the prediction in Planck 2018's cosmology.
+    """
 
     forecast: bool = False
 

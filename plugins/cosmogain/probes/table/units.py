@@ -10,7 +10,7 @@ import numpy as np
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.probes.table.columns import Cell, Columns
-from cosmogain.probes.table.headings import split_unit
+from cosmogain.probes.table.headings import OTHER_ERRORS, split_unit
 
 _SPELLINGS = {
     "": "dimensionless|unitless",
@@ -54,17 +54,19 @@ def _plain(text: str) -> str:
 
 @lru_cache(maxsize=4096)
 def _is(stated: str, spellings: str) -> bool:
+    """Whether a unit as written, in LaTeX or not, matches a pattern."""
     return bool(re.fullmatch(spellings, re.sub(r"\\(mathrm|rm|,)|[\s$^{}()\[\]\\_*·]", "", _plain(stated))))
 
 
 def in_per_cent(cells: Sequence[Cell]) -> Array:
+    """Which cells are stated to be in per cent."""
     return np.array([any(_is(unit, _PER_CENT) for unit in cell.units) for cell in cells])
 
 
 def require_units(table: Columns, names: Sequence[str], units: Sequence[str]) -> None:
     """A unit that is stated must be ours, or per cent for an error. Mpc/h leaves open whose h it is."""
     for part, cells in table.cells.items():
-        is_error = part.startswith(("error", "total", "stat", "sys", "side"))
+        is_error = part.startswith(("error", *OTHER_ERRORS))
         is_own = not is_error and part not in ("value", "quantity", "unit")
         for row, cell in enumerate(cells):
             unit = ("Mpc" if part == "r_fid" else "") if is_own else units[row]
@@ -82,6 +84,7 @@ def require_units(table: Columns, names: Sequence[str], units: Sequence[str]) ->
 def require_harmless_remarks(
     table: Columns, units: Sequence[str], *, correlated: bool, rescaled: bool
 ) -> None:
+    """Refuse a title or comment on a subject that would change the numbers, unless the table settles it."""
     has_lengths = any("Mpc" in unit for unit in units)
     settled = {
         "a unit with h": not has_lengths,
@@ -100,5 +103,6 @@ def require_harmless_remarks(
 
 
 def subject_of(remark: str, subjects: Sequence[str]) -> str | None:
+    """The first of these keys of `_SUBJECTS` that a remark speaks of."""
     text = _AGREES.sub("", _plain(_LITTLE_H.sub("little h", remark[:1000])))
     return next((name for name in subjects if re.search(_SUBJECTS[name], text)), None)

@@ -1,6 +1,5 @@
 """The probes that come with the package, and the data that each offers."""
 
-import inspect
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -8,11 +7,13 @@ from typing import NamedTuple
 from cosmogain import probes
 from cosmogain.data import load_figures
 from cosmogain.data.citations import entries, in_brief
-from cosmogain.probes.bao_data import published
+from cosmogain.probes.bao import published_blocks
 from cosmogain.probes.base import Probe
 
 
 class Entry(NamedTuple):
+    """What `cosmogain probe list` shows of one probe."""
+
     name: str
     description: str
     citations: list[str]
@@ -22,26 +23,26 @@ class Entry(NamedTuple):
 
 
 def short_names() -> list[str]:
+    """The class names of our probes, in alphabetical order."""
     classes = {name: getattr(probes, name) for name in sorted(probes.__all__, key=str.lower)}
     return [name for name, c in classes.items() if issubclass(c, Probe) and c is not probes.GaussianProbe]
 
 
 def full_name(name: str) -> str | None:
-    """Of one of our probes, from its own in any letter case."""
+    """The import path of one of our probes, from its name in any letter case; or None."""
     short = name.removeprefix("cosmogain.probes.").lower()
     return next((f"cosmogain.probes.{known}" for known in short_names() if known.lower() == short), None)
 
 
 def catalogue() -> Iterator[Entry]:
-    choices = {
-        "BAO": {f"dataset: {name}": published(name).cites for name in load_figures("bao")["sets"]},
-        "Posterior": {
-            f"source: {name}": found["cites"] for name, found in load_figures("posteriors").items()
-        },
-    }
+    """An entry for each of our probes."""
+    bao = {name: {block["cite"] for block in published_blocks(name)} for name in load_figures("bao")["sets"]}
+    posteriors = {name: found["cites"] for name, found in load_figures("posteriors").items()}
+    choices = {"BAO": ("dataset", bao), "Posterior": ("source", posteriors)}
     for name in short_names():
         probe = getattr(probes, name)
-        summary = " ".join(inspect.cleandoc(probe.__doc__ or "").partition("\n\n")[0].split())
-        offered = {choice: in_brief(entries(keys)) for choice, keys in choices.get(name, {}).items()}
+        summary = " ".join(probe.get_desc().partition("\n\n")[0].split())
+        option, settings = choices.get(name, ("", {}))
+        offered = {f"{option}: {setting}": in_brief(entries(keys)) for setting, keys in settings.items()}
         cited = [] if offered else in_brief(probe.get_bibtex() or "")
         yield Entry(name, re.sub(r" \\cite\{.*?\}", "", summary), cited, probe._data_sets, offered)
