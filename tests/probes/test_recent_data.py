@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from cobaya import get_model
 from cobaya.log import LoggedError
-from cobaya.yaml import yaml_load
 from cosmologies import BACKGROUND, PLANCK, log_like, model_of
 
 from cosmogain.chains import load
@@ -87,8 +86,8 @@ def test_planck2018_against_a_chain(real_chains):
 def test_a_model_that_a_prior_does_not_constrain(source, model):
     with pytest.raises(InputError, match="does not constrain") as refusal:
         stored_posterior(source, model=model)
-    remedy = yaml_load(str(refusal.value).split("`")[1])
-    assert all("prior" in param for param in remedy["models"][model].values())
+    # A range for the new parameter is no remedy, since the others would shift too.
+    assert str(refusal.value).endswith("would shift too. Use a chain of that model.")
 
 
 def test_planck2018_already_holds_the_lensing(real_data):

@@ -84,8 +84,8 @@ class GaussianData:
         prediction = np.array(prediction, copy=None, ndmin=1)
         if prediction.shape[-1] != self.values.size or prediction.ndim > 2:
             raise InputError(f"Expected a prediction of shape {self.values.shape}, got {prediction.shape}.")
-        whitened: Array = self.whiten.dot(prediction.T).T
-        return whitened
+        product: Array = self.whiten.dot(prediction) if prediction.ndim == 1 else prediction @ self.whiten.T
+        return product
 
     def residual(self, prediction: ArrayLike) -> Array:
         """W (m − d): prediction minus data, in units in which the errors are independent and 1."""

@@ -103,14 +103,14 @@ class Observables:
             for ingredient, power in quantity.powers.items():
                 powers.setdefault(ingredient, np.zeros(z.size))[rows] = power
         self._moduli = np.flatnonzero(kinds == "mu")
-        self._params = [(name, power) for name, power in powers.items() if name not in _PRODUCTS]
+        self._params = [(name, _shared(power)) for name, power in powers.items() if name not in _PRODUCTS]
         # A theory is asked for each product only at the redshifts that need it.
         self._requests = {name: z[power != 0] for name, power in powers.items() if name in _PRODUCTS}
-        # The other rows take any one of its values, to the power 0.
-        self._products = [
-            (f"get_{name}", at, np.cumsum(powers[name] != 0) - 1, powers[name])
-            for name, at in self._requests.items()
-        ]
+        self._products = []
+        for name, at in self._requests.items():
+            # The other rows take any one of its values, to the power 0.
+            index = None if at.size == z.size else np.cumsum(powers[name] != 0) - 1
+            self._products.append((f"get_{name}", at, index, _shared(powers[name])))
 
     def requirements(self) -> dict[str, Any]:
         """What `predict` needs of a theory, as cobaya's `get_requirements` gives it."""
@@ -119,9 +119,10 @@ class Observables:
     def predict(self, products: Any, params: Mapping[str, Scalars]) -> Array:
         """The quantities along the last axis, at one point or at a batch. `products` has cobaya's getters."""
         values = self._scale
-        for getter, z, rows, power in self._products:
+        for getter, z, index, power in self._products:
             # Past the antipode of a closed universe D_A is negative, and angles depend on its size alone.
-            values = values * np.abs(getattr(products, getter)(z)).take(rows, -1) ** power
+            product = np.abs(getattr(products, getter)(z))
+            values = values * (product if index is None else product.take(index, -1)) ** power
         for name, power in self._params:
             values = values * column(params[name]) ** power
         if self._moduli.size:
@@ -131,6 +132,11 @@ class Observables:
     def typical(self) -> Array:
         """The quantities in Planck's cosmology, to a few per cent."""
         return self.predict(_Typical(), _Typical.params)
+
+
+def _shared(powers: Array) -> Array | float:
+    """As one number if all rows have the same, which is quicker."""
+    return powers if np.ptp(powers) else powers.item(0)
 
 
 class _Typical:

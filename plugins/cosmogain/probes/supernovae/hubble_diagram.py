@@ -24,17 +24,17 @@ class HubbleDiagram:
         self.z = np.expm1(basis.nodes)
         self.to_supernovae = basis.interpolation(np.log1p(z))
         # Moduli are taken relative to a rough law, D_M ∝ z / √(1 + z), which keeps the forms small.
-        self._rough_angular = self.z / (1 + self.z) ** 1.5
         self.rough_modulus = 5 * np.log10((1 + supernovae.z_helio) * z / np.sqrt(1 + z))
+        # The absolute magnitudes absorb any constant, so they are also taken relative to the first node.
+        self._to_vector = 5 * np.eye(basis.count, basis.count + 1, 1)
+        self._to_vector[0, 1:] -= 5
+        self._offset = np.append(1.0, -np.log10(self.z / (1 + self.z) ** 1.5) @ self._to_vector[:, 1:])
 
     def vector(self, angular: Array) -> Array:
         """v, from the angular diameter distances at `z`, for one point or for a batch."""
-        ratio = (angular / self._rough_angular).T
-        # The absolute magnitudes absorb any constant. Past the antipode of a closed universe, |D_A| counts.
-        v = np.empty((len(ratio) + 1, *ratio.shape[1:]))
-        np.multiply(np.log10(np.abs(ratio / ratio[0])), 5, out=v[1:])
-        v[0] = 1.0
-        return v.T
+        # Past the antipode of a closed universe, |D_A| counts.
+        v: Array = np.log10(np.abs(angular)).dot(self._to_vector) + self._offset
+        return v
 
     def factor(self, alpha: float = 0.0, beta: float = 0.0) -> tuple[Array, float]:
         """R, for which χ² = |R v|² at the best absolute magnitudes, and ln det(AᵀC⁻¹A / 2π)."""

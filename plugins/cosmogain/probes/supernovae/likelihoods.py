@@ -28,7 +28,7 @@ class SupernovaProbe(Probe):
 
     def supernovae(self) -> Supernovae:
         """The sample. By default `_read` reads it from the folder of the class's data set."""
-        return type(self)._read(self.data_folder(self._data_sets[0]))
+        return self._read(self.data_folder(self._data_sets[0]))
 
     def initialize(self) -> None:
         self._diagram = HubbleDiagram(self.supernovae())
@@ -47,7 +47,7 @@ class SupernovaProbe(Probe):
     def _log_like_of(self, v: Array, params: Mapping[str, Scalars]) -> Scalars:
         """ln L of a Hubble diagram, or of a batch of them."""
         assert self._factor is not None
-        return gaussian_log_like(self._factor.dot(v.T).T)
+        return gaussian_log_like(v.dot(self._factor.T))
 
     def log_like(self, products: Any, params: Mapping[str, Scalars]) -> Scalars:
         """ln L at one point or at a batch. `products` has cobaya's getters."""
@@ -67,21 +67,21 @@ class PantheonPlus(SupernovaProbe):
     r"""The 1,590 light curves of Pantheon+ above z = 0.01 \cite{Brout:2022vxf}, without the Cepheids."""
 
     _data_sets = ("pantheon_plus",)
-    _read = samples.read_pantheon_plus
+    _read = staticmethod(samples.read_pantheon_plus)
 
 
 class DESDovekie(SupernovaProbe):
     r"""The 1,820 supernovae of the DES five-year sample, recalibrated \cite{DES:2025sig}."""
 
     _data_sets = ("des_dovekie",)
-    _read = samples.read_dovekie
+    _read = staticmethod(samples.read_dovekie)
 
 
 class Union3(SupernovaProbe):
     r"""The supernovae of Union3, as distance moduli at 22 redshifts \cite{Rubin:2023ovl}."""
 
     _data_sets = ("union3",)
-    _read = samples.read_union3
+    _read = staticmethod(samples.read_union3)
 
 
 class LightCurveProbe(SupernovaProbe):
