@@ -33,7 +33,7 @@ MATRICES = ("mag", "stretch", "colour", "mag_stretch", "mag_colour", "stretch_co
 def table(kind: str, rows: int, folder: Path, rng: np.random.Generator) -> dict[str, Any]:
     z = rng.uniform(0.1, 2.5, rows).round(4)
     names = rng.choice(["fsigma8", "DV/rd"] if kind == "growth" else ["H", "DM/rd", "mu"], rows).tolist()
-    values = Observables(z, names).typical()
+    values = Observables(z, names).typical
     lines = (",".join(map(str, row)) for row in zip(z, names, values, 0.02 * values, strict=True))
     (folder / "table.csv").write_text("\n".join(["z,quantity,value,error", *lines]))
     options = {"table": str(folder / "table.csv")}
@@ -46,7 +46,7 @@ def table(kind: str, rows: int, folder: Path, rng: np.random.Generator) -> dict[
 def supernovae(kind: str, rows: int, folder: Path, rng: np.random.Generator) -> dict[str, Any]:
     """Light curves, with errors that are independent or with all six matrices."""
     z, stretch, colour = rng.uniform(0.02, 1.2, rows), rng.normal(0, 1, rows), rng.normal(0, 0.08, rows)
-    magnitude = Observables(z, ["mu"] * rows).typical() - 19.3 - 0.14 * stretch + 3.1 * colour
+    magnitude = Observables(z, ["mu"] * rows).typical - 19.3 - 0.14 * stretch + 3.1 * colour
     errors = np.tile([0.06, 0.2, 0.025, 0, 0, 0], (rows, 1))
     columns = np.column_stack([z, z, magnitude + rng.normal(0, 0.16, rows), stretch, colour, errors])
     np.savetxt(

@@ -33,7 +33,7 @@ def test_corners_and_inside(real_data, tmp_path, probe):
     if probe == "Table":
         names = [name for name in QUANTITIES if "8" not in name]
         z = np.array([0 if QUANTITIES[name].today else 3.0 for name in names])
-        rows = zip(z, names, Observables(z, names).typical(), strict=True)
+        rows = zip(z, names, Observables(z, names).typical, strict=True)
         lines = ["z quantity value error", *(f"{at} {name} {value} {value / 50}" for at, name, value in rows)]
         (tmp_path / "table.txt").write_text("\n".join(lines))
         probe = {"Table": {"table": str(tmp_path / "table.txt")}}

@@ -58,7 +58,7 @@ def test_published_files(real_data, name):
 @pytest.mark.parametrize("names", [list(QUANTITIES), ["H0", "mu", "H"], ["omegam"]], ids=len)
 def test_a_table(tmp_path, names):
     z = np.array([0.0 if QUANTITIES[name].today else 0.1 * row + 0.1 for row, name in enumerate(names)])
-    rows = zip(z, names, Observables(z, names).typical(), strict=True)
+    rows = zip(z, names, Observables(z, names).typical, strict=True)
     (tmp_path / "a.csv").write_text(
         "z,quantity,value,error\n" + "".join(f"{z},{name},{value},{value / 20}\n" for z, name, value in rows)
     )

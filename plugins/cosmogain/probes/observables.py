@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -129,6 +129,7 @@ class Observables:
             values[..., self._moduli] = 5 * np.log10(values[..., self._moduli])
         return values
 
+    @cached_property
     def typical(self) -> Array:
         """The quantities in Planck's cosmology, to a few per cent."""
         return self.predict(_Typical(), _Typical.params)

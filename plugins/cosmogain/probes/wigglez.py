@@ -1,7 +1,6 @@
 """The galaxy power spectrum of WiggleZ. Wavenumbers are in h/Mpc, and power in (Mpc/h)³."""
 
 import math
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -31,46 +30,34 @@ _K_MAX = 5.0  # 1/Mpc
 _BIAS_PRIORS = ("amplitude", "b2")
 
 
-@dataclass(frozen=True)
 class Slice:
-    """One redshift slice. Its regions' band powers stand end to end, whitened."""
+    """One of the redshift slices a to d. Its regions' band powers stand end to end, whitened."""
 
-    z: float
-    fiducial_distance: float  # H0 D_V in km/s
-    bands: Array
-    window: Array  # from the spectrum at the survey's wavenumbers to `bands`
-    ln_galaxies: Array  # ln P of the simulation's galaxies, as a polynomial in k
-    ln_matter: CubicSpline  # ln P of the simulation's cosmology, against ln k
+    def __init__(self, folder: Path, letter: str) -> None:
+        keys = DatasetFile(folder / f"wigglez_nov11{letter}.dataset")
+
+        def by_region(key: str) -> Array:
+            rows = np.loadtxt(keys.file(key))
+            return rows.reshape(_REGIONS, -1, rows.shape[1])[:, _BANDS]
+
+        self.z, self.fiducial_distance = float(keys["redshift"]), float(keys["dv_fid"])  # H0 D_V in km/s
+        regions = [
+            GaussianData(bands[:, 3], covariance[:, _BANDS], source=keys.file("cov_file"))
+            for bands, covariance in zip(by_region("measurements_file"), by_region("cov_file"), strict=True)
+        ]
+        self.bands = np.concatenate([region.whitened for region in regions])
+        # From the spectrum at the survey's wavenumbers to `bands`.
+        self.window = np.concatenate([region.whiten for region in regions] @ by_region("windows_file"))
+        # ln P of the simulation's galaxies, as a polynomial in k, and of its matter, against ln k.
+        self.ln_galaxies = math.log(10) * np.array(_GIGGLEZ_FITS[letter])
+        matter = np.loadtxt(folder / f"gigglezfiducialmodel_matterpower_{letter}.dat")
+        self.ln_matter = CubicSpline(*np.log(matter).T)
 
     def correction(self, k: Array) -> Array:
         """The factor from Halofit to galaxies, at the true wavenumbers."""
         exponent = np.polynomial.polynomial.polyval(k, self.ln_galaxies) - self.ln_matter(np.log(k))
         factor: Array = np.exp(np.maximum(exponent, -100))
         return factor
-
-
-def read_slice(folder: Path, letter: str) -> Slice:
-    """One of the slices a to d, from CosmoMC's files."""
-    described = DatasetFile(folder / f"wigglez_nov11{letter}.dataset")
-
-    def by_region(key: str) -> Array:
-        rows = np.loadtxt(described.file(key))
-        return rows.reshape(_REGIONS, -1, rows.shape[1])[:, _BANDS]
-
-    regions = [
-        GaussianData(measured[:, 3], covariance[:, _BANDS], source=described.file("cov_file"))
-        for measured, covariance in zip(by_region("measurements_file"), by_region("cov_file"), strict=True)
-    ]
-    windows = np.array([region.whiten for region in regions]) @ by_region("windows_file")
-    ln_k, ln_power = np.log(np.loadtxt(folder / f"gigglezfiducialmodel_matterpower_{letter}.dat")).T
-    return Slice(
-        z=float(described["redshift"]),
-        fiducial_distance=float(described["dv_fid"]),
-        bands=np.concatenate([region.whitened for region in regions]),
-        window=np.concatenate(windows),
-        ln_galaxies=math.log(10) * np.array(_GIGGLEZ_FITS[letter]),
-        ln_matter=CubicSpline(ln_k, ln_power),
-    )
 
 
 def log_integral_over_amplitude(data: Array, shape: Array) -> float:
@@ -97,7 +84,7 @@ class WiggleZ(Probe):
         if self.bias_prior not in _BIAS_PRIORS:
             raise unknown("bias_prior", self.bias_prior, _BIAS_PRIORS)
         folder = self.data_folder("wigglez")
-        self.slices = [read_slice(folder, letter) for letter in _GIGGLEZ_FITS]
+        self.slices = [Slice(folder, letter) for letter in _GIGGLEZ_FITS]
         # The file lists more wavenumbers than the windows have columns.
         self._k = np.loadtxt(folder / "wigglez_nov11_kbands.txt")[: self.slices[0].window.shape[1]]
         self._z = np.array([one.z for one in self.slices])

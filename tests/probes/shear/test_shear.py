@@ -183,7 +183,8 @@ def test_both_surveys_in_one_run(real_data):
 
 
 def test_probes_share_neither_parameters_nor_data(tmp_path):
-    first, second = (two_point(tmp_path / name, survey()) for name in ("a.fits", "b.fits"))
+    first, copy = (two_point(tmp_path / name, survey()) for name in ("a.fits", "copy.fits"))
+    second = two_point(tmp_path / "b.fits", survey(angles=5))
 
     def both(**options):
         return model_of({"Shear": {"file": first}, "shear.likelihoods.Shear": options})
@@ -193,6 +194,8 @@ def test_probes_share_neither_parameters_nor_data(tmp_path):
         both(file=second)
     with pytest.raises(LoggedError, match=r"a\.fits twice"):
         both(file=first, prefix="b_")
+    with pytest.raises(LoggedError, match=r"the file with SHA-256 \w+ twice"):
+        both(file=copy, prefix="b_")
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ from cosmogain.probes.shear.cfhtlens_files import read_cfhtlens_2d, read_cfhtlen
 from cosmogain.probes.shear.cosmosis_options import TwoPointOptions, read_options
 from cosmogain.probes.shear.feedback import NO_FEEDBACK
 from cosmogain.probes.shear.hankel import Hankel
-from cosmogain.probes.shear.limber import Lenses, Limber
+from cosmogain.probes.shear.limber import COSMOLOGY, Lenses, Limber
 from cosmogain.probes.shear.measurements import ShearData
 from cosmogain.probes.shear.nuisance import PerBin, alignment_params, feedback_params
 from cosmogain.probes.shear.scale_cuts import kept
@@ -27,7 +27,6 @@ from cosmogain.probes.shear.two_point import read_shear
 
 # Arcminutes. Below, ξ± rests on wavenumbers that no theory models; above, the sky is not flat.
 _LEAST_ANGLE, _GREATEST_ANGLE = 0.1, 600.0
-_COSMOLOGY = ("H0", "omegam", "omk")
 
 
 class ShearProbe(GaussianProbe):
@@ -98,7 +97,7 @@ class ShearProbe(GaussianProbe):
             "Pk_grid": {"z": z_power, "k_max": self.k_max, "nonlinear": True},
             "comoving_radial_distance": {"z": self._limber.z},
             **({"sigma8_z": {"z": z_power}} if self._aligned else {}),
-            **dict.fromkeys(_COSMOLOGY),
+            **dict.fromkeys(COSMOLOGY),
         }
 
     def predict(self, **params: float) -> Array:
@@ -107,13 +106,12 @@ class ShearProbe(GaussianProbe):
     def _lenses(self, params: Mapping[str, float]) -> Lenses:
         """The Limber integrand, computed once for each cosmology however the nuisance parameters change."""
         limber, provider = self._limber, self.provider
-        h0, omegam, omk = (float(params[name]) for name in _COSMOLOGY)
         comoving = provider.get_comoving_radial_distance(limber.z)
         k, power = power_grid(provider, limber.z_power)
-        key = h0, omegam, omk, comoving.tobytes(), power.tobytes()
+        key = *map(params.get, COSMOLOGY), comoving.tobytes(), power.tobytes()
         if (lenses := self._recent.pop(key, None)) is None:
             sigma8 = provider.get_sigma8_z(limber.z_power) if self._aligned else None
-            lenses = limber.lenses(comoving, k, power, sigma8, H0=h0, omegam=omegam, omk=omk)
+            lenses = limber.lenses(comoving, k, power, sigma8, params)
         self._recent[key] = lenses
         # After a rejected step in the cosmology, cobaya goes back to the one before.
         if len(self._recent) > 3:
@@ -204,7 +202,7 @@ class Shear(ShearProbe):
         # camb's halofit_version and HMCode parameters, which CCL passes on under the same names.
         if self.feedback and re.search("feedback|hmcode_[al]", str(provider.model.info()["theory"]).lower()):
             raise stop(self.get_name(), "The theory has feedback already. Set `feedback: false`.")
-        own = set(self.input_params).difference(_COSMOLOGY)
+        own = set(self.input_params).difference(COSMOLOGY)
         for name, other in provider.model.likelihood.items():
             if isinstance(other, Shear) and other is not self and (shared := own & set(other.input_params)):
                 raise stop(

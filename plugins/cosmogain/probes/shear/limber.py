@@ -1,7 +1,7 @@
 """Shear spectra of any number of redshift bins, by the Limber integral. Lengths are in Mpc."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ _LIGHT = 100 * HUBBLE_DISTANCE  # km/s
 # C₁ ρ_crit, with C₁ = 5e-14 Mpc³ / (h² M_sun) (Bridle & King 2007).
 _ALIGNMENT = 5e-14 * 2.77536627e11
 _PIVOT = 0.62
+COSMOLOGY = ("H0", "omegam", "omk")
 _FEWEST_SHELLS, _MOST_SHELLS, _SHELLS_IN_A_BIN = 160, 4000, 10
 _NODES, _POWER_NODES = 38, 6
 _STRETCH = 0.93
@@ -116,17 +117,10 @@ class Limber:
         return Galaxies(behind[:, :-1] - behind[:, 1:], behind[:, 1:].copy())
 
     def lenses(
-        self,
-        comoving: Array,
-        k: Array,
-        power: Array,
-        sigma8: Array | None,
-        *,
-        H0: float,
-        omegam: float,
-        omk: float,
+        self, comoving: Array, k: Array, power: Array, sigma8: Array | None, params: Mapping[str, float]
     ) -> Lenses:
         """One cosmology's part of the integrand, from P[z, k], and from σ8(z) if galaxies are aligned."""
+        H0, omegam, omk = (float(params[name]) for name in COSMOLOGY)
         at_nodes = _transverse(comoving, H0, omk)
         inverse = np.abs(1 / at_nodes)[:, None]
         ln_k = self._ln_ell + np.log(inverse)

@@ -21,13 +21,7 @@ _USUAL_PRECISION = 0.02
 
 
 def with_errors(
-    table: Columns,
-    observables: Observables,
-    values: Array,
-    typical: Array,
-    path: Path | None,
-    *,
-    inverse: bool,
+    table: Columns, observables: Observables, values: Array, path: Path | None, *, inverse: bool
 ) -> GaussianData:
     """The values with their errors. `path` holds the covariance or its `inverse`; columns must agree."""
     errors = _errors(table, "error", values) if "error" in table else None
@@ -45,7 +39,7 @@ def with_errors(
         if (differs := np.abs(found - coefficients) > 0.02).any():
             raise table.at(first[np.argmax(differs)], f"the correlation is not the one in {path}.")
         if errors is None:
-            _require_covariance(path, data, typical, inverse=inverse)
+            _require_covariance(path, data, observables.typical, inverse=inverse)
         elif not np.allclose(errors, data.errors, rtol=_ROUNDING, atol=0):
             raise InputError(
                 f"The errors in {table.path} are not the square roots of the diagonal of {path}. "

@@ -73,10 +73,9 @@ def read_measurements(
     if "value" not in table and not forecast:
         advice = "" if bao else " For a survey that has no data yet, set `forecast: true`."
         raise InputError(f"{path} has no column `value`, or it is empty. {table.listing}{advice}")
-    typical = observables.typical()
-    values = table.numbers("value") if "value" in table else typical
-    data = with_errors(table, observables, values, typical, matrix, inverse=inverse)
-    _require_plausible(table, observables, data, typical, units, forecast=forecast)
+    values = table.numbers("value") if "value" in table else observables.typical
+    data = with_errors(table, observables, values, matrix, inverse=inverse)
+    _require_plausible(table, observables, data, units, forecast=forecast)
     note = f"The fiducial Ω_m in {path.name} is not used: there is no Alcock–Paczynski correction."
     return Measurements(observables, data, "value" in table, note if "omegam_fid" in table else None)
 
@@ -119,16 +118,11 @@ def _redshifts(table: Columns, names: Sequence[str]) -> Array:
 
 
 def _require_plausible(
-    table: Columns,
-    observables: Observables,
-    data: GaussianData,
-    typical: Array,
-    units: Sequence[str],
-    *,
-    forecast: bool,
+    table: Columns, observables: Observables, data: GaussianData, units: Sequence[str], *, forecast: bool
 ) -> None:
     """Refuse a value a factor of 2 and 5σ from Planck's cosmology, or ten times it at any error."""
-    values, is_modulus = data.values, np.array(observables.names) == "mu"
+    values, typical = data.values, observables.typical
+    is_modulus = np.array(observables.names) == "mu"
     ratio = np.where(is_modulus, 10 ** np.clip((values - typical) / 5, -9, 9), values / typical)
     wild = (ratio > 10) | (((ratio < 0.5) | (ratio > 2)) & (np.abs(values - typical) > 5 * data.errors))
     vague = forecast & (data.errors > 3 * np.abs(typical))
