@@ -1,12 +1,11 @@
 """The galaxy power spectrum of WiggleZ. Wavenumbers are in h/Mpc, and power in (Mpc/h)³."""
 
 import math
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import constants, special
+from scipy import special
 from scipy.interpolate import CubicSpline
 
 from cosmogain.common.arrays import Array
@@ -15,6 +14,7 @@ from cosmogain.probes.base import Probe
 from cosmogain.probes.cosmomc import DatasetFile
 from cosmogain.probes.gaussian import GaussianData
 from cosmogain.probes.matter_power import power_at, power_grid
+from cosmogain.probes.observables import Observables
 
 _REGIONS = 7
 _BANDS = slice(2, 20)  # 0.02 < k < 0.2
@@ -30,45 +30,34 @@ _K_MAX = 5.0  # 1/Mpc
 _BIAS_PRIORS = ("amplitude", "b2")
 
 
-@dataclass(frozen=True)
 class Slice:
-    """One redshift slice. Its regions' band powers stand end to end, whitened."""
+    """One of the redshift slices a to d. Its regions' band powers stand end to end, whitened."""
 
-    z: float
-    fiducial_distance: float  # H0 D_V in km/s
-    bands: Array
-    window: Array  # from the spectrum at the survey's wavenumbers to `bands`
-    ln_galaxies: Array  # ln P of the simulation's galaxies, as a polynomial in k
-    ln_matter: CubicSpline  # ln P of the simulation's cosmology, against ln k
+    def __init__(self, folder: Path, letter: str) -> None:
+        keys = DatasetFile(folder / f"wigglez_nov11{letter}.dataset")
+
+        def by_region(key: str) -> Array:
+            rows = np.loadtxt(keys.file(key))
+            return rows.reshape(_REGIONS, -1, rows.shape[1])[:, _BANDS]
+
+        self.z, self.fiducial_distance = float(keys["redshift"]), float(keys["dv_fid"])  # H0 D_V in km/s
+        regions = [
+            GaussianData(bands[:, 3], covariance[:, _BANDS], source=keys.file("cov_file"))
+            for bands, covariance in zip(by_region("measurements_file"), by_region("cov_file"), strict=True)
+        ]
+        self.bands = np.concatenate([region.whitened for region in regions])
+        # From the spectrum at the survey's wavenumbers to `bands`.
+        self.window = np.concatenate([region.whiten for region in regions] @ by_region("windows_file"))
+        # ln P of the simulation's galaxies, as a polynomial in k, and of its matter, against ln k.
+        self.ln_galaxies = math.log(10) * np.array(_GIGGLEZ_FITS[letter])
+        matter = np.loadtxt(folder / f"gigglezfiducialmodel_matterpower_{letter}.dat")
+        self.ln_matter = CubicSpline(*np.log(matter).T)
 
     def correction(self, k: Array) -> Array:
         """The factor from Halofit to galaxies, at the true wavenumbers."""
         exponent = np.polynomial.polynomial.polyval(k, self.ln_galaxies) - self.ln_matter(np.log(k))
         factor: Array = np.exp(np.maximum(exponent, -100))
         return factor
-
-
-def read_slice(folder: Path, letter: str) -> Slice:
-    described = DatasetFile(folder / f"wigglez_nov11{letter}.dataset")
-
-    def by_region(key: str) -> Array:
-        rows = np.loadtxt(described.file(key))
-        return rows.reshape(_REGIONS, -1, rows.shape[1])[:, _BANDS]
-
-    regions = [
-        GaussianData(measured[:, 3], covariance[:, _BANDS], source=described.file("cov_file"))
-        for measured, covariance in zip(by_region("measurements_file"), by_region("cov_file"), strict=True)
-    ]
-    windows = np.array([region.whiten for region in regions]) @ by_region("windows_file")
-    ln_k, ln_power = np.log(np.loadtxt(folder / f"gigglezfiducialmodel_matterpower_{letter}.dat")).T
-    return Slice(
-        z=described.number("redshift", math.nan),
-        fiducial_distance=described.number("dv_fid", math.nan),
-        bands=np.concatenate([region.whitened for region in regions]),
-        window=np.concatenate(windows),
-        ln_galaxies=math.log(10) * np.array(_GIGGLEZ_FITS[letter]),
-        ln_matter=CubicSpline(ln_k, ln_power),
-    )
 
 
 def log_integral_over_amplitude(data: Array, shape: Array) -> float:
@@ -80,41 +69,36 @@ def log_integral_over_amplitude(data: Array, shape: Array) -> float:
 class WiggleZ(Probe):
     r"""The galaxy power spectrum of WiggleZ \cite{Blake:2010xz,Parkinson:2012vd} in four redshift slices,
     with the bias of each integrated analytically.
+
+    Args:
+        bias_prior: what has a flat prior: the "amplitude" of the whitened band powers, or "b2".
     """
 
     type = "LSS"
     speed: float = 5000
     bias_prior: str = "amplitude"
     _data_sets = ("wigglez",)
-
-    @property
-    def surveys(self) -> frozenset[str]:
-        return frozenset({"WiggleZ"})
+    _surveys = ("WiggleZ",)
 
     def initialize(self) -> None:
         if self.bias_prior not in _BIAS_PRIORS:
             raise unknown("bias_prior", self.bias_prior, _BIAS_PRIORS)
         folder = self.data_folder("wigglez")
-        self.slices = [read_slice(folder, letter) for letter in _GIGGLEZ_FITS]
+        self.slices = [Slice(folder, letter) for letter in _GIGGLEZ_FITS]
         # The file lists more wavenumbers than the windows have columns.
         self._k = np.loadtxt(folder / "wigglez_nov11_kbands.txt")[: self.slices[0].window.shape[1]]
         self._z = np.array([one.z for one in self.slices])
         self._fiducial_distances = np.array([one.fiducial_distance for one in self.slices])
+        self._distances = Observables(self._z, ["DV"] * self._z.size)
 
     def get_requirements(self) -> dict[str, Any]:
-        return {
-            "Pk_grid": {"z": self._z, "k_max": _K_MAX, "nonlinear": True},
-            "angular_diameter_distance": {"z": self._z},
-            "Hubble": {"z": self._z},
-            "H0": None,
-        }
+        power = {"z": self._z, "k_max": _K_MAX, "nonlinear": True}
+        return {"Pk_grid": power, **self._distances.requirements(), "H0": None}
 
     def predict(self, **params: float) -> list[Array]:
         """The whitened band powers of each slice for b = 1."""
         provider, z, h = self.provider, self._z, params["H0"] / 100
-        transverse = (1 + z) * provider.get_angular_diameter_distance(z)
-        volume = np.cbrt(constants.c / 1e3 * z * transverse**2 / provider.get_Hubble(z))
-        dilation = (self._fiducial_distances / (100 * h * volume))[:, None]
+        dilation = (self._fiducial_distances / (100 * h * self._distances.predict(provider, params)))[:, None]
         k = dilation * self._k
         power = power_at(np.log(k * h), *power_grid(provider, z)) * (h / dilation) ** 3
         return [one.window.dot(power[i] * one.correction(k[i])) for i, one in enumerate(self.slices)]

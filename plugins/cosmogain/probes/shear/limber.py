@@ -1,22 +1,23 @@
 """Shear spectra of any number of redshift bins, by the Limber integral. Lengths are in Mpc."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import constants
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.chebyshev import Chebyshev
 from cosmogain.probes.matter_power import power_at
 from cosmogain.probes.shear.feedback import NO_FEEDBACK, Feedback, suppression
+from cosmogain.theory.background.quadrature import HUBBLE_DISTANCE
 
-_LIGHT: float = constants.c / 1e3
+_LIGHT = 100 * HUBBLE_DISTANCE  # km/s
 # C₁ ρ_crit, with C₁ = 5e-14 Mpc³ / (h² M_sun) (Bridle & King 2007).
 _ALIGNMENT = 5e-14 * 2.77536627e11
 _PIVOT = 0.62
+COSMOLOGY = ("H0", "omegam", "omk")
 _FEWEST_SHELLS, _MOST_SHELLS, _SHELLS_IN_A_BIN = 160, 4000, 10
 _NODES, _POWER_NODES = 38, 6
 _STRETCH = 0.93
@@ -47,7 +48,7 @@ class SourceBin:
 
 
 class Galaxies(NamedTuple):
-    """Fractions, as [bin, shell]."""
+    """The fraction of each redshift bin that is inside each shell, and behind it, as [bin, shell]."""
 
     inside: Array
     behind: Array
@@ -107,7 +108,7 @@ class Limber:
         self.unshifted = self.galaxies(np.zeros(len(sources)))
 
     def galaxies(self, shifts: Array) -> Galaxies:
-        """For n(z − shift). Galaxies that it moves below z = 0 are dropped."""
+        """The galaxies of n(z − shift). Those that it moves below z = 0 are dropped."""
         fronts = np.array(
             [np.interp(self._edges - by, *bin) for by, bin in zip(shifts, self._histograms, strict=True)]
         )
@@ -116,17 +117,10 @@ class Limber:
         return Galaxies(behind[:, :-1] - behind[:, 1:], behind[:, 1:].copy())
 
     def lenses(
-        self,
-        comoving: Array,
-        k: Array,
-        power: Array,
-        sigma8: Array | None,
-        *,
-        H0: float,
-        omegam: float,
-        omk: float,
+        self, comoving: Array, k: Array, power: Array, sigma8: Array | None, params: Mapping[str, float]
     ) -> Lenses:
-        """From P[z, k], and from σ8 at the same redshifts if the galaxies are aligned."""
+        """One cosmology's part of the integrand, from P[z, k], and from σ8(z) if galaxies are aligned."""
+        H0, omegam, omk = (float(params[name]) for name in COSMOLOGY)
         at_nodes = _transverse(comoving, H0, omk)
         inverse = np.abs(1 / at_nodes)[:, None]
         ln_k = self._ln_ell + np.log(inverse)
@@ -158,7 +152,7 @@ class Limber:
         return kernels
 
     def spectra(self, lenses: Lenses, kernels: Array, a_bary: float = NO_FEEDBACK) -> Array:
-        """C_ℓ[pair, ℓ]."""
+        """C_ℓ[pair, ℓ] = Σ_shells kernel_i kernel_j P((ℓ + ½) / f_K) / (f_K² Δχ)."""
         power = lenses.power
         if lenses.feedback is not None:
             power = power * suppression(lenses.feedback, a_bary)
@@ -176,6 +170,7 @@ def _continued(basis: Chebyshev, points: Array) -> Array:
 
 
 def _transverse(comoving: Array, h0: float, omk: float) -> Array:
+    """f_K(χ)."""
     if not omk:
         return comoving
     root = math.sqrt(abs(omk)) * h0 / _LIGHT
@@ -183,4 +178,5 @@ def _transverse(comoving: Array, h0: float, omk: float) -> Array:
 
 
 def _cosine(comoving: Array, h0: float, omk: float) -> Array:
+    """cos_K χ = df_K / dχ."""
     return (np.cos if omk < 0 else np.cosh)(math.sqrt(abs(omk)) * h0 / _LIGHT * comoving)
