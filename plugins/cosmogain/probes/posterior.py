@@ -9,15 +9,18 @@ from cobaya.typing import unset_params
 
 from cosmogain.common.errors import InputError
 from cosmogain.common.plugin import stop
-from cosmogain.parameters import EXTENSIONS, THEORY_INPUTS, canonical, conversion, theta_arguments
+from cosmogain.parameters import EXTENSIONS, MODELS, THEORY_INPUTS, canonical, conversion, theta_arguments
 from cosmogain.posteriors import validity
 from cosmogain.posteriors.fitted_prior import h_squared_power
-from cosmogain.posteriors.stored import is_built_in, stored_posterior
+from cosmogain.posteriors.from_likelihoods import in_late_model
+from cosmogain.posteriors.late_model import BEYOND_LCDM, LateModel, own_dark_energy
+from cosmogain.posteriors.stored import StoredPosterior, is_built_in, is_computable, stored_posterior
 from cosmogain.probes.base import Probe
 from cosmogain.theory.theta_prior import theta_slope
 
 # YAML files drop these before any component sees them, so they are worked out from what the theory takes.
 _FROM_INPUT = {name: conversion(name, source).formula for name, source in THEORY_INPUTS.items()}
+_THETA = "theta_MC_100"
 
 
 class Posterior(Probe):
@@ -26,7 +29,7 @@ class Posterior(Probe):
 
     Args:
         source: the name of a built-in posterior, or the path of a chain.
-        model: the model in which the built-in posterior was found.
+        model: the model in which the built-in posterior was found. `planck2018` follows the run's.
         parameters: those to keep. The rest are integrated out.
     """
 
@@ -54,56 +57,89 @@ class Posterior(Probe):
             raise InputError(
                 f"`model` chooses a built-in posterior, and {self.source} is none. Leave it out."
             )
-        self._stored = stored_posterior(self.source, self.parameters, self.model)
-        self._density, self._surveys = self._stored.density, self._stored.surveys
-        self.files += self._stored.files
-        self._cite_only(self._stored.bibtex)
-        self.approximation = self._stored.approximation
-        self.mpi_info("%s", self.approximation)
+        follows_run = is_computable(self.source) and self.model in MODELS
+        self._given = stored_posterior(self.source, self.parameters, "lcdm" if follows_run else self.model)
+        self._surveys = self._given.surveys
+        self._stored: StoredPosterior | None = None
 
     def get_can_support_params(self) -> tuple[str, ...]:
-        return self._stored.names
+        return (*self._given.names, *(BEYOND_LCDM if is_computable(self.source) else ()))
 
     def get_requirements(self) -> dict[str, None]:
         if self.input_params is unset_params:  # cobaya asks again once it has handed out the sampled ones
             return {}
-        others = (name for name in self._stored.names if name not in self.input_params)
+        others = (name for name in self._given.names if name not in self.input_params)
         return {THEORY_INPUTS.get(name, name): None for name in others}
 
     def initialize_with_provider(self, provider: Any) -> None:
         super().initialize_with_provider(provider)
-        run, names = self._stored.model_of(provider.model.info()), self._stored.names
-        try:
-            notes = self._stored.require_valid_in(run, "set `model: {}`")
-        except InputError as error:
-            raise stop(self.get_name(), error) from None
+        if self._stored is None:  # cobaya calls this again whenever requirements are added
+            try:
+                self._stored = self._in_model_of(provider.model)
+            except InputError as error:
+                raise stop(self.get_name(), error) from None
+
+    def _in_model_of(self, model: Any) -> StoredPosterior:
+        """The posterior that suits this run, with the conversions to the run's variables."""
+        info, parameterization = model.info(), model.parameterization
+        inputs, sampled = parameterization.input_params(), list(parameterization.sampled_params())
+        late = LateModel.of(info["params"], info.get("theory") or {})
+        # The run multiplies by its own priors, which must not count twice.
+        bounds = dict(
+            zip(sampled, model.prior.bounds(confidence_for_unbounded=1 - 1e-6).tolist(), strict=True)
+        )
+        stored = in_late_model(self._given, late and late.with_flat_priors(bounds))
+        run = stored.model_of(info)
+        if is_computable(self.source) and (
+            fixed := [p for p in MODELS[self.model] if run.get(p, 0) is not None]
+        ):
+            raise InputError(f"The model {self.model} frees {fixed[0]}, and this run does not.")
+        notes = [stored.approximation, *stored.require_valid_in(run, "set `model: {}`")]
         for note in notes:
             self.mpi_info("%s", note)
-        self.approximation = " ".join([self._stored.approximation, *notes])
-        parameterization = provider.model.parameterization
-        inputs, sampled = parameterization.input_params(), list(parameterization.sampled_params())
+        self.approximation = " ".join(notes)
+        self.files += stored.files
+        self._cite_only(stored.bibtex)
+        self._late = late if stored.late_model or own_dark_energy(info.get("theory") or {}) else None
         # The density must be one in the run's variables. Along a geometric degeneracy, ∂θ/∂H0 changes
         # several times over.
         in_theta = "cosmomc_theta" in inputs or "thetastar" in inputs
-        self._slope_power = ("theta_MC_100" in names and "H0" in inputs) - ("H0" in names and in_theta)
-        self._h_power = 2 * h_squared_power(names, sampled) if "H0" in names else 0
+        self._slope_power = (_THETA in stored.names and "H0" in inputs) - ("H0" in stored.names and in_theta)
+        self._h_power = 2 * h_squared_power(self._given.names, sampled) if "H0" in self._given.names else 0
         self._constants = {name: value for name, value in run.items() if isinstance(value, float)}
         self._usual = {
-            n: canonical(n)
-            for n in inputs
-            if canonical(n) in (*EXTENSIONS, "mnu", "ombh2", "omch2") or n == "H0"
+            n: canonical(n) for n in inputs if canonical(n) in (*BEYOND_LCDM, "ombh2", "omch2") or n == "H0"
         }
+        return stored
+
+    def check_cache_and_compute(self, *given: Any, cached: bool = True, **options: Any) -> Any:
+        """cobaya does not know that a user's dark energy matters here, and would reuse a stale value."""
+        return super().check_cache_and_compute(*given, cached=cached and self._late is None, **options)
 
     def logp(self, **params: float) -> float:
-        point = {name: params[name] if name in params else self._value(name) for name in self._stored.names}
-        log_pdf = float(self._density.log_pdf([*point.values()]))
-        if log_pdf > -math.inf and self._h_power:
+        stored, late = self._stored, self._late
+        assert stored is not None
+        point = {name: params[name] if name in params else self._value(name) for name in self._given.names}
+        if late:
+            point = self.provider.params | point
+            if stored.late_model and _THETA not in self._given.names:
+                low, high = late.hubble_range
+                point[_THETA] = late.theta(point) if low <= point["H0"] <= high else math.nan
+        values = [point[name] for name in stored.names]
+        if math.isnan(sum(values)) or (log_pdf := float(stored.density.log_pdf(values))) == -math.inf:
+            return -math.inf
+        if self._h_power:
             log_pdf += self._h_power * math.log(point["H0"] / 100)
-        if log_pdf > -math.inf and self._slope_power:
-            run = self._constants | {self._usual[name]: self.provider.params[name] for name in self._usual}
-            if arguments := theta_arguments(run | point):
-                log_pdf += self._slope_power * math.log(theta_slope(*arguments[0]))
-        return log_pdf
+        slope = self._slope(point) if self._slope_power else 1.0
+        return log_pdf + self._slope_power * math.log(slope) if slope > 0 else -math.inf
+
+    def _slope(self, point: Mapping[str, float]) -> float:
+        """|∂(100 θ_MC) / ∂H0|, or 1 if the run's parameters do not tell it."""
+        if self._late:
+            return self._late.theta_slope(point)
+        run = self._constants | {self._usual[name]: self.provider.params[name] for name in self._usual}
+        arguments = theta_arguments({**run, **point})
+        return theta_slope(*arguments[0]) if arguments else 1.0
 
     def _value(self, name: str) -> float:
         """A parameter that is no input of this likelihood, from the theory."""

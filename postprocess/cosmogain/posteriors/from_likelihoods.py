@@ -102,7 +102,7 @@ def _cobaya_input(model: LateModel, likelihoods: Sequence[str]) -> Block:
 
 
 def _description(source: str, data: str, evaluator: Evaluator, model: LateModel) -> str:
-    low, high = model.fast["extra_args"]["theta_H0_range"]
+    low, high = model.hubble_range
     ranges = ["{1:g} < {0} < {2:g}".format(name, *evaluator.priors[name].support()) for name in model.sampled]
     return (
         f"{source} in this model is a density fitted to the posterior of {data}, computed with Fast. Its "

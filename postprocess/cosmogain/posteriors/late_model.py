@@ -12,7 +12,6 @@ from cosmogain.parameters import PARAMETERS
 from cosmogain.posteriors.validity import is_known_code, is_standard
 
 if TYPE_CHECKING:
-    from cosmogain.theory.background import Background
     from cosmogain.theory.background.user_dark_energy import UserModel
     from cosmogain.theory.settings import Settings
 
@@ -57,25 +56,27 @@ class LateModel:
         return cls(chosen, {**own, "extra_args": defaults | extra})
 
     @property
+    def hubble_range(self) -> Sequence[float]:
+        """The limits on H0 of a prior that is flat in θ."""
+        return list(self.fast["extra_args"]["theta_H0_range"])
+
+    @property
     def sampled(self) -> tuple[str, ...]:
         return tuple(
             name for name, entry in self.params.items() if isinstance(entry, Mapping) and "prior" in entry
         )
 
-    def background(self, values: Mapping[str, float]) -> "Background | None":
-        """The expansion history at the values of a theory's inputs, or None if there is none."""
-        return self._settings.background({**values, **self._settings.fixed})
-
     def theta(self, values: Mapping[str, float]) -> float:
-        """100 θ_MC at the values of a theory's inputs, which include H0. NaN without a history."""
+        """100 θ_MC at a theory's inputs. NaN without an expansion history."""
         from cosmogain.theory.background.acoustic import cosmomc_theta
 
-        background = self.background(values)
+        background = self._settings.background({**values, **self._settings.fixed})
         return math.nan if background is None else 100 * float(cosmomc_theta(background))
 
     def theta_slope(self, values: Mapping[str, float]) -> float:
         """|∂(100 θ_MC) / ∂H0| there."""
-        return abs(self.theta({**values, "H0": values["H0"] + _STEP}) - self.theta(values)) / _STEP
+        before, after = (self.theta({**values, "H0": values["H0"] + step}) for step in (0.0, _STEP))
+        return abs(after - before) / _STEP
 
     @cached_property
     def _settings(self) -> "Settings":
