@@ -114,3 +114,24 @@ def test_any_matrix_survives(tmp_path_factory, rows, columns, separator, seed):
     path = tmp_path_factory.mktemp("matrix") / "matrix.txt"
     np.savetxt(path, matrix, delimiter=separator)
     np.testing.assert_allclose(read_numbers(path), matrix, rtol=1e-14)
+
+
+@pytest.mark.parametrize("separator", [" ", "\t", ",", ";"])
+@pytest.mark.parametrize(("quote", "names"), [('"', "1234"), ('"', "7395"), ('"', "wxyz"), ("", "1234")])
+def test_row_names_of_r_are_no_column(tmp_path, separator, quote, names):
+    lines = [[f"{quote}H0{quote}", f"{quote}om{quote}"]]
+    lines += [[quote + name + quote, f"6{row}.5", f"0.3{row}"] for row, name in enumerate(names)]
+    text = "".join(separator.join(line) + "\n" for line in lines)
+    (tmp_path / "r.txt").write_text(text.replace(".", ",") if separator == ";" else text)
+    table = read_table(tmp_path / "r.txt")
+    assert table.numbers("H0").tolist() == [60.5, 61.5, 62.5, 63.5]
+    assert table.numbers("om") == pytest.approx([0.30, 0.31, 0.32, 0.33])
+
+
+@pytest.mark.parametrize(
+    ("header", "first"), [("step H0", "1234"), ("weight H0", "1213"), ("ell H0", "2468")]
+)
+def test_a_header_that_lacks_a_name_is_not_taken_for_r(tmp_path, header, first):
+    (tmp_path / "t.txt").write_text(header + "\n" + "".join(f"{cell} 67.5 0.3\n" for cell in first))
+    with pytest.raises(InputError, match="no header line"):
+        read_table(tmp_path / "t.txt")

@@ -10,6 +10,7 @@ SEPARATORS = ("\t", ";", ",", "|", SPACES)
 _UNIT = re.compile(r"-|[\[(].*|km/s.*|[kmg]pc(/h)?|m?ev|gyr", re.IGNORECASE)
 # Such a unit stays with its column's name, so that the column is not taken to be in the usual one.
 _STRANGE_UNIT = re.compile(r"(?<![a-z])(h|mev|[kg]pc)(?![a-z])", re.IGNORECASE)
+_COUNTER = re.compile(r"[in#]|id|idx|no|row|bin|(step|iter|index|draw|sample|num)\w*", re.IGNORECASE)
 
 Line = tuple[int, str]
 """Its number, counted from 1, and its text."""
@@ -27,7 +28,8 @@ class Layout:
 
 def with_header(head: Sequence[Line]) -> Layout | None:
     headed = [found for separator in SEPARATORS if (found := _find_header(head, separator))]
-    return with_decimal(max(headed, key=lambda found: found[0])[1], head) if headed else None
+    layout = max(headed, key=lambda found: found[0])[1] if headed else _with_row_names(head)
+    return layout and with_decimal(layout, head)
 
 
 def without_header(head: Sequence[Line]) -> Layout | None:
@@ -69,6 +71,20 @@ def _find_header(head: Sequence[Line], separator: str) -> tuple[tuple[int, int],
                     named = (cell for row in fitting for name, cell in zip(names, row, strict=False) if name)
                     score = sum(map(is_number, named)), len(fitting)
                     return score, Layout(tuple(names), separator, first_line=line + 1)
+    return None
+
+
+def _with_row_names(head: Sequence[Line]) -> Layout | None:
+    """R's `write.table`: each row starts with its name, quoted or else its number, and the header has none."""
+    lines = [line for line in head if not is_comment(line[1])]
+    for separator in SEPARATORS if len(lines) > 1 else ():
+        names, *rows = (split(text, separator) for _, text in lines)
+        quoted = lines[1][1].startswith('"') and lines[1][1].count('"') < 2 * len(rows[0])
+        # Below a header such as `step H0`, the numbers are the steps, and it is another name that is missing.
+        numbered = [row[0] for row in rows] == [*map(str, range(1, len(rows) + 1))]
+        is_r = quoted or (numbered and len(rows) > 2 and not _COUNTER.fullmatch(names[0]))
+        if is_r and len(rows[0]) == len(names) + 1 and not any(map(is_number, names)):
+            return Layout(("", *names), separator, first_line=lines[1][0])
     return None
 
 
