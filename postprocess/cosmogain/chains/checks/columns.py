@@ -11,12 +11,12 @@ from cosmogain.chains.chain import Chain
 from cosmogain.common.arrays import Array
 from cosmogain.parameters import PARAMETERS, plain
 from cosmogain.stats.samples.density_slope import Slope, Subsample, subsample, systematic_rows
-from cosmogain.stats.samples.roles import Role
-from cosmogain.stats.samples.unknown_columns import sinks_to_zero, suspects
+from cosmogain.stats.samples.roles import SYMBOLS, Role
+from cosmogain.stats.samples.unknown_columns import require_probability, sinks_to_zero, suspects
 from cosmogain.stats.thresholds import INVERTED_SLOPE, LOG_PRIOR_ROUNDING, SHALLOWEST_SLOPE, STEEPEST_SLOPE
 
 _Reading = Callable[[Array], Array]
-_SYMBOLS = {"log_likelihood": "L", "log_posterior": "P"}
+_LETTERS = {"log_likelihood": "L", "log_posterior": "P"}
 _MEANINGS = {"log_likelihood": "loglike", "log_posterior": "logpost"}
 # These say neither the sign nor whether a logarithm was taken. getdist's `loglikes` are −ln P.
 _VAGUE = ("like", "likelihood", "post", "posterior", "loglikes")
@@ -60,12 +60,14 @@ def with_checked_likelihood(chain: Chain) -> Chain:
 
     A column that contradicts the samples is read in the one other convention that agrees, or else left out.
     """
-    kinds = [kind for kind in _SYMBOLS if kind in chain.roles and getattr(chain, kind) is not None]
+    kinds = [kind for kind in _LETTERS if kind in chain.roles and getattr(chain, kind) is not None]
     names = sorted(chain.sampled, key=lambda name: name not in PARAMETERS)
     samples = subsample(chain.columns, names, chain.weights, chain.kind == "mcmc") if kinds else None
     tied = _are_tied(chain, samples.rows if samples else systematic_rows(chain.weights, 2000))
     for kind in kinds[:1] if tied else kinds:
         values, role = getattr(chain, kind), chain.roles[kind]
+        if role.is_guess(SYMBOLS) and chain.format != "anesthetic" and chain.kind != "nested":
+            require_probability(chain.source, role, values, samples)
         vague = all(_is_vague(chain, chain.roles[other]) for other in (kinds if tied else [kind]))
         verdict = _checked(chain, role, samples, vague) if samples else _Verdict(values)
         if vague and not verdict.note and np.ptp(values) and not (samples and _rises(chain, values, samples)):
@@ -78,7 +80,7 @@ def with_checked_likelihood(chain: Chain) -> Chain:
         if mended is not values and (tied or kind == "log_likelihood"):
             chain = replace(chain, log_likelihoods={})
         if mended is not values and tied:
-            (other,) = _SYMBOLS.keys() - {kind}
+            (other,) = _LETTERS.keys() - {kind}
             shifted = None if mended is None else getattr(chain, other) - values + mended
             chain = chain.noting(**{other: shifted})
     return chain
@@ -198,7 +200,7 @@ def _is_linear(written: Array, samples: Subsample, weights: Array) -> bool:
 
 
 def _readings(role: Role, linear: bool) -> Iterator[tuple[str, _Reading]]:
-    symbol = _SYMBOLS[role.kind]
+    symbol = _LETTERS[role.kind]
     if linear:
         yield f"{symbol} itself", np.log
         return

@@ -37,7 +37,7 @@ def sidecar(root: str, suffix: str) -> Path:
 
 def read(root: str, files: Sequence[Path]) -> Chain:
     first, names = common_header({path: header(path) for path in files})
-    declared = [name for name in names[2:] if not name.startswith(("chi2", "minuslogprior"))]
+    declared = [name for name in names[2:] if name.partition("__")[0] not in ("chi2", "minuslogprior")]
     chain = from_rows(root, "cobaya", read_files(files, names, first), declared)
     chain = replace(
         at_unit_temperature(chain, temperature(chain)), prior_normalised=chain.log_prior is not None

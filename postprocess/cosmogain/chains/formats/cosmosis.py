@@ -105,12 +105,13 @@ def _read(
     }
     priors, fixed = _parameters(remarks)
     varied = names[: int(settings["n_varied"])] if "n_varied" in settings else list(priors)
-    chain = from_rows(root, "CosmoSIS", rows)
+    cosmological = frozenset(name for name, full in zip(names, full_names, strict=True) if name != full)
+    chain = from_rows(root, "CosmoSIS", rows, cosmological)
     chain = chain.with_priors(
         priors,
         kind="nested" if sampler in _NESTED else "mcmc" if sampler in _MARKOV else "unknown",
         derived=frozenset(columns.keys() - set(varied)) if varied else None,
-        cosmological=frozenset(name for name, full in zip(names, full_names, strict=True) if name != full),
+        cosmological=cosmological,
         fixed=fixed,
         prior_normalised=chain.log_prior is not None,
         likelihoods=() if is_sum else _likelihoods(remarks),

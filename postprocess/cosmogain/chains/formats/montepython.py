@@ -100,15 +100,15 @@ def read(root: str, files: Sequence[Path]) -> Chain:
     if own:
         named_by = on_disk(f"{own.removesuffix('-') if Path(own).parent.name == 'NS' else own}.paramnames")
         rows = read_files(
-            [on_disk(f"{own}.txt")], ["weight", "chi2", *read_paramnames(named_by)[0]], named_by
+            [on_disk(f"{own}.txt")], [" weight", " chi2", *read_paramnames(named_by)[0]], named_by
         )
     else:
         # MultiNest's columns are put back in the order of log.param, derived ones included.
         names = [name for name in scales if name in names] if sampler == "NS" else names
-        rows = read_files(files, ["weight", "minusloglike", *names], path)
+        rows = read_files(files, [" weight", " minusloglike", *names], path)
     for name in rows.columns.keys() & scales.keys():
         rows.columns[name] *= scales[name]
-    chain = from_rows(root, "MontePython", rows)
+    chain = from_rows(root, "MontePython", rows, scales)
     experiments = _EXPERIMENTS.search(text)
     # In a Markov chain every prior is flat: Gaussian ones are written as likelihoods.
     log_prior = np.zeros(len(chain))

@@ -21,11 +21,9 @@ def read(source: Any, weights: ArrayLike | None) -> Chain:
     if hasattr(source, "getParamNames"):
         return _from_getdist(source)
     if hasattr(source, "sampled_params"):
-        chain = _from_frame(source.data, None)
+        chain = from_columns("cobaya's samples", "cobaya", source.data, declared=source.sampled_params)
         derived = frozenset(chain.columns.keys() - set(source.sampled_params))
-        chain = replace(
-            chain, source="cobaya's samples", format="cobaya", derived=derived, prior_normalised=True
-        )
+        chain = replace(chain, derived=derived, prior_normalised=True)
         return at_unit_temperature(chain, temperature(chain))
     if hasattr(source, "columns"):
         return _from_frame(source, weights)
@@ -52,10 +50,9 @@ def _from_getdist(source: Any) -> Chain:
     if source.loglikes is not None:
         data["minuslogpost"] = source.loglikes
     data.pop("chi2_prior", None)
-    lengths = getdist_lengths(source)
-    chain = from_columns(
-        source.getName() or "getdist's samples", "getdist", data, weights=source.weights, lengths=lengths
-    )
+    title, lengths = source.getName() or "getdist's samples", getdist_lengths(source)
+    sampled = [entry.name for entry in entries if not entry.isDerived and "chi2" not in entry.name]
+    chain = from_columns(title, "getdist", data, weights=source.weights, lengths=lengths, declared=sampled)
     lower, upper = source.ranges.lower, source.ranges.upper
     ranges = {name: (lower.get(name, -np.inf), upper.get(name, np.inf)) for name in source.ranges.names}
     chain = replace(

@@ -51,7 +51,7 @@ class Choices:
         found = {}
         for column, meaning in self.of(columns).items():
             multiple, name = _parse(meaning)
-            role = Role("counter") if name == "ignore" else role_of(name)
+            role = Role("ignored") if name == "ignore" else role_of(name)
             found[column] = role and Role(role.kind, role.factor / multiple, column, stated=True)
         return found
 

@@ -114,7 +114,7 @@ def _numeric_columns(table: TextTable) -> dict[str, Array]:
     for name, values in zip(table.names, table.columns, strict=True):
         role = stated.get(name, role_of(name))
         kind = role.kind if role else None
-        if not name or (name in stated and kind == "counter"):
+        if not name or (name in stated and kind in ("counter", "ignored")):
             continue
         is_text = bool(len(values)) and np.isnan(values).all()
         if is_text and kind in ("chain", "walker", None) and not name.startswith(" "):
@@ -123,13 +123,19 @@ def _numeric_columns(table: TextTable) -> dict[str, Array]:
                 columns[name] = table.numbers(name, finite=False)
             elif labels := label_numbers(kind or name, cells):
                 columns.setdefault(name if kind else labels[0], labels[1])
-        elif not (is_text and kind == "counter"):
+        elif not (is_text and kind in ("counter", "ignored")):
             columns[name] = table.numbers(name, finite=False)
     return columns
 
 
 def from_columns(
-    source: str, format: str, data: Any, *, weights: ArrayLike | None = None, lengths: Sequence[int] = ()
+    source: str,
+    format: str,
+    data: Any,
+    *,
+    weights: ArrayLike | None = None,
+    lengths: Sequence[int] = (),
+    declared: Collection[str] = (),
 ) -> Chain:
     """A chain from a data frame or a mapping of columns, whose names tell their roles.
 
@@ -141,7 +147,7 @@ def from_columns(
     shapes = {values.shape for values in columns.values()}
     if len(shapes) != 1 or len(shape := min(shapes)) != 1 or not shape[0]:
         raise InputError(f"Expected columns and weights of one length, got shapes {sorted(shapes)}.")
-    return from_rows(source, format, Rows(columns, tuple(lengths) or shape))
+    return from_rows(source, format, Rows(columns, tuple(lengths) or shape), declared)
 
 
 def from_rows(source: str, format: str, rows: Rows, declared: Collection[str] = ()) -> Chain:

@@ -75,7 +75,7 @@ def _find_header(head: Sequence[Line], separator: str) -> tuple[tuple[int, int],
 
 
 def _with_row_names(head: Sequence[Line]) -> Layout | None:
-    """R's `write.table`: each row starts with its name, quoted or else its number, and the header has none."""
+    """R's `write.table`: each row starts with its name, quoted or else its number, which has no heading."""
     lines = [line for line in head if not is_comment(line[1])]
     for separator in SEPARATORS if len(lines) > 1 else ():
         names, *rows = (split(text, separator) for _, text in lines)

@@ -10,8 +10,9 @@ from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.common.tables.cells import is_number
 from cosmogain.parameters import lookup
-from cosmogain.stats.samples.roles import grouped, label_numbers, role_of, split_columns
-from cosmogain.stats.samples.unknown_columns import suspects
+from cosmogain.stats.samples.density_slope import subsample
+from cosmogain.stats.samples.roles import SYMBOLS, grouped, label_numbers, role_of, split_columns
+from cosmogain.stats.samples.unknown_columns import require_probability, suspects
 from cosmogain.stats.samples.weighted import Samples, as_floats, default_names, pooled
 
 
@@ -85,7 +86,11 @@ def numeric_columns(source: Any) -> dict[str, Array]:
         if name in columns:
             raise InputError(f"Two columns are named {name!r}. Keep one.")
         role = role_of(name)
-        needed = role.kind not in ("chain", "walker", "counter") if role else is_spoilt_numbers(name, values)
+        needed = (
+            role.kind not in ("chain", "walker", "counter", "ignored")
+            if role
+            else is_spoilt_numbers(name, values)
+        )
         if needed or _has_numbers(values):
             columns[name] = as_floats(values, f"values of {name}")
         elif found := label_numbers(name, values):
@@ -156,6 +161,10 @@ def _from_columns(source: Any, params: Sequence[str] | None) -> Samples:
         lengths=None if found.nested else lengths,
     )
     weights = np.ones(rows) if found.weights is None else found.weights
+    for kind in ("log_posterior", "log_likelihood") if not hasattr(source, "get_weights") else ():
+        if kind in found.roles and found.roles[kind].is_guess(SYMBOLS):
+            few = subsample(columns, names, weights, not found.nested)
+            require_probability("The samples", found.roles[kind], getattr(found, kind), few)
     has_likelihood = found.log_posterior is not None or found.log_likelihood is not None
     for suspect in suspects(columns, weights, not found.nested, params or ()):
         if suspect.is_weight or (params is None and not has_likelihood):

@@ -18,6 +18,7 @@ _PLAIN_ROLES = {
     "walker": r"walker(id|idx|index|no|num|number)?",
     "nested": r"nlive|loglbirth|insertion",
     "counter": r"|index|id|row|step|draw|iter|iteration|sample|unnamed0",
+    "ignored": r"chi(2|sq)(red|reduced|(per)?n?dof|norm|min|best)|red(uced)?chi(2|sq)",
 }
 # What follows the "ln" of a logarithm, and the names that stand for one without it.
 _LOGARITHMS = {
@@ -26,6 +27,9 @@ _LOGARITHMS = {
     "log_likelihood": (r"l|lik|likes?|likelihoods?|lkl", r"like|likelihood"),
     "log_prior": (r"prior", r"prior"),
 }
+# These are also the logarithms of a luminosity and of a period.
+SYMBOLS = r"(ln|log|log10)[lp]|lp"
+REPEATS = r"mult|multiplicity|counts?"
 _CHI2 = r"(chi2|chisqr?|chisquared?)(tot|total)?|deviance"
 _PREFIX = r"(?P<minus>minus|negative|neg|m(?=2|l[on]))?(?P<two>2)?"
 
@@ -38,6 +42,12 @@ class Role(NamedTuple):
     column: str = ""
     stated: bool = False
     """Whether the user said so."""
+
+    def is_guess(self, pattern: str) -> bool:
+        """Whether only its name gives this role, and that name is one of the `pattern`."""
+        return not (self.stated or self.column.startswith(" ")) and bool(
+            re.fullmatch(pattern, plain(self.column))
+        )
 
 
 @dataclass(frozen=True)
@@ -63,7 +73,7 @@ def role_of(name: str) -> Role | None:
     if name.startswith("chi2__"):
         return None
     if name.startswith(("minuslogprior__", "logprior__")):
-        return Role("counter", column=name)
+        return Role("ignored", column=name)
     for kind, pattern in _PLAIN_ROLES.items():
         if re.fullmatch(pattern, key):
             return Role(kind, column=name)
@@ -85,8 +95,8 @@ def split_columns(
     A reader starts a name with a space if its format fixes the role. Only the user's `stated` roles go first.
     """
     roles = {name: role for name in columns if name not in declared and (role := role_of(name))}
-    roles = {name: role for name, role in roles.items() if not _is_misnamed(role, columns[name])}
     roles |= {role.column: role for role in stated}
+    roles = {name: role for name, role in roles.items() if not _is_misnamed(source, role, roles, columns)}
     terms = _pop_likelihoods(columns, {*declared, *roles} - {"chi2"})
     values = {name: columns.pop(name) for name in roles}
     ranked = sorted(roles.values(), key=lambda role: (*_rank(role), abs(role.factor) != 1))
@@ -146,19 +156,46 @@ def grouped(lengths: Collection[int], labels: Collection[Array]) -> tuple[Array,
     return None if len(edges) > len(order) / 2 else (order, np.diff([0, *edges, len(order)]).tolist())
 
 
-def _is_misnamed(role: Role, values: Array) -> bool:
-    """Counters and labels are whole numbers, so an `index` of −3.1 is a parameter."""
-    counts = role.kind in ("counter", "chain", "walker") and role.column.isalpha()
-    return counts and bool((values[np.isfinite(values)] % 1).any())
+def _is_misnamed(source: str, role: Role, roles: dict[str, Role], columns: dict[str, Array]) -> bool:
+    """Whether a column's values, or another column, show it to be a parameter with the name of a role."""
+    values, others = columns[role.column], [other for other in roles.values() if other is not role]
+    if role.kind in ("counter", "chain", "walker") and role.column.isalpha() and not role.stated:
+        return bool((values[np.isfinite(values)] % 1).any())
+    if role.is_guess(SYMBOLS):
+        # Two columns of one logarithm differ by a constant.
+        rivals = (other for other in others if other.kind == role.kind and not other.is_guess(SYMBOLS))
+        with np.errstate(invalid="ignore"):
+            gaps = [np.ptp(role.factor * values - other.factor * columns[other.column]) for other in rivals]
+        return min(gaps, default=0) > 0.1
+    if not role.is_guess(REPEATS):
+        return False
+    weights = [other for other in others if other.kind.endswith("weight") and not other.is_guess(REPEATS)]
+    if (values < 0).any() or _are_repeats(values):
+        return bool((values < 0).any())
+    # CosmoMC's first two columns are mult and the likelihood, and importance sampling makes mult a fraction.
+    first, second, *_ = *columns, ""
+    if weights or (role.column == first and second in roles and roles[second].kind.startswith("log_")):
+        return bool(weights)
+    raise InputError(
+        f"{source}: what is the column {role.column}? It is named like the repeats of a row, and holds "
+        f"fractions. Pass --column '{role.column}=weight' or '{role.column}=parameter'."
+    )
+
+
+def _are_repeats(values: Array) -> bool:
+    """Whether values are whole numbers, or small whole multiples of the least of them."""
+    values = values[np.isfinite(values) & (values > 0)]
+    counts = values / values.min(initial=np.inf)
+    return not (values % 1).any() or bool(np.abs(counts - counts.round()).max() < 0.01)
 
 
 def _rank(role: Role) -> tuple[bool, bool]:
     return not role.stated, not role.column.startswith(" ")
 
 
-def _proportional(one: Array, other: Array) -> bool:
+def _proportional(one: Array, other: Array, tolerance: float = 0.01) -> bool:
     with np.errstate(invalid="ignore", divide="ignore"):
-        return not np.nansum(np.abs(one / np.nansum(one) - other / np.nansum(other))) > 0.01
+        return not np.nansum(np.abs(one / np.nansum(one) - other / np.nansum(other))) > tolerance
 
 
 def _pop_likelihoods(columns: dict[str, Array], spoken_for: Collection[str]) -> dict[str, Array]:
@@ -167,4 +204,15 @@ def _pop_likelihoods(columns: dict[str, Array], spoken_for: Collection[str]) -> 
     start = names.index("chi2") if "chi2" in names[:-1] and names[-1].startswith("chi2_") else 0
     stop = names.index("chi2_prior") if "chi2_prior" in names else len(names)
     chi2 = {name: columns.pop(name) for name in names if name.startswith("chi2_") and name != "chi2_prior"}
+    if (
+        "chi2" in columns
+        and chi2
+        and not np.allclose(total := columns["chi2"], sum(chi2.values()), rtol=1e-4)
+    ):
+        # A χ² for each degree of freedom, under whatever name, is no term of the total.
+        chi2 = {
+            name: v
+            for name, v in chi2.items()
+            if name.startswith("chi2__") or not _proportional(total, v, 1e-5)
+        }
     return {name[5:].removeprefix("_"): -chi2[name] / 2 for name in names[start:stop] if name in chi2}

@@ -11,6 +11,7 @@ from cosmogain.common.errors import InputError
 from cosmogain.parameters import lookup, plain
 from cosmogain.stats.polynomials import monomials
 from cosmogain.stats.samples.density_slope import Subsample, subsample
+from cosmogain.stats.samples.roles import Role
 
 _WEIGHT_WORDS = r"weight|wgt|^prob(s|ability)?$|^w$|^w(imp|is)$|^imp(ortance)?w?$"
 _LIKELIHOOD_WORDS = r"like(lihood)?s?$|loglik|lnlik|chi2|chisq|logpost|lnpost"
@@ -77,6 +78,17 @@ def suspects(
                 break
         if found:
             yield Suspect(name, *found)
+
+
+def require_probability(source: str, role: Role, values: Array, samples: Subsample | None) -> None:
+    """Ask about a column such as logL that ignores the samples' density, and that the others do not fix."""
+    if not (samples and samples.shows_scale and (slope := samples.slope(ln := values[samples.rows]))):
+        return
+    flat = abs(slope.curved) < 4 / np.sqrt(samples.effective) and abs(slope.least) + 3 * slope.error < 1
+    if flat and np.isfinite(ln).all() and _left(ln, samples, 2) > 0.05:
+        meaning = "loglike" if role.kind == "log_likelihood" else "logpost"
+        evidence = "is named like a log-probability, but does not follow the density of the samples"
+        raise Suspect(role.column, meaning, evidence).question(source)
 
 
 def _by_itself(name: str, values: Array, others: list[Array]) -> tuple[str, str] | None:

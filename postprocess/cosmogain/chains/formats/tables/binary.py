@@ -1,6 +1,6 @@
 """What the binary formats share: their errors, their parts, and arrays that are not yet columns."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -44,11 +44,19 @@ def chosen_part(root: str, path: Path, parts: Sequence[str]) -> str:
     raise InputError(f"{path} {problem}. Give one of: {', '.join(f'{path}:{part}' for part in parts)}.")
 
 
-def from_table(path: Path, format: str, columns: Mapping[str, Any], lengths: Sequence[int] = ()) -> Chain:
+def from_table(
+    path: Path,
+    format: str,
+    columns: Mapping[str, Any],
+    lengths: Sequence[int] = (),
+    declared: Collection[str] = (),
+) -> Chain:
     """The chain of some named columns."""
     if not min(map(len, columns.values()), default=0):
         raise InputError(f"{path} holds no samples.")
-    return completed(from_columns(str(path), format, columns, lengths=lengths), nested_columns(columns))
+    return completed(
+        from_columns(str(path), format, columns, lengths=lengths, declared=declared), nested_columns(columns)
+    )
 
 
 def flattened(name: str, values: Array, ndim: int) -> dict[str, Array]:
@@ -60,10 +68,14 @@ def flattened(name: str, values: Array, ndim: int) -> dict[str, Array]:
     return {f"{name}_{'_'.join(map(str, at))}": values[..., *at] for at in np.ndindex(values.shape[ndim:])}
 
 
-def from_walkers(path: Path, format: str, arrays: Mapping[str, Array]) -> Chain:
+def from_walkers(
+    path: Path, format: str, arrays: Mapping[str, Array], declared: Collection[str] = ()
+) -> Chain:
     """The chain of named arrays, each of the shape (walkers, steps)."""
     walkers, steps = next(iter(arrays.values())).shape
-    return from_table(path, format, {name: a.ravel() for name, a in arrays.items()}, (steps,) * walkers)
+    return from_table(
+        path, format, {name: a.ravel() for name, a in arrays.items()}, (steps,) * walkers, declared
+    )
 
 
 def column_names(path: Path, count: int, stored: Mapping[str, Any]) -> list[str]:

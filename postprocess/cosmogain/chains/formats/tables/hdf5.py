@@ -1,5 +1,6 @@
 """HDF5: emcee's backend, ArviZ's netCDF-4, and arrays that were saved side by side, as zeus does."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +12,7 @@ from cosmogain.chains.chain import Chain
 from cosmogain.chains.formats.tables import binary
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
+from cosmogain.stats.samples.roles import REPEATS
 
 
 def read(root: str, files: Sequence[Path]) -> Chain:
@@ -67,7 +69,7 @@ def _emcee(path: Path, group: Any) -> Chain:
     blobs = binary.flattened("blob", group["blobs"][:steps], 2) if "blobs" in group else {}
     arrays |= {name: values for name, values in blobs.items() if name not in arrays}
     arrays["logpost"] = group["log_prob"][:steps]
-    chain = binary.from_walkers(path, "emcee", {name: values.T for name, values in arrays.items()})
+    chain = binary.from_walkers(path, "emcee", {name: values.T for name, values in arrays.items()}, names)
     return replace(chain, kind="mcmc", derived=frozenset(chain.columns.keys() & blobs.keys() - set(names)))
 
 
@@ -84,6 +86,8 @@ def _arviz(path: Path, file: Any) -> Chain:
             arrays |= {prefix + tick: values[..., index] for index, tick in enumerate(ticks.asstr()[()])}
         else:
             arrays |= binary.flattened(name, values, 2)
+    # Its draws have no weights. Other roles can be among the variables, as functions of the sampled ones.
+    sampled = [name for name in arrays if re.fullmatch(REPEATS, name.lower())]
     statistics, notes = _variables(file.get("sample_stats", {})), []
     # Gradient samplers record the density in their own unbounded coordinates, with its Jacobian.
     library = np.asarray(posterior.attrs.get("inference_library", "emcee")).astype(str).item()
@@ -98,7 +102,7 @@ def _arviz(path: Path, file: Any) -> Chain:
             arrays[role] = np.sum([t.reshape(*t.shape[:2], -1).sum(2, dtype=float) for t in terms], axis=0)
     if "diverging" in statistics and (count := np.count_nonzero(statistics["diverging"][()])):
         notes.append(f"The sampler reported {count} divergent transitions.")
-    chain = binary.from_walkers(path, "ArviZ", arrays)
+    chain = binary.from_walkers(path, "ArviZ", arrays, sampled)
     return chain.noting(*notes, kind="mcmc")
 
 
