@@ -31,6 +31,7 @@ class Prior:
     args: Mapping[str, float] = field(default_factory=dict)
 
     def scaled(self, factor: float) -> "Prior":
+        """The prior of `factor` × the parameter."""
         args = dict(self.args)
         if self.dist != "uniform":
             args |= {"loc": args.get("loc", 0) * factor, "scale": args.get("scale", 1) * factor}
@@ -149,6 +150,7 @@ class Chain:
         return alike[0] if len(alike) == 1 else None
 
     def column(self, name: str) -> Array:
+        """A parameter's values under any usual name, worked out from other columns if need be."""
         found = self.find(name)
         if found is None:
             if canonical(name) in self.fixed:
@@ -211,4 +213,5 @@ class Chain:
 
 
 def kept_lengths(lengths: Sequence[int], keep: Array) -> tuple[int, ...]:
+    """How many rows of each file or walker are left where `keep` is true."""
     return tuple(int(np.count_nonzero(part)) for part in np.split(keep, np.cumsum(lengths)[:-1]))

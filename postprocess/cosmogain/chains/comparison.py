@@ -65,10 +65,20 @@ def compare(
     allow_unconverged: bool = False,
     seed: int = 0,
 ) -> Comparison:
-    """The gain from `prior` to `posterior`, each anything that `load` takes, with names matched.
+    """The Kullback–Leibler divergence D = ∫ p₂ log₂(p₂ / p₁) from one run to another, and its surprise.
 
-    By default `params` are the shared cosmological parameters, and `scheme` follows from the runs'
-    likelihoods. `evaluate` lets the posterior's cobaya model be run, for the exact estimator.
+    `stats.gain` has the estimators and their sources. This matches names and units, and checks the runs.
+
+    Args:
+        prior, posterior: The earlier and the later run, as anything that `load` takes.
+        params: The parameters of D; by default the shared cosmological ones.
+        scheme: "add" or "replace"; by default it follows from the runs' likelihoods.
+        estimator, seed: As in `stats.gain`.
+        evaluate: Let the posterior's cobaya model be run, for the exact estimator.
+        allow_unconverged: Give numbers even if a run's R − 1 is above 0.5.
+
+    Returns:
+        The gain, in which what the runs cannot support is withheld, and a summary of each run.
     """
     check_options(scheme, estimator, evaluate)
     first = load(prior)
@@ -124,6 +134,7 @@ def compare(
 
 
 def check_options(scheme: str | None, estimator: str, evaluate: bool) -> None:
+    """Refuse options that are unknown or do not go together, before any chain is read."""
     if scheme is not None and scheme not in stats.SCHEMES:
         raise unknown("scheme", scheme, stats.SCHEMES)
     if estimator not in stats.ESTIMATORS:
@@ -158,6 +169,7 @@ def _along_cuts(names: Sequence[str], first: Chain, second: Chain) -> tuple[str,
 
 
 def _update(first: Chain, second: Chain, estimator: str, evaluate: bool) -> Update | None:
+    """The added likelihood at both chains' rows, if the estimator can use it and it can be had."""
     try:
         return find_update(first, second, evaluate=evaluate) if estimator in ("auto", "likelihood") else None
     except Withheld as error:

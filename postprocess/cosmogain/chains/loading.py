@@ -33,11 +33,17 @@ def load(
 ) -> Chain:
     """Read a chain, running none of its code and writing nothing.
 
-    `source` is a root, file or folder; an object of getdist, anesthetic, cobaya or pandas; a mapping of
-    columns; or an array, (rows, parameters) or (steps, walkers, parameters), with `weights`.
-    `burn_in` is a fraction of each Markov chain, or from 1 on a number of rows. By default it is detected.
-    `names` are for an array or a file with no header. `columns` says what a column holds: a role such as
-    "weight" or "chi2", a parameter's name, a multiple such as "1000*mnu", "parameter" or "ignore".
+    Args:
+        source: A root, file or folder; an object of getdist, anesthetic, cobaya or pandas; a mapping of
+            columns; or an array, (rows, parameters) or (steps, walkers, parameters).
+        burn_in: A fraction of each Markov chain, or from 1 on a number of rows. By default it is detected.
+        names: The columns of an array, or of a file with no header.
+        weights: Those of an array's rows.
+        columns: What a column holds: a role such as "weight" or "chi2", a parameter's name, a multiple such
+            as "1000*mnu", "parameter" or "ignore".
+
+    Returns:
+        The rows after burn-in and at temperature 1, under the names and in the units of cobaya's `camb`.
     """
     stored = isinstance(source, Chain | str | os.PathLike) or hasattr(source, "getParamNames")
     if stored and weights is not None:
@@ -103,6 +109,7 @@ def require_used(choices: Sequence[Choices], chains: Sequence[Chain]) -> None:
 
 
 def _with_walkers_apart(chain: Chain) -> Chain:
+    """Gather each walker's rows, if repeated values show that unlabelled walkers take turns."""
     if chain.kind != "unknown":
         return chain
     # A column that counts the walkers repeats as they do, so two columns must agree.
@@ -114,6 +121,7 @@ def _with_walkers_apart(chain: Chain) -> Chain:
 
 
 def _without_unusable_rows(chain: Chain) -> Chain:
+    """Drop the rows of no weight, and those with a value that is not finite."""
     if (chain.weights < 0).any():
         raise InputError(
             f"{chain.source} has negative weights, down to {np.nanmin(chain.weights):g}. "
@@ -140,6 +148,7 @@ def _without_unusable_rows(chain: Chain) -> Chain:
 
 
 def _without_burn_in(chain: Chain, asked: float | None) -> Chain:
+    """Decide whether the rows are a Markov chain, and if so cut its burn-in, as asked or as detected."""
     doubtful = False
     if chain.kind == "unknown":
         counts = chain.weights / max(chain.weights.min(), 1e-7 * chain.weights.max())
@@ -169,7 +178,7 @@ def _without_burn_in(chain: Chain, asked: float | None) -> Chain:
 
 
 def _without_copies(chain: Chain) -> Chain:
-    """Resampling to equal weights repeats rows, and a copy is no new sample."""
+    """Merge the copies of a row, as resampling to equal weights makes, into one heavier row."""
     weights = pooled(np.column_stack([chain.columns[name] for name in chain.sampled[:8]]), chain.weights)
     kept = weights > 0
     # The repeats of a Markov chain already count in its autocorrelation.
@@ -179,6 +188,7 @@ def _without_copies(chain: Chain) -> Chain:
 
 
 def in_usual_units(chain: Chain, chosen: Choices | None = None) -> Chain:
+    """The chain under the names and in the units of `cosmogain.parameters`, priors and all."""
     typical = {name: typical_value(values) for name, values in chain.columns.items()}
     typical |= {n: chain.fixed.get(n, np.nan) for n in (*chain.fixed, *chain.priors) if n not in typical}
     chosen = chosen or Choices()

@@ -51,10 +51,19 @@ def run_evidence(
     evaluate: bool = False,
     seed: int = 0,
 ) -> RunEvidence:
-    """The evidence of anything that `load` takes.
+    """ln Z = ln ∫ L π dθ − ln f of one run, where f is the share of the prior π that survives its cuts.
 
-    `box` gives the limits of flat priors that the files leave out. `prior_fraction` is the share of the box
-    that survives cuts and failures of the theory, and `evaluate` measures it by running the cobaya model.
+    A nested sampler's or a study's own integral is used; else `stats.evidence` estimates it from the rows.
+
+    Args:
+        source: Anything that `load` takes.
+        box: The limits (low, high) of flat priors that the files leave out, by name.
+        prior_fraction: f, with failures of the theory. By default it comes from the files.
+        evaluate: Measure f by running the cobaya model.
+        seed: That of the random draws.
+
+    Returns:
+        ln Z with its errors, or the reason why there is none.
     """
     if prior_fraction is not None and not 0 < prior_fraction <= 1:
         raise InputError(f"The prior fraction must be above 0 and at most 1, not {prior_fraction:g}.")
@@ -135,6 +144,7 @@ def _measured_fraction(chain: Chain) -> Measured | None:
 
 
 def _priors(chain: Chain) -> dict[str, Prior]:
+    """Each sampled parameter's prior, if all are known and proper."""
     if chain.format.startswith("cobaya") and chain.model_file is None:
         raise Withheld("Without its updated.yaml, the sampled parameters and the prior's cuts are unknown.")
     if chain.log_posterior is None and chain.log_likelihood is None:
@@ -183,6 +193,7 @@ def _ln_posterior(
 def _stored_fraction(
     chain: Chain, stored: StoredPrior, amiss: Withheld | None, seed: int, notes: list[str]
 ) -> Measured:
+    """ln of the prior's surviving fraction from the files alone, unless something is `amiss`."""
     try:
         if amiss:
             raise amiss

@@ -33,6 +33,7 @@ app.add_typer(data.app, name="data")
 
 
 def main() -> None:
+    """Run a command, and print bad input or a failure of the user's model as one line."""
     # A likelihood's module may be in the current folder. Last, it hides nothing.
     sys.meta_path.append(WorkingDirectory())
     try:
@@ -46,6 +47,7 @@ def main() -> None:
 
 
 def _run_on_this_rank() -> None:
+    """Run the command so that an error on one MPI rank ends all of them."""
     # MPI starts first: the others would wait for ever for a rank that ended before it had joined them.
     world = launched_world() if sys.argv[1:2] == ["study"] else None
     with ending_together(world, SharedError, SystemExit):

@@ -101,6 +101,7 @@ def load_chains(
 
 
 def parse_columns(entries: list[str]) -> dict[str, str]:
+    """The meanings of --column NAME=MEANING, by name."""
     pairs = [text.rpartition("=") for text in entries]
     if malformed := ["".join(pair) for pair in pairs if not all(pair)]:
         raise InputError(f"--column takes such as wgt=weight or M=mnu, not {malformed[0]!r}.")
@@ -108,6 +109,7 @@ def parse_columns(entries: list[str]) -> dict[str, str]:
 
 
 def parse_box(text: str | None) -> dict[str, tuple[float, float]]:
+    """The limits of --box A=LOW:HIGH,..., by name."""
     box = {}
     for entry in filter(str.strip, (text or "").split(",")):
         name, _, limits = entry.partition("=")
@@ -130,6 +132,7 @@ def parse_numbers(option: str, text: str | None, count: int) -> list[float | Non
 
 
 def parse_settings(pairs: list[str] | None) -> dict[str, Any]:
+    """The values of --option NAME=YAML, by name."""
     from cobaya.yaml import InputSyntaxError, yaml_load
 
     settings = {}
@@ -145,11 +148,12 @@ def parse_settings(pairs: list[str] | None) -> dict[str, Any]:
 
 
 def parse_params(pairs: list[str] | None) -> dict[str, Any]:
-    """As a cobaya `params` block."""
+    """The entries of --param as a cobaya `params` block."""
     return dict(map(_param, pairs or ()))
 
 
 def _param(text: str) -> tuple[str, Any]:
+    """One name with its fixed value, its flat prior or its Gaussian one."""
     name, _, value = (part.strip() for part in text.replace("±", "+-").partition("="))
     if value.startswith("[") and value.endswith("]"):
         value = value[1:-1].replace(",", ":")

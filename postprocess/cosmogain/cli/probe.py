@@ -57,6 +57,7 @@ def check(
 
 
 def _full_name(name: str) -> str:
+    """The importable name of one of our probes, or of any cobaya likelihood."""
     from cobaya.component import ComponentNotFoundError, get_component_class
     from cobaya.likelihood import is_LikelihoodInterface
 

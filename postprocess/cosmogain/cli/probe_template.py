@@ -116,7 +116,7 @@ _FILES = {
 
 
 def write_package(name: str, parent: Path) -> str:
-    """Returns what to do next."""
+    """Write the package of a new probe into `parent`, and return what to do next."""
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9]*([-_ ][A-Za-z0-9]+)*", name) or len(name) > 60:
         raise InputError(
             f"{name!r} cannot name a package. Use up to 60 letters, digits, - and _, starting with a letter. "

@@ -26,6 +26,7 @@ class WorkingDirectory:
         return None
 
     def _asks_for_the_user(self, frame: FrameType) -> bool:
+        """Whether this import is cobaya's of a name in a model, or comes from a module in the folder."""
         code = frame.f_code
         if _package(frame) == "cobaya":
             return code.co_name == "load_module" or code.co_filename == "<string>"
@@ -51,4 +52,5 @@ def model_failure(error: BaseException) -> str | None:
 
 
 def _package(frame: FrameType) -> str:
+    """The top-level package of a frame's code."""
     return str(frame.f_globals.get("__name__")).partition(".")[0]

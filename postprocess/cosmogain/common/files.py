@@ -28,17 +28,19 @@ def atomic(path: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write a UTF-8 file atomically."""
     with atomic(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
 
 
 def require_new(path: Path, overwrite: bool) -> None:
-    """For an option that names a file to write."""
+    """Refuse to write over a file without --overwrite."""
     if path.exists() and not overwrite:
         raise InputError(f"{path} exists already. Choose another name, or add --overwrite.")
 
 
 def checksum(path: Path) -> str:
+    """The file's SHA-256."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -79,6 +81,7 @@ def to_json(content: Mapping[str, Any]) -> str:
 
 
 def _finite(value: Any) -> Any:
+    """The same data with None for each number that is not finite."""
     if isinstance(value, Mapping):
         return {key: _finite(entry) for key, entry in value.items()}
     if isinstance(value, list | tuple):

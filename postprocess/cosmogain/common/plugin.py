@@ -33,6 +33,7 @@ class StopsClearly:
 
     @classmethod
     def _own_options(cls) -> set[str]:
+        """The options that our classes define, and not cobaya's."""
         ours = (base for base in cls.__mro__ if issubclass(base, StopsClearly))
         return {name for base in ours for name in vars(base)}
 

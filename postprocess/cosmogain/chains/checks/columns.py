@@ -26,6 +26,8 @@ _EXACT = 0.01
 
 
 class _Verdict(NamedTuple):
+    """A column's values as they are to be used, if at all; why; and whether the samples may be at fault."""
+
     values: Array | None
     note: str | None = None
     blames_samples: bool = False
@@ -98,7 +100,7 @@ def _are_tied(chain: Chain, rows: Array) -> bool:
 
 
 def _is_vague(chain: Chain, role: Role) -> bool:
-    """A sampler's own format fixes the sign, and so does the user, or a minus in the name."""
+    """Whether neither the format, the user nor the name gives the column's sign."""
     return chain.derived is None and not role.stated and role.factor == 1 and plain(role.column) in _VAGUE
 
 
@@ -115,6 +117,7 @@ def _rises(chain: Chain, values: Array, samples: Subsample) -> bool:
 
 
 def _checked(chain: Chain, role: Role, samples: Subsample, vague: bool) -> _Verdict:
+    """Whether a log-probability agrees with the samples' density and weights, or does in another reading."""
     values, name = getattr(chain, role.kind), role.column.strip()
     written = values / role.factor
     has_prior = role.kind == "log_likelihood" and chain.log_prior is not None
@@ -200,6 +203,7 @@ def _is_linear(written: Array, samples: Subsample, weights: Array) -> bool:
 
 
 def _readings(role: Role, linear: bool) -> Iterator[tuple[str, _Reading]]:
+    """The other things that the column could hold, each with the function that gives the logarithm."""
     symbol = _LETTERS[role.kind]
     if linear:
         yield f"{symbol} itself", np.log
@@ -210,7 +214,7 @@ def _readings(role: Role, linear: bool) -> Iterator[tuple[str, _Reading]]:
 
 
 def _too_steep(chain: Chain, role: Role, slope: Slope) -> _Verdict:
-    """Either the column is scaled, or the samples are too wide and no result from them would be right."""
+    """Drop a column that falls too fast: it is scaled, or else the samples are too wide for any result."""
     note = (
         f"The column {role.column.strip()} falls {slope.least:.1f} times as fast as the samples thin out. "
         f"Either it has another scale, or the run was tempered, or its weights are missing. {_remedy(role)}"
@@ -220,6 +224,7 @@ def _too_steep(chain: Chain, role: Role, slope: Slope) -> _Verdict:
 
 
 def _remedy(role: Role) -> str:
+    """The sentence that tells the user how to state the column's meaning."""
     name, meaning = role.column.strip(), _MEANINGS[role.kind]
     return (
         f"Say what it holds, as in --column '{name}={meaning}', '{name}=minus{meaning}', "

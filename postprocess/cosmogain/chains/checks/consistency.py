@@ -53,6 +53,7 @@ def joint_mismatch(a: Chain, b: Chain, joint: Chain) -> str | None:
 
 
 def prior_mismatches(chains: Sequence[Chain]) -> list[str]:
+    """Each way in which the runs' priors or sampled parameters differ, as a clause for a message."""
     found = []
     for (one, first), (other, second) in combinations(zip(LABELS, chains, strict=False), 2):
         shared = _without_private_cuts(first, second), _without_private_cuts(second, first)
@@ -94,6 +95,7 @@ def private_cuts(chain: Chain, other: Chain) -> set[str]:
 
 
 def _without_private_cuts(chain: Chain, other: Chain) -> Chain:
+    """The chain without the prior functions of parameters that only it has."""
     private, functions = private_cuts(chain, other), chain.prior_functions
     return replace(
         chain, prior_functions={name: functions[name] for name in functions if name not in private}
@@ -101,6 +103,8 @@ def _without_private_cuts(chain: Chain, other: Chain) -> Chain:
 
 
 def _parameter_mismatches(a: Chain, b: Chain, joint: Chain) -> list[str]:
+    """Where JOINT does not sample just the parameters that A and B do."""
+
     def varied(chain: Chain) -> list[str]:
         return [*chain.sampled, *chain.missing]
 

@@ -66,11 +66,12 @@ def shared(first: Iterable[str], second: Iterable[str]) -> frozenset[str]:
 
 
 def as_mock(surveys: Iterable[str]) -> frozenset[str]:
+    """The names of mock data of these measurements, which share nothing with the real ones."""
     return frozenset(name if name.startswith(_MOCK) else _MOCK + name for name in surveys)
 
 
 def late(surveys: Iterable[str]) -> frozenset[str]:
-    """Those that are known to measure the late universe."""
+    """The measurements that are known to be of the late universe."""
     names = (name.removeprefix(_PART) for name in surveys)
     found = {name for name in names if probe_of(name) != "CMB" and not name.startswith(_CHAIN)}
     named = {name for name in found if not name.startswith(_OTHER)}
@@ -78,7 +79,7 @@ def late(surveys: Iterable[str]) -> frozenset[str]:
 
 
 def of_likelihood(name: str, likelihood: Any, options: Mapping[str, Any]) -> frozenset[str]:
-    """Of a live likelihood, with these options in cobaya's updated input. Mock data are not the real ones."""
+    """The measurements in a live likelihood, with these options in cobaya's updated input."""
     found = set(getattr(likelihood, "surveys", ()))
     if not found:
         found = _of_third_party(name, options)
@@ -91,11 +92,12 @@ def of_likelihood(name: str, likelihood: Any, options: Mapping[str, Any]) -> fro
 
 
 def of_built_in(source: str) -> frozenset[str]:
+    """The measurements in a built-in posterior."""
     return PRIMARY_CMB.union(load_figures("posteriors")[source].get("also_uses", ()))
 
 
 def of_chain(chain: Chain, generation: int = 0) -> frozenset[str]:
-    """Of a chain, and of the chains that were its priors. No likelihood is run."""
+    """The measurements in a chain, and in the chains that were its priors. No likelihood is run."""
     if chain.surveys:
         return chain.surveys
     block = chain.settings.get("likelihood") or _in_first_format(chain) or dict.fromkeys(chain.likelihoods)
@@ -104,7 +106,7 @@ def of_chain(chain: Chain, generation: int = 0) -> frozenset[str]:
 
 
 def of_prior(chain: Chain, generation: int = 0) -> frozenset[str]:
-    """Of a chain that is used as a prior. If it names none of its data, its own rows stand for them."""
+    """The measurements in a chain that is a prior. If it names none, a checksum of its rows stands in."""
     rows = chain.columns[chain.sampled[0]].tobytes()
     return of_chain(chain, generation) or frozenset({_CHAIN + hashlib.sha256(rows).hexdigest()[:12]})
 
@@ -136,7 +138,7 @@ def _described(name: str, options: Mapping[str, Any], chain: Chain, generation: 
 
 
 def _of_third_party(name: str, options: Mapping[str, Any]) -> set[str]:
-    """Its class or its lambda with its options, which tell it from any other; and what its name suggests."""
+    """A name for another package's likelihood from its class and options, and the surveys it suggests."""
     kind, external = _class(name, options), options.get("external")
     ignored = BOOKKEEPING | {"prior", "provides", "requires"}
     chosen = {key: value for key, value in options.items() if key not in ignored and value is not None}
@@ -154,10 +156,12 @@ def _class(name: str, options: Mapping[str, Any]) -> str:
 
 
 def _by_name(name: str) -> set[str]:
+    """The surveys that a likelihood's name suggests."""
     return {each for words, found in _BY_NAME.items() if re.search(words, name.lower()) for each in found}
 
 
 def _content(path: Path) -> str:
+    """A name for a file's data that survives copying it."""
     return f"the file with SHA-256 {checksum(path)[:12]}"
 
 
@@ -198,5 +202,6 @@ def _written(study: Mapping[str, Any], row: Mapping[str, Any], label: str) -> di
 
 
 def _as_mapping(value: Any) -> dict[Any, Any]:
+    """The mappings in a value of a study file, merged."""
     items = value if isinstance(value, list) else [value]
     return {key: entry for item in items if isinstance(item, dict) for key, entry in item.items()}

@@ -15,7 +15,7 @@ from cosmogain.common.tables.reading import open_text, read_rows
 
 
 def recognises(path: Path) -> bool:
-    """Without labels, its CSV is a plain table."""
+    """Whether this CSV file has a row of labels. Without one it is a plain table."""
     return _head(path) is not None
 
 
@@ -33,6 +33,7 @@ def _head(path: Path) -> tuple[str, list[list[str]]] | None:
 
 
 def read(root: str, files: Sequence[Path]) -> Chain:
+    """The chain, with its labels, and with the weights and ln Z of a whole nested run."""
     head = _head(files[0])
     assert head is not None
     separator, (names, labels, *index) = head

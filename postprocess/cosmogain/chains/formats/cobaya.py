@@ -32,10 +32,12 @@ def header(path: Path) -> list[str]:
 
 
 def sidecar(root: str, suffix: str) -> Path:
+    """The file beside a run's rows that has this suffix."""
     return on_disk(root + suffix if root.endswith("/") else f"{root}.{suffix}")
 
 
 def read(root: str, files: Sequence[Path]) -> Chain:
+    """The run's rows, with what its updated.yaml and .logZ say about them."""
     first, names = common_header({path: header(path) for path in files})
     declared = [name for name in names[2:] if name.partition("__")[0] not in ("chi2", "minuslogprior")]
     chain = from_rows(root, "cobaya", read_files(files, names, first), declared)
@@ -77,6 +79,7 @@ def post_options(chain: Chain) -> _Block | None:
 
 
 def load_yaml(path: Path) -> _Block:
+    """One of cobaya's YAML files as plain data."""
     try:
         content = yaml.load(read_text(path), _DataLoader)
     except yaml.YAMLError as error:
@@ -87,7 +90,7 @@ def load_yaml(path: Path) -> _Block:
 
 
 def _number(value: object) -> float | None:
-    """Plain YAML reads 1e-9 as text."""
+    """A value as a float, or None. Plain YAML reads 1e-9 as text."""
     try:
         return float(value) if isinstance(value, int | float | str) and not isinstance(value, bool) else None
     except ValueError:
@@ -124,11 +127,13 @@ def described(chain: Chain, info: Mapping[str, Any]) -> Chain:
 
 
 def _inputs(component: _Block | None) -> frozenset[str]:
+    """The parameters that a theory or a likelihood takes."""
     component = component or {}
     return frozenset(map(str, component.get("input_params") or _lambda_arguments(component.get("external"))))
 
 
 def _lambda_arguments(text: object) -> set[str]:
+    """The arguments of a lambda that is written as text."""
     match = re.match(r"lambda\s([\w\s,]+):", text) if isinstance(text, str) else None
     return set(match[1].replace(",", " ").split()) if match else set()
 
@@ -144,6 +149,7 @@ def _with_arguments(params: dict[str, _Block], names: frozenset[str]) -> frozens
 
 
 def _prior(entry: _Block | list[float]) -> Prior:
+    """The prior in an entry of cobaya's `params` block."""
     if isinstance(entry, list):
         return Prior("uniform", float(min(entry)), float(max(entry)))
     dist = str(entry.get("dist", "uniform"))

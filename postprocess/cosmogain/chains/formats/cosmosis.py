@@ -41,10 +41,12 @@ def header(path: Path) -> list[str]:
 
 
 def is_its_name(column: str) -> bool:
+    """Whether a column is named section--parameter."""
     return bool(re.fullmatch(r"\w+--[^\s,;]+", column))
 
 
 def read(root: str, files: Sequence[Path]) -> Chain:
+    """The run in these text files."""
     headers = {path: names for path in files if (names := header(path))}
     (first, names), remarks = common_header(headers), {}
     for path in headers:
@@ -76,6 +78,7 @@ def _model(remarks: list[str]) -> object:
 def _read(
     root: str, written: list[str], reader: _Reader, first: Path, settings: dict[str, str], remarks: list[str]
 ) -> Chain:
+    """The chain as its sampler means it: its weights, the rows that count, its walkers and its ln Z."""
     sampler = settings.get("sampler", "")
     if sampler in _NO_SAMPLES:
         raise InputError(f"{first} is from CosmoSIS's {sampler} sampler, whose rows sample no distribution.")
@@ -134,7 +137,7 @@ def _read(
 
 
 def _with_plain_evidence(chain: Chain, settings: Mapping[str, str]) -> Chain:
-    """The footer has MultiNest's importance estimate, but the weights are those of plain nested sampling."""
+    """Replace MultiNest's importance estimate of ln Z by the one that its weights imply."""
     found = None
     if chain.log_likelihood is not None and int(settings.get("nsample", 0)) == len(chain):
         found = multinest_evidence(chain.weights, chain.log_likelihood, int(settings.get("live_points", 0)))
@@ -145,12 +148,12 @@ def _with_plain_evidence(chain: Chain, settings: Mapping[str, str]) -> Chain:
 
 
 def _without_repeats(names: list[str]) -> list[str]:
-    """`extra_output` may list a parameter again. The first column is the one that was sampled."""
+    """Mark as old each later column of a name, since `extra_output` may list a parameter again."""
     return [f"old_{index}" if name in names[:index] else name for index, name in enumerate(names)]
 
 
 def _told_apart(names: list[str]) -> list[str]:
-    """The importance sampler repeats the old chain's columns after its own outputs, and before its prior."""
+    """Mark as old the columns that the importance sampler repeats from the chain it started with."""
     old = [
         name == "like" or name in (names[index + 1 :] if name == "prior" else names[:index])
         for index, name in enumerate(names)
@@ -159,7 +162,7 @@ def _told_apart(names: list[str]) -> list[str]:
 
 
 def _as_prior(chain: Chain, sampler: str) -> Chain:
-    """These rows follow the prior, whatever likelihood was computed at them."""
+    """The rows as draws of the prior, whatever likelihood was computed at them."""
     failed = chain.log_posterior is not None and np.isneginf(chain.log_posterior)
     return chain.noting(
         f"The {sampler} sampler's rows are draws of the prior, and are read as that.",
@@ -190,6 +193,7 @@ def _modules(remarks: list[str]) -> dict[str, Section]:
 
 
 def _parameters(remarks: list[str]) -> tuple[dict[str, Prior], dict[str, float]]:
+    """The priors of the varied parameters, and the values of the fixed ones."""
     values, extra = _ini(remarks, "VALUES"), _ini(remarks, "PRIORS")
     priors, fixed = {}, {}
     for section in values:
@@ -204,6 +208,7 @@ def _parameters(remarks: list[str]) -> tuple[dict[str, Prior], dict[str, float]]
 
 
 def _prior(words: list[str], low: float, high: float) -> Prior:
+    """The prior for a line of the priors file, within the limits of the values file."""
     kind = words[0].lower() if words else ""
     if kind.startswith(("gau", "nor")):
         loc, scale = map(float, words[1:3])

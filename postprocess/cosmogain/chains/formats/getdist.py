@@ -26,10 +26,12 @@ KINDS: dict[str, Kind] = {"nested": "nested", "uncorrelated": "independent"}
 
 
 def recognises(path: Path) -> bool:
+    """Whether this is a text file with a .paramnames beside it."""
     return unzipped(path).endswith(".txt") and on_disk(f"{root_of(path)}.paramnames").is_file()
 
 
 def read(root: str, files: Sequence[Path]) -> Chain:
+    """The run's rows, with what its sidecars say about them."""
     named_by = on_disk(f"{root}.paramnames")
     labels, derived = read_paramnames(named_by)
     # The leading space keeps these two apart from any parameter of the same name.
@@ -39,7 +41,7 @@ def read(root: str, files: Sequence[Path]) -> Chain:
     chi2_prior = rows.columns.get("chi2_prior")
     ranges = read_ranges(on_disk(f"{root}.ranges"))
     properties = _read_ini(on_disk(f"{root}.properties.ini"))
-    if (version := _number(properties, "cosmogain_format", 0, root)) > FORMAT_VERSION:
+    if (version := _numbers(properties, "cosmogain_format", root, 0)[0]) > FORMAT_VERSION:
         raise InputError(f"{root} was written by a newer version of cosmogain. Upgrade to read it.")
     chain = from_rows(root, "getdist", rows, [n for n in labels if n not in derived and "chi2" not in n])
     rows.columns.pop("chi2_prior", None)
@@ -53,7 +55,7 @@ def read(root: str, files: Sequence[Path]) -> Chain:
     if version >= 2:
         return record.read_record(chain, root)
     inputs = _read_ini(on_disk(f"{root}.inputparams"))
-    temperature = _number(properties if "temperature" in properties else inputs, "temperature", 1, root)
+    temperature = _numbers(inputs | properties, "temperature", root, 1)[0]
     if inputs:
         chain = _with_cosmomc_inputs(chain, inputs)
     # CosmoMC's second column has its Gaussian priors in it, and leaves out the flat ones.
@@ -66,7 +68,7 @@ def read(root: str, files: Sequence[Path]) -> Chain:
 
 
 def _with_chi2_prior(chain: Chain, chi2_prior: Array, temperature: float) -> Chain:
-    """CosmoMC's chi2_prior is twice the tempered second column less the data's χ², which is not tempered."""
+    """Part ln L from the prior, at temperature 1, by chi2_prior = 2 × the second column − the data's χ²."""
     assert chain.log_posterior is not None
     log_likelihood = chain.log_posterior + chi2_prior / 2
     if temperature == 1 and np.mean(chi2_prior < -0.05) > 0.1:
@@ -100,6 +102,7 @@ def read_paramnames(path: Path) -> tuple[dict[str, str], frozenset[str]]:
 
 
 def read_ranges(path: Path) -> dict[str, Bounds]:
+    """The limits in a .ranges file, if it is there."""
     ranges = {}
     for number, line in enumerate(read_text(path).splitlines() if path.is_file() else (), 1):
         if words := line.partition("#")[0].split():
@@ -126,20 +129,18 @@ def with_ranges(chain: Chain, ranges: Mapping[str, Bounds], names: Collection[st
     return replace(chain, fixed=fixed, bounds=bounds)
 
 
-def _numbers(settings: Mapping[str, str], key: str, root: str) -> list[float]:
+def _numbers(settings: Mapping[str, str], key: str, root: str, *default: float) -> list[float]:
+    """The numbers in a setting, which Fortran may write as 1d-3."""
     try:
-        return [float(word.lower().replace("d", "e")) for word in settings.get(key, "").split()]
+        return [float(word.lower().replace("d", "e")) for word in settings.get(key, "").split()] or [*default]
     except ValueError:
         raise InputError(
             f"The settings of {root} have {key} = {settings[key]}, which is no number."
         ) from None
 
 
-def _number(settings: Mapping[str, str], key: str, default: float, root: str) -> float:
-    return next(iter(_numbers(settings, key, root)), default)
-
-
 def _with_cosmomc_inputs(chain: Chain, inputs: Mapping[str, str]) -> Chain:
+    """The chain with the priors in CosmoMC's .inputparams."""
     priors = {}
     for key in inputs:
         if match := re.fullmatch(r"param\[(.+)\]", key):
@@ -165,9 +166,16 @@ def write_getdist(
     markov: bool = False,
     overwrite: bool = False,
 ) -> None:
-    """Save samples (rows, parameters) that have no burn-in, for getdist and for `load`.
+    """Save samples that have no burn-in, for getdist and for `load`.
 
-    `markov` says that successive rows are correlated. A range with equal ends records a fixed parameter.
+    Args:
+        root: The files are ROOT.txt, ROOT.paramnames, ROOT.ranges and ROOT.properties.ini.
+        names, values: The parameters, and their samples as (rows, parameters).
+        weights, minus_log_post: Each row's weight and −ln(posterior).
+        derived, labels: The names of those that were not sampled, and LaTeX by name.
+        ranges: Hard limits by name, with None for none. Equal ends record a fixed parameter.
+        markov: Whether successive rows are correlated.
+        overwrite: Replace a chain at this root.
     """
     if Path(f"{root}.txt").exists() and not overwrite:
         raise InputError(f"{root}.txt exists already.")

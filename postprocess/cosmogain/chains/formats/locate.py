@@ -21,6 +21,8 @@ from cosmogain.common.errors import InputError, listed
 
 
 class Format(NamedTuple):
+    """A reader, and how its files are told from others."""
+
     read: Callable[[str, Sequence[Path]], Chain]
     """Takes the run's root and its files."""
     endings: tuple[str, ...] = ()
@@ -56,6 +58,7 @@ _REFUSED = {
 
 
 def read(source: str) -> Chain:
+    """The rows at a root, in a file or in a folder, as their format's reader gives them."""
     path = Path(source).expanduser()
     if unzipped(path) == "log.param" and path.is_file():
         path = path.parent
@@ -64,17 +67,13 @@ def read(source: str) -> Chain:
     # FILE:PART names one of several runs in a file.
     if (whole := Path(str(path).rpartition(":")[0])).is_file() and whole.name.lower().endswith(_BINARY):
         return _read_files(str(path), [whole])
-    root = _root(path) if path.is_file() else str(path)
+    root = root_of(path, nested.SUFFIXES) if path.is_file() else str(path)
     if files := [] if source.endswith("/") else _files(root):
         return _read_files(root, files)
     if path.is_dir():
         return _read_folder(path)
     hint = f" Beside it are: {listed(nearby, 12)}." if (nearby := list(_runs(path.parent))) else ""
     raise InputError(f"Found no chain at {source}: no such file, folder or root of numbered files.{hint}")
-
-
-def _root(path: Path) -> str:
-    return root_of(path, nested.SUFFIXES)
 
 
 def _files(root: str) -> list[Path]:
@@ -90,6 +89,7 @@ def _files(root: str) -> list[Path]:
 
 
 def _in_own_layout(root: str) -> list[Path]:
+    """The files of a root by the first format that has a layout for it."""
     return next((files for format in FORMATS if (files := format.find(root))), [])
 
 
@@ -97,27 +97,30 @@ def _ranks(root: str, among: Sequence[Path] | None = None) -> list[Path]:
     """The numbered files of a root, unless their numbers are years, releases or areas."""
     numbers = numbered_files(root, among)
     # Many ranks may be missing where something else says that the files are one run's.
-    gaps = 100 if has_sidecars(root) or any(map(_has_cobayas_header, numbers)) else 0
+    gaps = 100 if has_sidecars(root) or any(_has_header(path, cobaya.header) for path in numbers) else 0
     return list(numbers) if numbers and max(numbers.values()) < 1.5 * len(numbers) + gaps else []
 
 
-def _has_cobayas_header(path: Path) -> bool:
-    return unzipped(path).endswith(".txt") and bool(cobaya.header(path))
+def _has_header(path: Path, *headers: Callable[[Path], list[str]]) -> bool:
+    """Whether a text file starts with the header of one of these samplers."""
+    return unzipped(path).endswith(".txt") and any(header(path) for header in headers)
 
 
 def _read_file(path: Path) -> Chain:
+    """One file, even if it is one rank of several."""
     for endings, reason in _REFUSED.items():
         if unzipped(path).lower().endswith(endings):
             raise InputError(f"{path} {reason}.")
     if unzipped(path).lower().endswith(_BINARY) and not path.name.lower().endswith(_BINARY):
         raise InputError(f"{path} is gzipped, and only text and FITS are read so. Unpack it first.")
-    chain = _read_files(root := _root(path), [path])
+    chain = _read_files(root := root_of(path, nested.SUFFIXES), [path])
     if chain.format != "table" and len(files := _ranks(root)) > 1 and path in files:
         chain = chain.noting(f"This is one of {len(files)} files. To read them all, give {root}.")
     return replace(chain, source=str(path))
 
 
 def _read_files(root: str, files: Sequence[Path]) -> Chain:
+    """The files of one run, by the first format that fits one of them."""
     for format in FORMATS:
         if any(path.name.lower().endswith(format.endings) or format.recognises(path) for path in files):
             return format.read(root, files)
@@ -125,6 +128,7 @@ def _read_files(root: str, files: Sequence[Path]) -> Chain:
 
 
 def _read_folder(folder: Path) -> Chain:
+    """The only run in a folder."""
     if files := _in_own_layout(str(folder)):
         return _read_files(str(folder), files)
     runs = _runs(folder)
@@ -145,7 +149,7 @@ def _runs(folder: Path) -> dict[str, list[Path]]:
     for path in files_in(folder):
         name = unzipped(path).lower()
         if name.endswith((*_TEXT, *_BINARY, *nested.SUFFIXES)) and not any(map(name.endswith, _REFUSED)):
-            by_root.setdefault(_root(path), []).append(path)
+            by_root.setdefault(root_of(path, nested.SUFFIXES), []).append(path)
     runs: dict[str, list[Path]] = {}
     described: set[str] = set()
     for root, paths in by_root.items():
@@ -153,10 +157,6 @@ def _runs(folder: Path) -> dict[str, list[Path]]:
         files = own or _ranks(root, paths)
         found = {root: files} if files else {str(p): [p] for p in paths if not p.name.endswith(".stats")}
         runs |= found
-        if own or has_sidecars(root) or any(map(_is_a_samplers, paths)):
+        if own or has_sidecars(root) or any(_has_header(p, cobaya.header, cosmosis.header) for p in paths):
             described |= found.keys()
     return {name: runs[name] for name in sorted(described or runs)}
-
-
-def _is_a_samplers(path: Path) -> bool:
-    return _has_cobayas_header(path) or (unzipped(path).endswith(".txt") and bool(cosmosis.header(path)))

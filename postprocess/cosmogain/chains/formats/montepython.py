@@ -23,6 +23,7 @@ _EXPERIMENTS = re.compile(r"^data\.experiments\s*=\s*\[(.*?)\]", re.MULTILINE | 
 
 
 def recognises(path: Path) -> bool:
+    """Whether this is one of the files of rows beside a log.param."""
     if _sampler_root(path):
         return True
     is_its_name = _MARKOV.search(unzipped(path)) or unzipped(path) in _NESTED.values()
@@ -66,6 +67,7 @@ def _sampler_root(path: Path) -> str | None:
 
 
 def read(root: str, files: Sequence[Path]) -> Chain:
+    """The run's rows, scaled and named as log.param says."""
     own = _sampler_root(files[0])
     folder = Path(own).parent.parent if own else files[0].parent
     sampler = next((key for key, name in _NESTED.items() if unzipped(files[0]) == name), None)
@@ -130,5 +132,5 @@ def read(root: str, files: Sequence[Path]) -> Chain:
 
 
 def _limit(value: Any, open_end: float) -> float:
-    """The integer −1 means no limit, and −1.0 means −1."""
+    """A limit in log.param, where the integer −1 means none and −1.0 means −1."""
     return open_end if value is None or (isinstance(value, int) and value == -1) else float(value)

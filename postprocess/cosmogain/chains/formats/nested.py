@@ -40,11 +40,13 @@ def find(root: str) -> list[Path]:
 
 
 def recognises(path: Path) -> bool:
+    """Whether this file belongs to a run that `find` finds."""
     root = root_of(path, SUFFIXES)
     return bool(find(root)) and (path == on_disk(f"{root}.txt") or unzipped(path).endswith(SUFFIXES))
 
 
 def read(root: str, files: Sequence[Path]) -> Chain:
+    """The run from its dead and live points, or else from its weighted samples."""
     for sampler, dead, live, dead_tail, live_tail in _LAYOUTS:
         if on_disk(root + dead).is_file():
             rows, path = _read(root, on_disk(root + dead), (), dead_tail), on_disk(root + live)
@@ -67,6 +69,7 @@ def with_stated_evidence(chain: Chain, root: str) -> Chain:
 
 
 def _read(root: str, path: Path, before: tuple[str, ...], after: tuple[str, ...]) -> Rows:
+    """A file whose parameters stand between the columns `before` and `after`."""
     named_by = on_disk(f"{root}.paramnames")
     count = len(first_row(path)) - len(before) - len(after)
     names = tuple(read_paramnames(named_by)[0]) if named_by.is_file() else ()
@@ -75,6 +78,7 @@ def _read(root: str, path: Path, before: tuple[str, ...], after: tuple[str, ...]
 
 
 def _chain(root: str, sampler: str, rows: Rows, weights: Array, log_likelihood: Array) -> Chain:
+    """The chain of weighted points, with what the sidecars say about them."""
     named_by = on_disk(f"{root}.paramnames")
     labels, derived = read_paramnames(named_by) if named_by.is_file() else ({}, None)
     ranges = read_ranges(on_disk(f"{root}.ranges"))
@@ -95,6 +99,7 @@ def _chain(root: str, sampler: str, rows: Rows, weights: Array, log_likelihood: 
 
 
 def _from_points(root: str, sampler: str, dead: Rows, alive: Rows | None) -> Chain:
+    """Weight the dead and the live points by their shares of the prior volume, and sum ln Z."""
     columns, notes = dead.columns, dead.notes
     if alive is not None:
         if {name for name in columns if name != " mass"} != alive.columns.keys():

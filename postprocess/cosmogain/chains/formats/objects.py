@@ -18,6 +18,7 @@ from cosmogain.stats.samples.weighted import as_floats, default_names
 
 
 def read(source: Any, weights: ArrayLike | None) -> Chain:
+    """The chain in an object of getdist, cobaya, anesthetic or pandas, in a mapping or in an array."""
     if hasattr(source, "getParamNames"):
         return _from_getdist(source)
     if hasattr(source, "sampled_params"):
@@ -33,6 +34,7 @@ def read(source: Any, weights: ArrayLike | None) -> Chain:
 
 
 def _from_array(source: Any, weights: ArrayLike | None) -> Chain:
+    """An array (rows, parameters) or (steps, walkers, parameters)."""
     values = as_floats(source, "samples")
     values = values[:, None] if values.ndim == 1 else values
     if values.ndim not in (2, 3):
@@ -45,6 +47,7 @@ def _from_array(source: Any, weights: ArrayLike | None) -> Chain:
 
 
 def _from_getdist(source: Any) -> Chain:
+    """An `MCSamples`, with its ranges, labels and temperature."""
     entries = source.getParamNames().names
     data = {entry.name: source.samples[:, index] for index, entry in enumerate(entries)}
     if source.loglikes is not None:

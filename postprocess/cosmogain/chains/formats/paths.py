@@ -39,6 +39,7 @@ def root_of(path: Path, endings: tuple[str, ...] = ()) -> str:
 
 
 def has_sidecars(root: str) -> bool:
+    """Whether any file that describes a run stands beside this root."""
     return any(on_disk(root + (end[1:] if root.endswith("/") else end)).is_file() for end in SIDECARS)
 
 

@@ -61,6 +61,7 @@ def with_record(chain: Chain, record: Record) -> Chain:
 
 
 def read_record(chain: Chain, root: str) -> Chain:
+    """The chain with the record that is stored beside it."""
     path = Path(root + SUFFIX)
     if not path.is_file():
         raise InputError(f"{path} is missing. It holds the priors and data of {root}, so copy it too.")

@@ -17,14 +17,10 @@ _RESULTS = "info/results.json"
 _FILES = (_WEIGHTED, _IN_THE_CUBE, _RESULTS, "chains/equal_weighted_post.txt", "chains/run.txt")
 
 
-def _run_folder(path: Path) -> Path:
-    return path.absolute().parent.parent
-
-
 def recognises(path: Path) -> bool:
     """Any of a run's files stands for the run."""
     is_its_name = f"{path.absolute().parent.name}/{unzipped(path)}" in _FILES
-    return is_its_name and on_disk(_run_folder(path) / _RESULTS).is_file()
+    return is_its_name and on_disk(path.absolute().parent.parent / _RESULTS).is_file()
 
 
 def find(root: str) -> list[Path]:
@@ -41,7 +37,8 @@ def find(root: str) -> list[Path]:
 
 
 def read(root: str, files: Sequence[Path]) -> Chain:
-    folder = _run_folder(files[0])
+    """The run's weighted samples, with its ln Z."""
+    folder = files[0].absolute().parent.parent
     path = on_disk(folder / _RESULTS)
     try:
         results = json.loads(read_text(path))
@@ -59,7 +56,7 @@ def read(root: str, files: Sequence[Path]) -> Chain:
 
 
 def _derived(folder: Path, names: Sequence[str]) -> frozenset[str] | None:
-    """They follow the sampled parameters, and have no column in the unit cube."""
+    """The derived parameters, which follow the sampled ones and have no column in the unit cube."""
     if not (path := on_disk(folder / _IN_THE_CUBE)).is_file():
         return None
     with open_text(path) as file:

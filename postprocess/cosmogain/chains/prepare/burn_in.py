@@ -15,11 +15,12 @@ _MOST_WATCHED = 20
 
 
 def is_sorted(chain: Chain) -> bool:
-    """Nested samplers and spreadsheets sort their rows, and the first are then no burn-in."""
+    """Whether the rows are in order of probability, as a nested run's are. The first are then no burn-in."""
     return any(ln is not None and _monotonic(ln) for ln in (chain.log_posterior, chain.log_likelihood))
 
 
 def _monotonic(values: Array) -> bool:
+    """Whether many values only rise, or only fall."""
     steps = np.diff(values)
     return len(steps) > 20 and bool(steps.any()) and bool((steps >= 0).all() or (steps <= 0).all())
 
@@ -65,6 +66,7 @@ def find_burn_in(chain: Chain) -> tuple[int, ...]:
 
 
 def _varying(chain: Chain) -> Iterator[Array]:
+    """The sampled columns that wander, cosmological ones first."""
     for name in sorted(chain.sampled, key=lambda name: canonical(name) not in PARAMETERS):
         values = chain.columns[name]
         if np.isfinite(values).all() and np.ptp(values) > 0 and not _monotonic(values):
@@ -72,6 +74,7 @@ def _varying(chain: Chain) -> Iterator[Array]:
 
 
 def _distances(chain: Chain, later: Array) -> Iterator[Array]:
+    """Measures of how far each row is from the `later` rows: one overall, and one for each parameter."""
     series = list(islice(_varying(chain), _MOST_WATCHED))
     log_posterior = chain.log_likelihood if chain.log_posterior is None else chain.log_posterior
     if log_posterior is not None and np.ptp(log_posterior) > 0:
@@ -86,6 +89,7 @@ def _distances(chain: Chain, later: Array) -> Iterator[Array]:
 
 
 def _transients(distance: Array, later: Array, starts: Array, ends: Array) -> Array:
+    """The rows at each file's start over which this distance is unusually large."""
     usual = distance[later]
     cuts = np.zeros(len(ends), dtype=int)
     if len(usual) < 20 or not (scatter := usual.std()) > 0:

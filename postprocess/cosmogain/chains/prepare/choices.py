@@ -79,6 +79,7 @@ def current() -> Choices:
 
 @contextmanager
 def applied(choices: Choices) -> Iterator[None]:
+    """Make these the `current` choices while a chain is read."""
     token = _CURRENT.set(choices)
     try:
         yield

@@ -68,12 +68,14 @@ def _determined(chain: Chain) -> set[str]:
 
 
 def _preference(name: str, chains: Sequence[Chain]) -> tuple[int, int, int]:
+    """A key that sorts first what most runs sampled, then what most stored, then by the registry."""
     sampled = sum(chain.derived is not None and name in chain.sampled for chain in chains)
     stored = sum(name in chain.columns for chain in chains)
     return -sampled, -stored, [*PARAMETERS].index(name) if name in PARAMETERS else len(PARAMETERS)
 
 
 def _independent(candidates: Sequence[str], chains: Sequence[Chain]) -> list[str]:
+    """The candidates, less each that is a function of earlier ones in some chain."""
     chosen: list[str] = []
     for name in candidates:
         if not any(_is_dependent(chain, name, chosen) for chain in chains):
@@ -82,6 +84,7 @@ def _independent(candidates: Sequence[str], chains: Sequence[Chain]) -> list[str
 
 
 def _is_dependent(chain: Chain, name: str, given: Sequence[str]) -> bool:
+    """Whether a parameter is a function of the `given` ones: by counting, by its family, or by a fit."""
     together = {name, *given}
     if not given:
         return False
@@ -113,6 +116,7 @@ def unexplained(chain: Chain, target: Array, given: Sequence[str]) -> float:
 
 
 def _residual(table: Array) -> float:
+    """The share of the last column's spread that a polynomial in the others leaves."""
     *inputs, target = ((table - table.mean(axis=0)) / table.std(axis=0)).T
     terms = [np.ones(len(table)), *inputs]
     if len(inputs) <= 10 and len(table) > 5 * len(terms) ** 2:

@@ -52,12 +52,14 @@ def require_physical(
 
 
 def typical_value(values: Array) -> float:
+    """The median of about a thousand of the finite values."""
     values = values[:: max(1, len(values) // 1000)]
     finite = values[np.isfinite(values)]
     return float(np.median(finite)) if len(finite) else np.nan
 
 
 def _usual(name: str, typical: Mapping[str, float], convention: str | None) -> tuple[str, float]:
+    """The usual name of one column and the factor to its unit, from its spelling and its size."""
     # A toy model's theta is not CosmoMC's.
     is_theta = name.lower() == "theta" and any(canonical(other) == "ombh2" for other in typical)
     if (found := lookup("theta_MC_100" if is_theta else name)) is None:

@@ -71,6 +71,7 @@ def read_files(files: Sequence[Path], names: Sequence[str], named_by: Path) -> R
 
 
 def join(files: Sequence[Path], read: Callable[[Path], TextTable]) -> Rows:
+    """The numeric columns of a run's files, each read by `read`, one file after another."""
     require_size(files)
     parts: dict[str, list[Array]] = {}
     lengths: list[int] = []
@@ -207,6 +208,7 @@ def interleaved_walkers(values: Array) -> int:
 
 
 def deinterleaved(chain: Chain, walkers: int) -> Chain:
+    """Gather the rows of so many walkers that take turns."""
     return by_walker(chain, np.concatenate([np.arange(length) % walkers for length in chain.lengths]))
 
 

@@ -36,6 +36,7 @@ class Summary:
 
 
 def summarise(chain: Chain, samples: stats.Samples) -> Summary:
+    """The size, convergence and moments of a chain's `samples`, with notes on what is doubtful."""
     if chain.objection:
         raise InputError(f"{chain.source}: {chain.objection}")
     size, r_minus_one = stats.effective_size(samples), stats.r_minus_one(samples)
@@ -69,6 +70,7 @@ def summarise(chain: Chain, samples: stats.Samples) -> Summary:
 
 
 def unconverged(summaries: Sequence[Summary]) -> Withheld | None:
+    """Why no number is given, if a run's Gelman–Rubin R − 1 is above the limit."""
     for summary in summaries:
         if summary.r_minus_one is not None and summary.r_minus_one > R_MINUS_ONE_LIMIT:
             return Withheld(

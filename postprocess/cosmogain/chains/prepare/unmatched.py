@@ -70,6 +70,7 @@ def _named_alike(name: str, unknown: str) -> bool:
 
 
 def _overlap(one: Chain, name: str, other: Chain, unknown: str) -> bool:
+    """Whether two columns have like values, which the known parameter could take."""
     (mean, sd), (other_mean, other_sd) = _moments(one, name), _moments(other, unknown)
     low, high = PARAMETERS[name].physical_range if name in PARAMETERS else (-np.inf, np.inf)
     near = abs(mean - other_mean) < _APART * np.hypot(sd, other_sd)
@@ -78,6 +79,7 @@ def _overlap(one: Chain, name: str, other: Chain, unknown: str) -> bool:
 
 
 def _moments(chain: Chain, name: str) -> tuple[float, float]:
+    """A column's weighted mean and standard deviation."""
     finite = np.isfinite(chain.columns[name])
     values, weights = chain.columns[name][finite], chain.weights[finite]
     mean = float(np.average(values, weights=weights))

@@ -1,6 +1,5 @@
 """How the priors of two runs differ."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -41,27 +40,25 @@ class PriorDifference:
 
 def prior_differences(first: Chain, second: Chain) -> list[PriorDifference]:
     """How the two runs' priors differ, where both record them."""
-    return list(_differences(first, second))
-
-
-def _differences(first: Chain, second: Chain) -> Iterator[PriorDifference]:
+    found = []
     for name, prior in first.priors.items():
         if not prior.matches(other := second.priors.get(name, prior)):
-            yield PriorDifference(name, "prior", prior, other)
+            found.append(PriorDifference(name, "prior", prior, other))
     for name, ends in first.bounds.items():
         limits, has_prior = second.bounds.get(name, ends), name in first.priors or name in second.priors
         if not (has_prior or np.allclose(ends, limits, rtol=1e-6, atol=0)):
-            yield PriorDifference(name, "range", ends, limits)
+            found.append(PriorDifference(name, "range", ends, limits))
     for name in filter(first.varies, (name for name in first.sampled if name in second.fixed)):
-        yield PriorDifference(name, "fixed", None, second.fixed[name])
+        found.append(PriorDifference(name, "fixed", None, second.fixed[name]))
     for name in filter(second.varies, (name for name in second.sampled if name in first.fixed)):
-        yield PriorDifference(name, "fixed", first.fixed[name], None)
+        found.append(PriorDifference(name, "fixed", first.fixed[name], None))
     for name, value in first.fixed.items():
         if not np.isclose(value, second.fixed.get(name, value), rtol=1e-3, atol=0):
-            yield PriorDifference(name, "fixed", value, second.fixed[name])
+            found.append(PriorDifference(name, "fixed", value, second.fixed[name]))
     for name in (
         {**first.prior_functions, **second.prior_functions} if first.settings and second.settings else ()
     ):
         one, two = ("".join(chain.prior_functions.get(name, "").split()) or None for chain in (first, second))
         if one != two:
-            yield PriorDifference(name, "function", one, two)
+            found.append(PriorDifference(name, "function", one, two))
+    return found

@@ -63,6 +63,8 @@ def _on_floats(function: Callable[..., Array]) -> Callable[..., Array]:
 
 @cache
 def _functions() -> dict[str, Callable[..., Any]]:
+    """The functions that a formula may call, by name."""
+
     def of_scipy(family: str, method: str) -> Callable[..., Any]:
         def call(*arguments: Any, **options: Any) -> Any:
             import scipy.stats
@@ -117,4 +119,5 @@ class _OnArrays(ast.NodeTransformer):
 
 
 def _joined(operator: ast.operator, values: list[ast.expr]) -> ast.expr:
+    """The expressions with this operator between them."""
     return reduce(lambda left, right: ast.BinOp(left, operator, right), values)

@@ -58,6 +58,7 @@ class StoredPrior:
         return total
 
     def fraction(self, seed: int) -> Measured:
+        """ln of the share of the one-dimensional priors that the `prior:` functions leave."""
         if not self._chain.prior_functions:
             return Measured(0.0, 0.0)
         return prior_fraction(
@@ -88,6 +89,7 @@ class StoredPrior:
         return [distribution(prior) for prior in self._priors.values()]
 
     def _from_cube(self, cube: Array) -> Array:
+        """Points of the one-dimensional priors for points of the unit cube."""
         return from_cube(self._distributions, cube)
 
     def _trial_values(self, name: str) -> Array | float:

@@ -18,11 +18,13 @@ MISSING = ("", "na", "n/a", "#n/a", "null", "none")
 
 
 def is_comment(text: str) -> bool:
+    """Whether a line starts with a # that is no spreadsheet's error value."""
     start = text.lstrip(' \t"')
     return start.startswith("#") and not start.startswith(("#N/A", "#VALUE!", "#DIV/0!", "#REF!", "#NUM!"))
 
 
 def split(text: str, separator: str) -> list[str]:
+    """The cells of a line, without their quotes."""
     if separator == SPACES:
         text = " ".join(text.partition(" #")[0].split())
     try:
@@ -32,20 +34,24 @@ def split(text: str, separator: str) -> list[str]:
 
 
 def trim(cells: list[str]) -> list[str]:
+    """The cells without the empty ones at the end."""
     return cells[: max((index + 1 for index, cell in enumerate(cells) if cell), default=0)]
 
 
 def _plain(cell: str) -> str:
+    """A cell in lower case, with an ASCII minus and no marks between thousands."""
     cell = cell.lower().replace("−", "-")
     grouped = _GROUPED.fullmatch(cell)
     return cell.replace(grouped["mark"], "") if grouped else cell
 
 
 def is_number(cell: str) -> bool:
+    """Whether a cell is a number, finite or not, with either decimal mark."""
     return bool(_NUMBER.fullmatch(_plain(cell)) or _NOT_FINITE.fullmatch(_plain(cell)))
 
 
 def to_number(cell: str, decimal: str) -> float:
+    """A cell's value; NaN if it is no number, or may be decimals or thousands."""
     cell = _plain(cell.strip())
     match = _NUMBER.fullmatch(cell)
     if not match:
@@ -56,6 +62,7 @@ def to_number(cell: str, decimal: str) -> float:
 
 
 def fault(cell: str) -> str:
+    """Why a cell is no finite number, as the end of a sentence."""
     if not cell:
         return "is empty"
     if THOUSANDS.fullmatch(cell):

@@ -27,12 +27,14 @@ class Layout:
 
 
 def with_header(head: Sequence[Line]) -> Layout | None:
+    """The layout under the header that fits the rows best; None if there is no header."""
     headed = [found for separator in SEPARATORS if (found := _find_header(head, separator))]
     layout = max(headed, key=lambda found: found[0])[1] if headed else _with_row_names(head)
     return layout and with_decimal(layout, head)
 
 
 def without_header(head: Sequence[Line]) -> Layout | None:
+    """The layout of bare rows of numbers; None if there are none."""
     head = [row for row in head if not is_comment(row[1])]
 
     def numeric_rows(separator: str) -> list[tuple[int, list[str]]]:
@@ -89,15 +91,18 @@ def _with_row_names(head: Sequence[Line]) -> Layout | None:
 
 
 def _are_units(cells: list[str], width: int) -> bool:
+    """Whether these cells are a row of units below a header."""
     marked = any(map(_UNIT.fullmatch, cells))
     return marked and len(cells) == width and not any(map(is_number, cells))
 
 
 def _with_unit(name: str, unit: str) -> str:
+    """A column's name, with its unit if that is a strange one."""
     return f"{name} [{unit.strip('[]()')}]" if _STRANGE_UNIT.search(unit) else name
 
 
 def with_decimal(layout: Layout, head: Sequence[Line]) -> Layout:
+    """The layout with the decimal mark that most numbers have."""
     rows = (text for number, text in head if number >= layout.first_line and not is_comment(text))
     numbers = [cell for text in rows for cell in split(text, layout.separator) if is_number(cell)]
     sure = [cell for cell in numbers if not THOUSANDS.fullmatch(cell)]

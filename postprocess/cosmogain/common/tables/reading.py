@@ -68,6 +68,7 @@ class TextTable:
         return None
 
     def text(self, name: str) -> list[str]:
+        """A column's cells as they are written."""
         index = self._index(name)
         rows = islice(_rows(self.path, self.layout), len(self))
         return [_cells(self.path, row, self.layout)[index] for row in rows]
@@ -180,6 +181,7 @@ def first_row(path: Path) -> list[str]:
 
 
 def text_lines(path: Path) -> Iterator[Line]:
+    """The lines that are not blank, with their numbers."""
     with open_text(path) as file:
         size = 0
         for number, text in enumerate(file, 1):
@@ -209,6 +211,7 @@ def _rows(path: Path, layout: Layout) -> Iterator[Line]:
 
 
 def _head(path: Path) -> list[Line]:
+    """The first lines, from which the layout is judged."""
     head, rows, size = [], 0, 0
     for line in text_lines(path):
         head.append(line)
@@ -220,6 +223,7 @@ def _head(path: Path) -> list[Line]:
 
 
 def _cells(path: Path, row: Line, layout: Layout) -> list[str]:
+    """A row's cells, one for each column."""
     cells, width = trim(split(row[1], layout.separator)), len(layout.names)
     if len(cells) > width or (len(cells) < width and layout.separator == SPACES):
         raise InputError(f"{path}, line {row[0]}: expected {width} values and found {len(cells)}.")

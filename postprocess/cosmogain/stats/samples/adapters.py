@@ -17,9 +17,11 @@ from cosmogain.stats.samples.weighted import Samples, as_floats, default_names, 
 
 
 def as_samples(source: Any, params: Sequence[str] | None = None) -> Samples:
-    """Samples from `Samples`, a `Chain`, an array, a mapping, or an object of getdist, anesthetic or pandas.
+    """The weighted samples in an object. Its columns have the roles that `chains.load` gives them.
 
-    Columns have the roles that `chains.load` gives them. Without `params`, derived parameters are left out.
+    Args:
+        source: `Samples`, a `Chain`, an array, a mapping, or an object of getdist, anesthetic or pandas.
+        params: The parameters to keep; by default those that are not known to be derived.
     """
     if hasattr(source, "getParamNames"):
         return _from_getdist(source, params)
@@ -66,18 +68,15 @@ def getdist_lengths(source: Any) -> list[int]:
     return lengths if sum(lengths) == len(source.samples) else [len(source.samples)]
 
 
-def frame_names(source: Any) -> list[str]:
-    """The columns of a data frame of pandas or anesthetic."""
-    labels = source.columns.get_level_values(0).tolist()
-    return [f"x{label}" if isinstance(label, int) else str(label) for label in labels]
-
-
 def numeric_columns(source: Any) -> dict[str, Array]:
     """The numbers in a data frame or a mapping. Text is left out, unless it labels chains or walkers."""
     if isinstance(source, Mapping):
         given = [(str(name), values) for name, values in source.items()]
     else:
-        given = [(name, source.iloc[:, index]) for index, name in enumerate(frame_names(source))]
+        names = [
+            f"x{n}" if isinstance(n, int) else str(n) for n in source.columns.get_level_values(0).tolist()
+        ]
+        given = [(name, source.iloc[:, index]) for index, name in enumerate(names)]
         levels = [name for name in source.index.names if name in ("chain", "walker")]
         given += [(name, source.index.get_level_values(name)) for name in levels if name not in source]
     columns: dict[str, Array] = {}
@@ -107,7 +106,7 @@ def is_spoilt_numbers(name: str, cells: Any) -> bool:
 
 
 def _has_numbers(values: Any) -> bool:
-    """Text among numbers is a fault in a column of numbers."""
+    """Whether a column holds any numbers. Text among them is then a fault."""
     array = np.asarray(values)
     if array.dtype.kind in "OUS":
         return any(is_number(str(cell)) and str(cell) != "nan" for cell in array.ravel()[:100])
@@ -115,6 +114,7 @@ def _has_numbers(values: Any) -> bool:
 
 
 def _renamed(samples: Samples, names: tuple[str, ...]) -> Samples:
+    """The same samples under these names."""
     if samples.names == names:
         return samples
     return Samples(
@@ -123,6 +123,7 @@ def _renamed(samples: Samples, names: tuple[str, ...]) -> Samples:
 
 
 def _positions(wanted: Sequence[str], known: list[str]) -> list[int]:
+    """Where each wanted parameter is. An unknown one is an error."""
     for name in wanted:
         if name not in known:
             raise unknown("parameter", name, known)
@@ -130,6 +131,7 @@ def _positions(wanted: Sequence[str], known: list[str]) -> list[int]:
 
 
 def _from_getdist(source: Any, params: Sequence[str] | None) -> Samples:
+    """An `MCSamples` in these parameters, or in its sampled ones."""
     known = source.getParamNames()
     names = known.getRunningNames() if params is None else params
     limits = np.array([(source.ranges.getLower(n), source.ranges.getUpper(n)) for n in names], dtype=float)
@@ -143,6 +145,7 @@ def _from_getdist(source: Any, params: Sequence[str] | None) -> Samples:
 
 
 def _from_columns(source: Any, params: Sequence[str] | None) -> Samples:
+    """A data frame or a mapping, whose columns are told apart by their names and values."""
     columns = numeric_columns(source)
     if hasattr(source, "get_weights"):
         columns[" weight"] = source.get_weights()

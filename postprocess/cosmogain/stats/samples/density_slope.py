@@ -71,6 +71,7 @@ class Subsample:
 
     @cached_property
     def _fit(self) -> tuple[Array, bool]:
+        """ln q at the rows, for a Gaussian mixture q in normal scores, and whether one component sufficed."""
         scores, log_jacobians = zip(
             *(_normal_scores(x, self.weights, self.effective) for x in self.x), strict=True
         )
@@ -82,7 +83,7 @@ class Subsample:
 
     @property
     def is_simple(self) -> bool:
-        """Whether one Gaussian fits, but for walls. The slopes are then accurate."""
+        """Whether one Gaussian fits, but for hard bounds. The slopes are then accurate."""
         return self._fit[1]
 
     @property
@@ -95,6 +96,7 @@ class Subsample:
         return np.asarray(np.linalg.lstsq(scaled @ terms.T, scaled @ values, rcond=1e-13)[0] @ terms)
 
     def sd(self, values: Array) -> float:
+        """The weighted standard deviation of values at `rows`."""
         return float(np.sqrt((values - values @ self.weights) ** 2 @ self.weights))
 
     def skewness(self, values: Array) -> float:
@@ -130,7 +132,7 @@ class Subsample:
 
 
 def _normal_scores(x: Array, weights: Array, effective: float) -> tuple[Array, Array]:
-    """A parameter that ends at a wall as its normal score, by its histogram, and ln |d score / dx|."""
+    """A parameter that ends at a hard bound as its normal score, by its histogram, and ln |d score / dx|."""
     outer, bins = np.clip(15 / effective, 0.02, 0.1), int(np.clip(effective / 50, 2, 12))
     levels = np.r_[0, np.linspace(outer, 1 - outer, bins + 1), 1]
     edges = np.quantile(x, levels, weights=weights, method="inverted_cdf")
@@ -146,7 +148,7 @@ def _normal_scores(x: Array, weights: Array, effective: float) -> tuple[Array, A
 
 
 def systematic_rows(weights: Array, count: int) -> Array:
-    """Rows at even steps of weight, heavy ones more than once."""
+    """Systematic resampling: the rows at even steps of weight, heavy ones more than once."""
     return np.asarray(np.searchsorted(np.cumsum(weights), (np.arange(count) + 0.5) / count * weights.sum()))
 
 

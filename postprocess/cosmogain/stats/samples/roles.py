@@ -132,6 +132,7 @@ def split_columns(
 
 
 def from_log_weights(log_weights: Array) -> Array:
+    """Weights from their logarithms, scaled so that the largest is 1."""
     weights: Array = np.exp(log_weights - np.max(log_weights, where=np.isfinite(log_weights), initial=-1e300))
     return weights
 
@@ -190,10 +191,12 @@ def _are_repeats(values: Array) -> bool:
 
 
 def _rank(role: Role) -> tuple[bool, bool]:
+    """A key that sorts first the roles that the user stated, and then those that the format fixes."""
     return not role.stated, not role.column.startswith(" ")
 
 
 def _proportional(one: Array, other: Array, tolerance: float = 0.01) -> bool:
+    """Whether two columns are the same, once each is scaled to a sum of 1."""
     with np.errstate(invalid="ignore", divide="ignore"):
         return not np.nansum(np.abs(one / np.nansum(one) - other / np.nansum(other))) > tolerance
 

@@ -20,6 +20,8 @@ _LEAST_ROWS = 50
 
 
 class Suspect(NamedTuple):
+    """A column that may be no parameter, and why."""
+
     column: str
     meaning: str
     """The role that it seems to have, as `--column` spells it."""
@@ -92,6 +94,7 @@ def require_probability(source: str, role: Role, values: Array, samples: Subsamp
 
 
 def _by_itself(name: str, values: Array, others: list[Array]) -> tuple[str, str] | None:
+    """A column's seeming role and the evidence for it, from its name and its own values."""
     positive = values.min() >= 0
     if re.search(_WEIGHT_WORDS, plain(name)) and (positive or len(name) > 1):
         return "weight" if positive else "log_weight", "is named like a weight"
@@ -153,7 +156,7 @@ def _is_log_density(values: Array, correlation: float, samples: Subsample) -> bo
     if len(samples.x) > 1 and correlation > 0.8:
         return True
     # Each of k parameters without a column adds −χ²₁/2: a variance of k/2, and a skewness of −√(8/k).
-    rest = values - samples.fitted(_terms(samples, 2), values)
+    rest = values - samples.fitted(monomials(samples.training_set.white, 2), values)
     hidden = 2 * samples.sd(rest) ** 2
     return correlation > 0.25 and hidden > 0.7 and 0.6 < -samples.skewness(rest) * np.sqrt(hidden / 8) < 1.6
 
@@ -169,7 +172,7 @@ def _curvature(values: Array, samples: Subsample) -> int:
         return 0
     # E[f (z zᵀ − 1)] is the mean Hessian of f for Gaussian z (Stein's lemma), and has its signs for others.
     white = samples.training_set.white
-    bend = values - samples.fitted(_terms(samples, 1), values)
+    bend = values - samples.fitted(monomials(samples.training_set.white, 1), values)
     low, *_, high = np.repeat(np.linalg.eigvalsh(white * (bend * samples.weights) @ white.T), 2)
     return 1 if low > -0.3 * high else -1 if high < -0.3 * low else 0
 
@@ -186,17 +189,14 @@ def _narrows(weights: Array, samples: Subsample) -> bool:
 
 def _left(values: Array, samples: Subsample, degree: int) -> float:
     """The share of a column's spread that a polynomial in the parameters leaves."""
-    terms = _terms(samples, degree)
+    terms = monomials(samples.training_set.white, degree)
     if 3 * len(terms) > len(values) or not (sd := samples.sd(values)):
         return 1.0
     return samples.sd(values - samples.fitted(terms, values - values.mean()) - values.mean()) / sd
 
 
-def _terms(samples: Subsample, degree: int) -> Array:
-    return monomials(samples.training_set.white, degree)
-
-
 def _is_smooth_arch(values: Array, positive: bool) -> bool:
+    """Whether values rise and then fall along the rows, with little scatter."""
     means = np.array([part.mean() for part in np.array_split(values, 50)])
     height = means.max() - max(means[0], means[-1])
     single = np.abs(np.diff(means)).sum() < 2.2 * np.ptp(means)
@@ -205,10 +205,12 @@ def _is_smooth_arch(values: Array, positive: bool) -> bool:
 
 
 def _is_smooth(values: Array) -> bool:
+    """Whether successive values differ far less than the values spread."""
     steps = np.diff(values)
     return bool(np.mean(steps != 0) > 0.5 and np.abs(steps).sum() < 0.02 * len(values) * values.std())
 
 
 def _skewness(values: Array) -> float:
+    """The unweighted skewness, safe from overflow."""
     scaled = values / (np.abs(values).max() or 1)
     return float(np.mean((scaled - scaled.mean()) ** 3) / (scaled.std() ** 3 or 1))

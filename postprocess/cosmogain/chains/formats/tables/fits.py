@@ -20,6 +20,7 @@ _STARTS_A_LINE = re.compile(r"\[.*\]$|[\w.+-]+ =|(START|END)_OF_\w+_INI$")
 
 
 def read(root: str, files: Sequence[Path]) -> Chain:
+    """The run in one table of each file."""
     tables, headers = zip(*(_table(root, path) for path in files), strict=True)
     _, names = common_header(dict(zip(files, map(list, tables), strict=True)))
     lengths = tuple(len(table[names[0]]) for table in tables)
@@ -38,6 +39,7 @@ def read(root: str, files: Sequence[Path]) -> Chain:
 
 
 def _table(root: str, path: Path) -> tuple[dict[str, Array], Any]:
+    """The columns and the header of the table that `root` names, or of the only one."""
     import fitsio
 
     with reading(path, "FITS"), fitsio.FITS(str(path)) as file:

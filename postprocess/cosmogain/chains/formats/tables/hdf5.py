@@ -16,6 +16,7 @@ from cosmogain.stats.samples.roles import REPEATS
 
 
 def read(root: str, files: Sequence[Path]) -> Chain:
+    """The run in the file, or in the group that a root of the form FILE:GROUP names."""
     import h5py
 
     path = files[0]
@@ -45,6 +46,7 @@ def read(root: str, files: Sequence[Path]) -> Chain:
 
 
 def _datasets(group: Any) -> dict[str, Any]:
+    """The arrays directly in a group."""
     return {name: item for name, item in group.items() if getattr(item, "shape", None) is not None}
 
 
@@ -60,6 +62,7 @@ def _texts(group: Any) -> dict[str, Array]:
 
 
 def _emcee(path: Path, group: Any) -> Chain:
+    """The steps in emcee's backend, with its blobs as derived parameters."""
     # The arrays are grown in advance, and hold zeros beyond the steps that were taken.
     if not (steps := int(group.attrs["iteration"])):
         raise InputError(f"{path} holds no samples yet.")
@@ -74,6 +77,7 @@ def _emcee(path: Path, group: Any) -> Chain:
 
 
 def _arviz(path: Path, file: Any) -> Chain:
+    """ArviZ's posterior, with the log-probabilities in its other groups."""
     posterior = file.get("posterior", file)
     variables = _variables(posterior)
     arrays: dict[str, Array] = {}
@@ -107,10 +111,12 @@ def _arviz(path: Path, file: Any) -> Chain:
 
 
 def _dimensions(dataset: Any) -> list[str]:
+    """The names of a netCDF variable's axes."""
     return [dim[0].name.rpartition("/")[2] if len(dim) else "" for dim in dataset.dims]
 
 
 def _variables(group: Any) -> dict[str, Any]:
+    """A group's variables that have the axes chain and draw."""
     return {name: d for name, d in _datasets(group).items() if {"chain", "draw"} <= set(_dimensions(d))}
 
 

@@ -10,6 +10,7 @@ from cosmogain.chains.formats.tables.binary import from_arrays, reading
 
 
 def read(root: str, files: Sequence[Path]) -> Chain:
+    """The chain in one array, or in several that were saved together."""
     path = files[0]
     with reading(path, "numpy arrays without pickles"), path.open("rb") as file:
         content = np.load(file, allow_pickle=False)

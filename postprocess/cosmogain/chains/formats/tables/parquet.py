@@ -10,6 +10,7 @@ from cosmogain.common.errors import InputError
 
 
 def read(root: str, files: Sequence[Path]) -> Chain:
+    """The chain in the file's columns and named index levels."""
     import pandas as pd
 
     path = files[0]

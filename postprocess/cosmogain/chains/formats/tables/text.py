@@ -20,6 +20,7 @@ _LOG_ZERO = -1e30
 
 
 def read(root: str, files: Sequence[Path]) -> Chain:
+    """The chain in these tables, which must have the same columns."""
     try:
         rows = join(files, read_chain_table)
     except NoHeader as error:
