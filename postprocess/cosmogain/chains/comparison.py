@@ -47,11 +47,9 @@ class Comparison:
     def as_dict(self) -> dict[str, Any]:
         """What `cosmogain gain --json` prints."""
         update = asdict(self.gain)
-        own = {
-            key: getattr(self, key) for key in ("surprise_reason", "full_space_bits", "full_space_bits_err")
-        }
+        keys = ("surprise_reason", "full_space_bits", "full_space_bits_err")
         runs = {"prior": asdict(self.prior), "posterior": asdict(self.posterior)}
-        return update | update_headline(update) | own | runs
+        return update | update_headline(update) | {key: getattr(self, key) for key in keys} | runs
 
 
 def compare(
@@ -109,10 +107,8 @@ def compare(
         notes.append(f"The likelihood was not used. {exact.reason}")
         exact = None
     # The likelihood may be known at only some rows, and the Gaussian numbers can use them all.
-    only_gaussian = unusable or (exact and not partial)
-    gain = stats.gain(
-        old, new, scheme=chosen.name, estimator="gaussian" if only_gaussian else estimator, seed=seed
-    )
+    of_samples = "gaussian" if unusable or (exact and not partial) else estimator
+    gain = stats.gain(old, new, scheme=chosen.name, estimator=of_samples, seed=seed)
     if gain.estimator == "flow" and (turned := _along_cuts(names, first, second)) != tuple(names):
         pair = first.samples(turned), second.samples(turned)
         again = _bits(stats.gain(*pair, scheme=chosen.name, estimator="flow", seed=seed))
@@ -185,11 +181,9 @@ def _from_likelihood(update: Update, names: Sequence[str], scheme: str) -> Measu
     params = [name for name in names if name in update.prior.names] or update.prior.names[:1]
     pair, ln_l = (update.prior, update.posterior), update.log_likelihood
     bits = _bits(stats.gain(*pair, scheme=scheme, params=params, estimator="likelihood", log_likelihood=ln_l))
-    return (
-        bits
-        if isinstance(bits, Withheld) or update.error is None
-        else replace(bits, error=update.error / LN2)
-    )
+    if isinstance(bits, Measured) and update.error is not None:
+        return replace(bits, error=update.error / LN2)
+    return bits
 
 
 def _bits(gain: stats.Gain) -> Measured | Withheld:

@@ -86,8 +86,7 @@ def load_with(
     chain, rows = without_unknown_columns(chain), len(chain)
     chain = _without_copies(_without_burn_in(chain, burn_in))
     chain = without_unknown_columns(chain) if len(chain) < rows else chain
-    judged = {name: values for name, values in chain.columns.items() if name not in chain.distinct}
-    require_physical(chain.source, judged, chain.renamed)
+    require_physical(chain)
     chain = with_checked_likelihood(chain)
     for values in (chain.weights, *chain.columns.values()):
         values.flags.writeable = False
@@ -138,9 +137,8 @@ def _without_unusable_rows(chain: Chain) -> Chain:
         if chain.derived is not None or finite.mean() > 0.99:
             sound &= finite
     if count := np.count_nonzero(~sound & (chain.weights != 0)):
-        chain = chain.noting(
-            f"{count} of {len(chain)} rows held NaN, an infinity or a gap, and were left out."
-        )
+        note = f"{count} of {len(chain)} rows held NaN, an infinity or a gap, and were left out."
+        chain = chain.noting(note)
     sound &= chain.weights > 0
     if not sound.any():
         raise InputError(f"{chain.source} has no row with finite values and a positive weight.")

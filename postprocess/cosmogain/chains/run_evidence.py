@@ -175,9 +175,8 @@ def _ln_posterior(
         rest = chain.log_prior - known
     else:
         gaussians = {name: prior.args for name, prior in priors.items() if prior.dist == "norm"}
-        rest = chain.log_prior + sum(
-            ((chain.columns[n] - g["loc"]) / g["scale"]) ** 2 / 2 for n, g in gaussians.items()
-        )
+        scores = ((chain.columns[name] - args["loc"]) / args["scale"] for name, args in gaussians.items())
+        rest = chain.log_prior + sum(score**2 / 2 for score in scores)
     if not chain.prior_functions and np.ptp(rest) <= LOG_PRIOR_ROUNDING:
         return ln_l + known, None
     try:

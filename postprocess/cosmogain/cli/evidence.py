@@ -13,12 +13,7 @@ from cosmogain.common.files import to_json
 def evidence(
     chain: Annotated[str, Argument(help="An MCMC or nested run: a root, a file or a folder.")],
     box: options.PriorBox = None,
-    prior_fraction: Annotated[
-        float | None,
-        Option(
-            metavar="F", help="The fraction of the prior box that survives cuts and failures of the theory."
-        ),
-    ] = None,
+    prior_fraction: Annotated[float | None, Option(metavar="F", help=f"{options.PRIOR_FRACTION}.")] = None,
     evaluate: options.Evaluate = False,
     burn_in: options.BurnIn = None,
     column: options.Column = None,

@@ -11,29 +11,24 @@ from cosmogain.cli import options
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.common.files import to_json
 
+_PRIOR = "What is known: a built-in posterior such as planck2018, or a chain."
+_PROBE = "The future data: a table of z, quantity and error, or a probe such as BAO."
+_PARAMETERS = "The parameters of PRIOR to keep. The others are marginalised."
+_COVARIANCE = "The covariance of the table's rows, in place of errors."
+_DRAWS = "Evaluations of the probe. By default, as many as it needs."
+
 
 def forecast(
-    prior: Annotated[
-        str, Argument(help="What is known: a built-in posterior such as planck2018, or a chain.")
-    ],
-    probe: Annotated[
-        str, Argument(help="The future data: a table of z, quantity and error, or a probe such as BAO.")
-    ],
-    model: Annotated[str, Option(metavar="NAME", help="lcdm, olcdm, wcdm or w0wa.")] = "lcdm",
-    parameters: Annotated[
-        str | None,
-        Option(metavar="A,B", help="The parameters of PRIOR to keep. The others are marginalised."),
-    ] = None,
+    prior: Annotated[str, Argument(help=_PRIOR)],
+    probe: Annotated[str, Argument(help=_PROBE)],
+    model: Annotated[str, Option(metavar="NAME", help="Such as lcdm, olcdm, wcdm or w0wa.")] = "lcdm",
+    parameters: Annotated[str | None, Option(metavar="A,B", help=_PARAMETERS)] = None,
     column: options.Column = None,
-    covariance: Annotated[
-        str | None, Option(metavar="FILE", help="The covariance of the table's rows, in place of errors.")
-    ] = None,
+    covariance: Annotated[str | None, Option(metavar="FILE", help=_COVARIANCE)] = None,
     option: options.Settings = None,
     param: options.Params = None,
     theory: Annotated[str | None, Option(metavar="CLASS", help="A cobaya theory in place of Fast.")] = None,
-    draws: Annotated[
-        int | None, Option(metavar="N", help="Evaluations of the probe. By default, as many as it needs.")
-    ] = None,
+    draws: Annotated[int | None, Option(metavar="N", help=_DRAWS)] = None,
     mocks: Annotated[int, Option(metavar="N", help="Mock data sets.")] = 2000,
     seed: options.Seed = 0,
     json: options.Json = False,

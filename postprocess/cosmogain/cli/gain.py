@@ -9,45 +9,26 @@ from typer import Argument, Option
 from cosmogain.cli import options
 from cosmogain.common.files import require_new, to_json
 
+_PARAMS = "Parameters to compare. By default, the shared cosmological ones."
+_SCHEME = """Whether the new data were added to the old, or replace them.
+By default it follows from the runs' likelihoods."""
+_ESTIMATOR = "auto, gaussian, shapelet, flow or likelihood."
+_EVALUATE = f"Run the added likelihoods of POSTERIOR's cobaya model, for an exact D. {options.RUNS_CODE}"
+_UNCONVERGED = "Give numbers even if a run has R - 1 above 0.5."
+_PLOT = """Save the contours of both chains as .pdf, .png or .svg;
+with --estimator shapelet, the posterior's reconstruction for several ν."""
+
 
 def gain(
     prior: Annotated[str, Argument(help="The earlier chain: a root, a file or a folder.")],
     posterior: Annotated[str, Argument(help="The chain with the new data.")],
-    params: Annotated[
-        str | None,
-        Option(metavar="A,B", help="Parameters to compare. By default, the shared cosmological ones."),
-    ] = None,
-    scheme: Annotated[
-        str | None,
-        Option(
-            metavar="add|replace",
-            help="Whether the new data were added to the old, or replace them. "
-            "By default it follows from the runs' likelihoods.",
-        ),
-    ] = None,
-    estimator: Annotated[
-        str, Option(metavar="NAME", help="auto, gaussian, shapelet, flow or likelihood.")
-    ] = "auto",
+    params: Annotated[str | None, Option(metavar="A,B", help=_PARAMS)] = None,
+    scheme: Annotated[str | None, Option(metavar="add|replace", help=_SCHEME)] = None,
+    estimator: Annotated[str, Option(metavar="NAME", help=_ESTIMATOR)] = "auto",
     burn_in: options.BurnIn = None,
-    evaluate: Annotated[
-        bool,
-        Option(
-            "--evaluate",
-            help="Run the added likelihoods of POSTERIOR's cobaya model, for an exact D. "
-            "This runs any code that its YAML file names.",
-        ),
-    ] = False,
-    allow_unconverged: Annotated[
-        bool, Option("--allow-unconverged", help="Give numbers even if a run has R - 1 above 0.5.")
-    ] = False,
-    plot: Annotated[
-        Path | None,
-        Option(
-            metavar="FILE",
-            help="Save the contours of both chains as .pdf, .png or .svg; "
-            "with --estimator shapelet, the posterior's reconstruction for several ν.",
-        ),
-    ] = None,
+    evaluate: Annotated[bool, Option("--evaluate", help=_EVALUATE)] = False,
+    allow_unconverged: Annotated[bool, Option("--allow-unconverged", help=_UNCONVERGED)] = False,
+    plot: Annotated[Path | None, Option(metavar="FILE", help=_PLOT)] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Let --plot replace an existing file.")] = False,
     column: options.Column = None,
     names: options.Names = None,

@@ -13,69 +13,34 @@ from cosmogain.common.errors import InputError
 if TYPE_CHECKING:
     from cosmogain.chains import Chain
 
-PriorBox = Annotated[
-    str | None,
-    Option(metavar="A=LOW:HIGH,...", help="The ranges of flat priors that the files do not record."),
-]
-Evaluate = Annotated[
-    bool,
-    Option(
-        "--evaluate",
-        help="Measure the surviving fraction of the prior by running the cobaya model. "
-        "This runs any code that its YAML file names.",
-    ),
-]
-BurnIn = Annotated[
-    str | None,
-    Option(
-        metavar="X[,Y,...]",
-        help="The fraction, or number of rows, to cut from each file: one value, or one for each chain. "
-        "By default it is detected.",
-    ),
-]
-Column = Annotated[
-    list[str] | None,
-    Option(
-        "--column",
-        metavar="NAME=MEANING",
-        help="What a column holds: a role (weight, log_weight, loglike, minusloglike, chi2, logpost, chain), "
-        "a parameter's name, a multiple such as 1000*mnu, parameter or ignore. Repeat it for more. "
-        "2:NAME=MEANING is for the second chain alone.",
-    ),
-]
-Names = Annotated[
-    list[str] | None,
-    Option(
-        "--names",
-        metavar="A,B,...",
-        help="The columns of the files that have no header, in order. 2:A,B,... is for the second alone.",
-    ),
-]
+RUNS_CODE = "This runs any code that its YAML file names."
+PRIOR_FRACTION = "The fraction of the prior box that survives cuts and failures of the theory"
+_BOX = "The ranges of flat priors that the files do not record."
+_EVALUATE = f"Measure the surviving fraction of the prior by running the cobaya model. {RUNS_CODE}"
+_BURN_IN = """The fraction, or number of rows, to cut from each file: one value, or one for each chain.
+By default it is detected."""
+_COLUMN = """What a column holds: a role (weight, log_weight, loglike, minusloglike, chi2, logpost, chain),
+a parameter's name, a multiple such as 1000*mnu, parameter or ignore. Repeat it for more.
+2:NAME=MEANING is for the second chain alone."""
+_NAMES = "The columns of the files that have no header, in order. 2:A,B,... is for the second alone."
+_OPTION = "An option of the probe, in YAML. Repeat it for more."
+_PARAM = """Fix a parameter (X is a number), or give it a flat prior (LOW:HIGH) or a Gaussian one (MEAN+-SD).
+Repeat it for more."""
+
+PriorBox = Annotated[str | None, Option(metavar="A=LOW:HIGH,...", help=_BOX)]
+Evaluate = Annotated[bool, Option("--evaluate", help=_EVALUATE)]
+BurnIn = Annotated[str | None, Option(metavar="X[,Y,...]", help=_BURN_IN)]
+Column = Annotated[list[str] | None, Option("--column", metavar="NAME=MEANING", help=_COLUMN)]
+Names = Annotated[list[str] | None, Option("--names", metavar="A,B,...", help=_NAMES)]
 Seed = Annotated[int, Option(min=0, help="The seed of the random draws.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
-Settings = Annotated[
-    list[str] | None,
-    Option(
-        "--option", "-o", metavar="NAME=VALUE", help="An option of the probe, in YAML. Repeat it for more."
-    ),
-]
-Params = Annotated[
-    list[str] | None,
-    Option(
-        "--param",
-        "-p",
-        metavar="NAME=X",
-        help="Fix a parameter (X is a number), or give it a flat prior (LOW:HIGH) or a Gaussian one "
-        "(MEAN+-SD). Repeat it for more.",
-    ),
-]
+Settings = Annotated[list[str] | None, Option("--option", "-o", metavar="NAME=VALUE", help=_OPTION)]
+Params = Annotated[list[str] | None, Option("--param", "-p", metavar="NAME=X", help=_PARAM)]
 
 
 def for_chain(entries: list[str] | None, index: int, count: int) -> list[str]:
     """The entries for all chains, and then those that start with this one's number, counted from 1."""
-    found = [
-        (int(m[1]), m[2]) if (m := re.fullmatch(r"(\d):(.*)", text)) else (0, text) for text in entries or ()
-    ]
+    found = [(int(text[0]), text[2:]) if re.match(r"\d:", text) else (0, text) for text in entries or ()]
     if (last := max((number for number, _ in found), default=0)) > count:
         raise InputError(f"An option starts with {last}:, but there is no chain {last}.")
     return [text for number, text in sorted(found, key=lambda entry: entry[0]) if number in (0, index + 1)]

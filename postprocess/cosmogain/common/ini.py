@@ -42,7 +42,7 @@ def parse_cosmosis_ini(lines: Iterable[str], source: str) -> tuple[dict[str, Sec
         number, line = error.errors[0]
         raise InputError(f"{source}, line {number - 1}: expected `key = value`, found {line[:40]}.") from None
     sections = {
-        name: {key: text.strip("\"'") for key, text in parser[name].items()} for name in parser.sections()
+        name: {k: text.strip("\"'") for k, text in parser[name].items()} for name in parser.sections()
     }
     return sections, sections.pop("DEFAULT", {})
 

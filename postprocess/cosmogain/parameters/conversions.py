@@ -29,9 +29,7 @@ _ALL = (
     Conversion("theta_MC_100", "100 * cosmomc_theta"),
 )
 CONVERTIBLE = frozenset(name for each in _ALL for name in (each.name, *each.needs))
-_THETA_ARGUMENTS = {
-    name: PARAMETERS[name].standard for name in ("H0", "ombh2", "omch2", "omk", "w", "wa", "mnu")
-}
+_THETA_ARGUMENTS = ("H0", "ombh2", "omch2", "omk", "w", "wa", "mnu")
 
 
 def conversion(name: str, source: str) -> Conversion:
@@ -59,8 +57,8 @@ def convert(name: str, **values: float) -> float:
 
 def theta_arguments(values: Mapping[str, Any]) -> list[list[float]] | None:
     """The arguments of `theory.theta_prior.theta` for each row, or None if the values do not give them."""
-    known = _THETA_ARGUMENTS | completed(values)
-    columns: list[Any] = [known[name] for name in _THETA_ARGUMENTS]
+    known = completed(values)
+    columns: list[Any] = [known.get(name, PARAMETERS[name].standard) for name in _THETA_ARGUMENTS]
     if any(column is None for column in columns):
         return None
     rows: list[list[float]] = np.column_stack(np.broadcast_arrays(*columns)).tolist()

@@ -94,9 +94,8 @@ def _are_tied(chain: Chain, rows: Array) -> bool:
         return False
     prior = 0 if chain.log_prior is None else chain.log_prior[rows]
     with np.errstate(invalid="ignore"):
-        return bool(
-            np.ptp(chain.log_posterior[rows] - chain.log_likelihood[rows] - prior) < LOG_PRIOR_ROUNDING
-        )
+        rest = chain.log_posterior[rows] - chain.log_likelihood[rows] - prior
+        return bool(np.ptp(rest) < LOG_PRIOR_ROUNDING)
 
 
 def _is_vague(chain: Chain, role: Role) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 
 from cosmogain.chains.chain import Chain
 from cosmogain.chains.checks import surveys
+from cosmogain.chains.checks.surveys import BOOKKEEPING
 from cosmogain.chains.priors.differences import prior_differences
 from cosmogain.chains.priors.formula import Formula
 from cosmogain.common.errors import listed
@@ -77,10 +78,7 @@ def only_unused_ranges_differ(chains: Sequence[Chain]) -> bool:
             if chain.weights[outside].sum() > WEIGHT_OUTSIDE_SHARED_RANGE * chain.weights.sum():
                 return False
     common = {name: chain.priors[name] for chain in chains for name in flat if name in chain.priors}
-    levelled = [
-        replace(chain, priors={name: common.get(name, prior) for name, prior in chain.priors.items()})
-        for chain in chains
-    ]
+    levelled = [replace(c, priors={n: common.get(n, prior) for n, prior in c.priors.items()}) for c in chains]
     return not prior_mismatches(levelled)
 
 
@@ -96,36 +94,24 @@ def private_cuts(chain: Chain, other: Chain) -> set[str]:
 
 def _without_private_cuts(chain: Chain, other: Chain) -> Chain:
     """The chain without the prior functions of parameters that only it has."""
-    private, functions = private_cuts(chain, other), chain.prior_functions
-    return replace(
-        chain, prior_functions={name: functions[name] for name in functions if name not in private}
-    )
+    private = private_cuts(chain, other)
+    shared = {name: text for name, text in chain.prior_functions.items() if name not in private}
+    return replace(chain, prior_functions=shared)
 
 
 def _parameter_mismatches(a: Chain, b: Chain, joint: Chain) -> list[str]:
     """Where JOINT does not sample just the parameters that A and B do."""
 
-    def varied(chain: Chain) -> list[str]:
-        return [*chain.sampled, *chain.missing]
-
-    found = [
-        f"{name} is sampled in JOINT only" for name in varied(joint) if name not in varied(a) + varied(b)
-    ]
-    for label, chain in (("A", a), ("B", b)):
-        found += [
-            f"{name} is sampled in {label} and not in JOINT"
-            for name in varied(chain)
-            if name not in varied(joint) and name not in joint.fixed
-        ]
-        # A theory code gives a parameter that it is not told about a value of its own.
-        found += [
-            f"{name} is sampled in JOINT and not in {label}"
-            for name in varied(joint)
-            if chain.cosmological
-            and name in joint.cosmological
-            and (name not in PARAMETERS or PARAMETERS[name].background)
-            and name not in (*varied(chain), *chain.fixed)
-        ]
+    in_a, in_b, in_joint = ([*chain.sampled, *chain.missing] for chain in (a, b, joint))
+    found = [f"{name} is sampled in JOINT only" for name in in_joint if name not in in_a + in_b]
+    # A theory code gives a parameter that it is not told about a value of its own.
+    harmless = {name for name, parameter in PARAMETERS.items() if not parameter.background}
+    needed = [name for name in in_joint if name in joint.cosmological - harmless]
+    for label, chain, own in (("A", a, in_a), ("B", b, in_b)):
+        extra = [name for name in own if name not in (*in_joint, *joint.fixed)]
+        lacking = [name for name in needed if chain.cosmological and name not in (*own, *chain.fixed)]
+        found += [f"{name} is sampled in {label} and not in JOINT" for name in extra]
+        found += [f"{name} is sampled in JOINT and not in {label}" for name in lacking]
     return found
 
 
@@ -137,8 +123,6 @@ def _likelihoods(chain: Chain, *others: Chain) -> Mapping[str, str]:
     for name in chain.likelihoods:
         options = block.get(name) or {}
         kind = "lambda" if isinstance(options.get("external"), str) else options.get("class") or name
-        chosen = sorted(
-            (str(k), repr(v)) for k, v in options.items() if k not in surveys.BOOKKEEPING and v is not None
-        )
-        identities[name] = f"{kind} {chosen}"
+        chosen = [(str(k), repr(v)) for k, v in options.items() if k not in BOOKKEEPING and v is not None]
+        identities[name] = f"{kind} {sorted(chosen)}"
     return identities

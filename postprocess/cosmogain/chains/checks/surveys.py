@@ -193,9 +193,8 @@ def _written(study: Mapping[str, Any], row: Mapping[str, Any], label: str) -> di
     for scope in (_as_mapping(study.get("parts")).get(row.get("part"), {}), study):
         if entry := _as_mapping(scope.get("probes")).get(label):
             entries = entry if isinstance(entry, list) else [entry]
-            return {
-                f"{label} {i}": e if isinstance(e, dict) else {"external": e} for i, e in enumerate(entries)
-            }
+            blocks = (each if isinstance(each, dict) else {"external": each} for each in entries)
+            return {f"{label} {index}": block for index, block in enumerate(blocks)}
         if source := _as_mapping(scope.get("priors")).get(label):
             return {label: {"class": POSTERIOR, "source": _as_mapping(source).get(row["model"], source)}}
     return {label: {"class": POSTERIOR, "source": label} if label in load_figures("posteriors") else {}}

@@ -11,9 +11,9 @@ import yaml
 
 from cosmogain.chains.chain import OPEN, Chain, Prior
 from cosmogain.chains.formats.paths import on_disk
-from cosmogain.chains.prepare.rows import at_unit_temperature, comments, common_header, from_rows, read_files
+from cosmogain.chains.prepare.rows import at_unit_temperature, common_header, from_rows, read_files
 from cosmogain.common.errors import InputError
-from cosmogain.common.tables.reading import read_text
+from cosmogain.common.tables.reading import comments, read_text
 
 _Block = dict[str, Any]
 
@@ -41,9 +41,8 @@ def read(root: str, files: Sequence[Path]) -> Chain:
     first, names = common_header({path: header(path) for path in files})
     declared = [name for name in names[2:] if name.partition("__")[0] not in ("chi2", "minuslogprior")]
     chain = from_rows(root, "cobaya", read_files(files, names, first), declared)
-    chain = replace(
-        at_unit_temperature(chain, temperature(chain)), prior_normalised=chain.log_prior is not None
-    )
+    chain = replace(chain, prior_normalised=chain.log_prior is not None)
+    chain = at_unit_temperature(chain, temperature(chain))
     if (evidence := sidecar(root, "logZ")).is_file():
         found = load_yaml(evidence)
         ln_z, error = _number(found.get("logZ")), _number(found.get("logZstd"))

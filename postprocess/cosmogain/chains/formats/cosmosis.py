@@ -12,7 +12,6 @@ from cosmogain.chains.chain import Chain, Prior
 from cosmogain.chains.formats.nested import multinest_evidence
 from cosmogain.chains.prepare.rows import (
     Rows,
-    comments,
     common_header,
     deinterleaved,
     from_rows,
@@ -21,7 +20,7 @@ from cosmogain.chains.prepare.rows import (
 )
 from cosmogain.common.errors import InputError
 from cosmogain.common.ini import Section, parse_cosmosis_ini
-from cosmogain.common.tables.reading import open_text
+from cosmogain.common.tables.reading import comments, open_text
 from cosmogain.stats.samples.roles import from_log_weights
 
 _Reader = Callable[[Sequence[str]], Rows]
@@ -103,9 +102,8 @@ def _read(
     for name in list(columns):
         if name.startswith("old_") or (name.startswith("data_vector--") and name.endswith("_chi2")):
             del columns[name]
-    terms = {
-        m[1]: columns.pop(m[0]) for name in names if (m := re.fullmatch(r"likelihoods--(.+)_like", name))
-    }
+    matches = filter(None, (re.fullmatch(r"likelihoods--(.+)_like", name) for name in names))
+    terms = {match[1]: columns.pop(match[0]) for match in matches}
     priors, fixed = _parameters(remarks)
     varied = names[: int(settings["n_varied"])] if "n_varied" in settings else list(priors)
     cosmological = frozenset(name for name, full in zip(names, full_names, strict=True) if name != full)

@@ -83,9 +83,8 @@ def _with_chi2_prior(chain: Chain, chi2_prior: Array, temperature: float) -> Cha
             )
         temperature = float(f"{ratio:.5g}")
     log_prior = temperature * chain.log_posterior - log_likelihood
-    return replace(
-        at_unit_temperature(chain, temperature), log_likelihood=log_likelihood, log_prior=log_prior
-    )
+    chain = at_unit_temperature(chain, temperature)
+    return replace(chain, log_likelihood=log_likelihood, log_prior=log_prior)
 
 
 def read_paramnames(path: Path) -> tuple[dict[str, str], frozenset[str]]:
@@ -193,10 +192,8 @@ def write_recorded(root: Path, rows: Chain, run: record.Record) -> None:
     columns |= {f"chi2__{name}": -2 * values for name, values in terms}
     table = np.column_stack([chain.weights, -chain.log_prior - chain.log_likelihood, *columns.values()])
     ranges = {**chain.bounds, **{name: (value, value) for name, value in chain.fixed.items()}}
-    sidecars = {
-        record.SUFFIX: run.as_json(),
-        ".properties.ini": _PROPERTIES.format("uncorrelated", FORMAT_VERSION),
-    }
+    properties = _PROPERTIES.format("uncorrelated", FORMAT_VERSION)
+    sidecars = {record.SUFFIX: run.as_json(), ".properties.ini": properties}
     _write(root, [*columns], table, columns.keys() - chain.sampled, chain.labels, ranges, sidecars)
 
 

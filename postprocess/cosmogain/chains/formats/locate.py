@@ -82,9 +82,7 @@ def _files(root: str) -> list[Path]:
     own = [] if Path(root).is_dir() else _in_own_layout(root)
     files = own or _ranks(root)
     if not files and len(single) > 1 and not (has_sidecars(root) and single[0] == on_disk(f"{root}.txt")):
-        raise InputError(
-            f"{root} could be any of {listed([str(path) for path in single])}. Give one of them."
-        )
+        raise InputError(f"{root} could be any of {listed([*map(str, single)])}. Give one of them.")
     return files or single[:1]
 
 

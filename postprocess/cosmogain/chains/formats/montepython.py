@@ -101,9 +101,8 @@ def read(root: str, files: Sequence[Path]) -> Chain:
     names = [*priors, *(outputs["derived"] if is_nested else derived)]
     if own:
         named_by = on_disk(f"{own.removesuffix('-') if Path(own).parent.name == 'NS' else own}.paramnames")
-        rows = read_files(
-            [on_disk(f"{own}.txt")], [" weight", " chi2", *read_paramnames(named_by)[0]], named_by
-        )
+        columns = [" weight", " chi2", *read_paramnames(named_by)[0]]
+        rows = read_files([on_disk(f"{own}.txt")], columns, named_by)
     else:
         # MultiNest's columns are put back in the order of log.param, derived ones included.
         names = [name for name in scales if name in names] if sampler == "NS" else names

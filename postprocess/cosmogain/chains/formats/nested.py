@@ -107,9 +107,7 @@ def _from_points(root: str, sampler: str, dead: Rows, alive: Rows | None) -> Cha
         columns = {name: np.concatenate([columns[name], values]) for name, values in alive.columns.items()}
         notes += alive.notes
     # Sorted by ln L. A finished PolyChord run has its last live points among the dead as well.
-    keys = np.column_stack(
-        [columns[" logL"], *(v for name, v in columns.items() if not name.startswith(" "))]
-    )
+    keys = np.column_stack([columns[" logL"], *(columns[n] for n in columns if not n.startswith(" "))])
     order = np.unique(keys, axis=0, return_index=True)[1]
     # Points that never lay above their birth contour are outside the prior.
     order = order[columns[" logL"][order] > (columns[" birth"][order] if " birth" in columns else -np.inf)]

@@ -40,9 +40,8 @@ def _from_array(source: Any, weights: ArrayLike | None) -> Chain:
     if values.ndim not in (2, 3):
         raise InputError(f"Expected (rows, parameters) or (steps, walkers, parameters), got {values.shape}.")
     columns = {name: values[..., index].ravel() for index, name in enumerate(default_names(values.shape[-1]))}
-    chain = from_columns(
-        "the array", "array", columns, weights=None if weights is None else np.ravel(weights)
-    )
+    weights = None if weights is None else np.ravel(weights)
+    chain = from_columns("the array", "array", columns, weights=weights)
     return deinterleaved(chain, values.shape[1]) if values.ndim == 3 else chain
 
 

@@ -28,9 +28,8 @@ def find(root: str) -> list[Path]:
     folders = [Path(root), *sorted(Path(root).glob("run[0-9]*"))]
     runs = [folder for folder in folders if (folder / "info").is_dir() and (folder / "chains").is_dir()]
     if len(runs) > 1:
-        raise InputError(
-            f"{root} holds {len(runs)} runs of UltraNest. Give one of: {', '.join(map(str, runs))}."
-        )
+        choices = ", ".join(map(str, runs))
+        raise InputError(f"{root} holds {len(runs)} runs of UltraNest. Give one of: {choices}.")
     if runs and not on_disk(runs[0] / _RESULTS).is_file():
         raise InputError(f"{runs[0]} has no {_RESULTS}, which UltraNest writes when it finishes.")
     return [on_disk(run / _WEIGHTED) for run in runs]

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from cosmogain.chains.chain import Chain
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.parameters import PARAMETERS, canonical, lookup, plain
@@ -31,21 +32,19 @@ def translate(
     return found
 
 
-def require_physical(
-    source: str, columns: Mapping[str, Array], renamed: Mapping[str, tuple[str, float]]
-) -> None:
-    """Refuse a known parameter whose median no cosmology has. `renamed` is that of `Chain`."""
-    written = {name: renamed.get(name, (name, 1.0)) for name in columns if name in PARAMETERS}
+def require_physical(chain: Chain) -> None:
+    """Refuse a known parameter whose median no cosmology has."""
+    written = {n: chain.as_written(n) for n in chain.names if n in PARAMETERS and n not in chain.distinct}
     if all(plain(column) in _COMMON_NAMES for column, _ in written.values()):
         return
     for name, (column, factor) in written.items():
         low, high = PARAMETERS[name].physical_range
-        values, median = columns[name], typical_value(columns[name])
+        median = typical_value(values := chain.columns[name])
         # No change of unit takes a positive quantity to both sides of zero. These are a toy's scores.
         is_score = low >= 0 and 0.05 < np.mean(values < 0) < 0.95
         if (median < low or median > high) and not is_score:
             raise InputError(
-                f"{source}: {column} is about {median / factor:.4g}, but {name} lies between {low:g} "
+                f"{chain.source}: {column} is about {median / factor:.4g}, but {name} lies between {low:g} "
                 f"and {high:g}. If it is in another unit, give the multiple, as in --column "
                 f"'{column}=1000*{name}'. If it is something else, pass --column '{column}=parameter'."
             )

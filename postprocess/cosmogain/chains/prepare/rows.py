@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +14,9 @@ from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.common.tables.layout import Layout
 from cosmogain.common.tables.reading import (
-    NoHeader,
     TextTable,
     first_row,
-    open_text,
     read_rows,
-    read_table,
     require_size,
 )
 from cosmogain.stats.samples.adapters import is_spoilt_numbers, numeric_columns
@@ -37,17 +33,6 @@ class Rows:
     columns: dict[str, Array]
     lengths: tuple[int, ...]
     notes: tuple[str, ...] = ()
-
-
-def comments(path: Path) -> list[str]:
-    """The comment lines above the first row, without their first '#'."""
-    found = []
-    with open_text(path) as file:
-        for line in map(str.strip, file):
-            if line and not line.startswith("#"):
-                break
-            found += [line[1:]] if line else []
-    return found
 
 
 def common_header(headers: Mapping[Path, list[str]]) -> tuple[Path, list[str]]:
@@ -96,16 +81,6 @@ def join(files: Sequence[Path], read: Callable[[Path], TextTable]) -> Rows:
     # Joining one column at a time never holds two copies of the run.
     joined = {n: parts.pop(n)[0] if len(lengths) == 1 else np.concatenate(parts.pop(n)) for n in list(parts)}
     return Rows(joined, tuple(lengths), tuple(notes))
-
-
-def read_chain_table(path: Path) -> TextTable:
-    """A table under its own header, or else under the names that the user gave."""
-    chosen = choices.current()
-    try:
-        names = None if chosen.names is None else partial(chosen.names_for, str(path))
-        return read_table(path, growing=True, names=names)
-    except NoHeader as error:
-        raise NoHeader(f"{error} Name the columns in order, as in --names weight,chi2,H0.") from None
 
 
 def _numeric_columns(table: TextTable) -> dict[str, Array]:
@@ -181,7 +156,7 @@ def from_rows(source: str, format: str, rows: Rows, declared: Collection[str] = 
         roles=found.roles,
         notes=rows.notes,
     )
-    return by_walker(chain, *found.labels) if found.labels else chain
+    return by_walker(chain, *found.labels)
 
 
 def at_unit_temperature(chain: Chain, temperature: float) -> Chain:
@@ -195,8 +170,7 @@ def at_unit_temperature(chain: Chain, temperature: float) -> Chain:
 
 def by_walker(chain: Chain, *labels: Array) -> Chain:
     """Gather the rows of each walker, which ensemble samplers interleave."""
-    groups = grouped(chain.lengths, labels)
-    return take(chain, *groups) if groups else chain
+    return take(chain, *groups) if labels and (groups := grouped(chain.lengths, labels)) else chain
 
 
 def interleaved_walkers(values: Array) -> int:

@@ -55,9 +55,8 @@ def prior_differences(first: Chain, second: Chain) -> list[PriorDifference]:
     for name, value in first.fixed.items():
         if not np.isclose(value, second.fixed.get(name, value), rtol=1e-3, atol=0):
             found.append(PriorDifference(name, "fixed", value, second.fixed[name]))
-    for name in (
-        {**first.prior_functions, **second.prior_functions} if first.settings and second.settings else ()
-    ):
+    recorded = first.settings and second.settings
+    for name in {**first.prior_functions, **second.prior_functions} if recorded else ():
         one, two = ("".join(chain.prior_functions.get(name, "").split()) or None for chain in (first, second))
         if one != two:
             found.append(PriorDifference(name, "function", one, two))

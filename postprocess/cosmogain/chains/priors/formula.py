@@ -113,9 +113,10 @@ class _OnArrays(ast.NodeTransformer):
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
         pairs = pairwise(map(self.visit, (node.left, *node.comparators)))
-        return _joined(
-            ast.BitAnd(), [ast.Compare(a, [op], [b]) for (a, b), op in zip(pairs, node.ops, strict=True)]
-        )
+        tests: list[ast.expr] = [
+            ast.Compare(a, [op], [b]) for (a, b), op in zip(pairs, node.ops, strict=True)
+        ]
+        return _joined(ast.BitAnd(), tests)
 
 
 def _joined(operator: ast.operator, values: list[ast.expr]) -> ast.expr:

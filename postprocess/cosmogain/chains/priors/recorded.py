@@ -61,9 +61,7 @@ class StoredPrior:
         """ln of the share of the one-dimensional priors that the `prior:` functions leave."""
         if not self._chain.prior_functions:
             return Measured(0.0, 0.0)
-        return prior_fraction(
-            len(self._priors), lambda cube: self.ln_functions(self._from_cube(cube)), seed=seed
-        )
+        return prior_fraction(len(self._priors), lambda u: self.ln_functions(self._from_cube(u)), seed=seed)
 
     def failure_risk(self) -> str | None:
         """Why the theory code may fail on part of the prior, if the run shows a cause."""

@@ -67,9 +67,7 @@ def _find_header(head: Sequence[Line], separator: str) -> tuple[tuple[int, int],
         elif not is_comment(text):
             for line, names in reversed(headers):
                 if len(trim(cells)) <= len(names) <= len(cells):
-                    fitting = [
-                        row for n, row in rows if n > line and len(trim(row)) <= len(names) <= len(row)
-                    ]
+                    fitting = [r for n, r in rows if n > line and len(trim(r)) <= len(names) <= len(r)]
                     named = (cell for row in fitting for name, cell in zip(names, row, strict=False) if name)
                     score = sum(map(is_number, named)), len(fitting)
                     return score, Layout(tuple(names), separator, first_line=line + 1)

@@ -120,6 +120,17 @@ def read_text(path: Path) -> str:
         return file.read()
 
 
+def comments(path: Path) -> list[str]:
+    """The comment lines above the first row, without their first '#'."""
+    found = []
+    with open_text(path) as file:
+        for line in map(str.strip, file):
+            if line and not line.startswith("#"):
+                break
+            found += [line[1:]] if line else []
+    return found
+
+
 class NoHeader(InputError):
     """A table whose columns have no names."""
 

@@ -15,6 +15,8 @@ from cosmogain.stats.samples.roles import SYMBOLS, grouped, label_numbers, role_
 from cosmogain.stats.samples.unknown_columns import require_probability, suspects
 from cosmogain.stats.samples.weighted import Samples, as_floats, default_names, pooled
 
+_MAY_BE_TEXT = ("chain", "walker", "counter", "ignored")
+
 
 def as_samples(source: Any, params: Sequence[str] | None = None) -> Samples:
     """The weighted samples in an object. Its columns have the roles that `chains.load` gives them.
@@ -73,9 +75,8 @@ def numeric_columns(source: Any) -> dict[str, Array]:
     if isinstance(source, Mapping):
         given = [(str(name), values) for name, values in source.items()]
     else:
-        names = [
-            f"x{n}" if isinstance(n, int) else str(n) for n in source.columns.get_level_values(0).tolist()
-        ]
+        labelled = source.columns.get_level_values(0).tolist()
+        names = [f"x{label}" if isinstance(label, int) else str(label) for label in labelled]
         given = [(name, source.iloc[:, index]) for index, name in enumerate(names)]
         levels = [name for name in source.index.names if name in ("chain", "walker")]
         given += [(name, source.index.get_level_values(name)) for name in levels if name not in source]
@@ -85,11 +86,7 @@ def numeric_columns(source: Any) -> dict[str, Array]:
         if name in columns:
             raise InputError(f"Two columns are named {name!r}. Keep one.")
         role = role_of(name)
-        needed = (
-            role.kind not in ("chain", "walker", "counter", "ignored")
-            if role
-            else is_spoilt_numbers(name, values)
-        )
+        needed = role.kind not in _MAY_BE_TEXT if role else is_spoilt_numbers(name, values)
         if needed or _has_numbers(values):
             columns[name] = as_floats(values, f"values of {name}")
         elif found := label_numbers(name, values):

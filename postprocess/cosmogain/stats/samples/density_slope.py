@@ -50,9 +50,8 @@ class Slope:
     def allows(self, multiple: float) -> bool:
         """Whether the column is measured well, and can be this multiple of ln p."""
         least, most, error = self.least / multiple, self.most / multiple, self.error / abs(multiple)
-        return (
-            least > max(0.3, 5 * error) and (least - 2 * error) / _MISFIT < 1 < (most + 2 * error) * _MISFIT
-        )
+        low, high = (least - 2 * error) / _MISFIT, (most + 2 * error) * _MISFIT
+        return least > max(0.3, 5 * error) and low < 1 < high
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,14 +71,11 @@ class Subsample:
     @cached_property
     def _fit(self) -> tuple[Array, bool]:
         """ln q at the rows, for a Gaussian mixture q in normal scores, and whether one component sufficed."""
-        scores, log_jacobians = zip(
-            *(_normal_scores(x, self.weights, self.effective) for x in self.x), strict=True
-        )
-        training = TrainingSet(np.array(scores), self.weights, self.effective)
+        scores, log_jacobians = np.stack([_normal_scores(x, self.weights, self.effective) for x in self.x], 1)
+        training = TrainingSet(scores, self.weights, self.effective)
         grown = [mixture for mixture, _ in islice(grow_mixture(training), _MOST_COMPONENTS - 1)]
-        return (grown[-1] if grown else single_gaussian(training)).log_pdf(training.x.T) + sum(
-            log_jacobians
-        ), not grown
+        best = grown[-1] if grown else single_gaussian(training)
+        return best.log_pdf(training.x.T) + log_jacobians.sum(axis=0), not grown
 
     @property
     def is_simple(self) -> bool:
@@ -112,9 +108,8 @@ class Subsample:
             return None
         # The rows of a burn-in, or of a failed likelihood, lie far outside the rest.
         usual = finite & (np.abs(values - (low + high) / 2) < 5 * (high - low))
-        part = Subsample(
-            self.rows[usual], self.weights[usual] / self.weights[usual].sum(), self.x[:, usual], 0
-        )
+        shares = self.weights[usual] / self.weights[usual].sum()
+        part = Subsample(self.rows[usual], shares, self.x[:, usual], 0)
         y, q = (v[usual] - v[usual] @ part.weights for v in (values, self._fit[0]))
         variance, covariance = part.sd(q) ** 2, float(y * q @ part.weights)
         least = covariance / variance

@@ -45,9 +45,8 @@ class Role(NamedTuple):
 
     def is_guess(self, pattern: str) -> bool:
         """Whether only its name gives this role, and that name is one of the `pattern`."""
-        return not (self.stated or self.column.startswith(" ")) and bool(
-            re.fullmatch(pattern, plain(self.column))
-        )
+        fixed = self.stated or self.column.startswith(" ")
+        return not fixed and bool(re.fullmatch(pattern, plain(self.column)))
 
 
 @dataclass(frozen=True)
@@ -167,7 +166,7 @@ def _is_misnamed(source: str, role: Role, roles: dict[str, Role], columns: dict[
         rivals = (other for other in others if other.kind == role.kind and not other.is_guess(SYMBOLS))
         with np.errstate(invalid="ignore"):
             gaps = [np.ptp(role.factor * values - other.factor * columns[other.column]) for other in rivals]
-        return min(gaps, default=0) > 0.1
+        return bool(min(gaps, default=0) > 0.1)
     if not role.is_guess(REPEATS):
         return False
     weights = [other for other in others if other.kind.endswith("weight") and not other.is_guess(REPEATS)]
@@ -207,15 +206,8 @@ def _pop_likelihoods(columns: dict[str, Array], spoken_for: Collection[str]) -> 
     start = names.index("chi2") if "chi2" in names[:-1] and names[-1].startswith("chi2_") else 0
     stop = names.index("chi2_prior") if "chi2_prior" in names else len(names)
     chi2 = {name: columns.pop(name) for name in names if name.startswith("chi2_") and name != "chi2_prior"}
-    if (
-        "chi2" in columns
-        and chi2
-        and not np.allclose(total := columns["chi2"], sum(chi2.values()), rtol=1e-4)
-    ):
+    total = columns.get("chi2")
+    if total is not None and not np.allclose(total, sum(chi2.values()), rtol=1e-4):
         # A χ² for each degree of freedom, under whatever name, is no term of the total.
-        chi2 = {
-            name: v
-            for name, v in chi2.items()
-            if name.startswith("chi2__") or not _proportional(total, v, 1e-5)
-        }
+        chi2 = {n: v for n, v in chi2.items() if n.startswith("chi2__") or not _proportional(total, v, 1e-5)}
     return {name[5:].removeprefix("_"): -chi2[name] / 2 for name in names[start:stop] if name in chi2}

@@ -72,11 +72,7 @@ def suspects(
         for names in dict.fromkeys(map(tuple, (plainer, others))) if possible else ():
             if names not in subsamples:
                 subsamples[names] = subsample(columns, names, weights, markov)
-            if (
-                (samples := subsamples[names])
-                and samples.shows_scale
-                and (found := _by_position(columns[name][samples.rows], samples))
-            ):
+            if (few := subsamples[names]) and few.shows_scale and (found := _by_position(columns[name], few)):
                 break
         if found:
             yield Suspect(name, *found)
@@ -125,11 +121,12 @@ def _by_itself(name: str, values: Array, others: list[Array]) -> tuple[str, str]
 
 def _by_position(values: Array, samples: Subsample) -> tuple[str, str] | None:
     """What a column is, from how it depends on the parameters."""
+    values = values[samples.rows]
     logs = np.log(values) if values.min() > 0 else None
     if (
         logs is not None
-        and _curvature(logs, samples)
         and _left(logs, samples, 2) < _left(values, samples, 2) / 2
+        and _curvature(logs, samples)
     ):
         return "weight", "is a peak in the other columns, as importance weights or a likelihood are"
     if values.min() >= 0 and _narrows(values, samples):
@@ -166,9 +163,8 @@ def _curvature(values: Array, samples: Subsample) -> int:
     curved = _left(values, samples, 1)
     degree = 4 if len(samples.x) <= 3 else 2
     exact = _left(values, samples, 2) < 0.002 * curved and curved > 0.1
-    if curved * samples.sd(values) < 0.03 or not (
-        exact or _left(values, samples, degree) < 0.02 < curved / 35
-    ):
+    close = curved / 35 > 0.02 > _left(values, samples, degree)
+    if curved * samples.sd(values) < 0.03 or not (exact or close):
         return 0
     # E[f (z zᵀ − 1)] is the mean Hessian of f for Gaussian z (Stein's lemma), and has its signs for others.
     white = samples.training_set.white

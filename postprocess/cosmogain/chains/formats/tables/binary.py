@@ -1,6 +1,6 @@
 """What the binary formats share: their errors, their parts, and arrays that are not yet columns."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -44,19 +44,11 @@ def chosen_part(root: str, path: Path, parts: Sequence[str]) -> str:
     raise InputError(f"{path} {problem}. Give one of: {', '.join(f'{path}:{part}' for part in parts)}.")
 
 
-def from_table(
-    path: Path,
-    format: str,
-    columns: Mapping[str, Any],
-    lengths: Sequence[int] = (),
-    declared: Collection[str] = (),
-) -> Chain:
-    """The chain of some named columns."""
+def from_table(path: Path, format: str, columns: Mapping[str, Any], **known: Any) -> Chain:
+    """The chain of some named columns. `known` are the `lengths` and `declared` of `from_columns`."""
     if not min(map(len, columns.values()), default=0):
         raise InputError(f"{path} holds no samples.")
-    return completed(
-        from_columns(str(path), format, columns, lengths=lengths, declared=declared), nested_columns(columns)
-    )
+    return completed(from_columns(str(path), format, columns, **known), nested_columns(columns))
 
 
 def flattened(name: str, values: Array, ndim: int) -> dict[str, Array]:
@@ -68,14 +60,11 @@ def flattened(name: str, values: Array, ndim: int) -> dict[str, Array]:
     return {f"{name}_{'_'.join(map(str, at))}": values[..., *at] for at in np.ndindex(values.shape[ndim:])}
 
 
-def from_walkers(
-    path: Path, format: str, arrays: Mapping[str, Array], declared: Collection[str] = ()
-) -> Chain:
+def from_walkers(path: Path, format: str, arrays: Mapping[str, Array], declared: Sequence[str] = ()) -> Chain:
     """The chain of named arrays, each of the shape (walkers, steps)."""
     walkers, steps = next(iter(arrays.values())).shape
-    return from_table(
-        path, format, {name: a.ravel() for name, a in arrays.items()}, (steps,) * walkers, declared
-    )
+    columns = {name: values.ravel() for name, values in arrays.items()}
+    return from_table(path, format, columns, lengths=(steps,) * walkers, declared=declared)
 
 
 def column_names(path: Path, count: int, stored: Mapping[str, Any]) -> list[str]:
@@ -114,15 +103,10 @@ def from_arrays(path: Path, format: str, arrays: Mapping[str, Array]) -> Chain:
     else:
         largest = max(numeric.values(), key=np.size).shape
         # Vector parameters have further axes.
-        shape = min(
-            (a.shape for a in numeric.values() if a.shape == largest[: a.ndim] and a.size > 50),
-            key=len,
-            default=largest,
-        )
-        vectors = [name for name, a in numeric.items() if a.shape[: len(shape)] == shape]
-        columns = {
-            k: part for name in vectors for k, part in flattened(name, numeric.pop(name), len(shape)).items()
-        }
+        leading = (a.shape for a in numeric.values() if a.shape == largest[: a.ndim] and a.size > 50)
+        shape = min(leading, key=len, default=largest)
+        for name in [name for name, a in numeric.items() if a.shape[: len(shape)] == shape]:
+            columns |= flattened(name, numeric.pop(name), len(shape))
     if len(shape) > 2:
         raise InputError(f"{path}: expected (rows, parameters) or (steps, walkers, parameters).")
     # emcee's `chain` has the walkers first, and its `get_log_prob` the steps.
@@ -130,12 +114,8 @@ def from_arrays(path: Path, format: str, arrays: Mapping[str, Array]) -> Chain:
     beside = {name: a for name, a in numeric.items() if a.shape == shape and name not in columns}
     aside = [name for name, a in numeric.items() if a.shape != shape]
     # A few numbers are settings, but an array near the chain's size was meant to belong to it.
-    if misfits := [
-        n for n in aside if numeric[n].ndim <= len(shape) and numeric[n].size > np.prod(shape) / 4
-    ]:
-        raise InputError(
-            f"{path}: {misfits[0]} has the shape {numeric[misfits[0]].shape}, but the samples have {shape}."
-        )
+    for name in (n for n in aside if numeric[n].ndim <= len(shape) and numeric[n].size > np.prod(shape) / 4):
+        raise InputError(f"{path}: {name} has the shape {numeric[name].shape}, but the samples have {shape}.")
     columns |= beside
     if len(shape) == 1:
         chain = from_table(path, format, columns)

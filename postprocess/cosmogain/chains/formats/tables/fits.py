@@ -27,12 +27,10 @@ def read(root: str, files: Sequence[Path]) -> Chain:
     columns = {name: np.concatenate([table.pop(name) for table in tables]) for name in names}
     source = root if len(files) > 1 else str(files[0])
     if not cosmosis.is_its_name(names[0]):
-        return replace(from_table(files[0], "FITS", columns, lengths), source=source)
+        return replace(from_table(files[0], "FITS", columns, lengths=lengths), source=source)
 
     def rows(renamed: Sequence[str]) -> Rows:
-        return Rows(
-            {new: columns[old].astype(float) for new, old in zip(renamed, names, strict=True)}, lengths
-        )
+        return Rows(dict(zip(renamed, (columns[name].astype(float) for name in names), strict=True)), lengths)
 
     remarks = dict(zip(files, map(_remarks, headers), strict=True))
     return cosmosis.from_output(source, [name.lower() for name in names], remarks, rows)
@@ -43,11 +41,8 @@ def _table(root: str, path: Path) -> tuple[dict[str, Array], Any]:
     import fitsio
 
     with reading(path, "FITS"), fitsio.FITS(str(path)) as file:
-        tables = {
-            hdu.get_extname() or str(hdu.get_extnum()): hdu
-            for hdu in file
-            if hdu.get_exttype() != "IMAGE_HDU" and hdu.get_nrows()
-        }
+        filled = [hdu for hdu in file if hdu.get_exttype() != "IMAGE_HDU" and hdu.get_nrows()]
+        tables = {hdu.get_extname() or str(hdu.get_extnum()): hdu for hdu in filled}
         if not tables:
             raise InputError(f"{path} holds no table with rows.")
         table = tables[chosen_part(root, path, list(tables))]

@@ -25,13 +25,9 @@ def read(root: str, files: Sequence[Path]) -> Chain:
         if any(_variables(g) for g in (file.get("posterior"), file) if isinstance(g, h5py.Group)):
             return _arviz(path, file)
         groups = {"/": file}
-        file.visititems(
-            lambda name, item: groups.update({name: item} if isinstance(item, h5py.Group) else {})
-        )
+        file.visititems(lambda name, g: groups.update({name: g} if isinstance(g, h5py.Group) else {}))
         backends = [name for name, group in groups.items() if "iteration" in group.attrs and "chain" in group]
-        filled = [
-            name for name, group in groups.items() if any(d.size > 1 for d in _datasets(group).values())
-        ]
+        filled = [name for name in groups if any(d.size > 1 for d in _datasets(groups[name]).values())]
         if not filled or "prior/draw" in file:
             raise InputError(f"{path} holds no samples of a posterior.")
         if "sampler/log_l_0" in file:

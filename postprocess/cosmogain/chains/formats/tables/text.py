@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,10 @@ from cosmogain.chains.chain import Chain
 from cosmogain.chains.formats.cobaya import temperature
 from cosmogain.chains.formats.nested import integrate
 from cosmogain.chains.formats.paths import unzipped
-from cosmogain.chains.prepare.rows import at_unit_temperature, from_rows, join, read_chain_table
+from cosmogain.chains.prepare import choices
+from cosmogain.chains.prepare.rows import at_unit_temperature, from_rows, join
 from cosmogain.common.errors import InputError
-from cosmogain.common.tables.reading import NoHeader
+from cosmogain.common.tables.reading import NoHeader, TextTable, read_table
 
 # PolyChord's birth contour for a draw from the prior. MultiNest's and anesthetic's are lower.
 _LOG_ZERO = -1e30
@@ -21,12 +23,17 @@ _LOG_ZERO = -1e30
 
 def read(root: str, files: Sequence[Path]) -> Chain:
     """The chain in these tables, which must have the same columns."""
+    chosen = choices.current()
+
+    def read_one(path: Path) -> TextTable:
+        names = None if chosen.names is None else partial(chosen.names_for, str(path))
+        return read_table(path, growing=True, names=names)
+
     try:
-        rows = join(files, read_chain_table)
+        rows = join(files, read_one)
     except NoHeader as error:
-        if unzipped(files[0]).endswith(".txt"):
-            raise InputError(f"{error} A getdist chain needs {root}.paramnames.") from None
-        raise
+        hint = f" A getdist chain needs {root}.paramnames." if unzipped(files[0]).endswith(".txt") else ""
+        raise InputError(f"{error} Name the columns in order, as in --names weight,chi2,H0.{hint}") from None
     if len(files) > 1:
         note = f"{len(files)} files, {files[0].name} to {files[-1].name}, are read as one run."
         rows = replace(rows, notes=(*rows.notes, note))
