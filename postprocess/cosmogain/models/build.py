@@ -93,3 +93,8 @@ def is_constant(param: Any) -> bool:
 def is_derived(param: Any) -> bool:
     """Whether an entry of a `params` block is an output: neither sampled nor given."""
     return param is None or (isinstance(param, Mapping) and not param.keys() & {"prior", "value"})
+
+
+def dropped(param: Any) -> Block:
+    """The same entry of a `params` block, but kept from the theories and likelihoods."""
+    return {**(param if isinstance(param, Mapping) else {"value": param}), "drop": True}

@@ -32,10 +32,7 @@ _DERIVED = 0.05
 def with_conversions(chain: Chain, physics: Physics, *, theta: bool = False) -> Chain:
     """The chain with a column for each parameter that follows from its own, and if asked for θ."""
     columns = {name: values for name, values in chain.columns.items() if np.ptp(values) != 0}
-    fixed = {
-        **{name: float(chain.columns[name][0]) for name in chain.columns.keys() - columns},
-        **chain.fixed,
-    }
+    fixed = {name: float(chain.columns[name][0]) for name in chain.columns.keys() - columns} | {**chain.fixed}
     fixed |= {name: value for name, value in physics.items() if isinstance(value, float)}
     known = completed(fixed | columns)
     # The formula for θ knows curvature, w, wa and the neutrinos' mass, and nothing else.
@@ -66,10 +63,8 @@ def default_parameters(chain: Chain, sampled: Sequence[str], physics: Physics) -
     inputs = [name for name in _THEORY_BACKGROUND if name in chain.columns]
     if whole and len(inputs) <= len(own) + len(set(chain.missing) & set(_BACKGROUND)):
         chosen = inputs
-        if (
-            own[-1:] in (["rdrag"], ["hrdrag"])
-            and unexplained(chain, chain.column("rdrag"), inputs + free) > _DERIVED
-        ):
+        has_rdrag = own[-1:] in (["rdrag"], ["hrdrag"])
+        if has_rdrag and unexplained(chain, chain.column("rdrag"), inputs + free) > _DERIVED:
             chosen.append("rdrag")
     else:
         chosen = []
@@ -106,12 +101,8 @@ class Support:
     def of(cls, chain: Chain, sampled: Sequence[str], names: Sequence[str]) -> "Support":
         """The support in `names` of a chain whose original parameters are `sampled`."""
         densities = [name for name in _DENSITIES if name in sampled]
-        swap = (
-            set(_THEORY_BACKGROUND) <= set(names)
-            and len(densities) == 2
-            and not set(names) & {*_DENSITIES[:2], *_DENSITIES[4:]}
-        )
-        swap = swap and set(densities) != {"ombh2", "omch2"}
+        in_theory_inputs = {*names} & {"H0", *_DENSITIES} == {*_THEORY_BACKGROUND}
+        swap = in_theory_inputs and len(densities) == 2 and {*densities} != {"ombh2", "omch2"}
         renamed = dict(zip(("ombh2", "omch2"), densities, strict=True)) if swap else {}
         # A mass that is marginalised has no value to convert with, and its mean is close enough.
         fixed = dict(chain.fixed)
@@ -171,18 +162,15 @@ class FittedPrior(Distribution):
     """ln of the share of `fitted` that lies in the support."""
 
     def log_pdf(self, points: ArrayLike) -> Array:
-        """The log-density at points (..., d). One point (d,) gives an array of no dimensions."""
         given, support = np.asarray(points, dtype=float), self.support
         values = support.values(support.names, given.reshape(-1, given.shape[-1]))
         log_pdf = self.fitted.log_pdf(np.column_stack([values[name] for name in support.variables]))
         if power := h_squared_power(support.variables, support.names):
             log_pdf = log_pdf + power * np.log(np.maximum((values["H0"] / 100) ** 2, 1e-300))
-        return np.where(support.contains(values), log_pdf - self.log_inside, -np.inf).reshape(
-            given.shape[:-1]
-        )
+        log_pdf = np.where(support.contains(values), log_pdf - self.log_inside, -np.inf)
+        return log_pdf.reshape(given.shape[:-1])
 
     def sample(self, n: int, rng: Seed = None) -> Array:
-        """Independent draws (n, d)."""
         generator, support = np.random.default_rng(rng), self.support
         draws = np.empty((0, len(support.names)))
         while len(draws) < n:

@@ -89,9 +89,7 @@ class StoredPosterior:
             return []
         instead = {name: choose.format(model) for name, model in self.other_models.items()}
         late = surveys.late(self.surveys)
-        return physics.require_same_model(
-            self.source, self.names, self.model, run, late_data=late, instead=instead
-        )
+        return physics.require_same_model(self.source, self.names, self.model, run, late, instead)
 
     @cached_property
     def centre(self) -> dict[str, float]:
@@ -135,6 +133,7 @@ def stored_posterior(
     figures = load_figures("posteriors")[source]
     if model not in built_in_models(source):
         raise _not_known_in(source, model)
+    others = built_in_models(source) if model == "lcdm" else ()
     published = model == "lcdm" and "mean" in figures
     return replace(
         _built_in(source, model, parameters),
@@ -143,12 +142,7 @@ def stored_posterior(
         bibtex=entries(figures["cites"]),
         surveys=surveys.of_built_in(source),
         model={**figures["fixed"], **dict.fromkeys(STORED_MODELS[model])},
-        other_models={
-            name: other
-            for other in built_in_models(source)
-            for name in STORED_MODELS[other]
-            if model == "lcdm"
-        },
+        other_models={name: other for other in others for name in STORED_MODELS[other]},
     )
 
 
@@ -251,10 +245,9 @@ def _from_chain(read: Chain, parameters: Sequence[str] | None) -> StoredPosterio
     samples = chain.samples(names)
     fixed = {name: value for name, value in EXTENSIONS.items() if name not in model}
     for name, value in model.items():
-        if isinstance(value, float) and name in physics.STANDARD:
-            fixed |= (
-                {name: value} if name in (*EXTENSIONS, "mnu") or not physics.is_standard(name, value) else {}
-            )
+        is_carried = name in (*EXTENSIONS, "mnu") or not physics.is_standard(name, value)
+        if isinstance(value, float) and name in physics.STANDARD and is_carried:
+            fixed[name] = value
     fixed |= {name: chain.fixed[name] for name in _CARRIED if name in chain.fixed}
     is_cosmological = bool(physics.own_parameters(model)) or any(name in PARAMETERS for name in chain.columns)
     return StoredPosterior(

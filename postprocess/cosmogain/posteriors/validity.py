@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from cosmogain.chains.chain import Chain
+from cosmogain.chains.checks.surveys import POSTERIOR
 from cosmogain.common.errors import InputError
 from cosmogain.models.build import is_derived
 from cosmogain.parameters import PARAMETERS, canonical, convert
@@ -35,8 +36,6 @@ _OF_COBAYA = ("class", "python_path", "path", "speed", "version", "stop_at_error
 _OPTION = "'s option "
 _DARK_ENERGY = ("dark_energy_model", "w_of_a", "density_of_a")
 _MASSLESS_PER_MASSIVE = 1.0132  # what each of CLASS's massive neutrinos adds to N_eff
-
-POSTERIOR = "cosmogain.probes.Posterior"
 
 
 def is_known_code(name: str, options: Mapping[str, Any] | None) -> bool:
@@ -111,9 +110,8 @@ def require_same_model(
     names: Collection[str],
     assumed: Physics,
     run: Physics,
-    *,
-    late_data: Collection[str] = (),
-    instead: Mapping[str, str] | None = None,
+    late_data: Collection[str],
+    instead: Mapping[str, str],
 ) -> list[str]:
     """Refuse a posterior in `names`, made in the model `assumed`, where `run` gives them another meaning.
 
@@ -144,7 +142,7 @@ def require_same_model(
             "recombination is unchanged."
         ]
     name = (early or changed)[0]
-    advice = (len(changed) == 1 and (instead or {}).get(name)) or "use a chain of this run's model"
+    advice = (len(changed) == 1 and instead.get(name)) or "use a chain of this run's model"
     if early:
         why = f"{name} changes the early universe too, so all of its parameters would shift."
         advice += ", with `theory: camb`" if name not in run else ""

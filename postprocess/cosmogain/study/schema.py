@@ -213,25 +213,19 @@ def built_in_studies() -> list[str]:
 
 def read_study(file_or_name: str) -> Study:
     """The study in a file, or a built-in one. An InputError names the file."""
+    from cobaya.yaml import InputSyntaxError, yaml_load
+
     path = Path(file_or_name).expanduser()
     if not path.is_file():
         if file_or_name not in built_in_studies():
             raise InputError(f"There is no file {path}. {unknown('study', file_or_name, built_in_studies())}")
         path = Path(str(_BUILT_IN_STUDIES / f"{file_or_name}.yaml"))
     try:
-        return parse_study(_read_yaml(path), path.stem)
-    except InputError as error:
+        with open_text(path) as file:
+            content = yaml_load(file.read(), file_name=str(path))
+        return parse_study(content, path.stem)
+    except (InputError, InputSyntaxError) as error:
         raise InputError(f"{path}: {error}") from None
-
-
-def _read_yaml(path: Path) -> Any:
-    from cobaya.yaml import InputSyntaxError, yaml_load
-
-    with open_text(path) as file:
-        try:
-            return yaml_load(file.read(), file_name=str(path))
-        except InputSyntaxError as error:
-            raise InputError(str(error)) from None
 
 
 def parse_study(content: Any, name: str = "study") -> Study:

@@ -4,7 +4,7 @@ import logging
 import math
 import time
 from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from cobaya.log import LoggedError, NoLogging
@@ -23,12 +23,15 @@ _WIDTHS = {"H0": 5.0, "ombh2": 0.001, "omch2": 0.02, "As": 2e-10, "ns": 0.03, "t
 _TOLERANCE = 0.1  # in χ², or about 0.3σ
 _SECONDS = 0.5
 
+_Status = Literal["ok", "FAILED", "skipped"]
+_Outcome = tuple[_Status, str]
+
 
 class Finding(NamedTuple):
     """The outcome of one check, with a sentence for the user."""
 
     check: str
-    status: Literal["ok", "FAILED", "skipped"]
+    status: _Status
     detail: str
 
 
@@ -55,7 +58,8 @@ class _Trial:
         point = {name: changes.get(name, value) for name, value in self.centre.items()}
         value = self._evaluator.log_like(point.values(), cached=False)
         if not math.isfinite(value):
-            raise InputError(f"ln L is {value} with {self.theory} at {_listed(point)}.")
+            where = ", ".join(f"{name} = {x:.4g}" for name, x in point.items())
+            raise InputError(f"ln L is {value} with {self.theory} at {where}.")
         return value, self._evaluator.residual()
 
     def moved(self, steps: Array) -> dict[str, float]:
@@ -94,11 +98,8 @@ def check_probe(likelihood: Block, params: Block) -> Iterator[Finding]:
                 status, detail = "FAILED", str(error)
             yield Finding(check, status, detail)
         times = [(trial.seconds(), f" with {trial.theory}" * trial.uses_theory) for trial in trials]
-        yield Finding(
-            "speed",
-            "ok",
-            "; ".join(f"{1e3 * float(format(t, '.3g')):g} ms a call{how}" for t, how in times) + ".",
-        )
+        speeds = (f"{1e3 * float(format(t, '.3g')):g} ms a call{how}" for t, how in times)
+        yield Finding("speed", "ok", "; ".join(speeds) + ".")
 
 
 def _trials(likelihood: Block, params: Block) -> tuple[list[_Trial], dict[str, str]]:
@@ -118,36 +119,30 @@ def _trials(likelihood: Block, params: Block) -> tuple[list[_Trial], dict[str, s
     return trials, refusals
 
 
-_Outcome = tuple[Literal["ok", "FAILED", "skipped"], str]
-
-
 def _evaluates(trials: list[_Trial], refusals: Block) -> _Outcome:
     """Check that ln L is repeatable, depends on the parameters and matches the residual."""
     trial = trials[0]
     value, residual = trial.first
     other, other_residual = trial(trial.moved(np.linspace(0.1, 0.2, len(trial.widths))))
     if not math.isclose(again := trial({})[0], value, rel_tol=1e-6, abs_tol=1e-6):
-        return (
-            "FAILED",
-            f"ln L was {value:.6g}, and later {again:.6g} at the same point: it keeps some state.",
+        raise InputError(
+            f"ln L was {value:.6g}, and later {again:.6g} at the same point: it keeps some state."
         )
     if other == value:
-        return "FAILED", f"ln L is {value:.6g} whatever the parameters."
+        raise InputError(f"ln L is {value:.6g} whatever the parameters.")
     detail = f"ln L = {value:.6g} in Planck 2018's cosmology."
     if residual is None or other_residual is None:
         return "ok", detail
     chi2, change = residual @ residual, other_residual @ other_residual - residual @ residual
     exact = not getattr(trial.probe, "residual_approximation", None)
     if exact and not math.isclose(-2 * (other - value), change, rel_tol=1e-6, abs_tol=1e-6):
-        return (
-            "FAILED",
-            "ln L is not −|last_residual|² / 2 plus a constant, so a study's p-values would be wrong.",
+        raise InputError(
+            "ln L is not −|last_residual|² / 2 plus a constant, so a study's p-values would be wrong."
         )
     if chi2 > 100 * residual.size:
         typical = math.sqrt(chi2 / residual.size)
-        return (
-            "FAILED",
-            f"{detail} The data are typically {typical:.3g}σ from the prediction. Check their units.",
+        raise InputError(
+            f"{detail} The data are typically {typical:.3g}σ from the prediction. Check their units."
         )
     return "ok", detail
 
@@ -200,7 +195,3 @@ def _recover(trials: list[_Trial], refusals: Block) -> _Outcome:
         f"Without noise, {made}they give back their input to {miss:.2g}σ. They measure "
         f"{len(truth)} combination{'s' * (len(truth) > 1)} of the parameters.",
     )
-
-
-def _listed(point: dict[str, Any]) -> str:
-    return ", ".join(f"{name} = {value:.4g}" for name, value in point.items())

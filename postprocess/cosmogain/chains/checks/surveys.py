@@ -17,7 +17,8 @@ from cosmogain.chains.loading import load
 from cosmogain.common.errors import InputError
 from cosmogain.common.files import checksum
 from cosmogain.data import load_figures
-from cosmogain.posteriors.validity import POSTERIOR
+
+POSTERIOR = "cosmogain.probes.Posterior"
 
 # WMAP and Planck saw the same sky, so no two of their likelihoods or posteriors are independent.
 PRIMARY_CMB = frozenset({"the primary CMB"})

@@ -52,7 +52,8 @@ def _plan(planner: Planner) -> Iterator[PlannedRow]:
 
 
 def _evidence(box: TargetPosterior, posterior: TargetPosterior, study: Study) -> BoxEvidence:
-    return BoxEvidence(*ln_evidence(box, posterior), box.prior_fraction, summarise(posterior))
+    ln_z = ln_evidence(box, posterior)
+    return BoxEvidence(ln_z.value, ln_z.error, box.prior_fraction, summarise(posterior))
 
 
 def _finish(row: EvidenceRow, computed: Computed) -> EvidenceRow:

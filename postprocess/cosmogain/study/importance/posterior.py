@@ -5,11 +5,13 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 from scipy.special import logsumexp
 
 from cosmogain.common.arrays import Array
+from cosmogain.common.results import Measured
 from cosmogain.posteriors.stored import StoredPosterior
 from cosmogain.stats import Samples
 from cosmogain.stats.density.distribution import Distribution
@@ -21,6 +23,8 @@ from cosmogain.study.plan.targets import Target
 
 _REFITS = 4
 _NEGLIGIBLE = 1e-9
+
+Estimate = Callable[[Array, Array], Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,15 +50,14 @@ class TargetPosterior:
 
     @cached_property
     def log_like(self) -> Array:
-        """Zero where a point was rejected, so that it can be multiplied by its zero weight."""
+        """ln L, but zero where it is −∞, so that it can be multiplied by its zero weight."""
         return np.nan_to_num(self.draws.evaluated.log_like, neginf=0.0)
 
     def columns(self, names: Sequence[str]) -> Array:
         """These sampled or derived parameters at every draw."""
         known = (*self.evaluator.names, *self.evaluator.derived)
-        return np.hstack([self.draws.params, self.draws.evaluated.derived])[
-            :, [known.index(n) for n in names]
-        ]
+        table = np.hstack([self.draws.params, self.draws.evaluated.derived])
+        return table[:, [known.index(name) for name in names]]
 
     def bounds(self, name: str) -> tuple[float, float]:
         """The limits of a parameter's prior."""
@@ -66,10 +69,12 @@ class TargetPosterior:
 
     def samples(self, names: Sequence[str]) -> Samples:
         """The draws whose weight is not negligible, in these parameters."""
-        weights = normalised(self.log_weight)[self._kept]
-        return Samples(
-            self.columns(names)[self._kept], weights, names=names, bounds=[*map(self.bounds, names)]
-        )
+        weights, bounds = normalised(self.log_weight)[self._kept], [*map(self.bounds, names)]
+        return Samples(self.columns(names)[self._kept], weights, names=names, bounds=bounds)
+
+    def without(self, replicate: int) -> Array:
+        """The log weights with one independent set of draws left out."""
+        return np.where(self.draws.replicate == replicate, -np.inf, self.log_weight)
 
     def at_samples(self, values: Array) -> Array:
         """Of values at every draw, those at the rows of `samples`."""
@@ -97,20 +102,15 @@ class TargetPosterior:
         return total + stored.density.log_pdf(self.columns(stored.names)) if stored else total
 
 
-def replicas(
-    estimate: Callable[[Array, Array], Array], prior: TargetPosterior, posterior: TargetPosterior
+def _replicas(
+    estimate: Estimate, prior: TargetPosterior, posterior: TargetPosterior
 ) -> tuple[Array, Jackknife]:
     """An estimate from the log weights of both sets of draws, followed by its jackknife replicas.
 
     They leave out each replicate in turn, and for a prior that came from a chain, each part of that chain.
     """
     both = prior, posterior
-    sets = [
-        [
-            estimate(*(np.where(run.draws.replicate == left_out, -np.inf, run.log_weight) for run in both))
-            for left_out in range(REPLICATES)
-        ]
-    ]
+    sets = [[estimate(*(run.without(left_out) for run in both)) for left_out in range(REPLICATES)]]
     stored = prior.target.stored
     if stored and isinstance(stored.known, Samples):
         sets.append([estimate(*pair) for pair in zip(*(_refitted(run, stored) for run in both), strict=True)])
@@ -120,12 +120,10 @@ def replicas(
     return np.concatenate([[full], *centred]), Jackknife.of(*map(len, sets))
 
 
-def with_errors(
-    estimate: Callable[[Array, Array], Array], prior: TargetPosterior, posterior: TargetPosterior
-) -> tuple[Array, Array]:
-    """An estimate from the log weights of both sets of draws, and its jackknife error."""
-    values, jackknife = replicas(estimate, prior, posterior)
-    return values[0], np.sqrt(jackknife.variance(values))
+def with_errors(estimate: Estimate, prior: TargetPosterior, posterior: TargetPosterior) -> Measured:
+    """A number from the log weights of both sets of draws, with its jackknife error."""
+    values, jackknife = _replicas(estimate, prior, posterior)
+    return Measured(float(values[0]), math.sqrt(jackknife.variance(values)))
 
 
 def moments(old: TargetPosterior, new: TargetPosterior, names: Sequence[str]) -> Moments:
@@ -136,20 +134,18 @@ def moments(old: TargetPosterior, new: TargetPosterior, names: Sequence[str]) ->
         runs = (Samples(c, normalised(w)) for c, w in zip(columns, log_weights, strict=True))
         return np.array([np.vstack([run.mean, run.cov]) for run in runs])
 
-    values, jackknife = replicas(estimate, old, new)
+    values, jackknife = _replicas(estimate, old, new)
     return Moments(values[:, :, 0].swapaxes(0, 1), values[:, :, 1:].swapaxes(0, 1), jackknife)
 
 
-def ln_evidence(prior: TargetPosterior, posterior: TargetPosterior) -> tuple[float, float]:
-    """ln ⟨L⟩ over the normalised prior, and its error."""
-    value, error = with_errors(lambda old, new: np.asarray(logsumexp(new) - logsumexp(old)), prior, posterior)
-    return float(value), float(error)
+def ln_evidence(prior: TargetPosterior, posterior: TargetPosterior) -> Measured:
+    """ln ⟨L⟩ over the normalised prior."""
+    return with_errors(lambda old, new: logsumexp(new) - logsumexp(old), prior, posterior)
 
 
-def ln_prior_fraction(prior: TargetPosterior) -> tuple[float, float]:
-    """ln of what its cuts and the theory leave of a prior, and the error."""
-    value, error = with_errors(lambda old, _: np.asarray(logsumexp(old)), prior, prior)
-    return float(value), float(error)
+def ln_prior_fraction(prior: TargetPosterior) -> Measured:
+    """ln of what its cuts and the theory leave of a prior."""
+    return with_errors(lambda old, _: logsumexp(old), prior, prior)
 
 
 def _refitted(run: TargetPosterior, stored: StoredPosterior) -> Iterator[Array]:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from cosmogain.common.errors import InputError
-from cosmogain.models.build import Block, is_constant, is_derived
+from cosmogain.models.build import Block, dropped, is_constant, is_derived
 from cosmogain.models.evaluator import Evaluated
 from cosmogain.parameters import CONVERTIBLE, completed
 from cosmogain.stats import thresholds
@@ -26,6 +26,7 @@ _STAND_INS = {
     "ns": (0.9649, 1.0, "ns"),
 }
 _THETAS = frozenset({"theta_MC_100", "cosmomc_theta", "thetastar", "theta_s_100"})
+_REPLACED = {"omegam", "omegab", "omegac", "omegamh2", "hrdrag", "S8", "omnuh2"}
 _CONVERT = "import_module('cosmogain.parameters').convert"
 
 
@@ -61,13 +62,8 @@ def with_theory_inputs(params: Block, *, drop: bool) -> dict[str, Any]:
         if name not in given and name in known():
             formula = f"lambda {', '.join(taken.values())}: {_CONVERT}({name!r}, {arguments})"
             block[name] = {"value": formula, "derived": False}
-    for name in (
-        {*sources} & {"omegam", "omegab", "omegac", "omegamh2", "hrdrag", "S8", "omnuh2"} if drop else ()
-    ):
-        block[name] = {
-            **(block[name] if isinstance(block[name], Mapping) else {"value": block[name]}),
-            "drop": True,
-        }
+    for name in _REPLACED.intersection(sources) if drop else ():
+        block[name] = dropped(block[name])
     return block
 
 

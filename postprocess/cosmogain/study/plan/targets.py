@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from cosmogain.common.errors import InputError
-from cosmogain.models.build import Block, is_constant, is_derived
+from cosmogain.models.build import Block, dropped, is_constant, is_derived
 from cosmogain.parameters import EXTENSIONS, THEORY_INPUTS, canonical, conversion
 from cosmogain.posteriors import validity as physics
 from cosmogain.posteriors.stored import (
@@ -49,7 +49,8 @@ class Target:
 class MissingRangeError(InputError):
     """A model frees `name`, and neither it nor the prior says within what range."""
 
-    def __init__(self, problem: str, name: str) -> None:
+    def __init__(self, prior: str, model: str, name: str) -> None:
+        problem = f"The prior {prior} does not constrain {name}, which the model {model} frees."
         super().__init__(f"{problem} Give the model a range: {name}: {{prior: {{min: …, max: …}}}}.")
         self.problem, self.name = problem, name
 
@@ -90,10 +91,7 @@ class Targets:
                 raise InputError(f"The prior {prior} varies {name}, which the model {model.name} does not.")
         if unranged := [name for name in model.frees if name not in (*stored.names, *model.params)]:
             stored.require_valid_in({**(stored.model or {}), **dict.fromkeys(model.frees)}, BUILT_IN_MODEL)
-            problem = (
-                f"The prior {prior} does not constrain {unranged[0]}, which the model {model.name} frees."
-            )
-            raise MissingRangeError(problem, unranged[0])
+            raise MissingRangeError(prior, model.name, unranged[0])
         for name in model.params:
             if name in stored.names or (
                 canonical(name) in stored.names and not _is_formula(model.params[name])
@@ -177,7 +175,7 @@ class Targets:
         for sampled, taken in THEORY_INPUTS.items() if theory else ():
             param = params.get(sampled)
             if param is not None and taken not in params and not is_derived(param):
-                params[sampled] = {**(param if isinstance(param, dict) else {"value": param}), "drop": True}
+                params[sampled] = dropped(param)
                 params[taken] = {"value": conversion(taken, sampled).text, "derived": False}
         # cobaya's `one` takes the parameters that these probes have no use for.
         chosen = (item for probe in probes for item in self._study.probes[probe].items())
@@ -185,14 +183,8 @@ class Targets:
             name: {**options, "mock": self._mocks[name]} if name in self._mocks else options
             for name, options in chosen
         } | {"one": {}}
-        target = Target(
-            model.name,
-            prior,
-            tuple(probes),
-            stored,
-            {**blocks, "params": params, "theory": theory, "likelihood": likelihood},
-            [stored.approximation] if stored else [],
-        )
+        info = {**blocks, "params": params, "theory": theory, "likelihood": likelihood}
+        target = Target(model.name, prior, (*probes,), stored, info, [stored.approximation] if stored else [])
         return self._made.setdefault((model.name, prior, stored, target.model_key), target)
 
 

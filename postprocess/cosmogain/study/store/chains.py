@@ -9,14 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from cosmogain.chains.chain import OPEN, Chain
+from cosmogain.chains.checks.surveys import POSTERIOR
 from cosmogain.chains.formats.getdist import write_recorded
 from cosmogain.chains.formats.record import Record, with_record
 from cosmogain.chains.loading import in_usual_units
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.common.files import file_names
+from cosmogain.common.results import Measured
 from cosmogain.parameters import theta_arguments
-from cosmogain.posteriors.validity import POSTERIOR
 from cosmogain.stats.thresholds import MOST_OUTSIDE_BOX
 from cosmogain.study.importance.draws import normalised
 from cosmogain.study.importance.posterior import TargetPosterior, ln_evidence, ln_prior_fraction
@@ -84,7 +85,7 @@ def _rows_and_record(
     weights, log_prior = run.at_samples(normalised(run.log_weight)), run.at_samples(run.log_prior())
     terms = dict(zip(evaluator.likelihoods, run.at_samples(run.draws.evaluated.log_likes).T, strict=True))
     settings, bounds = evaluator.settings, {name: run.bounds(name) for name in evaluator.names}
-    (ln_z, error), fraction = ln_evidence(prior, run), ln_prior_fraction(prior)
+    ln_z, fraction = ln_evidence(prior, run), ln_prior_fraction(prior)
     surveys = evaluator.surveys
     if stored := target.stored:
         density = stored.density.log_pdf(np.column_stack([columns[name] for name in stored.names]))
@@ -105,7 +106,7 @@ def _rows_and_record(
                 )
             log_like += math.log(box.prior_fraction / prior.prior_fraction) - log_box
             log_prior, weights = log_box + log_nuisance + log_cuts, np.where(np.isinf(log_box), 0, weights)
-            ln_z, fraction = ln_z + math.log1p(-outside), ln_prior_fraction(box)
+            ln_z, fraction = ln_z + Measured(math.log1p(-outside), 0.0), ln_prior_fraction(box)
             own = {name: param for name, param in params.items() if name not in prior.evaluator.names}
             cuts = {**(box.evaluator.settings.get("prior") or {}), **(settings.get("prior") or {})}
             settings = {**settings, "params": own | box.evaluator.settings["params"], "prior": cuts}
@@ -131,7 +132,8 @@ def _rows_and_record(
         log_prior=log_prior[kept],
         log_likelihoods={name: values[kept] for name, values in terms.items()},
     )
-    return rows, Record(settings, [*terms], sorted(surveys), (ln_z, error), fraction, [*run.notes])
+    evidence, surviving = (ln_z.value, ln_z.error), (fraction.value, fraction.error)
+    return rows, Record(settings, [*terms], sorted(surveys), evidence, surviving, [*run.notes])
 
 
 def _to_variables_of(

@@ -34,7 +34,7 @@ def probe_gain(prior: TargetPosterior, posterior: TargetPosterior, study: Study)
 
     names = compared(prior, posterior, study)
     nuisance = nuisance_in(posterior, names)
-    bits, error = map(float, with_errors(exact, prior, posterior))
+    found = with_errors(exact, prior, posterior)
     estimator = "auto" if nuisance else "gaussian"
     samples, replicas = (prior.samples(names), posterior.samples(names)), moments(prior, posterior, names)
     result = gain(*samples, estimator=estimator, seed=study.seed, replicas=replicas)
@@ -44,13 +44,13 @@ def probe_gain(prior: TargetPosterior, posterior: TargetPosterior, study: Study)
         notes += result.notes
         notes.append(
             f"D is estimated from samples, with {', '.join(nuisance)} marginalised. "
-            f"With them included the exact gain is {bits:.2f} ± {error:.2f} bits."
+            f"With them included the exact gain is {found.value:.2f} ± {found.error:.2f} bits."
         )
     else:
-        result = with_exact_bits(result, bits, error, "likelihood")
+        result = with_exact_bits(result, found.value, found.error, "likelihood")
     if (lost := 1 - prior.prior_fraction) > 0.01:
         notes.append(f"The theory rejects {lost:.0%} of the prior, and the rest is renormalised.")
-    ln_z = Measured(*ln_evidence(prior, posterior))
+    ln_z = ln_evidence(prior, posterior)
     return UpdateGain(replace(result, notes=tuple(notes)), marginals(prior), summarise(posterior), ln_z)
 
 

@@ -34,8 +34,8 @@ def _between(old: TargetPosterior, new: TargetPosterior, study: Study, scheme: s
     replicas = None if log_ratio is None else moments(old, new, names)
     result = gain(*samples, scheme=scheme, estimator=estimator, seed=study.seed, replicas=replicas)
     if log_ratio is not None:
-        bits, error = with_errors(lambda _, weights: normalised(weights) @ log_ratio / LN2, old, new)
-        result = with_exact_bits(result, float(bits), float(error), "densities")
+        bits = with_errors(lambda _, weights: normalised(weights) @ log_ratio / LN2, old, new)
+        result = with_exact_bits(result, bits.value, bits.error, "densities")
     first, second = old.evaluator.fixed, new.evaluator.fixed
     notes = result.notes + tuple(
         f"{old.target.prior} has {name} = {first[name]:g} and {new.target.prior} has {second[name]:g}. "

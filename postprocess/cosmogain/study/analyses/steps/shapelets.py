@@ -41,8 +41,7 @@ def shapelet_gain(prior: TargetPosterior, posterior: TargetPosterior, study: Stu
         log_ratio = new.refit(after).log_pdf(after.values) - old.refit(before).log_pdf(after.values)
         return np.asarray(after.weights @ log_ratio / LN2)
 
-    bits, error = map(float, with_errors(estimate, prior, posterior))
-    return Measured(bits, error)
+    return with_errors(estimate, prior, posterior)
 
 
 def checked_shapelets(estimate: Measured | Withheld, gain: Gain) -> ShapeletGain | Withheld:
