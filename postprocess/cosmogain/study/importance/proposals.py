@@ -13,15 +13,16 @@ from cosmogain.stats.density.gaussian import Normal
 _BROAD_SHARE = 0.25
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class DefensiveMixture(Distribution):
     """A fitted density, with a broad Gaussian for the tails that the fit did not see and may have cut off."""
 
     fitted: Distribution
     broad: Normal
 
-    def __post_init__(self) -> None:
-        self.bounds = self.broad.bounds
+    @property
+    def bounds(self) -> Array:
+        return self.broad.bounds
 
     def log_pdf(self, points: ArrayLike) -> Array:
         fitted = math.log(1 - _BROAD_SHARE) + self.fitted.log_pdf(points)
