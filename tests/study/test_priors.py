@@ -336,7 +336,7 @@ def test_a_chain_in_late_parameters_is_a_prior(tmp_path, names):
     has_ruler = bool({"rdrag", "ombh2"} & {*names})
     probes = {"CC": clocks(tmp_path), "DESI": DESI}
     if has_ruler:
-        assert plan(priors=prior, probes=probes)[1].error is None
+        assert plan(priors=prior, probes=probes)[1].row.error is None
         del probes["DESI"]
     first, *others = run_study({"priors": prior, "probes": probes} | QUICK, tmp_path / "out")["updates"]
     assert (
@@ -356,7 +356,7 @@ def test_a_chain_without_h0_serves_only_probes_that_need_none(tmp_path):
         "typo": {"class": "toys.Absent"},
     }
     desi, cc, own, typo = plan(priors=prior, probes=probes)
-    assert desi.error is None and "depends on H0" in cc.error and "Absent" in typo.error
+    assert desi.row.error is None and "depends on H0" in cc.row.error and "Absent" in typo.row.error
     assert not own.targets[1].info["theory"]
 
 
