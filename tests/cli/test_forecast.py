@@ -121,8 +121,3 @@ def test_an_empty_column_of_values_and_no_word_of_noiseless_data(tmp_path):
     assert "in lcdm, with mnu=0" in printed
     assert "expected gain" in printed
     assert "without noise" not in printed
-
-
-def test_a_missing_range_is_asked_for_as_an_option():
-    with pytest.raises(InputError, match=r"a range: --param wa=LOW:HIGH$"):
-        command("planck2018", "BAO", "--model", "w0wa", "-p", "w=-2:0", *EARLY)

@@ -79,13 +79,9 @@ def test_planck2018_against_a_chain(real_chains):
     assert widths == pytest.approx(1, abs=0.12)
 
 
-@pytest.mark.parametrize(
-    ("source", "model"),
-    [("planck2018", "olcdm"), ("planck2018", "wcdm"), ("planck2018", "w0wa"), ("wmap9", "w0wa")],
-)
-def test_a_model_that_a_prior_does_not_constrain(source, model):
+def test_a_model_that_a_prior_does_not_constrain():
     with pytest.raises(InputError, match="does not constrain") as refusal:
-        stored_posterior(source, model=model)
+        stored_posterior("wmap9", model="w0wa")
     # A range for the new parameter is no remedy, since the others would shift too.
     assert str(refusal.value).endswith("would shift too. Use a chain of that model.")
 

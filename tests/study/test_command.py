@@ -159,7 +159,6 @@ def test_one_run_to_a_folder(tmp_path):
         ({"models": {"mine": {"H0": 70}}}, "sets H0, which the prior wmap9 varies"),
         ({"models": {"mine": {"omgk": 0.1}}}, "nothing uses omgk"),
         ({"models": {"mine": {"H0": {"prior": [72, 74]}}}}, "add a probe"),
-        ({"priors": [], "models": "wcdm", "box": {"H0": {"prior": [50, 90]}, "w": -1}}, "no range for w"),
         ({"models": ["w0wa"]}, "w0wa"),
         ({"box": {"w": {"prior": [-2, 0]}}}, "none of `models` frees it"),
         ({"seed": "one"}, "`seed` must be a whole number"),

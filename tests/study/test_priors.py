@@ -76,7 +76,7 @@ def with_desi(tmp_path_factory):
     return out / results["updates"][0]["chain"]
 
 
-@pytest.mark.parametrize("source", ["planck2018", "chain"])
+@pytest.mark.parametrize("source", ["planck2015", "chain"])
 @pytest.mark.parametrize(
     ("change", "name"),
     [
@@ -141,9 +141,26 @@ def test_the_early_universe_gives_the_curvature_with_desi(tmp_path):
     assert row["posterior"]["omk"]["sd"] == pytest.approx(0.0011, abs=0.0003)
     assert "taken not to depend on omk" in " ".join(row["notes"])
     with pytest.raises(InputError, match="nnu changes the early universe"):
-        plan(**study | {"models": {"m": {"nnu": flat(2, 4)}}})
-    with pytest.raises(InputError, match="Give the model a range: w"):
-        plan(**study | {"models": "wcdm"})
+        plan(**study | {"models": "nnu", "priors": {"early": {"source": "planck2015", "parameters": EARLY}}})
+
+
+@pytest.mark.parametrize(
+    ("model", "ranges"),
+    [
+        ("olcdm", {"omk": (-0.3, 0.3)}),
+        ("wcdm", {"w": (-3, -0.3)}),
+        ("w0wa", {"w": (-3, 1), "wa": (-3, 2)}),
+        ("mnu", {"mnu": (0, 1)}),
+        ("nnu", {"nnu": (2, 4.5)}),
+    ],
+)
+def test_a_built_in_model_has_its_ranges_in_a_box_and_on_a_prior(model, ranges):
+    early = {"priors": {"early": {"source": "planck2018", "parameters": EARLY}}}
+    for start in [{"box": "cosmomc"}, *[early] * (model != "nnu")]:
+        target = plan(models=model, probes={"DESI": DESI}, **start)[0].targets[-1]
+        evaluator = TargetEvaluator(target.info)
+        assert {name: evaluator.priors[name].support() for name in ranges} == ranges
+        assert ("matter_dominates" in (target.info["prior"] or ())) == (model == "w0wa")
 
 
 @pytest.mark.parametrize(
@@ -337,7 +354,7 @@ def test_a_chain_in_late_parameters_is_a_prior(tmp_path, names):
     has_ruler = bool({"rdrag", "ombh2"} & {*names})
     probes = {"CC": clocks(tmp_path), "DESI": DESI}
     if has_ruler:
-        assert plan(priors=prior, probes=probes)[1].error is None
+        assert plan(priors=prior, probes=probes)[1].row.error is None
         del probes["DESI"]
     first, *others = run_study({"priors": prior, "probes": probes} | QUICK, tmp_path / "out")["updates"]
     assert (
@@ -357,7 +374,7 @@ def test_a_chain_without_h0_serves_only_probes_that_need_none(tmp_path):
         "typo": {"class": "toys.Absent"},
     }
     desi, cc, own, typo = plan(priors=prior, probes=probes)
-    assert desi.error is None and "depends on H0" in cc.error and "Absent" in typo.error
+    assert desi.row.error is None and "depends on H0" in cc.row.error and "Absent" in typo.row.error
     assert not own.targets[1].info["theory"]
 
 

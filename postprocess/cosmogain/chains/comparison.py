@@ -47,11 +47,9 @@ class Comparison:
     def as_dict(self) -> dict[str, Any]:
         """What `cosmogain gain --json` prints."""
         update = asdict(self.gain)
-        own = {
-            key: getattr(self, key) for key in ("surprise_reason", "full_space_bits", "full_space_bits_err")
-        }
+        keys = ("surprise_reason", "full_space_bits", "full_space_bits_err")
         runs = {"prior": asdict(self.prior), "posterior": asdict(self.posterior)}
-        return update | update_headline(update) | own | runs
+        return update | update_headline(update) | {key: getattr(self, key) for key in keys} | runs
 
 
 def compare(
@@ -65,10 +63,20 @@ def compare(
     allow_unconverged: bool = False,
     seed: int = 0,
 ) -> Comparison:
-    """The gain from `prior` to `posterior`, each anything that `load` takes, with names matched.
+    """The Kullback–Leibler divergence D = ∫ p₂ log₂(p₂ / p₁) from one run to another, and its surprise.
 
-    By default `params` are the shared cosmological parameters, and `scheme` follows from the runs'
-    likelihoods. `evaluate` lets the posterior's cobaya model be run, for the exact estimator.
+    `stats.gain` has the estimators and their sources. This matches names and units, and checks the runs.
+
+    Args:
+        prior, posterior: The earlier and the later run, as anything that `load` takes.
+        params: The parameters of D; by default the shared cosmological ones.
+        scheme: "add" or "replace"; by default it follows from the runs' likelihoods.
+        estimator, seed: As in `stats.gain`.
+        evaluate: Let the posterior's cobaya model be run, for the exact estimator.
+        allow_unconverged: Give numbers even if a run's R − 1 is above 0.5.
+
+    Returns:
+        The gain, in which what the runs cannot support is withheld, and a summary of each run.
     """
     check_options(scheme, estimator, evaluate)
     first = load(prior)
@@ -99,10 +107,8 @@ def compare(
         notes.append(f"The likelihood was not used. {exact.reason}")
         exact = None
     # The likelihood may be known at only some rows, and the Gaussian numbers can use them all.
-    only_gaussian = unusable or (exact and not partial)
-    gain = stats.gain(
-        old, new, scheme=chosen.name, estimator="gaussian" if only_gaussian else estimator, seed=seed
-    )
+    of_samples = "gaussian" if unusable or (exact and not partial) else estimator
+    gain = stats.gain(old, new, scheme=chosen.name, estimator=of_samples, seed=seed)
     if gain.estimator == "flow" and (turned := _along_cuts(names, first, second)) != tuple(names):
         pair = first.samples(turned), second.samples(turned)
         again = _bits(stats.gain(*pair, scheme=chosen.name, estimator="flow", seed=seed))
@@ -124,6 +130,7 @@ def compare(
 
 
 def check_options(scheme: str | None, estimator: str, evaluate: bool) -> None:
+    """Refuse options that are unknown or do not go together, before any chain is read."""
     if scheme is not None and scheme not in stats.SCHEMES:
         raise unknown("scheme", scheme, stats.SCHEMES)
     if estimator not in stats.ESTIMATORS:
@@ -158,6 +165,7 @@ def _along_cuts(names: Sequence[str], first: Chain, second: Chain) -> tuple[str,
 
 
 def _update(first: Chain, second: Chain, estimator: str, evaluate: bool) -> Update | None:
+    """The added likelihood at both chains' rows, if the estimator can use it and it can be had."""
     try:
         return find_update(first, second, evaluate=evaluate) if estimator in ("auto", "likelihood") else None
     except Withheld as error:
@@ -173,11 +181,9 @@ def _from_likelihood(update: Update, names: Sequence[str], scheme: str) -> Measu
     params = [name for name in names if name in update.prior.names] or update.prior.names[:1]
     pair, ln_l = (update.prior, update.posterior), update.log_likelihood
     bits = _bits(stats.gain(*pair, scheme=scheme, params=params, estimator="likelihood", log_likelihood=ln_l))
-    return (
-        bits
-        if isinstance(bits, Withheld) or update.error is None
-        else replace(bits, error=update.error / LN2)
-    )
+    if isinstance(bits, Measured) and update.error is not None:
+        return replace(bits, error=update.error / LN2)
+    return bits
 
 
 def _bits(gain: stats.Gain) -> Measured | Withheld:

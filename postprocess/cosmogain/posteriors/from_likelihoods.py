@@ -22,7 +22,7 @@ from cosmogain.common.files import atomic, seal, unsealed
 from cosmogain.common.mpi import is_first_rank
 from cosmogain.data import load_figures
 from cosmogain.data.citations import entries
-from cosmogain.models.build import Block, build_model, independent_models, quietly
+from cosmogain.models.build import Block, build_model, dropped, independent_models, quietly
 from cosmogain.models.dependencies import Dependencies
 from cosmogain.models.evaluator import Evaluated, Evaluator
 from cosmogain.parameters import THEORY_INPUTS, conversion, default_priors
@@ -91,7 +91,7 @@ def _cobaya_input(model: LateModel, likelihoods: Sequence[str]) -> Block:
     params = default_priors(_BASE) | deepcopy(dict(model.params))
     for sampled, taken in THEORY_INPUTS.items():
         formula = conversion(taken, sampled).text
-        params |= {sampled: {**params[sampled], "drop": True}, taken: {"value": formula, "derived": False}}
+        params |= {sampled: dropped(params[sampled]), taken: {"value": formula, "derived": False}}
     # cobaya's `one` takes any parameter that only a formula uses.
     likelihood = dict.fromkeys((*likelihoods, "one"))
     return {

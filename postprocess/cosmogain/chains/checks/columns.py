@@ -11,12 +11,12 @@ from cosmogain.chains.chain import Chain
 from cosmogain.common.arrays import Array
 from cosmogain.parameters import PARAMETERS, plain
 from cosmogain.stats.samples.density_slope import Slope, Subsample, subsample, systematic_rows
-from cosmogain.stats.samples.roles import Role
-from cosmogain.stats.samples.unknown_columns import sinks_to_zero, suspects
+from cosmogain.stats.samples.roles import SYMBOLS, Role
+from cosmogain.stats.samples.unknown_columns import require_probability, sinks_to_zero, suspects
 from cosmogain.stats.thresholds import INVERTED_SLOPE, LOG_PRIOR_ROUNDING, SHALLOWEST_SLOPE, STEEPEST_SLOPE
 
 _Reading = Callable[[Array], Array]
-_SYMBOLS = {"log_likelihood": "L", "log_posterior": "P"}
+_LETTERS = {"log_likelihood": "L", "log_posterior": "P"}
 _MEANINGS = {"log_likelihood": "loglike", "log_posterior": "logpost"}
 # These say neither the sign nor whether a logarithm was taken. getdist's `loglikes` are −ln P.
 _VAGUE = ("like", "likelihood", "post", "posterior", "loglikes")
@@ -26,6 +26,8 @@ _EXACT = 0.01
 
 
 class _Verdict(NamedTuple):
+    """A column's values as they are to be used, if at all; why; and whether the samples may be at fault."""
+
     values: Array | None
     note: str | None = None
     blames_samples: bool = False
@@ -60,12 +62,14 @@ def with_checked_likelihood(chain: Chain) -> Chain:
 
     A column that contradicts the samples is read in the one other convention that agrees, or else left out.
     """
-    kinds = [kind for kind in _SYMBOLS if kind in chain.roles and getattr(chain, kind) is not None]
+    kinds = [kind for kind in _LETTERS if kind in chain.roles and getattr(chain, kind) is not None]
     names = sorted(chain.sampled, key=lambda name: name not in PARAMETERS)
     samples = subsample(chain.columns, names, chain.weights, chain.kind == "mcmc") if kinds else None
     tied = _are_tied(chain, samples.rows if samples else systematic_rows(chain.weights, 2000))
     for kind in kinds[:1] if tied else kinds:
         values, role = getattr(chain, kind), chain.roles[kind]
+        if role.is_guess(SYMBOLS) and chain.format != "anesthetic" and chain.kind != "nested":
+            require_probability(chain.source, role, values, samples)
         vague = all(_is_vague(chain, chain.roles[other]) for other in (kinds if tied else [kind]))
         verdict = _checked(chain, role, samples, vague) if samples else _Verdict(values)
         if vague and not verdict.note and np.ptp(values) and not (samples and _rises(chain, values, samples)):
@@ -78,7 +82,7 @@ def with_checked_likelihood(chain: Chain) -> Chain:
         if mended is not values and (tied or kind == "log_likelihood"):
             chain = replace(chain, log_likelihoods={})
         if mended is not values and tied:
-            (other,) = _SYMBOLS.keys() - {kind}
+            (other,) = _LETTERS.keys() - {kind}
             shifted = None if mended is None else getattr(chain, other) - values + mended
             chain = chain.noting(**{other: shifted})
     return chain
@@ -90,13 +94,12 @@ def _are_tied(chain: Chain, rows: Array) -> bool:
         return False
     prior = 0 if chain.log_prior is None else chain.log_prior[rows]
     with np.errstate(invalid="ignore"):
-        return bool(
-            np.ptp(chain.log_posterior[rows] - chain.log_likelihood[rows] - prior) < LOG_PRIOR_ROUNDING
-        )
+        rest = chain.log_posterior[rows] - chain.log_likelihood[rows] - prior
+        return bool(np.ptp(rest) < LOG_PRIOR_ROUNDING)
 
 
 def _is_vague(chain: Chain, role: Role) -> bool:
-    """A sampler's own format fixes the sign, and so does the user, or a minus in the name."""
+    """Whether neither the format, the user nor the name gives the column's sign."""
     return chain.derived is None and not role.stated and role.factor == 1 and plain(role.column) in _VAGUE
 
 
@@ -113,6 +116,7 @@ def _rises(chain: Chain, values: Array, samples: Subsample) -> bool:
 
 
 def _checked(chain: Chain, role: Role, samples: Subsample, vague: bool) -> _Verdict:
+    """Whether a log-probability agrees with the samples' density and weights, or does in another reading."""
     values, name = getattr(chain, role.kind), role.column.strip()
     written = values / role.factor
     has_prior = role.kind == "log_likelihood" and chain.log_prior is not None
@@ -198,7 +202,8 @@ def _is_linear(written: Array, samples: Subsample, weights: Array) -> bool:
 
 
 def _readings(role: Role, linear: bool) -> Iterator[tuple[str, _Reading]]:
-    symbol = _SYMBOLS[role.kind]
+    """The other things that the column could hold, each with the function that gives the logarithm."""
+    symbol = _LETTERS[role.kind]
     if linear:
         yield f"{symbol} itself", np.log
         return
@@ -208,7 +213,7 @@ def _readings(role: Role, linear: bool) -> Iterator[tuple[str, _Reading]]:
 
 
 def _too_steep(chain: Chain, role: Role, slope: Slope) -> _Verdict:
-    """Either the column is scaled, or the samples are too wide and no result from them would be right."""
+    """Drop a column that falls too fast: it is scaled, or else the samples are too wide for any result."""
     note = (
         f"The column {role.column.strip()} falls {slope.least:.1f} times as fast as the samples thin out. "
         f"Either it has another scale, or the run was tempered, or its weights are missing. {_remedy(role)}"
@@ -218,6 +223,7 @@ def _too_steep(chain: Chain, role: Role, slope: Slope) -> _Verdict:
 
 
 def _remedy(role: Role) -> str:
+    """The sentence that tells the user how to state the column's meaning."""
     name, meaning = role.column.strip(), _MEANINGS[role.kind]
     return (
         f"Say what it holds, as in --column '{name}={meaning}', '{name}=minus{meaning}', "

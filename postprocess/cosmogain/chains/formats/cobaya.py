@@ -11,9 +11,9 @@ import yaml
 
 from cosmogain.chains.chain import OPEN, Chain, Prior
 from cosmogain.chains.formats.paths import on_disk
-from cosmogain.chains.prepare.rows import at_unit_temperature, comments, common_header, from_rows, read_files
+from cosmogain.chains.prepare.rows import at_unit_temperature, common_header, from_rows, read_files
 from cosmogain.common.errors import InputError
-from cosmogain.common.tables.reading import read_text
+from cosmogain.common.tables.reading import comments, read_text
 
 _Block = dict[str, Any]
 
@@ -32,16 +32,17 @@ def header(path: Path) -> list[str]:
 
 
 def sidecar(root: str, suffix: str) -> Path:
+    """The file beside a run's rows that has this suffix."""
     return on_disk(root + suffix if root.endswith("/") else f"{root}.{suffix}")
 
 
 def read(root: str, files: Sequence[Path]) -> Chain:
+    """The run's rows, with what its updated.yaml and .logZ say about them."""
     first, names = common_header({path: header(path) for path in files})
-    declared = [name for name in names[2:] if not name.startswith(("chi2", "minuslogprior"))]
+    declared = [name for name in names[2:] if name.partition("__")[0] not in ("chi2", "minuslogprior")]
     chain = from_rows(root, "cobaya", read_files(files, names, first), declared)
-    chain = replace(
-        at_unit_temperature(chain, temperature(chain)), prior_normalised=chain.log_prior is not None
-    )
+    chain = replace(chain, prior_normalised=chain.log_prior is not None)
+    chain = at_unit_temperature(chain, temperature(chain))
     if (evidence := sidecar(root, "logZ")).is_file():
         found = load_yaml(evidence)
         ln_z, error = _number(found.get("logZ")), _number(found.get("logZstd"))
@@ -77,6 +78,7 @@ def post_options(chain: Chain) -> _Block | None:
 
 
 def load_yaml(path: Path) -> _Block:
+    """One of cobaya's YAML files as plain data."""
     try:
         content = yaml.load(read_text(path), _DataLoader)
     except yaml.YAMLError as error:
@@ -87,7 +89,7 @@ def load_yaml(path: Path) -> _Block:
 
 
 def _number(value: object) -> float | None:
-    """Plain YAML reads 1e-9 as text."""
+    """A value as a float, or None. Plain YAML reads 1e-9 as text."""
     try:
         return float(value) if isinstance(value, int | float | str) and not isinstance(value, bool) else None
     except ValueError:
@@ -124,11 +126,13 @@ def described(chain: Chain, info: Mapping[str, Any]) -> Chain:
 
 
 def _inputs(component: _Block | None) -> frozenset[str]:
+    """The parameters that a theory or a likelihood takes."""
     component = component or {}
     return frozenset(map(str, component.get("input_params") or _lambda_arguments(component.get("external"))))
 
 
 def _lambda_arguments(text: object) -> set[str]:
+    """The arguments of a lambda that is written as text."""
     match = re.match(r"lambda\s([\w\s,]+):", text) if isinstance(text, str) else None
     return set(match[1].replace(",", " ").split()) if match else set()
 
@@ -144,6 +148,7 @@ def _with_arguments(params: dict[str, _Block], names: frozenset[str]) -> frozens
 
 
 def _prior(entry: _Block | list[float]) -> Prior:
+    """The prior in an entry of cobaya's `params` block."""
     if isinstance(entry, list):
         return Prior("uniform", float(min(entry)), float(max(entry)))
     dist = str(entry.get("dist", "uniform"))

@@ -12,7 +12,6 @@ from cosmogain.chains.chain import Chain, Prior
 from cosmogain.chains.formats.nested import multinest_evidence
 from cosmogain.chains.prepare.rows import (
     Rows,
-    comments,
     common_header,
     deinterleaved,
     from_rows,
@@ -21,7 +20,7 @@ from cosmogain.chains.prepare.rows import (
 )
 from cosmogain.common.errors import InputError
 from cosmogain.common.ini import Section, parse_cosmosis_ini
-from cosmogain.common.tables.reading import open_text
+from cosmogain.common.tables.reading import comments, open_text
 from cosmogain.stats.samples.roles import from_log_weights
 
 _Reader = Callable[[Sequence[str]], Rows]
@@ -41,10 +40,12 @@ def header(path: Path) -> list[str]:
 
 
 def is_its_name(column: str) -> bool:
+    """Whether a column is named section--parameter."""
     return bool(re.fullmatch(r"\w+--[^\s,;]+", column))
 
 
 def read(root: str, files: Sequence[Path]) -> Chain:
+    """The run in these text files."""
     headers = {path: names for path in files if (names := header(path))}
     (first, names), remarks = common_header(headers), {}
     for path in headers:
@@ -76,6 +77,7 @@ def _model(remarks: list[str]) -> object:
 def _read(
     root: str, written: list[str], reader: _Reader, first: Path, settings: dict[str, str], remarks: list[str]
 ) -> Chain:
+    """The chain as its sampler means it: its weights, the rows that count, its walkers and its ln Z."""
     sampler = settings.get("sampler", "")
     if sampler in _NO_SAMPLES:
         raise InputError(f"{first} is from CosmoSIS's {sampler} sampler, whose rows sample no distribution.")
@@ -100,17 +102,17 @@ def _read(
     for name in list(columns):
         if name.startswith("old_") or (name.startswith("data_vector--") and name.endswith("_chi2")):
             del columns[name]
-    terms = {
-        m[1]: columns.pop(m[0]) for name in names if (m := re.fullmatch(r"likelihoods--(.+)_like", name))
-    }
+    matches = filter(None, (re.fullmatch(r"likelihoods--(.+)_like", name) for name in names))
+    terms = {match[1]: columns.pop(match[0]) for match in matches}
     priors, fixed = _parameters(remarks)
     varied = names[: int(settings["n_varied"])] if "n_varied" in settings else list(priors)
-    chain = from_rows(root, "CosmoSIS", rows)
+    cosmological = frozenset(name for name, full in zip(names, full_names, strict=True) if name != full)
+    chain = from_rows(root, "CosmoSIS", rows, cosmological)
     chain = chain.with_priors(
         priors,
         kind="nested" if sampler in _NESTED else "mcmc" if sampler in _MARKOV else "unknown",
         derived=frozenset(columns.keys() - set(varied)) if varied else None,
-        cosmological=frozenset(name for name, full in zip(names, full_names, strict=True) if name != full),
+        cosmological=cosmological,
         fixed=fixed,
         prior_normalised=chain.log_prior is not None,
         likelihoods=() if is_sum else _likelihoods(remarks),
@@ -133,7 +135,7 @@ def _read(
 
 
 def _with_plain_evidence(chain: Chain, settings: Mapping[str, str]) -> Chain:
-    """The footer has MultiNest's importance estimate, but the weights are those of plain nested sampling."""
+    """Replace MultiNest's importance estimate of ln Z by the one that its weights imply."""
     found = None
     if chain.log_likelihood is not None and int(settings.get("nsample", 0)) == len(chain):
         found = multinest_evidence(chain.weights, chain.log_likelihood, int(settings.get("live_points", 0)))
@@ -144,12 +146,12 @@ def _with_plain_evidence(chain: Chain, settings: Mapping[str, str]) -> Chain:
 
 
 def _without_repeats(names: list[str]) -> list[str]:
-    """`extra_output` may list a parameter again. The first column is the one that was sampled."""
+    """Mark as old each later column of a name, since `extra_output` may list a parameter again."""
     return [f"old_{index}" if name in names[:index] else name for index, name in enumerate(names)]
 
 
 def _told_apart(names: list[str]) -> list[str]:
-    """The importance sampler repeats the old chain's columns after its own outputs, and before its prior."""
+    """Mark as old the columns that the importance sampler repeats from the chain it started with."""
     old = [
         name == "like" or name in (names[index + 1 :] if name == "prior" else names[:index])
         for index, name in enumerate(names)
@@ -158,7 +160,7 @@ def _told_apart(names: list[str]) -> list[str]:
 
 
 def _as_prior(chain: Chain, sampler: str) -> Chain:
-    """These rows follow the prior, whatever likelihood was computed at them."""
+    """The rows as draws of the prior, whatever likelihood was computed at them."""
     failed = chain.log_posterior is not None and np.isneginf(chain.log_posterior)
     return chain.noting(
         f"The {sampler} sampler's rows are draws of the prior, and are read as that.",
@@ -189,6 +191,7 @@ def _modules(remarks: list[str]) -> dict[str, Section]:
 
 
 def _parameters(remarks: list[str]) -> tuple[dict[str, Prior], dict[str, float]]:
+    """The priors of the varied parameters, and the values of the fixed ones."""
     values, extra = _ini(remarks, "VALUES"), _ini(remarks, "PRIORS")
     priors, fixed = {}, {}
     for section in values:
@@ -203,6 +206,7 @@ def _parameters(remarks: list[str]) -> tuple[dict[str, Prior], dict[str, float]]
 
 
 def _prior(words: list[str], low: float, high: float) -> Prior:
+    """The prior for a line of the priors file, within the limits of the values file."""
     kind = words[0].lower() if words else ""
     if kind.startswith(("gau", "nor")):
         loc, scale = map(float, words[1:3])

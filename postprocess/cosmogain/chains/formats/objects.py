@@ -18,14 +18,13 @@ from cosmogain.stats.samples.weighted import as_floats, default_names
 
 
 def read(source: Any, weights: ArrayLike | None) -> Chain:
+    """The chain in an object of getdist, cobaya, anesthetic or pandas, in a mapping or in an array."""
     if hasattr(source, "getParamNames"):
         return _from_getdist(source)
     if hasattr(source, "sampled_params"):
-        chain = _from_frame(source.data, None)
+        chain = from_columns("cobaya's samples", "cobaya", source.data, declared=source.sampled_params)
         derived = frozenset(chain.columns.keys() - set(source.sampled_params))
-        chain = replace(
-            chain, source="cobaya's samples", format="cobaya", derived=derived, prior_normalised=True
-        )
+        chain = replace(chain, derived=derived, prior_normalised=True)
         return at_unit_temperature(chain, temperature(chain))
     if hasattr(source, "columns"):
         return _from_frame(source, weights)
@@ -35,27 +34,27 @@ def read(source: Any, weights: ArrayLike | None) -> Chain:
 
 
 def _from_array(source: Any, weights: ArrayLike | None) -> Chain:
+    """An array (rows, parameters) or (steps, walkers, parameters)."""
     values = as_floats(source, "samples")
     values = values[:, None] if values.ndim == 1 else values
     if values.ndim not in (2, 3):
         raise InputError(f"Expected (rows, parameters) or (steps, walkers, parameters), got {values.shape}.")
     columns = {name: values[..., index].ravel() for index, name in enumerate(default_names(values.shape[-1]))}
-    chain = from_columns(
-        "the array", "array", columns, weights=None if weights is None else np.ravel(weights)
-    )
+    weights = None if weights is None else np.ravel(weights)
+    chain = from_columns("the array", "array", columns, weights=weights)
     return deinterleaved(chain, values.shape[1]) if values.ndim == 3 else chain
 
 
 def _from_getdist(source: Any) -> Chain:
+    """An `MCSamples`, with its ranges, labels and temperature."""
     entries = source.getParamNames().names
     data = {entry.name: source.samples[:, index] for index, entry in enumerate(entries)}
     if source.loglikes is not None:
         data["minuslogpost"] = source.loglikes
     data.pop("chi2_prior", None)
-    lengths = getdist_lengths(source)
-    chain = from_columns(
-        source.getName() or "getdist's samples", "getdist", data, weights=source.weights, lengths=lengths
-    )
+    title, lengths = source.getName() or "getdist's samples", getdist_lengths(source)
+    sampled = [entry.name for entry in entries if not entry.isDerived and "chi2" not in entry.name]
+    chain = from_columns(title, "getdist", data, weights=source.weights, lengths=lengths, declared=sampled)
     lower, upper = source.ranges.lower, source.ranges.upper
     ranges = {name: (lower.get(name, -np.inf), upper.get(name, np.inf)) for name in source.ranges.names}
     chain = replace(

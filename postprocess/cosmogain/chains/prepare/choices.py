@@ -51,7 +51,7 @@ class Choices:
         found = {}
         for column, meaning in self.of(columns).items():
             multiple, name = _parse(meaning)
-            role = Role("counter") if name == "ignore" else role_of(name)
+            role = Role("ignored") if name == "ignore" else role_of(name)
             found[column] = role and Role(role.kind, role.factor / multiple, column, stated=True)
         return found
 
@@ -79,6 +79,7 @@ def current() -> Choices:
 
 @contextmanager
 def applied(choices: Choices) -> Iterator[None]:
+    """Make these the `current` choices while a chain is read."""
     token = _CURRENT.set(choices)
     try:
         yield

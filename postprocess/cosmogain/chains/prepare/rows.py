@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +14,9 @@ from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.common.tables.layout import Layout
 from cosmogain.common.tables.reading import (
-    NoHeader,
     TextTable,
     first_row,
-    open_text,
     read_rows,
-    read_table,
     require_size,
 )
 from cosmogain.stats.samples.adapters import is_spoilt_numbers, numeric_columns
@@ -37,17 +33,6 @@ class Rows:
     columns: dict[str, Array]
     lengths: tuple[int, ...]
     notes: tuple[str, ...] = ()
-
-
-def comments(path: Path) -> list[str]:
-    """The comment lines above the first row, without their first '#'."""
-    found = []
-    with open_text(path) as file:
-        for line in map(str.strip, file):
-            if line and not line.startswith("#"):
-                break
-            found += [line[1:]] if line else []
-    return found
 
 
 def common_header(headers: Mapping[Path, list[str]]) -> tuple[Path, list[str]]:
@@ -71,6 +56,7 @@ def read_files(files: Sequence[Path], names: Sequence[str], named_by: Path) -> R
 
 
 def join(files: Sequence[Path], read: Callable[[Path], TextTable]) -> Rows:
+    """The numeric columns of a run's files, each read by `read`, one file after another."""
     require_size(files)
     parts: dict[str, list[Array]] = {}
     lengths: list[int] = []
@@ -97,16 +83,6 @@ def join(files: Sequence[Path], read: Callable[[Path], TextTable]) -> Rows:
     return Rows(joined, tuple(lengths), tuple(notes))
 
 
-def read_chain_table(path: Path) -> TextTable:
-    """A table under its own header, or else under the names that the user gave."""
-    chosen = choices.current()
-    try:
-        names = None if chosen.names is None else partial(chosen.names_for, str(path))
-        return read_table(path, growing=True, names=names)
-    except NoHeader as error:
-        raise NoHeader(f"{error} Name the columns in order, as in --names weight,chi2,H0.") from None
-
-
 def _numeric_columns(table: TextTable) -> dict[str, Array]:
     """Every named column but those of text that label no chain. Text among numbers is an error."""
     stated = choices.current().roles(table.names)
@@ -114,7 +90,7 @@ def _numeric_columns(table: TextTable) -> dict[str, Array]:
     for name, values in zip(table.names, table.columns, strict=True):
         role = stated.get(name, role_of(name))
         kind = role.kind if role else None
-        if not name or (name in stated and kind == "counter"):
+        if not name or (name in stated and kind in ("counter", "ignored")):
             continue
         is_text = bool(len(values)) and np.isnan(values).all()
         if is_text and kind in ("chain", "walker", None) and not name.startswith(" "):
@@ -123,13 +99,19 @@ def _numeric_columns(table: TextTable) -> dict[str, Array]:
                 columns[name] = table.numbers(name, finite=False)
             elif labels := label_numbers(kind or name, cells):
                 columns.setdefault(name if kind else labels[0], labels[1])
-        elif not (is_text and kind == "counter"):
+        elif not (is_text and kind in ("counter", "ignored")):
             columns[name] = table.numbers(name, finite=False)
     return columns
 
 
 def from_columns(
-    source: str, format: str, data: Any, *, weights: ArrayLike | None = None, lengths: Sequence[int] = ()
+    source: str,
+    format: str,
+    data: Any,
+    *,
+    weights: ArrayLike | None = None,
+    lengths: Sequence[int] = (),
+    declared: Collection[str] = (),
 ) -> Chain:
     """A chain from a data frame or a mapping of columns, whose names tell their roles.
 
@@ -141,7 +123,7 @@ def from_columns(
     shapes = {values.shape for values in columns.values()}
     if len(shapes) != 1 or len(shape := min(shapes)) != 1 or not shape[0]:
         raise InputError(f"Expected columns and weights of one length, got shapes {sorted(shapes)}.")
-    return from_rows(source, format, Rows(columns, tuple(lengths) or shape))
+    return from_rows(source, format, Rows(columns, tuple(lengths) or shape), declared)
 
 
 def from_rows(source: str, format: str, rows: Rows, declared: Collection[str] = ()) -> Chain:
@@ -174,7 +156,7 @@ def from_rows(source: str, format: str, rows: Rows, declared: Collection[str] = 
         roles=found.roles,
         notes=rows.notes,
     )
-    return by_walker(chain, *found.labels) if found.labels else chain
+    return by_walker(chain, *found.labels)
 
 
 def at_unit_temperature(chain: Chain, temperature: float) -> Chain:
@@ -188,8 +170,7 @@ def at_unit_temperature(chain: Chain, temperature: float) -> Chain:
 
 def by_walker(chain: Chain, *labels: Array) -> Chain:
     """Gather the rows of each walker, which ensemble samplers interleave."""
-    groups = grouped(chain.lengths, labels)
-    return take(chain, *groups) if groups else chain
+    return take(chain, *groups) if labels and (groups := grouped(chain.lengths, labels)) else chain
 
 
 def interleaved_walkers(values: Array) -> int:
@@ -201,6 +182,7 @@ def interleaved_walkers(values: Array) -> int:
 
 
 def deinterleaved(chain: Chain, walkers: int) -> Chain:
+    """Gather the rows of so many walkers that take turns."""
     return by_walker(chain, np.concatenate([np.arange(length) % walkers for length in chain.lengths]))
 
 

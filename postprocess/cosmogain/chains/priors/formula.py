@@ -63,6 +63,8 @@ def _on_floats(function: Callable[..., Array]) -> Callable[..., Array]:
 
 @cache
 def _functions() -> dict[str, Callable[..., Any]]:
+    """The functions that a formula may call, by name."""
+
     def of_scipy(family: str, method: str) -> Callable[..., Any]:
         def call(*arguments: Any, **options: Any) -> Any:
             import scipy.stats
@@ -111,10 +113,12 @@ class _OnArrays(ast.NodeTransformer):
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
         pairs = pairwise(map(self.visit, (node.left, *node.comparators)))
-        return _joined(
-            ast.BitAnd(), [ast.Compare(a, [op], [b]) for (a, b), op in zip(pairs, node.ops, strict=True)]
-        )
+        tests: list[ast.expr] = [
+            ast.Compare(a, [op], [b]) for (a, b), op in zip(pairs, node.ops, strict=True)
+        ]
+        return _joined(ast.BitAnd(), tests)
 
 
 def _joined(operator: ast.operator, values: list[ast.expr]) -> ast.expr:
+    """The expressions with this operator between them."""
     return reduce(lambda left, right: ast.BinOp(left, operator, right), values)

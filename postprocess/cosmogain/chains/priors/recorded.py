@@ -58,11 +58,10 @@ class StoredPrior:
         return total
 
     def fraction(self, seed: int) -> Measured:
+        """ln of the share of the one-dimensional priors that the `prior:` functions leave."""
         if not self._chain.prior_functions:
             return Measured(0.0, 0.0)
-        return prior_fraction(
-            len(self._priors), lambda cube: self.ln_functions(self._from_cube(cube)), seed=seed
-        )
+        return prior_fraction(len(self._priors), lambda u: self.ln_functions(self._from_cube(u)), seed=seed)
 
     def failure_risk(self) -> str | None:
         """Why the theory code may fail on part of the prior, if the run shows a cause."""
@@ -88,6 +87,7 @@ class StoredPrior:
         return [distribution(prior) for prior in self._priors.values()]
 
     def _from_cube(self, cube: Array) -> Array:
+        """Points of the one-dimensional priors for points of the unit cube."""
         return from_cube(self._distributions, cube)
 
     def _trial_values(self, name: str) -> Array | float:

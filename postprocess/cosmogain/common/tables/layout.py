@@ -10,6 +10,7 @@ SEPARATORS = ("\t", ";", ",", "|", SPACES)
 _UNIT = re.compile(r"-|[\[(].*|km/s.*|[kmg]pc(/h)?|m?ev|gyr", re.IGNORECASE)
 # Such a unit stays with its column's name, so that the column is not taken to be in the usual one.
 _STRANGE_UNIT = re.compile(r"(?<![a-z])(h|mev|[kg]pc)(?![a-z])", re.IGNORECASE)
+_COUNTER = re.compile(r"[in#]|id|idx|no|row|bin|(step|iter|index|draw|sample|num)\w*", re.IGNORECASE)
 
 Line = tuple[int, str]
 """Its number, counted from 1, and its text."""
@@ -26,11 +27,14 @@ class Layout:
 
 
 def with_header(head: Sequence[Line]) -> Layout | None:
+    """The layout under the header that fits the rows best; None if there is no header."""
     headed = [found for separator in SEPARATORS if (found := _find_header(head, separator))]
-    return with_decimal(max(headed, key=lambda found: found[0])[1], head) if headed else None
+    layout = max(headed, key=lambda found: found[0])[1] if headed else _with_row_names(head)
+    return layout and with_decimal(layout, head)
 
 
 def without_header(head: Sequence[Line]) -> Layout | None:
+    """The layout of bare rows of numbers; None if there are none."""
     head = [row for row in head if not is_comment(row[1])]
 
     def numeric_rows(separator: str) -> list[tuple[int, list[str]]]:
@@ -63,25 +67,40 @@ def _find_header(head: Sequence[Line], separator: str) -> tuple[tuple[int, int],
         elif not is_comment(text):
             for line, names in reversed(headers):
                 if len(trim(cells)) <= len(names) <= len(cells):
-                    fitting = [
-                        row for n, row in rows if n > line and len(trim(row)) <= len(names) <= len(row)
-                    ]
+                    fitting = [r for n, r in rows if n > line and len(trim(r)) <= len(names) <= len(r)]
                     named = (cell for row in fitting for name, cell in zip(names, row, strict=False) if name)
                     score = sum(map(is_number, named)), len(fitting)
                     return score, Layout(tuple(names), separator, first_line=line + 1)
     return None
 
 
+def _with_row_names(head: Sequence[Line]) -> Layout | None:
+    """R's `write.table`: each row starts with its name, quoted or else its number, which has no heading."""
+    lines = [line for line in head if not is_comment(line[1])]
+    for separator in SEPARATORS if len(lines) > 1 else ():
+        names, *rows = (split(text, separator) for _, text in lines)
+        quoted = lines[1][1].startswith('"') and lines[1][1].count('"') < 2 * len(rows[0])
+        # Below a header such as `step H0`, the numbers are the steps, and it is another name that is missing.
+        numbered = [row[0] for row in rows] == [*map(str, range(1, len(rows) + 1))]
+        is_r = quoted or (numbered and len(rows) > 2 and not _COUNTER.fullmatch(names[0]))
+        if is_r and len(rows[0]) == len(names) + 1 and not any(map(is_number, names)):
+            return Layout(("", *names), separator, first_line=lines[1][0])
+    return None
+
+
 def _are_units(cells: list[str], width: int) -> bool:
+    """Whether these cells are a row of units below a header."""
     marked = any(map(_UNIT.fullmatch, cells))
     return marked and len(cells) == width and not any(map(is_number, cells))
 
 
 def _with_unit(name: str, unit: str) -> str:
+    """A column's name, with its unit if that is a strange one."""
     return f"{name} [{unit.strip('[]()')}]" if _STRANGE_UNIT.search(unit) else name
 
 
 def with_decimal(layout: Layout, head: Sequence[Line]) -> Layout:
+    """The layout with the decimal mark that most numbers have."""
     rows = (text for number, text in head if number >= layout.first_line and not is_comment(text))
     numbers = [cell for text in rows for cell in split(text, layout.separator) if is_number(cell)]
     sure = [cell for cell in numbers if not THOUSANDS.fullmatch(cell)]

@@ -10,15 +10,20 @@ from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.common.tables.cells import is_number
 from cosmogain.parameters import lookup
-from cosmogain.stats.samples.roles import grouped, label_numbers, role_of, split_columns
-from cosmogain.stats.samples.unknown_columns import suspects
+from cosmogain.stats.samples.density_slope import subsample
+from cosmogain.stats.samples.roles import SYMBOLS, grouped, label_numbers, role_of, split_columns
+from cosmogain.stats.samples.unknown_columns import require_probability, suspects
 from cosmogain.stats.samples.weighted import Samples, as_floats, default_names, pooled
+
+_MAY_BE_TEXT = ("chain", "walker", "counter", "ignored")
 
 
 def as_samples(source: Any, params: Sequence[str] | None = None) -> Samples:
-    """Samples from `Samples`, a `Chain`, an array, a mapping, or an object of getdist, anesthetic or pandas.
+    """The weighted samples in an object. Its columns have the roles that `chains.load` gives them.
 
-    Columns have the roles that `chains.load` gives them. Without `params`, derived parameters are left out.
+    Args:
+        source: `Samples`, a `Chain`, an array, a mapping, or an object of getdist, anesthetic or pandas.
+        params: The parameters to keep; by default those that are not known to be derived.
     """
     if hasattr(source, "getParamNames"):
         return _from_getdist(source, params)
@@ -65,18 +70,14 @@ def getdist_lengths(source: Any) -> list[int]:
     return lengths if sum(lengths) == len(source.samples) else [len(source.samples)]
 
 
-def frame_names(source: Any) -> list[str]:
-    """The columns of a data frame of pandas or anesthetic."""
-    labels = source.columns.get_level_values(0).tolist()
-    return [f"x{label}" if isinstance(label, int) else str(label) for label in labels]
-
-
 def numeric_columns(source: Any) -> dict[str, Array]:
     """The numbers in a data frame or a mapping. Text is left out, unless it labels chains or walkers."""
     if isinstance(source, Mapping):
         given = [(str(name), values) for name, values in source.items()]
     else:
-        given = [(name, source.iloc[:, index]) for index, name in enumerate(frame_names(source))]
+        labelled = source.columns.get_level_values(0).tolist()
+        names = [f"x{label}" if isinstance(label, int) else str(label) for label in labelled]
+        given = [(name, source.iloc[:, index]) for index, name in enumerate(names)]
         levels = [name for name in source.index.names if name in ("chain", "walker")]
         given += [(name, source.index.get_level_values(name)) for name in levels if name not in source]
     columns: dict[str, Array] = {}
@@ -85,7 +86,7 @@ def numeric_columns(source: Any) -> dict[str, Array]:
         if name in columns:
             raise InputError(f"Two columns are named {name!r}. Keep one.")
         role = role_of(name)
-        needed = role.kind not in ("chain", "walker", "counter") if role else is_spoilt_numbers(name, values)
+        needed = role.kind not in _MAY_BE_TEXT if role else is_spoilt_numbers(name, values)
         if needed or _has_numbers(values):
             columns[name] = as_floats(values, f"values of {name}")
         elif found := label_numbers(name, values):
@@ -102,7 +103,7 @@ def is_spoilt_numbers(name: str, cells: Any) -> bool:
 
 
 def _has_numbers(values: Any) -> bool:
-    """Text among numbers is a fault in a column of numbers."""
+    """Whether a column holds any numbers. Text among them is then a fault."""
     array = np.asarray(values)
     if array.dtype.kind in "OUS":
         return any(is_number(str(cell)) and str(cell) != "nan" for cell in array.ravel()[:100])
@@ -110,6 +111,7 @@ def _has_numbers(values: Any) -> bool:
 
 
 def _renamed(samples: Samples, names: tuple[str, ...]) -> Samples:
+    """The same samples under these names."""
     if samples.names == names:
         return samples
     return Samples(
@@ -118,6 +120,7 @@ def _renamed(samples: Samples, names: tuple[str, ...]) -> Samples:
 
 
 def _positions(wanted: Sequence[str], known: list[str]) -> list[int]:
+    """Where each wanted parameter is. An unknown one is an error."""
     for name in wanted:
         if name not in known:
             raise unknown("parameter", name, known)
@@ -125,6 +128,7 @@ def _positions(wanted: Sequence[str], known: list[str]) -> list[int]:
 
 
 def _from_getdist(source: Any, params: Sequence[str] | None) -> Samples:
+    """An `MCSamples` in these parameters, or in its sampled ones."""
     known = source.getParamNames()
     names = known.getRunningNames() if params is None else params
     limits = np.array([(source.ranges.getLower(n), source.ranges.getUpper(n)) for n in names], dtype=float)
@@ -138,6 +142,7 @@ def _from_getdist(source: Any, params: Sequence[str] | None) -> Samples:
 
 
 def _from_columns(source: Any, params: Sequence[str] | None) -> Samples:
+    """A data frame or a mapping, whose columns are told apart by their names and values."""
     columns = numeric_columns(source)
     if hasattr(source, "get_weights"):
         columns[" weight"] = source.get_weights()
@@ -156,6 +161,10 @@ def _from_columns(source: Any, params: Sequence[str] | None) -> Samples:
         lengths=None if found.nested else lengths,
     )
     weights = np.ones(rows) if found.weights is None else found.weights
+    for kind in ("log_posterior", "log_likelihood") if not hasattr(source, "get_weights") else ():
+        if kind in found.roles and found.roles[kind].is_guess(SYMBOLS):
+            few = subsample(columns, names, weights, not found.nested)
+            require_probability("The samples", found.roles[kind], getattr(found, kind), few)
     has_likelihood = found.log_posterior is not None or found.log_likelihood is not None
     for suspect in suspects(columns, weights, not found.nested, params or ()):
         if suspect.is_weight or (params is None and not has_likelihood):

@@ -50,9 +50,8 @@ class Slope:
     def allows(self, multiple: float) -> bool:
         """Whether the column is measured well, and can be this multiple of ln p."""
         least, most, error = self.least / multiple, self.most / multiple, self.error / abs(multiple)
-        return (
-            least > max(0.3, 5 * error) and (least - 2 * error) / _MISFIT < 1 < (most + 2 * error) * _MISFIT
-        )
+        low, high = (least - 2 * error) / _MISFIT, (most + 2 * error) * _MISFIT
+        return least > max(0.3, 5 * error) and low < 1 < high
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,18 +70,16 @@ class Subsample:
 
     @cached_property
     def _fit(self) -> tuple[Array, bool]:
-        scores, log_jacobians = zip(
-            *(_normal_scores(x, self.weights, self.effective) for x in self.x), strict=True
-        )
-        training = TrainingSet(np.array(scores), self.weights, self.effective)
+        """ln q at the rows, for a Gaussian mixture q in normal scores, and whether one component sufficed."""
+        scores, log_jacobians = np.stack([_normal_scores(x, self.weights, self.effective) for x in self.x], 1)
+        training = TrainingSet(scores, self.weights, self.effective)
         grown = [mixture for mixture, _ in islice(grow_mixture(training), _MOST_COMPONENTS - 1)]
-        return (grown[-1] if grown else single_gaussian(training)).log_pdf(training.x.T) + sum(
-            log_jacobians
-        ), not grown
+        best = grown[-1] if grown else single_gaussian(training)
+        return best.log_pdf(training.x.T) + log_jacobians.sum(axis=0), not grown
 
     @property
     def is_simple(self) -> bool:
-        """Whether one Gaussian fits, but for walls. The slopes are then accurate."""
+        """Whether one Gaussian fits, but for hard bounds. The slopes are then accurate."""
         return self._fit[1]
 
     @property
@@ -95,6 +92,7 @@ class Subsample:
         return np.asarray(np.linalg.lstsq(scaled @ terms.T, scaled @ values, rcond=1e-13)[0] @ terms)
 
     def sd(self, values: Array) -> float:
+        """The weighted standard deviation of values at `rows`."""
         return float(np.sqrt((values - values @ self.weights) ** 2 @ self.weights))
 
     def skewness(self, values: Array) -> float:
@@ -110,9 +108,8 @@ class Subsample:
             return None
         # The rows of a burn-in, or of a failed likelihood, lie far outside the rest.
         usual = finite & (np.abs(values - (low + high) / 2) < 5 * (high - low))
-        part = Subsample(
-            self.rows[usual], self.weights[usual] / self.weights[usual].sum(), self.x[:, usual], 0
-        )
+        shares = self.weights[usual] / self.weights[usual].sum()
+        part = Subsample(self.rows[usual], shares, self.x[:, usual], 0)
         y, q = (v[usual] - v[usual] @ part.weights for v in (values, self._fit[0]))
         variance, covariance = part.sd(q) ** 2, float(y * q @ part.weights)
         least = covariance / variance
@@ -130,7 +127,7 @@ class Subsample:
 
 
 def _normal_scores(x: Array, weights: Array, effective: float) -> tuple[Array, Array]:
-    """A parameter that ends at a wall as its normal score, by its histogram, and ln |d score / dx|."""
+    """A parameter that ends at a hard bound as its normal score, by its histogram, and ln |d score / dx|."""
     outer, bins = np.clip(15 / effective, 0.02, 0.1), int(np.clip(effective / 50, 2, 12))
     levels = np.r_[0, np.linspace(outer, 1 - outer, bins + 1), 1]
     edges = np.quantile(x, levels, weights=weights, method="inverted_cdf")
@@ -146,7 +143,7 @@ def _normal_scores(x: Array, weights: Array, effective: float) -> tuple[Array, A
 
 
 def systematic_rows(weights: Array, count: int) -> Array:
-    """Rows at even steps of weight, heavy ones more than once."""
+    """Systematic resampling: the rows at even steps of weight, heavy ones more than once."""
     return np.asarray(np.searchsorted(np.cumsum(weights), (np.arange(count) + 0.5) / count * weights.sum()))
 
 

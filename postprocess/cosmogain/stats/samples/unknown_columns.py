@@ -11,6 +11,7 @@ from cosmogain.common.errors import InputError
 from cosmogain.parameters import lookup, plain
 from cosmogain.stats.polynomials import monomials
 from cosmogain.stats.samples.density_slope import Subsample, subsample
+from cosmogain.stats.samples.roles import Role
 
 _WEIGHT_WORDS = r"weight|wgt|^prob(s|ability)?$|^w$|^w(imp|is)$|^imp(ortance)?w?$"
 _LIKELIHOOD_WORDS = r"like(lihood)?s?$|loglik|lnlik|chi2|chisq|logpost|lnpost"
@@ -19,6 +20,8 @@ _LEAST_ROWS = 50
 
 
 class Suspect(NamedTuple):
+    """A column that may be no parameter, and why."""
+
     column: str
     meaning: str
     """The role that it seems to have, as `--column` spells it."""
@@ -69,17 +72,25 @@ def suspects(
         for names in dict.fromkeys(map(tuple, (plainer, others))) if possible else ():
             if names not in subsamples:
                 subsamples[names] = subsample(columns, names, weights, markov)
-            if (
-                (samples := subsamples[names])
-                and samples.shows_scale
-                and (found := _by_position(columns[name][samples.rows], samples))
-            ):
+            if (few := subsamples[names]) and few.shows_scale and (found := _by_position(columns[name], few)):
                 break
         if found:
             yield Suspect(name, *found)
 
 
+def require_probability(source: str, role: Role, values: Array, samples: Subsample | None) -> None:
+    """Ask about a column such as logL that ignores the samples' density, and that the others do not fix."""
+    if not (samples and samples.shows_scale and (slope := samples.slope(ln := values[samples.rows]))):
+        return
+    flat = abs(slope.curved) < 4 / np.sqrt(samples.effective) and abs(slope.least) + 3 * slope.error < 1
+    if flat and np.isfinite(ln).all() and _left(ln, samples, 2) > 0.05:
+        meaning = "loglike" if role.kind == "log_likelihood" else "logpost"
+        evidence = "is named like a log-probability, but does not follow the density of the samples"
+        raise Suspect(role.column, meaning, evidence).question(source)
+
+
 def _by_itself(name: str, values: Array, others: list[Array]) -> tuple[str, str] | None:
+    """A column's seeming role and the evidence for it, from its name and its own values."""
     positive = values.min() >= 0
     if re.search(_WEIGHT_WORDS, plain(name)) and (positive or len(name) > 1):
         return "weight" if positive else "log_weight", "is named like a weight"
@@ -110,11 +121,12 @@ def _by_itself(name: str, values: Array, others: list[Array]) -> tuple[str, str]
 
 def _by_position(values: Array, samples: Subsample) -> tuple[str, str] | None:
     """What a column is, from how it depends on the parameters."""
+    values = values[samples.rows]
     logs = np.log(values) if values.min() > 0 else None
     if (
         logs is not None
-        and _curvature(logs, samples)
         and _left(logs, samples, 2) < _left(values, samples, 2) / 2
+        and _curvature(logs, samples)
     ):
         return "weight", "is a peak in the other columns, as importance weights or a likelihood are"
     if values.min() >= 0 and _narrows(values, samples):
@@ -141,7 +153,7 @@ def _is_log_density(values: Array, correlation: float, samples: Subsample) -> bo
     if len(samples.x) > 1 and correlation > 0.8:
         return True
     # Each of k parameters without a column adds −χ²₁/2: a variance of k/2, and a skewness of −√(8/k).
-    rest = values - samples.fitted(_terms(samples, 2), values)
+    rest = values - samples.fitted(monomials(samples.training_set.white, 2), values)
     hidden = 2 * samples.sd(rest) ** 2
     return correlation > 0.25 and hidden > 0.7 and 0.6 < -samples.skewness(rest) * np.sqrt(hidden / 8) < 1.6
 
@@ -151,13 +163,12 @@ def _curvature(values: Array, samples: Subsample) -> int:
     curved = _left(values, samples, 1)
     degree = 4 if len(samples.x) <= 3 else 2
     exact = _left(values, samples, 2) < 0.002 * curved and curved > 0.1
-    if curved * samples.sd(values) < 0.03 or not (
-        exact or _left(values, samples, degree) < 0.02 < curved / 35
-    ):
+    close = curved / 35 > 0.02 > _left(values, samples, degree)
+    if curved * samples.sd(values) < 0.03 or not (exact or close):
         return 0
     # E[f (z zᵀ − 1)] is the mean Hessian of f for Gaussian z (Stein's lemma), and has its signs for others.
     white = samples.training_set.white
-    bend = values - samples.fitted(_terms(samples, 1), values)
+    bend = values - samples.fitted(monomials(samples.training_set.white, 1), values)
     low, *_, high = np.repeat(np.linalg.eigvalsh(white * (bend * samples.weights) @ white.T), 2)
     return 1 if low > -0.3 * high else -1 if high < -0.3 * low else 0
 
@@ -174,17 +185,14 @@ def _narrows(weights: Array, samples: Subsample) -> bool:
 
 def _left(values: Array, samples: Subsample, degree: int) -> float:
     """The share of a column's spread that a polynomial in the parameters leaves."""
-    terms = _terms(samples, degree)
+    terms = monomials(samples.training_set.white, degree)
     if 3 * len(terms) > len(values) or not (sd := samples.sd(values)):
         return 1.0
     return samples.sd(values - samples.fitted(terms, values - values.mean()) - values.mean()) / sd
 
 
-def _terms(samples: Subsample, degree: int) -> Array:
-    return monomials(samples.training_set.white, degree)
-
-
 def _is_smooth_arch(values: Array, positive: bool) -> bool:
+    """Whether values rise and then fall along the rows, with little scatter."""
     means = np.array([part.mean() for part in np.array_split(values, 50)])
     height = means.max() - max(means[0], means[-1])
     single = np.abs(np.diff(means)).sum() < 2.2 * np.ptp(means)
@@ -193,10 +201,12 @@ def _is_smooth_arch(values: Array, positive: bool) -> bool:
 
 
 def _is_smooth(values: Array) -> bool:
+    """Whether successive values differ far less than the values spread."""
     steps = np.diff(values)
     return bool(np.mean(steps != 0) > 0.5 and np.abs(steps).sum() < 0.02 * len(values) * values.std())
 
 
 def _skewness(values: Array) -> float:
+    """The unweighted skewness, safe from overflow."""
     scaled = values / (np.abs(values).max() or 1)
     return float(np.mean((scaled - scaled.mean()) ** 3) / (scaled.std() ** 3 or 1))

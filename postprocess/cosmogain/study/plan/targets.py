@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from cosmogain.common.errors import InputError
-from cosmogain.models.build import Block, is_constant, is_derived
+from cosmogain.models.build import Block, dropped, is_constant, is_derived
 from cosmogain.parameters import EXTENSIONS, THEORY_INPUTS, canonical, conversion, default_priors
 from cosmogain.posteriors import validity as physics
 from cosmogain.posteriors.from_likelihoods import in_late_model
@@ -188,11 +188,11 @@ class Targets:
         # A dark energy of the user's own takes the place of the w = −1 that a prior or a box brings.
         for name in ("w", "wa") if own_dark_energy(theory) else ():
             if name not in model.params and is_constant(params.get(name)):
-                params[name] = {"value": EXTENSIONS[name], "drop": True}
+                params[name] = dropped(params[name])
         for sampled, taken in THEORY_INPUTS.items() if theory else ():
             param = params.get(sampled)
             if param is not None and taken not in params and not is_derived(param):
-                params[sampled] = {**(param if isinstance(param, dict) else {"value": param}), "drop": True}
+                params[sampled] = dropped(param)
                 params[taken] = {"value": conversion(taken, sampled).text, "derived": False}
         # cobaya's `one` takes the parameters that these probes have no use for.
         chosen = (item for probe in probes for item in self._study.probes[probe].items())
@@ -200,14 +200,8 @@ class Targets:
             name: {**options, "mock": self._mocks[name]} if name in self._mocks else options
             for name, options in chosen
         } | {"one": {}}
-        target = Target(
-            model.name,
-            prior,
-            tuple(probes),
-            stored,
-            {**blocks, "params": params, "theory": theory, "likelihood": likelihood},
-            [stored.approximation] if stored else [],
-        )
+        info = {**blocks, "params": params, "theory": theory, "likelihood": likelihood}
+        target = Target(model.name, prior, (*probes,), stored, info, [stored.approximation] if stored else [])
         return self._made.setdefault((model.name, prior, stored, target.model_key), target)
 
 

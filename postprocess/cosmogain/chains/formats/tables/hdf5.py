@@ -1,5 +1,6 @@
 """HDF5: emcee's backend, ArviZ's netCDF-4, and arrays that were saved side by side, as zeus does."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,9 +12,11 @@ from cosmogain.chains.chain import Chain
 from cosmogain.chains.formats.tables import binary
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
+from cosmogain.stats.samples.roles import REPEATS
 
 
 def read(root: str, files: Sequence[Path]) -> Chain:
+    """The run in the file, or in the group that a root of the form FILE:GROUP names."""
     import h5py
 
     path = files[0]
@@ -22,13 +25,9 @@ def read(root: str, files: Sequence[Path]) -> Chain:
         if any(_variables(g) for g in (file.get("posterior"), file) if isinstance(g, h5py.Group)):
             return _arviz(path, file)
         groups = {"/": file}
-        file.visititems(
-            lambda name, item: groups.update({name: item} if isinstance(item, h5py.Group) else {})
-        )
+        file.visititems(lambda name, g: groups.update({name: g} if isinstance(g, h5py.Group) else {}))
         backends = [name for name, group in groups.items() if "iteration" in group.attrs and "chain" in group]
-        filled = [
-            name for name, group in groups.items() if any(d.size > 1 for d in _datasets(group).values())
-        ]
+        filled = [name for name in groups if any(d.size > 1 for d in _datasets(groups[name]).values())]
         if not filled or "prior/draw" in file:
             raise InputError(f"{path} holds no samples of a posterior.")
         if "sampler/log_l_0" in file:
@@ -43,6 +42,7 @@ def read(root: str, files: Sequence[Path]) -> Chain:
 
 
 def _datasets(group: Any) -> dict[str, Any]:
+    """The arrays directly in a group."""
     return {name: item for name, item in group.items() if getattr(item, "shape", None) is not None}
 
 
@@ -58,6 +58,7 @@ def _texts(group: Any) -> dict[str, Array]:
 
 
 def _emcee(path: Path, group: Any) -> Chain:
+    """The steps in emcee's backend, with its blobs as derived parameters."""
     # The arrays are grown in advance, and hold zeros beyond the steps that were taken.
     if not (steps := int(group.attrs["iteration"])):
         raise InputError(f"{path} holds no samples yet.")
@@ -67,11 +68,12 @@ def _emcee(path: Path, group: Any) -> Chain:
     blobs = binary.flattened("blob", group["blobs"][:steps], 2) if "blobs" in group else {}
     arrays |= {name: values for name, values in blobs.items() if name not in arrays}
     arrays["logpost"] = group["log_prob"][:steps]
-    chain = binary.from_walkers(path, "emcee", {name: values.T for name, values in arrays.items()})
+    chain = binary.from_walkers(path, "emcee", {name: values.T for name, values in arrays.items()}, names)
     return replace(chain, kind="mcmc", derived=frozenset(chain.columns.keys() & blobs.keys() - set(names)))
 
 
 def _arviz(path: Path, file: Any) -> Chain:
+    """ArviZ's posterior, with the log-probabilities in its other groups."""
     posterior = file.get("posterior", file)
     variables = _variables(posterior)
     arrays: dict[str, Array] = {}
@@ -84,6 +86,8 @@ def _arviz(path: Path, file: Any) -> Chain:
             arrays |= {prefix + tick: values[..., index] for index, tick in enumerate(ticks.asstr()[()])}
         else:
             arrays |= binary.flattened(name, values, 2)
+    # Its draws have no weights. Other roles can be among the variables, as functions of the sampled ones.
+    sampled = [name for name in arrays if re.fullmatch(REPEATS, name.lower())]
     statistics, notes = _variables(file.get("sample_stats", {})), []
     # Gradient samplers record the density in their own unbounded coordinates, with its Jacobian.
     library = np.asarray(posterior.attrs.get("inference_library", "emcee")).astype(str).item()
@@ -98,15 +102,17 @@ def _arviz(path: Path, file: Any) -> Chain:
             arrays[role] = np.sum([t.reshape(*t.shape[:2], -1).sum(2, dtype=float) for t in terms], axis=0)
     if "diverging" in statistics and (count := np.count_nonzero(statistics["diverging"][()])):
         notes.append(f"The sampler reported {count} divergent transitions.")
-    chain = binary.from_walkers(path, "ArviZ", arrays)
+    chain = binary.from_walkers(path, "ArviZ", arrays, sampled)
     return chain.noting(*notes, kind="mcmc")
 
 
 def _dimensions(dataset: Any) -> list[str]:
+    """The names of a netCDF variable's axes."""
     return [dim[0].name.rpartition("/")[2] if len(dim) else "" for dim in dataset.dims]
 
 
 def _variables(group: Any) -> dict[str, Any]:
+    """A group's variables that have the axes chain and draw."""
     return {name: d for name, d in _datasets(group).items() if {"chain", "draw"} <= set(_dimensions(d))}
 
 

@@ -36,7 +36,7 @@ def probe_gain(prior: TargetPosterior, posterior: TargetPosterior, study: Study)
 
     names = compared(prior, posterior, study)
     nuisance = nuisance_in(posterior, names)
-    bits, error = map(float, with_errors(exact, prior, posterior))
+    found = with_errors(exact, prior, posterior)
     estimator = "auto" if nuisance else "gaussian"
     samples, replicas = (prior.samples(names), posterior.samples(names)), moments(prior, posterior, names)
     result = gain(*samples, estimator=estimator, seed=study.seed, replicas=replicas)
@@ -46,21 +46,21 @@ def probe_gain(prior: TargetPosterior, posterior: TargetPosterior, study: Study)
         notes += result.notes
         notes.append(
             f"D is estimated from samples, with {', '.join(nuisance)} marginalised. "
-            f"With them included the exact gain is {bits:.2f} ± {error:.2f} bits."
+            f"With them included the exact gain is {found.value:.2f} ± {found.error:.2f} bits."
         )
     else:
-        result = with_exact_bits(result, bits, error, "likelihood")
+        result = with_exact_bits(result, found.value, found.error, "likelihood")
     if (lost := 1 - prior.prior_fraction) > 0.01:
         notes.append(f"The theory rejects {lost:.0%} of the prior, and the rest is renormalised.")
-    ln_z, ln_z_err = ln_evidence(prior, posterior)
+    ln_z = ln_evidence(prior, posterior)
     shifts, ln_z_sys_err = {}, 0.0
     for variant in variants_of(prior):
         old, new = (run.log_weight + log_ratio(variant, prior, run) for run in (prior, posterior))
         if np.isfinite(new).any():
-            shifts[variant.what] = float(exact(old, new)) - bits
-            ln_z_sys_err = math.hypot(ln_z_sys_err, logsumexp(new) - logsumexp(old) - ln_z)
+            shifts[variant.what] = float(exact(old, new)) - found.value
+            ln_z_sys_err = math.hypot(ln_z_sys_err, logsumexp(new) - logsumexp(old) - ln_z.value)
     result = with_prior_error(replace(result, notes=tuple(notes)), shifts)
-    evidence = Measured(ln_z, math.hypot(ln_z_err, ln_z_sys_err), systematic=ln_z_sys_err)
+    evidence = ln_z + Measured(0.0, ln_z_sys_err, systematic=ln_z_sys_err)
     return UpdateGain(result, marginals(prior), summarise(posterior), evidence)
 
 

@@ -1,0 +1,168 @@
+"""`planck2018` beyond flat ΛCDM, where it is computed from its likelihoods and kept."""
+
+import math
+
+import numpy as np
+import pytest
+from cobaya import get_model
+from cobaya.log import LoggedError
+
+from cosmogain.chains import load
+from cosmogain.common.errors import InputError
+from cosmogain.data import load_figures
+from cosmogain.posteriors import from_likelihoods
+from cosmogain.posteriors.late_model import LateModel
+from cosmogain.posteriors.stored import stored_posterior
+from cosmogain.study import run_forecast, run_study
+
+FAST, POSTERIOR = "cosmogain.theory.Fast", "cosmogain.probes.Posterior"
+DESI = {"class": "cosmogain.probes.BAO", "dataset": "desi_dr2"}
+OWN = {FAST: {"w_of_a": "lambda a, p: -1 + 10 * p * a"}}
+QUICK = {"priors": "planck2018", "effective_samples": 500}
+COMPUTING = "Computing planck2018"
+
+
+def flat(low, high):
+    return {"prior": {"min": low, "max": high}}
+
+
+@pytest.fixture(scope="module")
+def cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("cache")
+
+
+@pytest.fixture(autouse=True)
+def quick(monkeypatch, cache):
+    monkeypatch.setattr(from_likelihoods, "user_cache_path", lambda _: cache)
+    monkeypatch.setattr(from_likelihoods, "_EFFECTIVE_SAMPLES", (400, 1500))
+    monkeypatch.setattr("cosmogain.report.figures.plot.Kind.pages", lambda *_, **__: [])
+
+
+@pytest.fixture
+def toy(monkeypatch):
+    def use(name):
+        monkeypatch.setitem(load_figures("posteriors")["planck2018"]["computed"], "likelihoods", [name])
+
+    use("toys.ToyCMB")
+    return use
+
+
+def computed(params, theory=None):
+    return from_likelihoods.in_late_model(stored_posterior("planck2018"), LateModel.of(params, theory or {}))
+
+
+def measuring(name, value, error):
+    return {"class": "toys.Linear", "coefficients": {name: 1}, "value": value, "error": error}
+
+
+@pytest.mark.parametrize(
+    ("params", "theory"),
+    [
+        (
+            {"mnu": 0.06, "w": -1, "nnu": {"value": 3.046}, "nuisance": flat(0, 1), "omk": None},
+            {"camb": None},
+        ),
+        ({"omk": flat(-1, 1)}, {"toys.Emergent": None}),
+    ],
+)
+def test_flat_lcdm_and_a_strangers_theory_are_not_computed(params, theory):
+    assert LateModel.of(params, theory) is None
+
+
+def test_a_model_takes_what_its_formulae_need():
+    params = {"w": "lambda s: -1 + s", "s": flat(0, 1) | {"latex": "s", "drop": True}, "M": flat(0, 1)}
+    assert LateModel.of(params, {}).params == {"w": params["w"], "s": flat(0, 1) | {"drop": True}}
+
+
+def test_a_study_and_a_forecast_give_the_closed_form(toy, tmp_path):
+    """A measurement of omk that lies 2σ out, and drags omch2 with it."""
+    probe = measuring("omk", -0.04, 0.01)
+    (row,) = run_study(QUICK | {"models": "olcdm", "probes": {"K": probe}}, tmp_path)["updates"]
+    mean, variance = 0.02 - 0.06 * 0.9, 0.03**2 / 10
+    nats = (0.1 + (mean - 0.02) ** 2 / 0.03**2 - 1 + math.log(10)) / 2
+    assert row["bits"] == pytest.approx(nats / math.log(2), abs=4 * row["bits_err"])
+    assert row["bits_err"] < 0.2
+    assert row["posterior"]["omk"]["mean"] == pytest.approx(mean, abs=0.15 * math.sqrt(variance))
+    assert row["posterior"]["omch2"]["mean"] == pytest.approx(0.12 + 0.1 * (mean - 0.02), abs=2.5e-4)
+    assert "-0.3 < omk < 0.3" in row["notes"][0]
+    options = {key: value for key, value in probe.items() if key != "class"}
+    found = run_forecast(
+        "planck2018", "toys.Linear", params={"omk": flat(-0.3, 0.3)}, options=options, n_mocks=500
+    )
+    assert found.expected_bits == pytest.approx(math.log2(10) / 2, abs=0.15)
+
+
+def test_it_is_kept_until_something_changes(toy, cache, capsys):
+    model = {"omk": flat(-0.3, 0.3)}
+    first = computed(model)
+    capsys.readouterr()
+    again = computed({"omk": model["omk"] | {"latex": "K", "ref": 0}})
+    assert COMPUTING not in capsys.readouterr().err
+    assert np.array_equal(again.known.values, first.known.values)
+    for path in cache.rglob("*.npz"):
+        path.write_bytes(path.read_bytes()[:-100])
+    assert np.array_equal(computed(model).known.values, first.known.values)
+    assert COMPUTING in capsys.readouterr().err
+    assert computed({"omk": flat(0, 0.3)}).known.select(["omk"]).values.min() >= 0
+
+
+def test_posterior_follows_a_users_dark_energy_in_either_variable(toy, tmp_path):
+    toy("toys.ToyCMBOfP")
+    point = {"ombh2": 0.0224, "omch2": 0.12, "As": 1e-10 * math.exp(3.04), "ns": 0.965, "tau": 0.055}
+    own = {"p": flat(-0.1, 0.1)}
+
+    def model(sampled, **options):
+        likelihood = {POSTERIOR: {"source": "planck2018", **options}}
+        return get_model({"likelihood": likelihood, "theory": OWN, "params": point | own | sampled})
+
+    in_theta = model({"cosmomc_theta": flat(0.01, 0.011), "H0": None})
+    in_hubble = model({"H0": flat(20, 110), "cosmomc_theta": None})
+    for p in (-0.01, 0.05):
+        # A density in 100 θ and one in H0 have the same integral, which is the density of the rest.
+        angles = np.linspace(0.01039, 0.01043, 41)
+        values, hubbles = np.array([np.r_[in_theta.loglike([p, angle])][:2] for angle in angles]).T
+        others = [in_hubble.loglike([p, hubble])[0] for hubble in hubbles]
+        integral = np.trapezoid(np.exp(values), 100 * angles)
+        assert np.trapezoid(np.exp(others), hubbles) == pytest.approx(integral, rel=0.01)
+        exact = -0.5 * ((p - 0.02) / 0.03) ** 2 - 0.5 * (100 * (p - 0.02)) ** 2
+        exact -= np.log(math.sqrt(2 * math.pi) * np.array([1.5e-4, 1e-3, 0.015, 0.004, 0.007, 0.03])).sum()
+        assert math.log(integral) == pytest.approx(exact, abs=0.6)
+    assert in_hubble.loglike([0.0, 67])[0] != in_hubble.loglike([0.01, 67])[0]
+    assert in_hubble.loglike([-0.09, 101])[0] == -math.inf
+    with pytest.raises(LoggedError, match="olcdm frees omk, and this run does not"):
+        model({"H0": flat(20, 110), "omegam": None}, model="olcdm")
+    study = QUICK | {"theory": OWN, "models": {"own": own}, "probes": {"DESI": DESI}}
+    (row,) = run_study(study, tmp_path)["updates"]
+    assert row["posterior"]["p"]["sd"] < 0.5 * row["before"]["p"]["sd"]
+
+
+def test_a_strangers_theory_is_sent_to_density_of_a(tmp_path):
+    study = {"theory": "toys.Emergent", "models": {"gede": {"Delta": flat(-2, 2)}}, "probes": {"DESI": DESI}}
+    with pytest.raises(InputError, match="Delta free.*`density_of_a`"):
+        run_study(QUICK | study, tmp_path)
+
+
+def test_planck_and_desi_give_the_curvature(real_data, tmp_path):
+    """DESI DR2 and the CMB give Ω_K = 0.0023 ± 0.0011 (arXiv:2503.14738), and the flat Gaussian 0.019."""
+    study = {"models": {"olcdm": {"omk": flat(-0.3, 0.3)}}, "probes": {"DESI": DESI}}
+    found = run_study(QUICK | study, tmp_path)["updates"][0]["posterior"]["omk"]
+    assert found["mean"] == pytest.approx(0.0023, abs=0.0006)
+    assert found["sd"] == pytest.approx(0.0011, abs=0.0003)
+
+
+def test_planck_and_desi_limit_the_neutrino_mass(real_data, tmp_path):
+    """The same paper has Σm_ν < 0.064 to 0.077 eV at 95%, depending on the Planck likelihood."""
+    (row,) = run_study(QUICK | {"models": "mnu", "probes": {"DESI": DESI}}, tmp_path)["updates"]
+    chain = load(tmp_path / row["chain"])
+    limit = np.quantile(chain.column("mnu"), 0.95, weights=chain.weights, method="inverted_cdf")
+    assert limit == pytest.approx(0.07, abs=0.02)
+
+
+def test_planck_desi_and_supernovae_give_evolving_dark_energy(real_data, tmp_path):
+    """With Pantheon+ it has w = −0.838 ± 0.055 and wa = −0.62."""
+    models = {"w0wa": {"w": flat(-3, -0.3), "wa": flat(-3, 2)}}
+    probes = {"DESI+PP": [DESI, {"class": "cosmogain.probes.PantheonPlus"}]}
+    (row,) = run_study(QUICK | {"models": models, "probes": probes}, tmp_path)["updates"]
+    assert row["bits"] > 5
+    assert row["posterior"]["w"]["mean"] == pytest.approx(-0.838, abs=0.03)
+    assert row["posterior"]["wa"]["mean"] == pytest.approx(-0.62, abs=0.15)
