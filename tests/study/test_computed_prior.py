@@ -76,14 +76,14 @@ def test_a_model_takes_what_its_formulae_need():
 
 def test_a_study_and_a_forecast_give_the_closed_form(toy, tmp_path):
     """A measurement of omk that lies 2σ out, and drags omch2 with it."""
-    probe = measuring("omk", -0.04, 0.01)
+    probe = measuring("omk", -0.01, 0.01)
     (row,) = run_study(QUICK | {"models": "olcdm", "probes": {"K": probe}}, tmp_path)["updates"]
-    mean, variance = 0.02 - 0.06 * 0.9, 0.03**2 / 10
-    nats = (0.1 + (mean - 0.02) ** 2 / 0.03**2 - 1 + math.log(10)) / 2
+    mean, variance = -0.07 + 0.06 * 0.9, 0.03**2 / 10
+    nats = (0.1 + (mean + 0.07) ** 2 / 0.03**2 - 1 + math.log(10)) / 2
     assert row["bits"] == pytest.approx(nats / math.log(2), abs=4 * row["bits_err"])
     assert row["bits_err"] < 0.2
     assert row["posterior"]["omk"]["mean"] == pytest.approx(mean, abs=0.15 * math.sqrt(variance))
-    assert row["posterior"]["omch2"]["mean"] == pytest.approx(0.12 + 0.1 * (mean - 0.02), abs=2.5e-4)
+    assert row["posterior"]["omch2"]["mean"] == pytest.approx(0.12 + 0.1 * (mean + 0.07), abs=2.5e-4)
     assert "-0.3 < omk < 0.3" in row["notes"][0]
     options = {key: value for key, value in probe.items() if key != "class"}
     found = run_forecast(
@@ -103,7 +103,7 @@ def test_it_is_kept_until_something_changes(toy, cache, capsys):
         path.write_bytes(path.read_bytes()[:-100])
     assert np.array_equal(computed(model).known.values, first.known.values)
     assert COMPUTING in capsys.readouterr().err
-    assert computed({"omk": flat(0, 0.3)}).known.select(["omk"]).values.min() >= 0
+    assert computed({"omk": flat(-0.05, 0.3)}).known.select(["omk"]).values.min() >= -0.05
 
 
 def test_posterior_follows_a_users_dark_energy_in_either_variable(toy, tmp_path):
@@ -138,7 +138,7 @@ def test_posterior_follows_a_users_dark_energy_in_either_variable(toy, tmp_path)
 
 def test_a_strangers_theory_is_sent_to_density_of_a(tmp_path):
     study = {"theory": "toys.Emergent", "models": {"gede": {"Delta": flat(-2, 2)}}, "probes": {"DESI": DESI}}
-    with pytest.raises(InputError, match="Delta free.*`density_of_a`"):
+    with pytest.raises(InputError, match=r"Delta free.*`density_of_a`"):
         run_study(QUICK | study, tmp_path)
 
 

@@ -11,23 +11,25 @@ from cosmogain.probes.gaussian_probe import GaussianProbe
 
 
 class ToyCMB(Likelihood):
-    """A Gaussian about Planck's point, in which `shifted` = 0.02 ± 0.03 moves omch2 by a tenth as much."""
+    """A Gaussian about Planck's point, in which `shifted` = `centre` ± 0.03 moves omch2 a tenth as far."""
 
     shifted: str = "omk"
-    MEAN = np.array([1.0409, 0.0224, 0.12, 3.04, 0.965, 0.055, 0.02])
+    centre: float = -0.07  # far from where H0 reaches 100
+    MEAN = np.array([1.0409, 0.0224, 0.12, 3.04, 0.965, 0.055, 0])
     SD = np.array([3e-4, 1.5e-4, 1e-3, 0.015, 0.004, 0.007, 0.03])
 
     def get_requirements(self):
         return dict.fromkeys(("H0", "cosmomc_theta", "ombh2", "omch2", "As", "ns", "tau", self.shifted))
 
     def logp(self, cosmomc_theta, ombh2, omch2, As, ns, tau, **others):
-        extra = others[self.shifted]
-        point = [100 * cosmomc_theta, ombh2, omch2 - 0.1 * (extra - 0.02), np.log(1e10 * As), ns, tau, extra]
+        extra = others[self.shifted] - self.centre
+        point = [100 * cosmomc_theta, ombh2, omch2 - 0.1 * extra, np.log(1e10 * As), ns, tau, extra]
         return -0.5 * np.sum(((point - self.MEAN) / self.SD) ** 2)
 
 
 class ToyCMBOfP(ToyCMB):
     shifted: str = "p"
+    centre: float = 0.02
 
 
 class Linear(GaussianProbe):

@@ -8,7 +8,6 @@ normalising flow carries the result.
 import io
 import json
 import sys
-from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
@@ -57,7 +56,7 @@ def in_late_model(flat: StoredPosterior, model: LateModel | None) -> StoredPoste
     figures = load_figures("posteriors")[flat.source]["computed"]
     try:
         with independent_models(), quietly():
-            evaluator = Evaluator(build_model(_cobaya_input(model, figures["likelihoods"])))
+            evaluator = Evaluator(build_model(cobaya_input(model, figures)))
             points, weights = _kept_or_sampled(flat.source, evaluator)
     except InputError as error:
         raise InputError(f"{flat.source} cannot be computed in this model: {error}") from None
@@ -87,13 +86,14 @@ def _holds_in(flat: StoredPosterior, model: LateModel) -> bool:
     )
 
 
-def _cobaya_input(model: LateModel, likelihoods: Sequence[str]) -> Block:
+def cobaya_input(model: LateModel, figures: Block) -> Block:
+    """The run whose posterior is wanted. `figures` name its likelihoods."""
     params = default_priors(_BASE) | deepcopy(dict(model.params))
     for sampled, taken in THEORY_INPUTS.items():
         formula = conversion(taken, sampled).text
         params |= {sampled: dropped(params[sampled]), taken: {"value": formula, "derived": False}}
     # cobaya's `one` takes any parameter that only a formula uses.
-    likelihood = dict.fromkeys((*likelihoods, "one"))
+    likelihood = dict.fromkeys((*figures["likelihoods"], "one"))
     return {
         "params": params,
         "theory": {"cosmogain.theory.Fast": deepcopy(model.fast)},

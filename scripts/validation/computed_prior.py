@@ -1,0 +1,61 @@
+"""Measure what the fitted density of a computed prior does to a study's rows, against its own likelihoods.
+
+    python scripts/validation/computed_prior.py STUDY_FOLDER [POINTS]
+
+The study has one model beyond flat ΛCDM and the prior planck2018. Draws of each of its chains are reweighted
+by the likelihoods over the fitted density, with Planck's calibration integrated out.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+from scipy.special import logsumexp, softmax
+
+from cosmogain.chains import load
+from cosmogain.common.arrays import Array
+from cosmogain.data import load_figures
+from cosmogain.models.build import build_model
+from cosmogain.models.evaluator import Evaluator
+from cosmogain.posteriors.from_likelihoods import cobaya_input
+from cosmogain.posteriors.late_model import LateModel
+from cosmogain.study.plan.targets import Targets
+from cosmogain.study.schema import parse_study
+
+CALIBRATIONS = np.linspace(0.99, 1.01, 21)
+
+
+def log_ratios(root: Path, prior: str, model: LateModel, count: int) -> tuple[Array, Array, Array]:
+    """At evenly weighted draws: ln (likelihoods / fitted density), the probes' ln L, and the parameters."""
+    exact = Evaluator(build_model(cobaya_input(model, load_figures("posteriors")["planck2018"]["computed"])))
+    chain = load(root)
+    rows = np.searchsorted(np.cumsum(chain.weights) / chain.weights.sum(), (np.arange(count) + 0.5) / count)
+    assert exact.names[-1] == "A_planck"
+    points = np.column_stack([chain.column(name)[rows] for name in exact.names[:-1]])
+    log_posterior = [logsumexp([exact.model.logpost([*x, A]) for A in CALIBRATIONS]) for x in points]
+    terms = {name: values[rows] for name, values in chain.log_likelihoods.items()}
+    return log_posterior - terms.pop(prior), sum(terms.values(), np.zeros(count)), points
+
+
+def main() -> None:
+    folder, count = Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 300
+    results = json.loads((folder / "results.json").read_text())
+    study, first = parse_study(results["study"]), results["updates"][0]
+    stored = Targets(study).update(study.models[0], first["prior"]).stored
+    assert stored and stored.late_model
+    of_prior = log_ratios(folder / first["prior_chain"], first["prior"], stored.late_model, count)[0]
+    for row in results["updates"]:
+        ratio, log_like, points = log_ratios(folder / row["chain"], row["prior"], stored.late_model, count)
+        weights, in_ln_z = softmax(ratio), logsumexp(ratio) - logsumexp(of_prior)
+        in_bits = (weights @ log_like - log_like.mean() - in_ln_z) / np.log(2)
+        shifts = (weights @ points - points.mean(axis=0)) / points.std(axis=0)
+        print(
+            f"{row['probe']}: D = {row['bits']:.2f} ± {row['bits_err']:.2f} moves by {in_bits:+.2f}, "
+            f"ln Z (± {row['ln_z_err']:.2f}) by {in_ln_z:+.2f}, a mean by up to {np.abs(shifts).max():.2f}σ. "
+            f"ln p scatters by {ratio.std():.2f}, and in the prior by {of_prior.std():.2f}."
+        )
+
+
+if __name__ == "__main__":
+    main()
