@@ -46,10 +46,11 @@ class Comparison:
 
     def as_dict(self) -> dict[str, Any]:
         """What `cosmogain gain --json` prints."""
-        update = asdict(self.gain)
+        best = update_headline(surprise=self.gain)
+        update = asdict(self.gain) | {"tension": best and asdict(best), "verdict": best and best.verdict}
         keys = ("surprise_reason", "full_space_bits", "full_space_bits_err")
         runs = {"prior": asdict(self.prior), "posterior": asdict(self.posterior)}
-        return update | update_headline(update) | {key: getattr(self, key) for key in keys} | runs
+        return update | {key: getattr(self, key) for key in keys} | runs
 
 
 def compare(

@@ -105,6 +105,8 @@ def _chi2(shift: Array, variance: Array, spectrum: Modes, least: float, jackknif
     # Longer chains might resolve more modes, and shrink one that noise has only just lifted over the edge.
     errors, is_kept = np.sqrt(np.diag(spectrum.noise)), np.arange(len(denoised)) < len(axes)
     marginal = is_kept & (spectrum.values < spectrum.edges + 2 * errors)
+    if marginal[0]:
+        raise Withheld("Its directions barely stand out of the chains' noise. Run them for longer.")
     if (changed := marginal | ~is_kept & (denoised > least)).any():
         variances = np.where(changed, np.maximum(denoised - marginal * errors, least), spectrum.values)
         terms = ((spectrum.axes @ shift[0]) ** 2 / variances)[is_kept | changed]

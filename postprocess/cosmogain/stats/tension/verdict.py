@@ -3,7 +3,7 @@
 import math
 from bisect import bisect
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 from typing import Any
 
 from cosmogain.stats.tension.significance import Significance
@@ -43,29 +43,22 @@ class Headline(Significance):
 
 
 def headline(found: Mapping[str, Significance | None]) -> Headline | None:
-    """The first of `STATISTICS` that has a number, or else a limit. The size of the tension plays no part."""
-    candidates = [_headline(name, vars(result)) for name in STATISTICS if (result := found.get(name))]
-    return min(candidates, key=lambda candidate: candidate.p_is_limit, default=None)
+    """The first of `STATISTICS` that is known to 1σ; or else the first with a number, or with a limit."""
+    candidates = [_headline(name, result) for name in STATISTICS if (result := found.get(name))]
+    return min(candidates, key=lambda each: (each.p_is_limit, each.n_sigma_err > 1), default=None)
 
 
-def update_headline(update: Mapping[str, Any]) -> dict[str, Any]:
-    """The `tension` and `verdict` of an update, from the fields of its `Gain` and of its "mocks".
-
-    Both estimate the same p-value, so the more precise one is taken.
-    """
-    candidates = [
-        _headline(name, row)
-        for name, row in (("surprise", update), ("mocks", update.get("mocks") or {}))
-        if row.get("p_value") is not None
-    ]
-    best = min(candidates, key=lambda each: (each.p_is_limit, each.n_sigma_err), default=None)
-    return {"tension": best and asdict(best), "verdict": best and best.verdict}
+def update_headline(**results: Any) -> Headline | None:
+    """The more precise of an update's Gaussian `surprise` and its `mocks`, which estimate the same p-value."""
+    given = {name: result for name, result in results.items() if getattr(result, "p_value", None) is not None}
+    candidates = [_headline(name, result) for name, result in given.items()]
+    return min(candidates, key=lambda each: (each.p_is_limit, each.n_sigma_err), default=None)
 
 
-def _headline(statistic: str, result: Mapping[str, Any]) -> Headline:
+def _headline(statistic: str, result: object) -> Headline:
     """One statistic's significance as a headline."""
-    numbers = {field.name: result[field.name] for field in fields(Significance)}
-    return Headline(**numbers, statistic=statistic, p_is_limit=result.get("p_is_limit", False))
+    numbers = {field.name: getattr(result, field.name) for field in fields(Significance)}
+    return Headline(**numbers, statistic=statistic, p_is_limit=getattr(result, "p_is_limit", False))
 
 
 def jeffreys(ln_ratio: float, error: float = 0.0) -> str:

@@ -144,8 +144,7 @@ def _planned(planner: Planner, prior: str, probe: str, kind: str) -> PlannedRow:
 def _finish(row: Update, computed: Computed) -> Update:
     found, no_data = computed[_GAINS[row.kind]], "A stored posterior has no data from which to draw mocks."
     mocks = computed[mock_data_surprise] if row.kind == "probe" else Withheld(no_data)
-    best = update_headline(vars(found.gain) | {"mocks": vars(mocks) if isinstance(mocks, Mocks) else None})
-    tension = best["tension"] and Headline(**best["tension"])
+    tension = update_headline(surprise=found.gain, mocks=mocks)
     row = replace(row, found=found, notes=found.gain.notes, mocks=mocks, tension=tension)
     if shapelet_gain in computed.results:
         return replace(row, shapelets=checked_shapelets(computed[shapelet_gain], found.gain))
