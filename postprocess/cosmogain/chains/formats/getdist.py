@@ -40,7 +40,8 @@ def read(root: str, files: Sequence[Path]) -> Chain:
         rows.columns.pop(name, None)
     chi2_prior = rows.columns.get("chi2_prior")
     ranges = read_ranges(on_disk(f"{root}.ranges"))
-    properties = _read_ini(on_disk(f"{root}.properties.ini"))
+    sidecars = on_disk(f"{root}.properties.ini"), on_disk(f"{root}.inputparams")
+    properties, inputs = (read_cosmomc_ini(path)[0] if path.is_file() else {} for path in sidecars)
     if (version := _numbers(properties, "cosmogain_format", root, 0)[0]) > FORMAT_VERSION:
         raise InputError(f"{root} was written by a newer version of cosmogain. Upgrade to read it.")
     chain = from_rows(root, "getdist", rows, [n for n in labels if n not in derived and "chi2" not in n])
@@ -54,7 +55,6 @@ def read(root: str, files: Sequence[Path]) -> Chain:
     )
     if version >= 2:
         return record.read_record(chain, root)
-    inputs = _read_ini(on_disk(f"{root}.inputparams"))
     temperature = _numbers(inputs | properties, "temperature", root, 1)[0]
     if inputs:
         chain = _with_cosmomc_inputs(chain, inputs)
@@ -114,11 +114,6 @@ def read_ranges(path: Path) -> dict[str, Bounds]:
                 raise InputError(f"{path}, line {number}: expected a name and two limits, or N.") from None
             ranges[words[0]] = low, high
     return ranges
-
-
-def _read_ini(path: Path) -> dict[str, str]:
-    """The settings in a sidecar, or none if it is not there."""
-    return read_cosmomc_ini(path)[0] if path.is_file() else {}
 
 
 def with_ranges(chain: Chain, ranges: Mapping[str, Bounds], names: Collection[str]) -> Chain:

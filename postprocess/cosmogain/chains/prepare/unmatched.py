@@ -45,16 +45,11 @@ def require_matched(chains: Sequence[Chain], spanned: Sequence[set[str]]) -> Non
 
 def _unmatched(chain: Chain, other: Chain) -> list[str]:
     """What `chain` varies and may be cosmological, and `other` says nothing of."""
-
-    def may_be_cosmological(name: str) -> bool:
-        if name in PARAMETERS or name in chain.cosmological:
-            return True
-        return not chain.cosmological and not _NUISANCE.fullmatch(plain(name))
-
+    known = {*PARAMETERS, *chain.cosmological}
     return [
         name
         for name in chain.sampled
-        if may_be_cosmological(name)
+        if (name in known or not (chain.cosmological or _NUISANCE.fullmatch(plain(name))))
         and name not in (*chain.distinct, *other.fixed, *other.missing)
         and other.find(name) is None
         and np.nanmax(chain.columns[name]) > np.nanmin(chain.columns[name])

@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Callable, Mapping
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from itertools import pairwise
 from typing import Any
 
@@ -14,7 +14,7 @@ from cosmogain.common.results import Withheld
 _LONGEST = 5000
 _NUMPY = "abs cos exp expm1 heaviside hypot log log10 log1p logical_and logical_or maximum minimum power sin"
 _NUMPY += " sqrt square tan tanh"
-_DISTRIBUTIONS = "beta cauchy expon gamma halfnorm lognorm norm t truncnorm uniform"
+_FAMILIES = "beta cauchy expon gamma halfnorm lognorm norm t truncnorm uniform"
 _CONSTANTS = {"np.inf": np.inf, "np.pi": np.pi, "np.e": np.e, "np.nan": np.nan}
 _OPERATORS = {
     ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide, ast.Pow: np.power,
@@ -65,13 +65,10 @@ def _on_floats(function: Callable[..., Array]) -> Callable[..., Array]:
 def _functions() -> dict[str, Callable[..., Any]]:
     """The functions that a formula may call, by name."""
 
-    def of_scipy(family: str, method: str) -> Callable[..., Any]:
-        def call(*arguments: Any, **options: Any) -> Any:
-            import scipy.stats
+    def of_scipy(family: str, method: str, /, *arguments: Any, **options: Any) -> Any:
+        import scipy.stats
 
-            return getattr(getattr(scipy.stats, family), method)(*arguments, **options)
-
-        return call
+        return getattr(getattr(scipy.stats, family), method)(*arguments, **options)
 
     def of_numpy(function: Any) -> Callable[..., Any]:
         # numpy would take a further argument as the array to overwrite.
@@ -79,7 +76,7 @@ def _functions() -> dict[str, Callable[..., Any]]:
 
     return {
         **{f"np.{name}": of_numpy(getattr(np, name)) for name in _NUMPY.split()},
-        **{f"stats.{d}.{m}": of_scipy(d, m) for d in _DISTRIBUTIONS.split() for m in ("logpdf", "pdf")},
+        **{f"stats.{d}.{m}": partial(of_scipy, d, m) for d in _FAMILIES.split() for m in ("logpdf", "pdf")},
         "np.where": lambda test, yes, no: np.where(test, yes, no),
         "abs": lambda x: np.abs(x),
         "float": lambda x: np.asarray(x, dtype=float),
