@@ -49,7 +49,7 @@ def headline(found: Mapping[str, Significance | None]) -> Headline | None:
 
 
 def update_headline(**results: Any) -> Headline | None:
-    """The more precise of an update's Gaussian `surprise` and its `mocks`, which estimate the same p-value."""
+    """The more precise of an update's Gaussian `surprise` and its `mocks`, which estimate one p-value."""
     given = {name: result for name, result in results.items() if getattr(result, "p_value", None) is not None}
     candidates = [_headline(name, result) for name, result in given.items()]
     return min(candidates, key=lambda each: (each.p_is_limit, each.n_sigma_err), default=None)
