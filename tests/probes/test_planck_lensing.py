@@ -136,7 +136,7 @@ def test_lensing_lowers_planck_tau_and_sigma8(real_data):
 
 
 def test_bad_variants(folder):
-    with pytest.raises(LoggedError, match="ee, te, tt need the theory `camb`"):
+    with pytest.raises(LoggedError, match="must give tau"):
         chi2("PlanckLensing", variant="full")
     with pytest.raises(LoggedError, match="Did you mean 'lensonly'"):
         chi2("PlanckLensing", variant="lens_only")

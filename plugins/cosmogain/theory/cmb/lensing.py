@@ -17,7 +17,7 @@ from cosmogain.theory.cmb.multipoles import spline
 
 _WIDEST = 0.075  # radians; the change is faded out over the second half
 _STEP = 36.0  # in ν, which puts the first alias beyond twice the widest angle
-_REACH = 3000  # how far beyond the last multipole the angles resolve the lensed spectrum
+_REACH = 3500  # how far beyond the last multipole the angles resolve the lensed spectrum
 _LAST_SOURCE = 6000  # unlensed power beyond this adds nothing
 # [order in C_gl,2, m / 2, Bessel function] for y = ν² C_gl,2 / 2, from I_0 = 1 + y²/4, I_1 = y/2, I_2 = y²/8
 _SERIES = np.array(
@@ -66,7 +66,7 @@ class Lensing:
         kernels[0] = 1 - kernels[0]
         self._to_deflection = (np.concatenate(kernels) * measure) @ spline(np.log(potential_nu), np.log(ell))
 
-        self.sources = np.arange(_STEP / 2, min(band - 700, _LAST_SOURCE), _STEP)
+        self.sources = np.arange(_STEP / 2, min(band - 1000, _LAST_SOURCE), _STEP)
         self._half_square = self.sources**2 / 2
         self._bessels = _even_bessels(np.outer(angles, self.sources), 5)
         powers = self._half_square ** np.arange(3)[:, None] * (_STEP / self.sources)
