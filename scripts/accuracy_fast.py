@@ -133,4 +133,4 @@ def main(cache: Path, count: int) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 12)
+    main(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 15)
