@@ -104,6 +104,8 @@ def supply(block, request):
     """What an example takes its reader to have."""
     if "yaml_runs/" in block.text and not Path("yaml_runs").exists():
         Path("yaml_runs").symlink_to(ROOT / "yaml_runs")
+    if "density_of_a" in block.text and "planck2018" in block.text:  # the computed prior is kept there
+        request.getfixturevalue("monkeypatch").setenv("XDG_CACHE_HOME", str(Path("cache").resolve()))
     if "my_survey.fits" in block.text:
         two_point(Path("my_survey.fits"), survey())
     if "sn.union3" in block.text and not Path("packages").exists():
