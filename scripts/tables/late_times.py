@@ -26,7 +26,7 @@ from camb_runs import Point, background_of, camb_params, spectra
 from cosmogain.common.arrays import Array
 from cosmogain.common.files import atomic
 from cosmogain.data import FOLDER, load_table
-from cosmogain.probes import feedback
+from cosmogain.probes.shear import feedback
 from cosmogain.theory.background import Redshifts, acoustic
 from cosmogain.theory.background.neutrinos import STANDARD_NNU
 from cosmogain.theory.power import corrections

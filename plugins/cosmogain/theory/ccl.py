@@ -51,7 +51,7 @@ class CCL(LateTheory):
         if self.matter_power_spectrum not in _MATTER_POWER_SPECTRA:
             raise unknown("matter_power_spectrum", self.matter_power_spectrum, _MATTER_POWER_SPECTRA)
 
-    def check_request(self, z: Array, k_max: float) -> None:
+    def check_request(self, z_max: float, k_max: float) -> None:
         """pyccl extrapolates past its CAMB's last wavenumber, and is 7% off at twice that."""
         self._k_max = max(self._k_max, k_max)
 
