@@ -11,7 +11,7 @@ from cobaya.log import LoggedError
 from probes.cmb.cmb_files import ELL, JOINT_COVARIANCES, TO_CL, TOY, model_with, write_synthetic
 from scipy.stats import lognorm
 
-from cosmogain.chains import surveys
+from cosmogain.chains.checks import surveys
 from cosmogain.models.fiducial import COSMOLOGY, centre
 from cosmogain.probes.base import Probe
 from cosmogain.probes.cmb.lensing import RELEASES
