@@ -1,4 +1,6 @@
-"""The CPU time of the CMB spectra from Fast and from camb: python scripts/benchmarks/cmb_speed.py [--without-camb]
+"""The CPU time of the CMB spectra from Fast and from camb.
+
+    python scripts/benchmarks/cmb_speed.py [--without-camb]
 
 Each is timed through `model.loglike`, with every parameter changing and a likelihood that only fetches them.
 """

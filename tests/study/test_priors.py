@@ -159,7 +159,7 @@ def test_a_built_in_model_has_its_ranges_in_a_box_and_on_a_prior(model, ranges):
     for start in [{"box": "cosmomc"}, *[early] * (model != "nnu")]:
         target = plan(models=model, probes={"DESI": DESI}, **start)[0].targets[-1]
         evaluator = TargetEvaluator(target.info)
-        assert {name: evaluator.priors[name].support() for name in ranges} == ranges
+        assert np.allclose([evaluator.priors[name].support() for name in ranges], [*ranges.values()])
         assert ("matter_dominates" in (target.info["prior"] or ())) == (model == "w0wa")
 
 

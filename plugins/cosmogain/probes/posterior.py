@@ -85,10 +85,8 @@ class Posterior(Probe):
         inputs, sampled = parameterization.input_params(), list(parameterization.sampled_params())
         late = LateModel.of(info["params"], info.get("theory") or {})
         # The run multiplies by its own priors, which must not count twice.
-        bounds = dict(
-            zip(sampled, model.prior.bounds(confidence_for_unbounded=1 - 1e-6).tolist(), strict=True)
-        )
-        stored = in_late_model(self._given, late and late.with_flat_priors(bounds))
+        priors = dict(zip(sampled, model.prior.pdf, strict=True))
+        stored = in_late_model(self._given, late and late.with_flat_priors(priors))
         run = stored.model_of(info)
         if is_computable(self.source) and (
             fixed := [p for p in MODELS[self.model] if run.get(p, 0) is not None]

@@ -84,11 +84,13 @@ class LateModel:
 
         return Settings.from_extra_args(self.fast["extra_args"], _user_model(self.fast))
 
-    def with_flat_priors(self, bounds: Mapping[str, Sequence[float]]) -> "LateModel":
-        """The same, with each sampled parameter uniform within its bounds."""
-        flat = {
-            n: {**self.params[n], "prior": {"min": bounds[n][0], "max": bounds[n][1]}} for n in self.sampled
-        }
+    def with_flat_priors(self, priors: Mapping[str, Any]) -> "LateModel":
+        """The same, with each sampled parameter uniform over its scipy prior: to 5σ, if that has no ends."""
+        flat = {}
+        for name in self.sampled:
+            ends = priors[name].support()
+            low, high = ends if math.isfinite(sum(ends)) else priors[name].interval(1 - 6e-7)
+            flat[name] = {**self.params[name], "prior": {"min": float(low), "max": float(high)}}
         return replace(self, params={**self.params, **flat})
 
 

@@ -12,6 +12,7 @@ from probes.cmb.cmb_files import ELL, JOINT_COVARIANCES, TO_CL, TOY, model_with,
 from scipy.stats import lognorm
 
 from cosmogain.chains.checks import surveys
+from cosmogain.models.evaluator import Evaluator
 from cosmogain.models.fiducial import COSMOLOGY, centre
 from cosmogain.probes.base import Probe
 from cosmogain.probes.cmb.lensing import RELEASES
@@ -292,12 +293,12 @@ def test_a_runs_input_names_the_same_data_as_its_probe(name, options):
 
 def test_independent_data_are_accepted():
     model = model_with(TOY, {"ACTDR6": {}, "SPT3G": {}, "CMBLensing": {}} | prior("wmap9"), tau=0.06)
-    assert np.isfinite(model.loglike(centre(model))[0])
+    assert np.isfinite(model.loglike(centre(Evaluator(model)))[0])
 
 
 def test_a_step_in_a_calibration_keeps_the_theory():
     model = model_with(TOY, {"Planck2018": {}, "ACTDR6": {}, "SPT3G": {}, "CMBLensing": {}})
-    start = np.array(centre(model))
+    start = np.array(centre(Evaluator(model)))
     assert len({model.loglike(point)[0] for point in (start, *(start + 1e-3 * np.eye(4)))}) == 5
     assert model.theory["given"].calls == 1
 
@@ -320,7 +321,7 @@ def test_mock_data_of_a_combination_fit_their_own_cosmology(dataset):
     probes = {"Planck2018": {}, "ACTDR6": {}, "CMBLensing": {"dataset": dataset}}
     mocked = {name: options | {"mock": {"amplitude": 1.0}} for name, options in probes.items()}
     model = model_with(TOY, mocked)
-    assert model.loglike(centre(model))[0] == pytest.approx(0, abs=1e-12)
+    assert model.loglike(centre(Evaluator(model)))[0] == pytest.approx(0, abs=1e-12)
 
 
 def test_bands_can_be_left_out():
