@@ -13,6 +13,7 @@ from cobaya.model import Model
 from cobaya.yaml import yaml_load_file
 
 from cosmogain.common.arrays import Array
+from cosmogain.models.evaluator import Evaluator
 from cosmogain.models.fiducial import centre
 
 FOLDER = Path(__file__).parents[2] / "yaml_runs"
@@ -35,7 +36,7 @@ def fisher_covariance(model: Model, point: Array) -> Array:
 def write_proposal(name: str) -> None:
     info = yaml_load_file(str(FOLDER / f"{name}.yaml"))
     model = get_model({key: value for key, value in info.items() if key not in ("sampler", "output")})
-    point = np.array(centre(model))
+    point = np.array(centre(Evaluator(model)))
     names, covariance = list(model.parameterization.sampled_params()), fisher_covariance(model, point)
     rows = "".join(f"    - [{', '.join(f'{value:.4e}' for value in row)}]\n" for row in covariance)
     (FOLDER / f"blocks/proposal_{name}.yaml").write_text(
