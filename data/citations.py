@@ -25,5 +25,6 @@ def in_brief(bibtex: str) -> list[str]:
 
 
 def _authors(field: str) -> str:
+    """A BibTeX author list as "A", "A & B" or "A et al."."""
     surnames = [author.partition(",")[0] for author in field.split(" and ")]
     return " & ".join(surnames) if len(surnames) < 3 and "others" not in surnames else f"{surnames[0]} et al."

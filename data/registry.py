@@ -20,6 +20,8 @@ _LASTING = (401, 403, 404, 410)  # HTTP statuses that another attempt would meet
 
 @dataclass(frozen=True)
 class RemoteFile:
+    """One download: its local name, its path in the repository, and its checksum."""
+
     file: str
     path: str
     sha256: str | None = None
@@ -36,6 +38,8 @@ class RemoteFile:
 
 @dataclass(frozen=True)
 class DataSet:
+    """The files of one published data set, at a fixed commit of a repository."""
+
     name: str
     citation: str
     repository: str
@@ -43,13 +47,16 @@ class DataSet:
     files: tuple[RemoteFile, ...]
 
     def url(self, remote: RemoteFile) -> str:
+        """Where a file is downloaded from: GitHub, or else COSMOGAIN_MIRROR."""
         host = os.environ.get("COSMOGAIN_MIRROR") or _GITHUB
         return f"{host.rstrip('/')}/{self.repository}/{self.commit}/{remote.path}"
 
     def missing(self, folder: Path) -> list[RemoteFile]:
+        """The files that are not in this folder."""
         return [remote for remote in self.files if not (folder / remote.file).is_file()]
 
     def verify(self, folder: Path) -> None:
+        """Raise an error if any file in the folder differs from the published one."""
         for remote in self.files:
             path = folder / remote.file
             if not remote.is_at(path):
@@ -102,6 +109,7 @@ class DataSet:
 
 @cache
 def data_sets() -> dict[str, DataSet]:
+    """All data sets that can be downloaded, by name."""
     return {
         name: DataSet(name, **{**entry, "files": tuple(RemoteFile(**remote) for remote in entry["files"])})
         for name, entry in load_figures("registry").items()
@@ -109,6 +117,7 @@ def data_sets() -> dict[str, DataSet]:
 
 
 def data_set(name: str) -> DataSet:
+    """The data set of this name, or an error with the nearest one."""
     if name not in data_sets():
         raise unknown("data set", name, data_sets())
     return data_sets()[name]

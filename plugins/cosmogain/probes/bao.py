@@ -121,6 +121,7 @@ class BAO(TableProbe):
 
     @property
     def last_residual(self) -> Array | None:
+        """The last point's whitened residual; with `free_rdrag`, at the r_drag that fits best."""
         data, distances = self.data.whitened, self._distances
         if distances is None:
             return super().last_residual

@@ -58,6 +58,7 @@ class DatasetFile:
                     raise InputError(f"{path}, line {number}: expected `key = value`, found {match[0]!r}.")
 
     def number(self, key: str, default: float) -> float:
+        """The value of a key as a number, or `default` if it is absent."""
         try:
             return float(self._values.get(key, default))
         except ValueError:

@@ -60,6 +60,7 @@ class GaussianData:
 
     @property
     def covariance(self) -> Array:
+        """C, which is diagonal if only errors were given."""
         return np.diag(self.errors**2) if self._covariance is None else self._covariance
 
     def _use(self, keep: Array) -> None:

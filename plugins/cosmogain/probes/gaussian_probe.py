@@ -33,6 +33,7 @@ class GaussianProbe(Probe):
     mock_seed: int | None = None
 
     def measurements(self) -> GaussianData:
+        """The data and their errors. A subclass defines it."""
         raise InputError(f"{type(self).__name__} must define `measurements`, which returns a GaussianData.")
 
     def predict(self, **params: float) -> ArrayLike:
@@ -97,4 +98,5 @@ class GaussianProbe(Probe):
 
 
 def _as_given(options: dict[str, Any]) -> dict[str, Any]:
+    """A component's options as the user gave them, without those that cobaya adds."""
     return {name: value for name, value in options.items() if name not in _ADDED_OPTIONS}

@@ -153,6 +153,7 @@ class _Typical:
         return 100 * self._background.hubble(Redshifts(z))
 
     def _matter(self, z: Array) -> Array:
+        """Ω_m(z) in flat ΛCDM."""
         return np.asarray(1 / (1 + (1 / self.params["omegam"] - 1) / (1 + z) ** 3))
 
     def get_sigma8_z(self, z: Array) -> Array:

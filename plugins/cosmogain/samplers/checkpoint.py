@@ -28,6 +28,7 @@ class Checkpoint:
 
     @classmethod
     def read(cls, path: Path) -> "Checkpoint":
+        """The checkpoint in a file, once its checksum and format version are checked."""
         import h5py
 
         try:
@@ -46,6 +47,7 @@ class Checkpoint:
             raise InputError(f"{path} is no usable checkpoint ({error}). Start again with --force.") from None
 
     def write(self, path: Path, integration: Integration | None) -> None:
+        """Save it atomically, with the state of the `integration` if one has begun."""
         import h5py
 
         with atomic(path) as scratch:

@@ -91,6 +91,7 @@ class Integration:
 
     @property
     def calls(self) -> int:
+        """The evaluations of the likelihood so far."""
         return int(self._sampler.n_like)
 
     def run(self) -> Draws:

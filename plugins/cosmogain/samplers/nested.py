@@ -39,7 +39,14 @@ _SAME_LN_L, _SAME_FRACTION = 0.005, 1e-4
 
 
 class Nested(StopsClearly, Sampler):
-    r"""Nested sampling with nautilus \cite{Lange:2023ydq}: ln Z for the normalised prior, and samples."""
+    r"""Nested sampling with nautilus \cite{Lange:2023ydq}: ln Z for the normalised prior, and samples.
+
+    Z = ∫ L π dθ / f, where f is the share of the prior π that its cuts and the theory leave.
+
+    Args:
+        n_live, n_eff, n_networks, n_batch, seed: As for `Integration`.
+        checkpoint_every: The seconds between checkpoints.
+    """
 
     n_live: int = 1000
     n_eff: float = 10_000
@@ -256,6 +263,7 @@ class Nested(StopsClearly, Sampler):
         return collection
 
     def _path(self, suffix: str) -> Path:
+        """The output file with this suffix."""
         return Path(self.output.folder, f"{self.output.prefix}.{suffix}" if self.output.prefix else suffix)
 
 

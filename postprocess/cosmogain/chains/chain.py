@@ -125,6 +125,7 @@ class Chain:
 
     @property
     def names(self) -> tuple[str, ...]:
+        """The parameters, sampled and derived, in the order of the columns."""
         return tuple(self.columns)
 
     @property

@@ -20,6 +20,7 @@ class Chebyshev:
 
     @cached_property
     def nodes(self) -> Array:
+        """The Chebyshev points of the first kind, between `low` and `high`."""
         return self.low + (self.high - self.low) * (chebyshev.chebpts1(self.count) + 1) / 2
 
     @cached_property
@@ -45,4 +46,5 @@ class Chebyshev:
         return polynomials @ integrated
 
     def _to_unit(self, points: Array) -> Array:
+        """The points, mapped from [low, high] to [−1, 1]."""
         return np.asarray((2 * points - self.low - self.high) / (self.high - self.low))

@@ -91,6 +91,7 @@ class Dependencies:
 
     @cached_property
     def _options(self) -> Fingerprint:
+        """The fingerprint of the installation, and of the model's input and classes."""
         classes = [type(component) for component in self._components]
         return Fingerprint(installation(), self._model.info(), classes)
 
@@ -196,6 +197,7 @@ def _stamp(path: str) -> Stamp:
 
 @cache
 def _checksum(path: str, stamp: Stamp) -> str:
+    """A file's checksum, or "absent" if it cannot be read. It is cached until `stamp` changes."""
     return checksum(Path(path)) if stamp and os.access(path, os.R_OK) else "absent"
 
 

@@ -120,9 +120,11 @@ class Evaluator:
         self._added += names
 
     def _states(self) -> list[object]:
+        """Each theory's current state in cobaya."""
         return [getattr(theory, "_current_state", None) for theory in self._theories]
 
     def _short_residual(self, span: Span | None) -> Array | None:
+        """The whitened residual, or if that is long its coordinates in `span`; None without one."""
         if (residual := self.residual()) is None or residual.size <= MOST_COLUMNS:
             return residual
         return np.asarray(span.coordinates(residual[None])[0]) if span else None

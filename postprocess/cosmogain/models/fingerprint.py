@@ -35,6 +35,7 @@ class Fingerprint:
         self.hexdigest = self._digest.hexdigest()
 
     def _add(self, value: Any) -> None:
+        """Feed a value to the digest: its type, then its content or its parts."""
         self._digest.update(f"<{type(value).__name__}>".encode())
         if value is None or isinstance(value, str | PurePath | bytes | Number):
             self._digest.update(repr(value).encode())

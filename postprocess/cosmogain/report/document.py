@@ -33,6 +33,7 @@ class Provenance:
 
     @property
     def bibliography(self) -> str:
+        """The text of a BibTeX file with all the citations."""
         return "\n\n".join(entry.strip() for entry in self.citations) + "\n"
 
 

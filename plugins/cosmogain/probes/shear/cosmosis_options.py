@@ -93,6 +93,7 @@ def read_options(path: Path, data: ShearData) -> TwoPointOptions:
 
 
 def _is_applied(key: str, functions: Mapping[str, str]) -> bool:
+    """Whether a key of the CosmoSIS options is one that is followed here."""
     return key in _APPLIED or bool((match := _CUT.fullmatch(key)) and match[2] in functions)
 
 

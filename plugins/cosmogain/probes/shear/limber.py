@@ -35,6 +35,7 @@ class SourceBin:
 
     @property
     def mean(self) -> float:
+        """The mean redshift."""
         return float(np.average((self.edges[1:] + self.edges[:-1]) / 2, weights=self.counts))
 
     @property

@@ -57,6 +57,7 @@ class PerBin:
         self._names = [f"{stem}{number + 1}" for number in range(self._mean.size)]
 
     def _numbers(self, key: str, dimensions: int) -> Array:
+        """One entry of the prior, as an array with so many `dimensions` and values within ±0.5."""
         try:
             numbers = np.array(self._prior.get(key), dtype=float)
             if numbers.ndim == dimensions and (np.abs(numbers) < 0.5).all():
@@ -97,5 +98,6 @@ class PerBin:
 
 
 def _label(prefix: str, symbol: str) -> str:
+    """A LaTeX label, with the survey's prefix as a superscript."""
     survey = "".join(filter(str.isalnum, prefix))
     return rf"{symbol}^\mathrm{{{survey}}}" if survey else symbol

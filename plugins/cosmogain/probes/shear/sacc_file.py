@@ -44,6 +44,7 @@ def read_sacc(path: Path, other_sources: Callable[[int], tuple[SourceBin, ...]] 
 
 
 def _load(path: Path) -> Any:
+    """The `sacc.Sacc` in a FITS or HDF5 file."""
     try:
         import sacc
     except ImportError:

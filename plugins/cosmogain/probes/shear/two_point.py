@@ -89,9 +89,11 @@ class _Extension:
         self.columns = [name.upper() for name in getattr(hdu, "get_colnames", list)()]
 
     def text(self, key: str) -> str:
+        """A keyword of the header, or nothing."""
         return str(self.header.get(key, "")).strip()
 
     def column(self, name: str) -> Array:
+        """A column of finite numbers."""
         if name not in self.columns:
             raise InputError(f"{self.label} has no column {name}.")
         values = self.hdu.read_column(self.columns.index(name))
@@ -110,10 +112,12 @@ class _Extension:
         raise InputError(f"{self.label}, column {name}: {unknown('unit', stated, _ARCMINUTES)}")
 
     def angles(self, name: str) -> Array:
+        """A column of angles, in arcminutes."""
         return self.column(name) * self.unit(name)
 
     @property
     def redshift_bins(self) -> int:
+        """The number of columns BIN1, BIN2, …"""
         return sum(bool(re.fullmatch(r"BIN\d+", name)) for name in self.columns)
 
 

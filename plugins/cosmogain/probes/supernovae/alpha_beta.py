@@ -20,6 +20,8 @@ _TO_QUADRATIC = np.linalg.inv([(1, x, y, x * x, y * y, x * y) for x, y in _STENC
 
 
 class UnconstrainedError(InputError):
+    """The supernovae constrain α and β too weakly to integrate over them without a prior."""
+
     def __init__(self, diagram: HubbleDiagram) -> None:
         super().__init__(
             f"{diagram.supernovae.source}: these supernovae constrain α and β too weakly to integrate over "
@@ -89,6 +91,7 @@ class AlphaBetaPlane:
         return chi2
 
     def _interpolate(self, v: Array, x: float, y: float) -> float:
+        """χ² at an offset (x, y) from the best α and β, in units of their errors."""
         return float(self._axis.weights(x).dot(self._on_nodes(v)).dot(self._axis.weights(y)))
 
     def _on_grid(self, v: Array) -> Array:

@@ -170,6 +170,7 @@ class SNLS(LightCurveProbe):
 
 
 def _is_binned(dataset: object) -> bool:
+    """Whether the option `dataset` asks for binned JLA."""
     return str(dataset).lower() == "binned"
 
 

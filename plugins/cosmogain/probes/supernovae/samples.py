@@ -53,6 +53,7 @@ class Supernovae:
 
     @property
     def is_standardised(self) -> bool:
+        """Whether there are only magnitudes, and so no α or β."""
         return bool(self.light_curves.shape[1] == 1)
 
     def magnitudes(self, alpha: float, beta: float) -> Array:
@@ -169,10 +170,12 @@ def read_dovekie(folder: Path) -> Supernovae:
 
 
 def read_union3(folder: Path) -> Supernovae:
+    """Union3's binned distance moduli and their covariance."""
     return read_moduli(folder / "lcparam_full.txt", folder / "mag_covmat.txt", ("zcmb", "mb"))
 
 
 def _standardised(source: Path, z: Array, z_helio: Array, magnitudes: Array, matrix: Array) -> Supernovae:
+    """Supernovae whose magnitudes need no correction for stretch or colour."""
     return Supernovae(source, z, z_helio, magnitudes[:, None], np.ones((z.size, 1)), {(0, 0): matrix})
 
 
@@ -190,6 +193,7 @@ def _read_rows(path: Path) -> TextTable:
 
 
 def _redshifts(table: TextTable, name: str) -> Array:
+    """A column of redshifts, each between 0 and 20."""
     z = table.numbers(name)
     if (wrong := (z <= 0) | (z > 20)).any():
         row = int(np.argmax(wrong))

@@ -108,6 +108,7 @@ def _understood(cells: Sequence[str]) -> int:
 
 
 def _normalised(cells: Sequence[str]) -> list[str]:
+    """A row's cells in lower case and without spaces, for comparison."""
     return ["".join(cell.lower().split()) for cell in trim(list(cells))]
 
 

@@ -23,6 +23,8 @@ _STATEMENT = re.compile(
 
 
 class Cell(NamedTuple):
+    """The text of one cell, under its heading."""
+
     text: str
     heading: str
     units: tuple[str, ...] = ()
@@ -63,6 +65,7 @@ class Columns:
             raise self.at(row, message if isinstance(message, str) else message(row))
 
     def at(self, row: int, message: object) -> InputError:
+        """An error that names the file and this row's line."""
         return InputError(f"{self.path}, line {self.lines[row]}: {message}")
 
 
@@ -86,6 +89,7 @@ def read_columns(path: Path, ignore: Collection[str], most_rows: int) -> Columns
 
 
 def _is_empty(text: str) -> bool:
+    """Whether a cell holds nothing, or a sign for nothing."""
     return text.lower() in MISSING or bool(_EMPTY.fullmatch(text.lower()))
 
 

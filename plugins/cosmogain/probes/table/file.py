@@ -23,6 +23,8 @@ _RESCALED_UNITS = {1: "Mpc", -1: "km/s/Mpc"}
 
 
 class Measurements(NamedTuple):
+    """What a table holds: its observables, and their values and errors."""
+
     observables: Observables
     data: GaussianData
     has_values: bool

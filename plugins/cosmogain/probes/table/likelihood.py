@@ -55,6 +55,7 @@ class TableProbe(ObservablesProbe):
     def _read_table(
         self, quantities: Collection[str] = QUANTITIES, *, forecast: bool = False, bao: bool = False
     ) -> Measurements:
+        """Read the table that the options name, and take over its observables and its approximation."""
         if not self.table:
             raise InputError("`table` must name a file with the columns z, quantity, value and error.")
         if self.covariance and self.inverse_covariance:

@@ -49,6 +49,7 @@ _AGREES = re.compile(
 
 
 def _plain(text: str) -> str:
+    """The text in lower case, with plain digits and minus signs."""
     return unicodedata.normalize("NFKC", text).lower().replace("−", "-")
 
 

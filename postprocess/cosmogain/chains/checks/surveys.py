@@ -153,6 +153,7 @@ def _of_third_party(name: str, options: Mapping[str, Any]) -> set[str]:
 
 
 def _class(name: str, options: Mapping[str, Any]) -> str:
+    """The class of a likelihood in cobaya's input: its `class` option, or else its name."""
     return str(options.get("class") or name)
 
 

@@ -30,6 +30,7 @@ class Record:
     notes: list[str]
 
     def as_json(self) -> str:
+        """The text of the record's file."""
         return json.dumps(asdict(self), indent=1) + "\n"
 
 

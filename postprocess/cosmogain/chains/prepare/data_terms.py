@@ -46,6 +46,7 @@ def data_terms(chains: Sequence[Chain], notes: list[str]) -> list[Array | None]:
 
 
 def _without_shared_prior(chain: Chain, shared: Sequence[str], own_functions: set[str]) -> Array:
+    """ln P less the priors on the `shared` parameters and all prior functions but `own_functions`."""
     if chain.log_posterior is None or not set(shared) <= chain.columns.keys() & chain.priors.keys():
         raise Withheld("The shared prior cannot be taken out.")
     total = chain.log_posterior - _functions(chain, chain.prior_functions.keys() - own_functions, shared)
@@ -59,6 +60,7 @@ def _without_shared_prior(chain: Chain, shared: Sequence[str], own_functions: se
 
 
 def _with_own_priors(chain: Chain, own: set[str], own_functions: set[str]) -> Array:
+    """ln L plus the priors on the `own` parameters and the prior functions `own_functions`."""
     names = own & chain.priors.keys()
     if chain.log_likelihood is None or not names <= chain.columns.keys():
         raise Withheld(f"In {chain.source}, the nuisance priors cannot be told from the shared one.")

@@ -84,6 +84,7 @@ class StoredPrior:
 
     @cached_property
     def _distributions(self) -> list[Any]:
+        """Each parameter's prior, as a scipy distribution."""
         return [distribution(prior) for prior in self._priors.values()]
 
     def _from_cube(self, cube: Array) -> Array:

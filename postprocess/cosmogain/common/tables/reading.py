@@ -46,6 +46,7 @@ class TextTable:
 
     @property
     def names(self) -> tuple[str, ...]:
+        """The columns' headings."""
         return self.layout.names
 
     def __len__(self) -> int:
@@ -86,6 +87,7 @@ class TextTable:
         return values
 
     def _index(self, name: str) -> int:
+        """The position of a column, or an error that lists those that there are."""
         found = self.find(name)
         if found is None:
             have = ", ".join(filter(None, self.names))

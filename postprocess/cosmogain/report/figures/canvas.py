@@ -103,16 +103,19 @@ class Canvas:
             self.text(MARGIN, body + _SMALL_LINE * index, line, size=_SMALL, color=GREY)
 
     def at(self, x: float, y: float) -> tuple[float, float]:
-        """From inches right of and below the body's corner."""
+        """The figure coordinates of a place, given in inches right of and below the body's corner."""
         return x / self.width, 1 - (self.top + y) / self.height
 
     def text(self, x: float, y: float, text: str, **options: Any) -> None:
+        """Write text at a place on the canvas."""
         self.figure.text(*self.at(x, y), text, linespacing=_LEADING, **options)
 
     def axes(self, x: float, y: float, width: float, height: float) -> "Axes":
+        """New axes, with their top left corner at (x, y)."""
         return self.figure.add_axes((*self.at(x, y + height), width / self.width, height / self.height))
 
     def legend(self, entries: Sequence[tuple[str, Any]], columns: int) -> None:
+        """Draw a legend of (label, handle) pairs at the top left."""
         legend = self.figure.legend(
             [handle for _, handle in entries],
             [" "] * len(entries),

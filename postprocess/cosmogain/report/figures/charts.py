@@ -66,14 +66,17 @@ class Panel:
         return Panel(self.axes, self.y + lines, self.entries)
 
     def bars(self, values: Array, **style: Any) -> Any:
+        """Draw a bar for each finite value, and return a handle for the legend if there is any."""
         known = np.isfinite(values)
         return self.axes.barh(self.y[known], values[known], **style)[0] if known.any() else None
 
     def points(self, values: Array, marker: str, **style: Any) -> Any:
+        """Mark each finite value, and return a handle for the legend if there is any."""
         known = np.isfinite(values)
         return self.axes.plot(values, self.y, marker, zorder=4, **style)[0] if known.any() else None
 
     def errors(self, values: Array, errors: Array) -> None:
+        """Draw an error bar about each value."""
         self.axes.hlines(self.y, values - errors, values + errors, "k", lw=0.9, zorder=3)
 
     def write_off_scale(self, values: Array) -> None:
@@ -99,7 +102,7 @@ class Panel:
 
 
 def array(values: Iterable[float | None]) -> Array:
-    """With NaN for None, which matplotlib leaves out."""
+    """The values as an array, with NaN for None, which matplotlib leaves out."""
     return np.array([*values], dtype=float)
 
 

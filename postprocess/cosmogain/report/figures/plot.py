@@ -71,6 +71,7 @@ class Plot(Generic[T]):
 
     @property
     def items(self) -> list[T]:
+        """What the entries show."""
         return [entry.item for entry in self.entries]
 
     def marked(self, approximations: Collection[str]) -> "Plot[T]":

@@ -50,10 +50,12 @@ def plot_shapelets(samples: Samples, path: Path, *, seed: int = 0) -> None:
 
 
 def _skewness(pair: Samples) -> float:
+    """Mardia's skewness Σ ⟨yᵢ yⱼ yₖ⟩² of the whitened samples."""
     return float(np.sum(TrainingSet(pair.values.T, pair.weights, len(pair)).third_moments() ** 2))
 
 
 def _reconstructions(pair: Samples, seed: int) -> list[Shapelets]:
+    """Shapelet series at four falling cuts, from a Gaussian to the best fit."""
     best = fit_shapelets(pair, seed=seed)
     strongest = best.signal_to_noise
     # Between the first two shapelets lies the cut that leaves a Gaussian.

@@ -134,6 +134,7 @@ def _float(sheet: Sheet[R], caption: str) -> str:
 
 
 def _cut(remark: str) -> str:
+    """A remark, shortened if it is too long for a footnote."""
     return remark if len(remark) <= _LONGEST_NOTE else f"{remark[:_LONGEST_NOTE]}…"
 
 

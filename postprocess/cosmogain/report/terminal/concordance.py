@@ -72,6 +72,7 @@ def _finding(found: Concordance) -> str:
 
 
 def _runs(result: RunConcordance) -> str:
+    """For each run its source, size, likelihoods and ln Z."""
     lines = []
     for index, (label, run) in enumerate(zip(LABELS, result.runs, strict=False)):
         cut = sum(run.burn_in or ())
@@ -116,6 +117,7 @@ def _rows(found: Concordance) -> dict[str, list[str]]:
 
 
 def _number(value: float | None, error: float | None) -> str:
+    """A value with its error, or nothing."""
     return "" if value is None else with_error(value, error)
 
 
@@ -128,14 +130,17 @@ def _tail(found: Significance, *, limit: bool = False) -> list[str]:
 
 
 def _surprise(found: Surprise | None) -> list[str]:
+    """The cells of the surprise's row."""
     return [f"{with_error(found.bits, found.bits_err)} bits", "", *_tail(found)] if found else []
 
 
 def _tension(found: Tension | None) -> list[str]:
+    """The cells of a tension statistic's row."""
     return [with_error(found.value, found.error), f"{found.dof:.2g}", *_tail(found)] if found else []
 
 
 def _shift(found: Shift | None) -> list[str]:
+    """The cells of the parameter shift's row."""
     return [*_tail(found, limit=found.p_is_limit), "any shape"] if found else []
 
 

@@ -27,6 +27,7 @@ def describe(result: Forecast, params: Sequence[str], prior: str, probe: str, mo
 
 
 def _gain(result: Forecast) -> str:
+    """The expected gain with its scatter and quantiles, or why there is none."""
     if result.expected_bits is None or result.sigma_bits is None or result.quantiles is None:
         return paragraph(f"No estimate. {result.reason}")
     lowest, low, median, high, highest = result.quantiles.values()

@@ -37,6 +37,7 @@ def describe(result: Comparison) -> str:
 
 
 def _chains(result: Comparison) -> str:
+    """For each chain its source, size, convergence and likelihoods."""
     lines = []
     for role, chain in (("Prior    ", result.prior), ("Posterior", result.posterior)):
         facts = [
@@ -53,6 +54,7 @@ def _chains(result: Comparison) -> str:
 
 
 def _burn_in(chain: Summary) -> str:
+    """How much was cut as burn-in, in words."""
     if chain.burn_in is None:
         return "independent draws, with no burn-in"
     cut = sum(chain.burn_in)
@@ -60,6 +62,7 @@ def _burn_in(chain: Summary) -> str:
 
 
 def _parameters(result: Comparison) -> str:
+    """The table of each compared parameter's mean and σ in both chains."""
     chains = result.prior, result.posterior
     rows = [["", "prior", "posterior", ""]]
     for name in result.gain.params:
@@ -74,6 +77,7 @@ def _parameters(result: Comparison) -> str:
 
 
 def _gain(result: Comparison) -> str:
+    """D with its error and estimator, or why there is none."""
     gain = result.gain
     if gain.bits is None:
         lines = ["Information gain: no estimate", paragraph(gain.reason or "")]
@@ -88,6 +92,7 @@ def _gain(result: Comparison) -> str:
 
 
 def _surprise(result: Comparison) -> str:
+    """The Gaussian approximation's D, ⟨D⟩, S, σ(D) and p-value, as far as they are given."""
     gain = result.gain
     if math.isnan(gain.gaussian_bits):
         return ""

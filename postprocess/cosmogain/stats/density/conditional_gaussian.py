@@ -98,6 +98,7 @@ class ConditionalGaussian(Distribution):
         return inside(self.bounds, rows)
 
     def _log_pdf(self, rows: Array) -> Array:
+        """ln p within the bounds: the first variable's marginal, the conditionals and the Jacobian."""
         used = len(self.names) - 1
         v = np.ones((len(rows), len(self.variables)))
         v[:, self._columns] = rows
@@ -118,10 +119,12 @@ class ConditionalGaussian(Distribution):
 
     @cached_property
     def _columns(self) -> list[int]:
+        """The place of each of `names` among the `variables`."""
         return [self.variables.index(name) for name in self.names]
 
     @cached_property
     def _ends(self) -> Array:
+        """The limits of the first variable, after its transformation."""
         return log_transformed(self.limits[0], self.signs[0])
 
     @cached_property

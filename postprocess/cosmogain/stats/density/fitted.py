@@ -79,9 +79,11 @@ class Density(Distribution):
         return np.ascontiguousarray(((rows - self._centre) / self._scale).T)
 
     def _log_pdf(self, rows: Array) -> Array:
+        """ln p at rows within the bounds."""
         return np.asarray(np.fmax(self._flow.log_pdf(self._standardise(rows)), -np.inf) - self._log_norm)
 
     def _unbounded_sample(self, n: int, rng: np.random.Generator) -> Array:
+        """Draws (n, d) of the flow, which may lie outside the bounds."""
         return np.asarray(self._flow.sample(n, rng).T * self._scale + self._centre)
 
 

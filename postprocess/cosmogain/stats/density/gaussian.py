@@ -30,14 +30,17 @@ class Normal(Distribution):
 
     @cached_property
     def _factor(self) -> Array:
+        """The covariance's Cholesky factor."""
         return np.linalg.cholesky(self.cov)
 
     @cached_property
     def _whiten(self) -> Array:
+        """The matrix that gives rows of offsets a unit covariance."""
         return np.linalg.inv(self._factor).T
 
     @cached_property
     def _log_peak(self) -> float:
+        """ln p at the mean."""
         return -float(np.log(np.diag(self._factor) * math.sqrt(2 * math.pi)).sum())
 
     def log_pdf(self, points: ArrayLike) -> Array:

@@ -35,10 +35,12 @@ class Mixture(Distribution):
 
     @cached_property
     def whiteners(self) -> Array:
+        """The inverse of each component's Cholesky factor."""
         return np.linalg.inv(self.factors)
 
     @cached_property
     def log_peaks(self) -> Array:
+        """ln(share × density) of each component at its mean."""
         log_volumes = np.log(np.diagonal(self.factors, axis1=1, axis2=2) * np.sqrt(2 * np.pi)).sum(axis=1)
         return np.asarray(np.log(self.shares) - log_volumes)
 

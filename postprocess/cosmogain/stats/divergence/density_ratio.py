@@ -45,6 +45,7 @@ class PooledSamples:
 
     @cached_property
     def log_odds(self) -> float:
+        """ln of the posterior's independent draws over the prior's."""
         return float(np.log(self.new.sum() / self.old.sum()))
 
     @cached_property
@@ -103,10 +104,12 @@ class DensityRatio:
 
     @cached_property
     def values(self) -> Array:
+        """ln ratio at each row."""
         return np.asarray(self.offset + self.coefficients @ self.features)
 
     @cached_property
     def loss(self) -> float:
+        """The logistic loss of this model."""
         return self.pool.loss(self.values)
 
     @property

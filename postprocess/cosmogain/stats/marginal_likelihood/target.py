@@ -33,6 +33,7 @@ class _Basis:
 
     @cached_property
     def knots(self) -> Array:
+        """The splines' knots (level, parameter, 1), at weighted quantiles of each parameter."""
         weights = self.samples.weights
         return np.array([quantiles(x, weights, _KNOT_LEVELS) for x in self.samples.values.T]).T[:, :, None]
 

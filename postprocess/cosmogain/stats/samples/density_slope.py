@@ -66,6 +66,7 @@ class Subsample:
 
     @cached_property
     def training_set(self) -> TrainingSet:
+        """The rows, as a density is fitted to them."""
         return TrainingSet(self.x, self.weights, self.effective)
 
     @cached_property
@@ -84,6 +85,7 @@ class Subsample:
 
     @property
     def shows_scale(self) -> bool:
+        """Whether there are enough independent rows to measure a slope's size, beyond its sign."""
         return self.effective >= _FOR_SCALE
 
     def fitted(self, terms: Array, values: Array) -> Array:
@@ -96,6 +98,7 @@ class Subsample:
         return float(np.sqrt((values - values @ self.weights) ** 2 @ self.weights))
 
     def skewness(self, values: Array) -> float:
+        """The weighted skewness of a quantity given at each row."""
         return float(((values - values @ self.weights) / (self.sd(values) or 1)) ** 3 @ self.weights)
 
     def slope(self, values: Array) -> Slope | None:

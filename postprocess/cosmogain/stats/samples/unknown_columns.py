@@ -29,9 +29,11 @@ class Suspect(NamedTuple):
 
     @property
     def is_weight(self) -> bool:
+        """Whether the suspected role is a weight of any kind."""
         return self.meaning.endswith("weight")
 
     def question(self, source: str) -> InputError:
+        """The error that asks the user what the column is."""
         return InputError(
             f"{source}: what is the column {self.column}? It {self.evidence}. Give its role, as in "
             f"--column '{self.column}={self.meaning}', or else '{self.column}=parameter' or "

@@ -40,6 +40,7 @@ class Row:
 
     @property
     def failure(self) -> str | None:
+        """The error as a remark, if the row failed."""
         return None if self.error is None else f"Failed: {self.error}"
 
     def numbers(self) -> dict[str, Any]:

@@ -46,21 +46,25 @@ def boxed_probes(study: Study) -> list[str]:
 
 
 def _plan(planner: Planner) -> Iterator[PlannedRow]:
+    """One row for each probe that is run alone in the box."""
     for probe in boxed_probes(planner.study):
         row = EvidenceRow(model=planner.model.name, probe=probe)
         yield planner.plan(row, planner.in_box([], [probe]), [_evidence], _finish)
 
 
 def _evidence(box: TargetPosterior, posterior: TargetPosterior, study: Study) -> BoxEvidence:
+    """ln Z of one probe in the box, with a summary of its posterior."""
     ln_z = ln_evidence(box, posterior)
     return BoxEvidence(ln_z.value, ln_z.error, box.prior_fraction, summarise(posterior))
 
 
 def _finish(row: EvidenceRow, computed: Computed) -> EvidenceRow:
+    """The row with what was computed for it."""
     return replace(row, found=computed[_evidence])
 
 
 def _sheet(results: Results) -> Sheet[EvidenceRow]:
+    """The table of evidences."""
     ln_z = Column[EvidenceRow](
         "ln Z",
         ("ln_z", "ln_z_err"),
@@ -82,6 +86,7 @@ def _sheet(results: Results) -> Sheet[EvidenceRow]:
 
 
 def _plots(results: Results) -> Iterator[Plot[Samples]]:
+    """The contours of each probe alone, for each model."""
     for (part, model), rows in grouped(results.of(EvidenceRow), lambda row: (row.part, row.model)):
         sets = [entry for row in rows for entry in in_plane(results, row.chain, in_print(row.probe), row)]
         yield from CONTOURS.pages(part, [model, "box"], f"Each probe alone in {in_print(model)}", sets)

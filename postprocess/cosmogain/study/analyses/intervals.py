@@ -31,10 +31,12 @@ class Interval(Update):
 
 
 def _before(row: Update, name: str) -> Marginal | None:
+    """A parameter's marginal in the update's prior."""
     return row.found.before.get(name) if row.found else None
 
 
 def _after(row: Update, name: str) -> Marginal | None:
+    """A parameter's marginal in the update's posterior."""
     return row.found.after.posterior.get(name) if row.found else None
 
 
@@ -51,6 +53,7 @@ def _percentiles(title: str, key: str, side: Callable[[Update, str], Marginal | 
 
 
 def _sheet(results: Results) -> Sheet[Interval]:
+    """The table of the parameters beyond flat ΛCDM, before and after each update."""
     sides = _percentiles("before", "before", _before), _percentiles("after", "posterior", _after)
     updates = results.of(Update)
     return Sheet(
@@ -68,6 +71,7 @@ def _sheet(results: Results) -> Sheet[Interval]:
 
 
 def _plots(results: Results) -> Iterator[Plot[Update]]:
+    """Charts of those intervals for each model and prior, in order of gain."""
     for (part, model, prior), rows in by_prior(results):
         if any(_after(row, name) for row in rows for name in EXTENSIONS):
             ordered = descending(rows, lambda row: row.bits)

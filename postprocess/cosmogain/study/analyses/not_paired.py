@@ -41,6 +41,7 @@ def _surveys(planner: Planner, built: tuple[Target, ...] | InputError) -> frozen
 
 
 def _sheet(results: Results) -> Sheet[NotPaired]:
+    """The table of data sets that were not combined, with the reasons."""
     return Sheet(
         "not_paired",
         "Not combined",

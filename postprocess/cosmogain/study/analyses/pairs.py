@@ -47,6 +47,7 @@ class Pair(Row):
 
     @property
     def ln_c(self) -> float | None:
+        """ln C = ln Z₁₂ − ln Z₁ − ln Z₂, if it is given."""
         return self.found.ln_c if self.found else None
 
     def reason(self, key: str) -> str | None:
@@ -58,6 +59,7 @@ class Pair(Row):
 
 
 def _plan(planner: Planner) -> Iterator[PlannedRow]:
+    """One row for each chosen pair: a prior with a probe, or two probes in the box."""
     study, probes = planner.study, boxed_probes(planner.study)
     for a, b in (*product(study.updated, probes), *combinations(probes, 2)):
         if study.pairs is not None and {a, b} not in study.pairs:
@@ -90,6 +92,7 @@ def _concordance(
 
 
 def _finish(row: Pair, computed: Computed) -> Pair:
+    """The row with its concordance and the chains of A and B."""
     found = computed[_concordance]
     return replace(
         row, found=found, notes=found.notes, a_chain=computed.chains[1], b_chain=computed.chains[2]
@@ -107,12 +110,14 @@ def _column(title: str, fields: tuple[str, ...], show: Callable[[Concordance], s
 
 
 def _tension_remarks(row: Pair) -> list[str | None]:
+    """Which statistic gave the tension, unless it is the suspiciousness; or why there is none."""
     if row.found and (best := row.found.tension) and best.statistic != "suspiciousness":
         return [f"The tension is from {STATISTICS[best.statistic]}."]
     return [row.reason("tension")]
 
 
 def _sheet(results: Results) -> Sheet[Pair]:
+    """The table of each pair's tension statistics."""
     columns: tuple[Column[Pair], ...] = (
         *(display.MODEL, label("a", "A"), label("b", "B", noted=True)),
         Column[Pair](
@@ -181,6 +186,7 @@ def _plots(results: Results) -> Iterator[Plot[Any]]:
 
 
 def _values(results: Sequence[Concordance | None], field: str) -> Array:
+    """One field of each result, with NaN for none."""
     return array(getattr(found, field) if found else None for found in results)
 
 

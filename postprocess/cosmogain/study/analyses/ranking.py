@@ -51,6 +51,7 @@ def _largest(rows: list[Update]) -> Ranked | None:
 
 
 def _sheet(results: Results) -> Sheet[Ranked]:
+    """The table of each probe's largest gain."""
     gain = Column[Ranked](
         "D",
         ("bits", "bits_err"),
@@ -68,12 +69,14 @@ def _sheet(results: Results) -> Sheet[Ranked]:
 
 
 def _plots(results: Results) -> Iterator[Plot[Ranked]]:
+    """The ranking's chart for each prior."""
     for prior, rows in grouped(results.of(Ranked), lambda row: row.prior):
         lines = [Entry(row, row.probe_label(in_print), [*row.notes, *row.gain_remarks()]) for row in rows]
         yield from _RANKING.pages("", [prior], f"Probes by their largest gain over {in_print(prior)}", lines)
 
 
 def _draw(plot: Plot[Ranked]) -> Chart:
+    """A bar for each probe's largest gain, beside the model that gives it."""
     chart, bits = Chart(plot, head=0), array(row.bits for row in plot.items)
     right = chart.column([fitted(f"in {in_print(row.model)}", 1.7, 1) for row in plot.items])
     right = chart.column([*map(quoted, plot.entries)], right)

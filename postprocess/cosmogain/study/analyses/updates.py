@@ -57,18 +57,22 @@ class Update(Row):
 
     @property
     def gain(self) -> Gain | None:
+        """The `Gain`, unless the row failed."""
         return self.found.gain if self.found else None
 
     @property
     def bits(self) -> float | None:
+        """D, if it is given."""
         return self.gain.bits if self.gain else None
 
     @property
     def bits_err(self) -> float | None:
+        """The total error of D."""
         return self.gain.bits_err if self.gain else None
 
     @property
     def mocked(self) -> Mocks | None:
+        """The mocks' result, unless it is withheld."""
         return self.mocks if isinstance(self.mocks, Mocks) else None
 
     @property
@@ -77,6 +81,7 @@ class Update(Row):
         return self.gain is not None and not self.gain.gaussian_reliable
 
     def probe_label(self, spell: Callable[[str], str] = str) -> str:
+        """The probe's name as `spell` writes it, with a suffix for the kind of update."""
         return spell(self.probe) + _SUFFIXES[self.kind]
 
     def gain_remarks(self) -> list[str]:
@@ -112,6 +117,7 @@ class Update(Row):
 
 
 def _plan(planner: Planner) -> Iterator[PlannedRow]:
+    """One row for each prior with each probe, and for each replacement and extension."""
     study = planner.study
     for prior, probe in product(study.updated, study.probes):
         yield overlap(planner, prior, probe) or _planned(planner, prior, probe, "probe")
@@ -142,6 +148,7 @@ def _planned(planner: Planner, prior: str, probe: str, kind: str) -> PlannedRow:
 
 
 def _finish(row: Update, computed: Computed) -> Update:
+    """The row with its gain, mock surprise, tension and any shapelet estimate."""
     found, no_data = computed[_GAINS[row.kind]], "A stored posterior has no data from which to draw mocks."
     mocks = computed[mock_data_surprise] if row.kind == "probe" else Withheld(no_data)
     tension = update_headline(surprise=found.gain, mocks=mocks)
@@ -168,27 +175,32 @@ def _gaussian(title: str, key: str, value: Callable[[Gain], float]) -> Column[Up
 
 
 def _gaussian_chance(row: Update) -> str:
+    """The cell of the Gaussian p-value."""
     if row.is_formal:
         return "not Gaussian"
     return display.chance(row.gain.p_value, row.gain.n_sigma) if row.gain else ABSENT
 
 
 def _mock_chance(row: Update) -> str:
+    """The cell of the p-value from mock data."""
     mocks = row.mocked
     return display.chance(mocks.p_value, mocks.n_sigma, limit=mocks.p_is_limit) if mocks else ABSENT
 
 
 def _mock_remarks(row: Update) -> list[str]:
+    """Why the mocks give no number, and what they approximate."""
     texts = row.mocks.reason if row.mocks else None, row.mocked.approximation if row.mocked else None
     return [f"Mocks: {text}" for text in texts if text]
 
 
 def _shapelet_cell(row: Update) -> str:
+    """The cell of the shapelet estimate of D."""
     found = row.shapelets
     return measured(found.bits.value, found.bits.error) if isinstance(found, ShapeletGain) else ABSENT
 
 
 def _shapelet_remarks(row: Update) -> Iterator[str]:
+    """Why the shapelet estimate is withheld or unreliable."""
     if isinstance(row.shapelets, Withheld):
         yield f"Shapelets: {row.shapelets.reason}"
     elif row.shapelets and not row.shapelets.reliable:
@@ -243,6 +255,7 @@ _COLUMNS: tuple[Column[Update], ...] = (
 
 
 def _sheet(results: Results) -> Sheet[Update]:
+    """The table of gains and surprises."""
     key = (
         "D is the relative entropy, with its total error. The Gaussian approximation gives D, its "
         "expectation ⟨D⟩, the surprise S = D − ⟨D⟩, the spread of D, and the chance p of a surprise as "

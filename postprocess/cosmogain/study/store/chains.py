@@ -72,6 +72,7 @@ def chain_writers(
 
 
 def _write(runs: list[TargetPosterior], root: Path) -> None:
+    """Save one chain with its record."""
     write_recorded(root, *_rows_and_record(*runs))
 
 

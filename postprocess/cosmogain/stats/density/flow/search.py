@@ -70,6 +70,7 @@ class _Stack:
 
     @property
     def penalised(self) -> float:
+        """The mean log-likelihood, less the penalties for the layers' parameters."""
         return self.data.log_likelihood - self.penalty
 
     def then(self, layer: Layer) -> "_Stack":

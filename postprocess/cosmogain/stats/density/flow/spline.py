@@ -35,6 +35,7 @@ class MonotoneSpline:
         return self.z[segment] + self.slopes[segment] * (t - self.t[segment]), segment
 
     def inverse(self, z: Array) -> Array:
+        """The t that maps to each z."""
         segment = self.z[1:-1].searchsorted(z)
         return np.asarray(self.t[segment] + (z - self.z[segment]) / self.slopes[segment])
 
@@ -78,6 +79,7 @@ class SplineLayer:
         return np.vstack([basis - moves * z, self.others @ (x - self.centre[:, None]) * spline.gradient(t)])
 
     def _project(self, x: Array) -> Array:
+        """t = projection · (x − centre)."""
         return np.asarray(self.projection @ x - self.projection @ self.centre)
 
 

@@ -20,7 +20,8 @@ class Layer(Protocol):
     def forward(self, x: Array) -> tuple[Array, Array]:
         """The mapped points and the log-Jacobian."""
 
-    def inverse(self, x: Array) -> Array: ...
+    def inverse(self, x: Array) -> Array:
+        """The points that `forward` maps to these."""
 
     def scores(self, x: Array) -> Array:
         """The derivatives (parameters, n) of the log-likelihood that the layer was fitted by."""
@@ -38,10 +39,12 @@ class TrainingSet:
 
     @property
     def dim(self) -> int:
+        """The number of parameters."""
         return len(self.x)
 
     @cached_property
     def mean(self) -> Array:
+        """The weighted mean."""
         return np.asarray(self.x @ self.weights)
 
     @cached_property
@@ -51,10 +54,12 @@ class TrainingSet:
 
     @cached_property
     def whitener(self) -> Array:
+        """The inverse of `factor`."""
         return np.linalg.inv(self.factor)
 
     @cached_property
     def white(self) -> Array:
+        """The points with zero mean and unit covariance."""
         return np.asarray(self.whitener @ (self.x - self.mean[:, None]))
 
     @property

@@ -113,12 +113,15 @@ class _Truncated:
         self.log_mass = self.log_high + np.log(-np.expm1(self.log_low - self.log_high))
 
     def standardise(self, x: Array) -> Array:
+        """(x − mean) / σ, times `sign`."""
         return np.asarray(self.sign * (x - self.mean) / self.sigma)
 
     def log_density(self, t: Array) -> Array:
+        """ln p(x) of the truncated Gaussian, at the standardised t."""
         return np.asarray(-t * t / 2 - self.log_mass - np.log(self.sigma * np.sqrt(2 * np.pi)))
 
     def scores(self, x: Array, given: Array) -> Array:
+        """The derivatives of each point's log-density by the natural parameters."""
         low, high = np.clip([self.low, self.high], -1e4, 1e4)
         at_low, at_high = (self.sigma * np.exp(self.log_density(end)) for end in (low, high))
         mean = self.mean + self.sign * self.sigma * (at_low - at_high)
