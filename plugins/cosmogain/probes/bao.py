@@ -38,7 +38,7 @@ def published(name: str) -> tuple[Observables, GaussianData]:
 
 
 def _covariance(block: Mapping[str, Any]) -> Array:
-    """From a block's inverse covariance, or from its errors and correlations."""
+    """A block's covariance, from its inverse or from its errors and correlations."""
     if "inverse_covariance" in block:
         return np.asarray(np.linalg.inv(block["inverse_covariance"]))
     errors = np.array([row[3] for row in block["rows"]])

@@ -94,7 +94,7 @@ class GaussianData:
         return residual
 
     def cut(self, keep: Array) -> Self:
-        """With these cuts on top of its own."""
+        """A copy of the data with this mask on top of its own."""
         data = copy(self)
         data._use(self.keep & keep)
         return data

@@ -136,12 +136,12 @@ class Observables:
 
 
 def _shared(powers: Array) -> Array | float:
-    """As one number if all rows have the same, which is quicker."""
+    """The rows' powers, as one number if all are the same, which is quicker."""
     return powers if np.ptp(powers) else powers.item(0)
 
 
 class _Typical:
-    """In place of a theory, for telling whether a value is in the right unit."""
+    """A rough ΛCDM in place of a theory, for telling whether a value is in the right unit."""
 
     params = {**COSMOLOGY, "omegam": 0.315, "rdrag": 147.1}
     _background = Background(COSMOLOGY["H0"] / 100, COSMOLOGY["ombh2"], COSMOLOGY["omch2"])

@@ -120,7 +120,7 @@ class Integration:
         return bool(done)
 
     def progress(self) -> str:
-        """One line for the log."""
+        """The run's progress, as a line for the log."""
         sampler = self._sampler
         if sampler.explored:
             return f"{self.calls} calls, sampling: {sampler.n_eff:.0f} of {self._n_eff:.0f} effective draws"

@@ -37,7 +37,7 @@ _loaded: dict[str, tuple[object, Stamp]] = {}
 
 
 class Record(TypedDict):
-    """It is stored beside the work."""
+    """What stored work rests on: the fingerprint of its model, and the files that were read."""
 
     key: str
     files: dict[str, str | None]

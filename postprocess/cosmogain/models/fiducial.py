@@ -53,7 +53,7 @@ def fiducial_model(
 
 
 def centre(evaluator: Evaluator) -> list[float]:
-    """Of each sampled parameter: the middle of its `ref`, or else of its prior."""
+    """A central value of each sampled parameter: the median of its `ref`, or else of its prior."""
     starts = (
         prior if ref is None or (isinstance(ref, float) and math.isnan(ref)) else ref
         for ref, prior in zip(evaluator.model.prior.ref_pdf, evaluator.priors.values(), strict=True)

@@ -51,7 +51,7 @@ def completed(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def convert(name: str, **values: float) -> float:
-    """One of `completed`, for the lambdas of a cobaya `params` block."""
+    """The parameter `name`, worked out from these values, for the lambdas of a cobaya `params` block."""
     return float(completed(values)[name])
 
 

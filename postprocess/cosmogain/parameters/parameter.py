@@ -38,7 +38,7 @@ class Conversion:
 
     @cached_property
     def formula(self) -> Callable[..., Any]:
-        """That lambda. Every expression is a constant of this package, and none is a user's."""
+        """The expression as a function. Each is a constant of this package, and none is a user's."""
         function: Callable[..., Any] = eval(self.text, {"np": np})
         return function
 
@@ -94,7 +94,7 @@ def plain(name: str) -> str:
 
 
 def name_and_unit(heading: str) -> tuple[str, str]:
-    """Both as `plain` spells them: `r_d [Mpc/h]` is rd in mpch."""
+    """A heading's name and unit, as `plain` spells them: `r_d [Mpc/h]` is rd in mpch."""
     text = unicodedata.normalize("NFKC", heading).casefold()
     unit = _BRACKETED_UNIT.search(text)
     # Brackets with a number in them index an array, and are no unit.

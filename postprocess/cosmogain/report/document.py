@@ -56,7 +56,7 @@ class Report:
     failed: int
 
     def sections(self) -> Iterator[Section]:
-        """One for each part, and then those that span the parts."""
+        """A section for each part of the study, and then those that span the parts."""
         by_part = [sheet for sheet in self.sheets if not sheet.section]
         for part in dict.fromkeys(row.part for sheet in by_part for row in sheet.rows):
             sheets = [own for sheet in by_part if (own := sheet.part(part)).rows]

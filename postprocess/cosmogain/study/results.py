@@ -71,7 +71,7 @@ def with_derived_rows(results: Results) -> Results:
 
 
 def row_classes() -> list[type[Row]]:
-    """One for each list in results.json."""
+    """The class of the rows of each list in results.json."""
     return [analysis.row for analysis in ANALYSES if analysis.row]
 
 

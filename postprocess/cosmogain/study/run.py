@@ -136,7 +136,7 @@ def _save(
 
 
 def _chain_checksums(plans: Iterable[PlannedRow]) -> list[str]:
-    """Of the files of the stored priors, which all ranks must see alike."""
+    """The checksums of the stored priors' files, which all ranks must see alike."""
     priors = dict.fromkeys(target.stored for plan in plans for target in plan.targets if target.stored)
     return [checksum(file) for prior in priors for file in prior.files]
 

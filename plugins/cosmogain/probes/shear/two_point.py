@@ -68,7 +68,7 @@ def _tabulated_sources(path: Path, count: int) -> tuple[SourceBin, ...]:
 
 @contextmanager
 def _extensions(path: Path) -> Iterator[list["_Extension"]]:
-    """Those of a FITS file, while it is open."""
+    """The extensions of a FITS file, while it is open."""
     import fitsio
 
     with TemporaryDirectory() as folder:

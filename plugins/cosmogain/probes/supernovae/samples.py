@@ -86,7 +86,7 @@ class Supernovae:
         return total
 
     def standardised(self) -> "Supernovae":
-        """Without stretch and colour if they never vary: Pantheon publishes corrected magnitudes so."""
+        """The sample without stretch and colour if they never vary, as in Pantheon's corrected magnitudes."""
         others = (part for indices, part in self.covariances.items() if indices != (0, 0))
         if np.ptp(self.light_curves[:, 1:], axis=0).any() or any(part.any() for part in others):
             return self

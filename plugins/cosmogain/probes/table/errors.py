@@ -120,7 +120,7 @@ def _correlated_pairs(table: Columns, z: Array) -> tuple[Array, Array, Array]:
 
 
 def _require_covariance(path: Path, data: GaussianData, typical: Array, *, inverse: bool) -> None:
-    """With no errors to compare it with, a matrix is judged by the precision that it gives the values."""
+    """Refuse a matrix that looks like correlations or an inverse, by the precision that it gives the values."""
     if data.errors.size > 1 and np.allclose(data.errors, 1, rtol=1e-6):
         raise InputError(f"{path} has ones on its diagonal, like a correlation matrix. Give the covariance.")
     as_read, as_inverse = (

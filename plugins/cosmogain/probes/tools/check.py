@@ -63,7 +63,7 @@ class _Trial:
         return value, self._evaluator.residual()
 
     def moved(self, steps: Array) -> dict[str, float]:
-        """From the centre, in units of each parameter's width."""
+        """The point at these steps from the centre, in units of each parameter's width."""
         pairs = zip(self.widths.items(), steps.tolist(), strict=True)
         return {name: self.centre[name] + width * step for (name, width), step in pairs}
 

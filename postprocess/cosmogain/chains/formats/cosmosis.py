@@ -219,6 +219,6 @@ def _prior(words: list[str], low: float, high: float) -> Prior:
 
 
 def _likelihoods(remarks: list[str]) -> tuple[str, ...]:
-    """Those that the pipeline names, or else its modules that are filed as likelihoods."""
+    """The likelihoods that the pipeline names, or else its modules that are filed as likelihoods."""
     filed = [name for name, options in _modules(remarks).items() if "like" in options.get("file", "")]
     return tuple(_ini(remarks, "PARAMS")["pipeline"].get("likelihoods", "").split() or filed)

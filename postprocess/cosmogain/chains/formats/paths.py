@@ -20,7 +20,7 @@ def on_disk(path: str | Path) -> Path:
 
 
 def files_in(folder: Path) -> list[Path]:
-    """Without hidden files, and without the gzipped copy of a file that is there too."""
+    """A folder's files, without hidden ones or the gzipped copy of one that is there too."""
     paths = sorted(folder.iterdir()) if folder.is_dir() else []
     visible = (path for path in paths if path.is_file() and not path.name.startswith("."))
     return [path for path in visible if on_disk(path.with_name(unzipped(path))) == path]

@@ -45,7 +45,7 @@ def common_header(headers: Mapping[Path, list[str]]) -> tuple[Path, list[str]]:
 
 
 def read_files(files: Sequence[Path], names: Sequence[str], named_by: Path) -> Rows:
-    """Rows that a sampler wrote, with spaces between the values."""
+    """Read a sampler's files of space-separated rows, whose columns the file `named_by` names."""
 
     def read(path: Path) -> TextTable:
         if (width := len(first_row(path))) not in (0, len(names)):

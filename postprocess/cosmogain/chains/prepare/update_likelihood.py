@@ -116,7 +116,7 @@ def find_update(prior: Chain, posterior: Chain, *, evaluate: bool) -> Update:
 
 
 def _from_cuts(prior: Chain, posterior: Chain) -> Update | None:
-    """If the second chain is the first without the rows outside its own ranges, L is 1 inside them."""
+    """The update, if the second chain is the first cut to its own ranges. L is then 1 inside them."""
     if any(prior.find(name) is None for name in posterior.sampled) or posterior.missing:
         return None
     inside = {

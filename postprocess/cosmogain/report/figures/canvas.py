@@ -64,7 +64,7 @@ def save(draw: Callable[[], "Canvas"], stem: Path) -> None:
 
 
 def text_width(text: str) -> float:
-    """In inches."""
+    """The width of a text's longest line, in inches."""
     from matplotlib.font_manager import FontProperties
     from matplotlib.textpath import text_to_path
 

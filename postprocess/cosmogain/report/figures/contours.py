@@ -123,7 +123,7 @@ def label_axis(axis: Any, name: str) -> None:
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """getdist prints its progress, and warns the root logger of importance weights that are uneven."""
+    """Silence getdist, which prints its progress and warns the root logger of uneven weights."""
     before = logging.root.manager.disable
     logging.disable(logging.WARNING)
     try:
@@ -134,7 +134,7 @@ def _quietly() -> Iterator[None]:
 
 
 def _for_getdist(samples: Samples) -> Any:
-    """As `MCSamples`, with the parameters named p0, p1 and so on."""
+    """The samples as `MCSamples`, with the parameters named p0, p1 and so on."""
     from getdist import MCSamples
 
     names = [f"p{index}" for index in range(samples.dim)]

@@ -75,7 +75,7 @@ class Plot(Generic[T]):
         return [entry.item for entry in self.entries]
 
     def marked(self, approximations: Collection[str]) -> "Plot[T]":
-        """With † on labels that rest on an approximation and * on other notes; on the title if all do."""
+        """The plot with † on approximate labels and * on those with other notes; on the title if all are."""
         labels_of = defaultdict(list)
         for entry in self.entries:
             for remark in distinct([*entry.remarks, entry.failure]):

@@ -152,7 +152,7 @@ def wrapped(text: str) -> list[str]:
 
 
 def typeset(number: str) -> str:
-    """With true minus signs and powers of ten."""
+    """A number's text with true minus signs and powers of ten."""
     powers = re.sub(
         r"(?<=[\d)])e\+?(-?\d+)", lambda m: f"×10{str(int(m[1])).translate(_SUPERSCRIPTS)}", number
     )
@@ -160,7 +160,7 @@ def typeset(number: str) -> str:
 
 
 def as_text(sheet: Sheet[R], notes: Footnotes) -> str:
-    """For the terminal. Its remarks are added to `notes`."""
+    """A sheet as a table for the terminal. Its remarks are added to `notes`."""
     sheet = replace(sheet, columns=tuple(column for column in sheet.columns if column.in_terminal))
     groups = [text for name, span in sheet.groups() for text in (name, *[""] * (span - 1))]
     lines = [groups] if groups else []

@@ -132,7 +132,7 @@ def _directions(gain: Gain) -> str:
 
 
 def _combination(direction: Direction) -> str:
-    """Its largest terms, as a formula."""
+    """A direction's largest terms, as a formula."""
     terms = sorted(direction.coefficients.items(), key=lambda term: -abs(term[1]))
     large = [
         (name, value) for name, value in terms[:5] if abs(value) >= _LEAST_COEFFICIENT * abs(terms[0][1])

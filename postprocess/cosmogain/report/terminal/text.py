@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 
 def with_error(value: float, error: float | None) -> str:
-    """Both to the second digit of the error."""
+    """A value ± its error, both rounded to the second digit of the error."""
     if not error or not math.isfinite(error):
         return f"{value:.4g}"
     places = max(0, 1 - math.floor(math.log10(error)))
@@ -18,7 +18,7 @@ def with_error(value: float, error: float | None) -> str:
 
 
 def bits(value: float, error: float | None) -> str:
-    """To four decimals at most, since nothing smaller matters."""
+    """A value ± its error in bits, to four decimals at most, since nothing smaller matters."""
     if error is not None and error < 1e-3:
         return f"{value:z.4f} ± {error:.4f} bits"
     return f"{with_error(value, error)} bits"
@@ -71,7 +71,7 @@ def answer(sections: Iterable[str], notes: Sequence[str]) -> str:
 
 
 def printable(text: str) -> str:
-    """Without the control characters by which a name in a file could drive the terminal."""
+    """The text without control characters, by which a name in a file could drive the terminal."""
     return "".join(character if character.isprintable() or character == "\n" else "?" for character in text)
 
 

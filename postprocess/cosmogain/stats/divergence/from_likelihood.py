@@ -55,7 +55,7 @@ def _pooled(prior: Samples, posterior: Samples, log_likelihood: tuple[ArrayLike,
 
 
 def _require_consistent(ratio: DensityRatio, overlap: Array) -> None:
-    """If the posterior is the prior times Lᵝ, the samples measure β, and it has to be one."""
+    """Withhold the gain unless the samples fit posterior ∝ prior × Lᵝ with β near one."""
     pool = ratio.pool
     centred = ratio.values - overlap @ ratio.values / overlap.sum()
     if overlap @ centred**2 < 1e-6:

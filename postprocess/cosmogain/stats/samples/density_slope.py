@@ -34,7 +34,7 @@ _MISFIT = 1.2
 
 @dataclass(frozen=True)
 class Slope:
-    """A column is t × ln p, with t between `least` and `most`, give or take `error`.
+    """The slope t of a column against ln p: between `least` and `most`, give or take `error`.
 
     `least` is the regression's slope, which the noise of ln q dilutes. `most` is the inverse slope of ln q on
     the part of the column that the parameters explain, which that noise leaves alone.

@@ -22,7 +22,7 @@ _OF_LIKELIHOODS = Need.JOINT, Need.LIKELIHOODS
 
 @dataclass(frozen=True)
 class Concordance:
-    """Errors are 1σ and total. Every None has its entry in `reasons`. `asdict` of it is ready for JSON."""
+    """The tension statistics, with total 1σ errors. Each None is in `reasons`. `asdict` of it suits JSON."""
 
     tension: Headline | None
     """The tension to quote, from the best statistic that applies."""

@@ -31,7 +31,7 @@ class Term:
 
     @property
     def projected(self) -> Array:
-        """Its rows in the first modes."""
+        """The run's centred rows, projected on the first modes."""
         return np.asarray((self.samples.values - self.samples.mean) @ self.loadings[:_MOST_MODES].T)
 
 

@@ -148,7 +148,7 @@ class _Null:
         return min(0.0, log_p - math.log(1 - along.cdf(0)) / 2)
 
     def error(self, n_sigma: float) -> float:
-        """From `n_sigma` to the far end of the 68% interval of the answer from endless chains."""
+        """The error of `n_sigma`: its distance to the far end of the 68% interval for endless chains."""
         value, error = self.best[0], math.sqrt(self.covariance[0, 0])
         measured, ends = NormalDist(value, error), []
         for side, share in ((-1, 0.1587), (1, 0.8413)):

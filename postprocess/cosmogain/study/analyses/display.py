@@ -66,7 +66,7 @@ def grouped(rows: Iterable[R], key: Callable[[R], K]) -> Iterable[tuple[K, list[
 
 
 def descending(rows: Iterable[R], key: Callable[[R], float | None]) -> list[R]:
-    """Those without a number come last."""
+    """The rows from the largest `key` down, with those that have none last."""
     return sorted(rows, key=lambda row: math.inf if (value := key(row)) is None else -value)
 
 

@@ -36,7 +36,7 @@ def overlap(planner: Planner, a: str, b: str) -> PlannedRow | None:
 
 
 def _surveys(planner: Planner, built: tuple[Target, ...] | InputError) -> frozenset[str]:
-    """Those in the probes of the last target."""
+    """The surveys in the probes of the last target."""
     return frozenset() if isinstance(built, InputError) else planner.evaluators.evaluator(built[-1]).surveys
 
 

@@ -100,7 +100,7 @@ def _finish(row: Pair, computed: Computed) -> Pair:
 
 
 def _column(title: str, fields: tuple[str, ...], show: Callable[[Concordance], str | None]) -> Column[Pair]:
-    """Its remark is the reason why the first of `fields` is withheld."""
+    """A column of a concordance's fields. Its remark is the reason why the first is withheld."""
     return Column(
         title,
         fields,

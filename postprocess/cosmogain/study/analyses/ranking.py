@@ -33,7 +33,7 @@ class Ranked(Update):
 
 
 def _derive(results: Results) -> Iterator[Ranked]:
-    """For the priors that met several probes, and one of them in several models."""
+    """Rank the probes of each prior that met several probes, and one of them in several models."""
     for _, rows in grouped(results.of(Update), lambda row: row.prior):
         probes = [own for _, own in grouped(rows, lambda row: row.probe)]
         if len(probes) > 1 and any(row.model != own[0].model for own in probes for row in own):
@@ -41,7 +41,7 @@ def _derive(results: Results) -> Iterator[Ranked]:
 
 
 def _largest(rows: list[Update]) -> Ranked | None:
-    """Of one probe's updates. Where parts repeat a model, the last that has a gain counts."""
+    """The largest gain among one probe's updates. Where parts repeat a model, the last with a gain counts."""
     gains = {row.model: row for row in rows if row.bits is not None}
     if not gains:
         return None

@@ -31,7 +31,7 @@ class PosteriorSummary:
 
 
 def marginals(run: TargetPosterior) -> dict[str, Marginal]:
-    """Of each sampled and derived parameter."""
+    """The mean, σ, median and 68% interval of each sampled and derived parameter."""
     samples = run.samples((*run.evaluator.names, *run.evaluator.derived))
     percentiles = np.quantile(
         samples.values, ndtr([0, -1, 1]), axis=0, weights=samples.weights, method="inverted_cdf"

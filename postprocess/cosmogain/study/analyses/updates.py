@@ -126,7 +126,7 @@ def _plan(planner: Planner) -> Iterator[PlannedRow]:
 
 
 def _planned(planner: Planner, prior: str, probe: str, kind: str) -> PlannedRow:
-    """One row. Its prior is made to record σ8 too, if its posterior does."""
+    """Plan one update's row. Its prior is made to record σ8 too, if its posterior does."""
 
     def make(targets: Targets) -> tuple[Target, ...]:
         after = planner.on_prior(prior, [probe]) if kind == "probe" else planner.on_prior(probe, [])
@@ -168,7 +168,7 @@ def _rounded(title: str, key: str, group: str, value: Callable[[Update], float |
 
 
 def _gaussian(title: str, key: str, value: Callable[[Gain], float]) -> Column[Update]:
-    """Where these are only formal they are left out, since they would pass for statements about the data."""
+    """A column of the Gaussian approximation. Values that are only formal are left out, as they mislead."""
     return _rounded(
         title, key, "Gaussian", lambda row: value(row.gain) if row.gain and not row.is_formal else None
     )

@@ -43,14 +43,14 @@ def as_chain(posterior: TargetPosterior, prior: TargetPosterior, box: TargetPost
 
 
 def chains_of(targets: Sequence[Target]) -> list[ChainOf]:
-    """For each target of a row, which has their priors too. If the box is first, all are in that box."""
+    """The chain of each target of a row, with its prior. If the box is first, all are in that box."""
     priors = {target.prior: target for target in reversed(targets) if not target.probes}
     box = next((target for target in targets[:1] if not target.stored), None)
     return [ChainOf(target, priors[target.prior], box if target.stored else None) for target in targets]
 
 
 def chain_roots(chains: Iterable[ChainOf]) -> dict[ChainOf, str]:
-    """Where each is saved, relative to the study's folder."""
+    """Where each chain is saved, relative to the study's folder."""
     distinct = [*dict.fromkeys(chains)]
     labels = [
         f"{target.model}-{'+'.join([*['box'] * bool(box), target.prior or 'box', *target.probes])}"

@@ -156,7 +156,7 @@ class Folder:
         write_text(self.path / _RECORD, to_json(record))
 
     def _results(self) -> dict[str, Any]:
-        """Those of an earlier study. A file of that name that is not one has none."""
+        """The content of an earlier study's results.json; nothing if that file is not a study's."""
         found = self._json(RESULTS)
         is_ours = "cosmogain" in str(found.get("versions")) or (self.path / _RECORD).is_file()
         return found if is_ours and found.keys() >= {"format_version", "updates"} else {}

@@ -38,7 +38,7 @@ def provenance(study: Study, evaluators: Mapping[Target, TargetEvaluator]) -> Pr
 
 
 def _checksums(paths: Iterable[Path]) -> list[DataFile]:
-    """A file is named with its folder alone, so that results are the same on every machine."""
+    """Each file's checksum. It is named with its folder alone, so that results are the same anywhere."""
     distinct = dict.fromkeys(path.resolve() for path in paths)
     return [DataFile(f"{path.parent.name}/{path.name}", checksum(path)) for path in distinct]
 

@@ -68,7 +68,7 @@ def from_walkers(path: Path, format: str, arrays: Mapping[str, Array], declared:
 
 
 def column_names(path: Path, count: int, stored: Mapping[str, Any]) -> list[str]:
-    """From ROOT.paramnames, from a list stored beside the array, or from the user; else x0, x1, …"""
+    """An array's column names: from ROOT.paramnames, a list beside it or the user; else x0, x1, …"""
     if (sidecar := on_disk(f"{root_of(path)}.paramnames")).is_file():
         names = list(read_paramnames(sidecar)[0])
         if count not in (len(names), len(names) + 2):
