@@ -80,7 +80,7 @@ class DataSet:
         self.verify(folder)
 
     def _download(self, remote: RemoteFile, target: Path, progress: bool) -> None:
-        """Fetch and check one file. `pooch.retrieve` hides its files from others, and knows no git blob ids."""
+        """Fetch and check one file. `pooch.retrieve` makes private files, and knows no git blob ids."""
         from pooch import HTTPDownloader
         from requests import RequestException
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from cosmogain.common.errors import InputError
 from cosmogain.common.files import atomic, is_sealed, seal, unsealed
-from cosmogain.models.dependencies import Record
+from cosmogain.models.dependencies import DependencyRecord
 from cosmogain.samplers.integration import Integration
 
 FORMAT = 1
@@ -23,7 +23,7 @@ class Checkpoint:
     """Whether the theory could compute each prior draw so far. The seed gives the draws again."""
     integration: Path | None = None
     """The file that holds nautilus's state, once it has one."""
-    record: Record | None = None
+    record: DependencyRecord | None = None
     """What the evaluations rest on. Version 0.2.0 kept none."""
 
     @classmethod

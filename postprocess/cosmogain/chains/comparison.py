@@ -16,7 +16,7 @@ from cosmogain.chains.prepare.choices import Choices
 from cosmogain.chains.prepare.matching import named_parameters, shared_parameters, unexplained
 from cosmogain.chains.prepare.scheme import choose_scheme
 from cosmogain.chains.prepare.summary import Summary, summarise, unconverged
-from cosmogain.chains.prepare.update_likelihood import Update, beyond, find_update
+from cosmogain.chains.prepare.update_likelihood import UpdateLikelihood, beyond, find_update
 from cosmogain.chains.priors.differences import prior_differences
 from cosmogain.common.errors import InputError, listed, unknown
 from cosmogain.common.results import Measured, Withheld, flat
@@ -123,7 +123,7 @@ def compare(
         gain = replace(gain, estimator="likelihood", notes=notes_of_d)
         gain = checked_against_gaussian(_with_bits(gain, exact))
 
-    no_surprise = unusable or chosen.doubt
+    no_surprise = unusable or chosen.no_surprise
     if not (no_surprise or gain.gaussian_reliable or estimator == "gaussian"):
         no_surprise = Withheld(f"{gain.p_value_reason} {_FORMAL}")
     gain = _published(replace(gain, notes=(*notes, *gain.notes)), unusable, no_surprise)
@@ -165,7 +165,7 @@ def _along_cuts(names: Sequence[str], first: Chain, second: Chain) -> tuple[str,
     return turned
 
 
-def _update(first: Chain, second: Chain, estimator: str, evaluate: bool) -> Update | None:
+def _update(first: Chain, second: Chain, estimator: str, evaluate: bool) -> UpdateLikelihood | None:
     """The added likelihood at both chains' rows, if the estimator can use it and it can be had."""
     try:
         return find_update(first, second, evaluate=evaluate) if estimator in ("auto", "likelihood") else None
@@ -175,7 +175,7 @@ def _update(first: Chain, second: Chain, estimator: str, evaluate: bool) -> Upda
         return None
 
 
-def _from_likelihood(update: Update, names: Sequence[str], scheme: str) -> Measured | Withheld:
+def _from_likelihood(update: UpdateLikelihood, names: Sequence[str], scheme: str) -> Measured | Withheld:
     """D in bits and in all sampled parameters: ⟨ln L⟩ over the posterior, less ln ⟨L⟩ over the prior."""
     if update.nats is not None and update.error is not None:
         return Measured(update.nats, update.error).scaled(1 / LN2)

@@ -36,7 +36,7 @@ _written: set[str] = set()
 _loaded: dict[str, tuple[object, Stamp]] = {}
 
 
-class Record(TypedDict):
+class DependencyRecord(TypedDict):
     """What stored work rests on: the fingerprint of its model, and the files that were read."""
 
     key: str
@@ -57,11 +57,11 @@ class Dependencies:
         return self._options.hexdigest
 
     @cached_property
-    def at_start(self) -> Record:
+    def at_start(self) -> DependencyRecord:
         """The record from before the first evaluation."""
         return self.record()
 
-    def record(self) -> Record:
+    def record(self) -> DependencyRecord:
         """The checksums of the options, and of every file that the model has read so far."""
         packages, named = self._reach
         modules = {name: _module_files(name) for name in packages}
@@ -82,7 +82,7 @@ class Dependencies:
         checksums = {_portable(p): _checksum(p, s) if _stamp(p) == s else None for p, s in read.items()}
         return {"key": self.key, "files": dict(sorted(checksums.items()))}
 
-    def change_since(self, record: Record) -> str | None:
+    def change_since(self, record: DependencyRecord) -> str | None:
         """What has changed since `record` was made, in words, or None."""
         if record["key"] != self.key:
             return "an option, a function, cosmogain or a library"

@@ -22,7 +22,7 @@ _STATEMENT = re.compile(
 )
 
 
-class Cell(NamedTuple):
+class TableCell(NamedTuple):
     """The text of one cell, under its heading."""
 
     text: str
@@ -32,12 +32,12 @@ class Cell(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Columns:
+class TableColumns:
     """The rows of all blocks, by the role of each column. Several systematic errors are `sys`, `sys+`, …"""
 
     path: Path
     lines: list[int]
-    cells: dict[str, list[Cell]]
+    cells: dict[str, list[TableCell]]
     decimal: str
     remarks: list[Line]
     """Titles, comments, and the text in other columns."""
@@ -69,7 +69,7 @@ class Columns:
         return InputError(f"{self.path}, line {self.lines[row]}: {message}")
 
 
-def read_columns(path: Path, ignore: Collection[str], most_rows: int) -> Columns:
+def read_columns(path: Path, ignore: Collection[str], most_rows: int) -> TableColumns:
     """The cells of a file by role, without the columns in `ignore`."""
     blocks, remarks, decimal = read_blocks(path, most_rows)
     names = list(dict.fromkeys(name for block in blocks for name in block.names if name))
@@ -78,14 +78,14 @@ def read_columns(path: Path, ignore: Collection[str], most_rows: int) -> Columns
             raise InputError(f"{path}, `ignore`: {unknown('column', name, [*names, 'comments'])}")
     listing = f"Its columns are: {', '.join(names)}."
     lines: list[int] = []
-    cells: dict[str, list[Cell]] = {}
+    cells: dict[str, list[TableCell]] = {}
     for block in blocks:
         found = _by_role(path, block, ignore, remarks, listing)
         for name in {*cells, *found}:
-            blank = [Cell("", name)]
+            blank = [TableCell("", name)]
             cells.setdefault(name, blank * len(lines)).extend(found.get(name, blank * len(block.rows)))
         lines += [line for line, _ in block.rows]
-    return Columns(path, lines, cells, decimal, remarks, listing)
+    return TableColumns(path, lines, cells, decimal, remarks, listing)
 
 
 def _is_empty(text: str) -> bool:
@@ -95,7 +95,7 @@ def _is_empty(text: str) -> bool:
 
 def _by_role(
     path: Path, block: Block, ignore: Collection[str], remarks: list[Line], listing: str
-) -> dict[str, list[Cell]]:
+) -> dict[str, list[TableCell]]:
     """One block's cells by role. The text of the columns that have none joins `remarks`."""
     roles = [None if name in ignore else role(name) for name in block.names]
     named = [name for name, part in zip(block.names, roles, strict=True) if part and quantity(name)]
@@ -105,7 +105,7 @@ def _by_role(
             f"fsigma8. {listing}"
         )
     own = None if "quantity" in roles else quantity(named[0])
-    found: dict[str, list[Cell]] = {}
+    found: dict[str, list[TableCell]] = {}
     strange = []
     for index, (name, part) in enumerate(zip(block.names, roles, strict=True)):
         texts = [row[index] if index < len(row) else "" for _, row in block.rows]
@@ -122,7 +122,7 @@ def _by_role(
                     f"{path}: {found[part][0].heading} and {name} could each be the `{part}`. Keep one."
                 )
             units = split_unit(name)[1], *block.units[index : index + 1]
-            found[part] = [Cell(text, name, units) for text in texts]
+            found[part] = [TableCell(text, name, units) for text in texts]
         elif _counts_rows(name, texts):
             continue
         elif not is_descriptive(name) and any(_STATEMENT.fullmatch(text.lower()) for text in texts):
@@ -137,7 +137,7 @@ def _by_role(
             f"errors, remove it, or list it in the option `ignore`.{hint}"
         )
     if own:
-        found["quantity"] = [Cell(split_unit(named[0])[0], "quantity")] * len(block.rows)
+        found["quantity"] = [TableCell(split_unit(named[0])[0], "quantity")] * len(block.rows)
     return found
 
 

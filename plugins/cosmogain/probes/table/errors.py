@@ -9,7 +9,7 @@ from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.probes.gaussian import GaussianData
 from cosmogain.probes.observables import Observables
-from cosmogain.probes.table.columns import Columns
+from cosmogain.probes.table.columns import TableColumns
 from cosmogain.probes.table.covariance import read_matrix
 from cosmogain.probes.table.headings import OTHER_ERRORS
 from cosmogain.probes.table.units import in_per_cent
@@ -21,7 +21,7 @@ _USUAL_PRECISION = 0.02
 
 
 def with_errors(
-    table: Columns, observables: Observables, values: Array, path: Path | None, *, inverse: bool
+    table: TableColumns, observables: Observables, values: Array, path: Path | None, *, inverse: bool
 ) -> GaussianData:
     """The values with their errors. `path` holds the covariance or its `inverse`; columns must agree."""
     errors = _errors(table, "error", values) if "error" in table else None
@@ -57,13 +57,13 @@ def with_errors(
     return data
 
 
-def _errors(table: Columns, part: str, values: Array) -> Array:
+def _errors(table: TableColumns, part: str, values: Array) -> Array:
     """A column of errors, with per cent converted to the values' unit."""
     numbers = table.numbers(part, optional=part != "error")
     return np.where(in_per_cent(table.cells[part]), numbers * np.abs(values) / 100, numbers)
 
 
-def _require_whole_error(table: Columns, values: Array, total: Array) -> None:
+def _require_whole_error(table: TableColumns, values: Array, total: Array) -> None:
     """The other columns of errors must be parts of the one that is used, or repeat it."""
     others = {
         part: np.abs(_errors(table, part, values))
@@ -99,7 +99,7 @@ def _require_whole_error(table: Columns, values: Array, total: Array) -> None:
     )
 
 
-def _correlated_pairs(table: Columns, z: Array) -> tuple[Array, Array, Array]:
+def _correlated_pairs(table: TableColumns, z: Array) -> tuple[Array, Array, Array]:
     """Two rows at one redshift, and their coefficient, which stands in both or in either."""
     stated = table.numbers("correlation", optional=True)
     table.refuse(np.abs(stated) >= 1, "a correlation must lie between −1 and 1.")
@@ -120,7 +120,7 @@ def _correlated_pairs(table: Columns, z: Array) -> tuple[Array, Array, Array]:
 
 
 def _require_covariance(path: Path, data: GaussianData, typical: Array, *, inverse: bool) -> None:
-    """Refuse a matrix that looks like correlations or an inverse, by the precision that it gives the values."""
+    """Refuse a matrix that looks like correlations or an inverse, by the precision that it implies."""
     if data.errors.size > 1 and np.allclose(data.errors, 1, rtol=1e-6):
         raise InputError(f"{path} has ones on its diagonal, like a correlation matrix. Give the covariance.")
     as_read, as_inverse = (

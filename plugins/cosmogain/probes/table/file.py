@@ -10,7 +10,7 @@ from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.probes.gaussian import GaussianData
 from cosmogain.probes.observables import BAO_RATIOS, QUANTITIES, Observables, recognise
-from cosmogain.probes.table.columns import Columns, read_columns
+from cosmogain.probes.table.columns import TableColumns, read_columns
 from cosmogain.probes.table.errors import MOST_CORRELATED_ROWS, with_errors
 from cosmogain.probes.table.headings import split_unit
 from cosmogain.probes.table.units import require_harmless_remarks, require_units
@@ -82,7 +82,7 @@ def read_measurements(
     return Measurements(observables, data, "value" in table, note if "omegam_fid" in table else None)
 
 
-def _fiducial_rdrag(table: Columns, option: float | None) -> Array:
+def _fiducial_rdrag(table: TableColumns, option: float | None) -> Array:
     """Each row's r_fid, from the column or the option; NaN in the rows that have none."""
     r_fid = table.numbers("r_fid", optional=True)
     if option is not None:
@@ -94,7 +94,7 @@ def _fiducial_rdrag(table: Columns, option: float | None) -> Array:
     return r_fid
 
 
-def _quantities(table: Columns, with_rdrag: Array, known: Collection[str]) -> list[str]:
+def _quantities(table: TableColumns, with_rdrag: Array, known: Collection[str]) -> list[str]:
     """Each row's observable. In the rows `with_rdrag`, DM stands for DM/rd and H for H*rd."""
     names = []
     for row, cell in enumerate(table.cells["quantity"]):
@@ -105,7 +105,7 @@ def _quantities(table: Columns, with_rdrag: Array, known: Collection[str]) -> li
     return names
 
 
-def _redshifts(table: Columns, names: Sequence[str]) -> Array:
+def _redshifts(table: TableColumns, names: Sequence[str]) -> Array:
     """Each row's redshift, which is 0 for a quantity that has none."""
     z = table.numbers("z", optional=True)
     kinds, today = np.array(names), np.array([QUANTITIES[name].today for name in names])
@@ -120,7 +120,7 @@ def _redshifts(table: Columns, names: Sequence[str]) -> Array:
 
 
 def _require_plausible(
-    table: Columns, observables: Observables, data: GaussianData, units: Sequence[str], *, forecast: bool
+    table: TableColumns, observables: Observables, data: GaussianData, units: Sequence[str], *, forecast: bool
 ) -> None:
     """Refuse a value a factor of 2 and 5σ from Planck's cosmology, or ten times it at any error."""
     values, typical = data.values, observables.typical

@@ -9,7 +9,7 @@ import numpy as np
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
-from cosmogain.probes.table.columns import Cell, Columns
+from cosmogain.probes.table.columns import TableCell, TableColumns
 from cosmogain.probes.table.headings import OTHER_ERRORS, split_unit
 
 _SPELLINGS = {
@@ -59,12 +59,12 @@ def _is(stated: str, spellings: str) -> bool:
     return bool(re.fullmatch(spellings, re.sub(r"\\(mathrm|rm|,)|[\s$^{}()\[\]\\_*·]", "", _plain(stated))))
 
 
-def in_per_cent(cells: Sequence[Cell]) -> Array:
+def in_per_cent(cells: Sequence[TableCell]) -> Array:
     """Which cells are stated to be in per cent."""
     return np.array([any(_is(unit, _PER_CENT) for unit in cell.units) for cell in cells])
 
 
-def require_units(table: Columns, names: Sequence[str], units: Sequence[str]) -> None:
+def require_units(table: TableColumns, names: Sequence[str], units: Sequence[str]) -> None:
     """A unit that is stated must be ours, or per cent for an error. Mpc/h leaves open whose h it is."""
     for part, cells in table.cells.items():
         is_error = part.startswith(("error", *OTHER_ERRORS))
@@ -83,7 +83,7 @@ def require_units(table: Columns, names: Sequence[str], units: Sequence[str]) ->
 
 
 def require_harmless_remarks(
-    table: Columns, units: Sequence[str], *, correlated: bool, rescaled: bool
+    table: TableColumns, units: Sequence[str], *, correlated: bool, rescaled: bool
 ) -> None:
     """Refuse a title or comment on a subject that would change the numbers, unless the table settles it."""
     has_lengths = any("Mpc" in unit for unit in units)

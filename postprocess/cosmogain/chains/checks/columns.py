@@ -73,8 +73,8 @@ def with_checked_likelihood(chain: Chain) -> Chain:
         vague = all(_is_vague(chain, chain.roles[other]) for other in (kinds if tied else [kind]))
         verdict = _checked(chain, role, samples, vague) if samples else _Verdict(values)
         if vague and not verdict.note and np.ptp(values) and not (samples and _rises(chain, values, samples)):
-            doubt = f"Neither its name nor the samples show the sign of the column {role.column.strip()}"
-            verdict = _Verdict(None, f"{doubt}, so it is not used. {_remedy(role)}")
+            unclear = f"Neither its name nor the samples show the sign of the column {role.column.strip()}"
+            verdict = _Verdict(None, f"{unclear}, so it is not used. {_remedy(role)}")
         mended, note, blames_samples = verdict
         if note is None or note in chain.notes:
             continue

@@ -16,7 +16,7 @@ class Scheme(NamedTuple):
 
     name: str
     notes: tuple[str, ...] = ()
-    doubt: Withheld | None = None
+    no_surprise: Withheld | None = None
 
 
 def choose_scheme(first: Chain, second: Chain, asked: str | None, old: Samples, new: Samples) -> Scheme:
@@ -32,7 +32,7 @@ def choose_scheme(first: Chain, second: Chain, asked: str | None, old: Samples, 
         return Scheme(asked, (note,) if kept else ())
     if asked is None and (changed := redefined_likelihoods(first, second)):
         reason = f"Both runs have {listed(changed)}, but with other options, so it may not be the same data."
-        return Scheme("add", doubt=Withheld(f"{reason} Choose a scheme to get the surprise."))
+        return Scheme("add", no_surprise=Withheld(f"{reason} Choose a scheme to get the surprise."))
     if not lost:
         return Scheme("add")
     lacks = f"The second run lacks the first one's {listed(lost)}"
@@ -42,7 +42,7 @@ def choose_scheme(first: Chain, second: Chain, asked: str | None, old: Samples, 
         return Scheme("replace", (f"{lacks}, so its data are taken to be independent, and to replace them.",))
     swapped = " Are the two in the wrong order?" if len(kept) == len(second.likelihoods) else ""
     reason = f"{lacks} and shares {listed(kept)}, so data were neither added nor replaced.{swapped}"
-    return Scheme("add", doubt=Withheld(f"{reason} Choose a scheme to get the surprise regardless."))
+    return Scheme("add", no_surprise=Withheld(f"{reason} Choose a scheme to get the surprise regardless."))
 
 
 def _between_codes(first: Chain, second: Chain) -> Scheme | None:
@@ -60,7 +60,7 @@ def _between_codes(first: Chain, second: Chain) -> Scheme | None:
 
 
 def _unrecorded(old: Samples, new: Samples) -> Scheme:
-    """The scheme of runs that name no likelihoods: "add", with a doubt if "replace" gives another answer."""
+    """The scheme of runs that name no likelihoods: "add", with no surprise if "replace" differs."""
     added, replaced = (gain(old, new, scheme=s, estimator="gaussian").n_sigma for s in ("add", "replace"))
     unknown = "The files do not say whether the second run includes the first one's data."
     sigmas = [value for value in (added, replaced) if value is not None]
@@ -71,5 +71,5 @@ def _unrecorded(old: Samples, new: Samples) -> Scheme:
     matters = max(sigmas, default=0) >= SCHEMES_MATTER_SIGMA
     if matters and (len(sigmas) == 1 or max(sigmas) - min(sigmas) > SCHEMES_DIFFER_SIGMA):
         reason = f"{unknown} The surprise {both}. Choose with --scheme add or --scheme replace."
-        return Scheme("add", doubt=Withheld(reason))
+        return Scheme("add", no_surprise=Withheld(reason))
     return Scheme("add", (f"{unknown} It is taken to, unless you set the scheme: the surprise {both}.",))

@@ -11,7 +11,7 @@ from cosmogain.common.errors import InputError
 from cosmogain.common.results import Withheld
 from cosmogain.stats.thresholds import R_MINUS_ONE_LIMIT
 
-_R_MINUS_ONE_DOUBT = 0.1
+_R_MINUS_ONE_WARNING = 0.1
 _FEW_SAMPLES = 200
 
 
@@ -41,7 +41,7 @@ def summarise(chain: Chain, samples: stats.Samples) -> Summary:
         raise InputError(f"{chain.source}: {chain.objection}")
     size, r_minus_one = stats.effective_size(samples), stats.r_minus_one(samples)
     notes = list(chain.notes)
-    if r_minus_one is not None and r_minus_one > _R_MINUS_ONE_DOUBT:
+    if r_minus_one is not None and r_minus_one > _R_MINUS_ONE_WARNING:
         notes.append(f"R − 1 = {r_minus_one:.2g}, so the run has not converged.")
     if size < _FEW_SAMPLES:
         notes.append(f"It holds only about {size:.0f} independent samples, so the errors are rough too.")

@@ -27,7 +27,7 @@ _EXACT_FUNCTION = 0.004
 
 
 @dataclass(frozen=True)
-class Update:
+class UpdateLikelihood:
     """The two chains in all of their sampled parameters, and the update's ln L at their rows."""
 
     prior: Samples
@@ -47,7 +47,7 @@ def added_likelihoods(prior: Chain, posterior: Chain) -> list[str]:
     return [name for name in posterior.likelihoods if name not in prior.likelihoods]
 
 
-def beyond(params: tuple[str, ...], prior: Chain, posterior: Chain, update: Update) -> list[str]:
+def beyond(params: tuple[str, ...], prior: Chain, posterior: Chain, update: UpdateLikelihood) -> list[str]:
     """The sampled parameters outside `params` on which the added likelihoods may depend.
 
     If there are none, p₂ / p₁ is a function of `params` alone, and their D is that of the whole space.
@@ -71,7 +71,7 @@ def beyond(params: tuple[str, ...], prior: Chain, posterior: Chain, update: Upda
     return [name for name in others if name not in elsewhere]
 
 
-def find_update(prior: Chain, posterior: Chain, *, evaluate: bool) -> Update:
+def find_update(prior: Chain, posterior: Chain, *, evaluate: bool) -> UpdateLikelihood:
     """The likelihood that turns `prior` into `posterior`, or else it raises Withheld.
 
     It comes from a cut, from reweighted rows, from a study's evidences, or with `evaluate` from the model.
@@ -96,13 +96,13 @@ def find_update(prior: Chain, posterior: Chain, *, evaluate: bool) -> Update:
     if (shared := _from_shared_rows(old, new, at_new)) is not None:
         old, at_old = shared
         note = f"The second chain is the first, reweighted by {listed(added)}."
-        return Update(old, new, (at_old, at_new), note, _reweighting_error(old, at_old))
+        return UpdateLikelihood(old, new, (at_old, at_new), note, _reweighting_error(old, at_old))
     if not evaluate and prior.format == posterior.format == STUDY_FORMAT:
         assert prior.ln_z is not None and posterior.ln_z is not None
         nats = float(new.weights @ at_new) - posterior.ln_z + prior.ln_z
         error = math.hypot(mean_error(new, at_new), prior.ln_z_err or 0, posterior.ln_z_err or 0)
         note = f"D is ⟨ln L⟩ of {listed(added)}, less the change in the ln Z that the study recorded."
-        return Update(old, new, (np.zeros(len(old)), at_new), note, error, nats=nats)
+        return UpdateLikelihood(old, new, (np.zeros(len(old)), at_new), note, error, nats=nats)
     if not evaluate:
         raise Withheld(
             f"{listed(added)} is not known at the first chain's rows. Reweight that chain with cobaya's "
@@ -110,12 +110,12 @@ def find_update(prior: Chain, posterior: Chain, *, evaluate: bool) -> Update:
         )
     old = _thinned(old)
     at_old = _evaluate(posterior, added, old, new, at_new)
-    return Update(
+    return UpdateLikelihood(
         old, new, (at_old, at_new), f"{listed(added)} was evaluated at {len(old)} rows of the first chain."
     )
 
 
-def _from_cuts(prior: Chain, posterior: Chain) -> Update | None:
+def _from_cuts(prior: Chain, posterior: Chain) -> UpdateLikelihood | None:
     """The update, if the second chain is the first cut to its own ranges. L is then 1 inside them."""
     if any(prior.find(name) is None for name in posterior.sampled) or posterior.missing:
         return None
@@ -135,7 +135,8 @@ def _from_cuts(prior: Chain, posterior: Chain) -> Update | None:
     if np.ptp(np.log(new.weights[nearest[found]] / old.weights[found])) > 0.01:
         return None
     at_old, note = np.where(kept, 0, -np.inf), f"The second chain is the first, cut in {listed(cuts)}."
-    return Update(old, new, (at_old, np.zeros(len(new))), note, _reweighting_error(old, at_old), cuts)
+    error = _reweighting_error(old, at_old)
+    return UpdateLikelihood(old, new, (at_old, np.zeros(len(new))), note, error, cuts)
 
 
 def _from_shared_rows(old: Samples, new: Samples, at_new: Array) -> tuple[Samples, Array] | None:

@@ -26,7 +26,7 @@ def hard_edges(samples: Samples) -> Array:
 
 
 def aligned(prior: Samples, posterior: Samples) -> tuple[Samples, Samples]:
-    """Both sets, with a linear combination in place of a parameter for each of the posterior's slanted edges."""
+    """Both sets, with a linear combination in place of a parameter for each slanted posterior edge."""
     for _ in range(_MOST_EDGES if 1 < posterior.dim <= _MOST_DIMENSIONS else 0):
         free = np.isinf(np.hstack([hard_edges(prior), hard_edges(posterior)])).all(axis=1)
         if not free.any() or (normal := _slanted_edge(posterior)) is None:

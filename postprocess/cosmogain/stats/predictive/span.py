@@ -18,7 +18,7 @@ class Span:
         self.axes: Array = np.empty((0, 0))
 
     def coordinates(self, vectors: Array) -> Array:
-        """The coordinates (n, k) of vectors (n, m), after adding any axes that they need. Later axes get zero."""
+        """The coordinates (n, k) of vectors (n, m), adding any axes needed. Later axes get zero."""
         axes = self.axes.reshape(-1, vectors.shape[1])
         rest = vectors - vectors @ axes.T @ axes
         allowed = np.maximum(_TOLERANCE**2, _ROUNDING**2 * np.vecdot(vectors, vectors))

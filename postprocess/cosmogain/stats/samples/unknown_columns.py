@@ -170,8 +170,8 @@ def _curvature(values: Array, samples: Subsample) -> int:
         return 0
     # E[f (z zᵀ − 1)] is the mean Hessian of f for Gaussian z (Stein's lemma), and has its signs for others.
     white = samples.training_set.white
-    bend = values - samples.fitted(monomials(samples.training_set.white, 1), values)
-    low, *_, high = np.repeat(np.linalg.eigvalsh(white * (bend * samples.weights) @ white.T), 2)
+    residuals = values - samples.fitted(monomials(samples.training_set.white, 1), values)
+    low, *_, high = np.repeat(np.linalg.eigvalsh(white * (residuals * samples.weights) @ white.T), 2)
     return 1 if low > -0.3 * high else -1 if high < -0.3 * low else 0
 
 

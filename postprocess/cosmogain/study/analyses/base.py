@@ -99,7 +99,7 @@ class Planner:
         return lambda targets: tuple(targets.update(self.model, prior, probes) for probes in sets)
 
     def in_box(self, *sets: Sequence[str], beside: str | None = None) -> Make:
-        """What makes the targets of these sets of probes in the box, which fixes what the prior `beside` did."""
+        """What makes these sets' targets in the box, which holds fixed what the prior `beside` did."""
         return lambda targets: tuple(targets.in_box(self.model, probes, beside=beside) for probes in sets)
 
     def build(self, make: Make) -> tuple[Target, ...] | InputError:

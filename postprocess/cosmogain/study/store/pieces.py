@@ -15,7 +15,7 @@ from cosmogain.common.arrays import Array
 from cosmogain.common.files import atomic, checksum, seal, unsealed
 from cosmogain.common.mpi import MPIPool
 from cosmogain.common.results import Withheld
-from cosmogain.models.dependencies import Record
+from cosmogain.models.dependencies import DependencyRecord
 from cosmogain.models.evaluator import Evaluated
 from cosmogain.models.fingerprint import Fingerprint
 from cosmogain.study.evaluator import TargetEvaluator
@@ -92,7 +92,7 @@ def _model_name(evaluator: TargetEvaluator) -> str:
     return Fingerprint(evaluator.dependencies.at_start["key"], evaluator.derived).hexdigest[:16]
 
 
-def _read(path: Path) -> tuple[Evaluated, Array, Record] | None:
+def _read(path: Path) -> tuple[Evaluated, Array, DependencyRecord] | None:
     """A piece with its points and what it rested on, or None if it is missing or damaged."""
     if (content := unsealed(path)) is None:
         return None

@@ -9,7 +9,7 @@ from cosmogain.stats.density.flow.training_set import TrainingSet
 from cosmogain.stats.linalg import gram, solve, unit
 from cosmogain.stats.polynomials import count, gradient, monomials
 
-# The highest degree of the ridge, for one to four parents.
+# The highest degree of the mean, for one to four parents.
 _DEGREES = {1: 5, 2: 4, 3: 3, 4: 2}
 _SCREENED_ROWS = 6000
 _TURNS = 12
@@ -17,10 +17,10 @@ _TURNS = 12
 
 @dataclass(frozen=True, eq=False)
 class CouplingLayer:
-    """t → (t − ridge) / width, in the coordinates (t, parents, others) = frame (x − centre).
+    """t → (t − mean) / width, in the coordinates (t, parents, others) = frame (x − centre).
 
-    The ridge, which is the conditional mean of t, and ln(width) are polynomials in the parents. The ridge
-    is also linear in the others.
+    The conditional mean of t and ln(width) are polynomials in the parents.
+    The mean is also linear in the others.
     """
 
     centre: Array
@@ -28,9 +28,9 @@ class CouplingLayer:
     shift: Array
     """The move in x that adds one to t alone."""
     reach: Array
-    """The range (2, parents, 1) of the fitted points, beyond which only the quadratic ridge is continued."""
+    """The range (2, parents, 1) of the fitted points, beyond which only the quadratic mean is continued."""
     degree: int
-    ridge: Array
+    mean: Array
     tilt: Array
     log_width: Array
     log_width_range: tuple[float, float]
@@ -38,29 +38,29 @@ class CouplingLayer:
     @property
     def size(self) -> int:
         parents = len(self.reach[0])
-        return len(self.ridge) + len(self.log_width) - 2 - parents + parents * (len(self.frame) - parents)
+        return len(self.mean) + len(self.log_width) - 2 - parents + parents * (len(self.frame) - parents)
 
     def forward(self, x: Array) -> tuple[Array, Array]:
-        c, _, ridge, log_width = self._evaluate(x)
-        return x + self.shift[:, None] * ((c[0] - ridge) * np.exp(-log_width) - c[0]), -log_width
+        c, _, mean, log_width = self._evaluate(x)
+        return x + self.shift[:, None] * ((c[0] - mean) * np.exp(-log_width) - c[0]), -log_width
 
     def inverse(self, x: Array) -> Array:
-        c, _, ridge, log_width = self._evaluate(x)
-        return np.asarray(x + self.shift[:, None] * (c[0] * np.exp(log_width) + ridge - c[0]))
+        c, _, mean, log_width = self._evaluate(x)
+        return np.asarray(x + self.shift[:, None] * (c[0] * np.exp(log_width) + mean - c[0]))
 
     def scores(self, x: Array) -> Array:
-        residual, of_ridge, of_width, turns = self.derivatives(x)
-        of_ridge *= residual
+        residual, of_mean, of_width, turns = self.derivatives(x)
+        of_mean *= residual
         of_width *= residual**2 - 1
-        of_ridge[:turns] += of_width[:turns]
-        return np.vstack([of_ridge, of_width[turns:]])
+        of_mean[:turns] += of_width[:turns]
+        return np.vstack([of_mean, of_width[turns:]])
 
     def derivatives(self, x: Array) -> tuple[Array, Array, Array, int]:
-        """The residuals, and the derivatives of ridge / width and of ln(width).
+        """The residuals, and the derivatives of mean / width and of ln(width).
 
         The first rows of each, whose number comes last, are for turning each parent to t and the others.
         """
-        c, powers, ridge, log_width = self._evaluate(x)
+        c, powers, mean, log_width = self._evaluate(x)
         parents = self.reach.shape[1]
         rest = np.delete(c, slice(1, 1 + parents), axis=0)
 
@@ -69,21 +69,21 @@ class CouplingLayer:
             return np.asarray((slopes[:, None] * rest).reshape(-1, x.shape[1]))
 
         precision = np.exp(-log_width)
-        of_ridge = np.vstack([by_turning(self.ridge), powers[: len(self.ridge)], rest[1:]])
-        of_ridge *= precision
+        of_mean = np.vstack([by_turning(self.mean), powers[: len(self.mean)], rest[1:]])
+        of_mean *= precision
         of_width = np.vstack([by_turning(self.log_width), powers[: len(self.log_width)]])
-        return (c[0] - ridge) * precision, of_ridge, of_width, parents * len(rest)
+        return (c[0] - mean) * precision, of_mean, of_width, parents * len(rest)
 
     def _evaluate(self, x: Array) -> tuple[Array, Array, Array, Array]:
-        """The coordinates in the frame, the parents' monomials, the ridge and ln(width)."""
+        """The coordinates in the frame, the parents' monomials, the mean and ln(width)."""
         c = self.frame @ (x - self.centre[:, None])
         parents = c[1 : 1 + self.reach.shape[1]]
         powers = monomials(np.minimum(np.maximum(parents, self.reach[0]), self.reach[1]), self.degree)
         least, most = self.log_width_range
         log_width = np.minimum(np.maximum(self.log_width @ powers[: len(self.log_width)], least), most)
         powers[: count(len(parents), 2)] = monomials(parents, 2)
-        ridge = self.ridge @ powers[: len(self.ridge)] + self.tilt @ c[1 + len(parents) :]
-        return c, powers, ridge, log_width
+        mean = self.mean @ powers[: len(self.mean)] + self.tilt @ c[1 + len(parents) :]
+        return c, powers, mean, log_width
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +97,7 @@ class _Trial:
     penalised: float
     """Its gain in mean log-likelihood, less the penalty for its parameters."""
     score: Array
-    """The derivative of each point's log-likelihood by its ridge, over that derivative's spread."""
+    """The derivative of each point's log-likelihood by its mean, over that derivative's spread."""
     log_width: Array
 
 
@@ -171,7 +171,7 @@ def _likely_pairs(data: TrainingSet, directions: Array, third_moments: Array) ->
 
 
 def _fit(data: TrainingSet, axes: Array, parents: int, log_width: Array | None) -> _Trial:
-    """The ridge and the width in a given frame, each of the degree that the points support."""
+    """The mean and the width in a given frame, each of the degree that the points support."""
     c, weights = axes @ data.white, data.weights
     s, others = c[1 : 1 + parents], len(c) - 1 - parents
     powers = monomials(s, _DEGREES[parents])
@@ -197,7 +197,7 @@ def _fit(data: TrainingSet, axes: Array, parents: int, log_width: Array | None) 
         shift=data.factor @ axes[0],
         reach=np.array([s.min(axis=1), s.max(axis=1)])[:, :, None],
         degree=max(degree, 2),
-        ridge=solution[others:],
+        mean=solution[others:],
         tilt=solution[:others],
         log_width=width,
         log_width_range=(log_width.min(), log_width.max()),
@@ -213,7 +213,7 @@ def _fit_width(squares: Array, powers: Array, parents: int, data: TrainingSet) -
     best = np.array([np.log(weights @ squares) / 2])
     best_loss = best[0]
     for k in (count(parents, 1), count(parents, 2)):
-        # A width that changes along a ridge is seldom just exponential, and its error is squared in a tail.
+        # A width that changes along a degeneracy is seldom just exponential, and a tail squares its error.
         is_implied = parents == 1 and len(best) > 1
         basis, penalty = powers[:k], 0 if is_implied else 2 * (k - len(best) + 1) / data.effective
         coefficients, loss = np.r_[best, np.zeros(k - len(best))], best_loss
@@ -240,12 +240,12 @@ def _turn(data: TrainingSet, trial: _Trial, pinned: bool) -> _Trial:
     parents = trial.parents
     rest = np.r_[0, 1 + parents : data.dim]
     for _ in range(_TURNS):
-        residual, of_ridge, of_width, turns = trial.layer.derivatives(data.x)
-        size = len(of_ridge) + len(of_width) - turns
+        residual, of_mean, of_width, turns = trial.layer.derivatives(data.x)
+        size = len(of_mean) + len(of_width) - turns
         information, slope = np.zeros((size, size)), np.zeros(size)
         for rows, part, factor, error in (
-            (np.arange(len(of_ridge)), of_ridge, 1, residual),
-            (np.r_[:turns, len(of_ridge) : size], of_width, 2, residual**2 - 1),
+            (np.arange(len(of_mean)), of_mean, 1, residual),
+            (np.r_[:turns, len(of_mean) : size], of_width, 2, residual**2 - 1),
         ):
             information[np.ix_(rows, rows)] += factor * gram(part, data.weights)
             slope[rows] += part @ (data.weights * error)
