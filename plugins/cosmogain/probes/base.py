@@ -77,11 +77,6 @@ class Probe(StopsClearly, Likelihood):
     def get_bibtex(cls) -> str | None:
         return bibtex(cls.__doc__) or super().get_bibtex()
 
-    @classmethod
-    def _get_desc(cls, info: Any = None) -> str:
-        """The description that `cobaya-bib` prints: the docstring without its options."""
-        return inspect.cleandoc(cls.__doc__ or "").partition("\n\nArgs:")[0]
-
     def _cite_only(self, entries: str) -> None:
         """The class cites every data set that it offers, and an instance the one that it uses."""
         self.get_bibtex = lambda: entries or None  # type: ignore[method-assign]

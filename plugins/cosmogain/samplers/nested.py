@@ -41,11 +41,11 @@ _SAME_LN_L, _SAME_FRACTION = 0.005, 1e-4
 class Nested(StopsClearly, Sampler):
     r"""Nested sampling with nautilus \cite{Lange:2023ydq}: ln Z for the normalised prior, and samples.
 
-    Z = ∫ L π dθ / f, where f is the share of the prior π that its cuts and the theory leave.
-
     Args:
         n_live, n_eff, n_networks, n_batch, seed: As for `Integration`.
         checkpoint_every: The seconds between checkpoints.
+
+    Its result is Z = ∫ L π dθ / f, where f is the share of the prior π that its cuts and the theory leave.
     """
 
     n_live: int = 1000

@@ -1,5 +1,6 @@
-"""What every cobaya component of ours does about bad input."""
+"""What every cobaya component of ours does about bad input, and how it describes itself."""
 
+import inspect
 import sys
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,11 @@ class StopsClearly:
             except TypeError:
                 kind = getattr(expected, "__name__", expected)
                 raise InputError(f"The option {name!r} is {value!r}, but must be: {kind}.") from None
+
+    @classmethod
+    def _get_desc(cls, info: Any = None) -> str:
+        """The description that `cobaya-bib` prints: the docstring without its options."""
+        return inspect.cleandoc(cls.__doc__ or "").partition("\n\nArgs:")[0]
 
     @classmethod
     def _own_options(cls) -> set[str]:

@@ -1,7 +1,7 @@
 """The likelihood that turns one cobaya run into another, at the rows of both."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -158,8 +158,7 @@ def _from_shared_rows(old: Samples, new: Samples, at_new: Array) -> tuple[Sample
     if old.lengths is None:
         keep[:] = True
     lengths = old.lengths and kept_lengths(old.lengths, keep)
-    kept = Samples(old.values[keep], old.weights[keep], names=old.names, bounds=old.bounds, lengths=lengths)
-    return kept, log_l[keep]
+    return replace(old, values=old.values[keep], weights=old.weights[keep], lengths=lengths), log_l[keep]
 
 
 def _reweighting_error(old: Samples, log_l: Array) -> float:
@@ -176,7 +175,7 @@ def _thinned(samples: Samples) -> Samples:
         return samples
     rows, counts = np.unique(systematic_rows(samples.weights, MOST_EVALUATIONS), return_counts=True)
     lengths = samples.lengths and kept_lengths(samples.lengths, np.isin(np.arange(len(samples)), rows))
-    return Samples(samples.values[rows], counts, names=samples.names, bounds=samples.bounds, lengths=lengths)
+    return replace(samples, values=samples.values[rows], weights=counts, lengths=lengths)
 
 
 def _evaluate(posterior: Chain, added: list[str], old: Samples, new: Samples, at_new: Array) -> Array:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -112,11 +113,7 @@ def _has_numbers(values: Any) -> bool:
 
 def _renamed(samples: Samples, names: tuple[str, ...]) -> Samples:
     """The same samples under these names."""
-    if samples.names == names:
-        return samples
-    return Samples(
-        samples.values, samples.weights, names=names, bounds=samples.bounds, lengths=samples.lengths
-    )
+    return samples if samples.names == names else replace(samples, names=names)
 
 
 def _positions(wanted: Sequence[str], known: list[str]) -> list[int]:

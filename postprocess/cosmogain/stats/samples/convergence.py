@@ -1,6 +1,7 @@
 """How much independent information weighted, correlated rows hold."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from itertools import pairwise
 
@@ -117,10 +118,5 @@ def thinned(samples: Samples) -> Samples:
     elif weights.min() >= step:
         return samples
     kept = np.diff(np.floor(0.5 + np.cumsum(np.minimum(weights / step, 1))), prepend=0) > 0
-    return Samples(
-        samples.values[kept],
-        np.maximum(weights[kept], step),
-        names=samples.names,
-        bounds=samples.bounds,
-        lengths=samples.lengths and [int(kept.sum())],
-    )
+    lengths = samples.lengths and (int(kept.sum()),)
+    return replace(samples, values=samples.values[kept], weights=weights[kept].clip(step), lengths=lengths)

@@ -1,5 +1,7 @@
 """Splitting samples into parts that are nearly independent of each other."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from cosmogain.common.arrays import Array
@@ -17,10 +19,5 @@ def fold_labels(samples: Samples, count: int) -> Array:
 
 def subset(samples: Samples, kept: Array) -> Samples:
     """The rows where a mask is true."""
-    return Samples(
-        samples.values[kept],
-        samples.weights[kept],
-        names=samples.names,
-        bounds=samples.bounds,
-        lengths=samples.lengths and [int(kept.sum())],
-    )
+    lengths = samples.lengths and (int(kept.sum()),)
+    return replace(samples, values=samples.values[kept], weights=samples.weights[kept], lengths=lengths)

@@ -1,7 +1,7 @@
 """Weighted samples of a distribution, validated once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
+from cosmogain.stats.linalg import chunks
 
 # Chain files are rounded, so a sample may overstep its bound by this fraction of the bound's size.
 _ROUNDING = 1e-5
@@ -80,8 +81,7 @@ class Samples:
     def cov(self) -> Array:
         """The weighted covariance, as `numpy.cov` gives it for `aweights`."""
         total = np.zeros((self.dim, self.dim))
-        for start in range(0, len(self), _CHUNK):
-            rows = slice(start, start + _CHUNK)
+        for rows in chunks(len(self), _CHUNK):
             scaled = (self.values[rows] - self.mean) * np.sqrt(self.weights[rows, None])
             total += scaled.T @ scaled
         return _read_only(total / (1 - self.weights @ self.weights or 1))
@@ -94,13 +94,7 @@ class Samples:
             if name not in self.names:
                 raise unknown("parameter", name, self.names)
         columns = [self.names.index(name) for name in names]
-        return Samples(
-            self.values[:, columns],
-            self.weights,
-            names=names,
-            bounds=self.bounds[columns],
-            lengths=self.lengths,
-        )
+        return replace(self, values=self.values[:, columns], names=tuple(names), bounds=self.bounds[columns])
 
 
 def pooled(values: Array, weights: Array) -> Array:
