@@ -1,10 +1,9 @@
 """The thresholds at which a number is withheld, each with its basis."""
 
-# Samples and convergence
-
-
 # Densities and the gain
 
+# The most parameters to which the gain fits a flow. By judgement.
+MOST_FLOW_DIMENSIONS = 32
 # The share of the posterior that may lie beyond the prior's samples, if those are Gaussian and if not. By
 # judgement: a Gaussian's tail follows from its moments, whereas a flow's is an extrapolation.
 MOST_BEYOND_GAUSSIAN_PRIOR, MOST_BEYOND_PRIOR = 0.9, 0.3
@@ -59,6 +58,8 @@ WORST_PRIOR_FRACTION_ERROR = 0.3
 
 # Forecasts and mock data
 
+# The most parameters in which new draws are made about each mock's best fit. By judgement.
+MOST_REDRAWN_PARAMETERS = 32
 # A posterior on fewer effective samples than the first is not resolved, and at most the second share of
 # the mocks may be so. By judgement.
 LEAST_MOCK_SAMPLES, MOST_THIN_MOCKS = 5, 0.03
@@ -72,7 +73,9 @@ MOST_NUISANCE_MISS = 0.3
 # A nuisance prior's shape matters if both fixing and freeing it move ⟨D⟩ by this many bits. By convention.
 NEGLIGIBLE_NUISANCE_BITS = 0.05
 
+
 # Tension
+
 # With fewer independent samples, a jackknife over eight groups has no usable error.
 TENSION_LEAST_SAMPLES = 50
 # A departure counts if it is this many errors from zero. Gaussian samples then fail one test in 2,000.
@@ -109,16 +112,17 @@ WEIGHT_OUTSIDE_SHARED_RANGE = 0.002
 
 
 # Studies
+
+# The skewness and excess kurtosis below which a nuisance prior counts as Gaussian. A flat one has 1.2.
 GAUSSIAN_PRIOR_SHAPE = 0.2
-"""The skewness and excess kurtosis below which a nuisance prior counts as Gaussian. A flat one has 1.2."""
+# The share of a prior at which a forecast may lack predictions. By convention, as for a rejected share.
 MOST_UNPREDICTED = 0.01
-"""The share of a prior at which a forecast may lack predictions. By convention, as for a rejected share."""
+# For a target that never reaches `effective_samples`. By convention: means are then good to 0.06σ.
 LEAST_EFFECTIVE_DRAWS = 300
-"""For a target that never reaches `effective_samples`. By convention: means are then good to 0.06σ."""
+# In σ over all of a probe's data, from a value that its prior leaves open. By convention: Δχ² = 0.01.
 MOST_STAND_IN_SHIFT = 0.1
-"""In σ over all of a probe's data, from a value that its prior leaves open. By convention: Δχ² = 0.01."""
+# Between a chain's ln L and its model's, evaluated again. By convention, far above the files' rounding.
 MOST_LN_L_OFFSET = 0.1
-"""Between a chain's ln L and its model's, evaluated again. By convention, far above the files' rounding."""
 # The weight of a stored posterior that may lie outside its pair's box. By convention: it moves ln Z by 0.01.
 MOST_OUTSIDE_BOX = 0.01
 # A shapelet estimate farther from D than this, and than 3σ, is marked as unreliable. By convention.

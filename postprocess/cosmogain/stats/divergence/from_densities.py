@@ -27,7 +27,6 @@ from cosmogain.stats.linalg import chunks, gram, solve
 from cosmogain.stats.samples.convergence import blocks, mean_error, thinned
 from cosmogain.stats.samples.weighted import Samples, shared_weight
 
-MOST_FLOW_DIMENSIONS = 32
 # This much of a plain Gaussian under each density keeps a row just past a fitted edge from dominating.
 _GAUSSIAN_FLOOR = 1e-4
 # Independent draws in the overlap that each term of a polynomial needs.
@@ -97,8 +96,8 @@ class _Candidate:
 
 def flow_gain(update: Update) -> Measured:
     """D in nats, by `gain_from_densities` with a normalising flow fitted to each run."""
-    if (dim := update.prior.dim) > MOST_FLOW_DIMENSIONS:
-        raise InputError(f"The flow estimator takes up to {MOST_FLOW_DIMENSIONS} parameters, not {dim}.")
+    if (dim := update.prior.dim) > (most := thresholds.MOST_FLOW_DIMENSIONS):
+        raise InputError(f"The flow estimator takes up to {most} parameters, not {dim}.")
     prior, posterior = for_densities(update)
     after = fit_density(posterior, seed=update.seed)
     if after.non_gaussianity and (turned := aligned(prior, posterior))[0] is not prior:

@@ -7,7 +7,6 @@ import numpy as np
 
 from cosmogain.common.results import Measured, Withheld
 from cosmogain.stats import thresholds
-from cosmogain.stats.divergence.from_densities import MOST_FLOW_DIMENSIONS
 from cosmogain.stats.divergence.gaussian import LN2
 from cosmogain.stats.divergence.update import Update
 from cosmogain.stats.linalg import gram
@@ -31,8 +30,8 @@ def moments_gain(update: Update, *, debias: float = 0.0) -> Measured:
 def why_not_flow(update: Update) -> str | None:
     """Why "auto" takes the moments in place of a flow, if it does."""
     dim = update.prior.dim
-    if dim > MOST_FLOW_DIMENSIONS:
-        return f"{dim} parameters are more than the {MOST_FLOW_DIMENSIONS} that a density is fitted to"
+    if dim > (most := thresholds.MOST_FLOW_DIMENSIONS):
+        return f"{dim} parameters are more than the {most} that a density is fitted to"
     size = _least_size(update)
     if max(size, thresholds.least_for_moments(dim)) < (needed := thresholds.least_for_density(dim)):
         return f"A density of {dim} parameters needs {needed} independent samples"

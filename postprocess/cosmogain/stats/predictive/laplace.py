@@ -15,7 +15,6 @@ from cosmogain.stats.predictive.mock_posteriors import Divergences, evidence_gap
 from cosmogain.stats.predictive.prior_predictive import LogDensity, Predictive
 from cosmogain.stats.samples.weighted import Samples, require_spread
 
-_MOST_DIMENSIONS = 32
 _TRAINING_ROWS = 3000
 _MISS_LENGTH = 0.5  # of the prior's σ: the distance over which the emulator's misses change
 _POINTS = 8192  # at a time
@@ -185,8 +184,8 @@ def laplace_sampler(
 
     assert prior.points is not None
     draws = Samples(prior.points, np.exp(prior.log_weights))
-    if draws.dim > _MOST_DIMENSIONS:
-        raise Withheld(f"New draws are made in up to {_MOST_DIMENSIONS} parameters, not {draws.dim}.")
+    if draws.dim > (most := thresholds.MOST_REDRAWN_PARAMETERS):
+        raise Withheld(f"New draws are made in up to {most} parameters, not {draws.dim}.")
     require_spread(draws, "prior")
     scale = np.sqrt(np.diag(draws.cov))
     x = (draws.values - draws.mean) / scale
