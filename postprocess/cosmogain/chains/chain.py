@@ -30,6 +30,11 @@ class Prior:
     high: float = np.inf
     args: Mapping[str, float] = field(default_factory=dict)
 
+    @property
+    def is_proper(self) -> bool:
+        """Whether it can be normalised, which a flat prior without both limits cannot."""
+        return self.dist != "uniform" or self.high - self.low < np.inf
+
     def scaled(self, factor: float) -> "Prior":
         """The prior of `factor` × the parameter."""
         args = dict(self.args)

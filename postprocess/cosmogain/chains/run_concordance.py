@@ -23,7 +23,7 @@ from cosmogain.common.results import Withheld
 from cosmogain.models.prior import from_cube
 from cosmogain.stats.tension.concordance import concordance_of
 from cosmogain.stats.tension.run import LABELS, Need, Runs
-from cosmogain.stats.thresholds import R_MINUS_ONE_LIMIT
+from cosmogain.stats.thresholds import MOST_FRACTION_ERRORS, MOST_FRACTION_GAP, R_MINUS_ONE_LIMIT
 
 _RENAMED = " If only their names mislead, pass --ignore-names."
 _PRIOR_DRAWS = 2**14
@@ -157,7 +157,7 @@ def _unusable(chains: Sequence[Chain], evidences: Sequence[RunEvidence]) -> str 
             continue
         ours, theirs = single.ln_prior_fraction or 0, joint.ln_prior_fraction or 0
         error = math.hypot(single.ln_prior_fraction_err or 0, joint.ln_prior_fraction_err or 0)
-        if abs(ours - theirs) > 5 * error + 0.02:
+        if abs(ours - theirs) > MOST_FRACTION_ERRORS * error + MOST_FRACTION_GAP:
             return (
                 f"The priors differ: a fraction {math.exp(ours):.3g} of the box survives in {label}, "
                 f"and {math.exp(theirs):.3g} in JOINT."
@@ -188,7 +188,7 @@ def _prior_draws(chain: Chain, names: Sequence[str]) -> stats.Samples | None:
         # A derived or unbounded parameter stands in with a prior far wider than its posterior.
         distributions = [
             distribution(prior)
-            if prior and (prior.dist != "uniform" or np.isfinite(prior.high - prior.low))
+            if prior and prior.is_proper
             else uniform(0, 1e4 * np.nanstd(chain.column(name)))
             for name, prior in zip(names, priors, strict=True)
         ]

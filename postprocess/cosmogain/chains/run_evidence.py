@@ -18,7 +18,7 @@ from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, listed
 from cosmogain.common.results import Measured, Withheld, flat
 from cosmogain.models.prior import evaluated_fraction
-from cosmogain.stats.thresholds import LOG_PRIOR_ROUNDING
+from cosmogain.stats.thresholds import LEAST_MATCHING_ROWS, LOG_PRIOR_ROUNDING
 
 RESULT_FORMAT = 1
 """Of the .logZ file that `cosmogain.samplers.Nested` writes."""
@@ -150,7 +150,7 @@ def _priors(chain: Chain) -> dict[str, Prior]:
     if chain.log_posterior is None and chain.log_likelihood is None:
         raise Withheld("It has no column of the log-posterior or the log-likelihood.")
     priors = {name: chain.priors.get(name, Prior()) for name in chain.sampled}
-    if unbounded := [n for n, p in priors.items() if p.dist == "uniform" and np.isinf(p.high - p.low)]:
+    if unbounded := [n for n, p in priors.items() if not p.is_proper]:
         raise Withheld(
             f"The files give no finite prior range for {listed(unbounded)}, and Z depends on it. "
             f"Give the range of each sampled parameter, as in --box {unbounded[0]}=LOW:HIGH."
@@ -183,8 +183,7 @@ def _ln_posterior(
         described = stored.ln_functions(chain.samples(list(priors)).values)
     except Withheld as cause:
         return ln_l + known + rest, cause
-    # Rounding can put a few rows on the wrong side of a cut.
-    agrees = np.isclose(described, rest, rtol=0, atol=LOG_PRIOR_ROUNDING).mean() > 0.99
+    agrees = np.isclose(described, rest, rtol=0, atol=LOG_PRIOR_ROUNDING).mean() > LEAST_MATCHING_ROWS
     unknown = Withheld("Its prior has terms that the files do not describe.")
     return ln_l + known + rest, None if agrees else unknown
 

@@ -29,7 +29,7 @@ def least_for_density(dim: int) -> int:
 
 
 def least_for_moments(dim: int) -> int:
-    """With fewer independent samples, the jackknife misses the bias, or the test of shape is blind."""
+    """The independent samples without which the jackknife misses the bias, or the test of shape is blind."""
     return max(100, 4 * dim)
 
 
@@ -107,6 +107,10 @@ SCHEMES_MATTER_SIGMA, SCHEMES_DIFFER_SIGMA = 2.0, 0.5
 STEEPEST_SLOPE, SHALLOWEST_SLOPE, INVERTED_SLOPE = 1.45, 0.65, -0.1
 # Files keep about eight digits, so a log-prior that is this far from its formula has a term that is unknown.
 LOG_PRIOR_ROUNDING = 0.02
+# The share of rows that must match that formula. Rounding can put a few on the wrong side of a cut.
+LEAST_MATCHING_ROWS = 0.99
+# Two runs' priors differ if their ln f are this many errors plus this gap apart. By judgement.
+MOST_FRACTION_ERRORS, MOST_FRACTION_GAP = 5, 0.02
 # Flat priors count as the same if no run has more of its weight outside their overlap. ln Z moves by as much.
 WEIGHT_OUTSIDE_SHARED_RANGE = 0.002
 

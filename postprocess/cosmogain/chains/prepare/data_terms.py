@@ -1,6 +1,5 @@
 """The part of each run's posterior that counts as its data in the suspiciousness and Q_DMAP."""
 
-import math
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -19,8 +18,7 @@ def data_terms(chains: Sequence[Chain], notes: list[str]) -> list[Array | None]:
     Such a parameter then adds as much to JOINT as to its own run, and drops out of the statistics.
     """
     for chain in chains:
-        priors = [chain.priors.get(name) for name in chain.sampled]
-        known = all(p and (p.dist != "uniform" or p.high - p.low < math.inf) for p in priors)
+        known = all(name in chain.priors and chain.priors[name].is_proper for name in chain.sampled)
         if chain.log_likelihood is None and chain.log_posterior is not None and not known:
             raise Withheld(
                 f"{chain.source} has the log-posterior only. If its prior is flat, say so with --box."

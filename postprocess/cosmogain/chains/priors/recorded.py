@@ -35,7 +35,7 @@ def distribution(prior: Prior) -> Any:
 
 
 def ln_density(prior: Prior, values: Array) -> Array:
-    """A value that rounding took past a limit counts as on it."""
+    """The normalised log-density of a prior. A value that rounding took past a limit counts as on it."""
     if prior.dist == "uniform":
         return np.full(len(values), -np.log(prior.high - prior.low))
     return np.asarray(distribution(prior).logpdf(np.clip(values, prior.low, prior.high)))

@@ -27,7 +27,7 @@ _MOST_DIMENSIONS = 10
 _MOST_COMPONENTS = 6
 # A column is left out if a linear fit to the others leaves less than the first share of its spread, or a
 # quadratic less than the second share of that. No mixture follows so thin a sheet.
-_DERIVED, _BENT = 0.05, 0.35
+_DERIVED, _CURVED = 0.05, 0.35
 # How far a slope may be from the truth through the misfit of q, as a factor.
 _MISFIT = 1.2
 
@@ -122,10 +122,10 @@ class Subsample:
         most = max(explained / abs(covariance or 1e-100), abs(least)) * np.sign(least)
         error = part.sd((y - least * q) * q) / variance / np.sqrt(self.effective)
         linear = monomials(part.x, 1)
-        bent_y, bent_q = (v - part.fitted(linear, v) for v in (y, q))
+        rest_y, rest_q = (v - part.fitted(linear, v) for v in (y, q))
         # What is left of a linear column is rounding.
-        scale = max(part.sd(bent_y), 0.1 * part.sd(y)) * part.sd(bent_q)
-        curved = float(bent_y * bent_q @ part.weights) / scale
+        scale = max(part.sd(rest_y), 0.1 * part.sd(y)) * part.sd(rest_q)
+        curved = float(rest_y * rest_q @ part.weights) / scale
         return Slope(least, float(most), float(error), least * part.sd(q) / part.sd(y), curved)
 
 
@@ -168,7 +168,7 @@ def subsample(
         values = (values - values @ shares) / (so_far.sd(values) or 1)
         left = so_far.sd(values - so_far.fitted(kept, values))
         terms = monomials(kept[1:], 2) if 1 < len(kept) < np.sqrt(len(rows) / 3) else kept
-        if left > _DERIVED and so_far.sd(values - so_far.fitted(terms, values)) > _BENT * left:
+        if left > _DERIVED and so_far.sd(values - so_far.fitted(terms, values)) > _CURVED * left:
             kept = np.vstack([kept, values])
         if len(kept) > _MOST_DIMENSIONS:
             break

@@ -82,7 +82,7 @@ class Runs:
 
     @property
     def labelled(self) -> dict[str, Run]:
-        """A, B, … and then JOINT."""
+        """The runs by their labels: A, B, … and then JOINT."""
         runs = dict(zip(ascii_uppercase, self.separate, strict=False))
         return runs | {"JOINT": self.joint} if self.joint else runs
 
