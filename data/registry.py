@@ -47,7 +47,6 @@ class DataSet:
     files: tuple[RemoteFile, ...]
 
     def url(self, remote: RemoteFile) -> str:
-        """Where a file is downloaded from: GitHub, or else COSMOGAIN_MIRROR."""
         host = os.environ.get("COSMOGAIN_MIRROR") or _GITHUB
         return f"{host.rstrip('/')}/{self.repository}/{self.commit}/{remote.path}"
 
