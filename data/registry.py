@@ -23,6 +23,8 @@ _LASTING = (401, 403, 404, 410)  # HTTP statuses that another attempt would meet
 
 @dataclass(frozen=True)
 class RemoteFile:
+    """One download: its local name, its path in the repository, and its checksum."""
+
     file: str
     path: str
     sha256: str | None = None
@@ -57,6 +59,8 @@ class RemoteFile:
 
 @dataclass(frozen=True)
 class DataSet:
+    """The files of one published data set, at a fixed commit of a repository."""
+
     name: str
     citation: str
     repository: str
@@ -70,9 +74,11 @@ class DataSet:
         return f"{host.rstrip('/')}/{self.repository}/{version}/{remote.path.partition(': ')[0]}"
 
     def missing(self, folder: Path) -> list[RemoteFile]:
+        """The files that are not in this folder."""
         return [remote for remote in self.files if not (folder / remote.file).is_file()]
 
     def verify(self, folder: Path) -> None:
+        """Raise an error if any file in the folder differs from the published one."""
         for remote in self.files:
             path = folder / remote.file
             if not remote.is_at(path):
@@ -96,7 +102,7 @@ class DataSet:
         self.verify(folder)
 
     def _download(self, remote: RemoteFile, target: Path, progress: bool) -> None:
-        """Not by `pooch.retrieve`, whose files only their owner can read, and which knows no git blob ids."""
+        """Fetch and check one file. `pooch.retrieve` makes private files, and knows no git blob ids."""
         from pooch import HTTPDownloader
         from requests import RequestException
 
@@ -126,6 +132,7 @@ class DataSet:
 
 @cache
 def data_sets() -> dict[str, DataSet]:
+    """All data sets that can be downloaded, by name."""
     return {
         name: DataSet(name, **{**entry, "files": tuple(RemoteFile(**remote) for remote in entry["files"])})
         for name, entry in load_figures("registry").items()
@@ -133,6 +140,7 @@ def data_sets() -> dict[str, DataSet]:
 
 
 def data_set(name: str) -> DataSet:
+    """The data set of this name, or an error with the nearest one."""
     if name not in data_sets():
         raise unknown("data set", name, data_sets())
     return data_sets()[name]

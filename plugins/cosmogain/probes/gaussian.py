@@ -60,6 +60,7 @@ class GaussianData:
 
     @property
     def covariance(self) -> Array:
+        """C, which is diagonal if only errors were given."""
         return np.diag(self.errors**2) if self._covariance is None else self._covariance
 
     def _use(self, keep: Array) -> None:
@@ -93,7 +94,7 @@ class GaussianData:
         return residual
 
     def cut(self, keep: Array) -> Self:
-        """With these cuts on top of its own."""
+        """A copy of the data with this mask on top of its own."""
         data = copy(self)
         data._use(self.keep & keep)
         return data

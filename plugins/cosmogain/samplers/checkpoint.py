@@ -8,7 +8,7 @@ import numpy as np
 
 from cosmogain.common.errors import InputError
 from cosmogain.common.files import atomic, is_sealed, seal, unsealed
-from cosmogain.models.dependencies import Record
+from cosmogain.models.dependencies import DependencyRecord
 from cosmogain.samplers.integration import Integration
 
 FORMAT = 1
@@ -23,11 +23,12 @@ class Checkpoint:
     """Whether the theory could compute each prior draw so far. The seed gives the draws again."""
     integration: Path | None = None
     """The file that holds nautilus's state, once it has one."""
-    record: Record | None = None
+    record: DependencyRecord | None = None
     """What the evaluations rest on. Version 0.2.0 kept none."""
 
     @classmethod
     def read(cls, path: Path) -> "Checkpoint":
+        """The checkpoint in a file, once its checksum and format version are checked."""
         import h5py
 
         try:
@@ -46,6 +47,7 @@ class Checkpoint:
             raise InputError(f"{path} is no usable checkpoint ({error}). Start again with --force.") from None
 
     def write(self, path: Path, integration: Integration | None) -> None:
+        """Save it atomically, with the state of the `integration` if one has begun."""
         import h5py
 
         with atomic(path) as scratch:

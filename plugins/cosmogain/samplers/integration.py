@@ -91,6 +91,7 @@ class Integration:
 
     @property
     def calls(self) -> int:
+        """The evaluations of the likelihood so far."""
         return int(self._sampler.n_like)
 
     def run(self) -> Draws:
@@ -119,7 +120,7 @@ class Integration:
         return bool(done)
 
     def progress(self) -> str:
-        """One line for the log."""
+        """The run's progress, as a line for the log."""
         sampler = self._sampler
         if sampler.explored:
             return f"{self.calls} calls, sampling: {sampler.n_eff:.0f} of {self._n_eff:.0f} effective draws"

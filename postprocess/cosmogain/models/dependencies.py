@@ -36,8 +36,8 @@ _written: set[str] = set()
 _loaded: dict[str, tuple[object, Stamp]] = {}
 
 
-class Record(TypedDict):
-    """It is stored beside the work."""
+class DependencyRecord(TypedDict):
+    """What stored work rests on: the fingerprint of its model, and the files that were read."""
 
     key: str
     files: dict[str, str | None]
@@ -57,11 +57,11 @@ class Dependencies:
         return self._options.hexdigest
 
     @cached_property
-    def at_start(self) -> Record:
+    def at_start(self) -> DependencyRecord:
         """The record from before the first evaluation."""
         return self.record()
 
-    def record(self) -> Record:
+    def record(self) -> DependencyRecord:
         """The checksums of the options, and of every file that the model has read so far."""
         packages, named = self._reach
         modules = {name: _module_files(name) for name in packages}
@@ -82,7 +82,7 @@ class Dependencies:
         checksums = {_portable(p): _checksum(p, s) if _stamp(p) == s else None for p, s in read.items()}
         return {"key": self.key, "files": dict(sorted(checksums.items()))}
 
-    def change_since(self, record: Record) -> str | None:
+    def change_since(self, record: DependencyRecord) -> str | None:
         """What has changed since `record` was made, in words, or None."""
         if record["key"] != self.key:
             return "an option, a function, cosmogain or a library"
@@ -91,6 +91,7 @@ class Dependencies:
 
     @cached_property
     def _options(self) -> Fingerprint:
+        """The fingerprint of the installation, and of the model's input and classes."""
         classes = [type(component) for component in self._components]
         return Fingerprint(installation(), self._model.info(), classes)
 
@@ -196,6 +197,7 @@ def _stamp(path: str) -> Stamp:
 
 @cache
 def _checksum(path: str, stamp: Stamp) -> str:
+    """A file's checksum, or "absent" if it cannot be read. It is cached until `stamp` changes."""
     return checksum(Path(path)) if stamp and os.access(path, os.R_OK) else "absent"
 
 

@@ -27,14 +27,14 @@ _MOST_DIMENSIONS = 10
 _MOST_COMPONENTS = 6
 # A column is left out if a linear fit to the others leaves less than the first share of its spread, or a
 # quadratic less than the second share of that. No mixture follows so thin a sheet.
-_DERIVED, _BENT = 0.05, 0.35
+_DERIVED, _CURVED = 0.05, 0.35
 # How far a slope may be from the truth through the misfit of q, as a factor.
 _MISFIT = 1.2
 
 
 @dataclass(frozen=True)
 class Slope:
-    """A column is t × ln p, with t between `least` and `most`, give or take `error`.
+    """The slope t of a column against ln p: between `least` and `most`, give or take `error`.
 
     `least` is the regression's slope, which the noise of ln q dilutes. `most` is the inverse slope of ln q on
     the part of the column that the parameters explain, which that noise leaves alone.
@@ -66,6 +66,7 @@ class Subsample:
 
     @cached_property
     def training_set(self) -> TrainingSet:
+        """The rows, as a density is fitted to them."""
         return TrainingSet(self.x, self.weights, self.effective)
 
     @cached_property
@@ -84,6 +85,7 @@ class Subsample:
 
     @property
     def shows_scale(self) -> bool:
+        """Whether there are enough independent rows to measure a slope's size, beyond its sign."""
         return self.effective >= _FOR_SCALE
 
     def fitted(self, terms: Array, values: Array) -> Array:
@@ -96,6 +98,7 @@ class Subsample:
         return float(np.sqrt((values - values @ self.weights) ** 2 @ self.weights))
 
     def skewness(self, values: Array) -> float:
+        """The weighted skewness of a quantity given at each row."""
         return float(((values - values @ self.weights) / (self.sd(values) or 1)) ** 3 @ self.weights)
 
     def slope(self, values: Array) -> Slope | None:
@@ -119,10 +122,10 @@ class Subsample:
         most = max(explained / abs(covariance or 1e-100), abs(least)) * np.sign(least)
         error = part.sd((y - least * q) * q) / variance / np.sqrt(self.effective)
         linear = monomials(part.x, 1)
-        bent_y, bent_q = (v - part.fitted(linear, v) for v in (y, q))
+        rest_y, rest_q = (v - part.fitted(linear, v) for v in (y, q))
         # What is left of a linear column is rounding.
-        scale = max(part.sd(bent_y), 0.1 * part.sd(y)) * part.sd(bent_q)
-        curved = float(bent_y * bent_q @ part.weights) / scale
+        scale = max(part.sd(rest_y), 0.1 * part.sd(y)) * part.sd(rest_q)
+        curved = float(rest_y * rest_q @ part.weights) / scale
         return Slope(least, float(most), float(error), least * part.sd(q) / part.sd(y), curved)
 
 
@@ -165,7 +168,7 @@ def subsample(
         values = (values - values @ shares) / (so_far.sd(values) or 1)
         left = so_far.sd(values - so_far.fitted(kept, values))
         terms = monomials(kept[1:], 2) if 1 < len(kept) < np.sqrt(len(rows) / 3) else kept
-        if left > _DERIVED and so_far.sd(values - so_far.fitted(terms, values)) > _BENT * left:
+        if left > _DERIVED and so_far.sd(values - so_far.fitted(terms, values)) > _CURVED * left:
             kept = np.vstack([kept, values])
         if len(kept) > _MOST_DIMENSIONS:
             break

@@ -29,9 +29,11 @@ class Suspect(NamedTuple):
 
     @property
     def is_weight(self) -> bool:
+        """Whether the suspected role is a weight of any kind."""
         return self.meaning.endswith("weight")
 
     def question(self, source: str) -> InputError:
+        """The error that asks the user what the column is."""
         return InputError(
             f"{source}: what is the column {self.column}? It {self.evidence}. Give its role, as in "
             f"--column '{self.column}={self.meaning}', or else '{self.column}=parameter' or "
@@ -168,8 +170,8 @@ def _curvature(values: Array, samples: Subsample) -> int:
         return 0
     # E[f (z zᵀ − 1)] is the mean Hessian of f for Gaussian z (Stein's lemma), and has its signs for others.
     white = samples.training_set.white
-    bend = values - samples.fitted(monomials(samples.training_set.white, 1), values)
-    low, *_, high = np.repeat(np.linalg.eigvalsh(white * (bend * samples.weights) @ white.T), 2)
+    residuals = values - samples.fitted(monomials(samples.training_set.white, 1), values)
+    low, *_, high = np.repeat(np.linalg.eigvalsh(white * (residuals * samples.weights) @ white.T), 2)
     return 1 if low > -0.3 * high else -1 if high < -0.3 * low else 0
 
 

@@ -40,6 +40,7 @@ class Row:
 
     @property
     def failure(self) -> str | None:
+        """The error as a remark, if the row failed."""
         return None if self.error is None else f"Failed: {self.error}"
 
     def numbers(self) -> dict[str, Any]:
@@ -98,7 +99,7 @@ class Planner:
         return lambda targets: tuple(targets.update(self.model, prior, probes) for probes in sets)
 
     def in_box(self, *sets: Sequence[str], beside: str | None = None) -> Make:
-        """The same for the box, which holds fixed what the prior `beside` did."""
+        """What makes these sets' targets in the box, which holds fixed what the prior `beside` did."""
         return lambda targets: tuple(targets.in_box(self.model, probes, beside=beside) for probes in sets)
 
     def build(self, make: Make) -> tuple[Target, ...] | InputError:

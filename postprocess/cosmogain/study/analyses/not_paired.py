@@ -36,11 +36,12 @@ def overlap(planner: Planner, a: str, b: str) -> PlannedRow | None:
 
 
 def _surveys(planner: Planner, built: tuple[Target, ...] | InputError) -> frozenset[str]:
-    """Those in the probes of the last target."""
+    """The surveys in the probes of the last target."""
     return frozenset() if isinstance(built, InputError) else planner.evaluators.evaluator(built[-1]).surveys
 
 
 def _sheet(results: Results) -> Sheet[NotPaired]:
+    """The table of data sets that were not combined, with the reasons."""
     return Sheet(
         "not_paired",
         "Not combined",

@@ -33,7 +33,7 @@ class Ranked(Update):
 
 
 def _derive(results: Results) -> Iterator[Ranked]:
-    """For the priors that met several probes, and one of them in several models."""
+    """Rank the probes of each prior that met several probes, and one of them in several models."""
     for _, rows in grouped(results.of(Update), lambda row: row.prior):
         probes = [own for _, own in grouped(rows, lambda row: row.probe)]
         if len(probes) > 1 and any(row.model != own[0].model for own in probes for row in own):
@@ -41,7 +41,7 @@ def _derive(results: Results) -> Iterator[Ranked]:
 
 
 def _largest(rows: list[Update]) -> Ranked | None:
-    """Of one probe's updates. Where parts repeat a model, the last that has a gain counts."""
+    """The largest gain among one probe's updates. Where parts repeat a model, the last with a gain counts."""
     gains = {row.model: row for row in rows if row.bits is not None}
     if not gains:
         return None
@@ -51,6 +51,7 @@ def _largest(rows: list[Update]) -> Ranked | None:
 
 
 def _sheet(results: Results) -> Sheet[Ranked]:
+    """The table of each probe's largest gain."""
     gain = Column[Ranked](
         "D",
         ("bits", "bits_err"),
@@ -68,12 +69,14 @@ def _sheet(results: Results) -> Sheet[Ranked]:
 
 
 def _plots(results: Results) -> Iterator[Plot[Ranked]]:
+    """The ranking's chart for each prior."""
     for prior, rows in grouped(results.of(Ranked), lambda row: row.prior):
         lines = [Entry(row, row.probe_label(in_print), [*row.notes, *row.gain_remarks()]) for row in rows]
         yield from _RANKING.pages("", [prior], f"Probes by their largest gain over {in_print(prior)}", lines)
 
 
 def _draw(plot: Plot[Ranked]) -> Chart:
+    """A bar for each probe's largest gain, beside the model that gives it."""
     chart, bits = Chart(plot, head=0), array(row.bits for row in plot.items)
     right = chart.column([fitted(f"in {in_print(row.model)}", 1.7, 1) for row in plot.items])
     right = chart.column([*map(quoted, plot.entries)], right)
