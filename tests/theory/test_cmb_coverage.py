@@ -7,7 +7,7 @@ from cobaya.log import LoggedError
 from cosmologies import FAST
 
 from cosmogain.common.errors import InputError
-from cosmogain.models.prior import theory_succeeds
+from cosmogain.models.evaluator import Evaluator
 from cosmogain.theory.cmb.coverage import EdgeWatch, Reach
 
 CENTRE = {"ombh2": 0.0223, "omch2": 0.119, "H0": 67.5, "tau": 0.058, "As": 2.1e-9, "ns": 0.967}
@@ -41,7 +41,7 @@ def test_excluded_points_count_as_prior_volume_and_impossible_ones_do_not():
     model.add_requirements({"Cl": {"tt": 100}})
     points = np.array([[0.5, 0.0], [0.6, 0.0], [0.12, 1.5], [0.12, 0.0], [0.5, 1.5]])
     assert [model.loglike(point)[0] == 0 for point in points] == [False, False, False, True, False]
-    assert theory_succeeds(model, points).tolist() == [True, True, False, True, False]
+    assert Evaluator(model).computable(points).tolist() == [True, True, False, True, False]
 
 
 def test_the_potential_alone_is_not_confined_to_the_tables():
