@@ -85,6 +85,13 @@ def independent_models() -> Iterator[None]:
         mpi.set_mpi_disabled(was_disabled)
 
 
+def requirements_of(component: Any) -> list[tuple[str, Any]]:
+    """The products that a cobaya component asks for, each with its options."""
+    from cobaya.model import as_requirement_list
+
+    return list(as_requirement_list(component.get_requirements()))
+
+
 def is_constant(param: Any) -> bool:
     """Whether an entry of a `params` block is a plain number."""
     return isinstance(param.get("value") if isinstance(param, Mapping) else param, int | float)

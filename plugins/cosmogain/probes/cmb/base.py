@@ -7,6 +7,7 @@ from cobaya.typing import InfoDict
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.plugin import stop
+from cosmogain.models.build import requirements_of
 from cosmogain.probes.base import local_of_caller
 from cosmogain.probes.cmb.band_powers import BandPowers
 from cosmogain.probes.gaussian import GaussianData
@@ -73,10 +74,8 @@ class CMBProbe(GaussianProbe):
 
 def has_primary_cmb(model: Any) -> bool:
     """Whether any likelihood of the model, ours or not, fits the acoustic peaks of the temperature."""
-    from cobaya.model import as_requirement_list
-
     for likelihood in model.likelihood.values():
-        for name, options in as_requirement_list(likelihood.get_requirements()):
+        for name, options in requirements_of(likelihood):
             lmax = {spectrum.lower(): last for spectrum, last in options.items()} if name == "Cl" else {}
             if lmax.get("tt", 0) > _LOW_MULTIPOLES and "pp" not in lmax:
                 return True
