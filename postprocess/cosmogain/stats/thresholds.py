@@ -90,6 +90,10 @@ MOST_SHAPE_SIGMA, MOST_SHAPE_FRACTION = 0.5, 0.2
 DECISIVE_SIGMA = 5.0
 # Less than a quarter of a constrained direction leaves nothing to test, by convention.
 LEAST_DIMENSIONALITY = 0.25
+# A direction of less weight changes ln S by less than 0.02 even at 5σ.
+LEAST_WEIGHT = 1e-3
+# A joint fit so good that its chance is below this is taken for an error of sign, by convention.
+TOO_GOOD = 1e-5
 # With fewer independent samples beyond zero shift, the count cannot be told from none, and gives a limit.
 LEAST_BEYOND_ZERO = 2.0
 

@@ -7,6 +7,7 @@ from cosmogain.chains.run_concordance import RunConcordance
 from cosmogain.chains.run_evidence import RunEvidence
 from cosmogain.common.errors import listed
 from cosmogain.report.terminal.text import (
+    LEAST_PROBABILITY,
     answer,
     paragraph,
     probability,
@@ -67,7 +68,7 @@ def _finding(found: Concordance) -> str:
     if not (best := found.tension):
         return f"No tension can be measured. {found.reasons['tension']}"
     p, sigma = _tail(best, limit=best.p_is_limit)
-    chance = f"p {p}" if p.startswith("<") else f"p = {p}"
+    chance = f"p {p}" if best.p_is_limit or best.p_value <= LEAST_PROBABILITY else f"p = {p}"
     return f"Tension: {sigma}, {chance}, by {STATISTICS[best.statistic]}. Verdict: {found.verdict}."
 
 

@@ -5,6 +5,8 @@ import shutil
 import textwrap
 from collections.abc import Iterable, Sequence
 
+LEAST_PROBABILITY = 1e-300
+
 
 def with_error(value: float, error: float | None) -> str:
     """A value ± its error, both rounded to the second digit of the error."""
@@ -42,7 +44,7 @@ def sigmas(value: float, error: float, systematic: float = 0.0, *, limit: bool =
 
 def probability(p: float) -> str:
     """A p-value, to two digits."""
-    return f"{p:.2g}" if p >= 1e-3 else f"{p:.1e}" if p > 1e-300 else "< 1e-300"
+    return f"{p:.2g}" if p >= 1e-3 else f"{p:.1e}" if p > LEAST_PROBABILITY else f"< {LEAST_PROBABILITY}"
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:

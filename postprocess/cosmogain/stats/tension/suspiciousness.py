@@ -65,7 +65,7 @@ class NullLaw:
 
         best = self.draws[0]
         # The margin is for the error of the mean, and for shapes that are not Gaussian.
-        if all(log_p(*draw, offset=1.0, noise=error) > -1e-5 for draw in self.draws):
+        if all(log_p(*draw, offset=1.0, noise=error) > -thresholds.TOO_GOOD for draw in self.draws):
             raise Withheld(
                 "The data would fit better together than apart. Check the sign of each run's likelihood."
             )
@@ -121,7 +121,7 @@ def null_law(runs: Runs) -> NullLaw:
     )
     if resolved.max() < thresholds.DETECTED / math.sqrt(min(map(effective_size, shared))):
         found = ln_s(runs)
-        if weights.max() < 1e-3 or abs(found.value) < thresholds.DETECTED * found.error:
+        if weights.max() < thresholds.LEAST_WEIGHT or abs(found.value) < thresholds.DETECTED * found.error:
             raise Withheld(_NOTHING_SHARED)
     signs = np.random.default_rng(0).choice([-1, 1], (_REDRAWS, len(singles), shared[0].dim))
     redrawn = [
