@@ -11,7 +11,7 @@ import portalocker
 import pytest
 from cosmologies import command, run
 
-from cosmogain.chains import write_getdist
+from cosmogain.chains import load, write_getdist
 from cosmogain.common.errors import InputError
 from cosmogain.common.files import file_names
 from cosmogain.study import run_study
@@ -127,18 +127,23 @@ def test_overwriting_takes_the_old_chains_away(tmp_path):
     assert not list(tmp_path.glob("chains/*wmap9*")) and (tmp_path / "chains/mine.txt").exists()
 
 
-@pytest.mark.parametrize(("name", "value"), [("nnu", 3.5), ("nrun", -0.02)])
-def test_a_priors_other_physics_is_not_dropped(tmp_path, name, value):
+@pytest.mark.parametrize(
+    ("name", "value", "in_fast"), [("nnu", 3.5, True), ("nnu", 5.5, False), ("nrun", -0.02, False)]
+)
+def test_a_priors_other_physics_is_not_dropped(tmp_path, name, value, in_fast):
     values = np.random.default_rng(0).normal([68, 0.022, 0.12], [1, 2e-4, 2e-3], (2000, 3))
     names, ranges = ["H0", "ombh2", "omch2"], {name: (value, value)}
     write_getdist(tmp_path / "old", names, values, np.ones(2000), np.zeros(2000), ranges=ranges)
     (tmp_path / "s.yaml").write_text(json.dumps(QUICK | {"priors": "old"}))
     result = run("cosmogain", "study", "s.yaml", cwd=tmp_path)
-    assert (
-        result.returncode == 1
-        and name in result.stdout + result.stderr
-        and "camb" in result.stdout + result.stderr
-    )
+    if in_fast:
+        assert result.returncode == 0, result.stderr
+        (saved,) = tmp_path.rglob("results.json")
+        rows = json.loads(saved.read_text())["updates"]
+        assert rows and all(load(saved.parent / row["chain"]).fixed[name] == value for row in rows)
+    else:
+        printed = result.stdout + result.stderr
+        assert result.returncode == 1 and name in printed and "camb" in printed
 
 
 def test_one_run_to_a_folder(tmp_path):

@@ -11,7 +11,7 @@ import numpy as np
 from cosmogain.models.build import partial_model, quietly
 from cosmogain.models.evaluator import Evaluator
 from cosmogain.parameters import canonical, convert
-from cosmogain.posteriors import validity as physics
+from cosmogain.posteriors import validity
 
 _REDSHIFTS = np.linspace(0, 2, 41)
 _LIGHT_SPEED = 299_792.458
@@ -20,18 +20,18 @@ _SAME = 0.003
 
 
 def of_model(
-    info: Mapping[str, Any], assumed: physics.Physics | None, centre: Callable[[], Mapping[str, float]]
-) -> physics.Physics:
-    """`physics.of_run`, with any change to H(z) or the distances that no parameter explains.
+    info: Mapping[str, Any], assumed: validity.Physics | None, centre: Callable[[], Mapping[str, float]]
+) -> validity.Physics:
+    """`validity.of_run`, with any change to H(z) or the distances that no parameter explains.
 
     It is looked for at the `centre` of a posterior that `assumed` a model without this run's theories.
     """
-    run = physics.of_run(info)
+    run = validity.of_run(info)
     theories = {name: options or {} for name, options in (info.get("theory") or {}).items()}
-    strange = [name for name, options in theories.items() if not physics.is_known_code(name, options)]
-    if assumed is None or physics.own_parameters(run):
+    strange = [name for name, options in theories.items() if not validity.is_known_code(name, options)]
+    if assumed is None or validity.own_parameters(run):
         return run
-    if all(physics.option_key(name, theories[name], "") in assumed for name in strange):
+    if all(validity.option_key(name, theories[name], "") in assumed for name in strange):
         return run
     for quantity in ("Hubble", "angular_diameter_distance"):
         if (change := _change(info, centre(), quantity)) is not None:
@@ -50,7 +50,7 @@ def _change(info: Mapping[str, Any], centre: Mapping[str, float], quantity: str)
             given = params.constant_params() | point | params.input_params()
     except Exception:  # the theory is the user's code, and may raise anything
         return None
-    values = physics.STANDARD | dict(centre) | {canonical(name): value for name, value in given.items()}
+    values = validity.STANDARD | dict(centre) | {canonical(name): value for name, value in given.items()}
     hubble = values.get("H0", found[0] if quantity == "Hubble" else None)
     if hubble is not None and "omch2" in values and "ombh2" in values:
         neutrinos = values["mnu"] / convert("mnu", omnuh2=1.0)

@@ -10,7 +10,7 @@ from typing import Any
 from cosmogain.common.errors import InputError
 from cosmogain.models.build import Block, dropped, is_constant, is_derived
 from cosmogain.parameters import EXTENSIONS, THEORY_INPUTS, canonical, conversion, default_priors
-from cosmogain.posteriors import validity as physics
+from cosmogain.posteriors import validity
 from cosmogain.posteriors.from_likelihoods import in_late_model
 from cosmogain.posteriors.late_model import LateModel, own_dark_energy
 from cosmogain.posteriors.stored import (
@@ -160,7 +160,7 @@ class Targets:
             # camb's default fluid fails wherever w crosses −1, which would cut the prior.
             arguments: dict[str, Any] = {"dark_energy_model": "ppf"} if name == "camb" and crossing else {}
             # Planck and DESI share a free mass among three species.
-            if "mnu" in model.frees and physics.is_known_code(name, options) and name != "classy":
+            if "mnu" in model.frees and validity.is_known_code(name, options) and name != "classy":
                 arguments["num_massive_neutrinos"] = 3
             arguments |= options.get("extra_args") or {}
             theory[name] = {**options, "extra_args": arguments} if arguments else options
@@ -176,7 +176,7 @@ class Targets:
     ) -> Target:
         """The target with these `params` and `prior` blocks, completed by its theory and likelihoods."""
         params, codes = blocks["params"], self._study.theory
-        if self._needs_theory or any(physics.is_known_code(*code) for code in codes.items()):
+        if self._needs_theory or any(validity.is_known_code(*code) for code in codes.items()):
             takes_anything = any(options.get("class", name) == "camb" for name, options in codes.items())
             params = with_theory_inputs(params, drop=takes_anything)
             # cobaya refuses a camb that is asked for nothing.
