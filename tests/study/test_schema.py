@@ -73,3 +73,39 @@ def test_a_mistake_names_the_file_and_the_key(tmp_path, change, message):
     (tmp_path / "s.yaml").write_text(json.dumps(QUICK | change))
     with pytest.raises(InputError, match=f"s.yaml: .*{message}"):
         read_study(str(tmp_path / "s.yaml"))
+
+
+def test_fits_have_a_default_box_and_know_the_built_in_priors():
+    study = parse_study({"probes": {"H0": H0}, "fits": ["H0", ["planck2018", "H0"]]})
+    assert study.fits == (("H0",), ("planck2018", "H0"))
+    assert study.box == parse_study(QUICK | {"box": "cosmomc"}).box
+    assert study.pairs == () and study.updated == () and [*study.priors] == ["planck2018"]
+
+
+def test_a_model_can_have_its_own_theory():
+    law, params = "lambda a, p: -a**p", {"p": {"prior": [0, 1]}}
+    spellings = [
+        {"w_of_a": law, **params},
+        {"w_of_a": law, "params": params},
+        {"theory": {"cosmogain.theory.Fast": {"w_of_a": law}}, "params": params},
+    ]
+    first, *others = (parse_study(QUICK | {"models": {"mine": each}}).models[0] for each in spellings)
+    assert first.params == params and first.theory and all(other == first for other in others)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"fits": [["H1"]]}, "Unknown name in `fits` 'H1'"),
+        ({"fits": [[]]}, "`fits` must be a list of lists"),
+        ({"fits": "H0"}, "`fits` must be a list of lists"),
+        ({"fits": [["H0", "H0"]]}, "'H0' twice"),
+        ({"fits": [["H0", "wmap9"], ["wmap9", "H0"]]}, "same combination twice"),
+        ({"fits": [["planck2018", "wmap9"]]}, "only one can be a stored prior"),
+        ({"consistency": ["H0"]}, "two or more"),
+        ({"models": {"mine": {"params": {}, "theroy": {}}}}, "Did you mean 'theory'"),
+    ],
+)
+def test_a_bad_combination_is_named(change, message):
+    with pytest.raises(InputError, match=message):
+        parse_study(QUICK | change)

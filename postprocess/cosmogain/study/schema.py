@@ -1,7 +1,7 @@
 """The study file: its keys, their spellings and their checks. docs/study.schema.json is made from it."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any
@@ -22,8 +22,11 @@ from cosmogain.common.tables.reading import open_text
 from cosmogain.data import load_figures
 from cosmogain.models.build import Block, is_constant
 from cosmogain.parameters import EXTENSIONS, MODELS
+from cosmogain.posteriors.stored import is_built_in
 
 MOST_POSTERIORS = 2000
+DEFAULT_BOX = "cosmomc"
+_DARK_ENERGY = "w_of_a", "density_of_a"
 _BUILT_IN_STUDIES = files("cosmogain.yaml_runs") / "studies"
 _Block = Annotated[Block, BeforeValidator(lambda block: block or {}, Block | None)]
 
@@ -77,6 +80,10 @@ class Model:
     name: str
     frees: tuple[str, ...]
     params: Block
+    theory: Block = field(default_factory=dict)
+    """Its own `theory` block, whose options add to the study's."""
+    prior: Block = field(default_factory=dict)
+    """Its own cuts, as cobaya's `prior` block."""
 
 
 class Source(_Keys):
@@ -100,14 +107,26 @@ def _models(named: dict[str, Any]) -> list[Model]:
     for name, params in named.items():
         if params is None and name.lower() not in MODELS:
             raise unknown("model", name, MODELS)
-        block = params.get("params", params) or {} if isinstance(params, Mapping) else params
-        if params is not None and not isinstance(block, Mapping):
-            raise InputError(f"The model {name!r} must be a cobaya `params` block, but is {params!r}.")
-        block, built_in = block or {}, MODELS.get(name.lower(), ())
+        block, theory, prior = _model_blocks(name, {} if params is None else params)
+        built_in = MODELS.get(name.lower(), ())
         known = dict.fromkeys((*EXTENSIONS, *built_in))
         frees = (p for p in known if (not is_constant(block[p]) if p in block else p in built_in))
-        models.append(Model(name.lower() if params is None else name, tuple(frees), block))
+        models.append(Model(name.lower() if params is None else name, tuple(frees), block, theory, prior))
     return models
+
+
+def _model_blocks(name: str, entry: Any) -> tuple[Block, Block, Block]:
+    """A model's `params`, `theory` and `prior` blocks. A dark energy of its own is an option of `Fast`."""
+    rest = dict(entry) if isinstance(entry, Mapping) else {"params": entry or True}
+    theory = _each(_options)(_named(rest.pop("theory", None), "theory"))
+    prior = _named(rest.pop("prior", None), "prior")
+    if own := {key: rest.pop(key) for key in _DARK_ENERGY if key in rest}:
+        theory["cosmogain.theory.Fast"] = {**theory.get("cosmogain.theory.Fast", {}), **own}
+    if "params" in rest:
+        _require_keys(rest, ("params", "theory", "prior", *_DARK_ENERGY), f"key of the model {name}")
+    if not isinstance(block := rest.get("params", rest) or {}, Mapping):
+        raise InputError(f"The model {name!r} must be a cobaya `params` block, but is {entry!r}.")
+    return block, theory, prior
 
 
 def _source(name: str, entry: Any) -> Block:
@@ -148,9 +167,21 @@ def _box(box: Any) -> Any:
     return _require_keys(box, BoxPrior.model_fields, "key of `box`") if "params" in box else {"params": box}
 
 
+def _combinations(groups: Any) -> Any:
+    """Lists of names, in which a name alone is a list of one."""
+    if not isinstance(groups, list):
+        return groups or []
+    return [[group] if isinstance(group, str | int) else group for group in groups]
+
+
 _GROUPS = BeforeValidator(lambda groups: groups or [], list[list[str]] | None)
 _Pair = Annotated[frozenset[str], Field(max_length=2)]
 _Couples = Annotated[tuple[tuple[str, str], ...], _GROUPS]
+_Names = Annotated[tuple[str, ...], _entries(Any, list)]
+_Combinations = Annotated[
+    tuple[Annotated[tuple[str, ...], Field(min_length=1)], ...],
+    BeforeValidator(_combinations, list[str | list[str]] | None),
+]
 _TWO = "a list of lists of two different names, such as [[first, second]]"
 
 
@@ -174,6 +205,10 @@ class Part(_Keys):
     pairs: Annotated[tuple[_Pair, ...] | None, _GROUPS] = _key(
         None, f"{_TWO}: the data sets to test in the box, by default all"
     )
+    fits: _Combinations = _key(
+        [], "a list of lists of names, such as [[CMB, BAO]]: data to fit in each model"
+    )
+    consistency: _Names = _key([], "two or more names: the data sets to test all together, and each left out")
 
 
 class Study(Part):
@@ -185,6 +220,9 @@ class Study(Part):
         [], "a list of lists of names that share measurements, such as [[first, second]]"
     )
     marginalise: Annotated[tuple[str, ...], _entries(Any, list)] = _key([], "parameters that no gain counts")
+    contours: _Names = _key(
+        [], "the parameters in the figures of `fits`, by default those that a model frees"
+    )
     shapelets: StrictBool = _key(False, "true or false")
     theory: Annotated[Block, _entries(Block, _each(_options))] = _key([], "a cobaya `theory` block")
     seed: int = _key(0, f"a whole number from 0 to {2**32 - 1}", ge=0, lt=2**32)
@@ -200,11 +238,13 @@ class Study(Part):
     def most_posteriors(self) -> float:
         """An upper limit on the posteriors that its rows need."""
         in_box = (len(self.probes) + 1) / 2 if self.box else 0
-        own = len(self.models) * len(self.probes) * (len(self.updated) + in_box)
+        paired = len(self.probes) * (len(self.updated) + (in_box if self.pairs is None else 0))
+        chosen = 3 * len(self.pairs or ()) + len(self.fits) + 2 * len(self.consistency)
+        own = len(self.models) * (paired + chosen + bool(self.consistency))
         return sum(part.most_posteriors for part in self.parts.values()) if self.parts else own
 
 
-_KEYS = [key for key, field in Study.model_fields.items() if field.description]
+_KEYS = [key for key, info in Study.model_fields.items() if info.description]
 
 
 def built_in_studies() -> list[str]:
@@ -266,6 +306,8 @@ def _study(content: Block, name: str, whole: Block, parts: Block) -> Study:
     own = {"name": name, "updated": [*updated], "as_written": content, "parts": parts}
     own["priors"] = _named(whole.get("priors"), "priors") | updated
     given = {key: value for key, value in content.items() if key != "models" or value is not None}
+    if (given.get("fits") or given.get("consistency")) and given.get("box") is None:
+        given = {"pairs": [], **given, "box": DEFAULT_BOX}
     try:
         study = Study.model_validate(given | own)
     except ValidationError as error:
@@ -273,6 +315,7 @@ def _study(content: Block, name: str, whole: Block, parts: Block) -> Study:
         subject = f"{within[0]!r} has" if key == "priors" else "it has"
         must_be = Study.model_fields[str(key)].description
         raise InputError(f"`{key}` must be {must_be}, but {subject} {first['input']!r}.") from None
+    study = _with_combinations(study)
     if "one" in study.probes:
         raise InputError("A probe cannot be named 'one', which is a likelihood of cobaya's.")
     if shared := study.priors.keys() & study.probes.keys():
@@ -289,10 +332,29 @@ def _study(content: Block, name: str, whole: Block, parts: Block) -> Study:
     return study
 
 
+def _with_combinations(study: Study) -> Study:
+    """The study, if `fits` and `consistency` name its data sets. A built-in prior needs no other entry."""
+    priors = dict(study.priors)
+    for key, groups in {"fits": study.fits, "consistency": [study.consistency]}.items():
+        for group in groups:
+            new = (name for name in group if name not in (*priors, *study.probes) and is_built_in(name))
+            priors |= {name: Source(source=name) for name in new}
+            _require_keys(group, [*study.probes, *priors], f"name in `{key}`")
+            if len({*group}) < len(group):
+                raise InputError(f"`{key}` has {max(group, key=group.count)!r} twice in one combination.")
+            if len(stored := [name for name in group if name in priors]) > 1:
+                raise InputError(f"`{key}` joins {' and '.join(stored)}, but only one can be a stored prior.")
+    if len({*map(frozenset, study.fits)}) < len(study.fits):
+        raise InputError("`fits` has the same combination twice.")
+    if len(study.consistency) == 1:
+        raise InputError("`consistency` needs two or more data sets.")
+    return study.model_copy(update={"priors": priors})
+
+
 def _with_rows(study: Study) -> Study:
     """The study, if it asks for something that can be computed."""
     box, between_priors = study.box, study.replacements + study.extensions
-    if box and not isinstance(study.as_written["box"], str):
+    if box and isinstance(study.as_written.get("box"), Mapping):
         for varied in (p for p in EXTENSIONS if p in box.params and not is_constant(box.params[p])):
             if not any(varied in model.frees for model in study.models):
                 raise InputError(f"`box` varies {varied}, but none of `models` frees it.")
@@ -300,6 +362,7 @@ def _with_rows(study: Study) -> Study:
         raise InputError("`pairs` need a `box`, the prior in which to test them.")
     if any(pair <= study.priors.keys() for pair in study.pairs or ()):
         raise InputError("`pairs` has two priors together. Compare those under `replacements`.")
-    if not (study.models and (between_priors or (study.probes and (study.updated or box)))):
+    chosen = between_priors or study.fits or study.consistency
+    if not (study.models and (chosen or (study.probes and (study.updated or box)))):
         raise InputError("A study needs `probes`, and `priors` to update or a `box` in which to pair them.")
     return study

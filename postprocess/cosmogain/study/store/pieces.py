@@ -24,7 +24,10 @@ from cosmogain.study.schema import Study
 
 T = TypeVar("T")
 # These keys of a study file choose its rows and their posteriors. Any other may change a statistic.
-_CHOOSING = ("description", "models", "priors", "probes", "parts", "pairs", "replacements", "extensions")
+_CHOOSING = (
+    *("description", "models", "priors", "probes", "parts", "pairs", "replacements", "extensions"),
+    *("fits", "consistency", "contours"),
+)
 _SPOT_CHECKS = 8
 
 
