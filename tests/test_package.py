@@ -14,7 +14,9 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = {
-    path.name: path for half in ("plugins", "postprocess") for path in (ROOT / half / "cosmogain").iterdir()
+    path.parent.name: path.parent
+    for half in ("plugins", "postprocess")
+    for path in (ROOT / half / "cosmogain").glob("*/__init__.py")
 }
 PACKAGES |= {name: ROOT / name for name in ("data", "yaml_runs")}
 # The rule stands once, in docs/architecture.md: a package, and last in its row what it may import.

@@ -34,6 +34,7 @@ Column = Annotated[list[str] | None, Option("--column", metavar="NAME=MEANING", 
 Names = Annotated[list[str] | None, Option("--names", metavar="A,B,...", help=_NAMES)]
 Seed = Annotated[int, Option(min=0, help="The seed of the random draws.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Verbose = Annotated[bool, Option("--verbose", "-v", help="Also print the details.")]
 Settings = Annotated[list[str] | None, Option("--option", "-o", metavar="NAME=VALUE", help=_OPTION)]
 Params = Annotated[list[str] | None, Option("--param", "-p", metavar="NAME=X", help=_PARAM)]
 

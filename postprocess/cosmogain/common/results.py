@@ -55,3 +55,38 @@ def flat(name: str, outcome: Measured | Withheld, *, systematic: bool = True) ->
     if isinstance(outcome, Withheld):
         return dict.fromkeys(keys)
     return dict(zip(keys, (outcome.value, outcome.error, outcome.systematic), strict=False))
+
+
+def with_error(value: float, error: float | None) -> str:
+    """A value ± its error, both rounded to the second digit of the error."""
+    if not error or not math.isfinite(error):
+        return f"{value:.4g}"
+    places = max(0, 1 - math.floor(math.log10(error)))
+    if places > 7 and abs(value) < 1e-4:
+        exponent = math.floor(math.log10(max(abs(value), error)))
+        return f"({with_error(value / 10.0**exponent, error / 10.0**exponent)})e{exponent}"
+    return f"{value:z.{min(places, 9)}f} ± {error:.{min(places, 9)}f}"
+
+
+def brief(*names: str) -> Callable[[type[T]], type[T]]:
+    """A class decorator for a short repr: these fields with their errors, and any `reason`."""
+
+    def describe(result: Any) -> str:
+        fields = [f"{n}={_short(getattr(result, n), getattr(result, f'{n}_err', None))}" for n in names]
+        fields += [f"reason={reason!r}"] if (reason := getattr(result, "reason", None)) else []
+        return f"{type(result).__name__}({', '.join(fields)})"
+
+    def decorate(cls: Any) -> Any:
+        cls.__repr__ = describe
+        return cls
+
+    return decorate
+
+
+def _short(value: object, error: float | None) -> str:
+    """A field for `brief`: a number to the second digit of its error, and only the start of a long tuple."""
+    if isinstance(value, float):
+        return with_error(value, error)
+    if isinstance(value, tuple) and len(value) > 8:
+        return f"({', '.join(map(repr, value[:8]))}, …)"
+    return repr(value)

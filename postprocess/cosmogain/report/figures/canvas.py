@@ -7,7 +7,8 @@ imported only to draw.
 import logging
 import textwrap
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -47,8 +48,9 @@ STYLE = {
 }
 
 
-def save(draw: Callable[[], "Canvas"], stem: Path) -> None:
-    """Write STEM.pdf and STEM.png: the same bytes each time, whatever the user's matplotlibrc."""
+@contextmanager
+def styled() -> Iterator[None]:
+    """Draw and save in our style, whatever the user's matplotlibrc."""
     from matplotlib import style
 
     # cobaya has the root logger print everything, and fontTools tells of each glyph.
@@ -56,6 +58,12 @@ def save(draw: Callable[[], "Canvas"], stem: Path) -> None:
     with style.context(["default", STYLE]), warnings.catch_warnings():
         # The figure itself shows a glyph that the font lacks, as a box.
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
+        yield
+
+
+def save(draw: Callable[[], "Canvas"], stem: Path) -> None:
+    """Write STEM.pdf and STEM.png: the same bytes each time."""
+    with styled():
         figure = draw().figure
         with atomic(stem.with_suffix(".pdf")) as scratch:
             figure.savefig(scratch, metadata={"CreationDate": None})

@@ -1,22 +1,12 @@
 """Numbers, tables and paragraphs as plain text, which stays the same in a terminal and in a log file."""
 
-import math
 import shutil
 import textwrap
 from collections.abc import Iterable, Sequence
 
+from cosmogain.common.results import with_error as with_error
+
 LEAST_PROBABILITY = 1e-300
-
-
-def with_error(value: float, error: float | None) -> str:
-    """A value ± its error, both rounded to the second digit of the error."""
-    if not error or not math.isfinite(error):
-        return f"{value:.4g}"
-    places = max(0, 1 - math.floor(math.log10(error)))
-    if places > 7 and abs(value) < 1e-4:
-        exponent = math.floor(math.log10(max(abs(value), error)))
-        return f"({with_error(value / 10.0**exponent, error / 10.0**exponent)})e{exponent}"
-    return f"{value:z.{min(places, 9)}f} ± {error:.{min(places, 9)}f}"
 
 
 def bits(value: float, error: float | None) -> str:

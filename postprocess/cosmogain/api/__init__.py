@@ -1,0 +1,1 @@
+"""The commands as functions, which `import cosmogain` gives and `cli` calls."""

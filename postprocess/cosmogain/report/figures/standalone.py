@@ -1,0 +1,39 @@
+"""A figure that is handed to its user: in our style, shown by a notebook, and saved if they ask."""
+
+import io
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cosmogain.common.files import atomic, require_new
+from cosmogain.report.figures.canvas import styled
+from cosmogain.report.figures.contours import check_path
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def drawn(draw: Callable[[], "Figure"], path: Path | None = None, *, overwrite: bool = False) -> "Figure":
+    """The figure that `draw` makes in our style, saved at `path` if there is one."""
+    if path is not None:
+        check_path(path := path.expanduser())
+        require_new(path, overwrite)
+    with styled():
+        figure = draw()
+        if path is None:
+            # Ticks are made when first drawn, and take the style that holds then.
+            figure.draw_without_rendering()
+        else:
+            with atomic(path) as scratch:
+                figure.savefig(scratch, dpi=200, bbox_inches="tight")
+    # IPython shows a figure by itself only once pyplot has made one.
+    vars(figure)["_repr_png_"] = partial(_png, figure)
+    return figure
+
+
+def _png(figure: "Figure") -> bytes:
+    image = io.BytesIO()
+    with styled():
+        figure.savefig(image, format="png", dpi=110, bbox_inches="tight")
+    return image.getvalue()
