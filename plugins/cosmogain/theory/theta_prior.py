@@ -1,13 +1,18 @@
 """A prior that is flat in CosmoMC's θ, for a run that samples H0."""
 
 import math
-from functools import lru_cache
+from collections.abc import Callable, Collection
+from functools import cache, lru_cache
+from typing import Any
 
-from cosmogain.theory.background import Background, W0Wa
+from cosmogain.theory.background import Background, DarkEnergy, W0Wa
 from cosmogain.theory.background.acoustic import cosmomc_theta
 from cosmogain.theory.background.neutrinos import STANDARD_NNU, shared_neutrinos
+from cosmogain.theory.background.user_dark_energy import UserModel
 
 _STEP = 1e-4  # km/s/Mpc
+_user_model = cache(UserModel)
+_functions: list[Callable[..., Any]] = []
 
 
 @lru_cache(maxsize=4)
@@ -20,20 +25,44 @@ def theta(
     wa: float,
     mnu: float,
     nnu: float = STANDARD_NNU,
+    own: Callable[[float], DarkEnergy] | None = None,
 ) -> float:
-    """100 θ_MC, or NaN for a universe with no big bang."""
-    background = Background(H0 / 100, ombh2, omch2, omk, W0Wa(w, wa), shared_neutrinos(mnu, 1, nnu))
+    """100 θ_MC, or NaN for a universe with no big bang. A `user_dark_energy` takes the place of w and wa."""
+    dark_energy = own(H0) if own else W0Wa(w, wa)
+    background = Background(H0 / 100, ombh2, omch2, omk, dark_energy, shared_neutrinos(mnu, 1, nnu))
     return 100 * float(cosmomc_theta(background)) if background.has_big_bang() else math.nan
 
 
-def theta_slope(H0: float, *rest: float) -> float:
+def theta_slope(H0: float, *rest: Any) -> float:
     """|∂(100 θ_MC) / ∂H0|, for the arguments of `theta`."""
     return abs(theta(H0 + _STEP, *rest) - theta(H0, *rest)) / _STEP
 
 
-def log_flat_in_theta(thetas: tuple[float, float], hubbles: tuple[float, float], *cosmology: float) -> float:
+def log_flat_in_theta(thetas: tuple[float, float], hubbles: tuple[float, float], *cosmology: Any) -> float:
     """ln of a prior that is uniform over `thetas`, over one that is uniform over `hubbles`."""
     (low, high), slope = thetas, theta_slope(*cosmology)
     if not (low < theta(*cosmology) < high and slope > 0):
         return -math.inf
     return math.log(slope * (hubbles[1] - hubbles[0]) / (high - low))
+
+
+def user_dark_energy(option: str, given: str | int, /, **params: float) -> Callable[[float], DarkEnergy]:
+    """The dark energy of `w_of_a` or `density_of_a` at these parameters, as a function of H0."""
+    model = _user_model(option, given if isinstance(given, str) else _functions[given])
+    if "H0" in model.parameters:
+        return lambda H0: model({**params, "H0": H0})
+    dark_energy = model(params)
+    return lambda _: dark_energy
+
+
+def with_user_dark_energy(formula: str, option: str, given: Any, known: Collection[str]) -> str:
+    """A box's lambda of `theta`'s arguments, with this dark energy and its `known` parameters."""
+    names = [name for name in _user_model(option, given).parameters if name in known]
+    if callable(given) and given not in _functions:
+        _functions.append(given)
+    source = _functions.index(given) if callable(given) else given
+    head, _, body = formula.partition(":")
+    arguments = dict.fromkeys([*head.removeprefix("lambda").replace(",", " ").split(), *names])
+    values = "".join(f", {name}={name}" for name in names)
+    own = f"import_module({__name__!r}).user_dark_energy({option!r}, {source!r}{values})"
+    return f"lambda {', '.join(arguments)}:{body.removesuffix(')')}, {own})"

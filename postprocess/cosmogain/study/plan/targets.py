@@ -93,7 +93,7 @@ class Targets:
                     f"The model {model.name} sets {name}, which the prior {prior} varies. "
                     "To constrain it further, add a probe."
                 )
-        extra = (name for options in self._study.theory.values() for name in options.get("extra_args") or ())
+        extra = (name for options in self._codes(model).values() for name in options.get("extra_args") or ())
         written = {*map(canonical, (*model.params, *extra))}
         carried = {name: value for name, value in stored.fixed.items() if name not in written}
         defaults = default_priors([n for n in model.frees if n not in (*stored.names, *model.params)])
@@ -114,15 +114,19 @@ class Targets:
                 params |= {name: standard} if box.prior else {}
         params |= model.params
         params |= (defaults := default_priors([n for n in model.frees if is_constant(params.get(n, 0))]))
-        if own_dark_energy(self._study.theory) and "flat_in_theta" in box.prior:
-            raise InputError(
-                "This box is flat in θ only for w and wa. With your own dark energy, write a `box` yourself."
-            )
+        cuts = dict(box.prior)
+        for own in own_dark_energy(self._codes(model)).items() if "flat_in_theta" in cuts else ():
+            from cosmogain.theory.theta_prior import with_user_dark_energy
+
+            cuts["flat_in_theta"] = with_user_dark_energy(cuts["flat_in_theta"], *own, params)
+            if "theta_MC_100" in params:
+                angle = with_user_dark_energy(params["theta_MC_100"]["derived"], *own, params)
+                params["theta_MC_100"] = {"derived": angle}
         if beside is not None:
             fixed = self._stored_posterior(model, beside).fixed
             params |= {name: fixed[name] for name in fixed if name in params and is_constant(params[name])}
         return self._target(
-            model, None, probes, None, {"params": params, "prior": {**box.prior, **_cuts(defaults)}}
+            model, None, probes, None, {"params": params, "prior": {**cuts, **_cuts(defaults)}}
         )
 
     def _source(self, model: Model, prior: str) -> str:
@@ -153,10 +157,21 @@ class Targets:
             self._stored[late] = in_late_model(self._stored[key], LateModel.of(params, theory))
         return self._stored[late]
 
+    def _codes(self, model: Model) -> Block:
+        """The study's `theory` block with the model's options. Its Boltzmann code replaces another one."""
+        codes = dict(self._study.theory)
+        for name, own in model.theory.items():
+            kind = own.get("class", name)
+            same = next((key for key in codes if kind in (key, codes[key].get("class"))), name)
+            if same not in codes and validity.is_known_code(name, own):
+                codes = {key: code for key, code in codes.items() if not validity.is_known_code(key, code)}
+            codes[same] = {**codes.get(same, {}), **own}
+        return codes
+
     def _theory(self, model: Model, default: Block, *, crossing: bool = False) -> Block:
         """The study's `theory` block, or else `default`, with the settings that this model needs."""
         theory = {}
-        for name, options in (self._study.theory or default).items():
+        for name, options in (self._codes(model) or default).items():
             # camb's default fluid fails wherever w crosses −1, which would cut the prior.
             arguments: dict[str, Any] = {"dark_energy_model": "ppf"} if name == "camb" and crossing else {}
             # Planck and DESI share a free mass among three species.
@@ -175,7 +190,8 @@ class Targets:
         blocks: dict[str, Any],
     ) -> Target:
         """The target with these `params` and `prior` blocks, completed by its theory and likelihoods."""
-        params, codes = blocks["params"], self._study.theory
+        params, codes = blocks["params"], self._codes(model)
+        blocks = {**blocks, "prior": {**blocks["prior"], **model.prior}}
         if self._needs_theory or any(validity.is_known_code(*code) for code in codes.items()):
             takes_anything = any(options.get("class", name) == "camb" for name, options in codes.items())
             params = with_theory_inputs(params, drop=takes_anything)
