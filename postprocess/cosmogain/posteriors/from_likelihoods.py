@@ -8,9 +8,11 @@ normalising flow carries the result.
 import io
 import json
 import sys
+from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from platformdirs import user_cache_path
@@ -140,17 +142,32 @@ def _say(text: str) -> None:
 
 
 def _sampled(flat: StoredPosterior, evaluator: Evaluator) -> tuple[Array, Array]:
-    """The sampler takes the widened Gaussian g for the prior, so it is given L / g as the likelihood."""
     assert isinstance(flat.known, Normal)
     start = Normal(flat.known.mean, _WIDENING**2 * flat.known.cov)
-    space = Space(replace(flat, known=start), evaluator.priors)
+    draws = importance_sample(flat.names, start, evaluator.priors, evaluator, _EFFECTIVE_SAMPLES)
+    weights = normalised(draws.log_weight())
+    return draws.params[weights > _NEGLIGIBLE], weights[weights > _NEGLIGIBLE]
+
+
+def importance_sample(
+    names: tuple[str, ...],
+    start: Normal,
+    priors: Mapping[str, Any],
+    evaluate: Callable[[Array], Evaluated],
+    effective_samples: Sequence[int],
+) -> ImportanceSample:
+    """Draws of a posterior whose prior is flat in `names`, and is that of `priors` in the other parameters.
+
+    `evaluate` takes points in the order of `priors`. The sampler takes the Gaussian g = `start` for the prior
+    of `names`, so it is given L / g as the likelihood. It reaches each of `effective_samples` in turn.
+    """
+    space = Space(StoredPosterior(names, {}, "", start), priors)
     draws: ImportanceSample | None = None
-    for wanted in _EFFECTIVE_SAMPLES:
+    for wanted in effective_samples:
         while stage := next_stage(space, draws, wanted, seed=0):
-            found = evaluator(stage.params)
-            found = found._replace(log_like=found.log_like - start.log_pdf(stage.points[:, : len(_BASE)]))
+            found = evaluate(stage.params)
+            found = found._replace(log_like=found.log_like - start.log_pdf(stage.points[:, : len(names)]))
             stages, parts = (draws.stages, [draws.evaluated]) if draws else ((), [])
             draws = ImportanceSample((*stages, stage), Evaluated.join([*parts, found]))
     assert draws is not None
-    weights = normalised(draws.log_weight())
-    return draws.params[weights > _NEGLIGIBLE], weights[weights > _NEGLIGIBLE]
+    return draws

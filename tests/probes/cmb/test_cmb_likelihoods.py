@@ -43,9 +43,9 @@ def toy_model(likelihood, **params):
     return get_model({"theory": {"toy": ToySpectra}, "likelihood": likelihood, "params": params})
 
 
-def plain_wmap(folder, cl, tau, sz_amplitude):
+def plain_wmap(folder, cl, sz_amplitude):
     sz = dict(np.loadtxt(folder / SZ_FILE))
-    total = ((tau - 0.089) / 0.014) ** 2
+    total = ((math.sqrt(sum(cl["ee"][ell] for ell in range(2, 8)) / 6) - 0.2674) / 0.042) ** 2
     for ell, measured, noise, sky in np.loadtxt(folder / TT_FILE):
         model = cl["tt"][int(ell)] + sz_amplitude * sz[ell]
         log_ratio = math.log((measured + noise) / (model + noise))
@@ -122,7 +122,7 @@ def synthetic(tmp_path, monkeypatch):
 
 def test_wmap_on_synthetic_files(synthetic):
     model = toy_model({"cosmogain.probes.WMAP9": None}, tau=0.06)
-    assert model.loglike({"A_sz": 1.3})[0] == pytest.approx(plain_wmap(synthetic / "wmap9", TOY, 0.06, 1.3))
+    assert model.loglike({"A_sz": 1.3})[0] == pytest.approx(plain_wmap(synthetic / "wmap9", TOY, 1.3))
 
 
 @pytest.mark.parametrize(
@@ -186,7 +186,7 @@ def test_wmap_with_camb(real_data):
     model = get_model(example("wmap9"))
     log_like = model.loglike(WMAP | {"A_sz": 0.7})[0]
     cl = model.provider.get_Cl(ell_factor=True)
-    assert log_like == pytest.approx(plain_wmap(real_data / "wmap9", cl, WMAP["tau"], 0.7), abs=1e-6)
+    assert log_like == pytest.approx(plain_wmap(real_data / "wmap9", cl, 0.7), abs=1e-6)
     spectra = model.likelihood["cosmogain.probes.WMAP9"].spectra
     for chi2, count in (
         (spectra.temperature(cl["tt"])[1], 1168),

@@ -11,9 +11,16 @@ from cosmogain.probes.base import Probe
 
 LMAX = 1200
 SZ_RANGE = (0.0, 2.0)
-_TAU_MEAN, _TAU_SIGMA = 0.089, 0.014
+# Polarisation at low ℓ is a Gaussian on `reionisation_amplitude`, in μK. Its mean and width are set so that
+# flat ΛCDM gives the published τ = 0.089 ± 0.014.
+_EE_MEAN, _EE_SIGMA = 0.2674, 0.0420
 # The full likelihood works on pixels below these multipoles.
 _FIRST_MASTER_TT, _FIRST_MASTER_TE = 33, 24
+
+
+def reionisation_amplitude(ee: Array) -> Array:
+    """The root of the mean D_ℓ of EE over 2 ≤ ℓ ≤ 7. In one geometry it is nearly linear in τ."""
+    return np.asarray(np.sqrt(ee[..., 2:8].mean(axis=-1)))
 
 
 class WMAPSpectra:
@@ -47,15 +54,17 @@ class WMAPSpectra:
             np.log(variance / (self._te_tt_noise * self._te_ee_noise)).sum(axis=-1),
         )
 
-    def log_like(self, tt: Array, te: Array, ee: Array, tau: Array | float, sz_amplitude: float) -> Array:
+    def log_like(self, tt: Array, te: Array, ee: Array, sz_amplitude: float) -> Array:
         tt = tt[..., : LMAX + 1] + sz_amplitude * self._sz
-        terms = *self.temperature(tt), *self.cross(tt, te, ee), ((tau - _TAU_MEAN) / _TAU_SIGMA) ** 2
+        low_ee = ((reionisation_amplitude(ee) - _EE_MEAN) / _EE_SIGMA) ** 2
+        terms = *self.temperature(tt), *self.cross(tt, te, ee), low_ee
         return np.asarray(-0.5 * sum(terms))
 
 
 class WMAP9(Probe):
     r"""An approximation to the WMAP9 likelihood \cite{Bennett:2012zja}: TT and TE with no coupling between
-    multipoles \cite{Verde:2003ey}, and a Gaussian on tau \cite{Hinshaw:2012aka} for polarisation at low l.
+    multipoles \cite{Verde:2003ey}, and for polarisation at low l a Gaussian on the EE amplitude at l = 2 to 7
+    that gives WMAP's tau \cite{Hinshaw:2012aka} in flat LCDM.
     """
 
     type = "CMB"
@@ -77,14 +86,14 @@ class WMAP9(Probe):
         # The template is published apart from the spectra, and kept beside them.
         self.spectra = WMAPSpectra(self.data_folder("wmap9"), self.data_folder("wmap9_sz").with_name("wmap9"))
         self.approximation = (
-            f"This is the diagonal approximation to WMAP9, with tau = {_TAU_MEAN} ± {_TAU_SIGMA} for "
-            "polarisation at low l."
+            "This is the diagonal approximation to WMAP9. Polarisation at low l is a Gaussian on the EE "
+            "amplitude at l = 2 to 7, set to give tau = 0.089 ± 0.014 in flat LCDM."
         )
         self.mpi_info("%s", self.approximation)
 
     def get_requirements(self) -> dict[str, Any]:
-        return {"Cl": dict.fromkeys(("tt", "te", "ee"), LMAX), "tau": None}
+        return {"Cl": dict.fromkeys(("tt", "te", "ee"), LMAX)}
 
     def logp(self, **params: float) -> float:
         cl = self.provider.get_Cl(ell_factor=True)
-        return float(self.spectra.log_like(cl["tt"], cl["te"], cl["ee"], params["tau"], params["A_sz"]))
+        return float(self.spectra.log_like(cl["tt"], cl["te"], cl["ee"], params["A_sz"]))

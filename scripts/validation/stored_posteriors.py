@@ -1,0 +1,80 @@
+"""The stored CMB posteriors beside their own likelihoods, and those on Fast beside CAMB.
+
+python scripts/validation/stored_posteriors.py
+"""
+
+import math
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from scipy.special import logsumexp
+
+sys.path.append(str(Path(__file__).parents[1] / "tables"))
+from cmb_posteriors import SOURCES, Analysis
+
+from cosmogain.common.arrays import Array
+from cosmogain.data import load_figures
+from cosmogain.models.build import build_model, quietly
+from cosmogain.models.evaluator import Evaluator
+from cosmogain.posteriors.importance.draws import normalised
+from cosmogain.posteriors.stored import stored_posterior
+from cosmogain.stats.density.conditional_gaussian import ConditionalGaussian
+
+_DRAWS, _WITH_CAMB = 2048, 3
+
+
+def log_like(analysis: Analysis, rows: Array) -> Array:
+    """With the nuisance parameter integrated out. ln L is taken as a quartic in it."""
+    prior = analysis.nuisance_prior
+    nodes, grid = np.linspace(-1.5, 1.5, 5), np.linspace(-6, 6, 600)
+    at_nodes, on_grid = (prior.mean() + prior.std() * scores for scores in (nodes, grid))
+    values = np.array([[analysis.evaluator.log_like([*row, each]) for each in at_nodes] for row in rows])
+    curves = np.vander(grid, 5) @ np.polyfit(nodes, values.T, 4)
+    return np.asarray(logsumexp(curves.T + prior.logpdf(on_grid), axis=1))
+
+
+def gain(log_weight: Array, probe: Array) -> float:
+    """⟨ln L⟩ − ln Z in bits."""
+    ln_z = logsumexp(log_weight + probe) - logsumexp(log_weight)
+    return float(normalised(log_weight + probe) @ probe - ln_z) / math.log(2)
+
+
+def check(source: str, model: str) -> list[str]:
+    analysis = Analysis(source, model)
+    density = stored_posterior(source, analysis.variables, model).density
+    assert isinstance(density, ConditionalGaussian)
+    wide = replace(density, log_marginal=density.log_marginal / 4)  # to reach where BAO moves it
+    rows = wide.quasi_sample(_DRAWS, 1)
+    fast = log_like(analysis, rows)
+    stored, exact = (p - wide.log_pdf(rows) for p in (density.log_pdf(rows), fast + analysis.log_prior(rows)))
+    weights = normalised(exact)
+    cells = [f"{math.sqrt(np.cov(exact - stored, aweights=weights)):.2f}"]
+
+    likelihood = dict.fromkeys(("cosmogain.probes.H0", "cosmogain.probes.BAO"))
+    with quietly():
+        late = build_model(
+            {"params": analysis.params, "likelihood": likelihood, "theory": {"cosmogain.theory.Fast": {}}}
+        )
+    probes = Evaluator(late)(rows).log_likes.T
+    cells += [f"{gain(stored, probe):.2f} ({gain(exact, probe):.2f})" for probe in probes]
+
+    # Evenly spaced quantiles along the degeneracy: of the posterior, and of that with BAO.
+    order, levels = np.argsort(rows[:, 0]), (np.arange(_WITH_CAMB) + 0.5) / _WITH_CAMB
+    picked = np.concatenate(
+        [order[np.searchsorted(np.cumsum(normalised(w)[order]), levels)] for w in (exact, exact + probes[1])]
+    )
+    massive = int(load_figures("posteriors")[source]["fixed"]["mnu"] > 0)
+    camb = Analysis(source, model, "camb", lens_potential_accuracy=1, num_massive_neutrinos=massive)
+    errors = (fast[picked] - log_like(camb, rows[picked])).reshape(2, -1)
+    moved = rows[picked, analysis.variables.index("omk" if model == "olcdm" else "w")].reshape(2, -1)
+    change, step = (np.diff(each.mean(axis=1)).item() for each in (errors, moved))
+    return [*cells, f"{errors.std(ddof=1):.2f}", f"{change:+.2f}", f"{step:+.3f}"]
+
+
+if __name__ == "__main__":
+    print("| source | model | scatter | + H0 | + BAO | Fast − CAMB | its change with BAO | in `omk` or `w` |")
+    for source in SOURCES:
+        for model in ("olcdm", "wcdm"):
+            print(f"| `{source}` | `{model}` | {' | '.join(check(source, model))} |", flush=True)
