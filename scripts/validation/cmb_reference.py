@@ -67,6 +67,7 @@ _POSTERIORS: list[tuple[str, int, dict[str, float], str, float, dict[str, tuple[
         1,
         {"w": (-1.5, -0.5), "wa": (-2, 0.5), "mnu": (0, 0.5), "omk": (-0.04, 0.02)},
     ),
+    ("thawing", 1, _PLANCK, _PLIK("", ""), 1, {"w0": (-1.8, -1.5), "p": (0.5, 4)}),
 ]
 
 

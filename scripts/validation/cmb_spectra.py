@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from camb import CAMBError
 from cobaya import get_model, mpi
 
 sys.path.append(str(Path(__file__).parents[1]))
@@ -70,15 +71,22 @@ def measure(run: Run, errors: Errors) -> dict[str, Any]:
     return found
 
 
+def reference_or_nothing(point: Point) -> Run:
+    """CAMB's HMcode fails to integrate some tables of w(a)."""
+    try:
+        return reference.reference_run(point)
+    except CAMBError:
+        return {}
+
+
 def main(cache_folder: Path, *, compute: bool) -> None:
-    runs = stored_runs(
-        cache_folder, reference.reference_points(), reference.reference_run if compute else None
-    )
+    tried = stored_runs(cache_folder, reference.reference_points(), reference_or_nothing if compute else None)
+    runs = [run for run in tried if "lensed" in run]
     if not mpi.is_main_process():
         return
     errors = Errors(Path(os.environ["COSMOGAIN_DATA"]))
     found = pd.DataFrame([measure(run, errors) for run in runs])
-    print(f"Δᵀ C⁻¹ Δ, and the largest relative error, at {len(found)} points")
+    print(f"Δᵀ C⁻¹ Δ, and the largest relative error, at {len(found)} points of {len(tried)}")
     print(found.drop(columns="model").agg(["median", "max"]).T.round(3))
     print(found.groupby("model")[["Planck", "Planck + ACT"]].agg(["count", "median", "max"]).round(3))
 

@@ -41,24 +41,31 @@ def gain(log_weight: Array, probe: Array) -> float:
     return float(normalised(log_weight + probe) @ probe - ln_z) / math.log(2)
 
 
-def check(source: str, model: str) -> list[str]:
-    analysis = Analysis(source, model)
-    density = stored_posterior(source, analysis.variables, model).density
-    assert isinstance(density, ConditionalGaussian)
-    wide = replace(density, log_marginal=density.log_marginal / 4)  # to reach where BAO moves it
-    rows = wide.quasi_sample(_DRAWS, 1)
-    fast = log_like(analysis, rows)
-    stored, exact = (p - wide.log_pdf(rows) for p in (density.log_pdf(rows), fast + analysis.log_prior(rows)))
-    weights = normalised(exact)
-    cells = [f"{math.sqrt(np.cov(exact - stored, aweights=weights)):.2f}"]
+class Comparison:
+    """A stored density and its likelihood at the same draws, as log weights `stored` and `exact`."""
 
-    likelihood = dict.fromkeys(("cosmogain.probes.H0", "cosmogain.probes.BAO"))
-    with quietly():
-        late = build_model(
-            {"params": analysis.params, "likelihood": likelihood, "theory": {"cosmogain.theory.Fast": {}}}
-        )
-    probes = Evaluator(late)(rows).log_likes.T
-    cells += [f"{gain(stored, probe):.2f} ({gain(exact, probe):.2f})" for probe in probes]
+    def __init__(self, source: str, model: str, draws: int) -> None:
+        self.analysis = analysis = Analysis(source, model)
+        density = stored_posterior(source, analysis.variables, model).density
+        assert isinstance(density, ConditionalGaussian)
+        wide = replace(density, log_marginal=density.log_marginal / 4)  # to reach where BAO moves it
+        self.rows = rows = wide.quasi_sample(draws, 1)
+        self.fast = log_like(analysis, rows)
+        self.stored = density.log_pdf(rows) - wide.log_pdf(rows)
+        self.exact = self.fast + analysis.log_prior(rows) - wide.log_pdf(rows)
+        self.scatter = math.sqrt(np.cov(self.exact - self.stored, aweights=normalised(self.exact)))
+        likelihood = dict.fromkeys(("cosmogain.probes.H0", "cosmogain.probes.BAO"))
+        theory: dict[str, None] = {"cosmogain.theory.Fast": None}
+        with quietly():
+            late = build_model({"params": analysis.params, "likelihood": likelihood, "theory": theory})
+        self.probes = Evaluator(late)(rows).log_likes.T
+        self.gains = [(gain(self.stored, probe), gain(self.exact, probe)) for probe in self.probes]
+
+
+def check(source: str, model: str) -> list[str]:
+    found = Comparison(source, model, _DRAWS)
+    analysis, rows, fast, exact, probes = found.analysis, found.rows, found.fast, found.exact, found.probes
+    cells = [f"{found.scatter:.2f}", *(f"{ours:.2f} ({theirs:.2f})" for ours, theirs in found.gains)]
 
     # Evenly spaced quantiles along the degeneracy: of the posterior, and of that with BAO.
     order, levels = np.argsort(rows[:, 0]), (np.arange(_WITH_CAMB) + 0.5) / _WITH_CAMB

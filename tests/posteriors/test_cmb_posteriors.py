@@ -7,7 +7,7 @@ from scipy.stats import chi2, kstest, lognorm, norm
 from cosmogain.common.errors import InputError
 from cosmogain.data import load_figures
 from cosmogain.posteriors import stored
-from cosmogain.posteriors.stored import COMPUTED, computed_posterior, stored_posterior
+from cosmogain.posteriors.stored import COMPUTED, stored_posterior
 from cosmogain.stats.density.conditional_gaussian import ConditionalGaussian
 from cosmogain.stats.density.gaussian import Normal
 from cosmogain.theory.background import Background, Neutrinos, W0Wa
@@ -77,7 +77,7 @@ def test_draws_keep_theta_and_stay_where_fast_works(source, model):
     ("source", "model", "width"),
     [
         pytest.param(
-            "wmap9", "olcdm", 0.055, marks=pytest.mark.xfail(strict=True, reason="0.081: see docs/cmb.md")
+            "wmap9", "olcdm", 0.055, marks=pytest.mark.xfail(strict=True, reason="0.080: see docs/cmb.md")
         ),
         ("wmap9", "wcdm", 0.43),
         ("planck2015", "olcdm", 0.020),
@@ -143,15 +143,14 @@ def test_planck_tt_in_flat_lcdm_is_near_the_published_one():
     assert np.sqrt(np.diag(normal.cov)) == pytest.approx(sd, rel=0.15)
 
 
-@pytest.mark.parametrize("source", SOURCES)
-@pytest.mark.parametrize("model", ["lcdm", "olcdm", "wcdm"])
-def test_what_is_shipped_passed_its_checks(source, model):
-    checks = computed_posterior(source, model)[0]["checks"]
-    assert checks["ln_l"]["scatter"] < 0.3
-    for probe in "H0", "BAO":
-        assert checks["gain_bits"][probe]["shipped"] == pytest.approx(
-            checks["gain_bits"][probe]["exact"], abs=0.05
-        )
+@pytest.mark.parametrize(("source", "model"), EXTENDED)
+def test_what_is_shipped_is_the_posterior_of_its_likelihood(real_data, source, model):
+    from stored_posteriors import Comparison
+
+    found = Comparison(source, model, 1024)
+    assert found.scatter < 0.3
+    for stored_gain, exact_gain in found.gains:
+        assert stored_gain == pytest.approx(exact_gain, abs=0.05)
 
 
 def test_the_file_is_small_and_another_format_is_refused(tmp_path, monkeypatch):

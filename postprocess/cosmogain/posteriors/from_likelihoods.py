@@ -27,7 +27,7 @@ from cosmogain.models.build import Block, build_model, dropped, independent_mode
 from cosmogain.models.dependencies import Dependencies
 from cosmogain.models.evaluator import Evaluated, Evaluator
 from cosmogain.parameters import THEORY_INPUTS, conversion, default_priors
-from cosmogain.posteriors import validity as physics
+from cosmogain.posteriors import validity
 from cosmogain.posteriors.importance.adaptation import next_stage
 from cosmogain.posteriors.importance.draws import ImportanceSample, normalised
 from cosmogain.posteriors.importance.space import Space
@@ -63,7 +63,7 @@ def in_late_model(flat: StoredPosterior, model: LateModel | None) -> StoredPoste
     except InputError as error:
         raise InputError(f"{flat.source} cannot be computed in this model: {error}") from None
     bounds = [prior.support() for prior in evaluator.priors.values()]
-    assumed = physics.of_run(evaluator.model.info())
+    assumed = validity.of_run(evaluator.model.info())
     return replace(
         flat,
         names=names,
@@ -82,9 +82,9 @@ def in_late_model(flat: StoredPosterior, model: LateModel | None) -> StoredPoste
 
 def _holds_in(flat: StoredPosterior, model: LateModel) -> bool:
     """A marginal in the early universe's parameters is asked for so that the late one can change."""
-    run = physics.of_run({"params": model.params, "theory": {"camb": model.fast}})
-    return physics.EARLY.issuperset(flat.names) and physics.is_standard(
-        "nnu", run.get("nnu", physics.STANDARD["nnu"])
+    run = validity.of_run({"params": model.params, "theory": {"camb": model.fast}})
+    return validity.EARLY.issuperset(flat.names) and validity.is_standard(
+        "nnu", run.get("nnu", validity.STANDARD["nnu"])
     )
 
 

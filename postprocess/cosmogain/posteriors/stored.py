@@ -14,15 +14,14 @@ from scipy.special import ndtri
 
 from cosmogain.chains.chain import Chain
 from cosmogain.chains.checks import surveys
-from cosmogain.chains.formats import nested as nested_files
+from cosmogain.chains.formats import nested
 from cosmogain.chains.loading import load
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.data import FOLDER, load_figures
 from cosmogain.data.citations import entries
 from cosmogain.parameters import EXTENSIONS, MODELS, PARAMETERS, canonical, theta_arguments
-from cosmogain.posteriors import expansion
-from cosmogain.posteriors import validity as physics
+from cosmogain.posteriors import expansion, validity
 from cosmogain.posteriors.fitted_prior import (
     Support,
     angles,
@@ -67,7 +66,7 @@ class StoredPosterior:
     surveys: frozenset[str] = frozenset()
     """Names for the measurements in it, as far as they are known."""
     source: str = ""
-    model: physics.Physics | None = None
+    model: validity.Physics | None = None
     """What the analysis assumed. It is None for a chain that has no cosmological parameter."""
     other_models: Mapping[str, str] = field(default_factory=dict)
     """For a parameter that it holds fixed, the built-in model of the same data that frees it."""
@@ -85,11 +84,11 @@ class StoredPosterior:
         """A density for these samples, within the chain's support."""
         return self.support.fit(samples) if self.support else fit_density(samples)
 
-    def model_of(self, info: Mapping[str, Any]) -> physics.Physics:
+    def model_of(self, info: Mapping[str, Any]) -> validity.Physics:
         """The model of a cobaya run that uses this posterior."""
         return expansion.of_model(info, self.model, lambda: self.centre)
 
-    def require_valid_in(self, run: physics.Physics, choose: str) -> list[str]:
+    def require_valid_in(self, run: validity.Physics, choose: str) -> list[str]:
         """Refuse a model in which its numbers mean something else, and return notes on any other change.
 
         `choose` says how to ask for a built-in model.
@@ -99,7 +98,7 @@ class StoredPosterior:
         instead = {name: choose.format(model) for name, model in self.other_models.items()}
         otherwise = _AS_FAST_FOLLOWS if is_computable(self.source) else "use a chain of this run's model"
         late = surveys.late(self.surveys)
-        return physics.require_same_model(self.source, self.names, self.model, run, late, instead, otherwise)
+        return validity.require_same_model(self.source, self.names, self.model, run, late, instead, otherwise)
 
     @cached_property
     def centre(self) -> dict[str, float]:
@@ -218,7 +217,7 @@ def _in_theta(whole: StoredPosterior, names: tuple[str, ...]) -> StoredPosterior
 
     if "H0" in names:
         raise InputError(f"H0 and {_THETA} fix each other, so choose one of them.")
-    known, gaussian = whole.known, physics.EARLY.issuperset(names)
+    known, gaussian = whole.known, validity.EARLY.issuperset(names)
     assert not isinstance(known, Samples)
     if isinstance(known, Normal):
         draws = known.from_standard(ndtri(qmc.Sobol(len(whole.names), rng=0).random(_DRAWS_FOR_MOMENTS)))
@@ -253,7 +252,7 @@ def _marginal(params: Sequence[str], mean: ArrayLike, cov: Array, names: Sequenc
 
 def _from_chain(read: Chain, parameters: Sequence[str] | None) -> StoredPosterior:
     """A chain's samples in `parameters`, by default its whole cosmology, with the values that it fixed."""
-    model = physics.of_chain(read)
+    model = validity.of_chain(read)
     asked = [read.find(name) or _usual_name(name) for name in parameters or ()]
     chain = with_conversions(read, model, theta=_THETA in asked)
     sampled = [name for name in read.sampled if name in chain.columns]
@@ -261,11 +260,13 @@ def _from_chain(read: Chain, parameters: Sequence[str] | None) -> StoredPosterio
     samples = chain.samples(names)
     fixed = {name: value for name, value in EXTENSIONS.items() if name not in model}
     for name, value in model.items():
-        is_carried = name in (*EXTENSIONS, "mnu") or not physics.is_standard(name, value)
-        if isinstance(value, float) and name in physics.STANDARD and is_carried:
+        is_carried = name in (*EXTENSIONS, "mnu") or not validity.is_standard(name, value)
+        if isinstance(value, float) and name in validity.STANDARD and is_carried:
             fixed[name] = value
     fixed |= {name: chain.fixed[name] for name in _CARRIED if name in chain.fixed}
-    is_cosmological = bool(physics.own_parameters(model)) or any(name in PARAMETERS for name in chain.columns)
+    is_cosmological = bool(validity.own_parameters(model)) or any(
+        name in PARAMETERS for name in chain.columns
+    )
     return StoredPosterior(
         tuple(names),
         fixed,
@@ -282,7 +283,7 @@ def _from_chain(read: Chain, parameters: Sequence[str] | None) -> StoredPosterio
 def _files(chain: Chain) -> tuple[Path, ...]:
     """The files of a chain, whose source is a file, a folder, or the root of their names."""
     root = Path(chain.source)
-    ends = "|".join([r"_+\d+\.(txt|fits)", r"\..+", *map(re.escape, nested_files.SUFFIXES)])
+    ends = "|".join([r"_+\d+\.(txt|fits)", r"\..+", *map(re.escape, nested.SUFFIXES)])
     pattern = re.compile(f"{re.escape(root.name)}({ends})?(\\.gz)?")
     found = [path for path in root.parent.iterdir() if path.is_file() and pattern.fullmatch(path.name)]
     return tuple(sorted(path.resolve() for path in found or root.rglob("*") if path.is_file()))
