@@ -1,7 +1,7 @@
 """The cobaya model of each of a study's targets, with what the study records about it."""
 
 from collections.abc import Mapping, Sequence
-from copy import deepcopy
+from copy import copy, deepcopy
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -86,6 +86,12 @@ class TargetEvaluator(Evaluator):
             log_likes=found.log_likes[:, [name in self.probes for name in self.model.likelihood]],
             derived=found.derived[:, [self._all_derived.index(name) for name in self.derived]],
         )
+
+    def with_residuals(self) -> "TargetEvaluator":
+        """The same model, collecting residuals."""
+        view = copy(self)
+        view._with_residuals = True
+        return view
 
     def mocks_at(self, centre: Mapping[str, float]) -> dict[str, dict[str, float]]:
         """The option `mock` that puts each of `mocks` at these parameters.

@@ -12,6 +12,7 @@ from scipy.special import logsumexp
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.results import Measured
+from cosmogain.models.best_fit import BestFit, best_fit
 from cosmogain.posteriors.importance.draws import REPLICATES, ImportanceSample, normalised
 from cosmogain.posteriors.stored import StoredPosterior
 from cosmogain.stats import Samples
@@ -23,6 +24,8 @@ from cosmogain.study.plan.targets import Target
 
 _REFITS = 4
 _NEGLIGIBLE = 1e-9
+# Further searches for the best fit start this many σ apart, from draws within this much of the best in ln L.
+_MOST_STARTS, _APART, _OTHER_MAXIMA = 3, 3.0, 2.0
 
 Estimate = Callable[[Array, Array], Any]
 
@@ -71,6 +74,30 @@ class TargetPosterior:
         """The draws whose weight is not negligible, in these parameters."""
         weights, bounds = normalised(self.log_weight)[self._kept], [*map(self.bounds, names)]
         return Samples(self.columns(names)[self._kept], weights, names=names, bounds=bounds)
+
+    @cached_property
+    def best_fit(self) -> BestFit:
+        """The maximum of likelihood × priors that are not flat, a stored one among them.
+
+        It is polished from the best draw, and from the best that lie far from it, for other maxima.
+        """
+        evaluator, stored = self.evaluator.with_residuals(), self.target.stored
+        samples = self.samples(evaluator.names)
+        heights = self.at_samples(self.log_like + self.log_prior())
+        white = samples.values @ np.linalg.inv(np.linalg.cholesky(samples.cov)).T
+        starts, floor = [], heights.max() - _OTHER_MAXIMA
+        while len(starts) < _MOST_STARTS and heights.max() > floor:
+            starts.append(top := heights.argmax())
+            heights = np.where(np.linalg.norm(white - white[top], axis=1) > _APART, heights, -np.inf)
+        shared = [evaluator.names.index(name) for name in stored.names] if stored else []
+        return best_fit(
+            evaluator,
+            samples.values[starts],
+            cov=samples.cov / 4,
+            widths=3 * np.sqrt(np.diag(samples.cov)),
+            bounds=np.array([*map(self.bounds, evaluator.names)], dtype=float),
+            log_prior=(lambda points: stored.density.log_pdf(points[:, shared])) if stored else None,
+        )
 
     def without(self, replicate: int) -> Array:
         """The log weights with one independent set of draws left out."""
