@@ -85,9 +85,10 @@ class TargetPosterior:
         samples = self.samples(evaluator.names)
         heights = self.at_samples(self.log_like + self.log_prior())
         white = samples.values @ np.linalg.inv(np.linalg.cholesky(samples.cov)).T
-        starts, floor = [], heights.max() - _OTHER_MAXIMA
+        starts: list[int] = []
+        floor = heights.max() - _OTHER_MAXIMA
         while len(starts) < _MOST_STARTS and heights.max() > floor:
-            starts.append(top := heights.argmax())
+            starts.append(top := int(heights.argmax()))
             heights = np.where(np.linalg.norm(white - white[top], axis=1) > _APART, heights, -np.inf)
         shared = [evaluator.names.index(name) for name in stored.names] if stored else []
         return best_fit(
