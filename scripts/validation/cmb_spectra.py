@@ -1,6 +1,6 @@
 """Fast's CMB spectra against boosted CAMB: python scripts/validation/cmb_spectra.py CACHE_FOLDER [--stored]
 
-It needs COSMOGAIN_DATA. CAMB's runs take about half an hour, which `mpiexec` shares among its processes.
+It needs COSMOGAIN_DATA. CAMB's runs take some minutes, which `mpiexec` shares among its processes.
 They are kept in CACHE_FOLDER, so the script resumes. With --stored it reports on those that are there.
 """
 
