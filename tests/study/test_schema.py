@@ -58,7 +58,7 @@ def test_a_number_is_a_name_and_pairs_are_all_by_default():
         ({"seed": 1.5}, "`seed` must be a whole number.*1.5"),
         ({"effective_samples": 10}, "`effective_samples` must be a whole number from 500"),
         ({"priors": {"a": {"sorce": "x", "columns": {}}}}, "Did you mean 'source'"),
-        ({"priors": {"a": ["x"]}}, "`priors` must be names or paths.*'a' has"),
+        ({"priors": {"a": {"source": ["x"]}}}, "`priors` must be names, paths.*'a' has"),
         ({"priors": {"a": {"columns": ["wgt"]}}}, "wgt: weight.*'a' has None"),
         ({"models": {"mine": {"params": 3}}}, "'mine' must be a cobaya `params` block"),
         ({"box": "cosmomx"}, "Did you mean 'cosmomc'"),

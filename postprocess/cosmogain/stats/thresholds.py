@@ -133,5 +133,7 @@ MOST_STAND_IN_SHIFT = 0.1
 MOST_LN_L_OFFSET = 0.1
 # The weight of a stored posterior that may lie outside its pair's box. By convention: it moves ln Z by 0.01.
 MOST_OUTSIDE_BOX = 0.01
+# Half the gap between the bounds on what a probe says of its nuisance parameters, in nats. By judgement.
+MOST_NUISANCE_GAP = 0.25
 # A shapelet estimate farther from D than this, and than 3σ, is marked as unreliable. By convention.
 SHAPELET_BIAS_BITS = 0.1

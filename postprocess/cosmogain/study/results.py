@@ -54,7 +54,9 @@ def compute_rows(
         chains = [roots[chain] for chain in chains_of(plan.targets)]
         row = plan.finish(plan.row, Computed(results, chains))
         notes = [*(note for target in plan.targets for note in posterior(target).notes), *row.notes]
-        return replace(row, notes=tuple(dict.fromkeys(notes)), prior_chain=chains[0], chain=chains[-1])
+        return replace(
+            row, notes=tuple(dict.fromkeys(notes)), prior_chain=row.prior_chain or chains[0], chain=chains[-1]
+        )
 
     # Steps of one kind take about as long, so this order gives each rank its share of each.
     tasks = [*dict.fromkeys((step, plan.targets) for plan in plans for step in plan.steps)]

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
+from types import GenericAlias
 from typing import Annotated, Any
 
 from pydantic import (
@@ -23,6 +24,7 @@ from cosmogain.data import load_figures
 from cosmogain.models.build import Block, is_constant
 from cosmogain.parameters import EXTENSIONS, MODELS
 from cosmogain.posteriors.stored import is_built_in
+from cosmogain.study.combinations import combination_name, named_couples, require_combinable
 
 MOST_POSTERIORS = 2000
 DEFAULT_BOX = "cosmomc"
@@ -35,6 +37,8 @@ def _named(value: Any, key: str) -> dict[str, Any]:
     """A name, a mapping, or a list of either, as one mapping."""
     named: dict[str, Any] = {}
     for item in value if isinstance(value, list) else [] if value is None else [value]:
+        if key == "priors" and isinstance(item, list):
+            item = {combination_name(item, key): item}
         if not isinstance(item, str | Mapping):
             raise InputError(f"`{key}` must hold names or mappings, but has {item!r}.")
         for label, details in ({item: None} if isinstance(item, str) else item).items():
@@ -44,11 +48,13 @@ def _named(value: Any, key: str) -> dict[str, Any]:
     return named
 
 
-def _entries(written: Any, convert: Callable[[dict[str, Any]], Any] = dict) -> BeforeValidator:
+def _entries(
+    written: Any, convert: Callable[[dict[str, Any]], Any] = dict, bare: Any = str
+) -> BeforeValidator:
     """Accept every spelling of `_named`, for entries of the type `written`, and `convert` the mapping."""
-    item = str | dict[str, written | None]
+    item: Any = bare | dict[str, written | None]
     return BeforeValidator(
-        lambda value, info: convert(_named(value, info.field_name)), item | list[item] | None
+        lambda value, info: convert(_named(value, info.field_name)), item | GenericAlias(list, item) | None
     )
 
 
@@ -174,7 +180,7 @@ def _combinations(groups: Any) -> Any:
     return [[group] if isinstance(group, str | int) else group for group in groups]
 
 
-_GROUPS = BeforeValidator(lambda groups: groups or [], list[list[str]] | None)
+_GROUPS = BeforeValidator(lambda groups: groups or [], list[list[str | list[str]]] | None)
 _Pair = Annotated[frozenset[str], Field(max_length=2)]
 _Couples = Annotated[tuple[tuple[str, str], ...], _GROUPS]
 _Names = Annotated[tuple[str, ...], _entries(Any, list)]
@@ -182,6 +188,8 @@ _Combinations = Annotated[
     tuple[Annotated[tuple[str, ...], Field(min_length=1)], ...],
     BeforeValidator(_combinations, list[str | list[str]] | None),
 ]
+_PRIORS = _entries(str | list[str] | dict[str, str] | Source, _each(_source), str | list[str])
+_Probes = Annotated[dict[str, Block], _entries(str | Block | list[Block | str | None], _each(_probe))]
 _TWO = "a list of lists of two different names, such as [[first, second]]"
 
 
@@ -191,12 +199,11 @@ class Part(_Keys):
     models: Annotated[tuple[Model, ...], _entries(Block, _models)] = _key(
         "lcdm", "built-in models, or `params` blocks"
     )
-    priors: Annotated[dict[str, Source], _entries(str | dict[str, str] | Source, _each(_source))] = _key(
-        [], "names or paths, or one for each model, with any `columns` as in {wgt: weight}"
+    priors: Annotated[dict[str, Source], _PRIORS] = _key(
+        [],
+        "names, paths or lists of names, or one for each model, with any `columns` as in {wgt: weight}",
     )
-    probes: Annotated[dict[str, Block], _entries(str | Block | list[Block | str | None], _each(_probe))] = (
-        _key([], "a cobaya `likelihood` block")
-    )
+    probes: _Probes = _key([], "a cobaya `likelihood` block")
     replacements: _Couples = _key([], f"{_TWO}: an old prior, and one from independent data")
     extensions: _Couples = _key([], f"{_TWO}: an old prior, and one that includes its data")
     box: Annotated[BoxPrior | None, BeforeValidator(_box, str | Block | BoxPrior | None)] = _key(
@@ -232,7 +239,19 @@ class Study(Part):
     name: SkipJsonSchema[str] = ""
     updated: SkipJsonSchema[tuple[str, ...]] = ()
     """The priors that meet the probes. A part knows the others too."""
+    combinations: SkipJsonSchema[dict[str, tuple[str, ...]]] = {}
+    """The members of each combination of data sets that stands where a prior can."""
+    known_probes: SkipJsonSchema[_Probes] = {}
+    """`probes`, and for a part those of the whole study too, which its combinations can name."""
     as_written: SkipJsonSchema[SkipValidation[Block]] = {}
+
+    def members(self, *names: str) -> tuple[str, ...]:
+        """The probes and stored priors behind these names of probes, priors or combinations."""
+        return tuple(member for name in names for member in self.combinations.get(name, (name,)))
+
+    def stored_in(self, names: Collection[str]) -> str | None:
+        """The one of these data sets that is a stored prior, if any."""
+        return next((name for name in names if name in self.priors), None)
 
     @property
     def most_posteriors(self) -> float:
@@ -304,9 +323,13 @@ def _study(content: Block, name: str, whole: Block, parts: Block) -> Study:
     """The validated keys of a study or of a part, whose names must be those of its priors and probes."""
     updated = _named(content.get("priors"), "priors")
     own = {"name": name, "updated": [*updated], "as_written": content, "parts": parts}
-    own["priors"] = _named(whole.get("priors"), "priors") | updated
-    given = {key: value for key, value in content.items() if key != "models" or value is not None}
-    if (given.get("fits") or given.get("consistency")) and given.get("box") is None:
+    priors, (couples, combined) = _named(whole.get("priors"), "priors") | updated, named_couples(content)
+    combined |= {label: entry for label, entry in priors.items() if isinstance(entry, list)}
+    own["priors"] = {label: entry for label, entry in priors.items() if label not in combined}
+    own["combinations"] = {n: each for n, each in combined.items() if combination_name(each, "priors")}
+    own["known_probes"] = _named(whole.get("probes"), "probes") | _named(content.get("probes"), "probes")
+    given = {key: value for key, value in content.items() if key != "models" or value is not None} | couples
+    if (given.get("fits") or given.get("consistency") or combined) and given.get("box") is None:
         given = {"pairs": [], **given, "box": DEFAULT_BOX}
     try:
         study = Study.model_validate(given | own)
@@ -319,11 +342,11 @@ def _study(content: Block, name: str, whole: Block, parts: Block) -> Study:
     if "one" in study.probes:
         raise InputError("A probe cannot be named 'one', which is a likelihood of cobaya's.")
     if shared := study.priors.keys() & study.probes.keys():
-        raise InputError(f"{min(shared)!r} names both a prior and a probe.")
+        raise InputError(f"{min(shared)!r} names both a prior and a probe. A prior of probes is [[A, B]].")
     for key, known in {
-        "replacements": [*study.priors],
-        "extensions": [*study.priors],
-        "pairs": [*study.probes, *updated],
+        "replacements": [*study.priors, *study.combinations],
+        "extensions": [*study.priors, *study.combinations],
+        "pairs": [*study.probes, *updated, *study.combinations],
         "overlaps": [*study.probes, *study.priors, *_named(whole.get("probes"), "probes")],
     }.items():
         for group in getattr(study, key) or ():
@@ -333,17 +356,20 @@ def _study(content: Block, name: str, whole: Block, parts: Block) -> Study:
 
 
 def _with_combinations(study: Study) -> Study:
-    """The study, if `fits` and `consistency` name its data sets. A built-in prior needs no other entry."""
-    priors = dict(study.priors)
-    for key, groups in {"fits": study.fits, "consistency": [study.consistency]}.items():
+    """The study, if each combination names its data sets. A built-in prior needs no other entry."""
+    priors, probes = dict(study.priors), study.known_probes
+    chosen = {
+        "fits": study.fits,
+        "consistency": (study.consistency,),
+        "priors": (*study.combinations.values(),),
+    }
+    for key, groups in chosen.items():
         for group in groups:
-            new = (name for name in group if name not in (*priors, *study.probes) and is_built_in(name))
+            new = (name for name in group if name not in (*priors, *probes) and is_built_in(name))
             priors |= {name: Source(source=name) for name in new}
-            _require_keys(group, [*study.probes, *priors], f"name in `{key}`")
-            if len({*group}) < len(group):
-                raise InputError(f"`{key}` has {max(group, key=group.count)!r} twice in one combination.")
-            if len(stored := [name for name in group if name in priors]) > 1:
-                raise InputError(f"`{key}` joins {' and '.join(stored)}, but only one can be a stored prior.")
+            require_combinable(group, probes, priors, key)
+    for name in (name for name, group in study.combinations.items() if group != (name,) and name in probes):
+        raise InputError(f"{name!r} names both a combination and a probe.")
     if len({*map(frozenset, study.fits)}) < len(study.fits):
         raise InputError("`fits` has the same combination twice.")
     if len(study.consistency) == 1:
@@ -360,7 +386,7 @@ def _with_rows(study: Study) -> Study:
                 raise InputError(f"`box` varies {varied}, but none of `models` frees it.")
     if study.pairs and not box:
         raise InputError("`pairs` need a `box`, the prior in which to test them.")
-    if any(pair <= study.priors.keys() for pair in study.pairs or ()):
+    if any(all(study.stored_in(study.members(name)) for name in pair) for pair in study.pairs or ()):
         raise InputError("`pairs` has two priors together. Compare those under `replacements`.")
     chosen = between_priors or study.fits or study.consistency
     if not (study.models and (chosen or (study.probes and (study.updated or box)))):

@@ -35,7 +35,7 @@ class Row:
     error: str | None = None
     notes: tuple[str, ...] = ()
     prior_chain: str = ""
-    """The root of its first target's chain, and `chain` that of its last."""
+    """The root of its prior's chain, by default its first target's, and `chain` that of its last."""
     chain: str = ""
 
     @property
@@ -101,6 +101,21 @@ class Planner:
     def in_box(self, *sets: Sequence[str], beside: str | None = None) -> Make:
         """What makes these sets' targets in the box, which holds fixed what the prior `beside` did."""
         return lambda targets: tuple(targets.in_box(self.model, probes, beside=beside) for probes in sets)
+
+    def combined(self, *sets: Sequence[str]) -> Make:
+        """What makes the prior under the last of these sets of data, and then the target of each."""
+        return lambda targets: (
+            targets.base(self.model, sets[-1]),
+            *(targets.combination(self.model, names) for names in sets),
+        )
+
+    def in_one_box(self, *sets: Sequence[str]) -> Make:
+        """The same after the box, which holds fixed what a stored prior in the last set did."""
+        stored = self.study.stored_in(sets[-1])
+        return lambda targets: tuple(
+            targets.combination(self.model, names, beside=stored)
+            for names in ([], [stored] if stored else [], *sets)
+        )
 
     def build(self, make: Make) -> tuple[Target, ...] | InputError:
         """The targets, with their cobaya models built, or what went wrong."""

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from itertools import combinations, pairwise, product
+from itertools import combinations, pairwise
 from typing import Any
 
 import numpy as np
@@ -21,12 +21,10 @@ from cosmogain.study.analyses import display
 from cosmogain.study.analyses.base import Analysis, Computed, PlannedRow, Planner, Results, Row
 from cosmogain.study.analyses.display import descending, grouped, in_plane, in_print, label
 from cosmogain.study.analyses.evidences import boxed_probes
-from cosmogain.study.analyses.not_paired import overlap
+from cosmogain.study.analyses.not_paired import overlap, require_independent
 from cosmogain.study.importance.posterior import TargetPosterior
-from cosmogain.study.plan.targets import Target, Targets
-from cosmogain.study.plan.usable import Make
 from cosmogain.study.schema import Study
-from cosmogain.study.store.chains import as_chain
+from cosmogain.study.store.chains import in_box
 
 _MOST_CONTOURS = 12
 _GRADE = math.log(10) / 2
@@ -36,7 +34,7 @@ _LN_RANGE = -10, 18
 
 @dataclass(frozen=True, kw_only=True)
 class Pair(Row):
-    """A prior or a probe, and a probe."""
+    """Two data sets, each a probe, a stored prior or a combination."""
 
     table, headline, identity = "pairs", "ln_c", ("a", "b")
     a: str
@@ -59,44 +57,38 @@ class Pair(Row):
 
 
 def _plan(planner: Planner) -> Iterator[PlannedRow]:
-    """One row for each chosen pair: a prior with a probe, or two probes in the box."""
+    """One row for each chosen pair: by default each prior with each probe, and each two probes."""
     study, probes = planner.study, boxed_probes(planner.study)
-    for a, b in (*product(study.updated, probes), *combinations(probes, 2)):
-        if study.pairs is not None and {a, b} not in study.pairs:
+    for a, b in combinations(dict.fromkeys([*study.updated, *study.combinations, *probes]), 2):
+        first, second = study.members(a), study.members(b)
+        by_default = b in probes and a in (*study.updated, *probes) and b not in first
+        if not (by_default if study.pairs is None else {a, b} in study.pairs):
             continue
-        row, refused = Pair(model=planner.model.name, a=a, b=b), overlap(planner, a, b)
-        if a in probes:
-            yield refused or planner.plan(row, planner.in_box([], [a], [b], [a, b]), [_concordance], _finish)
-        elif not refused:  # `updates` has said so
-            yield planner.plan(row, _with_prior(planner, a, b), [_concordance], _finish)
-
-
-def _with_prior(planner: Planner, prior: str, probe: str) -> Make:
-    """The box, the prior, the probe in the box, and the probe on the prior."""
-
-    def make(targets: Targets) -> tuple[Target, ...]:
-        box, alone = planner.in_box([], [probe], beside=prior)(targets)
-        stored, joint = planner.on_prior(prior, [], [probe])(targets)
-        return box, stored, alone, joint
-
-    return make
+        require_independent(planner, first)
+        require_independent(planner, second)
+        if not (refused := overlap(planner, a, b)):
+            make = planner.in_one_box(first, second, [*first, *second])
+            yield planner.plan(Pair(model=planner.model.name, a=a, b=b), make, [_concordance], _finish)
+        elif a not in study.updated or b not in probes or b in first:  # else `updates` has said so
+            yield refused
 
 
 def _concordance(
-    box: TargetPosterior, a: TargetPosterior, b: TargetPosterior, joint: TargetPosterior, study: Study
+    box: TargetPosterior,
+    base: TargetPosterior,
+    a: TargetPosterior,
+    b: TargetPosterior,
+    joint: TargetPosterior,
+    study: Study,
 ) -> Concordance:
-    """The likelihood of a stored posterior is its density over the box's."""
-    priors = (a, box) if a.target.stored else (box,)
-    chains = as_chain(a, *priors), as_chain(b, box), as_chain(joint, *priors)
-    return run_concordance(*chains, seed=study.seed).concordance
+    """The statistics of the three runs' chains."""
+    return run_concordance(*(in_box(run, base, box) for run in (a, b, joint)), seed=study.seed).concordance
 
 
 def _finish(row: Pair, computed: Computed) -> Pair:
     """The row with its concordance and the chains of A and B."""
-    found = computed[_concordance]
-    return replace(
-        row, found=found, notes=found.notes, a_chain=computed.chains[1], b_chain=computed.chains[2]
-    )
+    found, (*_, a_chain, b_chain, _) = computed[_concordance], computed.chains
+    return replace(row, found=found, notes=found.notes, a_chain=a_chain, b_chain=b_chain)
 
 
 def _column(title: str, fields: tuple[str, ...], show: Callable[[Concordance], str | None]) -> Column[Pair]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from itertools import product
 from typing import Any, TypeVar
 
@@ -22,10 +23,15 @@ from cosmogain.stats.tension.verdict import Headline, update_headline
 from cosmogain.study.analyses import display
 from cosmogain.study.analyses.base import Analysis, Computed, PlannedRow, Planner, Results, Row, Step
 from cosmogain.study.analyses.display import descending, grouped, in_plane, in_print
-from cosmogain.study.analyses.not_paired import overlap
-from cosmogain.study.analyses.steps.gain import UpdateGain, probe_gain
+from cosmogain.study.analyses.not_paired import overlap, require_independent
+from cosmogain.study.analyses.steps.gain import UpdateGain, added_gain, probe_gain
 from cosmogain.study.analyses.steps.mocks import Mocks, mock_data_surprise
-from cosmogain.study.analyses.steps.replacements import extension, replacement
+from cosmogain.study.analyses.steps.replacements import (
+    combination_extended,
+    combination_replaced,
+    extension,
+    replacement,
+)
 from cosmogain.study.analyses.steps.shapelets import ShapeletGain, checked_shapelets, shapelet_gain
 from cosmogain.study.plan.targets import Target, Targets
 
@@ -36,6 +42,14 @@ _GAINS: dict[str, Step[UpdateGain]] = {
     "probe": probe_gain,
     "replacement": replacement,
     "extension": extension,
+}
+_BETWEEN_COMBINATIONS: dict[str, Step[UpdateGain]] = {
+    "replacement": combination_replaced,
+    "extension": combination_extended,
+}
+_NO_MOCKS = {
+    False: "There are none for a combination. Its row in `pairs` gives a tension for any shape.",
+    True: "A stored posterior has no data from which to draw mocks.",
 }
 _SUFFIXES = {"probe": "", "replacement": " (replaces the prior)", "extension": " (extends the prior)"}
 
@@ -117,42 +131,55 @@ class Update(Row):
 
 
 def _plan(planner: Planner) -> Iterator[PlannedRow]:
-    """One row for each prior with each probe, and for each replacement and extension."""
+    """One row for each prior with each probe that it lacks, and for each replacement and extension."""
     study = planner.study
+    for name in {*study.updated}.union(*study.replacements, *study.extensions) & study.combinations.keys():
+        require_independent(planner, study.members(name))
     for prior, probe in product(study.updated, study.probes):
-        yield overlap(planner, prior, probe) or _planned(planner, prior, probe, "probe")
-    for kind, couples in (("replacement", study.replacements), ("extension", study.extensions)):
-        yield from (_planned(planner, old, new, kind) for old, new in couples)
+        if probe not in study.members(prior):
+            yield overlap(planner, prior, probe) or _planned(planner, prior, probe, "probe")
+    for old, new in study.replacements:
+        has_probes = {old, new} - study.priors.keys()
+        yield (has_probes and overlap(planner, old, new)) or _planned(planner, old, new, "replacement")
+    yield from (_planned(planner, old, new, "extension") for old, new in study.extensions)
 
 
 def _planned(planner: Planner, prior: str, probe: str, kind: str) -> PlannedRow:
     """Plan one update's row. Its prior is made to record σ8 too, if its posterior does."""
+    study = planner.study
+    old, new = study.members(prior), study.members(*[prior] * (kind == "probe"), probe)
+    row = Update(model=planner.model.name, prior=prior, probe=probe, kind=kind)
+    sets = [old, new]
+    if {prior, *[probe] * (kind != "probe")} <= study.priors.keys():
+        step = _GAINS[kind]
+        others: list[Step[Any]] = [mock_data_surprise] * (kind == "probe")
+        others += [shapelet_gain] * study.shapelets
+    else:
+        # The priors under the combinations come first, and a stored one before the box (see `chains_of`).
+        bases = sorted(((*(n for n in each if n in study.priors),) for each in sets), reverse=True)
+        is_added = {*old} < {*new} and bases[0] == bases[1]
+        step, others = added_gain if is_added else _BETWEEN_COMBINATIONS[kind], []
+        sets = [*bases[is_added:], *sets]
 
     def make(targets: Targets) -> tuple[Target, ...]:
-        after = planner.on_prior(prior, [probe]) if kind == "probe" else planner.on_prior(probe, [])
-        return planner.on_prior(prior, [])(targets) + after(targets)
+        return tuple(targets.combination(planner.model, names) for names in sets)
 
-    steps: list[Step[Any]] = [
-        _GAINS[kind],
-        *[mock_data_surprise] * (kind == "probe"),
-        *[shapelet_gain] * planner.study.shapelets,
-    ]
-    row = Update(model=planner.model.name, prior=prior, probe=probe, kind=kind)
-    planned = planner.plan(row, make, steps, _finish)
+    planned = planner.plan(row, make, [step, *others], partial(_finish, step))
     if planned.targets:
-        before, after = map(planner.evaluators.evaluator, planned.targets)
-        for name in set(planner.study.marginalise).difference(before.names):
+        before, after = map(planner.evaluators.evaluator, planned.targets[-2:])
+        for name in set(study.marginalise).difference(before.names):
             raise unknown("parameter to `marginalise`", name, before.names)
         before.derive(*["sigma8"] * after.needs_power)
     return planned
 
 
-def _finish(row: Update, computed: Computed) -> Update:
+def _finish(step: Step[UpdateGain], row: Update, computed: Computed) -> Update:
     """The row with its gain, mock surprise, tension and any shapelet estimate."""
-    found, no_data = computed[_GAINS[row.kind]], "A stored posterior has no data from which to draw mocks."
-    mocks = computed[mock_data_surprise] if row.kind == "probe" else Withheld(no_data)
+    found = computed[step]
+    mocks = computed.results.get(mock_data_surprise, Withheld(_NO_MOCKS[step in _GAINS.values()]))
     tension = update_headline(surprise=found.gain, mocks=mocks)
     row = replace(row, found=found, notes=found.gain.notes, mocks=mocks, tension=tension)
+    row = replace(row, prior_chain=computed.chains[-2])
     if shapelet_gain in computed.results:
         return replace(row, shapelets=checked_shapelets(computed[shapelet_gain], found.gain))
     return row

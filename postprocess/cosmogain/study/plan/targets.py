@@ -129,6 +129,16 @@ class Targets:
             model, None, probes, None, {"params": params, "prior": {**cuts, **_cuts(defaults)}}
         )
 
+    def combination(self, model: Model, names: Sequence[str], *, beside: str | None = None) -> Target:
+        """These probes times the one stored prior among the names, or else times the box (see `in_box`)."""
+        prior = self._study.stored_in(names)
+        probes = [name for name in names if name != prior]
+        return self.update(model, prior, probes) if prior else self.in_box(model, probes, beside=beside)
+
+    def base(self, model: Model, names: Sequence[str]) -> Target:
+        """The prior under that combination, with no probes."""
+        return self.combination(model, [name for name in names if name in self._study.priors])
+
     def _source(self, model: Model, prior: str) -> str:
         """The built-in name or chain of a prior in this model."""
         source = self._study.priors[prior].source
@@ -210,8 +220,10 @@ class Targets:
             if param is not None and taken not in params and not is_derived(param):
                 params[sampled] = dropped(param)
                 params[taken] = {"value": conversion(taken, sampled).text, "derived": False}
+        # In the file's order, so that one set of probes is one target.
+        probes = sorted(probes, key=[*self._study.known_probes].index)
         # cobaya's `one` takes the parameters that these probes have no use for.
-        chosen = (item for probe in probes for item in self._study.probes[probe].items())
+        chosen = (item for probe in probes for item in self._study.known_probes[probe].items())
         likelihood: Block = {
             name: {**options, "mock": self._mocks[name]} if name in self._mocks else options
             for name, options in chosen

@@ -43,6 +43,11 @@ def as_chain(posterior: TargetPosterior, prior: TargetPosterior, box: TargetPost
     return in_usual_units(with_record(*_rows_and_record(posterior, prior, box)))
 
 
+def in_box(run: TargetPosterior, base: TargetPosterior, box: TargetPosterior) -> Chain:
+    """The chain of a run in the box. If the run has a stored posterior, `base` is that with no probes."""
+    return as_chain(run, base, box) if run.target.stored else as_chain(run, box)
+
+
 def chains_of(targets: Sequence[Target]) -> list[ChainOf]:
     """The chain of each target of a row, with its prior. If the box is first, all are in that box."""
     priors = {target.prior: target for target in reversed(targets) if not target.probes}

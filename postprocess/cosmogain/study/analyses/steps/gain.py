@@ -1,17 +1,20 @@
 """The gain from one probe, which is exact unless it has nuisance parameters."""
 
 import math
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import logsumexp
 
 from cosmogain.common.arrays import Array
-from cosmogain.common.results import Measured
+from cosmogain.common.results import Measured, Withheld, flat
 from cosmogain.posteriors.importance.draws import normalised
 from cosmogain.stats import Gain, gain
 from cosmogain.stats.divergence.gain import checked_against_gaussian
 from cosmogain.stats.divergence.gaussian import LN2
+from cosmogain.study.analyses.steps.nuisance import nuisance_gain
 from cosmogain.study.analyses.steps.prior_error import log_ratio, variants_of, with_prior_error
 from cosmogain.study.analyses.summary import Marginal, PosteriorSummary, marginals, summarise
 from cosmogain.study.importance.posterior import TargetPosterior, ln_evidence, moments, with_errors
@@ -29,33 +32,50 @@ class UpdateGain:
 
 
 def probe_gain(prior: TargetPosterior, posterior: TargetPosterior, study: Study) -> UpdateGain:
-    """D = ⟨ln L⟩₂ − ln ⟨L⟩₁ exactly, and the Gaussian quantities from the moments of the same draws."""
+    """`added_gain` on a prior that has no probes."""
+    return added_gain(prior, prior, posterior, study)
+
+
+def added_gain(
+    base: TargetPosterior, prior: TargetPosterior, posterior: TargetPosterior, study: Study
+) -> UpdateGain:
+    """D = ⟨ln L⟩₂ − ln ⟨L⟩₁ exactly, and the Gaussian quantities from the moments of the same draws.
+
+    L is that of the probes which `posterior` adds to `prior`. `base` is the stored prior or the box under
+    both, and the gain is in its parameters.
+    """
+    added = [name not in prior.evaluator.likelihoods for name in posterior.evaluator.likelihoods]
+    log_like = np.nan_to_num(posterior.draws.evaluated.log_likes[:, added].sum(axis=1), neginf=0.0)
 
     def exact(old: Array, new: Array) -> Array:
-        return np.asarray((normalised(new) @ posterior.log_like - logsumexp(new) + logsumexp(old)) / LN2)
+        return np.asarray((normalised(new) @ log_like - logsumexp(new) + logsumexp(old)) / LN2)
 
-    names = compared(prior, posterior, study)
-    nuisance = nuisance_in(posterior, names)
-    found = with_errors(exact, prior, posterior)
-    estimator = "auto" if nuisance else "gaussian"
+    names = compared(base, posterior, study)
+    nuisance = nuisance_in(posterior, names, prior.evaluator.names, added)
+    bits = found = with_errors(exact, prior, posterior)
+    # A stored prior's samples cover its updates, and those of a combination in a wide box need not.
+    if nuisance and prior.target.probes and not {*nuisance} & {*prior.evaluator.names}:
+        with suppress(Withheld):
+            bits = found - nuisance_gain(posterior, nuisance, names, study.seed).scaled(1 / LN2)
+    is_exact = not nuisance or bits is not found
     samples, replicas = (prior.samples(names), posterior.samples(names)), moments(prior, posterior, names)
-    result = gain(*samples, estimator=estimator, seed=study.seed, replicas=replicas)
+    result = gain(*samples, estimator="gaussian" if is_exact else "auto", seed=study.seed, replicas=replicas)
     notes: list[str] = []
-    # The formula counts what was learnt about nuisance parameters too.
-    if nuisance:
+    if is_exact:
+        result = with_exact_bits(result, bits, "likelihood")
+    else:
+        # The formula counts what was learnt about nuisance parameters too.
         notes += result.notes
         notes.append(
             f"D is estimated from samples, with {', '.join(nuisance)} marginalised. "
             f"With them included the exact gain is {found.value:.2f} ± {found.error:.2f} bits."
         )
-    else:
-        result = with_exact_bits(result, found.value, found.error, "likelihood")
-    if (lost := 1 - prior.prior_fraction) > 0.01:
+    if base.target.stored and (lost := 1 - base.prior_fraction) > 0.01:
         notes.append(f"The theory rejects {lost:.0%} of the prior, and the rest is renormalised.")
     ln_z = ln_evidence(prior, posterior)
     shifts, ln_z_sys_err = {}, 0.0
-    for variant in variants_of(prior):
-        old, new = (run.log_weight + log_ratio(variant, prior, run) for run in (prior, posterior))
+    for variant in variants_of(base):
+        old, new = (run.log_weight + log_ratio(variant, base, run) for run in (prior, posterior))
         if np.isfinite(new).any():
             shifts[variant.what] = float(exact(old, new)) - found.value
             ln_z_sys_err = math.hypot(ln_z_sys_err, logsumexp(new) - logsumexp(old) - ln_z.value)
@@ -74,24 +94,30 @@ def compared(old: TargetPosterior, new: TargetPosterior, study: Study) -> list[s
     return [name for name in names if name not in study.marginalise]
 
 
-def with_exact_bits(result: Gain, bits: float, error: float, how: str) -> Gain:
+def with_exact_bits(result: Gain, bits: Measured, how: str) -> Gain:
     """The gain with this D, against which its Gaussian surprise is checked."""
-    return checked_against_gaussian(
-        replace(result, bits=bits, bits_err=error, bits_sys_err=0.0, estimator=how, reason=None)
-    )
+    return checked_against_gaussian(replace(result, **flat("bits", bits), estimator=how, reason=None))
 
 
-def nuisance_in(posterior: TargetPosterior, names: list[str]) -> list[str]:
-    """The other parameters, if the likelihood depends on them. Else they leave D as it is."""
+def nuisance_in(
+    posterior: TargetPosterior,
+    names: list[str],
+    earlier: Collection[str] | None = None,
+    added: list[bool] | None = None,
+) -> list[str]:
+    """The other parameters, if the `added` likelihoods depend on them. Else they leave D as it is.
+
+    Only those that were there `earlier` are tried. By default they are the stored prior's.
+    """
     evaluator, params = posterior.evaluator, posterior.at_samples(posterior.draws.params)
     stored = posterior.target.stored
     nuisance = []
     for column, name in enumerate(evaluator.names):
         if name not in names:
-            if stored and name in stored.names:
+            if name in (earlier or (stored.names if stored else ())):
                 moved = params[[0, 0]]
                 moved[1, column] = params[-1, column]
-                if np.ptp(evaluator(moved).log_like) < 1e-6:
+                if np.ptp(evaluator(moved).log_likes[:, added or slice(None)].sum(axis=1)) < 1e-6:
                     continue
             nuisance.append(name)
     return nuisance

@@ -18,17 +18,32 @@ from cosmogain.study.schema import Study
 
 def replacement(old: TargetPosterior, new: TargetPosterior, study: Study) -> UpdateGain:
     """The new prior's data are independent of the old one's."""
-    return _between(old, new, study, "replace")
+    return _between(old, new, study, "replace", compared(old, new, study))
 
 
 def extension(old: TargetPosterior, new: TargetPosterior, study: Study) -> UpdateGain:
     """The new prior's data include the old one's."""
-    return _between(old, new, study, "add")
+    return _between(old, new, study, "add", compared(old, new, study))
 
 
-def _between(old: TargetPosterior, new: TargetPosterior, study: Study, scheme: str) -> UpdateGain:
+def combination_replaced(
+    base: TargetPosterior, other: TargetPosterior, old: TargetPosterior, new: TargetPosterior, study: Study
+) -> UpdateGain:
+    """`replacement` in the parameters that the priors `base` and `other` under two combinations share."""
+    return _between(old, new, study, "replace", compared(base, other, study))
+
+
+def combination_extended(
+    base: TargetPosterior, other: TargetPosterior, old: TargetPosterior, new: TargetPosterior, study: Study
+) -> UpdateGain:
+    """The same for an `extension`."""
+    return _between(old, new, study, "add", compared(base, other, study))
+
+
+def _between(
+    old: TargetPosterior, new: TargetPosterior, study: Study, scheme: str, names: list[str]
+) -> UpdateGain:
     """D = ⟨ln p₂ − ln p₁⟩₂ where both densities are known, and else an estimate from the samples."""
-    names = compared(old, new, study)
     log_ratio = _log_ratio(old, new, names)
     estimator = "auto" if log_ratio is None else "gaussian"
     samples = _own_samples(old, names), _own_samples(new, names)
@@ -36,10 +51,11 @@ def _between(old: TargetPosterior, new: TargetPosterior, study: Study, scheme: s
     result = gain(*samples, scheme=scheme, estimator=estimator, seed=study.seed, replicas=replicas)
     if log_ratio is not None:
         bits = with_errors(lambda _, weights: normalised(weights) @ log_ratio / LN2, old, new)
-        result = with_exact_bits(result, bits.value, bits.error, "densities")
+        result = with_exact_bits(result, bits, "densities")
     first, second = old.evaluator.fixed, new.evaluator.fixed
+    old_name, new_name = (run.target.prior or "the box" for run in (old, new))
     notes = result.notes + tuple(
-        f"{old.target.prior} has {name} = {first[name]:g} and {new.target.prior} has {second[name]:g}. "
+        f"{old_name} has {name} = {first[name]:g} and {new_name} has {second[name]:g}. "
         "What that does to the other parameters counts as gain."
         for name in sorted(first.keys() & second.keys())
         if first[name] != second[name]
@@ -61,7 +77,7 @@ def _shifts(old: TargetPosterior, new: TargetPosterior, log_ratio: Array | None)
         return float(weights[weights > 0] @ terms[weights > 0]) / LN2
 
     shifts = {}
-    for run in (old, new):
+    for run in (run for run in (old, new) if not run.target.probes):
         for variant in prior_error.variants_of(run):
             changed = (old, new) if variant.bounds else (run,)
             if log_ratio is not None or changed == (old,):
@@ -84,7 +100,12 @@ def _log_ratio(old: TargetPosterior, new: TargetPosterior, names: list[str]) -> 
 def _marginal(prior: TargetPosterior, names: list[str]) -> Distribution | None:
     """The prior's density in these parameters, if it has a closed form that no cut spoils."""
     stored = prior.target.stored
-    if not stored or not set(names) <= set(stored.names) or prior.prior_fraction < 0.999:
+    if (
+        not stored
+        or prior.target.probes
+        or not set(names) <= set(stored.names)
+        or prior.prior_fraction < 0.999
+    ):
         return None
     known = stored.known
     return None if isinstance(known, Samples) else known.marginal([*map(stored.names.index, names)])
@@ -93,6 +114,11 @@ def _marginal(prior: TargetPosterior, names: list[str]) -> Distribution | None:
 def _own_samples(prior: TargetPosterior, names: list[str]) -> Samples:
     """A chain's own rows where there is one, so that the errors are those of the chain."""
     stored = prior.target.stored
-    if stored and isinstance(stored.known, Samples) and set(names) <= set(stored.names):
+    if (
+        stored
+        and not prior.target.probes
+        and isinstance(stored.known, Samples)
+        and set(names) <= set(stored.names)
+    ):
         return stored.known.select(names)
     return prior.samples(names)
