@@ -1,4 +1,4 @@
-# Planck 2015 and the cosmic shear of KiDS-1000, which brings its six nuisance parameters.
+# Planck 2015 and the cosmic shear of KiDS-1000, which brings its seven nuisance parameters.
 output: chains/kids1000
 theory:
   cosmogain.theory.Fast:

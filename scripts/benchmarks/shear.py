@@ -19,10 +19,12 @@ import numpy as np
 from cobaya import get_model
 
 from cosmogain.common.arrays import Array
+from cosmogain.probes import KiDSLegacy
+from cosmogain.probes.shear.two_point import read_cosebis
 
 FAST = "cosmogain.theory.Fast"
 COSMOLOGY = {"H0": 68.0, "ombh2": 0.0223, "omch2": 0.118, "As": 2e-9, "ns": 0.965}
-PROBES = ("CFHTLenS", "DESY3", "KiDS1000", "RSD", "WiggleZ", "PlanckLensing")
+PROBES = ("CFHTLenS", "DESY3", "KiDS1000", "KiDSLegacy", "RSD", "WiggleZ", "PlanckLensing")
 RNG = np.random.default_rng(0)
 
 
@@ -30,7 +32,7 @@ def model_of(probe: str, theory: str = FAST, **options: Any) -> Any:
     params = {
         name: {"prior": {"dist": "norm", "loc": at, "scale": at / 100}} for name, at in COSMOLOGY.items()
     }
-    theories = {theory: {"extra_args": {"halofit_version": "takahashi"}}}
+    theories = {theory: {"extra_args": {} if "KiDS" in probe else {"halofit_version": "takahashi"}}}
     likelihood = {probe: {"class": f"cosmogain.probes.{probe}", **options}}
     return get_model({"theory": theories, "likelihood": likelihood, "params": params, "debug": 40})
 
@@ -45,7 +47,8 @@ def milliseconds(function: Callable[[Array], object], points: Array) -> float:
 def timed(model: Any, count: int, *, nuisance_only: bool = False) -> float:
     points = model.prior.sample(count + 1, random_state=RNG)
     if nuisance_only:
-        points[:, : len(COSMOLOGY)] = points[0, : len(COSMOLOGY)]
+        slow = np.isin(list(model.parameterization.sampled_params()), [*COSMOLOGY, "HMCode_logT_AGN"])
+        points[:, slow] = points[0, slow]
         model.loglike(points[0])
     return milliseconds(lambda point: model.loglike(point, return_derived=False), points[1:])
 
@@ -54,11 +57,15 @@ def pyccl_peer(probe: Any) -> Callable[[Array], Array]:
     """The same job on pyccl's quickest spectrum, with 60 multipoles and three angles in each bin."""
     import pyccl
 
-    data, average = probe.shear_data()
-    low, high = data.annuli(average)
-    nodes, weights = np.polynomial.legendre.leggauss(3)
-    theta = np.sqrt(low[:, None] ** 2 + np.outer(high**2 - low**2, (1 + nodes) / 2)) / 60
     ell, z = np.geomspace(2, 1e5, 60), np.linspace(0, 3, 151)
+    if isinstance(probe, KiDSLegacy):  # pyccl has no COSEBIs, so it is lent our transform
+        data: Any = read_cosebis(probe.locate(str(probe.file)))
+        ell = np.maximum(probe._hankel.ell, 2)
+    else:
+        data, average = probe.shear_data()
+        low, high = data.annuli(average)
+        nodes, weights = np.polynomial.legendre.leggauss(3)
+        theta = np.sqrt(low[:, None] ** 2 + np.outer(high**2 - low**2, (1 + nodes) / 2)) / 60
     densities = [np.gradient(np.interp(z, bin.edges, bin.cumulative), z) for bin in data.sources]
 
     def residual(point: Array) -> Array:
@@ -77,9 +84,11 @@ def pyccl_peer(probe: Any) -> Callable[[Array], Array]:
             )
             for n in densities
         ]
-        xi = np.zeros(data.values.size)
-        for pair in np.unique(data.bins, axis=0):
-            spectrum = pyccl.angular_cl(cosmology, tracers[pair[0]], tracers[pair[1]], ell)
+        xi, pairs = np.zeros(data.values.size), np.unique(data.bins, axis=0)
+        spectra = np.array([pyccl.angular_cl(cosmology, tracers[i], tracers[j], ell) for i, j in pairs])
+        if isinstance(probe, KiDSLegacy):
+            return probe.data.residual(probe._hankel.correlations(spectra))
+        for pair, spectrum in zip(pairs, spectra, strict=True):
             for minus, kind in enumerate(("GG+", "GG-")):
                 rows = (data.bins == pair).all(axis=1) & (data.is_minus == minus)
                 found = pyccl.correlation(
@@ -144,7 +153,9 @@ def theories() -> None:
         fast = model_of(probe)
         ours = np.median([timed(fast, 50) for _ in range(9)])
         ccl = (
-            "none" if probe == "PlanckLensing" else f"{timed(model_of(probe, 'cosmogain.theory.CCL'), 1):.0f}"
+            "none"
+            if probe.startswith(("Planck", "KiDS"))
+            else f"{timed(model_of(probe, 'cosmogain.theory.CCL'), 1):.0f}"
         )
         print(f"{probe} | {ours:.2f} | {ccl} | {timed(model_of(probe, 'camb'), 1):.0f}", flush=True)
 
@@ -152,7 +163,7 @@ def theories() -> None:
 if __name__ == "__main__":
     jobs = sys.argv[1:] or ["pyccl", "large", "theories"]
     if "pyccl" in jobs:
-        for name in ("DESY3", "KiDS1000"):
+        for name in ("DESY3", "KiDS1000", "KiDSLegacy"):
             beside_pyccl(name, model_of(name), 5)
     if "large" in jobs:
         large()

@@ -26,7 +26,6 @@ from camb_runs import Point, background_of, camb_params, spectra
 from cosmogain.common.arrays import Array
 from cosmogain.common.files import atomic
 from cosmogain.data import FOLDER, load_table
-from cosmogain.probes.shear import feedback
 from cosmogain.theory.background import Redshifts, acoustic
 from cosmogain.theory.background.neutrinos import STANDARD_NNU
 from cosmogain.theory.power import corrections
@@ -203,20 +202,6 @@ def fit_early(cache: Path, name: str) -> None:
     save_fit(name, rows, shapes=16, ridge=5e-3, used=np.ones((rows[0][0].size, 2), dtype=bool))
 
 
-def tabulate_feedback(cache: Path) -> None:
-    """For the shear probes. KiDS ties HMcode's bloating to its concentration (Joudaki et al. 2018)."""
-    point = {"ombh2": 0.0224, "omch2": 0.12, "H0": 69.0, "mnu": 0.06, "As": 1.9e-9, "ns": 0.965}
-    strengths, powers = np.linspace(feedback.NO_FEEDBACK, feedback.STRONGEST, 5), []
-    for strength in strengths.tolist():
-        halo = {"HMCode_A_baryon": strength, "HMCode_eta_baryon": 0.98 - 0.12 * strength}
-        run = spectra(cache, point, feedback.Z, kmax=75, halofit_version="mead2016", **halo)
-        ln_k = np.log(100 * run["k"] / point["H0"])
-        powers.append(held_at_the_ends(ln_k, np.log(run["nonlinear"]), feedback.LN_K).ravel())
-    x = feedback.NO_FEEDBACK - strengths
-    terms = least_squares(np.column_stack([x, x * x]), np.expm1(np.array(powers) - powers[0]))
-    save("feedback", terms=terms.reshape(2, len(feedback.Z), -1))
-
-
 TABLES: dict[str, Callable[[Path], None]] = {
     "recombination": fit_recombination,
     "transfer": tabulate_transfer,
@@ -225,7 +210,6 @@ TABLES: dict[str, Callable[[Path], None]] = {
     "light": fit_light,
     "early_ppf": partial(fit_early, name="early_ppf"),
     "early_fluid": partial(fit_early, name="early_fluid"),
-    "feedback": tabulate_feedback,
 }
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ BOX = {
 @pytest.mark.parametrize(
     "probes",
     [
-        {"CFHTLenS": {}, "DESY3": {}, "KiDS1000": {}},
+        {"CFHTLenS": {}, "DESY3": {}, "KiDSLegacy": {}},
         {"CFHTLenS": {"dataset": "tomographic"}, "RSD": {}, "WiggleZ": {}, "PlanckLensing": {}},
     ],
 )

@@ -12,7 +12,8 @@ from cosmogain.probes.gaussian_probe import GaussianProbe
 from cosmogain.probes.h0 import H0, SH0ES
 from cosmogain.probes.posterior import Posterior
 from cosmogain.probes.rsd import RSD
-from cosmogain.probes.shear.likelihoods import DESY3, CFHTLenS, KiDS1000, Shear
+from cosmogain.probes.shear.likelihoods import CFHTLenS, Shear
+from cosmogain.probes.shear.published import DESY3, KiDS1000, KiDSLegacy
 from cosmogain.probes.supernovae.likelihoods import JLA, SNLS, DESDovekie, PantheonPlus, Union3
 from cosmogain.probes.table.likelihood import Table
 from cosmogain.probes.wigglez import WiggleZ
@@ -34,6 +35,7 @@ __all__ = [
     "GaussianData",
     "GaussianProbe",
     "KiDS1000",
+    "KiDSLegacy",
     "PantheonPlus",
     "Planck2015Lite",
     "Planck2018",

@@ -7,9 +7,9 @@ import numpy as np
 from cosmogain.common.arrays import Array
 
 
-def power_grid(provider: Any, z: Array) -> tuple[Array, Array]:
+def power_grid(provider: Any, z: Array, nonlinear: bool | str = True) -> tuple[Array, Array]:
     """k and P[z, k] from the theory, for ascending redshifts that were requested of it."""
-    k, served, power = provider.get_Pk_grid()
+    k, served, power = provider.get_Pk_grid(nonlinear=nonlinear)
     if len(served) > z.size:  # other likelihoods asked for redshifts too
         power = power[np.abs(np.subtract.outer(z, served)).argmin(axis=1)]
     return k, power

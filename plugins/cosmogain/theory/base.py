@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from cobaya.theories.cosmo.boltzmannbase import BoltzmannBase
+from cobaya.tools import combine_1d
 from numpy.typing import ArrayLike
 
 from cosmogain.common.arrays import Array
@@ -85,6 +86,7 @@ class LateTheory(StopsClearly, BoltzmannBase):
         super().initialize()
         self._settings = Settings.from_extra_args(self.extra_args or {}, self.user_model())
         self._nonlinear_default = "takahashi"
+        self._nonlinear_models: set[str] = set()
         self._spectra: list[tuple[Any, Redshifts, float]] = []
         self._wanted: list[tuple[str, Callable[[Cosmology], float]]] = []
 
@@ -115,8 +117,15 @@ class LateTheory(StopsClearly, BoltzmannBase):
                 raise self._stop(
                     f"`{user.option}` replaces w and wa, but `params` gives {' and '.join(ignored)}."
                 )
-        if "HMCode_logT_AGN" in self._given and self._halofit_version != "mead2020_feedback":
-            raise self._stop("HMCode_logT_AGN has an effect only with `halofit_version: mead2020_feedback`.")
+
+    def initialize_with_provider(self, provider: Any) -> None:
+        super().initialize_with_provider(provider)
+        used = self._nonlinear_models
+        if "HMCode_logT_AGN" in self._given and used and "mead2020_feedback" not in used:
+            raise self._stop(
+                "HMCode_logT_AGN has an effect only with `halofit_version: mead2020_feedback`, or with a "
+                "shear probe that has `feedback: true`."
+            )
 
     def _require_one_of(self, names: Iterable[str], purpose: str) -> None:
         """Stop unless exactly one of these parameters is an input."""
@@ -128,15 +137,29 @@ class LateTheory(StopsClearly, BoltzmannBase):
     def _halofit_version(self) -> str:
         return self._settings.halofit_version or self._nonlinear_default
 
-    def _require_nonlinear_model(self) -> None:
-        """Stop unless `halofit_version` is one of ours. A run that needs no non-linear power may name any."""
-        if (chosen := self._halofit_version) not in self._halofit_versions:
+    def _model_of(self, nonlinear: bool | str) -> bool | str:
+        """The non-linear model of a request for `Pk_grid`. It does not depend on what else is requested."""
+        return (self._settings.halofit_version or "takahashi") if nonlinear is True else nonlinear
+
+    def _require_nonlinear_model(self, chosen: str) -> None:
+        """Stop unless the model is one of ours. A run that needs no non-linear power may name any."""
+        self._nonlinear_models.add(chosen)
+        if chosen not in self._halofit_versions:
             ours = " or ".join(self._halofit_versions)
             raise self._stop(f"halofit_version can be {ours} here. For {chosen!r}, use the theory `camb`.")
 
     def must_provide(self, **requirements: Any) -> None:
         """Note what the likelihoods need, and stop now if the parameters or the range cannot give it."""
+        power = requirements.get("Pk_grid")
+        named = power.get("nonlinear") if isinstance(power, Mapping) else None
+        # A likelihood may name a non-linear model of its own, which cobaya would take for True.
+        own = named[0] if isinstance(named, list) and isinstance(named[0], str) else None
+        power = requirements.pop("Pk_grid") if own else None
         super().must_provide(**requirements)
+        if power:
+            before = self._must_provide.setdefault(("Pk_grid", own, "delta_tot", "delta_tot"), {})
+            before["z"] = combine_1d(power["z"], before.get("z"))
+            before["k_max"] = max(power["k_max"], before.get("k_max", 0))
         self._spectra, self._wanted = [], []
         for key, request in self._must_provide.items():
             if request is None:
@@ -147,7 +170,7 @@ class LateTheory(StopsClearly, BoltzmannBase):
                         f"The spectrum of {key[2:]} needs the theory `camb`: this has delta_tot."
                     )
                 if key[1]:
-                    self._require_nonlinear_model()
+                    self._require_nonlinear_model(str(self._model_of(key[1])))
                 self._spectra.append((key, self._redshifts(request["z"]), request["k_max"]))
             if key[0] == "Pk_grid" or key in (*_GROWTH_PRODUCTS, "sigma8", "As"):
                 self._require_one_of(["As", "sigma8"], "the matter power spectrum")
@@ -168,7 +191,7 @@ class LateTheory(StopsClearly, BoltzmannBase):
                 return False
             state["cosmology"] = cosmology = self.solve(background, params)
             for key, at, k_max in self._spectra:
-                k, power = cosmology.power(at, k_max, nonlinear=key[1])
+                k, power = cosmology.power(at, k_max, nonlinear=self._model_of(key[1]))
                 if not math.isfinite(np.vdot(power, power)):
                     raise InputError(f"The matter power spectrum is not finite at {params}.")
                 state[key] = k, at.z, power
@@ -202,6 +225,12 @@ class LateTheory(StopsClearly, BoltzmannBase):
         return float(
             derived[p] if derived else _DERIVED[self.translate_param(p)](self._current_state["cosmology"])
         )
+
+    def get_Pk_grid(self, var_pair: Any = ("delta_tot", "delta_tot"), nonlinear: bool | str = True) -> Any:
+        """k, z and P[z, k]. `nonlinear` can be the name of a model, if it was requested by that name."""
+        if isinstance(nonlinear, str):
+            return self._current_state["Pk_grid", nonlinear, *var_pair]
+        return super().get_Pk_grid(var_pair, nonlinear)
 
     def get_Hubble(self, z: ArrayLike, units: str = "km/s/Mpc") -> Array:
         """H(z), in km/s/Mpc or 1/Mpc."""

@@ -176,7 +176,7 @@ class _CCLCosmology(Cosmology):
         density = CubicSpline(np.log(a), total)(np.log(at.a))
         return np.asarray((velocity * density) @ weight / (density**2 @ weight) * self.sigma8(at))
 
-    def power(self, at: Redshifts, k_max: float, *, nonlinear: bool) -> tuple[Array, Array]:
+    def power(self, at: Redshifts, k_max: float, *, nonlinear: bool | str) -> tuple[Array, Array]:
         is_halofit = nonlinear and self._options.matter_power_spectrum == "halofit"
         if is_halofit and self.background.dark_energy.tangent.wa and not self._needs_cambs_halofit:
             raise InputError(

@@ -135,10 +135,11 @@ class Cosmology:
         """fσ8 as CAMB defines it: σ²_vd / σ_dd, of cold matter's velocity and all matter's contrast."""
         return np.asarray(self.spectrum.velocity_covariance8(at) * (self.amplitude / self.sigma8(at)))
 
-    def power(self, at: Redshifts, k_max: float, *, nonlinear: bool) -> tuple[Array, Array]:
+    def power(self, at: Redshifts, k_max: float, *, nonlinear: bool | str) -> tuple[Array, Array]:
         """k in 1/Mpc, which reaches past `k_max`, and the power P[z, k] of all matter in Mpc³.
 
         The wavenumbers are fixed in k r_drag, so in a batch each point has its own row of them.
+        `nonlinear` is true for this cosmology's model, or names another of `NONLINEAR_MODELS`.
         """
         if not self.is_batch:
             return self._power(at, *self._span(k_max), nonlinear)
@@ -150,10 +151,11 @@ class Cosmology:
         """The part of the grid from one point's longest mode to just past `k_max`."""
         return self.spectrum.first_mode, int(self.spectrum.k.searchsorted(max(k_max, 0.1))) + 1
 
-    def _power(self, at: Redshifts, start: int, stop: int, nonlinear: bool) -> tuple[Array, Array]:
+    def _power(self, at: Redshifts, start: int, stop: int, nonlinear: bool | str) -> tuple[Array, Array]:
         """One point's k and P on part of the grid."""
         dimensionless = self.amplitude * self.spectrum.at(at)
         if nonlinear:
-            dimensionless = self.nonlinear(self.spectrum, at, dimensionless, stop)
+            model = NONLINEAR_MODELS[nonlinear] if isinstance(nonlinear, str) else self.nonlinear
+            dimensionless = model(self.spectrum, at, dimensionless, stop)
         k = self.spectrum.k[start:stop]
         return k, dimensionless[:, start:stop] * (2 * math.pi**2 / (k * k * k))

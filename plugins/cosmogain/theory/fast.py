@@ -40,7 +40,9 @@ class Fast(CMBTheory):
             return None
         if self.transfer_function == "eisenstein_hu":
             return "The matter power spectrum is Eisenstein & Hu's formula, which is several per cent off."
-        nonlinear = "Takahashi's Halofit" if self._halofit_version == "takahashi" else "HMcode-2020"
+        used = self._nonlinear_models or {self._halofit_version}
+        names = {"Takahashi's Halofit" if name == "takahashi" else "HMcode-2020" for name in used}
+        nonlinear = " and ".join(sorted(names))
         if self.gives_cmb:
             return f"The CMB and matter power spectra are fits to CAMB's, with {nonlinear}."
         return f"The matter power spectrum is a fit to CAMB's, with {nonlinear}."

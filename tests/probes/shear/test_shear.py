@@ -4,6 +4,7 @@ import fitsio
 import numpy as np
 import pyccl
 import pytest
+from cobaya import get_model
 from cobaya.log import LoggedError
 from probes.shear.shear_files import survey, two_point
 from probes.structure import COSMOLOGIES, FAST, PLANCK, chi2, model_of
@@ -18,13 +19,13 @@ DZ, M = [0.03, -0.02, 0.015, -0.025], [0.01, -0.03, -0.01, -0.05]
 PRIORS = {"shifts": {"mean": DZ[:3], "sigma": [0] * 3}, "calibration": {"mean": M[:3], "sigma": [0] * 3}}
 
 
-def ccl_cosmology(p, model=None):
+def ccl_cosmology(p, model=None, **camb):
     """With a model, on its theory's spectrum."""
     h = p["H0"] / 100
     own = {"h": h, "Omega_b": p["ombh2"] / h**2, "Omega_c": p["omch2"] / h**2, "A_s": p["As"], "n_s": p["ns"]}
     own |= {"m_nu": 0.06, "mass_split": "single", "w0": p.get("w", -1), "Omega_k": p.get("omk", 0)}
     if model is None:
-        camb = {"halofit_version": "takahashi", "kmax": 30}
+        camb = {"halofit_version": "takahashi", "kmax": 30, **camb}
         return pyccl.Cosmology(**own, matter_power_spectrum="camb", extra_parameters={"camb": camb})
     k, z, power = model.provider.get_Pk_grid()
     return pyccl.CosmologyCalculator(
@@ -87,11 +88,9 @@ def case(name, request):
     # KiDS gives the means of its own uncorrelated parameters, to three decimals.
     scores, means = np.array([1.5, -1, 0.5, 2, -1.5]), [0, -0.181, -1.110, -1.395, 1.265]
     shifts = np.linalg.cholesky(np.loadtxt(folder / "kids1000/SOM_cov_multiplied.asc")) @ (scores + means)
-    params = {"KiDS1000_A_IA": 1.0, "KiDS1000_A_bary": 3.13} | {
-        f"KiDS1000_dz_u{n}": float(u) for n, u in enumerate(scores, 1)
-    }
+    params = {"KiDS1000_A_IA": 1.0} | {f"KiDS1000_dz_u{n}": float(u) for n, u in enumerate(scores, 1)}
     return (
-        {},
+        {"feedback": False},
         params,
         (*published(folder / KiDS1000.file, ["xiP", "xiM"], "NZ_SOURCE"), shifts, [0] * 5, 1, 0),
     )
@@ -220,27 +219,51 @@ def test_bad_options(tmp_path, options, message):
         model_of({"Shear": {"file": two_point(tmp_path / "a.fits", survey()), **options}})
 
 
-def test_feedback_is_hmcodes_at_another_cosmology(tmp_path):
-    file = two_point(tmp_path / "a.fits", survey())
-
-    def predicted(params, theory, extra_args, **options):
-        model = model_of({"Shear": {"file": file, **options}}, PLANCK | params, theory, **extra_args)
-        model.loglike({"shear_A_IA": 0})
-        return model.likelihood["Shear"].predict(**model.likelihood["Shear"].current_state["params"])
-
-    ours, hmcode = [], []
-    for strength in (2.2, 3.13):
-        halo = {"HMCode_A_baryon": strength, "HMCode_eta_baryon": 0.98 - 0.12 * strength}
-        ours.append(predicted({"shear_A_bary": strength}, FAST, {}, feedback=True))
-        hmcode.append(predicted({}, "camb", {"halofit_version": "mead2016", **halo}, k_max=15))
-    assert ours[1] == pytest.approx(predicted({}, FAST, {}), rel=1e-12)
-    assert np.divide(*hmcode).min() < 0.8
-    assert np.divide(*ours) == pytest.approx(np.divide(*hmcode), abs=0.02)
+def by_default(likelihood, params, theory=FAST, **extra_args):
+    """A model of these `Shear` probes, with the theory's own default non-linear model."""
+    likelihood = {name: {"class": "cosmogain.probes.Shear", **more} for name, more in likelihood.items()}
+    info = {"theory": {theory: {"extra_args": extra_args}}, "likelihood": likelihood, "params": params}
+    return get_model(info)
 
 
-def test_feedback_is_not_applied_twice(tmp_path):
-    probe = {"Shear": {"file": two_point(tmp_path / "a.fits", survey()), "feedback": True}}
-    with pytest.raises(LoggedError, match="has feedback already"):
-        model_of(probe, theory="camb", halofit_version="mead2020_feedback")
-    with pytest.raises(LoggedError, match="must lie between 2 and 3"):
-        model_of(probe, PLANCK | {"shear_A_bary": 7.8}).loglike([0])
+def residual(model, name):
+    model.loglike(dict.fromkeys(model.parameterization.sampled_params(), 0.0))
+    return model.likelihood[name].last_residual
+
+
+@pytest.fixture
+def two_surveys(tmp_path):
+    gas = {"file": two_point(tmp_path / "a.fits", survey()), "feedback": True, "k_max": 10}
+    return {"gas": gas}, {"plain": {"file": two_point(tmp_path / "b.fits", survey(angles=5)), "prefix": "b_"}}
+
+
+def test_feedback_is_cambs_hmcode_by_default(two_surveys):
+    gas, _ = two_surveys
+    ours, exact, weaker = (
+        residual(by_default(gas, PLANCK | {"HMCode_logT_AGN": heating}, theory), "gas")
+        for theory, heating in [(FAST, 8.2), ("camb", 8.2), (FAST, 7.4)]
+    )
+    assert np.sum((ours - exact) ** 2) < 0.1 and np.sum((ours - weaker) ** 2) > 10
+
+
+def test_a_probes_spectrum_does_not_depend_on_its_companions(two_surveys):
+    (gas, plain), heated = two_surveys, PLANCK | {"HMCode_logT_AGN": 8.2}
+    together = by_default(gas | plain, heated | {"tau": 0.06})
+    together.add_requirements({"Cl": {"tt": 100}})
+    assert residual(together, "gas") == pytest.approx(residual(by_default(gas, heated), "gas"), abs=1e-6)
+    assert residual(together, "plain") == pytest.approx(
+        residual(by_default(plain, PLANCK), "plain"), abs=1e-6
+    )
+
+
+def test_feedback_says_what_it_needs(two_surveys):
+    gas, plain = two_surveys
+    with pytest.raises(LoggedError, match="so plain would get this feedback too"):
+        by_default(gas | plain, PLANCK, "camb")
+    assert by_default(gas | plain, PLANCK, "camb", halofit_version="mead2020_feedback").prior.d() == 3
+    with pytest.raises(LoggedError, match="but camb has takahashi"):
+        by_default(gas, PLANCK, "camb", halofit_version="takahashi")
+    with pytest.raises(LoggedError, match="use the theory `camb`"):
+        by_default(gas, PLANCK, "cosmogain.theory.CCL")
+    with pytest.raises(LoggedError, match="Replace shear_A_bary by HMCode_logT_AGN"):
+        by_default(gas, PLANCK | {"shear_A_bary": 2.8})

@@ -1,43 +1,39 @@
-"""Baryonic feedback, as a factor on the theory's non-linear spectrum."""
+"""Baryonic feedback: the theory's HMcode-2020 (Mead et al. 2021), with its parameter log₁₀ T_AGN."""
 
-import numpy as np
-from scipy.interpolate import CubicSpline
+from typing import Any
 
-from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
-from cosmogain.data import load_table
 
-STRONGEST, NO_FEEDBACK = 2.0, 3.13
-LN_K = np.linspace(np.log(0.01), np.log(100), 200)  # h/Mpc
-Z = (0.0, 0.3, 0.7, 1.2, 2.0, 3.0)
+MODEL, HEATING = "mead2020_feedback", "HMCode_logT_AGN"
+_NON_LINEAR_PRODUCTS = {"Pk_grid", "Pk_interpolator", "Cl", "lensed_scal_Cl", "source_Cl"}
 
 
-class Feedback:
-    """HMcode 2016's ratio of P(k) at A_bary to that of dark matter alone, at one fixed cosmology.
+def feedback_params() -> dict[str, Any]:
+    """The `params` block of log₁₀ T_AGN, with the flat prior of KiDS-Legacy. Surveys in one run share it."""
+    prior = {"min": 7.3, "max": 8.3}
+    return {HEATING: {"prior": prior, "proposal": 0.2, "latex": r"\log_{10} T_\mathrm{AGN}"}}
 
-    It is 1 + a x + b x² with x = 3.13 − A_bary. scripts/tables/late_times.py fits a and b to CAMB.
+
+def require_feedback(provider: Any) -> None:
+    """Check that the theory's spectrum has HMcode's feedback, and select it in camb where that is safe.
+
+    `Fast` gives each probe the model that it names. camb has one for the whole run.
     """
-
-    def __init__(self, z: Array) -> None:
-        spline = CubicSpline(Z, load_table("feedback")["terms"], axis=1)
-        self._terms = spline(np.minimum(z, Z[-1])).reshape(2, -1)
-        self._rows = LN_K.size * np.arange(z.size)[:, None]
-
-    def terms(self, ln_k: Array) -> Array:
-        """a and b at each redshift's own ln k, in h/Mpc."""
-        position = np.minimum(np.maximum((ln_k - LN_K[0]) / (LN_K[1] - LN_K[0]), 0.0), LN_K.size - 1.001)
-        cell = position.astype(int)
-        position -= cell
-        cell += self._rows
-        before = self._terms.take(cell, axis=1)
-        terms: Array = before + position * (self._terms.take(cell + 1, axis=1) - before)
-        return terms
-
-
-def suppression(terms: Array, strength: float) -> Array:
-    """The factor on P(k) at A_bary = `strength`, from `Feedback.terms`."""
-    if not STRONGEST <= strength <= NO_FEEDBACK:
-        raise InputError(f"A_bary is {strength:g}, but must lie between {STRONGEST:g} and {NO_FEEDBACK:g}.")
-    x = NO_FEEDBACK - strength
-    factor: Array = 1.0 + x * (terms[0] + x * terms[1])
-    return factor
+    theory = provider.requirement_providers["Pk_grid"]
+    if HEATING not in theory.input_params:
+        raise InputError(
+            f"Its feedback is HMcode's, but {theory.get_name()} does not take {HEATING}. Use the theory "
+            "cosmogain.theory.Fast or camb, or set `feedback: false`."
+        )
+    if (settings := getattr(theory, "nonlin_args", None)) is None:
+        return
+    step = f"Set `extra_args: {{halofit_version: {MODEL}}}` in camb"
+    if "halofit_version" not in settings:
+        for name, other in provider.model.likelihood.items():
+            if HEATING not in other.input_params and _NON_LINEAR_PRODUCTS & set(other.get_requirements()):
+                raise InputError(
+                    f"camb has one non-linear model for the whole run, so {name} would get this feedback "
+                    f"too. {step} to accept that, or use cosmogain.theory.Fast, which keeps them apart."
+                )
+    if (chosen := settings.setdefault("halofit_version", MODEL)) != MODEL:
+        raise InputError(f"Its feedback is HMcode's, but camb has {chosen}. {step}, or `feedback: false`.")

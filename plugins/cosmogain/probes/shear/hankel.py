@@ -1,4 +1,4 @@
-"""From angular power spectra to shear correlation functions, on a flat sky. Angles are in arcminutes."""
+"""From angular power spectra to ξ± and COSEBIs, on a flat sky. Angles are in arcminutes."""
 
 import math
 
@@ -48,19 +48,53 @@ class Hankel:
         theta = low[:, None] * (high / low)[:, None] ** ((1 + nodes) / 2)
         weights = weights * theta / (weights * theta * theta).sum(axis=1, keepdims=True)
 
-        self.ell = _multipoles(_LAST_PHASE / (low.min() * _ARCMINUTE))
-        # ξ is smooth, so the cost of the transform need not grow with the number of angles.
-        ends = low.min(), 1.5 * high.max()
-        grid = np.geomspace(*ends, int(_ANGLES_PER_DECADE * math.log10(ends[1] / ends[0])))
-        spline = CubicSpline(np.log(grid), np.eye(grid.size))
-        average = np.einsum("wn,wng->wg", weights, spline(np.log(theta)))
+        self.ell, grid, average = _sums_over_angles(theta, weights, low.min(), high.max())
         plus, minus = (average @ _transform(self.ell, grid, order, spin) for order in (0, 4))
         self._to_xi = np.where(is_minus[:, None], minus, plus).T.copy()
 
     def correlations(self, spectra: Array) -> Array:
-        """ξ± of every measurement, from C_ℓ[pair, ℓ]."""
+        """Every measurement, from C_ℓ[pair, ℓ]."""
         xi: Array = spectra.dot(self._to_xi).take(self._index)
         return xi
+
+
+class COSEBIs(Hankel):
+    """E_n = ∫ θ dθ T_n(θ) ξ+(θ) = ∫ ℓ dℓ W_n(ℓ) C_ℓ / 2π, between the angles `low` and `high`.
+
+    `mode` counts from 0. θ dθ is in radians.
+    """
+
+    def __init__(self, pair: Array, mode: Array, low: float, high: float) -> None:
+        count = int(mode.max()) + 1
+        self._index = pair * count + mode
+        theta, steps, filters = cosebi_filters(count, low, high)
+        self.ell, grid, sums = _sums_over_angles(theta[None], filters * steps * _ARCMINUTE**2, low, high)
+        self._to_xi = (sums @ _transform(self.ell, grid, 0, True)).T.copy()
+
+
+def cosebi_filters(count: int, low: float, high: float) -> tuple[Array, Array, Array]:
+    """The nodes θ and weights dθ of a quadrature, and the logarithmic filters T_n[n, θ] there.
+
+    T_n is a polynomial of degree n + 1 in ln θ that is orthogonal to θ, θ³ and the filters before it, with a
+    mean square of 1 (Schneider, Eifler & Krause 2010, arXiv:1002.2136).
+    """
+    x, weights = np.polynomial.legendre.leggauss(200)
+    theta = low * (high / low) ** ((1 + x) / 2)
+    steps = weights * theta * math.log(high / low) / 2
+    powers = np.polynomial.legendre.legvander(x, count + 1)
+    moments = (steps * np.array([theta / high, (theta / high) ** 3])) @ powers
+    allowed = powers[:, 2:] - powers[:, :2] @ np.linalg.solve(moments[:, :2], moments[:, 2:])
+    root = np.sqrt(steps / (high - low))[:, None]
+    filters, triangle = np.linalg.qr(root * allowed)
+    return theta, steps, (filters * np.sign(np.diag(triangle)) / root).T
+
+
+def _sums_over_angles(theta: Array, weights: Array, low: float, high: float) -> tuple[Array, Array, Array]:
+    """Multipoles, a grid of angles, and the matrix from a function on it to each row's Σ weights f(θ)."""
+    # ξ is smooth, so the cost of the transform need not grow with the number of angles.
+    grid = np.geomspace(low, 1.5 * high, int(_ANGLES_PER_DECADE * math.log10(1.5 * high / low)))
+    spline = CubicSpline(np.log(grid), np.eye(grid.size))
+    return _multipoles(_LAST_PHASE / (low * _ARCMINUTE)), grid, np.vecmat(weights, spline(np.log(theta)))
 
 
 def _multipoles(highest: float) -> Array:

@@ -1,8 +1,7 @@
 """Cosmic shear."""
 
 import math
-import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +16,11 @@ from cosmogain.probes.gaussian_probe import GaussianProbe
 from cosmogain.probes.matter_power import power_grid
 from cosmogain.probes.shear.cfhtlens_files import read_cfhtlens_2d, read_cfhtlens_tomographic
 from cosmogain.probes.shear.cosmosis_options import TwoPointOptions, read_options
-from cosmogain.probes.shear.feedback import NO_FEEDBACK
+from cosmogain.probes.shear.feedback import HEATING, MODEL, feedback_params, require_feedback
 from cosmogain.probes.shear.hankel import Hankel
 from cosmogain.probes.shear.limber import COSMOLOGY, Lenses, Limber
-from cosmogain.probes.shear.measurements import ShearData
-from cosmogain.probes.shear.nuisance import PerBin, alignment_params, feedback_params
+from cosmogain.probes.shear.measurements import Modes, ShearData
+from cosmogain.probes.shear.nuisance import PerBin, alignment_params
 from cosmogain.probes.shear.scale_cuts import kept
 from cosmogain.probes.shear.two_point import read_shear
 
@@ -36,7 +35,8 @@ class ShearProbe(GaussianProbe):
     speed: float = 5000
     k_max: float = 30.0
     cuts: str | dict[str, Any] | None = None
-    _aligned = _with_feedback = False
+    _aligned = False
+    _nonlinear: bool | str = True
     _spin = True
 
     def shear_data(self) -> tuple[ShearData, str]:
@@ -55,8 +55,6 @@ class ShearProbe(GaussianProbe):
         return self.data_file(name)
 
     def measurements(self) -> GaussianData:
-        if not self.k_max >= 5:
-            raise InputError(f"`k_max` is {self.k_max}, but shear needs at least 5 / Mpc.")
         shear, average = self.shear_data()
         self._simulations = 0
         if isinstance(self.cuts, str) and ("." in self.cuts or Path(self.cuts).is_file()):
@@ -69,11 +67,18 @@ class ShearProbe(GaussianProbe):
                 f"{shear.theta[keep].max():.3g} arcminutes, but the model holds from {_LEAST_ANGLE:g} to "
                 f"{_GREATEST_ANGLE:g}. Check their unit, or set `cuts`."
             )
-        pairs, pair = np.unique(np.sort(shear.bins, axis=1), axis=0, return_inverse=True)
-        self._hankel = Hankel(pair.ravel(), shear.is_minus, *shear.annuli(average), spin=self._spin)
-        self._limber = Limber(shear.sources, pairs, self._hankel.ell, feedback=self._with_feedback)
-        self._recent: dict[object, Lenses] = {}
+        annuli = shear.annuli(average)
+        self._project(shear, lambda pair: Hankel(pair, shear.is_minus, *annuli, spin=self._spin))
         return GaussianData(shear.values, scale * shear.covariance, keep=keep, source=shear.path)
+
+    def _project(self, data: ShearData | Modes, transform: Callable[[Array], Hankel]) -> None:
+        """Set up the Limber integral, and the `transform` of it to measurements of the given pairs."""
+        if not self.k_max >= 5:
+            raise InputError(f"`k_max` is {self.k_max}, but shear needs at least 5 / Mpc.")
+        pairs, pair = np.unique(np.sort(data.bins, axis=1), axis=0, return_inverse=True)
+        self._hankel = transform(pair.ravel())
+        self._limber = Limber(data.sources, pairs, self._hankel.ell)
+        self._recent: dict[object, Lenses] = {}
 
     def _follow(self, options: TwoPointOptions) -> tuple[Array, float]:
         """Take on what an .ini file says. Returns the mask, and the factor on the covariance."""
@@ -94,7 +99,7 @@ class ShearProbe(GaussianProbe):
     def get_requirements(self) -> dict[str, Any]:
         z_power = self._limber.z_power
         return {
-            "Pk_grid": {"z": z_power, "k_max": self.k_max, "nonlinear": True},
+            "Pk_grid": {"z": z_power, "k_max": self.k_max, "nonlinear": [self._nonlinear]},
             "comoving_radial_distance": {"z": self._limber.z},
             **({"sigma8_z": {"z": z_power}} if self._aligned else {}),
             **dict.fromkeys(COSMOLOGY),
@@ -107,7 +112,7 @@ class ShearProbe(GaussianProbe):
         """The Limber integrand, computed once for each cosmology however the nuisance parameters change."""
         limber, provider = self._limber, self.provider
         comoving = provider.get_comoving_radial_distance(limber.z)
-        k, power = power_grid(provider, limber.z_power)
+        k, power = power_grid(provider, limber.z_power, self._nonlinear)
         key = *map(params.get, COSMOLOGY), comoving.tobytes(), power.tobytes()
         if (lenses := self._recent.pop(key, None)) is None:
             sigma8 = provider.get_sigma8_z(limber.z_power) if self._aligned else None
@@ -152,7 +157,7 @@ class Shear(ShearProbe):
         angular_bins: what predictions are averaged over: "file", "log" or "none".
         alignments: "nla", "nla_z" or "none".
         shifts, calibration: Gaussian priors, on each bin's shift of n(z) and on its factor 1 + m.
-        feedback: whether A_bary is sampled.
+        feedback: whether the spectrum is HMcode-2020's with feedback, and HMCode_logT_AGN is sampled.
         prefix: what the parameters' names start with.
         k_max: how far P(k) is requested, in 1/Mpc.
     """
@@ -177,32 +182,59 @@ class Shear(ShearProbe):
         prefix = options["prefix"]
         if not (isinstance(prefix, str) and f"{prefix}A".isidentifier()):
             raise InputError(f"`prefix` starts the parameters' names, so it cannot be {prefix!r}.")
-        params = alignment_params(prefix, options["alignments"], cls._alignment_limit)
-        params |= feedback_params(prefix) if options["feedback"] else {}
+        params = cls._alignment_params(prefix, options["alignments"])
+        params |= feedback_params() if options["feedback"] else {}
         for quantity in _per_bin(prefix, options["shifts"], options["calibration"]):
             params |= quantity.params() if quantity else {}
         return {**defaults, "params": params}
 
+    @classmethod
+    def _alignment_params(cls, prefix: str, model: str) -> dict[str, Any]:
+        """The `params` block of the option `alignments`."""
+        return alignment_params(prefix, model, cls._alignment_limit)
+
+    def get_can_support_params(self) -> list[str]:
+        """The parameter of feedback in 0.2.0, which is taken only to say what replaces it."""
+        return [f"{self.prefix}A_bary"]
+
     def shear_data(self) -> tuple[ShearData, str]:
+        shear = read_shear(*self._paths())
+        self._surveys = [f"the ξ± in {shear.path}"]
+        self._set_nuisance(len(shear.sources))
+        return shear, self.angular_bins.lower()
+
+    def _paths(self) -> tuple[Path, Path | None]:
+        """The files of the data and of n(z)."""
         if not self.file:
             raise InputError("`file` must name a CosmoSIS two-point FITS file or a SACC file.")
-        path = self.locate(self.file).resolve()
-        self._surveys = [f"the ξ± in {path}"]
-        shear = read_shear(path, self.locate(self.nz_file) if self.nz_file else None)
+        return self.locate(self.file).resolve(), self.locate(self.nz_file) if self.nz_file else None
+
+    def _set_nuisance(self, bins: int) -> None:
+        """Follow the options of the nuisance model, for so many redshift bins."""
         self.approximation = self._difference
-        self._aligned, self._with_feedback = self.alignments.lower() != "none", self.feedback
+        self._aligned, self._nonlinear = self.alignments.lower() != "none", MODEL if self.feedback else True
         self._shifts, self._biases = (
-            quantity.reader(len(shear.sources), self.locate) if quantity else None
+            quantity.reader(bins, self.locate) if quantity else None
             for quantity in _per_bin(self.prefix, self.shifts, self.calibration)
         )
-        return shear, self.angular_bins.lower()
+
+    def initialize_with_params(self) -> None:
+        super().initialize_with_params()
+        if (old := f"{self.prefix}A_bary") in self.input_params:
+            raise stop(
+                self.get_name(),
+                f"Feedback is now HMcode-2020's. Replace {old} by {HEATING}, from 7.3 to 8.3; or, for "
+                f"{old} = 3.13, remove it and set `feedback: false`.",
+            )
 
     def initialize_with_provider(self, provider: Any) -> None:
         super().initialize_with_provider(provider)
-        # camb's halofit_version and HMCode parameters, which CCL passes on under the same names.
-        if self.feedback and re.search("feedback|hmcode_[al]", str(provider.model.info()["theory"]).lower()):
-            raise stop(self.get_name(), "The theory has feedback already. Set `feedback: false`.")
-        own = set(self.input_params).difference(COSMOLOGY)
+        if self.feedback:
+            try:
+                require_feedback(provider)
+            except InputError as error:
+                raise stop(self.get_name(), error) from None
+        own = set(self.input_params).difference(COSMOLOGY, [HEATING])
         for name, other in provider.model.likelihood.items():
             if isinstance(other, Shear) and other is not self and (shared := own & set(other.input_params)):
                 raise stop(
@@ -212,55 +244,19 @@ class Shear(ShearProbe):
     def spectra(self, lenses: Lenses, params: Mapping[str, float]) -> Array:
         limber = self._limber
         galaxies = limber.galaxies(self._shifts(params)) if self._shifts else limber.unshifted
-        amplitude, slope = params.get(f"{self.prefix}A_IA", 0.0), params.get(f"{self.prefix}eta_IA", 0.0)
-        kernels = limber.kernels(lenses, galaxies, amplitude, slope)
+        kernels = limber.kernels(
+            lenses, galaxies, self._amplitude(params), params.get(f"{self.prefix}eta_IA", 0.0)
+        )
         if self._biases:
             kernels *= 1 + self._biases(params)[:, None]
-        return limber.spectra(lenses, kernels, params.get(f"{self.prefix}A_bary", NO_FEEDBACK))
+        return limber.spectra(lenses, kernels)
+
+    def _amplitude(self, params: Mapping[str, float]) -> Array | float:
+        """A_IA, as `Limber.kernels` takes it."""
+        return params.get(f"{self.prefix}A_IA", 0.0)
 
 
 def _per_bin(prefix: str, shifts: Any, calibration: Any) -> list[PerBin | None]:
     """The redshift shifts and the multiplicative biases, or None for either that has no prior."""
     options = ("shifts", "dz", shifts), ("calibration", "m", calibration)
     return [PerBin(option, symbol, prefix, prior) if prior else None for option, symbol, prior in options]
-
-
-class DESY3(Shear):
-    r"""Cosmic shear of DES Year 3 \cite{DES:2021bvc,DES:2021vln}, with its fiducial scale cuts and its priors
-    on calibration, but NLA alignments.
-    """
-
-    file: str | None = "des_y3/DES-Y3_xipm_and_KiDS-1000_COSEBIs_2.0_300.0.fits"
-    cuts: str | dict[str, Any] | None = "des_y3/des-y3-scale-cuts.ini"
-    prefix: str = "DESY3_"
-    alignments: str = "nla_z"
-    shifts: dict[str, Any] | None = {"mean": [0, 0, 0, 0], "sigma": [0.018, 0.015, 0.011, 0.017]}
-    calibration: dict[str, Any] | None = {
-        "mean": [-0.0063, -0.0198, -0.0241, -0.0369],
-        "sigma": [0.0091, 0.0078, 0.0076, 0.0076],
-    }
-    _data_sets = ("des_y3",)
-    _difference = "DESY3 has NLA alignments, not TATT, and no shear ratios: its S8 is 0.04 above DES's own."
-
-
-class KiDS1000(Shear):
-    r"""The shear correlation functions of KiDS-1000 \cite{KiDS:2020suj}, with its scale cuts and its priors
-    on alignments, redshifts and feedback. Its covariance includes the multiplicative bias.
-    """
-
-    file: str | None = (
-        "kids1000/xipm_KIDS1000_BlindC_with_m_bias_V1.0.0A_ugriZYJHKs_photoz_SG_mask_LF_svn_309c_2Dbins_v2_"
-        "goldclasses_Flag_SOM_Fid.fits"
-    )
-    cuts: str | dict[str, Any] | None = {"xi_plus": 0.5, "xi_minus": 4}
-    angular_bins: str = "log"
-    prefix: str = "KiDS1000_"
-    feedback: bool = True
-    # KiDS quotes estimated minus true redshift, which has the other sign.
-    shifts: dict[str, Any] | None = {
-        "mean": [0.0, -0.002, -0.013, -0.011, 0.006],
-        "covariance": "kids1000/SOM_cov_multiplied.asc",
-    }
-    _alignment_limit = 6.0
-    _data_sets = ("kids1000",)
-    _difference = "KiDS1000 has a fixed template of feedback in place of HMcode, and no additive shear bias."

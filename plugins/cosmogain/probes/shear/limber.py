@@ -10,7 +10,6 @@ import numpy as np
 from cosmogain.common.arrays import Array
 from cosmogain.common.chebyshev import Chebyshev
 from cosmogain.probes.matter_power import power_at
-from cosmogain.probes.shear.feedback import NO_FEEDBACK, Feedback, suppression
 from cosmogain.theory.background.quadrature import HUBBLE_DISTANCE
 
 _LIGHT = 100 * HUBBLE_DISTANCE  # km/s
@@ -67,8 +66,6 @@ class Lenses(NamedTuple):
     inverse_depth: Array
     power: Array
     """P((ℓ + ½) / f_K) / f_K², as [node, ℓ]."""
-    feedback: Array | None
-    """The terms of `Feedback` at the same points."""
 
 
 class Limber:
@@ -77,7 +74,7 @@ class Limber:
     The galaxies are counted in thin shells. The spectrum is smooth, and is interpolated to the shells.
     """
 
-    def __init__(self, sources: Sequence[SourceBin], pairs: Array, ell: Array, *, feedback: bool) -> None:
+    def __init__(self, sources: Sequence[SourceBin], pairs: Array, ell: Array) -> None:
         # Nodes are spread in ln(1 + z / z₀), because most of the signal comes from well before the sources.
         z0 = min(bin.mean for bin in sources) / 3
         farthest = max(bin.quantile(_ALL) for bin in sources) + _ROOM_TO_SHIFT
@@ -96,7 +93,6 @@ class Limber:
         self._ln_pivot_ratio = np.log(self._one_plus_z / (1 + _PIVOT))
         self._first, self._second = pairs.T.copy()
         self._ln_ell = np.log(ell + 0.5)
-        self._feedback = Feedback(self.z) if feedback else None
 
         # At fixed k the spectrum is far smoother in z than the integrand, whose k drifts through the wiggles.
         deepest = max(bin.quantile(_LENSED) for bin in sources)
@@ -127,7 +123,6 @@ class Limber:
         ln_k = self._ln_ell + np.log(inverse)
         projected = power_at(ln_k, k, power, self._refine)
         projected *= inverse * inverse
-        feedback = self._feedback.terms(ln_k - math.log(H0 / 100)) if self._feedback else None
 
         radial, depth = self._to_radii_and_depths.dot(comoving).reshape(2, -1)
         transverse = _transverse(radial, H0, omk)
@@ -137,12 +132,15 @@ class Limber:
         alignment = None
         if sigma8 is not None:
             alignment = -_ALIGNMENT * omegam * np.exp(-self._since_today.dot(np.log(sigma8)))
-        return Lenses(cotangent, convergence, alignment, 1 / depth, projected, feedback)
+        return Lenses(cotangent, convergence, alignment, 1 / depth, projected)
 
     def kernels(
-        self, lenses: Lenses, galaxies: Galaxies, amplitude: float = 0.0, slope: float = 0.0
+        self, lenses: Lenses, galaxies: Galaxies, amplitude: Array | float = 0.0, slope: float = 0.0
     ) -> Array:
-        """The shear of [bin, shell] for unit density contrast, with the NLA model's A_IA and η."""
+        """The shear of [bin, shell] for unit density contrast, with the NLA model's A_IA and η.
+
+        A_IA is one number, or a column with one for each bin.
+        """
         # f_K(χ' − χ) / f_K(χ') = f_K(χ) (cot_K χ − cot_K χ'), summed over the galaxies behind each shell.
         moments = (galaxies.inside * lenses.cotangent).cumsum(axis=1)
         drop = galaxies.behind * lenses.cotangent + (moments - moments[:, -1:])
@@ -152,14 +150,11 @@ class Limber:
             kernels += galaxies.inside * (strength * lenses.alignment)
         return kernels
 
-    def spectra(self, lenses: Lenses, kernels: Array, a_bary: float = NO_FEEDBACK) -> Array:
+    def spectra(self, lenses: Lenses, kernels: Array) -> Array:
         """C_ℓ[pair, ℓ] = Σ_shells kernel_i kernel_j P((ℓ + ½) / f_K) / (f_K² Δχ)."""
-        power = lenses.power
-        if lenses.feedback is not None:
-            power = power * suppression(lenses.feedback, a_bary)
         weights = (kernels * lenses.inverse_depth).take(self._first, axis=0)
         weights *= kernels.take(self._second, axis=0)
-        spectra: Array = weights.dot(self._to_shells).dot(power)
+        spectra: Array = weights.dot(self._to_shells).dot(lenses.power)
         return spectra
 
 

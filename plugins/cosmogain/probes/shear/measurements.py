@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from scipy.interpolate import PchipInterpolator
@@ -76,6 +77,16 @@ class ShearData:
         steps = np.diff(np.unique(np.log(self.theta)))
         steps = steps[steps > 1e-4]
         return float(np.exp(steps.mean())) if steps.size and np.ptp(steps) < 0.01 * steps.mean() else None
+
+
+class Modes(NamedTuple):
+    """COSEBIs with their covariance and the sources' n(z). Bins and modes count from 0."""
+
+    sources: tuple[SourceBin, ...]
+    bins: Array
+    mode: Array
+    values: Array
+    covariance: Array
 
 
 def require_size(path: Path, points: int, bins: int = 0) -> None:

@@ -9,7 +9,6 @@ import numpy as np
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.common.tables.reading import read_numbers
-from cosmogain.probes.shear.feedback import NO_FEEDBACK, STRONGEST
 from cosmogain.stats.linalg import covariance_factor
 
 _ALIGNMENTS = {"none": (), "nla": ("A_IA",), "nla_z": ("A_IA", "eta_IA")}
@@ -30,12 +29,6 @@ def alignment_params(prefix: str, model: object, limit: float) -> dict[str, Any]
         }
         for symbol in _ALIGNMENTS[name]
     }
-
-
-def feedback_params(prefix: str) -> dict[str, Any]:
-    """The `params` block of A_bary, with a flat prior."""
-    prior = {"min": STRONGEST, "max": NO_FEEDBACK}
-    return {f"{prefix}A_bary": {"prior": prior, "proposal": 0.2, "latex": _label(prefix, r"A_\mathrm{bary}")}}
 
 
 class PerBin:
@@ -95,6 +88,41 @@ class PerBin:
         covariance = read_numbers(locate(file)) if isinstance(file, str) else self._numbers("covariance", 2)
         factor = covariance_factor(covariance, bins, self._option)
         return lambda params: mean + factor.dot([params[name] for name in names])
+
+
+class MassAlignments:
+    """NLA-M (Wright et al. 2025, Section 2.4.4): A_IA = A f_red (M / 10^13.5 M☉/h)^β in each redshift bin.
+
+    (A, β, log₁₀ M₁, …) is mean + L u, where L Lᵀ is their covariance and each u has a unit Gaussian prior.
+    """
+
+    _LOG_PIVOT = 13.5
+
+    def __init__(self, prefix: str, mean: Array, red_fractions: Array, covariance: Array) -> None:
+        self._names, self._mean, self._red = (
+            list(self.params(prefix, red_fractions.size)),
+            mean,
+            red_fractions,
+        )
+        self._factor = covariance_factor(covariance, mean.size, "the prior of the alignments")
+
+    @staticmethod
+    def params(prefix: str, bins: int) -> dict[str, Any]:
+        """A cobaya `params` block."""
+        return {
+            f"{prefix}IA_u{number}": {
+                "prior": {"dist": "norm", "loc": 0.0, "scale": 1.0},
+                "proposal": 1.0,
+                "latex": _label(prefix, rf"{{u_\mathrm{{IA}}}}_{{{number}}}"),
+            }
+            for number in range(1, bins + 3)
+        }
+
+    def amplitudes(self, params: Mapping[str, float]) -> Array:
+        """A_IA, as a column with a row for each bin."""
+        values = self._mean + np.array([params[name] for name in self._names]).T.dot(self._factor.T)
+        amplitude, slope, log_mass = values[..., :1], values[..., 1:2], values[..., 2:]
+        return np.asarray(amplitude * self._red * 10 ** (slope * (log_mass - self._LOG_PIVOT)))[..., None]
 
 
 def _label(prefix: str, symbol: str) -> str:

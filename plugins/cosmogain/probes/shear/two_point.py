@@ -1,4 +1,4 @@
-"""ξ± from a CosmoSIS two-point FITS file. Its other statistics are passed over."""
+"""ξ± or COSEBIs from a CosmoSIS two-point FITS file. Its other statistics are passed over."""
 
 import math
 import re
@@ -14,10 +14,11 @@ from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.common.tables.reading import read_table
 from cosmogain.probes.shear.limber import SourceBin
-from cosmogain.probes.shear.measurements import ShearData, require_size, sampled_sources, symmetrised
+from cosmogain.probes.shear.measurements import Modes, ShearData, require_size, sampled_sources, symmetrised
 from cosmogain.probes.shear.sacc_file import read_sacc
 
 _QUANTITIES = ("G+R", "G-R")  # ξ+ and ξ−
+_MOST_MODES = 6  # of COSEBIs, which is as far as their transform has been checked
 _ARCMINUTES = {"arcsec": 1 / 60, "arcmin": 1.0, "deg": 60.0, "rad": 180 * 60 / math.pi}
 
 
@@ -33,6 +34,28 @@ def read_shear(path: Path, nz_path: Path | None = None) -> ShearData:
         if not h5py.is_hdf5(path):
             raise InputError(f"{path} is truncated, or is neither FITS nor HDF5.") from None
     return read_sacc(path, (lambda count: _other_sources(nz_path, "", count)) if nz_path else None)
+
+
+def read_cosebis(path: Path, nz_path: Path | None = None) -> Modes:
+    """The E modes in the extension En of a two-point file. The n(z) in `nz_path` replace its own."""
+    try:
+        with _extensions(path) as tables:
+            if not (found := [table for table in tables if table.name == "en"]):
+                raise InputError(f"{path} has no COSEBIs: no extension is named En.")
+            first, second, mode, values = map(found[0].column, ("BIN1", "BIN2", "ANGBIN", "VALUE"))
+            numbers = np.column_stack([first, second, mode]).astype(int)
+            if not numbers.size or numbers.min() < 1 or mode.max() > _MOST_MODES:
+                raise InputError(f"{path}: bins count from 1, and modes (ANGBIN) from 1 to {_MOST_MODES}.")
+            kernel, count = found[0].text("KERNEL_1").lower(), numbers[:, :2].max()
+            require_size(path, len(numbers), count)
+            sources = (
+                _other_sources(nz_path, kernel, count) if nz_path else _sources(path, tables, kernel, count)
+            )
+            return Modes(
+                sources, numbers[:, :2] - 1, numbers[:, 2] - 1, values, _covariance(path, tables, found)
+            )
+    except (OSError, UnicodeDecodeError):
+        raise InputError(f"{path} is truncated, or is not a FITS file.") from None
 
 
 def _other_sources(path: Path, kernel: str, count: int) -> tuple[SourceBin, ...]:

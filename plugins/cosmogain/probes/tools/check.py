@@ -13,12 +13,8 @@ from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.models.build import Block
 from cosmogain.models.fiducial import COSMOLOGY, centre, fiducial_model
+from cosmogain.probes.shear.feedback import HEATING, MODEL
 
-# camb has Fast's non-linear model, so that the comparison is of the approximation alone.
-_THEORIES: dict[str, Block] = {
-    "Fast": {"cosmogain.theory.Fast": {}},
-    "camb": {"camb": {"extra_args": {"halofit_version": "takahashi"}}},
-}
 _WIDTHS = {"H0": 5.0, "ombh2": 0.001, "omch2": 0.02, "As": 2e-10, "ns": 0.03, "tau": 0.01}
 _TOLERANCE = 0.1  # in χ², or about 0.3σ
 _SECONDS = 0.5
@@ -38,10 +34,10 @@ class Finding(NamedTuple):
 class _Trial:
     """The likelihood with one theory. A point is given by its changes from the centre."""
 
-    def __init__(self, likelihood: Block, theory: str, params: Block) -> None:
+    def __init__(self, likelihood: Block, theory: str, block: Block, params: Block) -> None:
         free = {name: {"prior": [-1e3, 1e3], "ref": value} for name, value in COSMOLOGY.items()}
         self.theory = theory
-        self._evaluator = evaluator = fiducial_model({"probe": likelihood}, _THEORIES[theory], params, free)
+        self._evaluator = evaluator = fiducial_model({"probe": likelihood}, block, params, free)
         self.probe, names = evaluator.probes["probe"], evaluator.names
         self.uses_theory = any(evaluator.model.requested().values())
         self.centre = dict(zip(names, centre(evaluator), strict=True))
@@ -104,10 +100,14 @@ def check_probe(likelihood: Block, params: Block) -> Iterator[Finding]:
 
 def _trials(likelihood: Block, params: Block) -> tuple[list[_Trial], dict[str, str]]:
     """The likelihood with each theory that it works with, and why the others refuse it."""
-    trials, refusals = [], {}
-    for theory in _THEORIES:
+    trials, refusals = list[_Trial](), {}
+    for theory in ("Fast", "camb"):
+        # camb has Fast's non-linear model, so that the comparison is of the approximation alone.
+        has_gas = trials and HEATING in trials[0].probe.input_params
+        camb: Block = {"camb": {"extra_args": {"halofit_version": MODEL if has_gas else "takahashi"}}}
         try:
-            trials.append(_Trial(likelihood, theory, params))
+            block = camb if theory == "camb" else {"cosmogain.theory.Fast": {}}
+            trials.append(_Trial(likelihood, theory, block, params))
         except (LoggedError, InputError) as error:
             refusals[theory] = " ".join(str(error).split())
         if trials and not trials[0].uses_theory:

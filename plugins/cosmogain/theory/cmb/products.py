@@ -59,7 +59,7 @@ class CMBTheory(LateTheory):
         if self.gives_cmb:
             self._nonlinear_default = "mead2020"
             self._require_one_of(["tau"], what)
-        self._require_nonlinear_model()
+        self._require_nonlinear_model(self._halofit_version)
         self._require_one_of(["As", "sigma8"], what)
         self._require_one_of(["ns"], what)
 
