@@ -113,11 +113,11 @@ class BAO(TableProbe):
             return super().log_like(products, params)
         return log_mean_over_rdrag(self.data.whitened, self._whitened_distances(products))
 
-    def logp(self, **params: float) -> float:
+    def logp(self, **params: Scalars) -> Scalars:
         if not self.free_rdrag:
             return super().logp(**params)
         self._distances = self._whitened_distances(self.provider)
-        return float(log_mean_over_rdrag(self.data.whitened, self._distances))
+        return log_mean_over_rdrag(self.data.whitened, self._distances)
 
     @property
     def last_residual(self) -> Array | None:
@@ -126,4 +126,4 @@ class BAO(TableProbe):
         if distances is None:
             return super().last_residual
         best = clip(dot(distances, data) / dot(distances, distances), *_INVERSE_RANGE)
-        return np.asarray(best * distances - data)
+        return np.asarray(column(best) * distances - data)

@@ -2,14 +2,16 @@
 
 import inspect
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from cobaya.likelihood import Likelihood
 
 from cosmogain.chains.checks import surveys
 from cosmogain.chains.formats.record import plain_data
+from cosmogain.common.arrays import Array, Scalars
 from cosmogain.common.errors import InputError
 from cosmogain.common.plugin import StopsClearly, stop
 from cosmogain.data import registry
@@ -22,6 +24,7 @@ class Probe(StopsClearly, Likelihood):
     stop_at_error: bool = True
     _data_sets: tuple[str, ...] = ()
     _surveys: Collection[str] = ()
+    _in_batch = False
 
     def set_instance_defaults(self) -> None:
         """Attributes that are no options, which cobaya would take class attributes for."""
@@ -76,7 +79,7 @@ class Probe(StopsClearly, Likelihood):
 
     def calculate(self, state: dict[str, Any], want_derived: bool = True, **params: float) -> None:
         try:
-            state["logp"] = logp = self.logp(**params)
+            state["logp"] = logp = float(self.logp(**params))
         except InputError as error:
             raise stop(self.get_name(), error) from None
         if math.isnan(logp) or logp == math.inf:
@@ -113,6 +116,21 @@ class Probe(StopsClearly, Likelihood):
             stop(cls.__name__, error)  # logs it; cobaya-install then reports the failure
             return False
         return True
+
+
+class Batched:
+    """Mix in before a probe whose `logp` also takes a batch, as docs/plugins.md describes."""
+
+    logp: Callable[..., Scalars]
+    _in_batch = False
+
+    def logp_batch(self, **params: Array) -> Array:
+        """ln L at n points: each parameter, each product and `last_residual` has a leading axis of n."""
+        self._in_batch = True
+        try:
+            return np.asarray(self.logp(**params))
+        finally:
+            self._in_batch = False
 
 
 def _options_being_installed() -> Mapping[str, Any]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cosmogain.common.arrays import Array
+from cosmogain.common.arrays import Array, Scalars
 from cosmogain.common.errors import InputError
 from cosmogain.common.plugin import stop
 from cosmogain.models.fiducial import COSMOLOGY, centre, fiducial_model
@@ -89,12 +89,12 @@ class GaussianProbe(Probe):
         """The whitened residual at the point that was computed last, from which studies draw mock data."""
         return self._residual
 
-    def logp(self, **params: float) -> float:
+    def logp(self, **params: Scalars) -> Scalars:
         self._residual = residual = self.data.residual(prediction := self.predict(**params))
-        if residual.ndim > 1:  # a slip in broadcasting must not pass for a batch
+        if residual.ndim > 1 and not self._in_batch:  # a slip in broadcasting must not pass for a batch
             expected = self.data.values.shape
             raise InputError(f"Expected a prediction of shape {expected}, got {np.shape(prediction)}.")
-        return float(gaussian_log_like(residual))
+        return gaussian_log_like(residual)
 
 
 def _as_given(options: dict[str, Any]) -> dict[str, Any]:

@@ -7,11 +7,12 @@ import numpy as np
 
 from cosmogain.common.arrays import Array, Scalars
 from cosmogain.common.errors import InputError
+from cosmogain.probes.base import Batched
 from cosmogain.probes.gaussian import GaussianData, gaussian_log_like
 from cosmogain.probes.gaussian_probe import GaussianProbe
 
 
-class H0(GaussianProbe):
+class H0(Batched, GaussianProbe):
     r"""A Gaussian likelihood on H0, by default 70.6 ± 3.3 km/s/Mpc \cite{Efstathiou:2013via}.
 
     Args:

@@ -32,6 +32,7 @@ from cosmogain.samplers.old_output import require_disposable
 _CHECKPOINT, _RESULT = "nested.h5", "logZ"
 _LEAST = {"n_live": 1, "n_eff": 100, "n_networks": 0, "n_batch": 2, "checkpoint_every": 0, "seed": 0}
 _REPORT_SECONDS = 30
+_BLOCK = 64  # points that are evaluated together, if the model takes batches
 # How many kept points are evaluated again on resuming: if nothing is known to have changed, and otherwise.
 _SPOT_CHECKS, _THOROUGH_CHECKS = 256, 20_000
 # What rounding on another machine may do: to ln L near its peak, and to any value against its usual size.
@@ -92,7 +93,7 @@ class Nested(StopsClearly, Sampler):
         # cobaya itself passes exceptions on to the other ranks.
         with pool.together(Exception), pool.fair_threads():
             try:
-                pool.lead(self._lead, {"posterior": self._table, "theory": self._evaluator.computable})
+                pool.lead(self._lead, {"posterior": self._tables, "theory": self._evaluator.computable})
             except (InputError, Withheld) as error:
                 raise stop(self.get_name(), error) from None
 
@@ -178,7 +179,7 @@ class Nested(StopsClearly, Sampler):
         allowed = _rounding(kept, 1 + len(self.model.prior) + len(self.model.likelihood))
         for start in range(0, len(points), self.n_batch):
             batch = slice(start, start + self.n_batch)
-            now = self._batch("posterior", points[batch])
+            now = self._on_ranks(points[batch])
             if now.shape != kept[batch].shape:
                 raise self._changed("it has other likelihoods, priors or derived parameters")
             same = np.isclose(now, kept[batch], rtol=0, atol=allowed[batch], equal_nan=True)
@@ -210,10 +211,23 @@ class Nested(StopsClearly, Sampler):
         return np.array(known[start : self._replayed])
 
     def _evaluate(self, points: Array) -> Array:
-        """`_table` over all ranks, counting the likelihoods that are NaN."""
-        table: Array = self._batch("posterior", points)
+        """`_on_ranks`, counting the likelihoods that are NaN."""
+        table = self._on_ranks(points)
         self._not_numbers += int(np.isnan(table[:, 0]).sum())
         return table
+
+    def _on_ranks(self, points: Array) -> Array:
+        """`_table` over all ranks. Rounding depends on which points share a batch, so blocks are fixed."""
+        size = _BLOCK if self._evaluator.batches else 1
+        padded = np.pad(points, ((0, -len(points) % size), (0, 0)), constant_values=np.nan)
+        table: Array = self._batch("posterior", padded.reshape(-1, size, points.shape[1]))
+        return table[: len(points)]
+
+    def _tables(self, blocks: Array) -> Array:
+        """`_table` of each block of points."""
+        if self._evaluator.batches and len(blocks):
+            return np.concatenate([self._table(block) for block in blocks])
+        return self._table(blocks.reshape(-1, blocks.shape[-1]))
 
     def _table(self, points: Array) -> Array:
         """Rows of: ln L plus the `prior:` functions; each log-prior; each ln L; the derived parameters."""

@@ -9,7 +9,7 @@ from cobaya.theories.cosmo.boltzmannbase import BoltzmannBase
 from cobaya.tools import combine_1d
 from numpy.typing import ArrayLike
 
-from cosmogain.common.arrays import Array
+from cosmogain.common.arrays import Array, Scalars, entries
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.common.plugin import StopsClearly, stop
 from cosmogain.theory.background import TODAY, Background, Redshifts, acoustic, early, redshifts
@@ -18,7 +18,13 @@ from cosmogain.theory.background.user_dark_energy import UserModel
 from cosmogain.theory.cosmology import Cosmology
 from cosmogain.theory.settings import PARAMETERS, Settings
 
-_DERIVED: dict[str, Callable[[Cosmology], float]] = {
+
+def _in_turn(derive: Callable[[Cosmology], float]) -> Callable[[Cosmology], Scalars]:
+    """A parameter that is computed for one point at a time."""
+    return lambda c: np.array(list(map(derive, c.points))) if c.is_batch else derive(c)
+
+
+_DERIVED: dict[str, Callable[[Cosmology], Scalars]] = {
     "H0": lambda c: 100 * c.background.h,
     "h": lambda c: c.background.h,
     "ombh2": lambda c: c.background.ombh2,
@@ -38,12 +44,12 @@ _DERIVED: dict[str, Callable[[Cosmology], float]] = {
     "DAstar": lambda c: c.last_scattering.distance / 1000,
     "thetastar": lambda c: 100 * c.last_scattering.theta,
     "As": lambda c: c.amplitude,
-    "sigma8": lambda c: float(c.sigma8(TODAY)[0]),
-    "YHe": lambda c: early.abundance(c.background, c.params, "Y_He"),
-    "Y_p": lambda c: early.abundance(c.background, c.params, "Y_p"),
-    "DH": lambda c: early.abundance(c.background, c.params, "DH"),
-    "zrei": lambda c: early.reionisation_redshift(c.background, c.params),
-    "zre": lambda c: early.reionisation_redshift(c.background, c.params),
+    "sigma8": lambda c: entries(c.sigma8(TODAY))[0],
+    "YHe": _in_turn(lambda c: early.abundance(c.background, c.params, "Y_He")),
+    "Y_p": _in_turn(lambda c: early.abundance(c.background, c.params, "Y_p")),
+    "DH": _in_turn(lambda c: early.abundance(c.background, c.params, "DH")),
+    "zrei": _in_turn(lambda c: early.reionisation_redshift(c.background, c.params)),
+    "zre": _in_turn(lambda c: early.reionisation_redshift(c.background, c.params)),
 }
 _GROWTH_PRODUCTS = ("sigma8_z", "fsigma8")
 _PRODUCTS = (
@@ -71,7 +77,7 @@ class LateTheory(StopsClearly, BoltzmannBase):
         """The cosmology that gives this theory's products."""
         raise NotImplementedError
 
-    def admits(self, background: Background, params: Mapping[str, float]) -> bool:
+    def admits(self, background: Background, params: Mapping[str, Scalars]) -> Scalars:
         """False to give the point zero likelihood, before anything more is computed."""
         return True
 
@@ -189,17 +195,21 @@ class LateTheory(StopsClearly, BoltzmannBase):
             background = self._settings.background(params)
             if background is None or not self.admits(background, params):
                 return False
-            state["cosmology"] = cosmology = self.solve(background, params)
-            for key, at, k_max in self._spectra:
-                k, power = cosmology.power(at, k_max, nonlinear=self._model_of(key[1]))
-                if not math.isfinite(np.vdot(power, power)):
-                    raise InputError(f"The matter power spectrum is not finite at {params}.")
-                state[key] = k, at.z, power
-            if want_derived:
-                state["derived"] = {name: derive(cosmology) for name, derive in self._wanted}
+            self._fill(state, self.solve(background, params), want_derived)
         except InputError as error:
             raise self._stop(error) from None
         return True
+
+    def _fill(self, state: dict[str, Any], cosmology: Cosmology, want_derived: bool) -> None:
+        """Put the requested products of one point, or of a batch, into cobaya's state."""
+        state["cosmology"] = cosmology
+        for key, at, k_max in self._spectra:
+            k, power = cosmology.power(at, k_max, nonlinear=self._model_of(key[1]))
+            if not math.isfinite(np.vdot(power, power)):
+                raise InputError(f"The matter power spectrum is not finite at {cosmology.params}.")
+            state[key] = k, at.z, power
+        if want_derived:
+            state["derived"] = {name: derive(cosmology) for name, derive in self._wanted}
 
     def _stop(self, error: object) -> Exception:
         return stop(self.get_name(), error)
@@ -219,12 +229,11 @@ class LateTheory(StopsClearly, BoltzmannBase):
         except InputError as error:
             raise self._stop(error) from None
 
-    def get_param(self, p: str) -> float:
+    def get_param(self, p: str) -> Scalars:
         """A derived parameter, which is computed now if the run did not ask for them all."""
         derived = self._current_state["derived"]
-        return float(
-            derived[p] if derived else _DERIVED[self.translate_param(p)](self._current_state["cosmology"])
-        )
+        value = derived[p] if derived else _DERIVED[self.translate_param(p)](self._current_state["cosmology"])
+        return value if isinstance(value, np.ndarray) else float(value)
 
     def get_Pk_grid(self, var_pair: Any = ("delta_tot", "delta_tot"), nonlinear: bool | str = True) -> Any:
         """k, z and P[z, k]. `nonlinear` can be the name of a model, if it was requested by that name."""
@@ -253,7 +262,8 @@ class LateTheory(StopsClearly, BoltzmannBase):
     def get_angular_diameter_distance_2(self, z_pairs: ArrayLike) -> Array:
         """f_K(χ₂ − χ₁) / (1 + z₂) in Mpc for each pair, and 0 where z₂ < z₁."""
         cosmology, at = self._current_state["cosmology"], self._redshifts(z_pairs)
-        near, far = cosmology.comoving(at).reshape(-1, 2).T
+        comoving = cosmology.comoving(at)
+        near, far = comoving[..., ::2], comoving[..., 1::2]
         distance: Array = cosmology.background.transverse(np.maximum(far - near, 0)) * at.a[1::2]
         return distance
 

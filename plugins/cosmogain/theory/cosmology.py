@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from cosmogain.common.arrays import Array, Scalars, pick
+from cosmogain.common.arrays import Array, Rows, Scalars, picked
 from cosmogain.theory.background import TODAY, Background, Redshifts, acoustic
 from cosmogain.theory.limits import require_power_range
 from cosmogain.theory.power.halofit import halofit
 from cosmogain.theory.power.hmcode import hmcode, hmcode_feedback
-from cosmogain.theory.power.linear import LinearSpectrum
+from cosmogain.theory.power.linear import LinearSpectrum, first_mode
+from cosmogain.theory.power.wavenumbers import X
 
 # From the linear Δ²[z, k] on the whole grid to the non-linear one on so many of its first wavenumbers.
 NonLinearModel = Callable[[LinearSpectrum, Redshifts, Array, int], Array]
@@ -66,15 +67,12 @@ class Cosmology:
     @cached_property
     def points(self) -> list["Cosmology"]:
         """A batch's cosmologies, one by one."""
-        return [
-            Cosmology(
-                self.background[index],
-                {name: pick(values, index) for name, values in self.params.items()},
-                self.nonlinear,
-                corrected=self._corrected,
-            )
-            for index in range(len(self.background.h))
-        ]
+        return [self[index] for index in range(len(self.background.h))]
+
+    def __getitem__(self, index: Rows) -> "Cosmology":
+        """One point of a batch, or some."""
+        params = picked(self.params, index)
+        return Cosmology(self.background[index], params, self.nonlinear, corrected=self._corrected)
 
     def hubble(self, at: Redshifts) -> Array:
         """H in units of 100 km/s/Mpc."""
@@ -142,14 +140,15 @@ class Cosmology:
         `nonlinear` is true for this cosmology's model, or names another of `NONLINEAR_MODELS`.
         """
         if not self.is_batch:
-            return self._power(at, *self._span(k_max), nonlinear)
-        start, stop = np.max([point._span(k_max) for point in self.points], axis=0).tolist()
+            return self._power(at, *self.span(k_max), nonlinear)
+        start, stop = np.max(self.span(k_max), axis=1).tolist()
         k, power = zip(*(point._power(at, start, stop, nonlinear) for point in self.points), strict=True)
         return np.array(k), np.array(power)
 
-    def _span(self, k_max: float) -> tuple[int, int]:
-        """The part of the grid from one point's longest mode to just past `k_max`."""
-        return self.spectrum.first_mode, int(self.spectrum.k.searchsorted(max(k_max, 0.1))) + 1
+    def span(self, k_max: float) -> tuple[Scalars, Scalars]:
+        """The part of the grid from each point's longest mode to just past `k_max`."""
+        rdrag = self.drag[1]
+        return first_mode(self.background, rdrag), X.searchsorted(max(k_max, 0.1) * rdrag) + 1
 
     def _power(self, at: Redshifts, start: int, stop: int, nonlinear: bool | str) -> tuple[Array, Array]:
         """One point's k and P on part of the grid."""

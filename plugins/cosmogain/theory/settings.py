@@ -1,10 +1,14 @@
 """camb's parameters and `extra_args`, so that a YAML file written for it needs one change."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
+import numpy as np
+
+from cosmogain.common.arrays import Array, Scalars, every, picked
 from cosmogain.common.errors import InputError
 from cosmogain.theory.background import LAMBDA, Background, DarkEnergy, Neutrinos, W0Wa, acoustic
 from cosmogain.theory.background.neutrinos import STANDARD_NNU
@@ -86,52 +90,94 @@ class Settings:
 
     def background(self, params: Mapping[str, float]) -> Background | None:
         """None where camb rejects the point too: w + wa > 0, no big bang, or no H0 in range for this θ."""
+        neutrinos = self._checked(params)
+        if self.user_model is None and params.get("w", -1.0) + params.get("wa", 0.0) > 0:
+            return None
+        background: Background | None
+        if "H0" in params:
+            background = self._history(params, neutrinos, self._dark_energy(params), params["H0"] / 100)
+        else:
+            with_h = self._with_h(params, neutrinos)
+            background = acoustic.solve_for_theta(with_h, params["cosmomc_theta"], self.h_range)
+        return background if background is not None and self._has_past(background) else None
+
+    def backgrounds(self, params: Mapping[str, Scalars]) -> tuple[Array, Background | None]:
+        """The rows of a batch that `background` accepts, and their histories. H0 or θ is an array."""
+        self._checked(params)
+        rows = np.arange(len(params.get("H0", params.get("cosmomc_theta"))))
+        if self.user_model is None:
+            rows = rows[params.get("w", -1.0) + params.get("wa", 0.0) + 0 * rows <= 0]
+        if not rows.size:
+            return rows, None
+        own = picked(params, rows)
+        h = own["H0"] / 100 if "H0" in own else self._h_from_theta(own)
+        if not (rows := rows[found := np.isfinite(h)]).size:
+            return rows, None
+        own = picked(params, rows) | {"H0": 100 * h[found]}
+        background = self._history(own, self._checked(own), self._dark_energy(own), h[found])
+        kept = np.flatnonzero(self._has_past(background))
+        return rows[kept], background[kept] if kept.size else None
+
+    def _h_from_theta(self, params: Mapping[str, Scalars]) -> Array:
+        """h at each point of a batch, or NaN."""
+        theta = params["cosmomc_theta"]
+        with np.errstate(all="ignore"):  # the points with no big bang have no distance
+            h: Array = acoustic.h_by_secant(self._with_h(params, self._checked(params)), theta, self.h_range)
+        for row in np.flatnonzero(np.isnan(h)).tolist():
+            alone = self.background(picked(params, row))
+            h[row] = math.nan if alone is None else alone.h
+        return h
+
+    def _checked(self, params: Mapping[str, Scalars]) -> Neutrinos:
+        """The neutrinos, once the parameters have been checked for mistakes."""
         get = params.get
-        ombh2, omch2 = params["ombh2"], params["omch2"]
-        if not (ombh2 >= 0 and omch2 >= 0 and get("H0", 1) >= 1):
+        if not every((params["ombh2"] >= 0) & (params["omch2"] >= 0) & (get("H0", 1) >= 1)):
             raise InputError(
                 f"ombh2 and omch2 cannot be negative, and H0 is in km/s/Mpc. Got {dict(params)}."
             )
-        if not (0 < get("As", 2e-9) < 1e-5 and 0 < get("sigma8", 1) < 100):
+        amplitude, sigma8 = get("As", 2e-9), get("sigma8", 1)
+        if not every((amplitude > 0) & (amplitude < 1e-5) & (sigma8 > 0) & (sigma8 < 100)):
             raise InputError(
                 f"As is about 2e-9, and sigma8 is positive. Is As given as logA? Got {dict(params)}."
             )
-        neutrinos = _neutrinos(get("mnu", 0.06), self.massive_neutrinos, get("nnu", STANDARD_NNU))
-        omk, w, wa, user = get("omk", 0.0), get("w", -1.0), get("wa", 0.0), self.user_model
-        if user is None and w + wa > 0:
-            return None
-        dark_energy: DarkEnergy = LAMBDA if user or (w == -1 and not wa) else W0Wa(w, wa, self.ppf)
-        if "H0" in params:
-            dark_energy = user(params) if user else dark_energy
-            background: Background | None = Background(
-                params["H0"] / 100, ombh2, omch2, omk, dark_energy, neutrinos
-            )
-        else:
-            background = self._with_theta(params, dark_energy, neutrinos)
-        if background is None or not background.has_big_bang():
-            return None
-        return background if user is None or has_matter_era(background) else None
+        mnu, nnu = get("mnu", 0.06), get("nnu", STANDARD_NNU)
+        return (_shared_neutrinos if type(mnu + nnu) is float else _neutrinos)(
+            mnu, self.massive_neutrinos, nnu
+        )
 
-    def _with_theta(
-        self, params: Mapping[str, float], dark_energy: DarkEnergy, neutrinos: Neutrinos
-    ) -> Background | None:
-        """The history that has this `cosmomc_theta`. A user's function may depend on its H0."""
+    def _dark_energy(self, params: Mapping[str, Scalars]) -> DarkEnergy:
+        if self.user_model:
+            return self.user_model(params)
+        w, wa = params.get("w", -1.0), params.get("wa", 0.0)
+        return LAMBDA if every((w == -1) & (wa == 0)) else W0Wa(w, wa, self.ppf)
+
+    @staticmethod
+    def _history(
+        params: Mapping[str, Scalars], neutrinos: Neutrinos, dark_energy: DarkEnergy, h: Scalars
+    ) -> Background:
+        return Background(h, params["ombh2"], params["omch2"], params.get("omk", 0.0), dark_energy, neutrinos)
+
+    def _with_h(self, params: Mapping[str, Scalars], neutrinos: Neutrinos) -> Callable[[Scalars], Background]:
+        """The history as a function of h, to solve for θ_MC. A user's function may depend on H0."""
         theta, user = params["cosmomc_theta"], self.user_model
-        if not 0.001 < theta < 0.11:
-            raise InputError(f"cosmomc_theta = {theta:g} is not θ_MC, which is about 0.0104. Is it 100 θ_MC?")
-        if user and "H0" not in user.parameters:
-            dark_energy, user = user(params), None
+        if not every((theta > 0.001) & (theta < 0.11)):
+            raise InputError(
+                f"cosmomc_theta = {np.max(theta):g} is not θ_MC, which is about 0.0104. Is it 100 θ_MC?"
+            )
+        if user and "H0" in user.parameters:
+            return lambda h: self._history(params, neutrinos, user({**params, "H0": 100 * h}), h)
+        return partial(self._history, params, neutrinos, self._dark_energy(params))
 
-        def with_h(h: float) -> Background:
-            own = user({**params, "H0": 100 * h}) if user else dark_energy
-            return Background(h, params["ombh2"], params["omch2"], params.get("omk", 0.0), own, neutrinos)
-
-        return acoustic.solve_for_theta(with_h, theta, self.h_range)
+    def _has_past(self, background: Background) -> Scalars:
+        has_big_bang = background.has_big_bang()
+        return has_big_bang if self.user_model is None else has_big_bang & has_matter_era(background)
 
 
-@lru_cache(maxsize=8)
-def _neutrinos(mnu: float, massive: int, nnu: float) -> Neutrinos:
+def _neutrinos(mnu: Scalars, massive: int, nnu: Scalars) -> Neutrinos:
     require("recombination", "nnu", nnu, 2, 4.5)
-    if not mnu >= 0 or (mnu and not massive):
-        raise InputError(f"mnu = {mnu:g} cannot be shared by {massive} massive neutrinos.")
+    if not every((mnu >= 0) & ((mnu == 0) | (massive > 0))):
+        raise InputError(f"mnu = {np.min(mnu):g} cannot be shared by {massive} massive neutrinos.")
     return Neutrinos(mnu, massive, nnu)
+
+
+_shared_neutrinos = lru_cache(maxsize=8)(_neutrinos)

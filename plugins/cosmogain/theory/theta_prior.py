@@ -5,6 +5,10 @@ from collections.abc import Callable, Collection
 from functools import cache, lru_cache
 from typing import Any
 
+import numpy as np
+
+from cosmogain.common.arrays import Scalars, functions, some, where
+from cosmogain.common.elementwise import elementwise
 from cosmogain.theory.background import Background, DarkEnergy, W0Wa
 from cosmogain.theory.background.acoustic import cosmomc_theta
 from cosmogain.theory.background.neutrinos import STANDARD_NNU, shared_neutrinos
@@ -15,38 +19,60 @@ _user_model = cache(UserModel)
 _functions: list[Callable[..., Any]] = []
 
 
-@lru_cache(maxsize=4)
+@elementwise
 def theta(
-    H0: float,
-    ombh2: float,
-    omch2: float,
-    omk: float,
-    w: float,
-    wa: float,
-    mnu: float,
-    nnu: float = STANDARD_NNU,
-    own: Callable[[float], DarkEnergy] | None = None,
-) -> float:
-    """100 θ_MC, or NaN for a universe with no big bang. A `user_dark_energy` takes the place of w and wa."""
+    H0: Scalars,
+    ombh2: Scalars,
+    omch2: Scalars,
+    omk: Scalars,
+    w: Scalars,
+    wa: Scalars,
+    mnu: Scalars,
+    nnu: Scalars = STANDARD_NNU,
+    own: Callable[[Scalars], DarkEnergy] | None = None,
+) -> Scalars:
+    """100 θ_MC, or NaN for a universe with no big bang. Any number may be an array (n,).
+
+    A `user_dark_energy` takes the place of w and wa.
+    """
+    rest = ombh2, omch2, omk, w, wa, mnu, nnu
+    if np.ndarray not in map(type, (H0, *rest)):
+        return _theta_at_point(own, H0, *rest)
+    with np.errstate(invalid="ignore"):
+        return _theta(own, H0 + 0 * sum(rest), *rest)
+
+
+def _theta(own: Callable[[Scalars], DarkEnergy] | None, H0: Scalars, *rest: Scalars) -> Scalars:
+    ombh2, omch2, omk, w, wa, mnu, nnu = rest
     dark_energy = own(H0) if own else W0Wa(w, wa)
     background = Background(H0 / 100, ombh2, omch2, omk, dark_energy, shared_neutrinos(mnu, 1, nnu))
-    return 100 * float(cosmomc_theta(background)) if background.has_big_bang() else math.nan
+    exists = background.has_big_bang()
+    return where(exists, 100 * cosmomc_theta(background) if some(exists) else math.nan, math.nan)
 
 
-def theta_slope(H0: float, *rest: Any) -> float:
+@lru_cache(maxsize=4)
+def _theta_at_point(own: Callable[[Scalars], DarkEnergy] | None, *cosmology: float) -> float:
+    return float(_theta(own, *map(float, cosmology)))
+
+
+def theta_slope(H0: Scalars, *rest: Scalars) -> Scalars:
     """|∂(100 θ_MC) / ∂H0|, for the arguments of `theta`."""
     return abs(theta(H0 + _STEP, *rest) - theta(H0, *rest)) / _STEP
 
 
-def log_flat_in_theta(thetas: tuple[float, float], hubbles: tuple[float, float], *cosmology: Any) -> float:
+@elementwise
+def log_flat_in_theta(
+    thetas: tuple[float, float], hubbles: tuple[float, float], *cosmology: Scalars
+) -> Scalars:
     """ln of a prior that is uniform over `thetas`, over one that is uniform over `hubbles`."""
-    (low, high), slope = thetas, theta_slope(*cosmology)
-    if not (low < theta(*cosmology) < high and slope > 0):
-        return -math.inf
-    return math.log(slope * (hubbles[1] - hubbles[0]) / (high - low))
+    (low, high), slope, angle = thetas, theta_slope(*cosmology), theta(*cosmology)
+    inside = (low < angle) & (angle < high) & (slope > 0)
+    ratio = where(inside, slope, 1.0) * (hubbles[1] - hubbles[0]) / (high - low)
+    return where(inside, functions(ratio).log(ratio), -math.inf)
 
 
-def user_dark_energy(option: str, given: str | int, /, **params: float) -> Callable[[float], DarkEnergy]:
+@elementwise
+def user_dark_energy(option: str, given: str | int, /, **params: Scalars) -> Callable[[Scalars], DarkEnergy]:
     """The dark energy of `w_of_a` or `density_of_a` at these parameters, as a function of H0."""
     model = _user_model(option, given if isinstance(given, str) else _functions[given])
     if "H0" in model.parameters:

@@ -1,6 +1,7 @@
 """Array types, and what lets one formula serve a single point and a batch with a leading axis."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 # One number, or an array (n,) of them for a batch of n points.
 Scalars = Any
+# One point of a batch, or an array of the indices of some.
+Rows = int | Array
 
 
 def column(values: Scalars) -> Scalars:
@@ -32,9 +35,34 @@ def every(condition: Scalars) -> bool:
     return condition is True or (condition is not False and bool(condition.all()))
 
 
-def pick(values: Scalars, index: int) -> Any:
-    """One point's value. What the whole batch shares is returned as it is."""
-    return values.item(index) if isinstance(values, np.ndarray) else values
+def some(condition: Scalars) -> bool:
+    """Whether a condition holds at any point."""
+    return condition is True or (condition is not False and bool(condition.any()))
+
+
+def where(condition: Scalars, chosen: Scalars, other: Scalars) -> Scalars:
+    """`chosen` where the condition holds, and `other` elsewhere."""
+    if isinstance(condition, np.ndarray):
+        return np.where(condition, chosen, other)
+    return chosen if condition else other
+
+
+def pick(values: Scalars, index: Rows) -> Any:
+    """One point's value, or those of some points. What the whole batch shares is returned as it is."""
+    if not isinstance(values, np.ndarray):
+        return values
+    return values[index] if isinstance(index, np.ndarray) else values.item(index)
+
+
+def picked(params: Mapping[str, Scalars], index: Rows) -> dict[str, Scalars]:
+    """`pick` of each parameter."""
+    return {name: pick(values, index) for name, values in params.items()}
+
+
+def groups(*keys: Scalars) -> list[Array]:
+    """The rows of a batch, in groups within which each key has one value."""
+    labels = np.unique(np.column_stack(np.broadcast_arrays(*keys)), axis=0, return_inverse=True)[1].ravel()
+    return [np.flatnonzero(labels == label) for label in range(labels.max() + 1)]
 
 
 def dot(first: Array, second: Array) -> Scalars:

@@ -214,6 +214,9 @@ def _note(event: str, arguments: tuple[Any, ...]) -> None:
             packages = set(below)
         if module == "cobaya.model" and frame.f_code.co_qualname.startswith("Model."):
             models.append(frame.f_locals.get("self"))
+        if module == "cosmogain.models.batch":
+            packages = set(below)
+            models.append(getattr(frame.f_locals.get("self"), "model", None))
         frame = frame.f_back
     if packages is None:
         return

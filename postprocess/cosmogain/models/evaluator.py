@@ -2,12 +2,18 @@
 
 import operator
 from collections.abc import Iterable, Sequence
+from contextlib import closing
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from cosmogain.common.arrays import Array
+from cosmogain.common.arrays import Array, Rows
+from cosmogain.common.errors import InputError
+from cosmogain.models.batch import BatchModel, PointByPoint
 from cosmogain.stats.predictive.span import MOST_COLUMNS, Span, widened
+
+# A batch costs as much as a few single points to start, and a large one outgrows the processor's cache.
+_FEWEST, _MOST = 4, 256
 
 
 class Evaluated(NamedTuple):
@@ -39,7 +45,8 @@ class Evaluated(NamedTuple):
 class Evaluator:
     """Evaluates a cobaya `model` at points (n, d) of its sampled parameters, in the order of `names`.
 
-    With `residuals`, it also collects each likelihood's `last_residual`.
+    With `residuals`, it also collects each likelihood's `last_residual`. If every component takes batches,
+    `batches` evaluates the points together, which changes the results only by rounding.
     """
 
     def __init__(self, model: Any, *, residuals: bool = False) -> None:
@@ -53,6 +60,7 @@ class Evaluator:
         self.theory_outputs = {name for theory in self._theories for name in theory.get_can_provide_params()}
         self._with_residuals = residuals
         self._added: list[str] = []
+        self.batches = BatchModel.of(model)
 
     def __call__(self, points: Array, span: Span | None = None, *, cached: bool = False) -> Evaluated:
         """The model at each point. Rows of NaN are passed over, and count as rejected.
@@ -60,35 +68,55 @@ class Evaluator:
         Long residuals are given as coordinates in `span`, or not at all. `cached` lets cobaya reuse a
         component's last results, and may then take a zero likelihood for a rejection.
         """
+        if self.batches is None or len(points) < _FEWEST:
+            return self._in_turn(points, span, cached)
+        from cobaya.log import LoggedError
+
+        parts = []
+        for part in np.array_split(points, -(-len(points) // _MOST)):
+            try:
+                parts.append(self._together(self.batches, part, span))
+            except (InputError, LoggedError, PointByPoint):  # the loop names the point that is at fault
+                parts.append(self._in_turn(part, span, cached))
+        return Evaluated.join(parts) if len(parts) > 1 else parts[0]
+
+    def _in_turn(self, points: Array, span: Span | None, cached: bool) -> Evaluated:
+        """Through cobaya, point by point."""
         model = self.model
-        ends = np.cumsum([len(model.prior), len(model.likelihood)])
-        table = np.zeros(
-            (len(points), ends[-1] + len(model.parameterization.derived_params()) + len(self._added))
-        )
-        positive = np.zeros(len(points), dtype=bool)
-        log_cuts = np.full(len(points), -np.inf)
-        residuals: dict[int, Array] = {}
+        found = _Table(model, len(points), len(self._added))
         for row in np.flatnonzero(np.isfinite(points).all(axis=1)).tolist():
             before = self._states()
             result = model.logposterior(points[row], cached=cached, _no_check=True)
             if result.logpost != -np.inf:
                 added = model.provider.get_param(self._added) if self._added else ()
-                table[row], positive[row] = (
-                    (*result.logpriors, *result.loglikes, *result.derived, *added),
-                    True,
-                )
-                if self._with_residuals and (residual := self._short_residual(span)) is not None:
-                    residuals[row] = residual
+                found.values[row] = (*result.logpriors, *result.loglikes, *result.derived, *added)
+                found.positive[row] = True
+                if self._with_residuals and (residual := _shortened(self.residual(), span)) is not None:
+                    found.residuals.append((row, residual))
             # cobaya reports a theory's failure as zero likelihood, but only a success replaces its state.
             elif result.logprior > -np.inf and all(map(operator.is_not, before, self._states())):
-                log_cuts[row] = sum(result.logpriors[1:])
-        log_priors, log_likes, derived = np.split(table, ends, axis=1)
-        log_cuts[positive] = log_priors[positive, 1:].sum(axis=1)
-        log_like = np.where(positive, log_likes.sum(axis=1), -np.inf)
-        stacked = np.zeros((len(points), max(map(len, residuals.values()), default=0)), dtype=np.float32)
-        for row, residual in residuals.items():
-            stacked[row, : len(residual)] = residual
-        return Evaluated(log_like, log_cuts, log_priors, log_likes, derived, stacked)
+                found.log_cuts[row] = sum(result.logpriors[1:])
+        return found.evaluated()
+
+    def _together(self, batches: BatchModel, points: Array, span: Span | None) -> Evaluated:
+        """As one batch."""
+        found = _Table(self.model, len(points), len(self._added))
+        with closing(batches(points, self._added)) as groups:
+            for rows, log_priors, log_likes, derived in groups:
+                if not (log_priors < np.inf).all() or not (log_likes is None or (log_likes < np.inf).all()):
+                    raise PointByPoint
+                found.log_cuts[rows] = log_priors[:, 1:].sum(axis=1)
+                if log_likes is None or derived is None:
+                    continue
+                if not (positive := (log_likes > -np.inf).all(axis=1)).any():
+                    continue
+                kept = rows[positive]
+                found.values[kept] = np.hstack([log_priors, log_likes, derived])[positive]
+                found.positive[kept] = True
+                whole = self.residual() if self._with_residuals else None
+                if whole is not None and (residuals := _shortened(whole[positive], span)) is not None:
+                    found.residuals.append((kept, residuals))
+        return found.evaluated()
 
     def computable(self, points: Array) -> Array:
         """Whether the prior and the theories accept each point. A likelihood of zero counts as accepted."""
@@ -100,13 +128,15 @@ class Evaluator:
 
     def log_cuts(self, points: Array) -> Array:
         """The sum of the `prior` block at each point, which needs no theory."""
+        if self.batches and len(points) >= _FEWEST:
+            return np.asarray(self.batches.log_cuts(self.batches.inputs(points)).sum(axis=1))
         inputs = map(self.model.parameterization.to_input, points)
         return np.array([sum(self.model.prior.logps_external(values)) for values in inputs], dtype=float)
 
     def residual(self) -> Array | None:
         """The whitened residuals of all likelihoods at the last point, or None unless each has them."""
         found: list[Any] = [getattr(like, "last_residual", None) for like in self.probes.values()]
-        return np.concatenate(found) if found and all(each is not None for each in found) else None
+        return np.concatenate(found, axis=-1) if found and all(each is not None for each in found) else None
 
     def product(self, name: str, redshifts: Array, point: Iterable[float]) -> Array:
         """One of cobaya's standard functions of redshift, such as Hubble, at one point."""
@@ -123,8 +153,33 @@ class Evaluator:
         """Each theory's current state in cobaya."""
         return [getattr(theory, "_current_state", None) for theory in self._theories]
 
-    def _short_residual(self, span: Span | None) -> Array | None:
-        """The whitened residual, or if that is long its coordinates in `span`; None without one."""
-        if (residual := self.residual()) is None or residual.size <= MOST_COLUMNS:
-            return residual
-        return np.asarray(span.coordinates(residual[None])[0]) if span else None
+
+class _Table:
+    """The results at so many points, while they are filled in."""
+
+    def __init__(self, model: Any, count: int, added: int) -> None:
+        self._ends = np.cumsum([len(model.prior), len(model.likelihood)])
+        self.values = np.zeros((count, self._ends[-1] + len(model.parameterization.derived_params()) + added))
+        self.positive, self.log_cuts = np.zeros(count, dtype=bool), np.full(count, -np.inf)
+        self.residuals: list[tuple[Rows, Array]] = []
+
+    def evaluated(self) -> Evaluated:
+        log_priors, log_likes, derived = np.split(self.values, self._ends, axis=1)
+        self.log_cuts[self.positive] = log_priors[self.positive, 1:].sum(axis=1)
+        log_like = np.where(self.positive, log_likes.sum(axis=1), -np.inf)
+        width = max((residual.shape[-1] for _, residual in self.residuals), default=0)
+        stacked = np.zeros((len(log_like), width), dtype=np.float32)
+        for rows, residual in self.residuals:
+            stacked[rows, : residual.shape[-1]] = residual
+        return Evaluated(log_like, self.log_cuts, log_priors, log_likes, derived, stacked)
+
+
+def _shortened(residuals: Array | None, span: Span | None) -> Array | None:
+    """Whitened residuals, or if they are long their coordinates in `span`; None without one."""
+    if residuals is None or residuals.shape[-1] <= MOST_COLUMNS:
+        return residuals
+    if span is None:
+        return None
+    # One by one, so that the span gets the same axes however the points were evaluated.
+    found = [span.coordinates(residual[None]) for residual in np.atleast_2d(residuals)]
+    return np.vstack([widened(each, len(span.axes)) for each in found])

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.special import softmax
 
-from cosmogain.common.arrays import Array
+from cosmogain.common.arrays import Array, Scalars, column, functions
 from cosmogain.common.chebyshev import Chebyshev
 from cosmogain.common.errors import InputError
 from cosmogain.probes.supernovae.hubble_diagram import HubbleDiagram
@@ -86,9 +86,10 @@ class AlphaBetaPlane:
             raise UnconstrainedError(diagram)
 
     def _on_nodes(self, v: Array) -> Array:
-        """χ² at each pair of nodes."""
-        chi2: Array = self._forms.dot(v).reshape(-1, v.size).dot(v).reshape(self._axis.count, -1)
-        return chi2
+        """χ² at each pair of nodes, for one Hubble diagram or for a batch."""
+        batch, size = v.shape[:-1], v.shape[-1]
+        chi2: Array = np.matvec(v.dot(self._forms.T).reshape(*batch, -1, size), v)
+        return chi2.reshape(*batch, self._axis.count, -1)
 
     def _interpolate(self, v: Array, x: float, y: float) -> float:
         """χ² at an offset (x, y) from the best α and β, in units of their errors."""
@@ -96,7 +97,7 @@ class AlphaBetaPlane:
 
     def _on_grid(self, v: Array) -> Array:
         """ln L on the grid that is summed over."""
-        log_like: Array = self._to_rows.dot(self._on_nodes(v)).dot(self._to_columns)
+        log_like: Array = self._to_rows @ self._on_nodes(v) @ self._to_columns
         return log_like
 
     def chi2(self, v: Array, alpha: float, beta: float) -> float | None:
@@ -116,8 +117,8 @@ class AlphaBetaPlane:
         factor = roots[:, None] * axes
         return np.column_stack([axes @ (weights @ slopes) / roots - factor @ v[1:], factor])
 
-    def log_integral(self, v: Array) -> float:
+    def log_integral(self, v: Array) -> Scalars:
         """ln ∫ L dα dβ."""
-        log_like = self._on_grid(v).ravel()
-        peak = float(log_like[log_like.argmax()])
-        return peak + math.log(np.add.reduce(np.exp(log_like - peak))) + self._log_cell
+        log_like = self._on_grid(v).reshape(*v.shape[:-1], -1)
+        peak = np.maximum.reduce(log_like, -1)
+        return peak + functions(peak).log(np.add.reduce(np.exp(log_like - column(peak)), -1)) + self._log_cell

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from cosmogain.common.arrays import Array, Scalars, pick
+from cosmogain.common.arrays import Array, Scalars, picked
 from cosmogain.common.errors import InputError
-from cosmogain.probes.base import Probe
+from cosmogain.probes.base import Batched, Probe
 from cosmogain.probes.cosmomc import DatasetFile
 from cosmogain.probes.gaussian import gaussian_log_like
 from cosmogain.probes.supernovae import samples
@@ -18,7 +18,7 @@ from cosmogain.probes.supernovae.hubble_diagram import HubbleDiagram
 from cosmogain.probes.supernovae.samples import Supernovae
 
 
-class SupernovaProbe(Probe):
+class SupernovaProbe(Batched, Probe):
     """Standardised magnitudes: ln L = −χ²/2, with the absolute magnitude integrated out."""
 
     type = "SN"
@@ -53,14 +53,14 @@ class SupernovaProbe(Probe):
         """ln L at one point or at a batch. `products` has cobaya's getters."""
         return self._log_like_of(self._vector(products), params)
 
-    def logp(self, **params: float) -> float:
+    def logp(self, **params: Scalars) -> Scalars:
         self._last = self._vector(self.provider)
-        return float(self._log_like_of(self._last, params))
+        return self._log_like_of(self._last, params)
 
     @property
     def last_residual(self) -> Array | None:
         """The whitened residual, in the few dimensions in which a smooth Hubble diagram can move."""
-        return None if self._factor is None or self._last is None else self._factor.dot(self._last)
+        return None if self._factor is None or self._last is None else self._last.dot(self._factor.T)
 
 
 class PantheonPlus(SupernovaProbe):
@@ -144,11 +144,10 @@ class LightCurveProbe(SupernovaProbe):
     def _log_like_of(self, v: Array, params: Mapping[str, Scalars]) -> Scalars:
         if not (self._plane or self.sample_alpha_beta):
             return super()._log_like_of(v, params) - self._log_det / 2
-        if v.ndim > 1:  # α and β take a batch point by point
-            points = ({name: pick(values, i) for name, values in params.items()} for i in range(len(v)))
-            return np.array(list(map(self._log_like_of, v, points)))
         if self._plane and not self.sample_alpha_beta:
             return self._plane.log_integral(v)
+        if v.ndim > 1:  # sampled α and β take a batch point by point
+            return np.array([self._log_like_of(row, picked(params, index)) for index, row in enumerate(v)])
         point = params["alpha"], params["beta"]
         chi2 = self._plane.chi2(v, *point) if self._plane else None
         return -0.5 * (v @ self._diagram.form(*point) @ v if chi2 is None else chi2)

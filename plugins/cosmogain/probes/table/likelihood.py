@@ -6,6 +6,7 @@ from typing import Any
 from cosmogain.common.arrays import Array, Scalars
 from cosmogain.common.errors import InputError
 from cosmogain.common.plugin import stop
+from cosmogain.probes.base import Batched
 from cosmogain.probes.gaussian import GaussianData, gaussian_log_like
 from cosmogain.probes.gaussian_probe import GaussianProbe
 from cosmogain.probes.observables import QUANTITIES, Observables
@@ -14,7 +15,7 @@ from cosmogain.probes.table.file import Measurements, read_measurements
 _CAMB_REDSHIFTS = 256
 
 
-class ObservablesProbe(GaussianProbe):
+class ObservablesProbe(Batched, GaussianProbe):
     """A Gaussian likelihood of standard observables. A subclass's `measurements` sets `_observables`."""
 
     speed: float = 20_000

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.optimize import brentq
 
-from cosmogain.common.arrays import Array, Scalars, column, entries, every, functions
+from cosmogain.common.arrays import Array, Scalars, column, entries, every, functions, some, where
 from cosmogain.common.chebyshev import Chebyshev
 from cosmogain.common.errors import InputError
 from cosmogain.data import load_table
@@ -18,8 +18,10 @@ from cosmogain.theory.background.quadrature import HUBBLE_DISTANCE, Redshifts, d
 from cosmogain.theory.limits import require_acoustic_range
 
 # An integral that ends near recombination is a polynomial in the √a of its end, through these values.
+# It is taken about their middle, where its terms do not cancel.
 _ENDS = Chebyshev(1450**-0.5, 850**-0.5, 5).nodes
-_TO_POLYNOMIAL = np.linalg.inv(np.vander(_ENDS)).T
+_MIDDLE = float(_ENDS.mean())
+_TO_POLYNOMIAL = np.linalg.inv(np.vander(_ENDS - _MIDDLE)).T
 _BASIS = Chebyshev(0.0, 850**-0.5, 16)  # in √a
 _PLASMA = Redshifts(_BASIS.nodes**-2 - 1)
 _TO_HORIZON = (2 * HUBBLE_DISTANCE / 3**0.5 * _BASIS.integration(_ENDS) / _BASIS.nodes**3).T @ _TO_POLYNOMIAL
@@ -37,8 +39,9 @@ class LastScattering(NamedTuple):
     theta: Scalars
 
 
-def _polynomial(coefficients: Sequence[Scalars], x: Scalars) -> Scalars:
-    """A quartic, highest power first."""
+def _polynomial(coefficients: Sequence[Scalars], a: Scalars) -> Scalars:
+    """A quartic in √a − `_MIDDLE`, highest power first."""
+    x = a**0.5 - _MIDDLE
     c4, c3, c2, c1, c0 = coefficients
     return (((c4 * x + c3) * x + c2) * x + c1) * x + c0
 
@@ -46,7 +49,7 @@ def _polynomial(coefficients: Sequence[Scalars], x: Scalars) -> Scalars:
 def _sound_horizon(hubble_squared: Array, baryon_loading: Scalars, a: Scalars) -> Scalars:
     """∫ c_s da / a²H up to `a`, with c_s² = c² / 3(1 + R) and R = `baryon_loading` · a."""
     integrand = (hubble_squared * (_PLASMA.a + column(1 / baryon_loading))) ** INVERSE_ROOT
-    return _polynomial(entries(integrand.dot(_TO_HORIZON)), a**0.5) / baryon_loading**0.5
+    return _polynomial(entries(integrand.dot(_TO_HORIZON)), a) / baryon_loading**0.5
 
 
 @cache
@@ -59,7 +62,7 @@ def _to_recombination(refinement: int) -> tuple[Redshifts, Array]:
 def _distance(background: Background, a: Scalars) -> Scalars:
     """The radial comoving distance to a scale factor near recombination."""
     nodes, weights = _to_recombination(background.dark_energy.refinement)
-    return _polynomial(entries((background.hubble_squared(nodes) ** INVERSE_ROOT).dot(weights)), a**0.5)
+    return _polynomial(entries((background.hubble_squared(nodes) ** INVERSE_ROOT).dot(weights)), a)
 
 
 def ln_epoch(background: Background, coefficients: Sequence[Scalars], plasma: Array | None = None) -> Scalars:
@@ -134,36 +137,52 @@ def cosmomc_theta(background: Background) -> Scalars:
     return horizon / background.transverse(comoving)
 
 
+def _excess_distance(background: Background, theta: Scalars) -> Scalars:
+    """By what fraction the distance to last scattering exceeds that which gives this θ_MC."""
+    # Raising h in a closed model ends at the antipode or in a bounce: both count as no distance.
+    # Lowering h can end where negative dark energy halts the expansion, and the distance is endless.
+    impossible = 2.0 * (background.omdeh2 < 0) - 1
+    if not some(possible := background.has_big_bang()):
+        return impossible
+    horizon, comoving = _hu_sugiyama(background)
+    possible = possible & (background.curvature * comoving**2 <= math.pi**2)
+    return where(possible, theta * background.transverse(comoving) / horizon - 1, impossible)
+
+
+def h_by_secant(
+    with_h: Callable[[Scalars], Background], theta: Scalars, h_range: tuple[float, float]
+) -> Scalars:
+    """The h at which `with_h(h)` has this θ_MC, or NaN where the secant method does not find it in `h_range`.
+
+    The excess distance is nearly linear in ln h, so from a usual h it mostly needs four steps. Each point
+    of a batch takes the steps that it would take alone.
+    """
+    (low, high), exp = map(math.log, h_range), functions(theta).exp
+    ln_h, root, slope = math.log(0.68) + 0 * theta, math.nan * theta, -0.2
+    if not (going := low < math.log(0.68) < high):
+        return root
+    excess = _excess_distance(with_h(exp(ln_h)), theta)
+    for _ in range(8):
+        going = going & (slope < 0) & (abs(excess) < 1)
+        step = -excess / where(going, slope, -1.0)
+        root = where(going & (abs(step) < 1e-6), ln_h + step, root)
+        if not some(going := going & (abs(step) >= 1e-6) & (low < ln_h + step) & (ln_h + step < high)):
+            break
+        ln_h, before = ln_h + where(going, step, 0.0), excess
+        excess = _excess_distance(with_h(exp(ln_h)), theta)
+        slope = (excess - before) / step
+    return exp(root)
+
+
 def solve_for_theta(
     with_h: Callable[[float], Background], theta: float, h_range: tuple[float, float]
 ) -> Background | None:
     """The history `with_h(h)` whose θ_MC is `theta`, or None if no h in `h_range` gives it."""
-
-    @cache
-    def excess_distance(ln_h: float) -> float:
-        background = with_h(math.exp(ln_h))
-        # Raising h in a closed model ends at the antipode or in a bounce: both count as no distance.
-        # Lowering h can end where negative dark energy halts the expansion, and the distance is endless.
-        impossible = 1.0 if background.omdeh2 < 0 else -1.0
-        if not background.has_big_bang():
-            return impossible
-        horizon, comoving = _hu_sugiyama(background)
-        if background.curvature * comoving**2 > math.pi**2:
-            return impossible
-        return theta * float(background.transverse(comoving) / horizon) - 1
-
+    if not math.isnan(h := h_by_secant(with_h, theta, h_range)):
+        return with_h(h)
+    excess = cache(lambda ln_h: float(_excess_distance(with_h(math.exp(ln_h)), theta)))
     low, high = map(math.log, h_range)
-    # The excess is nearly linear in ln h, so from a usual h the secant method mostly needs four steps.
-    ln_h, slope = math.log(0.68), -0.2
-    for _ in range(8):
-        if not (low < ln_h < high and slope < 0 and abs(excess := excess_distance(ln_h)) < 1):
-            break
-        step = -excess / slope
-        if abs(step) < 1e-6:
-            return with_h(math.exp(ln_h + step))
-        ln_h += step
-        slope = (excess_distance(ln_h) - excess) / step if low < ln_h < high else 0.0
-    if excess_distance(low) * excess_distance(high) > 0:
+    if excess(low) * excess(high) > 0:
         return None
-    ln_h = brentq(excess_distance, low, high, xtol=1e-7)
-    return with_h(math.exp(ln_h)) if abs(excess_distance(ln_h)) < 1e-4 else None
+    ln_h = brentq(excess, low, high, xtol=1e-7)
+    return with_h(math.exp(ln_h)) if abs(excess(ln_h)) < 1e-4 else None

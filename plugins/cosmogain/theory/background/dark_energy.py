@@ -4,7 +4,7 @@ from typing import Protocol
 
 import numpy as np
 
-from cosmogain.common.arrays import Array, Scalars, column, every, pick
+from cosmogain.common.arrays import Array, Rows, Scalars, column, every, pick
 from cosmogain.theory.background.quadrature import Redshifts
 
 
@@ -14,11 +14,12 @@ class DarkEnergy(Protocol):
     Attributes:
         is_lambda: it is a cosmological constant.
         is_fluid: it is perturbed as a fluid of constant w whose sound speed is c, and not by PPF.
+            In a batch, this may differ from point to point.
         refinement: how many times the usual number of nodes an integral over its history needs.
     """
 
     is_lambda: bool
-    is_fluid: bool
+    is_fluid: Scalars
     refinement: int
 
     @property
@@ -31,8 +32,8 @@ class DarkEnergy(Protocol):
     def enthalpy(self, at: Redshifts) -> Array:
         """(ρ + p)(a) / ρ(1)."""
 
-    def __getitem__(self, index: int) -> "DarkEnergy":
-        """One point of a batch."""
+    def __getitem__(self, index: Rows) -> "DarkEnergy":
+        """One point of a batch, or some."""
 
 
 class W0Wa:
@@ -46,10 +47,9 @@ class W0Wa:
     def __init__(self, w: Scalars = -1.0, wa: Scalars = 0.0, ppf: bool = False) -> None:
         self.w, self.wa, self._ppf = w, wa, ppf
         self._slopes = np.array([1 + w + wa, wa + 0 * w]).T
-        constant = every(wa == 0)
-        self.is_lambda, self.is_fluid = constant and every(w == -1), constant and not ppf
+        self.is_lambda, self.is_fluid = every((wa == 0) & (w == -1)), (wa == 0) & (not ppf)
 
-    def __getitem__(self, index: int) -> "W0Wa":
+    def __getitem__(self, index: Rows) -> "W0Wa":
         return W0Wa(pick(self.w, index), pick(self.wa, index), self._ppf)
 
     def __str__(self) -> str:

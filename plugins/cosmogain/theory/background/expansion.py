@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 import numpy as np
 from scipy import constants
 
-from cosmogain.common.arrays import Array, Scalars, column, every, pick
+from cosmogain.common.arrays import Array, Rows, Scalars, column, every, pick
 from cosmogain.common.chebyshev import Chebyshev
 from cosmogain.theory.background.dark_energy import LAMBDA, DarkEnergy
 from cosmogain.theory.background.neutrinos import Neutrinos
@@ -53,7 +53,7 @@ class Background:
         dark_energy: DarkEnergy = LAMBDA,
         neutrinos: Neutrinos = Neutrinos(),  # noqa: B008 (never changed)
     ) -> None:
-        if batch := isinstance(h, np.ndarray):
+        if isinstance(h, np.ndarray):
             h, ombh2, omch2, omk = np.broadcast_arrays(h, ombh2, omch2, omk)
         self.h, self.ombh2, self.omch2, self.omk = h, ombh2, omch2, omk
         self.dark_energy, self.neutrinos, self.omnuh2 = dark_energy, neutrinos, neutrinos.omnuh2
@@ -62,10 +62,10 @@ class Background:
         self.omkh2 = omk * h * h
         self.omdeh2 = h * h - self.omkh2 - self.ommh2 - neutrinos.radiation
         amounts = self.omcbh2, self.omkh2, self.omdeh2 * dark_energy.is_lambda, h**0
-        # For one point the sum over components is a plain dot product, which has half the overhead.
-        self._sum = partial(np.vecmat, np.transpose(amounts)) if batch else np.array(amounts).dot
+        # Unless the neutrinos differ from point to point, the sum over components is a plain dot product.
+        self._sum = partial(np.vecmat, np.array(amounts).T) if neutrinos.is_batch else np.array(amounts).T.dot
 
-    def __getitem__(self, index: int) -> "Background":
+    def __getitem__(self, index: Rows) -> "Background":
         h, ombh2, omch2, omk = (pick(values, index) for values in (self.h, self.ombh2, self.omch2, self.omk))
         return Background(h, ombh2, omch2, omk, self.dark_energy[index], self.neutrinos[index])
 
@@ -91,8 +91,10 @@ class Background:
 
     def has_big_bang(self) -> Scalars:
         """False where H² reaches zero in the past, as a closed or negative density can make it."""
-        if (safe := (self.omk >= 0) & ((self.omdeh2 >= 0) | self.dark_energy.is_lambda)) is True:
-            return True
+        if (safe := (self.omk >= 0) & ((self.omdeh2 >= 0) | self.dark_energy.is_lambda)) is True or every(
+            safe
+        ):
+            return safe
         return safe | (self.hubble_squared(_HISTORY) > column(self.omcbh2) * _STANDSTILL).all(axis=-1)
 
     def comoving(self, at: Redshifts) -> Array:
@@ -106,7 +108,8 @@ class Background:
         if every(self.omk == 0):
             return comoving
         if isinstance(self.omk, np.ndarray):
-            return (np.sinc(np.sqrt(self.curvature + 0j) / math.pi * comoving.T).real * comoving.T).T
+            angle = np.sqrt(np.abs(self.curvature)) * comoving.T + 1e-300
+            return (np.where(self.omk > 0, np.sinh(angle), np.sin(angle)) / angle * comoving.T).T
         root = math.sqrt(abs(self.curvature))
         return (np.sinh(root * comoving) if self.omk > 0 else np.sin(root * comoving)) / root
 

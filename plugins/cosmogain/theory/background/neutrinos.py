@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import constants
 
-from cosmogain.common.arrays import Array, Scalars, column, entries, pick
+from cosmogain.common.arrays import Array, Rows, Scalars, column, entries, pick
 from cosmogain.theory.background.quadrature import TODAY, Redshifts
 
 T_CMB = 2.7255
@@ -41,9 +41,12 @@ class Neutrinos:
         self.early_radiation = PHOTONS + nnu * _MASSLESS_SPECIES
         self.radiation = self.early_radiation - self._massive_radiation
         self.omnuh2 = entries(self._massive(TODAY))[0]
+        self.is_batch = isinstance(self.omnuh2, np.ndarray)
 
-    def __getitem__(self, index: int) -> "Neutrinos":
-        return shared_neutrinos(pick(self.mnu, index), self.massive, pick(self.nnu, index))
+    def __getitem__(self, index: Rows) -> "Neutrinos":
+        if not self.is_batch:
+            return self
+        return Neutrinos(pick(self.mnu, index), self.massive, pick(self.nnu, index))
 
     def _massive(self, at: Redshifts) -> Array:
         """a⁴ times the density of the massive species: the Fermi-Dirac integral of √(p² + m²a²)."""
@@ -58,5 +61,10 @@ class Neutrinos:
         return density
 
 
-# The same object for the same values, so that its densities are found once.
-shared_neutrinos = lru_cache(maxsize=8)(Neutrinos)
+_shared = lru_cache(maxsize=8)(Neutrinos)
+
+
+def shared_neutrinos(mnu: Scalars, massive: int, nnu: Scalars) -> Neutrinos:
+    """The same object for the same numbers, so that its densities are found once."""
+    is_batch = isinstance(mnu, np.ndarray) or isinstance(nnu, np.ndarray)
+    return Neutrinos(mnu, massive, nnu) if is_batch else _shared(mnu, massive, nnu)

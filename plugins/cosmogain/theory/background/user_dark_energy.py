@@ -12,7 +12,7 @@ import numpy as np
 from cobaya.log import LoggedError
 from cobaya.tools import PythonPath, get_external_function
 
-from cosmogain.common.arrays import Array, Scalars, column, entries
+from cosmogain.common.arrays import Array, Rows, Scalars, column, entries
 from cosmogain.common.errors import InputError
 from cosmogain.theory.background.dark_energy import W0Wa
 from cosmogain.theory.background.expansion import Background
@@ -43,7 +43,7 @@ class TabulatedDarkEnergy:
     def __init__(self, table: Array) -> None:
         self._table = table
 
-    def __getitem__(self, index: int) -> "TabulatedDarkEnergy":
+    def __getitem__(self, index: Rows) -> "TabulatedDarkEnergy":
         return self if self._table.ndim == 1 else TabulatedDarkEnergy(self._table[index])
 
     def __str__(self) -> str:
@@ -71,10 +71,11 @@ class TabulatedDarkEnergy:
         return W0Wa(w, np.minimum(wa, np.clip(early_w, -0.3, 0.0) - w))
 
 
-def has_matter_era(background: Background) -> bool:
+def has_matter_era(background: Background) -> Scalars:
     """False if dark energy outweighs matter at z = 1000, and ever more so before: the kin of w + wa > 0."""
-    _, earliest, recombination = np.abs(background.dark_energy_density(_EARLY) / _EARLY.dilution[0]).tolist()
-    return bool(recombination < background.omcbh2 or earliest <= 1.01 * recombination)
+    densities = np.abs(background.dark_energy_density(_EARLY) / _EARLY.dilution[0])
+    _, earliest, recombination = entries(densities)
+    return (recombination < background.omcbh2) | (earliest <= 1.01 * recombination)
 
 
 class UserModel:

@@ -74,6 +74,9 @@ class CMBTheory(LateTheory):
             self.log.info("A point has %s. CMB data exclude such points, which get zero likelihood.", reach)
         return reach.fraction <= 1
 
+    def _after_batch(self, rows: Array) -> None:
+        """The likelihoods now hold ln L at these rows of the batch."""
+
     def _watch_last_point(self) -> None:
         """A point's likelihood is known only when the sampler comes with the next."""
         if where := getattr(self, "_current_state", {}).pop("reach", None):

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from cosmogain.common.arrays import Array
+from cosmogain.common.arrays import Array, Scalars, some
 from cosmogain.common.errors import InputError
 from cosmogain.theory.background import Background, Neutrinos, Redshifts
 from cosmogain.theory.background.quadrature import HUBBLE_DISTANCE
@@ -26,6 +26,13 @@ def smooth_transfer(k: Array, background: Background, rdrag: float) -> Array:
     return eisenstein_hu.smooth(k, background.ombh2, background.omcbh2, rdrag, scale)
 
 
+def first_mode(background: Background, rdrag: Scalars) -> Scalars:
+    """The index on the grid of the longest mode. That of a closed universe has k² = 8K."""
+    if not some(closed := background.omk < 0):
+        return 0 * closed
+    return X.searchsorted((8 * background.curvature * closed) ** 0.5 * rdrag)
+
+
 class LinearSpectrum:
     """Δ² = k³ P / 2π² of all matter, for A_s = 1, on the grid `k` in 1/Mpc, at one point.
 
@@ -42,9 +49,7 @@ class LinearSpectrum:
         self.k, self.ln_k = X / rdrag, LN_X - math.log(rdrag)
         # δ = poisson · (k² − 3K) · T · D for a unit curvature perturbation.
         self.poisson = 0.4 * HUBBLE_DISTANCE**2 / background.omcbh2
-        # The longest mode of a closed universe has k² = 8K.
-        closed = background.omk < 0
-        self.first_mode = int(self.k.searchsorted(math.sqrt(8 * background.curvature))) if closed else 0
+        self.first_mode = first_mode(background, rdrag)
         self.smooth_transfer = smooth_transfer(self.k, background, rdrag)
         self.window8 = top_hat_weights(8 / background.h / rdrag)  # takes Δ²(k) to σ8²
         self._shape: Array | None = None

@@ -115,7 +115,7 @@ def _is_current(evaluator: TargetEvaluator, path: Path) -> bool:
     again = evaluator(params[rows])
     # Rejected points have no residuals.
     fields = Evaluated._fields if np.isfinite(again.log_like).any() else ("log_like",)
-    return all(_agree(getattr(again, name), getattr(piece, name)[rows]) for name in fields)
+    return all(_agree(getattr(again, name), getattr(piece, name)[rows], name) for name in fields)
 
 
 def _telling_rows(params: Array, log_like: Array, rng: np.random.Generator) -> list[int]:
@@ -128,7 +128,8 @@ def _telling_rows(params: Array, log_like: Array, rng: np.random.Generator) -> l
     return list(dict.fromkeys(map(int, [*ends, *rows])))[:_SPOT_CHECKS]
 
 
-def _agree(new: Array, old: Array) -> bool:
-    """Whether they are equal but for rounding."""
+def _agree(new: Array, old: Array, field: str) -> bool:
+    """Whether they are equal but for rounding, which depends on the points that are evaluated together."""
+    near_zero = 0 if field == "derived" else 1e-7  # the others are logarithms, or in units of the errors
     rounding = max(1e-9, 10 * float(np.finfo(old.dtype).eps))
-    return new.shape == old.shape and np.allclose(new, old, rtol=rounding, atol=0, equal_nan=True)
+    return new.shape == old.shape and np.allclose(new, old, rtol=rounding, atol=near_zero, equal_nan=True)
