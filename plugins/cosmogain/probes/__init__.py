@@ -1,5 +1,6 @@
 """cobaya likelihoods."""
 
+from cosmogain.common.points import PointLabels
 from cosmogain.probes.bao import BAO
 from cosmogain.probes.cmb.ground_based import ACTDR6, SPT3G
 from cosmogain.probes.cmb.lensing import CMBLensing
@@ -40,6 +41,7 @@ __all__ = [
     "Planck2015Lite",
     "Planck2018",
     "PlanckLensing",
+    "PointLabels",
     "Posterior",
     "Shear",
     "Table",

@@ -1,6 +1,7 @@
 """Baryon acoustic oscillations."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy.linalg import block_diag
 
 from cosmogain.common.arrays import Array, Scalars, clip, column, dot, functions
 from cosmogain.common.errors import InputError, unknown
+from cosmogain.common.points import DataPoints
 from cosmogain.data import load_figures
 from cosmogain.data.citations import entries
 from cosmogain.probes.gaussian import GaussianData
@@ -118,6 +120,18 @@ class BAO(TableProbe):
             return super().logp(**params)
         self._distances = self._whitened_distances(self.provider)
         return log_mean_over_rdrag(self.data.whitened, self._distances)
+
+    def data_points(self) -> DataPoints:
+        points = super().data_points()
+        return replace(points, free=points.values[:, None]) if self.free_rdrag else points
+
+    def predicted_points(self) -> Array:
+        """With `free_rdrag`, at the r_drag that fits best."""
+        if not self.free_rdrag:
+            return super().predicted_points()
+        distances = self._whitened_distances(self.provider)
+        rdrag = dot(distances, distances) / dot(distances, self.data.whitened)
+        return np.asarray(self._observables.predict(self.provider, {"rdrag": rdrag})[self.data.keep])
 
     @property
     def last_residual(self) -> Array | None:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from cosmogain.common.arrays import Array, Scalars
 from cosmogain.common.errors import InputError
 from cosmogain.common.plugin import stop
+from cosmogain.common.points import DataPoints, PointLabels
 from cosmogain.models.fiducial import COSMOLOGY, centre, fiducial_model
 from cosmogain.probes.base import Probe
 from cosmogain.probes.gaussian import GaussianData, gaussian_log_like
@@ -20,7 +21,7 @@ _ADDED_OPTIONS = ("input_params", "output_params", "params", "prior", "version")
 class GaussianProbe(Probe):
     """The base of a likelihood with Gaussian errors: ln L = −χ²/2, with no normalising constant.
 
-    A subclass gives `measurements`, `get_requirements` and `predict`.
+    A subclass gives `measurements`, `get_requirements` and `predict`, and may give `point_labels`.
 
     Args:
         leave_out: measurements to mask, counted from 1.
@@ -39,6 +40,22 @@ class GaussianProbe(Probe):
     def predict(self, **params: float) -> ArrayLike:
         """The prediction for every measurement, left out or not."""
         raise InputError(f"{type(self).__name__} must define `predict`.")
+
+    def point_labels(self) -> PointLabels:
+        """What each measurement is, left out or not. By default they are numbered."""
+        return PointLabels.numbered(self.data.values.size)
+
+    def data_points(self) -> DataPoints:
+        """The measurements that enter χ², from which studies find where a tension lies."""
+        data, keep = self.data, self.data.keep
+        whiten = data.whiten if keep.all() else data.whiten[:, keep]
+        numbers = np.flatnonzero(keep) + 1
+        labels, free = self.point_labels().of(keep), np.empty((numbers.size, 0))
+        return DataPoints(labels, numbers, data.values[keep], data.errors[keep], whiten.T @ whiten, free)
+
+    def predicted_points(self) -> Array:
+        """The prediction for `data_points` at the parameters that cobaya evaluated last."""
+        return np.array(self.predict(**self.current_state["params"]), dtype=float, ndmin=1)[self.data.keep]
 
     def initialize(self) -> None:
         self.data = self.measurements()

@@ -7,6 +7,7 @@ import numpy as np
 
 from cosmogain.common.arrays import Array, Scalars
 from cosmogain.common.errors import InputError
+from cosmogain.common.points import PointLabels
 from cosmogain.probes.base import Batched
 from cosmogain.probes.gaussian import GaussianData, gaussian_log_like
 from cosmogain.probes.gaussian_probe import GaussianProbe
@@ -31,6 +32,9 @@ class H0(Batched, GaussianProbe):
             self._cite_only("")
         self._surveys = [f"H0 = {self.mean:g} ± {self.sigma:g}"]
         return GaussianData(self.mean, self.sigma**2, source="`mean`")
+
+    def point_labels(self) -> PointLabels:
+        return PointLabels("H0", units={"H0": "km/s/Mpc"})
 
     def get_requirements(self) -> dict[str, None]:
         return {"H0": None}

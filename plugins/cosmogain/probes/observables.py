@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cosmogain.common.arrays import Array, Scalars, column
+from cosmogain.common.points import PointLabels
 from cosmogain.models.fiducial import COSMOLOGY
 from cosmogain.theory.background import Background, Redshifts
 from cosmogain.theory.background.quadrature import HUBBLE_DISTANCE
@@ -96,6 +97,7 @@ class Observables:
     def __init__(self, z: Array, names: Sequence[str], scale: Array | float = 1.0) -> None:
         self.z, self.names = z, tuple(names)
         self._scale, kinds = scale * np.ones(z.size), np.array(names)
+        self._rescaling = self._scale.copy()
         powers: dict[str, Array] = {}
         for name in dict.fromkeys(names):
             rows, quantity = kinds == name, QUANTITIES[name]
@@ -111,6 +113,14 @@ class Observables:
             # The other rows take any one of its values, to the power 0.
             index = None if at.size == z.size else np.cumsum(powers[name] != 0) - 1
             self._products.append((f"get_{name}", at, index, _shared(powers[name])))
+
+    def labels(self) -> PointLabels:
+        """Each row's quantity and redshift. One that was given times r_fid is shown without it."""
+        today = [QUANTITIES[name].today for name in self.names]
+        units = {name: QUANTITIES[name].unit for name in self.names}
+        return PointLabels(
+            self.names, np.where(today, np.nan, self.z), units=units, scale=1 / self._rescaling
+        )
 
     def requirements(self) -> dict[str, Any]:
         """What `predict` needs of a theory, as cobaya's `get_requirements` gives it."""

@@ -13,16 +13,31 @@ app = typer.Typer(help="List, start and check probes.", no_args_is_help=True, ri
 
 
 @app.command("list")
-def list_probes() -> None:
-    """Show each probe and its data sets, with their citations."""
+def list_probes(
+    name: Annotated[
+        str | None,
+        Argument(metavar="[CLASS]", help="One of ours, such as BAO, or any likelihood's full name."),
+    ] = None,
+    option: Settings = None,
+    param: Params = None,
+) -> None:
+    """Show each probe and its data sets, with their citations; or the data points of one."""
     from cosmogain.probes.tools.catalogue import catalogue
+    from cosmogain.probes.tools.points import points_of
+    from cosmogain.report.terminal.points import describe
     from cosmogain.report.terminal.text import paragraph
 
-    for entry in catalogue():
+    if name is None and (option or param):
+        raise InputError("--option and --param belong to one probe. Name it, as in `probe list BAO`.")
+    full = name and _full_name(name)
+    points = points_of({**parse_settings(option), "class": full}, parse_params(param)) if full else None
+    for entry in (entry for entry in catalogue() if full in (None, f"cosmogain.probes.{entry.name}")):
         lines = [entry.description, "; ".join(entry.citations)]
         lines += [f"{choice} - {'; '.join(cited)}" for choice, cited in entry.choices.items()]
         lines += [f"Downloads: {', '.join(entry.downloads)}"] * bool(entry.downloads)
         typer.echo("\n".join([f"cosmogain.probes.{entry.name}", *map(paragraph, filter(None, lines)), ""]))
+    if full:
+        typer.echo(describe(points))
 
 
 @app.command()

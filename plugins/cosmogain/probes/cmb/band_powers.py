@@ -15,9 +15,11 @@ from scipy.linalg.blas import dtrmv
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
+from cosmogain.common.points import PointLabels
 from cosmogain.probes.gaussian import GaussianData
 
 Spectra = Mapping[str, Array]
+_EDGES = (30, 400, 800, 1500, 2500)
 _MOST_SPARSE = 0.15  # fraction of weights that are not zero, beyond which a dense product is quicker
 
 
@@ -51,6 +53,16 @@ class Windows:
                 for (name, matrix), end in zip(weights.items(), ends, strict=True)
             }
         )
+
+    def labels(self) -> PointLabels:
+        """For bands that each measure one spectrum: its name, the mean multipole, and the factor to D_ℓ."""
+        names, centres, scale = np.full(self.size, "", dtype=object), np.zeros(self.size), np.ones(self.size)
+        for name, bands, ell, block in self._blocks:
+            squares = block * block
+            names[bands], scale[bands] = name.upper(), 1 / block.sum(axis=1)
+            centres[bands] = squares @ np.arange(ell.start, ell.stop) / squares.sum(axis=1)
+        units = dict.fromkeys(("TT", "TE", "EE"), "μK²")
+        return PointLabels(names, centres.round(), "ℓ", units=units, scale=scale, edges=_EDGES)
 
     def __call__(self, spectra: Spectra) -> Array:
         powers = None
@@ -105,6 +117,10 @@ class BandPowers:
 
     data: BandPowerData
     lmax: dict[str, int]
+
+    def labels(self) -> PointLabels:
+        """What each of `data.values` is."""
+        raise NotImplementedError
 
     def predict(self, spectra: Spectra, *calibrations: float | Array) -> Array:
         """The model of `data.values`."""

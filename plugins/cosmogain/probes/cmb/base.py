@@ -7,6 +7,7 @@ from cobaya.typing import InfoDict
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.plugin import stop
+from cosmogain.common.points import PointLabels
 from cosmogain.models.build import requirements_of
 from cosmogain.probes.base import local_of_caller
 from cosmogain.probes.cmb.band_powers import BandPowers
@@ -39,6 +40,9 @@ class CMBProbe(GaussianProbe):
         if self.approximation:
             self.mpi_info("%s", self.approximation)
         return self.bands.data
+
+    def point_labels(self) -> PointLabels:
+        return self.bands.labels()
 
     def get_requirements(self) -> dict[str, Any]:
         return {"Cl": dict(self.bands.lmax)}

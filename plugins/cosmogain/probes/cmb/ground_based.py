@@ -9,6 +9,7 @@ import numpy as np
 from cosmogain.chains.checks.surveys import SMALL_SCALES, SPT_SPECTRA
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import unknown
+from cosmogain.common.points import PointLabels
 from cosmogain.probes.cmb import plik_lite
 from cosmogain.probes.cmb.band_powers import BandPowerData, BandPowers, Spectra, Windows, per_band, to_cl
 from cosmogain.probes.cmb.base import LENSING_ACCURACY, CMBProbe, input_being_read, is_beside
@@ -26,6 +27,9 @@ class GroundBasedSpectra(BandPowers):
         self._maps = np.concatenate([[_POLARISED_MAPS[name]] * len(rows) for name, rows in windows.items()])
         covariance = f"{stem}_cov.txt"
         self.data = BandPowerData(np.loadtxt(f"{stem}_bdp.txt"), np.loadtxt(covariance), source=covariance)
+
+    def labels(self) -> PointLabels:
+        return self._windows.labels()
 
     def predict(self, spectra: Spectra, *calibrations: float | Array) -> Array:
         """The calibrations are A, of all maps, and P, of those of polarisation."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cosmogain.common.arrays import Array
+from cosmogain.common.points import PointLabels
 from cosmogain.probes.cmb.band_powers import BandPowerData, BandPowers, Spectra, Windows, per_band, to_cl
 
 PLANCK_LMAX, ACT_LMAX, SPT_LMAX = 2500, 2999, 3101
@@ -43,12 +44,16 @@ class LensingBands(BandPowers):
     `response` holds these to first order about a fiducial model, together with the binning.
     """
 
-    def __init__(self, response: Response, data: BandPowerData) -> None:
+    def __init__(self, response: Response, data: BandPowerData, labels: PointLabels) -> None:
         weights, self._fiducial = response
         cmb = {name: matrix for name, matrix in weights.items() if name != "pp"}
         self._potential, self.cmb = Windows({"pp": weights["pp"]}), Windows(cmb) if cmb else None
         self.lmax = self._potential.lmax | (self.cmb.lmax if self.cmb else {})
-        self.data = data
+        self.data, self._labels = data, labels
+
+    def labels(self) -> PointLabels:
+        """All are shown as 10⁷ [L(L+1)]² C_L^φφ / 2π."""
+        return self._labels
 
     def from_potential(self, spectra: Spectra) -> Array:
         """The band powers, but for the term that is linear in the CMB spectra."""
@@ -64,12 +69,13 @@ class LensingBands(BandPowers):
 
 def planck_lensing(stem: Path, *, primary_cmb: bool, lmax: int = PLANCK_LMAX) -> LensingBands:
     """From the files whose names begin with `stem`. Without the primary CMB, its spectra are marginalised."""
-    values = np.loadtxt(f"{stem}_bandpowers.dat", usecols=4)
+    ell, values = np.loadtxt(f"{stem}_bandpowers.dat", usecols=(3, 4)).T
     variant = f"{stem}" if primary_cmb else f"{stem}_CMBmarged"
     response = _planck_correction(variant, _PLANCK_COLUMNS if primary_cmb else ("pp",), lmax)
     response.weights["pp"] += _read_windows(_planck_files(f"{stem}_window", values.size), lmax)[0]
     covariance = f"{variant}_cov.dat"
-    return LensingBands(response, BandPowerData(values, np.loadtxt(covariance), source=covariance))
+    data = BandPowerData(values, np.loadtxt(covariance), source=covariance)
+    return LensingBands(response, data, PointLabels("φφ", ell.round(), "L", scale=1e7))
 
 
 def _planck_correction(stem: str, columns: tuple[str, ...], lmax: int) -> Response:
@@ -102,20 +108,26 @@ def act_lensing(folder: Path, dataset: str, *, primary_cmb: bool) -> LensingBand
     binning = np.loadtxt(joint / "binning_matrix_act.txt")[_ACT_BASELINE]
     values = [np.loadtxt(joint / "clkk_bandpowers_act.txt")[_ACT_BASELINE]]
     parts = [_binned(binning, _act_correction(folder / "act_dr6_lensing", binning) if primary_cmb else None)]
+    binnings = {"φφ ACT": binning}
     if dataset != "act_dr6":
         values.append(np.loadtxt(joint / "clkk_bandpowers_planck.txt"))
         correction = _pr4_correction(folder) if primary_cmb else None
-        parts.append(_binned(np.loadtxt(joint / "binning_matrix_planck.txt"), correction))
+        binnings["φφ Planck"] = np.loadtxt(joint / "binning_matrix_planck.txt")
+        parts.append(_binned(binnings["φφ Planck"], correction))
     if dataset == "act_planck_spt":
         with np.load(joint / "muse_likelihood.npz") as spt:
             values.append(spt["d_kk"])
-            parts.append(_binned(np.pad(spt["bpwf"], ((0, 0), (1, 0)))[:, : SPT_LMAX + 1], None))
+            binnings["φφ SPT-3G"] = np.pad(spt["bpwf"], ((0, 0), (1, 0)))[:, : SPT_LMAX + 1]
+            parts.append(_binned(binnings["φφ SPT-3G"], None))
     source = joint / f"{_COVARIANCES[dataset][primary_cmb]}.txt"
     covariance = np.loadtxt(source)
     kept = np.r_[_ACT_BASELINE, _ACT_BINS : len(covariance)]
     simulations = _ACT_SIMULATIONS if dataset == "act_dr6" else _PLANCK_SIMULATIONS
     covariance = covariance[np.ix_(kept, kept)] * (simulations - 1) / (simulations - kept.size - 2)
-    return LensingBands(_stacked(parts), BandPowerData(np.concatenate(values), covariance, source=source))
+    data = BandPowerData(np.concatenate(values), covariance, source=source)
+    names = [name for name, rows in binnings.items() for _ in rows]
+    ell = [round(row**2 @ np.arange(row.size) / (row @ row)) for rows in binnings.values() for row in rows]
+    return LensingBands(_stacked(parts), data, PointLabels(names, ell, "L", scale=1e7 / _KAPPA))
 
 
 def _binned(binning: Array, correction: Response | None) -> Response:

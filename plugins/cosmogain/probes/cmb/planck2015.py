@@ -1,5 +1,6 @@
 """The Planck 2015 spectra, with the foregrounds already marginalised."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from scipy.linalg import block_diag
 
 from cosmogain.chains.checks.surveys import PRIMARY_CMB, SMALL_SCALES
 from cosmogain.common.arrays import Array
+from cosmogain.common.points import PointLabels
 from cosmogain.probes.cmb.band_powers import BandPowerData, Spectra, Windows, between, to_cl
 from cosmogain.probes.cmb.plik_lite import CALIBRATION, LMAX, chosen_spectra, read_plik_lite
 from cosmogain.probes.gaussian import GaussianData
@@ -49,6 +51,11 @@ class Planck2015Lite(GaussianProbe):
             block_diag(np.diag(low_errors**2), high.covariance, _TAU_SIGMA**2),
             source=folder,
         )
+
+    def point_labels(self) -> PointLabels:
+        bands = self._windows.labels()
+        names, ell = np.append(bands.quantity, "tau"), np.append(bands.x, np.nan)
+        return replace(bands, quantity=names, x=ell, scale=np.append(bands.scale, 1.0))
 
     def get_requirements(self) -> dict[str, Any]:
         return {"Cl": dict.fromkeys(self._windows.lmax, LMAX), "tau": None}

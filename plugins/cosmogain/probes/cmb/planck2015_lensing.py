@@ -7,6 +7,7 @@ import numpy as np
 from cosmogain.chains.checks.surveys import LENSING
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import unknown
+from cosmogain.common.points import PointLabels
 from cosmogain.probes.cmb.base import has_primary_cmb
 from cosmogain.probes.cmb.lensing import VARIANTS
 from cosmogain.probes.cmb.lensing_bands import planck_lensing
@@ -62,6 +63,9 @@ class PlanckLensing(GaussianProbe):
             self.approximation = _HELD_FIXED
             self.mpi_info("%s", _HELD_FIXED)
         super().initialize_with_provider(provider)
+
+    def point_labels(self) -> PointLabels:
+        return self.bands.labels()
 
     def _mock_options(self) -> dict[str, Any]:
         return super()._mock_options() | ({"variant": "full"} if self._follows_cmb else {})

@@ -1,6 +1,7 @@
 """The Planck 2018 spectra at all multipoles."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from scipy.linalg import block_diag
 from cosmogain.chains.checks.surveys import PRIMARY_CMB, SMALL_SCALES
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
+from cosmogain.common.points import PointLabels
 from cosmogain.probes.cmb import low_multipoles, plik_lite
 from cosmogain.probes.cmb.band_powers import BandPowerData, BandPowers, Spectra, Windows, per_band
 from cosmogain.probes.cmb.base import CMBProbe, is_beside
@@ -56,6 +58,12 @@ class Planck2018Spectra(BandPowers):
         self._windows = Windows.in_turn(windows)
         self.lmax = self._windows.lmax
         self.data = BandPowerData(np.concatenate(values), block_diag(*blocks), source=folder)
+
+    def labels(self) -> PointLabels:
+        labels = self._windows.labels()
+        names, scale = np.array(labels.quantity), np.array(labels.scale)
+        names[self._logarithmic], scale[self._logarithmic] = "ln " + names[self._logarithmic], 1.0
+        return replace(labels, quantity=names, scale=scale)
 
     def predict(self, spectra: Spectra, *calibrations: float | Array) -> Array:
         """The one calibration is A_planck, whose square divides the spectra."""

@@ -10,6 +10,7 @@ import numpy as np
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.common.plugin import stop
+from cosmogain.common.points import PointLabels
 from cosmogain.data import registry
 from cosmogain.probes.gaussian import GaussianData
 from cosmogain.probes.gaussian_probe import GaussianProbe
@@ -69,6 +70,8 @@ class ShearProbe(GaussianProbe):
             )
         annuli = shear.annuli(average)
         self._project(shear, lambda pair: Hankel(pair, shear.is_minus, *annuli, spin=self._spin))
+        functions, bins = np.where(shear.is_minus, "ξ−", "ξ+"), np.sort(shear.bins, axis=1) + 1
+        self._labels = PointLabels(functions, shear.theta, "θ", bins, {"θ": "arcmin"}, edges=(10, 30, 100))
         return GaussianData(shear.values, scale * shear.covariance, keep=keep, source=shear.path)
 
     def _project(self, data: ShearData | Modes, transform: Callable[[Array], Hankel]) -> None:
@@ -79,6 +82,9 @@ class ShearProbe(GaussianProbe):
         self._hankel = transform(pair.ravel())
         self._limber = Limber(data.sources, pairs, self._hankel.ell)
         self._recent: dict[object, Lenses] = {}
+
+    def point_labels(self) -> PointLabels:
+        return self._labels
 
     def _follow(self, options: TwoPointOptions) -> tuple[Array, float]:
         """Take on what an .ini file says. Returns the mask, and the factor on the covariance."""

@@ -36,6 +36,11 @@ class HubbleDiagram:
         v: Array = np.log10(np.abs(angular)).dot(self._to_vector) + self._offset
         return v
 
+    def moduli(self, angular: Array) -> Array:
+        """Each supernova's distance modulus, from the angular diameter distances at `z`, in Mpc."""
+        smooth = 5 * np.log10(np.abs(angular) * (1 + self.z) ** 1.5 / self.z)
+        return np.asarray(self.rough_modulus + self.to_supernovae @ smooth + 25)
+
     def factor(self, alpha: float = 0.0, beta: float = 0.0) -> tuple[Array, float]:
         """R, for which χ² = |R v|² at the best absolute magnitudes, and ln det(AᵀC⁻¹A / 2π)."""
         supernovae = self.supernovae

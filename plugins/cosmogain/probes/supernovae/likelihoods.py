@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +10,14 @@ import numpy as np
 
 from cosmogain.common.arrays import Array, Scalars, picked
 from cosmogain.common.errors import InputError
+from cosmogain.common.points import DataPoints
 from cosmogain.probes.base import Batched, Probe
 from cosmogain.probes.cosmomc import DatasetFile
 from cosmogain.probes.gaussian import gaussian_log_like
 from cosmogain.probes.supernovae import samples
 from cosmogain.probes.supernovae.alpha_beta import AlphaBetaPlane, UnconstrainedError
 from cosmogain.probes.supernovae.hubble_diagram import HubbleDiagram
+from cosmogain.probes.supernovae.points import hubble_points
 from cosmogain.probes.supernovae.samples import Supernovae
 
 
@@ -56,6 +59,14 @@ class SupernovaProbe(Batched, Probe):
     def logp(self, **params: Scalars) -> Scalars:
         self._last = self._vector(self.provider)
         return self._log_like_of(self._last, params)
+
+    def data_points(self) -> DataPoints:
+        """Each supernova, with the absolute magnitudes free."""
+        return hubble_points(self._diagram)
+
+    def predicted_points(self) -> Array:
+        """Their distance moduli at the parameters that cobaya evaluated last."""
+        return self._diagram.moduli(self.provider.get_angular_diameter_distance(self._diagram.z))
 
     @property
     def last_residual(self) -> Array | None:
@@ -140,6 +151,22 @@ class LightCurveProbe(SupernovaProbe):
                 "Mock supernovae come from a Gaussian approximation, in the distance moduli, to the "
                 "likelihood with α and β integrated out."
             )
+
+    def _centre(self) -> Array:
+        """α and β at their best fit, or without one in the middle of their ranges."""
+        return self._plane.centre if self._plane else np.mean([self._alpha_range, self._beta_range], axis=1)
+
+    def data_points(self) -> DataPoints:
+        """Each supernova at the best α and β, which are free too unless they are parameters."""
+        points = hubble_points(self._diagram, *self._centre())
+        self._slopes = points.free[:, -2:]
+        return replace(points, free=points.free[:, :-2]) if self.sample_alpha_beta else points
+
+    def predicted_points(self) -> Array:
+        moduli, params = super().predicted_points(), self.current_state["params"]
+        if not self.sample_alpha_beta:
+            return moduli
+        return np.asarray(moduli - self._slopes @ ((params["alpha"], params["beta"]) - self._centre()))
 
     def _log_like_of(self, v: Array, params: Mapping[str, Scalars]) -> Scalars:
         if not (self._plane or self.sample_alpha_beta):

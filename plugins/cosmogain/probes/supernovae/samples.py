@@ -77,6 +77,10 @@ class Supernovae:
             return np.asarray(factor.T @ columns)
         return np.asarray(solve_triangular(factor, columns, lower=True, check_finite=False))
 
+    def covariance(self, alpha: float, beta: float) -> Array:
+        """The covariance at this α and β, or its inverse if the sample is `inverted`."""
+        return self._total(np.zeros((self.z_cmb.size,) * 2), alpha, beta)
+
     def _total(self, total: Array, alpha: float, beta: float) -> Array:
         """Adds the covariance to a matrix, or to a diagonal, with no temporary copy."""
         c = (1.0, alpha, -beta)

@@ -6,6 +6,7 @@ from typing import Any
 from cosmogain.common.arrays import Array, Scalars
 from cosmogain.common.errors import InputError
 from cosmogain.common.plugin import stop
+from cosmogain.common.points import PointLabels
 from cosmogain.probes.base import Batched
 from cosmogain.probes.gaussian import GaussianData, gaussian_log_like
 from cosmogain.probes.gaussian_probe import GaussianProbe
@@ -20,6 +21,9 @@ class ObservablesProbe(Batched, GaussianProbe):
 
     speed: float = 20_000
     _observables: Observables
+
+    def point_labels(self) -> PointLabels:
+        return self._observables.labels()
 
     def get_requirements(self) -> dict[str, Any]:
         return self._observables.requirements()
