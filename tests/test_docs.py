@@ -244,17 +244,18 @@ def as_documented(function):
     return str(inspect.Signature(bare)).replace("'", '"')
 
 
-@pytest.mark.parametrize("package", PUBLIC)
+@pytest.mark.parametrize("package", ["cosmogain", *(f"cosmogain.{name}" for name in PUBLIC)])
 def test_the_api_page_has_each_public_name_and_its_signature(package):
-    (section,) = (part for part in PAGES["docs/api.md"].split("\n## ") if f"\n`cosmogain.{package}`" in part)
+    (section,) = (part for part in PAGES["docs/api.md"].split("\n## ") if f"\n`{package}`" in part)
     cells = " ".join(re.findall(r"^\| (`.*?) \|", section, flags=re.MULTILINE))
     listed = dict(re.findall(r"`([\w.]+)([^`]*)`", cells))
-    exported = importlib.import_module(f"cosmogain.{package}").__all__
+    exported = importlib.import_module(package).__all__
     assert {name for name in listed if "." not in name} == set(exported)
     for path, signature in listed.items():
-        module, _, name = f"cosmogain.{package}.{path}".rpartition(".")
+        module, _, name = f"{package}.{path}".rpartition(".")
         found = getattr(importlib.import_module(module), name)
-        if signature or inspect.isfunction(found):
+        described_below = package == "cosmogain" and found.__module__.startswith("cosmogain.study")
+        if signature or (inspect.isfunction(found) and not described_below):
             assert signature == as_documented(found), path
 
 

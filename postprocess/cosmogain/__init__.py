@@ -10,14 +10,22 @@ from typing import TYPE_CHECKING
 _MODULES = {
     "Chain": "chains.chain",
     "InputError": "common.errors",
+    "concordance": "api.concordance",
+    "evidence": "api.evidence",
+    "gain": "api.gain",
+    "load": "api.loading",
     "run_forecast": "study.forecast",
     "run_study": "study.run",
 }
 _PACKAGES = ("chains", "probes", "samplers", "stats", "study", "theory")
 
-__all__ = ["Chain", "InputError", "run_forecast", "run_study"]
+__all__ = ["Chain", "InputError", "concordance", "evidence", "gain", "load", "run_forecast", "run_study"]
 
 if TYPE_CHECKING:
+    from cosmogain.api.concordance import concordance
+    from cosmogain.api.evidence import evidence
+    from cosmogain.api.gain import gain
+    from cosmogain.api.loading import load
     from cosmogain.chains.chain import Chain
     from cosmogain.common.errors import InputError
     from cosmogain.study.forecast import run_forecast

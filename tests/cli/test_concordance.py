@@ -39,7 +39,7 @@ def test_a_cut_far_from_the_data_lowers_ln_c_by_the_volume_it_removes(tmp_path):
     assert abs(found["ln_c"] - (LN_C - math.log(2))) < 3.5 * found["ln_c_err"] < 0.06
     assert abs(found["ln_suspiciousness"] - (1 - CHI2 / 2)) < 3.5 * found["ln_suspiciousness_err"]
     assert found["params"] == ["x", "y"] and not found["reasons"]
-    assert found["verdict"] in invoke("concordance", *roots)
+    assert found["verdict"] in invoke("concordance", *roots).splitlines()[0]
 
 
 def test_a_wider_prior_leaves_only_what_does_not_depend_on_it(tmp_path):

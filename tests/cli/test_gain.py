@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -37,12 +38,19 @@ def test_json_with_no_options(pair):
     assert result["posterior"]["r_minus_one"] < 0.01
 
 
-def test_the_table_says_what_was_done(pair):
-    text = gain(*pair, "--estimator", "Gaussian", "--params", "h0, omegabh2", "--burn-in", "0.25,auto")
-    for words in ("3,000 more cut as burn-in (25.0%)", "no burn-in cut", "effective samples", "R − 1"):
-        assert words in text
-    for words in ("not compared: omch2", "(Gaussian approximation)", "a ratio, not a significance", "share"):
-        assert words in text
+def test_the_findings_come_first_and_the_rest_under_verbose(pair):
+    options = "--estimator", "Gaussian", "--params", "h0, omegabh2", "--burn-in", "0.25,auto"
+    short, long = gain(*pair, *options), gain(*pair, *options, "--verbose")
+    assert re.match(r"new adds \S+ ± \S+ bits of information to old, in the Gaussian approximation", short)
+    assert long.startswith(short.rstrip()) and len(short.splitlines()) < 10
+    for words in (
+        "3,000 more cut as burn-in (25.0%)",
+        "no burn-in cut",
+        "R − 1",
+        "not compared: omch2",
+        "share",
+    ):
+        assert words in long and words not in short
 
 
 def test_withheld_numbers_are_null_with_a_reason(pair, tmp_path):

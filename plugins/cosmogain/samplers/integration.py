@@ -11,6 +11,7 @@ import numpy as np
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
+from cosmogain.common.results import brief
 
 # nautilus's own networks take longer to train than a cheap likelihood takes to sample.
 _NETWORK = {"hidden_layer_sizes": (48, 24), "max_iter": 40, "n_iter_no_change": 4, "batch_size": 400}
@@ -20,6 +21,7 @@ _LEAST_WEIGHT = 1e-30
 _CALLS_WITHOUT_A_FINITE_VALUE = 1_000_000
 
 
+@brief("ln_z", "calls")
 @dataclass(frozen=True, eq=False)
 class Draws:
     """Independent, importance-weighted draws from a posterior, and its evidence."""

@@ -1,21 +1,31 @@
 """The one type that every format is read into."""
 
-from collections.abc import Mapping, Sequence
+import html
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from cosmogain.chains import export
 from cosmogain.common.arrays import Array
-from cosmogain.common.errors import InputError, unknown
+from cosmogain.common.errors import InputError, listed, unknown
+from cosmogain.common.results import as_div
 from cosmogain.parameters import CONVERSIONS, Conversion, canonical
 from cosmogain.stats import Samples
 from cosmogain.stats.samples.roles import Role
 
+if TYPE_CHECKING:
+    from getdist import MCSamples
+    from pandas import DataFrame
+
+_MOST_SHOWN = 30
 Bounds = tuple[float, float]
 Kind = Literal["mcmc", "nested", "independent", "unknown"]
 OPEN: Bounds = (-np.inf, np.inf)
+BUILT_IN = "built-in"
+"""The `format` of draws from a built-in posterior."""
 
 
 @dataclass(frozen=True)
@@ -126,7 +136,51 @@ class Chain:
         return len(self.weights)
 
     def __repr__(self) -> str:
-        return f"Chain({self.source!r}: {self.format}, {len(self)} rows of {len(self.columns)} parameters)"
+        derived = f"; {count} derived" if (count := len(self.columns) - len(self.sampled)) else ""
+        return f"Chain({self.source!r}: {self.format}, {len(self):,} rows of {listed(self.sampled)}{derived})"
+
+    def _repr_html_(self) -> str:
+        table = self.summary(self.sampled[:_MOST_SHOWN]).to_html(float_format="{:.5g}".format)
+        notes = "".join(f"<li>{html.escape(note)}</li>" for note in self.notes)
+        return as_div(f"<p>{html.escape(repr(self))}</p>{table}<ul>{notes}</ul>")
+
+    def __getitem__(self, name: str | Sequence[str]) -> Array:
+        """`column` of a name, or the values (rows, parameters) of several."""
+        if isinstance(name, str):
+            return self.column(name)
+        if not (isinstance(name, list | tuple) and name and all(isinstance(each, str) for each in name)):
+            raise InputError(
+                f"A chain is indexed by parameters' names, not {name!r}. For rows, use to_dataframe()."
+            )
+        return np.column_stack([self.column(each) for each in name])
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and self.find(name) is not None
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.columns)
+
+    def _ipython_key_completions_(self) -> tuple[str, ...]:
+        return self.names
+
+    def summary(self, names: str | Sequence[str] | None = None) -> "DataFrame":
+        """The weighted mean, standard deviation, median and equal-tailed 68% and 95% limits.
+
+        Args:
+            names: The parameters, under any usual names; by default all columns.
+
+        Returns:
+            A pandas `DataFrame` with a row for each parameter.
+        """
+        return export.summary(self, [names] if isinstance(names, str) else names or self.names)
+
+    def to_dataframe(self) -> "DataFrame":
+        """A `DataFrame` of the parameters, `weight` and, if known, `logpost`, `loglike` and `chain`."""
+        return export.as_dataframe(self)
+
+    def to_getdist(self) -> "MCSamples":
+        """getdist's `MCSamples`, with the weights, labels and limits, and no burn-in left to cut."""
+        return export.as_getdist(self)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -162,12 +216,7 @@ class Chain:
             if canonical(name) in self.fixed:
                 raise InputError(f"{self.source}: {name} was fixed at {self.fixed[canonical(name)]:g}.")
             raise InputError(f"{self.source}: {unknown('parameter', name, self.columns)}")
-        if found in self.columns:
-            return self.columns[found]
-        conversion = self._conversion(found)
-        assert conversion is not None
-        with np.errstate(invalid="ignore", divide="ignore"):
-            return np.asarray(conversion({**self.fixed, **self.columns}))
+        return self.columns[found] if found in self.columns else self._worked_out(found)
 
     def varies(self, name: str) -> bool:
         """Whether the chain has this parameter, or can work it out, and it is not constant."""
@@ -209,13 +258,30 @@ class Chain:
         except InputError as error:
             raise InputError(f"{self.source}: {error}") from None
 
-    def _conversion(self, name: str) -> Conversion | None:
-        """How to work out a parameter that varies from the columns and the fixed parameters."""
-        for each in CONVERSIONS if name not in self.fixed else ():
-            varying = [need for need in each.needs if need not in self.fixed or need in self.columns]
-            if each.name == name and varying and all(need in self.columns for need in varying):
+    def _conversion(self, name: str, wanted_for: tuple[str, ...] = ()) -> Conversion | None:
+        """How to work out a parameter that varies: in one step if it can be, else by way of others."""
+        if name in self.fixed or name in wanted_for:
+            return None
+        options = [
+            (each, [need for need in each.needs if need not in self.fixed or need in self.columns])
+            for each in CONVERSIONS
+            if each.name == name
+        ]
+        for each, varying in sorted(options, key=lambda option: not self.columns.keys() >= {*option[1]}):
+            if varying and all(
+                n in self.columns or self._conversion(n, (*wanted_for, name)) for n in varying
+            ):
                 return each
         return None
+
+    def _worked_out(self, name: str, wanted_for: tuple[str, ...] = ()) -> Array:
+        """The values of a parameter that has a `_conversion`."""
+        conversion = self._conversion(name, wanted_for)
+        assert conversion is not None
+        known = {**self.fixed, **self.columns}
+        known |= {n: self._worked_out(n, (*wanted_for, name)) for n in conversion.needs if n not in known}
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return np.asarray(conversion(known))
 
 
 def kept_lengths(lengths: Sequence[int], keep: Array) -> tuple[int, ...]:

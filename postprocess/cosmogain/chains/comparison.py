@@ -19,7 +19,7 @@ from cosmogain.chains.prepare.summary import Summary, summarise, unconverged
 from cosmogain.chains.prepare.update_likelihood import UpdateLikelihood, beyond, find_update
 from cosmogain.chains.priors.differences import prior_differences
 from cosmogain.common.errors import InputError, listed, unknown
-from cosmogain.common.results import Measured, Withheld, flat
+from cosmogain.common.results import Aside, Measured, Withheld, brief, flat
 from cosmogain.stats.divergence.gain import checked_against_gaussian
 from cosmogain.stats.divergence.gaussian import LN2
 from cosmogain.stats.divergence.oblique import hard_edges
@@ -30,6 +30,7 @@ _SMOOTH_FUNCTION = 0.03
 _FORMAL = "For the formal values, as Grandis et al. 2016 quote them, pass --estimator gaussian."
 
 
+@brief("gain")
 @dataclass(frozen=True)
 class Comparison:
     """A `Gain` in which numbers that the runs cannot support are None or NaN, and where it came from."""
@@ -105,7 +106,7 @@ def compare(
     unusable = None if allow_unconverged else unconverged(summaries)
     exact = None if update is None or unusable else _from_likelihood(update, names, chosen.name)
     if isinstance(exact, Withheld) and estimator == "auto":
-        notes.append(f"The likelihood was not used. {exact.reason}")
+        notes.append(Aside(f"The likelihood was not used. {exact.reason}"))
         exact = None
     # The likelihood may be known at only some rows, and the Gaussian numbers can use them all.
     of_samples = "gaussian" if unusable or (exact and not partial) else estimator
@@ -116,7 +117,7 @@ def compare(
         gain = _with_bits(gain, again) if isinstance(again, Measured) else gain
     full_space: tuple[float | None, float | None] = None, None
     if update and isinstance(exact, Measured):
-        notes.append(update.note)
+        notes.append(Aside(update.note))
         full_space = (exact.value, exact.error) if partial else full_space
     if exact and not partial:
         notes_of_d = exact.notes if isinstance(exact, Measured) else gain.notes

@@ -17,7 +17,8 @@ from cosmogain.chains.prepare.choices import Choices, applied
 from cosmogain.chains.prepare.names import require_physical, translate, typical_value
 from cosmogain.chains.prepare.rows import deinterleaved, interleaved_walkers, keep_rows
 from cosmogain.common.errors import InputError, unknown
-from cosmogain.stats.samples.weighted import pooled
+from cosmogain.common.results import Aside
+from cosmogain.stats.samples.weighted import Samples, pooled
 
 _T = TypeVar("_T")
 _CONVENTIONS = {"MontePython": "class", "cobaya (CLASS)": "class", "CosmoSIS": "cosmosis"}
@@ -45,7 +46,7 @@ def load(
     Returns:
         The rows after burn-in and at temperature 1, under the names and in the units of cobaya's `camb`.
     """
-    stored = isinstance(source, Chain | str | os.PathLike) or hasattr(source, "getParamNames")
+    stored = isinstance(source, Chain | Samples | str | os.PathLike) or hasattr(source, "getParamNames")
     if stored and weights is not None:
         raise InputError("`weights` are for arrays. This chain has its own.")
     chosen = Choices(columns or {}, names)
@@ -115,7 +116,7 @@ def _with_walkers_apart(chain: Chain) -> Chain:
     counts = {interleaved_walkers(chain.columns[name][: chain.lengths[0]]) for name in chain.sampled[:2]}
     if len(counts) > 1 or (walkers := counts.pop()) == 1:
         return chain
-    note = f"Its rows are taken to be those of {walkers} walkers in turn, as their repeats show."
+    note = Aside(f"Its rows are taken to be those of {walkers} walkers in turn, as their repeats show.")
     return deinterleaved(chain.noting(note, kind="mcmc"), walkers)
 
 

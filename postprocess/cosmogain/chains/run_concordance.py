@@ -19,7 +19,7 @@ from cosmogain.chains.priors.recorded import distribution
 from cosmogain.chains.run_evidence import RunEvidence, run_evidence
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
-from cosmogain.common.results import Withheld
+from cosmogain.common.results import Withheld, brief
 from cosmogain.models.prior import from_cube
 from cosmogain.stats.tension.concordance import concordance_of
 from cosmogain.stats.tension.run import LABELS, Need, Runs
@@ -31,6 +31,7 @@ _PRIOR_DRAWS = 2**14
 _DECIDED = 0.98
 
 
+@brief("concordance")
 @dataclass(frozen=True)
 class RunConcordance:
     """The statistics of two or three runs, with what was read of each."""

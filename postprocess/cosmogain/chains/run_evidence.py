@@ -16,7 +16,7 @@ from cosmogain.chains.priors.box import with_box
 from cosmogain.chains.priors.recorded import StoredPrior, ln_density
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, listed
-from cosmogain.common.results import Measured, Withheld, flat
+from cosmogain.common.results import Aside, Measured, Withheld, brief, flat
 from cosmogain.models.prior import evaluated_fraction
 from cosmogain.stats.thresholds import LEAST_MATCHING_ROWS, LOG_PRIOR_ROUNDING
 
@@ -24,6 +24,7 @@ RESULT_FORMAT = 1
 """Of the .logZ file that `cosmogain.samplers.Nested` writes."""
 
 
+@brief("source", "ln_z", "method")
 @dataclass(frozen=True)
 class RunEvidence:
     """ln Z and its total 1σ error, or None with a `reason`. `dataclasses.asdict` of it is ready for JSON."""
@@ -95,7 +96,7 @@ def _evidence(
     measured = _measured_fraction(chain)
     if stated and (measured or not chain.ln_z_of_whole_box):
         if not measured:
-            notes.append(f"ln Z is {chain.format}'s own, with its normalisation of the prior.")
+            notes.append(Aside(f"ln Z is {chain.format}'s own, with its normalisation of the prior."))
         if given is not None:
             notes.append("The sampler has normalised the prior, so the given fraction was not applied.")
         return stated, measured
@@ -115,7 +116,7 @@ def _evidence(
         amiss = Withheld("Its pipeline failed at some points.")
     if given is not None:
         fraction = Measured(math.log(given), 0.0)
-        notes.append("The surviving fraction of the prior is the one given.")
+        notes.append(Aside("The surviving fraction of the prior is the one given."))
     elif evaluate:
         fraction = evaluated_fraction(chain.source, chain.model_file, seed)
     else:

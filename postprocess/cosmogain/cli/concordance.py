@@ -26,15 +26,15 @@ def concordance(
     column: options.Column = None,
     names: options.Names = None,
     seed: options.Seed = 0,
+    verbose: options.Verbose = False,
     json: options.Json = False,
 ) -> None:
     """Whether the data sets of A and B agree."""
-    from cosmogain.chains.run_concordance import run_concordance
-    from cosmogain.report.terminal.concordance import describe
+    from cosmogain.api.concordance import concordance
 
     sources = [a, b] if joint is None else [a, b, joint]
     limits, fractions = options.parse_box(box), options.parse_numbers("--prior-fraction", prior_fraction, 3)
-    result = run_concordance(
+    result = concordance(
         *options.load_chains(sources, burn_in, column, names),
         params=params,
         box=limits,
@@ -43,4 +43,4 @@ def concordance(
         ignore_names=ignore_names,
         seed=seed,
     )
-    typer.echo(to_json(result.as_dict()) if json else describe(result))
+    typer.echo(to_json(result.as_dict()) if json else result.text(verbose))

@@ -1,6 +1,5 @@
 """`cosmogain evidence`."""
 
-from dataclasses import asdict
 from typing import Annotated
 
 import typer
@@ -19,13 +18,12 @@ def evidence(
     column: options.Column = None,
     names: options.Names = None,
     seed: options.Seed = 0,
+    verbose: options.Verbose = False,
     json: options.Json = False,
 ) -> None:
     """The evidence ln Z of CHAIN, for its normalised prior."""
-    from cosmogain.chains.run_evidence import run_evidence
-    from cosmogain.report.terminal.concordance import describe_evidence
+    from cosmogain.api.evidence import evidence
 
     limits, (run,) = options.parse_box(box), options.load_chains([chain], burn_in, column, names)
-    result = run_evidence(run, box=limits, prior_fraction=prior_fraction, evaluate=evaluate, seed=seed)
-    read = {"format": run.format, "rows": len(run), "burn_in": run.burn_in, "notes": run.notes + result.notes}
-    typer.echo(to_json(asdict(result) | read) if json else describe_evidence(run, result))
+    result = evidence(run, box=limits, prior_fraction=prior_fraction, evaluate=evaluate, seed=seed)
+    typer.echo(to_json(result.as_dict()) if json else result.text(verbose))

@@ -20,7 +20,9 @@ with --estimator shapelet, the posterior's reconstruction for several ν."""
 
 
 def gain(
-    prior: Annotated[str, Argument(help="The earlier chain: a root, a file or a folder.")],
+    prior: Annotated[
+        str, Argument(help="The earlier chain: a root, a file, a folder, or a built-in posterior.")
+    ],
     posterior: Annotated[str, Argument(help="The chain with the new data.")],
     params: Annotated[str | None, Option(metavar="A,B", help=_PARAMS)] = None,
     scheme: Annotated[str | None, Option(metavar="add|replace", help=_SCHEME)] = None,
@@ -33,14 +35,14 @@ def gain(
     column: options.Column = None,
     names: options.Names = None,
     seed: options.Seed = 0,
+    verbose: options.Verbose = False,
     json: options.Json = False,
 ) -> None:
     """How many bits POSTERIOR adds to PRIOR, and how surprising that is."""
-    from cosmogain.chains import compare
+    from cosmogain.api.gain import gain
     from cosmogain.chains.comparison import check_options
-    from cosmogain.report.figures.contours import check_path, plot_contours
+    from cosmogain.report.figures.contours import check_path
     from cosmogain.report.figures.shapelets import plot_shapelets
-    from cosmogain.report.terminal.gain import describe
 
     estimator, scheme = estimator.lower(), scheme and scheme.lower()
     check_options(scheme, estimator, evaluate)
@@ -48,7 +50,7 @@ def gain(
         check_path(plot)
         require_new(plot, overwrite)
     first, second = options.load_chains([prior, posterior], burn_in, column, names)
-    result = compare(
+    result = gain(
         first,
         second,
         params=params,
@@ -58,9 +60,8 @@ def gain(
         allow_unconverged=allow_unconverged,
         seed=seed,
     )
-    typer.echo(to_json(result.as_dict()) if json else describe(result))
-    if plot is not None and estimator == "shapelet" and result.samples[1].dim > 1:
-        plot_shapelets(result.samples[1], plot, seed=seed)
+    typer.echo(to_json(result.as_dict()) if json else result.text(verbose))
+    if plot is not None and estimator == "shapelet" and len(result.params) > 1:
+        plot_shapelets(result.comparison.samples[1], plot, seed=seed)
     elif plot is not None:
-        legends = f"prior: {Path(prior).name}", f"posterior: {Path(posterior).name}"
-        plot_contours(dict(zip(legends, result.samples, strict=True)), plot)
+        result.plot(plot, overwrite=overwrite)

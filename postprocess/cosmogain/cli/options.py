@@ -51,7 +51,7 @@ def load_chains(
     sources: Sequence[str], burn_in: str | None, columns: list[str] | None, names: list[str] | None
 ) -> list["Chain"]:
     """The chains of a command, with its --burn-in, --column and --names."""
-    from cosmogain.chains.loading import load_with, require_used
+    from cosmogain.api.loading import load_all
     from cosmogain.chains.prepare.choices import Choices
 
     cuts, choices = parse_numbers("--burn-in", burn_in, len(sources)), []
@@ -59,11 +59,7 @@ def load_chains(
         lists = [[name.strip() for name in text.split(",")] for text in for_chain(names, index, len(sources))]
         meanings = parse_columns(for_chain(columns, index, len(sources)))
         choices.append(Choices(meanings, lists[-1] if lists else None))
-    chains: list[Chain] = []
-    for source, chosen, cut in zip(sources, choices, cuts, strict=True):
-        chains.append(load_with(source, chosen, cut, earlier=chains))
-    require_used(choices, chains)
-    return chains
+    return load_all(sources, choices, cuts)
 
 
 def parse_columns(entries: list[str]) -> dict[str, str]:

@@ -32,6 +32,10 @@ class Measured:
         return self + replace(other, value=-other.value)
 
 
+class Aside(str):
+    """A note that only tells how a number was found. Any other note is a caveat, and is always printed."""
+
+
 class Withheld(Exception):
     """The input is valid, but cannot support a number. It is raised, or returned in the number's place."""
 
@@ -90,3 +94,8 @@ def _short(value: object, error: float | None) -> str:
     if isinstance(value, tuple) and len(value) > 8:
         return f"({', '.join(map(repr, value[:8]))}, …)"
     return repr(value)
+
+
+def as_div(content: str) -> str:
+    """HTML for a notebook, in which MathJax does not read a name with $ in it as a formula."""
+    return f'<div class="tex2jax_ignore mathjax_ignore">{content}</div>'

@@ -12,6 +12,7 @@ from cosmogain.chains.formats.paths import numbered_files, on_disk
 from cosmogain.chains.prepare.rows import keep_rows
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
+from cosmogain.common.results import Aside
 from cosmogain.stats.samples.roles import from_log_weights
 
 # The files keep eight digits of each log-posterior.
@@ -105,7 +106,9 @@ def with_true_weights(prior: Chain, posterior: Chain) -> Chain:
     if np.ptp(log_weights - np.log(posterior.weights[found])) < 0.01:
         return posterior
     kept = keep_rows(replace(posterior, columns=dict(posterior.columns)), found)
-    note = "cobaya's post misplaced its weights, as it can when it drops rows. They were worked out again."
+    note = Aside(
+        "cobaya's post misplaced its weights, as it can when it drops rows. They were worked out again."
+    )
     return kept.noting(note, weights=from_log_weights(log_weights))
 
 

@@ -76,6 +76,12 @@ def read(source: str) -> Chain:
     raise InputError(f"Found no chain at {source}: no such file, folder or root of numbered files.{hint}")
 
 
+def exists(source: str) -> bool:
+    """Whether there is a file of this name, or a run at this root or in this folder."""
+    path = Path(source).expanduser()
+    return path.is_file() or bool(_files(str(path))) or (path.is_dir() and bool(_runs(path)))
+
+
 def _files(root: str) -> list[Path]:
     """The files of a root: those of a format's own layout, those of its ranks, or else its single file."""
     single = [path for end in (*_TEXT, *_BINARY) if (path := on_disk(root + end)).is_file()]

@@ -14,13 +14,15 @@ from cosmogain.chains.formats.nested import integrate
 from cosmogain.chains.prepare.rows import at_unit_temperature, deinterleaved, from_columns
 from cosmogain.common.errors import InputError
 from cosmogain.stats.samples.adapters import getdist_lengths, numeric_columns
-from cosmogain.stats.samples.weighted import as_floats, default_names
+from cosmogain.stats.samples.weighted import Samples, as_floats, default_names
 
 
 def read(source: Any, weights: ArrayLike | None) -> Chain:
     """The chain in an object of getdist, cobaya, anesthetic or pandas, in a mapping or in an array."""
     if hasattr(source, "getParamNames"):
         return _from_getdist(source)
+    if isinstance(source, Samples):
+        return _from_samples(source)
     if hasattr(source, "sampled_params"):
         chain = from_columns("cobaya's samples", "cobaya", source.data, declared=source.sampled_params)
         derived = frozenset(chain.columns.keys() - set(source.sampled_params))
@@ -31,6 +33,23 @@ def read(source: Any, weights: ArrayLike | None) -> Chain:
     if isinstance(source, Mapping):
         return from_columns("the arrays", "arrays", source, weights=weights)
     return _from_array(source, weights)
+
+
+def _from_samples(source: Samples) -> Chain:
+    """The `Samples` of `cosmogain.stats`, with their bounds."""
+    columns = dict(zip(source.names, source.values.T, strict=True))
+    chain = from_columns(
+        "the samples",
+        "arrays",
+        columns,
+        weights=source.weights,
+        lengths=source.lengths or (),
+        declared=source.names,
+    )
+    bounds = {
+        name: (low, high) for name, (low, high) in zip(source.names, source.bounds.tolist(), strict=True)
+    }
+    return replace(chain, kind="mcmc" if source.lengths else "independent", bounds=bounds)
 
 
 def _from_array(source: Any, weights: ArrayLike | None) -> Chain:

@@ -9,7 +9,7 @@ from cosmogain.chains.chain import Chain
 from cosmogain.chains.checks.consistency import private_cuts
 from cosmogain.chains.priors.recorded import StoredPrior, ln_density
 from cosmogain.common.arrays import Array
-from cosmogain.common.results import Withheld
+from cosmogain.common.results import Aside, Withheld
 
 
 def data_terms(chains: Sequence[Chain], notes: list[str]) -> list[Array | None]:
@@ -29,7 +29,9 @@ def data_terms(chains: Sequence[Chain], notes: list[str]) -> list[Array | None]:
     cuts = private_cuts(a, b) | private_cuts(b, a)
     plain = [chain.log_likelihood for chain in chains]
     if cuts or shaped - set(shared):
-        notes.append("Priors on the nuisance parameters of one data set count as part of its likelihood.")
+        notes.append(
+            Aside("Priors on the nuisance parameters of one data set count as part of its likelihood.")
+        )
     elif all(values is not None for values in plain) or not (shaped or a.prior_functions):
         return [
             chain.log_posterior if ln_l is None else ln_l for chain, ln_l in zip(chains, plain, strict=True)

@@ -12,6 +12,7 @@ from cosmogain.chains.chain import Chain, kept_lengths
 from cosmogain.chains.prepare import choices
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
+from cosmogain.common.results import Aside
 from cosmogain.common.tables.layout import Layout
 from cosmogain.common.tables.reading import (
     TextTable,
@@ -60,11 +61,11 @@ def join(files: Sequence[Path], read: Callable[[Path], TextTable]) -> Rows:
     require_size(files)
     parts: dict[str, list[Array]] = {}
     lengths: list[int] = []
-    notes = []
+    notes: list[str] = []
     for path in files:
         table = read(path)
         if table.cut_short:
-            notes.append(f"The last line of {path.name} is unfinished, and was left out.")
+            notes.append(Aside(f"The last line of {path.name} is unfinished, and was left out."))
         if len(table) < 2 and len(files) > 1:
             notes.append(f"{path.name} has {'one row' if len(table) else 'no rows'}, and was left out.")
             continue
@@ -163,7 +164,7 @@ def at_unit_temperature(chain: Chain, temperature: float) -> Chain:
     """A chain that sampled p^(1/T), and wrote ln p / T, reweighted to p with one scale for all files."""
     if temperature == 1 or chain.log_posterior is None:
         return chain
-    note = f"The run was at temperature {temperature:g}, and was reweighted to 1."
+    note = Aside(f"The run was at temperature {temperature:g}, and was reweighted to 1.")
     weights = chain.weights * from_log_weights((temperature - 1) * chain.log_posterior)
     return chain.noting(note, weights=weights, log_posterior=temperature * chain.log_posterior)
 

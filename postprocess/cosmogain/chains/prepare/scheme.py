@@ -2,11 +2,12 @@
 
 from typing import NamedTuple
 
-from cosmogain.chains.chain import Chain
+from cosmogain.chains.chain import BUILT_IN, Chain
+from cosmogain.chains.checks import surveys
 from cosmogain.chains.checks.consistency import redefined_likelihoods
 from cosmogain.chains.checks.surveys import probe_of
 from cosmogain.common.errors import listed
-from cosmogain.common.results import Withheld
+from cosmogain.common.results import Aside, Withheld
 from cosmogain.stats import Samples, gain
 from cosmogain.stats.thresholds import SCHEMES_DIFFER_SIGMA, SCHEMES_MATTER_SIGMA
 
@@ -22,7 +23,7 @@ class Scheme(NamedTuple):
 def choose_scheme(first: Chain, second: Chain, asked: str | None, old: Samples, new: Samples) -> Scheme:
     """The scheme that the runs' likelihoods imply, or the `asked` one. `old` and `new` are their samples."""
     if not (first.likelihoods and second.likelihoods):
-        return Scheme(asked) if asked else _unrecorded(old, new)
+        return Scheme(asked) if asked else _with_built_in(first, second) or _unrecorded(old, new)
     if first.format.split()[0] != second.format.split()[0]:
         return Scheme(asked) if asked else _between_codes(first, second) or _unrecorded(old, new)
     lost = [name for name in first.likelihoods if name not in second.likelihoods]
@@ -43,6 +44,21 @@ def choose_scheme(first: Chain, second: Chain, asked: str | None, old: Samples, 
     swapped = " Are the two in the wrong order?" if len(kept) == len(second.likelihoods) else ""
     reason = f"{lacks} and shares {listed(kept)}, so data were neither added nor replaced.{swapped}"
     return Scheme("add", no_surprise=Withheld(f"{reason} Choose a scheme to get the surprise regardless."))
+
+
+def _with_built_in(first: Chain, second: Chain) -> Scheme | None:
+    """The scheme by the runs' surveys, if one is a built-in posterior, which names no likelihoods."""
+    if BUILT_IN not in (first.format, second.format):
+        return None
+    old, new = surveys.of_chain(first), surveys.of_chain(second)
+    if old and new and not surveys.shared(old, new):
+        return Scheme("replace", (Aside("The runs share no survey, so the second replaces the first."),))
+    if first.format == second.format:
+        reason = "Both saw the same CMB sky, so data were neither added nor replaced by independent ones."
+        return Scheme(
+            "add", no_surprise=Withheld(f"{reason} Choose a scheme to get the surprise regardless.")
+        )
+    return None
 
 
 def _between_codes(first: Chain, second: Chain) -> Scheme | None:
@@ -72,4 +88,6 @@ def _unrecorded(old: Samples, new: Samples) -> Scheme:
     if matters and (len(sigmas) == 1 or max(sigmas) - min(sigmas) > SCHEMES_DIFFER_SIGMA):
         reason = f"{unknown} The surprise {both}. Choose with --scheme add or --scheme replace."
         return Scheme("add", no_surprise=Withheld(reason))
-    return Scheme("add", (f"{unknown} It is taken to, unless you set the scheme: the surprise {both}.",))
+    return Scheme(
+        "add", (Aside(f"{unknown} It is taken to, unless you set the scheme: the surprise {both}."),)
+    )

@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from cosmogain.common.results import as_div
 from cosmogain.report.figures.standalone import drawn
 from cosmogain.report.terminal.text import answer, one_line, paragraph, printable, table
 
@@ -89,8 +90,7 @@ class Answer(ABC):
         if details := "\n\n".join(filter(None, self.details())):
             folded = html.escape(printable(details))
             parts.append(f"<details><summary>Details</summary><pre>{folded}</pre></details>")
-        # These classes keep MathJax from reading a name with $ in it as a formula.
-        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+        return as_div("".join(parts))
 
     def _cells(self) -> list[list[str]]:
         """The table with each cell on one line, or nothing if it has only headings."""

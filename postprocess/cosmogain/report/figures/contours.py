@@ -2,26 +2,30 @@
 
 import io
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
+from itertools import cycle
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
-from cosmogain.common.files import atomic
 from cosmogain.parameters import PARAMETERS
-from cosmogain.report.figures.canvas import BLUE, GREEN, MARGIN, PURPLE, VERMILION, Canvas, fitted
+from cosmogain.report.figures.canvas import BLUE, GREEN, MARGIN, ORANGE, PURPLE, VERMILION, Canvas, fitted
 from cosmogain.report.figures.plot import Kind, Plot
 from cosmogain.stats import Samples
 from cosmogain.stats.quantiles import quantiles
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 FORMATS = (".pdf", ".png", ".svg")
 MOST_PARAMETERS = 12
 _WIDTH, _HEIGHT, _LEFT, _AXIS_HEIGHT = 3.5, 2.6, 0.58, 0.52
 # The sets differ in their lines or their darkness, as well as in hue.
+_FILLS = BLUE, VERMILION, GREEN, PURPLE, ORANGE
 _STYLES: tuple[Any, ...] = (BLUE, "-"), (VERMILION, "--"), ("k", "-"), (GREEN, ":"), (PURPLE, "-.")
 
 
@@ -31,27 +35,40 @@ def check_path(path: Path) -> None:
         raise InputError(f"The figure {path} must be a file that ends in one of: {', '.join(FORMATS)}.")
 
 
-def plot_contours(sets: Mapping[str, Samples], path: Path) -> None:
-    """Save the 68% and 95% contours of sets of samples that have the same parameters, by their legends."""
-    check_path(path)
+def draw_triangle(sets: Mapping[str, Samples]) -> "Figure":
+    """The 68% and 95% contours of sets of samples that have the same parameters, by their legends."""
     from getdist import plots
     from matplotlib import pyplot
 
     names = next(iter(sets.values())).names[:MOST_PARAMETERS]
-    with _quietly():
-        plotter = plots.get_subplot_plotter(width_inch=max(5.0, 1.5 * len(names)))
+    limits = {f"p{index}": _limits(sets.values(), name) for index, name in enumerate(names)}
+    with _quietly(), pyplot.rc_context({"text.parse_math": True}):
+        plotter = plots.get_subplot_plotter(width_inch=max(4.5, 1.3 * len(names)))
+        plotter.settings.legend_frame, plotter.settings.alpha_filled_add = False, 0.7
         roots = [_for_getdist(samples.select(names)) for samples in sets.values()]
-        colours = [f"C{index}" for index in range(len(sets))]
-        plotter.triangle_plot(roots, filled=True, contour_colors=colours, legend_labels=[" "] * len(sets))
+        colours = [colour for colour, _ in zip(cycle(_FILLS), sets, strict=False)]
+        plotter.triangle_plot(
+            roots, filled=True, contour_colors=colours, legend_labels=[" "] * len(sets), param_limits=limits
+        )
     for text, legend in zip(plotter.legend.get_texts(), sets, strict=True):
         text.set(text=legend, parse_math=False)
     for index, name in enumerate(names):
         axes = [plotter.subplots[-1, index].xaxis] + ([plotter.subplots[index, 0].yaxis] if index else [])
         for axis in axes:
             label_axis(axis, name)
-    with atomic(path) as scratch:
-        plotter.fig.savefig(scratch, bbox_inches="tight", dpi=150)
-    pyplot.close(plotter.fig)
+            axis.get_major_formatter().set_useMathText(False)
+    figure: Figure = plotter.fig
+    pyplot.close(figure)
+    return figure
+
+
+def _limits(sets: Iterable[Samples], name: str) -> tuple[float, float]:
+    """The range that shows every set's tails. getdist's own reaches to the bounds of a nested run."""
+    ends = []
+    for samples in (each.select([name]) for each in sets):
+        low, high = quantiles(samples.values[:, 0], samples.weights, np.array([0.002, 0.998]))
+        ends.append(np.clip([low - 0.1 * (high - low), high + 0.1 * (high - low)], *samples.bounds[0]))
+    return float(np.min(ends)), float(np.max(ends))
 
 
 def _draw_plane(plot: Plot[Samples]) -> Canvas:

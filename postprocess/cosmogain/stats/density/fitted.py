@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
+from cosmogain.common.results import brief
 from cosmogain.stats.density.distribution import (
     Distribution,
     Seed,
@@ -28,6 +29,7 @@ _MOST_DIMENSIONS = 64
 _NORMALISING_DRAWS = 20_000
 
 
+@brief("names", "non_gaussianity")
 @dataclass(frozen=True, eq=False)
 class Density(Distribution):
     """A normalised approximation to the distribution of some samples, zero outside `bounds`."""

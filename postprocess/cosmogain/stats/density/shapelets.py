@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
+from cosmogain.common.results import brief
 from cosmogain.stats.density import hermite
 from cosmogain.stats.density.distribution import (
     Distribution,
@@ -33,6 +34,7 @@ _CUTS = np.geomspace(200, 2, 21)
 _NORMALISING_DRAWS, _WIDENING = 8000, 1.4
 
 
+@brief("cut", "scale")
 @dataclass(frozen=True, eq=False)
 class Shapelets(Distribution):
     """|Σ fₘ Bₘ(x)|, normalised, over the elliptical shapelets Bₘ whose signal to noise reaches `cut`."""

@@ -5,7 +5,7 @@ An estimator takes an `Update`, and returns D in nats as a `Measured` or raises 
 
 from collections.abc import Callable
 
-from cosmogain.common.results import Measured, Withheld, attempt
+from cosmogain.common.results import Aside, Measured, Withheld, attempt
 from cosmogain.stats.divergence.from_densities import flow_gain
 from cosmogain.stats.divergence.from_likelihood import likelihood_gain
 from cosmogain.stats.divergence.from_moments import moments_gain, moments_in_place_of_flow, why_not_flow
@@ -30,7 +30,7 @@ def estimate(update: Update, estimator: str) -> tuple[str, Measured | Withheld, 
         try:
             return "likelihood", likelihood_gain(update), ()
         except Withheld as withheld:
-            notes = (f"The likelihood was not used. {withheld.reason}",)
+            notes = (Aside(f"The likelihood was not used. {withheld.reason}"),)
     if why := why_not_flow(update):
         return "gaussian", attempt(lambda: moments_in_place_of_flow(update, why)), notes
     return "flow", attempt(lambda: flow_gain(update)), notes

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from cosmogain.common.arrays import Array
-from cosmogain.common.results import Measured
+from cosmogain.common.results import Aside, Measured
 from cosmogain.stats.density.shapelets import Shapelets, fit_shapelets
 from cosmogain.stats.divergence.from_densities import flow_gain, for_densities
 from cosmogain.stats.divergence.update import Update
@@ -34,7 +34,7 @@ def shapelet_gain(update: Update) -> Measured:
         for kept, part in _without_each_group(posterior)
     ]
     variance = sum(Jackknife.of(len(x)).variance(np.r_[np.mean(x), x]) for x in (without_old, without_new))
-    note = (
+    note = Aside(
         f"Shapelets: {len(old.orders)} for the prior (ν = {old.cut:.3g}, λ = {old.scale:g}) and "
         f"{len(new.orders)} for the posterior (ν = {new.cut:.3g}, λ = {new.scale:g}). "
         "The systematic error is the series' distance from the flow estimator."

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cosmogain.common.errors import InputError, unknown
-from cosmogain.common.results import Measured, Withheld, attempt, flat
+from cosmogain.common.results import Measured, Withheld, attempt, brief, flat
 from cosmogain.stats import thresholds
 from cosmogain.stats.divergence.estimators import ESTIMATORS, estimate
 from cosmogain.stats.divergence.gaussian import LN2, Direction
@@ -25,6 +25,7 @@ from cosmogain.stats.tension.significance import Significance
 _MOST_DIMENSIONS = 1000
 
 
+@brief("bits", "surprise_bits", "n_sigma", "estimator", "params")
 @dataclass(frozen=True)
 class Gain:
     """The relative entropy of an update and its Gaussian surprise, in bits, with 1σ errors.

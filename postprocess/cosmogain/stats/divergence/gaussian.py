@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
-from cosmogain.common.results import Withheld
+from cosmogain.common.results import Withheld, brief
 from cosmogain.stats.samples.jackknife import Moments
 from cosmogain.stats.samples.weighted import as_floats, cholesky, default_names
 from cosmogain.stats.tension.significance import log_chi2_tail, sigma_from_log_p
@@ -36,6 +36,7 @@ class Direction:
     """The fraction of the positive surprise; 0 where the mean moved less than expected."""
 
 
+@brief("bits", "expected_bits", "surprise_bits", "sigma_bits", "n_sigma")
 @dataclass(frozen=True)
 class GaussianGain:
     """D, ⟨D⟩, S = D − ⟨D⟩ and σ(D) in bits, and the chance of a surprise at least as large.

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cosmogain.common.arrays import Array
-from cosmogain.common.results import Measured, Withheld, flat
+from cosmogain.common.results import Measured, Withheld, brief, flat
 from cosmogain.stats import thresholds
 from cosmogain.stats.density.fitted import fit_density
 from cosmogain.stats.linalg import whitener
@@ -36,6 +36,7 @@ _SEEN_LEAK = 1.5
 _UNSEEN_LEAK, _LIGHT_TAIL = 2.0, 0.15
 
 
+@brief("ln_z")
 @dataclass(frozen=True)
 class Evidence:
     """ln Z and its total 1σ error, or None with a `reason`."""

@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cosmogain.common.errors import InputError
-from cosmogain.common.results import Measured, Withheld, flat
+from cosmogain.common.results import Measured, Withheld, brief, flat
 from cosmogain.stats.predictive.mock_gains import mock_gains, observed_gain
 from cosmogain.stats.predictive.prior_predictive import LogDensity, predictive
 from cosmogain.stats.samples.weighted import as_floats
 from cosmogain.stats.tension.significance import sigma_error, sigma_from_p
 
 
+@brief("expected_bits", "surprise_bits", "p_value", "p_is_limit")
 @dataclass(frozen=True)
 class MockSurprise:
     """⟨D⟩, S = D − ⟨D⟩ and σ(D) in bits, and the p-value, with their total errors.

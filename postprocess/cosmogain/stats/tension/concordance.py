@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cosmogain.common.results import Measured, Withheld, attempt, flat
+from cosmogain.common.results import Aside, Measured, Withheld, attempt, brief, flat
 from cosmogain.stats.samples.adapters import as_samples
 from cosmogain.stats.tension import gaussian_metrics, suspiciousness
 from cosmogain.stats.tension.gaussian_metrics import Surprise, Tension
@@ -20,6 +20,7 @@ _TIED = "The runs share a prior that holds them together, so they are not indepe
 _OF_LIKELIHOODS = Need.JOINT, Need.LIKELIHOODS
 
 
+@brief("verdict", "tension", "ln_c")
 @dataclass(frozen=True)
 class Concordance:
     """The tension statistics, with total 1σ errors. Each None is in `reasons`. `asdict` of it suits JSON."""
@@ -186,9 +187,13 @@ def _notes(shift: Shift | None, names: Sequence[str], scheme: str) -> tuple[str,
     notes = []
     if shift and (idle := [name for name in names if name not in shift.params]):
         which = "The surprise, Q_DM" if scheme == "replace" else "Q_DM"
-        notes.append(f"{which} and the shift leave out {', '.join(idle)}, whose prior a run leaves as it is.")
+        notes.append(
+            Aside(f"{which} and the shift leave out {', '.join(idle)}, whose prior a run leaves as it is.")
+        )
     if shift and shift.extrapolated:
-        notes.append("Zero shift lies beyond the samples, so the parameter shift is a lower limit, at 95%.")
+        notes.append(
+            Aside("Zero shift lies beyond the samples, so the parameter shift is a lower limit, at 95%.")
+        )
     elif shift and shift.p_is_limit:
-        notes.append(f"{_TIED} So the parameter shift is a lower limit.")
+        notes.append(Aside(f"{_TIED} So the parameter shift is a lower limit."))
     return tuple(notes)

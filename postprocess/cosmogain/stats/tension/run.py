@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
-from cosmogain.common.results import Withheld
+from cosmogain.common.results import Withheld, brief
 from cosmogain.stats import thresholds
 from cosmogain.stats.samples.adapters import matched
 from cosmogain.stats.samples.convergence import effective_size
@@ -22,6 +22,7 @@ from cosmogain.stats.tension.shared_prior import SharedPrior
 LABELS = ("A", "B", "JOINT")
 
 
+@brief("samples", "ln_z")
 @dataclass(frozen=True, eq=False)
 class Run:
     """A posterior's samples, with whatever else is known of it.

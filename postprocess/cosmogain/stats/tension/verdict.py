@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
+from cosmogain.common.results import brief
 from cosmogain.stats.tension.significance import Significance
 
 # In order of preference. The first uses the likelihood itself, and no choice of parameters enters it.
@@ -24,6 +25,7 @@ _STEPS, _VERDICTS = (2, 3, 5), ("consistent", "mild tension", "strong tension", 
 _GRADES = ("weak", "substantial", "strong", "very strong", "decisive")
 
 
+@brief("n_sigma", "p_is_limit", "statistic")
 @dataclass(frozen=True)
 class Headline(Significance):
     """The tension from the best statistic that applies."""

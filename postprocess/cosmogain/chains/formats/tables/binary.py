@@ -15,6 +15,7 @@ from cosmogain.chains.prepare import choices
 from cosmogain.chains.prepare.rows import from_columns
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
+from cosmogain.common.results import Aside
 from cosmogain.common.tables.reading import require_size
 from cosmogain.stats.samples.roles import role_of
 from cosmogain.stats.samples.weighted import default_names
@@ -122,7 +123,7 @@ def from_arrays(path: Path, format: str, arrays: Mapping[str, Array]) -> Chain:
     else:
         by_step = _steps_come_first(next(iter(columns.values())))
         chain = from_walkers(path, format, {name: a.T if by_step else a for name, a in columns.items()})
-    notes = (f"Its arrays of other shapes were not used: {', '.join(aside)}.",) if aside else ()
+    notes = (Aside(f"Its arrays of other shapes were not used: {', '.join(aside)}."),) if aside else ()
     derived = frozenset(chain.columns.keys() & beside.keys()) or None
     return chain.noting(*notes, derived=derived)
 

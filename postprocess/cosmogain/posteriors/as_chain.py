@@ -1,0 +1,78 @@
+"""A built-in posterior as a `Chain` of independent draws."""
+
+import zlib
+from collections.abc import Mapping
+
+import numpy as np
+
+from cosmogain.chains.chain import BUILT_IN, Chain
+from cosmogain.common.arrays import Array
+from cosmogain.common.errors import InputError
+from cosmogain.parameters import completed
+from cosmogain.posteriors.stored import stored_posterior
+from cosmogain.stats.polynomials import monomials
+
+DRAWS = 50_000
+_SOLVED, _HELD_OUT, _DEGREE = 300, 60, 3
+# Of the spread of ln σ8.
+_MOST_MISFIT = 0.02
+_SHAPE = ("H0", "ombh2", "omch2", "ns", "omk", "w")
+
+
+def built_in_chain(name: str, model: str = "lcdm") -> Chain:
+    """Draws from a built-in posterior, the same each time, with σ8 as a derived column."""
+    stored = stored_posterior(name, model=model)
+    source = name if model == "lcdm" else f"{name}:{model}"
+    # Each has its own seed: the errors of a comparison take two chains' noise to be independent.
+    draws = stored.density.sample(DRAWS, np.random.default_rng(zlib.crc32(source.encode())))
+    columns = dict(zip(stored.names, np.ascontiguousarray(draws.T), strict=True))
+    notes = [stored.approximation]
+    if (sigma8 := _sigma8(columns, stored.fixed)) is None:
+        notes.append("It has no sigma8, which could not be computed over all of its range.")
+    else:
+        columns["sigma8"] = sigma8
+    weights = np.ones(DRAWS)
+    for values in (weights, *columns.values()):
+        values.flags.writeable = False
+    limits = zip(stored.names, stored.density.bounds.tolist(), strict=True)
+    return Chain(
+        source,
+        BUILT_IN,
+        columns,
+        weights,
+        (DRAWS,),
+        kind="independent",
+        derived=frozenset(columns.keys() - set(stored.names)),
+        cosmological=frozenset(stored.names),
+        fixed=dict(stored.fixed),
+        bounds={name: (low, high) for name, (low, high) in limits if np.isfinite([low, high]).any()},
+        surveys=stored.surveys,
+        notes=tuple(notes),
+    )
+
+
+def _sigma8(columns: Mapping[str, Array], fixed: Mapping[str, float]) -> Array | None:
+    """σ8 at each draw, from a cubic through `Fast`'s ln(σ8 / √A_s) at a few. None if that misses others."""
+    from cosmogain.theory.background import TODAY
+    from cosmogain.theory.cosmology import Cosmology
+    from cosmogain.theory.settings import Settings
+
+    names = [name for name in _SHAPE if name in columns]
+    x = np.array([np.log(columns[name]) if name == "H0" else columns[name] for name in names])
+    x = (x - x.mean(axis=1, keepdims=True)) / x.std(axis=1, keepdims=True)
+    # The outermost draws are among those solved, so that the cubic never extrapolates.
+    rows = np.r_[np.arange(_SOLVED), x.argmin(axis=1), x.argmax(axis=1)]
+    settings, solved = Settings.from_extra_args({}, None), []
+    try:
+        for row in rows.tolist():
+            point = {**fixed, **{name: float(columns[name][row]) for name in names}, "As": 1e-9}
+            if (background := settings.background(point)) is None:
+                return None
+            solved.append(np.log(Cosmology(background, point).sigma8(TODAY)[0]))
+    except InputError:
+        return None
+    terms, exact = monomials(x, _DEGREE).T, np.array(solved)
+    fit = terms @ np.linalg.lstsq(terms[rows[_HELD_OUT:]], exact[_HELD_OUT:])[0]
+    ln_sigma8 = fit + np.log(completed({"logA": columns["logA"]})["As"] / 1e-9) / 2
+    misfit = np.sqrt(np.mean((fit[:_HELD_OUT] - exact[:_HELD_OUT]) ** 2))
+    return np.exp(ln_sigma8) if misfit < _MOST_MISFIT * ln_sigma8.std() else None
