@@ -15,7 +15,14 @@ from cosmogain.probes.posterior import Posterior
 from cosmogain.probes.rsd import RSD
 from cosmogain.probes.shear.likelihoods import CFHTLenS, Shear
 from cosmogain.probes.shear.published import DESY3, KiDS1000, KiDSLegacy
-from cosmogain.probes.supernovae.likelihoods import JLA, SNLS, DESDovekie, PantheonPlus, Union3
+from cosmogain.probes.supernovae.likelihoods import (
+    JLA,
+    SNLS,
+    DESDovekie,
+    PantheonPlus,
+    PantheonPlusSH0ES,
+    Union3,
+)
 from cosmogain.probes.table.likelihood import Table
 from cosmogain.probes.wigglez import WiggleZ
 
@@ -38,6 +45,7 @@ __all__ = [
     "KiDS1000",
     "KiDSLegacy",
     "PantheonPlus",
+    "PantheonPlusSH0ES",
     "Planck2015Lite",
     "Planck2018",
     "PlanckLensing",

@@ -1,7 +1,6 @@
 """Baryon acoustic oscillations."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,11 +8,11 @@ from scipy.linalg import block_diag
 
 from cosmogain.common.arrays import Array, Scalars, clip, column, dot, functions
 from cosmogain.common.errors import InputError, unknown
-from cosmogain.common.points import DataPoints
 from cosmogain.data import load_figures
 from cosmogain.data.citations import entries
 from cosmogain.probes.gaussian import GaussianData
 from cosmogain.probes.observables import BAO_RATIOS, Observables
+from cosmogain.probes.sdss import SDSSProbe, downloads
 from cosmogain.probes.table.likelihood import TableProbe
 
 RDRAG_RANGE = (100.0, 200.0)
@@ -21,12 +20,12 @@ _INVERSE_RANGE = (1 / RDRAG_RANGE[1], 1 / RDRAG_RANGE[0])
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(32)
 
 
-def published_blocks(name: str) -> list[dict[str, Any]]:
+def published_blocks(name: str, sets: str = "sets") -> list[dict[str, Any]]:
     """The entries of data/bao.toml that make up a data set. Each is independent of the others."""
     figures = load_figures("bao")
-    if name.lower() not in figures["sets"]:
-        raise unknown("BAO dataset", name, figures["sets"])
-    return [figures["blocks"][block] for block in figures["sets"][name.lower()]]
+    if name.lower() not in figures[sets]:
+        raise unknown("BAO dataset", name, figures[sets])
+    return [figures["blocks"][block] for block in figures[sets][name.lower()]]
 
 
 def published(name: str) -> tuple[Observables, GaussianData]:
@@ -50,8 +49,13 @@ def _covariance(block: Mapping[str, Any]) -> Array:
     return np.asarray(correlation * np.outer(errors, errors))
 
 
-def log_mean_over_rdrag(data: Array, distances: Array) -> Scalars:
-    """ln ⟨exp(−|distances / r − data|² / 2)⟩ for r uniform in RDRAG_RANGE; both vectors are whitened."""
+def log_mean_over_rdrag(
+    data: Array, distances: Array, excess: Callable[[Array], Scalars] | None = None
+) -> Scalars:
+    """ln ⟨exp(−|distances / r − data|² / 2)⟩ for r uniform in RDRAG_RANGE; both vectors are whitened.
+
+    `excess` is a modest term to add to ln L, as a function of 1 / r.
+    """
     precision = dot(distances, distances)
     best, maths = dot(distances, data) / precision, functions(precision)
     floor = dot(data, data) - precision * best * best
@@ -60,13 +64,18 @@ def log_mean_over_rdrag(data: Array, distances: Array) -> Scalars:
     reach = maths.sqrt((gap + 50) / precision)
     low, high = clip(best - reach, *_INVERSE_RANGE), clip(best + reach, *_INVERSE_RANGE)
     u = (column((high + low) / 2) + column((high - low) / 2) * _NODES).T
-    integral = (high - low) / 2 * _WEIGHTS.dot(np.exp(0.5 * (gap - precision * (u - best) ** 2)) / (u * u))
+    exponent = 0.5 * (gap - precision * (u - best) ** 2)
+    if excess:
+        exponent = exponent + excess(u)
+        floor, exponent = floor - 2 * exponent.max(axis=0), exponent - exponent.max(axis=0)
+    integral = (high - low) / 2 * _WEIGHTS.dot(np.exp(exponent) / (u * u))
     return -0.5 * (floor + gap) + maths.log(integral / (RDRAG_RANGE[1] - RDRAG_RANGE[0]))
 
 
-class BAO(TableProbe):
+class BAO(TableProbe, SDSSProbe):
     r"""BAO distances: 6dFGS \cite{Beutler:2011hx}, SDSS MGS \cite{Ross:2014qpa}, BOSS DR11
-    \cite{Anderson:2013zyy} and WiggleZ \cite{Kazin:2014qga} by default, or DESI DR2 \cite{DESI:2025zgx}.
+    \cite{Anderson:2013zyy} and WiggleZ \cite{Kazin:2014qga} by default; or SDSS DR16 \cite{eBOSS:2020yzd},
+    or DESI DR2 \cite{DESI:2025zgx}.
 
     Args:
         dataset: one of the sets in data/bao.toml. In its place, the options of `Table` give your own.
@@ -76,6 +85,11 @@ class BAO(TableProbe):
     type = "BAO"
     dataset: str | None = None
     free_rdrag: bool = False
+    _data_sets = ("sdss_dr16",)
+
+    @classmethod
+    def _downloads(cls, options: Mapping[str, Any]) -> tuple[str, ...]:
+        return cls._data_sets if str(options.get("dataset")).lower() == "sdss_dr16" else ()
 
     def measurements(self) -> GaussianData:
         if self.table and self.dataset:
@@ -94,6 +108,8 @@ class BAO(TableProbe):
             others = () if self.free_rdrag else ("H*rd", "F_AP", "fsigma8")
             return self._read_table([*BAO_RATIOS, *others], bao=True).data
         blocks = published_blocks(name := self.dataset or "pre_desi")
+        if downloads(blocks):
+            return self._read_sdss(blocks)
         self._surveys = [survey for block in blocks for survey in block["surveys"]]
         self._cite_only(entries({block["cite"] for block in blocks}))
         self._observables, data = published(name)
@@ -106,32 +122,21 @@ class BAO(TableProbe):
     def _mock_options(self) -> dict[str, Any]:
         return super()._mock_options() | {"free_rdrag": False}
 
-    def _whitened_distances(self, products: Any) -> Array:
-        """The prediction for r_drag = 1 Mpc."""
-        return self.data.whiten_prediction(self._observables.predict(products, {"rdrag": 1.0}))
+    def _over_rdrag(self, products: Any) -> tuple[Scalars, Array]:
+        """ln L averaged over r_drag, and the whitened prediction for r_drag = 1 Mpc."""
+        distances = self._observables.predict(products, {"rdrag": 1.0})
+        whitened = self.data.whiten_prediction(distances)
+        excess = (lambda inverse: self._excess(inverse[..., None] * distances)) if self._tables else None
+        return log_mean_over_rdrag(self.data.whitened, whitened, excess), whitened
 
     def log_like(self, products: Any, params: Mapping[str, Scalars]) -> Scalars:
-        if not self.free_rdrag:
-            return super().log_like(products, params)
-        return log_mean_over_rdrag(self.data.whitened, self._whitened_distances(products))
+        return self._over_rdrag(products)[0] if self.free_rdrag else super().log_like(products, params)
 
-    def logp(self, **params: Scalars) -> Scalars:
+    def logp(self, **params: Any) -> Any:
         if not self.free_rdrag:
             return super().logp(**params)
-        self._distances = self._whitened_distances(self.provider)
-        return log_mean_over_rdrag(self.data.whitened, self._distances)
-
-    def data_points(self) -> DataPoints:
-        points = super().data_points()
-        return replace(points, free=points.values[:, None]) if self.free_rdrag else points
-
-    def predicted_points(self) -> Array:
-        """With `free_rdrag`, at the r_drag that fits best."""
-        if not self.free_rdrag:
-            return super().predicted_points()
-        distances = self._whitened_distances(self.provider)
-        rdrag = dot(distances, distances) / dot(distances, self.data.whitened)
-        return np.asarray(self._observables.predict(self.provider, {"rdrag": rdrag})[self.data.keep])
+        log_like, self._distances = self._over_rdrag(self.provider)
+        return log_like
 
     @property
     def last_residual(self) -> Array | None:

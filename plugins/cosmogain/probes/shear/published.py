@@ -7,6 +7,7 @@ import numpy as np
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
+from cosmogain.common.points import PointLabels
 from cosmogain.common.tables.reading import read_numbers
 from cosmogain.probes.gaussian import GaussianData
 from cosmogain.probes.shear.hankel import COSEBIs
@@ -108,6 +109,8 @@ class KiDSLegacy(Shear):
             covariance = read_numbers(self.locate("kids_legacy/massdep_cov.txt"))
             self._by_mass = MassAlignments(self.prefix, _ALIGNMENT_MEANS, _RED_FRACTIONS, covariance)
         self._project(modes, lambda pair: COSEBIs(pair, modes.mode, *_LEGACY_ANGLES))
+        bins = np.sort(modes.bins, axis=1) + 1
+        self._labels = PointLabels("E_n", modes.mode + 1.0, "n", bins)
         return GaussianData(modes.values, modes.covariance, source=path)
 
     def _amplitude(self, params: Mapping[str, float]) -> Array | float:

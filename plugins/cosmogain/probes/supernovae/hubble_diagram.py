@@ -25,9 +25,14 @@ class HubbleDiagram:
         self.to_supernovae = basis.interpolation(np.log1p(z))
         # Moduli are taken relative to a rough law, D_M ∝ z / √(1 + z), which keeps the forms small.
         self.rough_modulus = 5 * np.log10((1 + supernovae.z_helio) * z / np.sqrt(1 + z))
-        # The absolute magnitudes absorb any constant, so they are also taken relative to the first node.
         self._to_vector = 5 * np.eye(basis.count, basis.count + 1, 1)
-        self._to_vector[0, 1:] -= 5
+        if (known := supernovae.known_moduli) is None:
+            # The absolute magnitudes absorb any constant, so moduli are taken relative to the first node.
+            self._to_vector[0, 1:] -= 5
+        else:
+            # A calibrator's modulus owes nothing to the theory. Those here are 5 log10(D / Mpc).
+            calibrators = np.isfinite(known)
+            self.to_supernovae[calibrators], self.rough_modulus[calibrators] = 0.0, known[calibrators] - 25
         self._offset = np.append(1.0, -np.log10(self.z / (1 + self.z) ** 1.5) @ self._to_vector[:, 1:])
 
     def vector(self, angular: Array) -> Array:

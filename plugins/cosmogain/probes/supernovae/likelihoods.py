@@ -81,6 +81,18 @@ class PantheonPlus(SupernovaProbe):
     _read = staticmethod(samples.read_pantheon_plus)
 
 
+class PantheonPlusSH0ES(SupernovaProbe):
+    r"""Pantheon+ \cite{Brout:2022vxf} with the Cepheid distances of SH0ES \cite{Riess:2021jrx} and their
+    joint covariance: 1,657 light curves, which measure H0.
+    """
+
+    _data_sets = ("pantheon_plus",)
+    _surveys = ("the nearby supernovae", "SH0ES")
+
+    def supernovae(self) -> Supernovae:
+        return samples.read_pantheon_plus(self.data_folder("pantheon_plus"), cepheids=True)
+
+
 class DESDovekie(SupernovaProbe):
     r"""The 1,820 supernovae of the DES five-year sample, recalibrated \cite{DES:2025sig}."""
 

@@ -30,7 +30,12 @@ def hubble_points(diagram: HubbleDiagram, alpha: float = 0.0, beta: float = 0.0)
             return np.asarray(sample.magnitudes(alpha + a, beta + b) - magnitudes - change @ pulled / 4)
 
         free = np.column_stack([free, slope(1, 0), slope(0, 1)])
-    labels = PointLabels(MAGNITUDE, z, units={MAGNITUDE: "mag"}, edges=_EDGES).of(np.ones(z.size, dtype=bool))
+    # A calibrator's distance does not come from its redshift, so it has no place on that axis.
+    known = np.zeros(z.size, dtype=bool) if sample.known_moduli is None else np.isfinite(sample.known_moduli)
+    kinds, units = np.where(known, "calibrator", MAGNITUDE), {MAGNITUDE: "mag", "calibrator": "mag"}
+    labels = PointLabels(kinds, np.where(known, np.nan, z), units=units, edges=_EDGES).of(
+        np.ones(z.size, dtype=bool)
+    )
     return DataPoints(
         labels, np.arange(1, z.size + 1), magnitudes, np.sqrt(np.diag(covariance)), precision, free
     )

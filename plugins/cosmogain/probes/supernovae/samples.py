@@ -50,6 +50,7 @@ class Supernovae:
     offsets: Array
     covariances: dict[tuple[int, int], Array]  # matrices, or their diagonals
     inverted: bool = False  # the one matrix is the inverse of the covariance
+    known_moduli: Array | None = None  # of the calibrators' hosts, and NaN for the other supernovae
 
     @property
     def is_standardised(self) -> bool:
@@ -153,13 +154,19 @@ def read_moduli(path: Path, covariance_path: Path, names: tuple[str, str] = ("z"
 
 
 @cache  # a study builds many models, and the checksums show that the files have not changed
-def read_pantheon_plus(folder: Path) -> Supernovae:
-    """The corrected magnitudes of Pantheon+, with statistical and systematic errors."""
+def read_pantheon_plus(folder: Path, cepheids: bool = False) -> Supernovae:
+    """The corrected magnitudes of Pantheon+, with statistical and systematic errors.
+
+    With `cepheids`, the calibrators take their hosts' distances, whose errors the covariance already holds.
+    """
     table = _read_rows(folder / "Pantheon+SH0ES.dat")
     covariance = read_covariance(folder / "Pantheon+SH0ES_STAT+SYS.cov", len(table))
-    kept = table.numbers("zHD") > _PANTHEON_NEAREST
+    calibrators = table.numbers("IS_CALIBRATOR") == 1 if cepheids else np.zeros(len(table), dtype=bool)
+    kept = calibrators | (table.numbers("zHD") > _PANTHEON_NEAREST)
     z, z_helio, magnitudes = (table.numbers(name)[kept] for name in ("zHD", "zHEL", "m_b_corr"))
-    return _standardised(folder, z, z_helio, magnitudes, covariance[np.ix_(kept, kept)])
+    known = np.where(calibrators, table.numbers("CEPH_DIST"), np.nan)[kept] if cepheids else None
+    sample = _standardised(folder, z, z_helio, magnitudes, covariance[np.ix_(kept, kept)])
+    return replace(sample, known_moduli=known)
 
 
 @cache

@@ -10,6 +10,7 @@ from cosmogain.data.citations import entries, in_brief
 from cosmogain.probes.bao import published_blocks
 from cosmogain.probes.base import Probe
 from cosmogain.probes.cmb.lensing import RELEASES
+from cosmogain.probes.rsd import ANALYSES
 
 
 class Entry(NamedTuple):
@@ -44,6 +45,7 @@ def catalogue() -> Iterator[Entry]:
         "BAO": ("dataset", bao),
         "CMBLensing": ("dataset", lensing),
         "Posterior": ("source", posteriors),
+        "RSD": ("dataset", {name: {cite} for name, cite in ANALYSES.items()}),
     }
     for name in short_names():
         probe = getattr(probes, name)

@@ -35,6 +35,7 @@ _BY_NAME = {
     r"sixdf|6df": ["6dFGS"],
     r"mgs": ["SDSS MGS"],
     r"dr12|bao_boss|dr16_baoplus_lrg": ["BOSS LOWZ", "BOSS CMASS"],
+    r"dr16|eboss": ["eBOSS"],
     r"cmass|probes\.rsd$": ["BOSS CMASS"],
     r"lowz": ["BOSS LOWZ"],
     r"wigglez": ["WiggleZ"],
@@ -42,8 +43,10 @@ _BY_NAME = {
     r"cfhtlens": ["CFHTLenS"],
     r"des_?y[13]|^des$": ["DES shear"],
     r"kids": ["KiDS"],
-    r"sh0es|riess20": ["SH0ES"],
+    r"sh0es|shoes|riess20": ["SH0ES"],
 }
+# Different measurements whose errors are correlated.
+_OVERLAPS = {("DESI", "eBOSS"): "the volume that DESI and eBOSS share"}
 _H0 = {"H0": (70.6, 3.3), "SH0ES": (73.04, 1.04)}
 # The options in cobaya's input that leave a likelihood's data as they are.
 BOOKKEEPING = {"class", "speed", "version", "type", "aliases", "delay", "stop_at_error", "params"}
@@ -67,6 +70,10 @@ def shared(first: Iterable[str], second: Iterable[str]) -> frozenset[str]:
     """The measurements that both hold. Two parts of one survey may well be different parts."""
     a, b = set(first), set(second)
     whole = {name for name in a & b if not name.startswith(_PART)}
+    for pair, overlap in _OVERLAPS.items():
+        for one, other in (pair, pair[::-1]):
+            if (one in a and {other, _PART + other} & b) or (_PART + one in a and other in b):
+                whole.add(overlap)
     return frozenset(whole | {n for n in a if _PART + n in b} | {n for n in b if _PART + n in a})
 
 
@@ -137,9 +144,10 @@ def _described(name: str, options: Mapping[str, Any], chain: Chain, generation: 
             found |= {str(file), _content(file)}
     if kind == f"{_OURS}Planck2018" and not options.get("cut_for_act"):
         found |= {SMALL_SCALES} if "tt" in str(options.get("spectra", "tt")).lower() else set()
-    if kind == f"{_OURS}BAO" and not options.get("table"):
+    if kind in (f"{_OURS}BAO", f"{_OURS}RSD") and not options.get("table"):
         figures = load_figures("bao")
-        blocks = figures["sets"].get(str(options.get("dataset") or "pre_desi").lower(), ())
+        sets = figures["sets" if short == "BAO" else "growth_sets"]
+        blocks = sets.get(str(options.get("dataset") or "pre_desi").lower(), ())
         found |= {survey for block in blocks for survey in figures["blocks"][block]["surveys"]}
     return as_mock(found) if mock else frozenset(found)
 
