@@ -1,7 +1,7 @@
 """Whether it matters that the pair PantheonPlus and SH0ES leaves out their correlation.
 
-The pair is compared with PantheonPlusSH0ES, which has it, at the best fit. So that only the correlation differs,
-the pair's H0 is given the mean and the error that PantheonPlusSH0ES has alone in ΛCDM.
+The pair is compared with PantheonPlusSH0ES, which has it, at the best fit. So that only the correlation
+differs, the pair's H0 is given the mean and the error that PantheonPlusSH0ES has alone in ΛCDM.
 
 python scripts/validation/distance_ladder.py
 """
@@ -62,4 +62,4 @@ if __name__ == "__main__":
             shifts = ", ".join(f"{n} {x:+.2f}σ" for n, x in zip(free, (near - right) / sigma, strict=True))
             print(f"{label}: {shifts}; errors off by up to {np.abs(width / sigma - 1).max():.0%}")
         wrong = ", ".join(f"{each - chi2[0]:+.2f}" for each in chi2[1:])
-        print(f"{label}: χ² is off by {chi2[0]:.2f} with a constant, and Δχ² against ΛCDM by {wrong}")
+        print(f"{label}: Δχ² against ΛCDM is off by {wrong}")

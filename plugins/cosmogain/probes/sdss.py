@@ -33,7 +33,7 @@ class LikelihoodTable:
         mean = np.average(points, axis=1, weights=weights)
         self.gaussian = GaussianData(mean, np.cov(points, aweights=weights, ddof=0))
         self._ends = points[:, 0], points[:, -1]
-        knots, terms = [], log_like
+        knots, terms = list[Array](), log_like
         for axis in reversed(axes):  # each spline brings the axis that it is along to the front
             spline = make_interp_spline(axis, terms, axis=terms.ndim - 1)
             knots, terms = [spline.t, *knots], spline.c
@@ -50,7 +50,8 @@ def _read_table(block: Mapping[str, Any], path: Path) -> LikelihoodTable:
     """Rows of the quantities and L; or, with a `range`, χ² at even steps of one quantity over its `unit`."""
     rows = read_numbers(path)
     if "range" in block:
-        return LikelihoodTable([block["unit"] * np.linspace(*block["range"], rows.size)], -rows.ravel() / 2)
+        low, high = block["range"]
+        return LikelihoodTable([block["unit"] * np.linspace(low, high, rows.size)], -rows.ravel() / 2)
     axes = [np.unique(column) for column in rows.T[:-1]]
     return LikelihoodTable(axes, np.log(rows[:, -1]).reshape([axis.size for axis in axes]))
 

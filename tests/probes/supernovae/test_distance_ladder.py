@@ -13,7 +13,7 @@ POINT = {"H0": 71.0, "ombh2": 0.022, "omch2": 0.13}
 
 @pytest.fixture
 def ladder(tmp_path, monkeypatch):
-    """60 supernovae. Of the first ten, all below z = 0.02, every other one has Cepheids."""
+    """60 supernovae. Five have Cepheids, and one of those is above z = 0.01."""
     rng, z = np.random.default_rng(4), np.geomspace(0.004, 1.5, 60)
     moduli = 5 * np.log10(z * (1 + 0.7 * z / (1 + z / 4)) * 4100) + 25
     calibrator = np.isin(np.arange(60), [0, 2, 4, 6, 12])
@@ -46,6 +46,11 @@ def test_against_the_whole_covariance(ladder):
 def test_it_holds_both(ladder, other):
     with pytest.raises(LoggedError, match="twice"):
         model_of({"PantheonPlusSH0ES": None, other: None})
+
+
+def test_the_pair_is_refused_with_the_remedy(ladder):
+    with pytest.raises(LoggedError, match="PantheonPlusSH0ES holds both"):
+        model_of({"PantheonPlus": None, "SH0ES": None})
 
 
 def test_flat_lcdm(real_data):

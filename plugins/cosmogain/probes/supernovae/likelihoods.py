@@ -87,7 +87,7 @@ class PantheonPlusSH0ES(SupernovaProbe):
     """
 
     _data_sets = ("pantheon_plus",)
-    _surveys = ("the nearby supernovae", "SH0ES")
+    _surveys = ("the nearby supernovae", "SH0ES", "H0 = 73.04 ± 1.04")
 
     def supernovae(self) -> Supernovae:
         return samples.read_pantheon_plus(self.data_folder("pantheon_plus"), cepheids=True)

@@ -40,13 +40,17 @@ _BY_NAME = {
     r"lowz": ["BOSS LOWZ"],
     r"wigglez": ["WiggleZ"],
     r"^sn\.|pantheon|jla|union[23]|dovekie|snls": ["the nearby supernovae"],
+    r"pantheon_?(plus|\+)": ["Pantheon+"],
     r"cfhtlens": ["CFHTLenS"],
     r"des_?y[13]|^des$": ["DES shear"],
     r"kids": ["KiDS"],
     r"sh0es|shoes|riess20": ["SH0ES"],
 }
 # Different measurements whose errors are correlated.
-_OVERLAPS = {("DESI", "eBOSS"): "the volume that DESI and eBOSS share"}
+_OVERLAPS = {
+    ("DESI", "eBOSS"): "the volume that DESI and eBOSS share",
+    ("Pantheon+", "SH0ES"): "the supernovae that SH0ES shares with Pantheon+ (PantheonPlusSH0ES holds both)",
+}
 _H0 = {"H0": (70.6, 3.3), "SH0ES": (73.04, 1.04)}
 # The options in cobaya's input that leave a likelihood's data as they are.
 BOOKKEEPING = {"class", "speed", "version", "type", "aliases", "delay", "stop_at_error", "params"}
