@@ -117,6 +117,8 @@ def test_the_wheel_is_whole_and_runs_the_quickstart(tmp_path):
                 path.suffix == ".pyc" or (installed / "cosmogain" / name / path.relative_to(folder)).is_file()
             ), path
 
+    assert (installed / "cosmogain/__init__.py").is_file() and (installed / "cosmogain/py.typed").is_file()
+
     script = "import cosmogain.cli.main as m; assert '/site/' in m.__file__; m.main()"
     environment = {name: value for name, value in os.environ.items() if name != "COSMOGAIN_DATA"}
     result = subprocess.run(

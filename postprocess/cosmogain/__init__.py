@@ -14,12 +14,23 @@ _MODULES = {
     "evidence": "api.evidence",
     "gain": "api.gain",
     "load": "api.loading",
+    "load_study": "study.finished",
     "run_forecast": "study.forecast",
     "run_study": "study.run",
 }
 _PACKAGES = ("chains", "probes", "samplers", "stats", "study", "theory")
 
-__all__ = ["Chain", "InputError", "concordance", "evidence", "gain", "load", "run_forecast", "run_study"]
+__all__ = [
+    "Chain",
+    "InputError",
+    "concordance",
+    "evidence",
+    "gain",
+    "load",
+    "load_study",
+    "run_forecast",
+    "run_study",
+]
 
 if TYPE_CHECKING:
     from cosmogain.api.concordance import concordance
@@ -28,6 +39,7 @@ if TYPE_CHECKING:
     from cosmogain.api.loading import load
     from cosmogain.chains.chain import Chain
     from cosmogain.common.errors import InputError
+    from cosmogain.study.finished import load_study
     from cosmogain.study.forecast import run_forecast
     from cosmogain.study.run import run_study
 

@@ -13,6 +13,7 @@ from cosmogain.common.files import checksum, to_json, write_text
 from cosmogain.common.mpi import Failure, MPIPool, SharedError
 from cosmogain.models.build import independent_models
 from cosmogain.models.dependencies import installation
+from cosmogain.report.answers.study import StudyResult
 from cosmogain.report.document import Report
 from cosmogain.report.files import figure_jobs, report_files, write_page
 from cosmogain.study.analyses.base import PlannedRow, Results
@@ -42,7 +43,7 @@ def run_study(
     *,
     overwrite: bool = False,
     progress: bool = False,
-) -> dict[str, Any]:
+) -> StudyResult:
     """Update each prior with each probe and test pairs of data sets, in each model (docs/studies.md).
 
     Under `mpiexec`, call it on every rank. A row that fails has an `error`, and does not stop the others.
@@ -54,9 +55,9 @@ def run_study(
         progress: Whether to show progress on stderr.
 
     Returns:
-        What results.json holds.
+        The `dict` that results.json holds, which also has findings, `to_dataframe` and `plot`.
     """
-    return run_with_report(study, out, overwrite=overwrite, progress=progress)[0]
+    return StudyResult.of(run_with_report(study, out, overwrite=overwrite, progress=progress)[0], Path(out))
 
 
 def run_with_report(

@@ -11,7 +11,6 @@ from cosmogain.common.results import Aside
 from cosmogain.report.terminal.text import LEAST_PROBABILITY, paragraph, probability, sigmas, with_error
 from cosmogain.stats.tension.verdict import Headline
 
-_MOST_ROWS = 12
 _ENDINGS = (".gz", ".txt", ".csv", ".tsv", ".npy", ".npz", ".h5", ".hdf5", ".fits", ".parquet", ".nc")
 
 
@@ -55,11 +54,11 @@ def parameter_table(runs: Sequence[Summary], labels: Sequence[str]) -> list[list
     return [["parameter", *labels], *shortened(rows)]
 
 
-def shortened(rows: list[list[str]]) -> list[list[str]]:
-    """The rows, with a count in place of the last ones if they are many."""
-    if len(rows) <= _MOST_ROWS:
+def shortened(rows: list[list[str]], most: int = 12) -> list[list[str]]:
+    """The rows, with a count in place of the last ones if there are more than `most`."""
+    if len(rows) <= most:
         return rows
-    return [*rows[: _MOST_ROWS - 1], [f"and {len(rows) - _MOST_ROWS + 1} more", *[""] * len(rows[0][1:])]]
+    return [*rows[: most - 1], [f"and {len(rows) - most + 1} more", *[""] * len(rows[0][1:])]]
 
 
 def what_was_read(runs: Sequence[Summary], roles: Sequence[str]) -> str:

@@ -1,0 +1,211 @@
+"""What a study returns: the mapping of results.json, which also shows itself.
+
+It is made from that mapping alone, so that a finished study's folder gives the same object.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from cosmogain.common.errors import InputError, unknown
+from cosmogain.report.answers import runs
+from cosmogain.report.answers.base import Answer
+from cosmogain.report.figures.points import draw_points
+from cosmogain.report.figures.standalone import drawn
+from cosmogain.report.tables.sheet import FAILED, measured
+from cosmogain.report.terminal.text import sigmas
+from cosmogain.stats.tension.verdict import Headline
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from pandas import DataFrame
+
+Row = Mapping[str, Any]
+_MOST_ROWS = 30
+_UPDATES = {"probe": "added to", "replacement": "replacing", "extension": "extending"}
+
+
+class _List(NamedTuple):
+    """How to show one list of results.json: each row's name, and the number that the row is about."""
+
+    name: Callable[[Row], str]
+    key: str
+    axis: str
+    shown: str
+    """The number's text in the table, with {} for its value."""
+
+
+_LISTS = {
+    "updates": _List(
+        lambda row: f"{row['probe']} {_UPDATES[row['kind']]} {row['prior']}",
+        "bits",
+        "information gain, in bits",
+        "{} bits",
+    ),
+    "fits": _List(lambda row: " + ".join(row["data"]), "ln_b", "ln B, against the first model", "ln B = {}"),
+    "consistency": _List(
+        lambda row: f"all but {row['left_out']}" if row["left_out"] else "all data sets",
+        "n_sigma",
+        "tension, in σ",
+        "",
+    ),
+    "pairs": _List(lambda row: f"{row['a']} and {row['b']}", "n_sigma", "tension, in σ", ""),
+    "evidences": _List(lambda row: str(row["probe"]), "ln_z", "evidence ln Z", "ln Z = {}"),
+}
+
+
+class StudyResult(Answer, dict[str, Any]):
+    """The `dict` that results.json holds, with findings, data frames and a figure.
+
+    Attributes:
+        folder: Where the results are. The `chain` of a row is relative to it.
+    """
+
+    folder: Path
+
+    @classmethod
+    def of(cls, content: Mapping[str, Any], folder: Path) -> "StudyResult":
+        """The results that are stored in `folder`."""
+        result = cls(content)
+        result.folder = folder
+        return result
+
+    def to_dataframe(self, name: str | None = None) -> "DataFrame":
+        """One list as a pandas `DataFrame`. A key within a key is a column such as `posterior.H0.mean`.
+
+        Args:
+            name: Such as "updates", "pairs" or "fits". By default, the first list that has rows.
+        """
+        from pandas import json_normalize
+
+        return json_normalize(self.records(name))
+
+    def plot(
+        self, path: str | PathLike[str] | None = None, *, name: str | None = None, overwrite: bool = False
+    ) -> "Figure":
+        """Draw the main number of each row of a list, which `name` chooses as in `to_dataframe`."""
+        return drawn(partial(self.draw, name), None if path is None else Path(path), overwrite=overwrite)
+
+    def findings(self) -> list[str]:
+        counts = ", ".join(f"{name} ({len(self[name])})" for name in _LISTS if self.get(name))
+        found = [*self._preference(), *self._gain(), *self._tension()] or self._evidence()
+        if failed := sum("error" in row for name in _LISTS for row in self.get(name, ())):
+            found.append(f"{failed} row{'s' * (failed > 1)} failed: see the key 'error'.")
+        return [*found, f"The study's rows: {counts or 'none'}. Its report is {self.folder / 'report.html'}"]
+
+    def table(self) -> list[list[str]]:
+        rows = []
+        for name, kind in _LISTS.items():
+            for row in self._shown(name):
+                number = kind.shown.format(measured(*_number(row, kind))) if kind.shown else ""
+                number = number if row.get(kind.key) is not None else "no estimate" * bool(kind.shown)
+                best = _tension(row) if name != "fits" else None
+                tension = sigmas(best.n_sigma, best.n_sigma_err, limit=best.p_is_limit) if best else ""
+                rows.append([kind.name(row), _model(row), FAILED if "error" in row else number, tension])
+        return [["data", "model", "result", "tension"], *runs.shortened(rows, _MOST_ROWS)]
+
+    def caveats(self) -> list[str]:
+        return list(self.get("approximations", ()))
+
+    def records(self, name: str | None = None) -> list[dict[str, Any]]:
+        lists = [key for key, rows in self.items() if isinstance(rows, list) and all(map(_is_row, rows))]
+        if (name := name or self._first_list()) not in lists:
+            raise unknown("list of results", name, lists)
+        return list(self[name])
+
+    def draw(self, name: str | None = None) -> "Figure":
+        if (name := name or self._first_list()) not in _LISTS:
+            raise unknown("list to draw", name, _LISTS)
+        if not (rows := self._shown(name)):
+            raise InputError(f"This study has no {name} to draw.")
+        kind, several = _LISTS[name], len({*map(_model, rows)}) > 1
+        labels = [kind.name(row) + f", {_model(row)}" * several for row in rows]
+        values, errors = zip(*(_number(row, kind) for row in rows), strict=True)
+        for index, row in enumerate(rows):
+            if kind.key == "n_sigma" and (best := _tension(row)) and best.p_is_limit:
+                labels[index] += " (lower limit)"
+        return draw_points(labels, values, errors, kind.axis, None if name == "evidences" else {0: ""})
+
+    def _first_list(self) -> str:
+        return next((name for name in _LISTS if self._shown(name)), "updates")
+
+    def _shown(self, name: str) -> list[Row]:
+        """A list's rows. Fits of the first model are left out: the others are compared with them."""
+        rows = self.get(name, [])
+        return [row for row in rows if name != "fits" or row.get("ln_b") is not None or "error" in row]
+
+    def _about(self, name: str, row: Row) -> str:
+        """A row's data and model, for a sentence."""
+        return f"{_LISTS[name].name(row)} in {_model(row)}"
+
+    def _preference(self) -> list[str]:
+        """The sentence on the largest Bayes factor."""
+        if not (rows := [row for row in self.get("fits", ()) if row.get("ln_b") is not None]):
+            return []
+        row = max(rows, key=lambda row: row["ln_b"])
+        first = next(each["model"] for each in self["fits"] if each.get("part") == row.get("part"))
+        start = "The largest Bayes factor is that" if rows[1:] else "The Bayes factor is that"
+        fit = f", and its better fit is worth {row['n_sigma']:.1f}σ" if row.get("n_sigma") else ""
+        return [
+            f"{start} of {row['model']} over {first} for {_LISTS['fits'].name(row)}: "
+            f"ln B = {measured(row['ln_b'], row['ln_b_err'])}{fit}."
+        ]
+
+    def _gain(self) -> list[str]:
+        """The sentence on the largest gain."""
+        if not (rows := [row for row in self.get("updates", ()) if row.get("bits") is not None]):
+            return []
+        row = max(rows, key=lambda row: row["bits"])
+        amount = measured(row["bits"], row["bits_err"])
+        return [
+            f"The {'largest ' * (len(rows) > 1)}gain is {amount} bits, from {self._about('updates', row)}."
+        ]
+
+    def _evidence(self) -> list[str]:
+        """A sentence on each of the first few evidences, for a study that has nothing else."""
+        return [
+            f"The evidence of {self._about('evidences', row)} is ln Z = {measured(row['ln_z'], row['ln_z_err'])}."
+            for row in self.get("evidences", [])[:3]
+            if row.get("ln_z") is not None
+        ]
+
+    def _tension(self) -> list[str]:
+        """The sentence on the largest tension."""
+        tests = [
+            (best, self._about(name, row))
+            for name in ("consistency", "pairs", "updates")
+            for row in self.get(name, ())
+            if (best := _tension(row))
+        ]
+        if not tests:
+            return []
+        best, about = max(tests, key=lambda test: test[0].n_sigma)
+        start = f"The largest tension in {len(tests)} tests" if tests[1:] else "The tension"
+        return [f"{start} is {runs.significance(best)}, for {about}: {best.verdict}."]
+
+
+def _is_row(entry: object) -> bool:
+    return isinstance(entry, Mapping)
+
+
+def _model(row: Row) -> str:
+    """The row's model, and its part if the study has parts."""
+    return f"{row['model']} ({row['part']})" if row.get("part") else str(row["model"])
+
+
+def _tension(row: Row) -> Headline | None:
+    """The tension that a row quotes. Results of version 0.2.0 have only a `n_sigma`."""
+    if found := row.get("tension"):
+        return Headline(**found)
+    if "tension" in row or row.get("n_sigma") is None or row.get("p_value") is None:
+        return None
+    return Headline(row["p_value"], row["n_sigma"], row.get("n_sigma_err") or 0.0, 0.0, "", False)
+
+
+def _number(row: Row, kind: _List) -> tuple[float | None, float | None]:
+    """The number that a row is about, and its error."""
+    if kind.key != "n_sigma":
+        return row.get(kind.key), row.get(f"{kind.key}_err")
+    return (best.n_sigma, best.n_sigma_err) if (best := _tension(row)) else (None, None)

@@ -1,0 +1,130 @@
+"""`import cosmogain`: lazy, and the commands' numbers from any kind of source."""
+
+import ast
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from linear_runs import write_run
+from typer.testing import CliRunner
+
+import cosmogain
+from cosmogain.cli.main import app
+from cosmogain.common.files import to_json
+from cosmogain.stats import gaussian_gain
+
+
+@pytest.fixture(scope="module")
+def roots(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("runs")
+    return [write_run(folder, names) for names in ("a", "b", "ab")]
+
+
+def command(*words):
+    return CliRunner().invoke(app, list(words), catch_exceptions=False).stdout
+
+
+def test_importing_loads_no_library():
+    script = "import sys, cosmogain; dir(cosmogain); sys.exit(len({'numpy', 'cobaya'} & set(sys.modules)))"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_type_checkers_see_each_name_where_it_is():
+    tree = ast.parse(Path(cosmogain.__file__).read_text(encoding="utf-8"))
+    (block,) = (node for node in tree.body if isinstance(node, ast.If))
+    seen = {
+        a.name: node.module for node in block.body if isinstance(node, ast.ImportFrom) for a in node.names
+    }
+    assert seen == {name: getattr(cosmogain, name).__module__ for name in cosmogain.__all__}
+    assert not hasattr(cosmogain, "gian") and cosmogain.stats.gain is not cosmogain.gain
+
+
+@pytest.mark.parametrize(("name", "which"), [("gain", [0, 2]), ("evidence", [0]), ("concordance", [0, 1, 2])])
+def test_a_function_gives_what_its_command_prints(roots, name, which):
+    sources = [roots[index] for index in which]
+    result = getattr(cosmogain, name)(*map(Path, sources))
+    assert json.loads(to_json(result.as_dict())) == json.loads(command(name, *sources, "--json"))
+    assert str(result) + "\n" == command(name, *sources)
+
+
+def as_anesthetic(chain):
+    from anesthetic import Samples
+
+    return Samples(chain.values, columns=chain.names, weights=chain.weights)
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda chain: chain,
+        lambda chain: chain.samples(),
+        lambda chain: chain.values,
+        lambda chain: dict(chain.columns),
+        cosmogain.Chain.to_getdist,
+        cosmogain.Chain.to_dataframe,
+        as_anesthetic,
+    ],
+    ids=["Chain", "Samples", "array", "mapping", "getdist", "pandas", "anesthetic"],
+)
+def test_objects_gain_what_their_files_do(roots, convert):
+    chains = cosmogain.load(roots[0]), cosmogain.load(roots[2])
+    options = {"estimator": "gaussian", "scheme": "add"}
+    found = cosmogain.gain(*map(convert, chains), **options)
+    assert found.bits == pytest.approx(cosmogain.gain(roots[0], roots[2], **options).bits, rel=1e-9)
+    assert len(set(found.labels)) == 2
+
+
+def test_a_built_in_posterior_has_its_published_moments():
+    planck = cosmogain.load("planck2018")
+    # Planck 2018 VI, Table 2. The last three are not among the stored figures.
+    published = {
+        "H0": (67.36, 0.54),
+        "omegam": (0.3153, 0.0073),
+        "sigma8": (0.8111, 0.006),
+        "S8": (0.832, 0.013),
+    }
+    for name, (mean, sd) in published.items():
+        assert planck[name].mean() == pytest.approx(mean, abs=0.1 * sd)
+        assert planck[name].std() == pytest.approx(sd, rel=0.05)
+    assert np.array_equal(planck.values, cosmogain.load("planck2018").values)
+    assert "Gaussian approximation" in planck.notes[0]
+    assert "w" in cosmogain.load("wmap9:wcdm").sampled and "w" not in planck
+
+
+def test_a_built_in_posterior_in_a_comparison():
+    local = {"H0": np.random.default_rng(0).normal(73.04, 1.04, 20_000)}
+    found = cosmogain.gain(local, "planck2018", scheme="replace", estimator="gaussian")
+    exact = gaussian_gain([73.04], [[1.04**2]], [67.36], [[0.54**2]], scheme="replace")
+    assert abs(found.bits - exact.bits) < 4 * found.bits_err
+    assert abs(found.n_sigma - 5.68 / np.hypot(1.04, 0.54)) < 4 * found.n_sigma_err
+    assert "planck2018 is a Gaussian approximation" in str(found)
+
+
+def test_two_built_in_posteriors_are_not_independent():
+    assert "the primary CMB" in repr(cosmogain.concordance("wmap9", "planck2018", params="H0"))
+    printed = json.loads(command("gain", "wmap9", "planck2018", "--estimator", "gaussian", "--json"))
+    assert printed["bits"] > 0 and printed["n_sigma"] is None and "same CMB sky" in printed["surprise_reason"]
+
+
+def test_a_users_chain_comes_before_a_built_in_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("wmap9.yaml").write_text("not a chain")
+    assert cosmogain.load("wmap9").format == "built-in"
+    np.savetxt("wmap9.csv", np.random.default_rng(0).normal(60, 1, 500), header="H0", comments="")
+    assert cosmogain.load("wmap9")["H0"].mean() == pytest.approx(60, abs=0.3)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: cosmogain.load("planck2019"), "Did you mean 'planck2018'"),
+        (lambda: cosmogain.load("wmap9:wdcm"), "Did you mean 'wcdm'"),
+        (lambda: cosmogain.gain("wmap9", "planck2018", labels=["one"]), "2 different labels"),
+    ],
+)
+def test_bad_input_is_named(call, message):
+    with pytest.raises(cosmogain.InputError, match=message):
+        call()
