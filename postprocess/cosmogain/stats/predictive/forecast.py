@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
-from cosmogain.common.results import Withheld, flat
+from cosmogain.common.results import Withheld, brief, flat
 from cosmogain.stats.divergence.gaussian import LN2
 from cosmogain.stats.linalg import covariance_factor
 from cosmogain.stats.predictive.mock_gains import mock_gains
@@ -17,6 +17,7 @@ from cosmogain.stats.samples.weighted import as_floats
 _PERCENTILES = (2.5, 16, 50, 84, 97.5)
 
 
+@brief("expected_bits", "sigma_bits")
 @dataclass(frozen=True)
 class Forecast:
     """The distribution of D over the data that the prior predicts, in bits, with total errors.
