@@ -103,6 +103,14 @@ def test_a_built_in_posterior_in_a_comparison():
     assert "planck2018 is a Gaussian approximation" in str(found)
 
 
+def test_a_built_in_posterior_is_compared_in_what_the_other_run_sampled():
+    rng, rows = np.random.default_rng(0), 20_000
+    flat = {"H0": rng.uniform(55, 91, rows), "omegab": rng.uniform(0.03, 0.07, rows)}
+    supernovae = cosmogain.load({"omegam": rng.normal(0.35, 0.015, rows), **flat}).noting(fixed={"mnu": 0.06})
+    found = cosmogain.concordance("planck2018", supernovae).tension
+    assert abs(found.n_sigma - (0.35 - 0.3153) / np.hypot(0.015, 0.0073)) < 0.1 + 4 * found.n_sigma_err < 0.7
+
+
 def test_two_built_in_posteriors_are_not_independent():
     assert "the primary CMB" in repr(cosmogain.concordance("wmap9", "planck2018", params="H0"))
     printed = json.loads(command("gain", "wmap9", "planck2018", "--estimator", "gaussian", "--json"))

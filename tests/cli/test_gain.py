@@ -41,7 +41,9 @@ def test_json_with_no_options(pair):
 def test_the_findings_come_first_and_the_rest_under_verbose(pair):
     options = "--estimator", "Gaussian", "--params", "h0, omegabh2", "--burn-in", "0.25,auto"
     short, long = gain(*pair, *options), gain(*pair, *options, "--verbose")
-    assert re.match(r"new adds \S+ ± \S+ bits of information to old, in the Gaussian approximation", short)
+    assert re.match(
+        r"'new' adds \S+ ± \S+ bits of information to 'old', in the Gaussian approximation", short
+    )
     assert long.startswith(short.rstrip()) and len(short.splitlines()) < 10
     for words in (
         "3,000 more cut as burn-in (25.0%)",

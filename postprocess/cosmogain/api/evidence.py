@@ -5,6 +5,7 @@ from typing import Any
 
 from cosmogain.api.loading import load
 from cosmogain.chains.chain import Bounds
+from cosmogain.chains.priors.box import with_box
 from cosmogain.chains.run_evidence import run_evidence
 from cosmogain.report.answers.evidence import EvidenceResult
 
@@ -34,4 +35,4 @@ def evidence(
     """
     chain = load(source)
     found = run_evidence(chain, box=box, prior_fraction=prior_fraction, evaluate=evaluate, seed=seed)
-    return EvidenceResult(**vars(found), chain=chain)
+    return EvidenceResult(**vars(found), chain=with_box(chain, box or {}))

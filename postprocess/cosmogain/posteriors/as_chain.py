@@ -16,11 +16,12 @@ DRAWS = 50_000
 _SOLVED, _HELD_OUT, _DEGREE = 300, 60, 3
 # Of the spread of ln σ8.
 _MOST_MISFIT = 0.02
+_DERIVED = ("omegam", "omegab", "S8")
 _SHAPE = ("H0", "ombh2", "omch2", "ns", "omk", "w")
 
 
 def built_in_chain(name: str, model: str = "lcdm") -> Chain:
-    """Draws from a built-in posterior, the same each time, with σ8 as a derived column."""
+    """Draws from a built-in posterior, the same each time, with Ω_m, Ω_b, σ8 and S8 as derived columns."""
     stored = stored_posterior(name, model=model)
     source = name if model == "lcdm" else f"{name}:{model}"
     # Each has its own seed: the errors of a comparison take two chains' noise to be independent.
@@ -31,6 +32,9 @@ def built_in_chain(name: str, model: str = "lcdm") -> Chain:
         notes.append("It has no sigma8, which could not be computed over all of its range.")
     else:
         columns["sigma8"] = sigma8
+    # As columns, these are preferred in a comparison with a run that sampled them, and is flat in them.
+    known = completed({**stored.fixed, **columns})
+    columns |= {name: known[name] for name in _DERIVED if name in known}
     weights = np.ones(DRAWS)
     for values in (weights, *columns.values()):
         values.flags.writeable = False

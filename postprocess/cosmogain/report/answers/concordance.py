@@ -101,7 +101,8 @@ class ConcordanceResult(Answer, Concordance):
 
     def _names(self) -> list[str]:
         """Each run's label, with the letter by which the table and the reasons call it."""
-        return [n if n == role else f"{n} ({role})" for n, role in zip(self.labels, LABELS, strict=False)]
+        pairs = zip(self.labels, LABELS, strict=False)
+        return [role if name.upper() == role else f"{runs.spoken(name)} ({role})" for name, role in pairs]
 
     def _notes(self) -> list[str]:
         of_evidences = [note for evidence in self.of_runs.evidences for note in evidence.notes]

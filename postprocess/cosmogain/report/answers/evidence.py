@@ -42,9 +42,9 @@ class EvidenceResult(Answer, RunEvidence):
 
     def findings(self) -> list[str]:
         if self.ln_z is None:
-            return [f"The evidence of {self.label} cannot be measured. {self.reason}"]
+            return [f"The evidence of {runs.spoken(self.label)} cannot be measured. {self.reason}"]
         return [
-            f"The evidence of {self.label} is ln Z = {with_error(self.ln_z, self.ln_z_err)}, "
+            f"The evidence of {runs.spoken(self.label)} is ln Z = {with_error(self.ln_z, self.ln_z_err)}, "
             f"{_METHODS[self.method or '']}.",
             *surviving_fraction(self),
             "Compare it with that of another model for the same data: the larger is preferred.",

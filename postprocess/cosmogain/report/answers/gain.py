@@ -78,9 +78,9 @@ class GainResult(Answer, Gain):
 
     def _gain(self) -> str:
         """The sentence on D."""
-        old, new = self.labels
+        old, new = map(runs.spoken, self.labels)
         if self.bits is None:
-            return f"The information gain from {old} to {new} cannot be measured. {self.reason}"
+            return f"The information gain D from {old} to {new} cannot be measured. {self.reason}"
         how = ", in the Gaussian approximation" * (self.estimator == "gaussian")
         return f"{new} adds {bits(self.bits, self.bits_err)} of information to {old}{how}."
 
@@ -88,12 +88,13 @@ class GainResult(Answer, Gain):
         """The sentences on the surprise."""
         if not (best := self.tension):
             reason = self.comparison.surprise_reason or self.p_value_reason
-            return [f"Whether the two agree cannot be told from the gain. {reason}"]
+            instead = " `concordance` has tests for any shape." * (not self.gaussian_reliable)
+            return [f"The test of whether they agree gives no answer. {reason}{instead}"]
         data = "Data" if self.scheme == "add" else "Independent data"
         expected = bits(self.expected_bits, self.expected_bits_err)
         state = "consistent" if best.verdict == "consistent" else f"in {best.verdict}"
         found = [
-            f"{data} that agree with {self.labels[0]} would add {expected} on average.",
+            f"{data} that agree with {runs.spoken(self.labels[0])} would add {expected} on average.",
             f"The new data and the old are {state}: {runs.significance(best)}, for Gaussian posteriors.",
         ]
         if best.verdict != "consistent" and len(self.params) > 1 and self.directions[0].share > 0.5:
@@ -108,7 +109,7 @@ class GainResult(Answer, Gain):
         if self.bits is not None:
             part = systematic(self.bits_err, self.bits_sys_err)
             lines.append(
-                f"The gain is the Kullback–Leibler divergence, by the {self.estimator} estimator. {part}"
+                f"The gain is the Kullback–Leibler divergence D, by the {self.estimator} estimator. {part}"
             )
         if (whole := self.comparison.full_space_bits) is not None:
             amount = bits(whole, self.comparison.full_space_bits_err)

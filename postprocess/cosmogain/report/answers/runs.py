@@ -39,6 +39,11 @@ def _name(chain: Chain, depth: int) -> str:
     return name
 
 
+def spoken(label: str) -> str:
+    """A label within a sentence: in quotes if it would read as an English word, like "new" or "all"."""
+    return f"'{label}'" if label.isalpha() and label.islower() else label
+
+
 def significance(best: Headline) -> str:
     """σ with its total error, or its lower limit, and the p-value."""
     if best.p_is_limit:
@@ -93,10 +98,9 @@ def labelled_notes(runs: Sequence[Summary], labels: Sequence[str]) -> list[str]:
     for run, label in zip(runs, labels, strict=False):
         for note in run.notes:
             owners.setdefault(note, []).append(label)
+    sources = tuple(f"{run.source} " for run in runs)
     return [
-        note
-        if len(names) == 1 and note.startswith(f"{names[0]} ")
-        else type(note)(f"{', '.join(names)}: {note}")
+        note if note.startswith(sources) else type(note)(f"{', '.join(names)}: {note}")
         for note, names in owners.items()
     ]
 

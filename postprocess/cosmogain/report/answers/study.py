@@ -166,7 +166,8 @@ class StudyResult(Answer, dict[str, Any]):
     def _evidence(self) -> list[str]:
         """A sentence on each of the first few evidences, for a study that has nothing else."""
         return [
-            f"The evidence of {self._about('evidences', row)} is ln Z = {measured(row['ln_z'], row['ln_z_err'])}."
+            f"The evidence of {self._about('evidences', row)} is "
+            f"ln Z = {measured(row['ln_z'], row['ln_z_err'])}."
             for row in self.get("evidences", [])[:3]
             if row.get("ln_z") is not None
         ]
