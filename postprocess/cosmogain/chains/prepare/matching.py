@@ -5,7 +5,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from cosmogain.chains.chain import Chain
+from cosmogain.chains.chain import BUILT_IN, Chain
 from cosmogain.chains.prepare.unmatched import require_matched
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, listed
@@ -69,7 +69,9 @@ def _determined(chain: Chain) -> set[str]:
 
 def _preference(name: str, chains: Sequence[Chain]) -> tuple[int, int, int]:
     """A key that sorts first what most runs sampled, then what most stored, then by the registry."""
-    sampled = sum(chain.derived is not None and name in chain.sampled for chain in chains)
+    # A built-in posterior was not run in any parameters, and is narrow in all.
+    runs = [chain for chain in chains if chain.format != BUILT_IN]
+    sampled = sum(chain.derived is not None and name in chain.sampled for chain in runs)
     stored = sum(name in chain.columns for chain in chains)
     return -sampled, -stored, [*PARAMETERS].index(name) if name in PARAMETERS else len(PARAMETERS)
 
