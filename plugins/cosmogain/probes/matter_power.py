@@ -11,15 +11,18 @@ def power_grid(provider: Any, z: Array, nonlinear: bool | str = True) -> tuple[A
     """k and P[z, k] from the theory, for ascending redshifts that were requested of it."""
     k, served, power = provider.get_Pk_grid(nonlinear=nonlinear)
     if len(served) > z.size:  # other likelihoods asked for redshifts too
-        power = power[np.abs(np.subtract.outer(z, served)).argmin(axis=1)]
+        power = power[..., np.abs(np.subtract.outer(z, served)).argmin(axis=1), :]
     return k, power
 
 
 def power_at(wanted: Array, k: Array, power: Array, refine: Array | None = None) -> Array:
     """P at each row's own ln k: by parabolas in ln P inside the grid, and as power laws beyond its ends.
 
-    `refine` interpolates from the redshifts of P[z, k] to those of `wanted`, if they differ.
+    `refine` interpolates from the redshifts of P[z, k] to those of `wanted`, if they differ. A batch adds a
+    leading axis to the others, and to the result.
     """
+    if power.ndim > 2:  # each point has its own wavenumbers to search
+        return np.array([power_at(*point, refine) for point in zip(wanted, k, power, strict=True)])
     # Held as [k, z], neighbours in k are whole rows, which numpy subtracts several times faster.
     ln_k, ln_power = np.log(k), np.log(power.T, order="C")
     width = (ln_k[1:] - ln_k[:-1]).repeat(len(power)).reshape(-1, len(power))

@@ -8,9 +8,9 @@ import numpy as np
 from scipy import special
 from scipy.interpolate import CubicSpline
 
-from cosmogain.common.arrays import Array
+from cosmogain.common.arrays import Array, Scalars, block, column, dot
 from cosmogain.common.errors import unknown
-from cosmogain.probes.base import Probe
+from cosmogain.probes.base import Batched, Probe
 from cosmogain.probes.cosmomc import DatasetFile
 from cosmogain.probes.gaussian import GaussianData
 from cosmogain.probes.matter_power import power_at, power_grid
@@ -60,13 +60,13 @@ class Slice:
         return factor
 
 
-def log_integral_over_amplitude(data: Array, shape: Array) -> float:
+def log_integral_over_amplitude(data: Array, shape: Array) -> Scalars:
     """ln ∫ exp(−|A · shape − data|² / 2) dA / √(2π) over A > 0, for whitened data and a shape of length 1."""
-    best = float(shape.dot(data))
-    return -0.5 * (float(data.dot(data)) - best * best) + float(special.log_ndtr(best))
+    best = dot(shape, data)
+    return -0.5 * (float(data.dot(data)) - best * best) + special.log_ndtr(best)
 
 
-class WiggleZ(Probe):
+class WiggleZ(Batched, Probe):
     r"""The galaxy power spectrum of WiggleZ \cite{Blake:2010xz,Parkinson:2012vd} in four redshift slices,
     with the bias of each integrated analytically.
 
@@ -98,16 +98,18 @@ class WiggleZ(Probe):
     def predict(self, **params: float) -> list[Array]:
         """The whitened band powers of each slice for b = 1."""
         provider, z, h = self.provider, self._z, params["H0"] / 100
-        dilation = (self._fiducial_distances / (100 * h * self._distances.predict(provider, params)))[:, None]
+        distances = column(100 * h) * self._distances.predict(provider, params)
+        dilation, h = (self._fiducial_distances / distances)[..., None], block(h)
         k = dilation * self._k
         power = power_at(np.log(k * h), *power_grid(provider, z)) * (h / dilation) ** 3
-        return [one.window.dot(power[i] * one.correction(k[i])) for i, one in enumerate(self.slices)]
+        by_slice = zip(self.slices, k.swapaxes(0, -2), power.swapaxes(0, -2), strict=True)
+        return [(own * one.correction(at)).dot(one.window.T) for one, at, own in by_slice]
 
-    def logp(self, **params: float) -> float:
+    def logp(self, **params: Scalars) -> Scalars:
         total = 0.0
         for one, model in zip(self.slices, self.predict(**params), strict=True):
-            length = math.sqrt(model.dot(model))
-            total += log_integral_over_amplitude(one.bands, model / length)
+            length = dot(model, model) ** 0.5
+            total += log_integral_over_amplitude(one.bands, model / column(length))
             if self.bias_prior == "b2":  # the amplitude is b² times the length
-                total += math.log(math.sqrt(2 * math.pi) / length)
+                total += np.log(math.sqrt(2 * math.pi) / length)
         return total

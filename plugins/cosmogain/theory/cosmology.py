@@ -2,12 +2,19 @@
 
 import math
 from collections.abc import Callable, Mapping
-from functools import cached_property, wraps
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 
-from cosmogain.common.arrays import Array, Rows, Scalars, picked
+from cosmogain.common.arrays import (
+    Array,
+    Rows,
+    Scalars,
+    block,
+    column,
+    entries,
+    picked,
+)
 from cosmogain.theory.background import TODAY, Background, Redshifts, acoustic
 from cosmogain.theory.limits import require_power_range
 from cosmogain.theory.power.halofit import halofit
@@ -24,23 +31,10 @@ NONLINEAR_MODELS: dict[str, NonLinearModel] = {  # by camb's `halofit_version`
 }
 
 
-def _pointwise(method: Callable[..., Array]) -> Callable[..., Array]:
-    """In a batch, stack the method's result for each point."""
-
-    @wraps(method)
-    def stacked(self: "Cosmology", *arguments: Any) -> Array:
-        if self.is_batch:
-            return np.array([method(point, *arguments) for point in self.points])
-        return method(self, *arguments)
-
-    return stacked
-
-
 class Cosmology:
     """One cosmology, or a batch of them, solved only as far as it is asked.
 
-    Results have a last axis of redshifts. A batch (see `Background`) adds a leading one: its distances are
-    computed for all points at once, and its spectra, which are large arrays already, point by point.
+    Results have a last axis of redshifts. A batch (see `Background`) adds a leading one.
 
     Args:
         background: the expansion history, with its dark energy and neutrinos.
@@ -96,7 +90,7 @@ class Cosmology:
 
     @property
     def spectrum(self) -> LinearSpectrum:
-        """One point's linear spectrum for A_s = 1."""
+        """The linear spectrum for A_s = 1."""
         if self._spectrum is None:
             require_power_range(self.background)
             self._spectrum = LinearSpectrum(
@@ -109,29 +103,23 @@ class Cosmology:
         """A_s, which is found from σ8 if that is given."""
         if "As" in self.params:
             return self.params["As"]
-        if self.is_batch:
-            return np.array([point.amplitude for point in self.points])
-        return self.params["sigma8"] ** 2 / float(self.spectrum.variance8(TODAY)[0])
+        return self.params["sigma8"] ** 2 / entries(self.spectrum.variance8(TODAY))[0]
 
-    @_pointwise
     def growth_factor(self, at: Redshifts) -> Array:
         """The growth factor D of cold matter on small scales. It tends to a in the matter era."""
         return self.spectrum.growth.factor(at)
 
-    @_pointwise
     def growth_rate(self, at: Redshifts) -> Array:
         """f = d ln D / d ln a."""
         return self.spectrum.growth_rate(at)
 
-    @_pointwise
     def sigma8(self, at: Redshifts) -> Array:
         """The linear r.m.s. contrast of all matter in spheres of 8 Mpc/h."""
-        return np.asarray(np.sqrt(self.amplitude * self.spectrum.variance8(at)))
+        return np.asarray(np.sqrt(column(self.amplitude) * self.spectrum.variance8(at)))
 
-    @_pointwise
     def fsigma8(self, at: Redshifts) -> Array:
         """fσ8 as CAMB defines it: σ²_vd / σ_dd, of cold matter's velocity and all matter's contrast."""
-        return np.asarray(self.spectrum.velocity_covariance8(at) * (self.amplitude / self.sigma8(at)))
+        return np.asarray(self.spectrum.velocity_covariance8(at) * (column(self.amplitude) / self.sigma8(at)))
 
     def power(self, at: Redshifts, k_max: float, *, nonlinear: bool | str) -> tuple[Array, Array]:
         """k in 1/Mpc, which reaches past `k_max`, and the power P[z, k] of all matter in Mpc³.
@@ -139,22 +127,20 @@ class Cosmology:
         The wavenumbers are fixed in k r_drag, so in a batch each point has its own row of them.
         `nonlinear` is true for this cosmology's model, or names another of `NONLINEAR_MODELS`.
         """
-        if not self.is_batch:
-            return self._power(at, *self.span(k_max), nonlinear)
-        start, stop = np.max(self.span(k_max), axis=1).tolist()
-        k, power = zip(*(point._power(at, start, stop, nonlinear) for point in self.points), strict=True)
-        return np.array(k), np.array(power)
+        start, stop = np.max(self.span(k_max), axis=1) if self.is_batch else self.span(k_max)
+        k = self.spectrum.k[..., start:stop]
+        dimensionless = self.dimensionless_power(at, stop, nonlinear=nonlinear)[..., start:]
+        return k, dimensionless * (2 * math.pi**2 / (k * k * k))[..., None, :]
 
     def span(self, k_max: float) -> tuple[Scalars, Scalars]:
         """The part of the grid from each point's longest mode to just past `k_max`."""
         rdrag = self.drag[1]
         return first_mode(self.background, rdrag), X.searchsorted(max(k_max, 0.1) * rdrag) + 1
 
-    def _power(self, at: Redshifts, start: int, stop: int, nonlinear: bool | str) -> tuple[Array, Array]:
-        """One point's k and P on part of the grid."""
-        dimensionless = self.amplitude * self.spectrum.at(at)
-        if nonlinear:
-            model = NONLINEAR_MODELS[nonlinear] if isinstance(nonlinear, str) else self.nonlinear
-            dimensionless = model(self.spectrum, at, dimensionless, stop)
-        k = self.spectrum.k[start:stop]
-        return k, dimensionless[:, start:stop] * (2 * math.pi**2 / (k * k * k))
+    def dimensionless_power(self, at: Redshifts, stop: int, *, nonlinear: bool | str) -> Array:
+        """Δ²[z, k] = k³ P / 2π² at the first `stop` wavenumbers of `spectrum`."""
+        linear: Array = block(self.amplitude) * self.spectrum.at(at)
+        if not nonlinear:
+            return linear[..., :stop]
+        model = NONLINEAR_MODELS[nonlinear] if isinstance(nonlinear, str) else self.nonlinear
+        return model(self.spectrum, at, linear, stop)

@@ -95,6 +95,7 @@ class Fast(CMBTheory):
         for part in self._parts(whole if admitted.all() else whole[kept]):
             state: dict[str, Any] = {}
             self._fill(state, whole if part.size == rows.size else whole[kept[part]], want_derived=True)
+            state["derived"] = {name: value + np.zeros(part.size) for name, value in state["derived"].items()}
             yield rows[kept[part]], state
             self._after_batch(kept[part])
 

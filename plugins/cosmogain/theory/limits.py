@@ -35,7 +35,7 @@ def require_acoustic_range(background: "Background") -> None:
 
 
 def require_power_range(background: "Background") -> None:
-    """The range of the matter power spectrum, for one point."""
+    """The range of the matter power spectrum."""
     product = "the matter power spectrum"
     require(product, "H0", 100 * background.h, 20, 100)
     require(product, "omk", background.omk, -0.3, 0.3)

@@ -1,7 +1,7 @@
 """Array types, and what lets one formula serve a single point and a batch with a leading axis."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,34 @@ Rows = int | Array
 def column(values: Scalars) -> Scalars:
     """A batch's values with a last axis to broadcast along. One point's number stays a number."""
     return values[..., None] if isinstance(values, np.ndarray) else values
+
+
+def block(values: Scalars) -> Scalars:
+    """The same with two axes to broadcast along."""
+    return values[..., None, None] if isinstance(values, np.ndarray) else values
+
+
+def row(values: Sequence[Scalars], like: Scalars) -> Array:
+    """The inverse of `entries`. If `like` is an array this is a batch, whose points may share some values."""
+    return (
+        np.stack(np.broadcast_arrays(like, *values)[1:], -1)
+        if isinstance(like, np.ndarray)
+        else np.array(values)
+    )
+
+
+def times(values: Array, matrix: Array) -> Array:
+    """`values @ matrix` as one product, however many leading axes there are."""
+    if values.ndim < 3:
+        return values.dot(matrix)  # type: ignore[no-any-return]
+    return np.asarray(values.reshape(-1, len(matrix)).dot(matrix)).reshape(*values.shape[:-1], -1)
+
+
+def interpolate(x: Scalars, known: Array, values: Array) -> Scalars:
+    """`np.interp`, where each point of a batch has its own row of `known`."""
+    if known.ndim == 1:
+        return np.interp(x, known, values)
+    return np.array(list(map(np.interp, x, known, np.broadcast_to(values, known.shape))))
 
 
 def entries(values: Array) -> Any:
@@ -61,7 +89,10 @@ def picked(params: Mapping[str, Scalars], index: Rows) -> dict[str, Scalars]:
 
 def groups(*keys: Scalars) -> list[Array]:
     """The rows of a batch, in groups within which each key has one value."""
-    labels = np.unique(np.column_stack(np.broadcast_arrays(*keys)), axis=0, return_inverse=True)[1].ravel()
+    table = np.column_stack(np.broadcast_arrays(*keys))
+    if (table == table[0]).all():
+        return [np.arange(len(table))]
+    labels = np.unique(table, axis=0, return_inverse=True)[1].ravel()
     return [np.flatnonzero(labels == label) for label in range(labels.max() + 1)]
 
 
@@ -70,6 +101,8 @@ def dot(first: Array, second: Array) -> Scalars:
     return float(first.dot(second)) if first.ndim == 1 else np.vecdot(first, second)
 
 
-def clip(values: Scalars, low: float, high: float) -> Scalars:
+def clip(values: Scalars, low: Scalars, high: Scalars) -> Scalars:
     """The nearest values between `low` and `high`."""
-    return values.clip(low, high) if isinstance(values, np.ndarray) else min(max(values, low), high)
+    if isinstance(values, np.ndarray):
+        return np.minimum(np.maximum(values, low), high)  # np.clip has more overhead
+    return low if values < low else high if values > high else values

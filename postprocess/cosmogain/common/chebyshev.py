@@ -1,13 +1,12 @@
 """Smooth functions held as values at Chebyshev nodes, so that calculus on them is one matrix product."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from cosmogain.common.arrays import Array
+from cosmogain.common.arrays import Array, Scalars, clip, column, functions
 
 
 @dataclass(frozen=True)
@@ -37,10 +36,12 @@ class Chebyshev:
         polynomials: Array = chebyshev.chebvander(self._to_unit(points), self.count - 1)
         return polynomials @ self._to_coefficients
 
-    def weights(self, point: float) -> Array:
-        """One row of `interpolation`, quickly, for a point between `low` and `high`."""
-        angle = math.acos(max(-1.0, min(1.0, (2 * point - self.low - self.high) / (self.high - self.low))))
-        row: Array = np.cos(angle * self._degrees).dot(self._to_coefficients)
+    def weights(self, point: Scalars) -> Array:
+        """One row of `interpolation`, quickly, for a point (or a batch) between `low` and `high`."""
+        angle = functions(point).acos(
+            clip((2 * point - self.low - self.high) / (self.high - self.low), -1.0, 1.0)
+        )
+        row: Array = np.cos(column(angle) * self._degrees).dot(self._to_coefficients)
         return row
 
     def integration(self, points: Array) -> Array:

@@ -158,7 +158,8 @@ class BatchModel:
             names = [*like.input_params, *like.input_params_extra]
             found = like.logp_batch(**dict(zip(names, provider.get_param(names), strict=True)))
             log_likes[:, index] = np.reshape(found, count)
-            like._current_state = {"logp": log_likes[:, index]}
+        for like, own in zip(self.model.likelihood.values(), log_likes.T, strict=True):
+            like._current_state = {"logp": own}
         return log_likes
 
     def _derived(self, inputs: Columns, log_likes: Array, added: Sequence[str]) -> Array:

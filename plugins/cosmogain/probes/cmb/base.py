@@ -5,11 +5,11 @@ from typing import Any
 
 from cobaya.typing import InfoDict
 
-from cosmogain.common.arrays import Array
+from cosmogain.common.arrays import Array, Scalars
 from cosmogain.common.plugin import stop
 from cosmogain.common.points import PointLabels
 from cosmogain.models.build import requirements_of
-from cosmogain.probes.base import local_of_caller
+from cosmogain.probes.base import Batched, local_of_caller
 from cosmogain.probes.cmb.band_powers import BandPowers
 from cosmogain.probes.gaussian import GaussianData
 from cosmogain.probes.gaussian_probe import GaussianProbe
@@ -19,7 +19,7 @@ LENSING_ACCURACY = 4
 _LOW_MULTIPOLES = 100
 
 
-class CMBProbe(GaussianProbe):
+class CMBProbe(Batched, GaussianProbe):
     """Hands cobaya's `Cl` to `bands`, a likelihood of spectra that a subclass makes in `read`."""
 
     type = "CMB"
@@ -70,10 +70,10 @@ class CMBProbe(GaussianProbe):
     def predict(self, **params: float) -> Array:
         return self.bands.predict(self.provider.get_Cl(ell_factor=True), *self.calibrations(params))
 
-    def logp(self, **params: float) -> float:
+    def logp(self, **params: Scalars) -> Scalars:
         spectra, calibrations = self.provider.get_Cl(ell_factor=True), self.calibrations(params)
         self._residual = self.data.residual(self.bands.predict(spectra, *calibrations))
-        return float(self.bands.from_residual(self._residual, spectra, *calibrations))
+        return self.bands.from_residual(self._residual, spectra, *calibrations)[()]
 
 
 def has_primary_cmb(model: Any) -> bool:

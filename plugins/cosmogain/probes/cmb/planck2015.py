@@ -8,8 +8,9 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from cosmogain.chains.checks.surveys import PRIMARY_CMB, SMALL_SCALES
-from cosmogain.common.arrays import Array
+from cosmogain.common.arrays import Array, column
 from cosmogain.common.points import PointLabels
+from cosmogain.probes.base import Batched
 from cosmogain.probes.cmb.band_powers import BandPowerData, Spectra, Windows, between, to_cl
 from cosmogain.probes.cmb.plik_lite import CALIBRATION, LMAX, chosen_spectra, read_plik_lite
 from cosmogain.probes.gaussian import GaussianData
@@ -19,7 +20,7 @@ from cosmogain.probes.gaussian_probe import GaussianProbe
 _TAU_MEAN, _TAU_SIGMA = 0.064, 0.023
 
 
-class Planck2015Lite(GaussianProbe):
+class Planck2015Lite(Batched, GaussianProbe):
     r"""Planck 2015 plik_lite \cite{Planck:2015bpv}. Below l = 30 it is an approximation: two Gaussian bins
     of TT \cite{Prince:2019hse}, and a Gaussian on tau that gives Planck's value \cite{Planck:2015fie}.
     """
@@ -66,7 +67,9 @@ class Planck2015Lite(GaussianProbe):
 
     def predict(self, **params: float) -> Array:
         band_powers = self.band_powers(self.provider.get_Cl(ell_factor=True))
-        return np.append(band_powers / params["A_planck"] ** 2, params["tau"])
+        return np.hstack(
+            [band_powers / column(params["A_planck"]) ** 2, np.asarray(params["tau"])[..., None]]
+        )
 
 
 def _low_multipoles(folder: Path) -> tuple[Array, Array, Array]:

@@ -8,6 +8,7 @@ from cosmogain.chains.checks.surveys import LENSING
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import unknown
 from cosmogain.common.points import PointLabels
+from cosmogain.probes.base import Batched
 from cosmogain.probes.cmb.base import has_primary_cmb
 from cosmogain.probes.cmb.lensing import VARIANTS
 from cosmogain.probes.cmb.lensing_bands import planck_lensing
@@ -23,7 +24,7 @@ _SHIFT = 1e-10 * np.array([3.14, 3.04, 3.06, 3.18, 3.31, 3.30, 3.04, 2.64])
 _HELD_FIXED = "Approximation (lensonly): Planck lensing holds the CMB spectra fixed at Planck's."
 
 
-class PlanckLensing(GaussianProbe):
+class PlanckLensing(Batched, GaussianProbe):
     r"""Planck 2015 CMB lensing \cite{Planck:2015mym}: eight band powers over 40 ≤ L ≤ 400.
 
     The estimator's normalisation depends on the CMB spectra, and its N1 bias on the potential. Both are

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from cosmogain.chains.checks.surveys import PRIMARY_CMB
-from cosmogain.common.arrays import Array
-from cosmogain.probes.base import Probe
+from cosmogain.common.arrays import Array, Scalars, column
+from cosmogain.probes.base import Batched, Probe
 
 LMAX = 1200
 SZ_RANGE = (0.0, 2.0)
@@ -54,14 +54,14 @@ class WMAPSpectra:
             np.log(variance / (self._te_tt_noise * self._te_ee_noise)).sum(axis=-1),
         )
 
-    def log_like(self, tt: Array, te: Array, ee: Array, sz_amplitude: float) -> Array:
-        tt = tt[..., : LMAX + 1] + sz_amplitude * self._sz
+    def log_like(self, tt: Array, te: Array, ee: Array, sz_amplitude: Scalars) -> Array:
+        tt = tt[..., : LMAX + 1] + column(sz_amplitude) * self._sz
         low_ee = ((reionisation_amplitude(ee) - _EE_MEAN) / _EE_SIGMA) ** 2
         terms = *self.temperature(tt), *self.cross(tt, te, ee), low_ee
         return np.asarray(-0.5 * sum(terms))
 
 
-class WMAP9(Probe):
+class WMAP9(Batched, Probe):
     r"""An approximation to the WMAP9 likelihood \cite{Bennett:2012zja}: TT and TE with no coupling between
     multipoles \cite{Verde:2003ey}, and for polarisation at low l a Gaussian on the EE amplitude at l = 2 to 7
     that gives WMAP's tau \cite{Hinshaw:2012aka} in flat LCDM.
@@ -94,6 +94,6 @@ class WMAP9(Probe):
     def get_requirements(self) -> dict[str, Any]:
         return {"Cl": dict.fromkeys(("tt", "te", "ee"), LMAX)}
 
-    def logp(self, **params: float) -> float:
+    def logp(self, **params: Scalars) -> Scalars:
         cl = self.provider.get_Cl(ell_factor=True)
-        return float(self.spectra.log_like(cl["tt"], cl["te"], cl["ee"], params["A_sz"]))
+        return self.spectra.log_like(cl["tt"], cl["te"], cl["ee"], params["A_sz"])[()]

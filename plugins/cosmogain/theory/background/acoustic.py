@@ -133,8 +133,10 @@ def _hu_sugiyama(background: Background) -> tuple[Scalars, Scalars]:
 
 def cosmomc_theta(background: Background) -> Scalars:
     """CosmoMC's θ_MC: the angle of the sound horizon at an approximate redshift of last scattering."""
-    horizon, comoving = _hu_sugiyama(background)
-    return horizon / background.transverse(comoving)
+    if background.theta_mc is None:
+        horizon, comoving = _hu_sugiyama(background)
+        background.theta_mc = horizon / background.transverse(comoving)
+    return background.theta_mc
 
 
 def _excess_distance(background: Background, theta: Scalars) -> Scalars:

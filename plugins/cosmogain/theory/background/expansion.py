@@ -61,6 +61,7 @@ class Background:
         self.ommh2 = self.omcbh2 + self.omnuh2
         self.omkh2 = omk * h * h
         self.omdeh2 = h * h - self.omkh2 - self.ommh2 - neutrinos.radiation
+        self.theta_mc: Scalars = None  # kept by `acoustic.cosmomc_theta`
         amounts = self.omcbh2, self.omkh2, self.omdeh2 * dark_energy.is_lambda, h**0
         # Unless the neutrinos differ from point to point, the sum over components is a plain dot product.
         self._sum = partial(np.vecmat, np.array(amounts).T) if neutrinos.is_batch else np.array(amounts).T.dot

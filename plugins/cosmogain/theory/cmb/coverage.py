@@ -6,10 +6,18 @@ likelihood. That is harmless only while the posterior keeps away from the edge, 
 
 import math
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from cosmogain.common.arrays import (
+    Scalars,
+    column,
+    entries,
+    every,
+    row,
+    some,
+)
 from cosmogain.common.errors import InputError
 from cosmogain.theory.background import Background, Redshifts, acoustic
 from cosmogain.theory.cmb.recombination import ANGLE, THETA, matter_at_equality
@@ -27,11 +35,15 @@ _WINDOW, _PEAK, _SETTLED, _FEWEST, _TOLERATED = 500, 5.0, 2.0, 25, 0.05
 class Reach(NamedTuple):
     """The quantity that is nearest to the tables' edge. `fraction` is 0 at their centre and 1 at the edge."""
 
-    fraction: float
-    name: str
-    value: float
-    low: float
-    high: float
+    fraction: Scalars
+    name: Any
+    value: Scalars
+    low: Scalars
+    high: Scalars
+
+    def points(self) -> list["Reach"]:
+        """A batch's, one by one."""
+        return list(map(Reach, *(field.tolist() for field in self)))
 
     def __str__(self) -> str:
         return (
@@ -39,12 +51,12 @@ class Reach(NamedTuple):
         )
 
 
-def reach(background: Background, params: Mapping[str, float]) -> Reach:
+def reach(background: Background, params: Mapping[str, Scalars]) -> Reach:
     """How far out a point lies. Raises `InputError` for one that the tables lack but data may allow."""
     require("the CMB", "mnu", background.neutrinos.mnu, *MNU)
     require("the CMB", "nnu", background.neutrinos.nnu, *NNU)
     require("the CMB", "tau", params["tau"], 0.0, math.inf)
-    found = max(
+    found = _furthest(
         _reach("ombh2", background.ombh2, *BARYONS),
         _reach("ombh2 + omch2 (scaled to nnu = 3.044)", matter_at_equality(background), *EQUALITY),
         _reach("ns", params["ns"], *TILT),
@@ -53,31 +65,44 @@ def reach(background: Background, params: Mapping[str, float]) -> Reach:
         Reach(params["tau"] / TAU, "tau", params["tau"], 0.0, TAU),
         _reach("dark energy over matter at z = 1100", _dark_share(background), -DARK_SHARE, DARK_SHARE),
     )
-    if found.fraction > 1:
+    if not some(inside := found.fraction <= 1):
         return found
-    angle = 100 * acoustic.cosmomc_theta(background)
-    return max(found, _reach("100 θ_MC", angle, 100 * THETA * (1 - ANGLE), 100 * THETA * (1 + ANGLE)))
+    if every(inside):
+        angle = 100 * acoustic.cosmomc_theta(background)
+    else:  # far outside, θ may not exist
+        angle = np.full(inside.size, 100 * THETA)
+        angle[inside] = 100 * acoustic.cosmomc_theta(background[np.flatnonzero(inside)])
+    return _furthest(found, _reach("100 θ_MC", angle, 100 * THETA * (1 - ANGLE), 100 * THETA * (1 + ANGLE)))
 
 
-def _reach(name: str, value: float, low: float, high: float) -> Reach:
+def _furthest(first: Reach, *others: Reach) -> Reach:
+    if not isinstance(first.fraction, np.ndarray):
+        return max(first, *others)
+    fields = list(zip(first, *others, strict=True))
+    chosen = row(fields[0], first.fraction).argmax(axis=-1)
+    return Reach(*(np.choose(chosen, field) for field in fields))
+
+
+def _reach(name: str, value: Scalars, low: float, high: float) -> Reach:
     return Reach(abs(2 * value - low - high) / (high - low), name, value, low, high)
 
 
-def _dark_share(background: Background) -> float:
+def _dark_share(background: Background) -> Scalars:
     """The tables know dark energy that gains on matter. Any that fades, like EDE, is refused."""
     if background.dark_energy.is_lambda:
         return 0.0
-    matter = background.omcbh2 * _PLASMA.dilution[0]
+    matter = column(background.omcbh2) * _PLASMA.dilution[0]
     shares = background.dark_energy_density(_PLASMA) / matter
-    excess = (np.abs(shares) - 1.1 * abs(shares[0])) * matter / background.hubble_squared(_PLASMA)
+    sizes = np.abs(shares)
+    excess = (sizes - 1.1 * sizes[..., :1]) * matter / background.hubble_squared(_PLASMA)
     if not excess.max() < _NEGLIGIBLE:
         worst = excess.argmax()
         raise InputError(
-            f"Dark energy ({background.dark_energy}) is {abs(shares[worst]):.2g} times the matter at "
-            f"z = {_PLASMA.z[worst]:.0f}, and less afterwards. Fast's CMB tables do not hold what that "
-            "does. Use the theory `camb`."
+            f"Dark energy ({background.dark_energy}) is {sizes.item(worst):.2g} times the matter at "
+            f"z = {_PLASMA.z[worst % _PLASMA.z.size]:.0f}, and less afterwards. Fast's CMB tables do not "
+            "hold what that does. Use the theory `camb`."
         )
-    return float(shares[1])
+    return entries(shares)[1]
 
 
 class EdgeWatch:

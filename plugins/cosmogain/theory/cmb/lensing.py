@@ -6,13 +6,16 @@ With ν = ℓ + ½, lensing turns the correlation function ξ_m(θ) = ∫ dν D_
 
 where m is 0 for TT and EE + BB, 2 for TE, and 4 for EE − BB. The sum is kept to second order, as in CAMB,
 and the exponential whole. Only the change is transformed back. It lies within a few degrees, where the sky is
-flat.
+flat. By their recurrence, all those Bessel functions are J_0(x) and J_1(x) / x times powers of x² = ν² θ². So
+two kernels serve every term.
 """
 
 import numpy as np
 from scipy.special import j0, j1, jn_zeros, jv
 
-from cosmogain.common.arrays import Array
+from cosmogain.common.arrays import (
+    Array,
+)
 from cosmogain.theory.cmb.multipoles import spline
 
 _WIDEST = 0.075  # radians; the change is faded out over the second half
@@ -28,6 +31,20 @@ _SERIES = np.array(
     ]
 )
 _SOURCES, _ORDERS = [0, 1, 2, 2], [0, 1, 0, 2]  # the spectrum and m / 2 of TT, TE, EE + BB and EE − BB
+
+
+def _in_two_kernels() -> Array:
+    """As [order, source, kernel, spectrum, power of x² from −1], over (C_gl,2 / 2θ²)^order."""
+    # Each J_n, times x for odd n, as [kernel, power of x² from −3]. J_(n + 1) = 2n J_n / x − J_(n − 1).
+    bessels = [np.zeros((2, 6)), np.zeros((2, 6))]
+    bessels[0][0, 3] = bessels[1][1, 4] = 1.0
+    for n in range(1, 8):
+        bessels.append(2 * n * np.roll(bessels[n], -(n % 2), axis=1) - bessels[n - 1])
+    series = np.zeros((3, 4, 2, 3, 4))
+    for order, source in np.ndindex(3, 4):
+        term = np.tensordot(_SERIES[order, _ORDERS[source]], bessels[::2], 1)
+        series[order, source, :, _SOURCES[source]] = np.roll(term, order, axis=1)[:, 2:]
+    return series.reshape(12, -1)
 
 
 def _even_bessels(x: Array, count: int) -> Array:
@@ -67,26 +84,38 @@ class Lensing:
         self._to_deflection = (np.concatenate(kernels) * measure) @ spline(np.log(potential_nu), np.log(ell))
 
         self.sources = np.arange(_STEP / 2, min(band - 1000, _LAST_SOURCE), _STEP)
-        self._half_square = self.sources**2 / 2
-        self._bessels = _even_bessels(np.outer(angles, self.sources), 5)
-        powers = self._half_square ** np.arange(3)[:, None] * (_STEP / self.sources)
-        self._series = np.einsum("osb,ol->blso", _SERIES[:, _ORDERS], powers, order="C")
-        self._measure = powers[0]
+        self._minus_half_square = -(self.sources[:, None] ** 2) / 2
+        x, powers = np.outer(self.sources, angles), 2 * np.arange(-1, 3)[:, None]
+        self._kernels, self._series = np.array([j0(x), j1(x) / x]), _in_two_kernels()
+        self._powers_of_nu = self.sources**powers * (_STEP / self.sources)
+        self._powers_of_angle, self._per_angle = angles**powers, 0.5 / angles**2
+        self._unlensed = _even_bessels(x, 3) * (_STEP / self.sources)[:, None]
 
     def __call__(self, unlensed: Array, potential: Array) -> Array:
-        """The change in D_ℓ [TT TE EE BB, ν].
+        """The change in D_ℓ [TT TE EE BB, ν]. A batch's axis comes before ν, in the arguments too.
 
         Args:
             unlensed: D_ℓ [TT TE EE] at `sources`.
             potential: [L (L + 1)]² C_L / 2π at `potential_nu`.
         """
-        variance, anisotropy = self._to_deflection.dot(potential).reshape(2, -1)
-        damping = np.exp(np.outer(-variance, self._half_square))
-        spectra = unlensed[_SOURCES]
-        columns = np.multiply(self._series, spectra.T[:, :, None], order="C").reshape(5, -1, 12)
-        lensed = sum((bessel * damping).dot(own) for bessel, own in zip(self._bessels, columns, strict=True))
-        zeroth, first, second = np.transpose(lensed).reshape(4, 3, -1).swapaxes(0, 1)
-        before = [self._bessels[m].dot(row) for row, m in zip(spectra * self._measure, _ORDERS, strict=True)]
-        change = zeroth + anisotropy * (first + anisotropy * second) - before
-        tt, te, plus, minus = (row.dot(self._back[m]) for row, m in zip(change, _ORDERS, strict=True))
+        deflection, batch = potential.dot(self._to_deflection.T), potential.shape[:-1]
+        variance, anisotropy = deflection.reshape(*batch, 2, -1).swapaxes(0, -2)
+        columns = (unlensed.swapaxes(0, -2)[..., None, :] * self._powers_of_nu).reshape(
+            -1, 12, self.sources.size
+        )
+        # One point's damped kernels fill the cache, so a batch takes turns.
+        moments = np.empty((len(columns), 2, 12, variance.shape[-1]))
+        damping, damped = np.empty((2, *self._kernels.shape[1:]))
+        for own, spectra, found in zip(variance.reshape(len(columns), 1, -1), columns, moments, strict=True):
+            np.exp(np.dot(self._minus_half_square, own, out=damping), out=damping)
+            np.dot(spectra, np.multiply(self._kernels[0], damping, out=damped), out=found[0])
+            np.dot(spectra, np.multiply(self._kernels[1], damping, out=damping), out=found[1])
+        moments.reshape(-1, *self._powers_of_angle.shape)[:] *= self._powers_of_angle
+        terms = self._series @ moments.reshape(*batch, 24, -1)
+        zeroth, first, second = terms.swapaxes(0, -2).reshape(3, 4, *batch, -1)
+        y = anisotropy * self._per_angle
+        tt, te, plus, minus = (
+            (after - unlensed[source].dot(self._unlensed[m])).dot(self._back[m])
+            for after, source, m in zip(zeroth + y * (first + y * second), _SOURCES, _ORDERS, strict=True)
+        )
         return np.array([tt, te, (plus + minus) / 2, (plus - minus) / 2])

@@ -4,7 +4,14 @@ import math
 
 import numpy as np
 
-from cosmogain.common.arrays import Array
+from cosmogain.common.arrays import (
+    Array,
+    block,
+    clip,
+    column,
+    some,
+    times,
+)
 from cosmogain.common.chebyshev import Chebyshev
 from cosmogain.theory.background import redshifts
 from cosmogain.theory.background.quadrature import HUBBLE_DISTANCE
@@ -30,30 +37,43 @@ _TO_PATH = _SHAPE_AXIS.interpolation(np.maximum(ROOT_A, _SHAPE_AXIS.low))
 _COUNT = int(X.searchsorted(3000))  # k r_drag, for k up to about 20 / Mpc
 _STEP = 0.04
 _FINE = np.arange(LN_X[0], LN_X[_COUNT - 1], _STEP)
-_TO_FINE = spline(LN_X[:_COUNT], _FINE).T
+_TO_FINE = spline(LN_X[:_COUNT], _FINE).T.copy()
+_NU_IN_STEPS, _TO_POTENTIAL = (_LN_NU - _FINE[0]) / _STEP, _FROM_CONVERGENCE * _BEYOND_LIMBER
 _ROWS = _FINE.size * np.arange(ROOT_A.size)[:, None]
 
 
 def lensing_potential(cosmology: Cosmology, path: LineOfSight) -> Array:
     """[L (L + 1)]² C_L / 2π at `NU`, from non-linear power (Lewis & Challinor 2006, Section 3.2)."""
-    background, rdrag = cosmology.background, cosmology.drag[1]
-    efficiency = background.transverse(path.source - path.comoving) / background.transverse(path.source)
-    kernel = 1.5 * background.ommh2 / HUBBLE_DISTANCE**2 * efficiency * path.growth / PATH.a
+    background, spectrum, source = cosmology.background, cosmology.spectrum, column(path.source)
+    efficiency = background.transverse(source - path.comoving) / column(background.transverse(path.source))
+    kernel = column(1.5 * background.ommh2 / HUBBLE_DISTANCE**2) * efficiency * path.growth / PATH.a
 
-    k, power = cosmology.power(_SHAPES, 0.999 * X[_COUNT - 1] / rdrag, nonlinear=True)
-    # The potential is the density over k² − 3K. A closed universe lacks the longest modes.
-    power = power / np.square(
-        np.outer(cosmology.growth_factor(_SHAPES), 1 - 3 * background.curvature / (k * k))
+    # The potential is the density over k² − 3K.
+    k, power = spectrum.k[..., None, :_COUNT], cosmology.dimensionless_power(_SHAPES, _COUNT, nonlinear=True)
+    power = power * (2 * math.pi**2 * k / np.square(k * k - 3 * block(background.curvature)))
+    power /= np.square(cosmology.growth_factor(_SHAPES))[..., None]
+    if some(spectrum.first_mode > 0):  # a closed universe lacks the longest modes
+        first = np.asarray(spectrum.first_mode)[..., None, None]
+        continued = np.take_along_axis(power, first, -1) * (X[:_COUNT] / X[first])
+        power = np.where(np.arange(_COUNT) < first, continued, power)
+    ln_shapes = times(np.log(power), _TO_FINE)
+
+    index = (np.log(column(spectrum.rdrag) / path.transverse) / _STEP)[..., None] + _NU_IN_STEPS
+    weights = kernel * kernel * path.steps
+    sums = (
+        _limber(ln_shapes, index, weights)
+        if weights.ndim == 1
+        else list(map(_limber, ln_shapes, index, weights))
     )
-    if missing := _COUNT - k.size:
-        power = np.hstack([np.outer(power[:, 0], X[:missing] / X[missing]), power])
-    ln_shape = _TO_PATH.dot(np.log(power).dot(_TO_FINE)).ravel()
+    return np.asarray(sums * _TO_POTENTIAL)
 
-    index = (np.log(rdrag / path.transverse)[:, None] + (_LN_NU - _FINE[0])) / _STEP
-    whole = np.minimum(np.maximum(index, 0.0), _FINE.size - 2).astype(int)  # beyond the ends, a power law
+
+def _limber(ln_shapes: Array, index: Array, weights: Array) -> Array:
+    """One point's sum along the path, of P at each fractional `index` [z, L]. Its arrays fill the cache."""
+    ln_shape = _TO_PATH.dot(ln_shapes).ravel()
+    whole = clip(index, 0.0, _FINE.size - 2).astype(int)  # beyond the ends, a power law
     index -= whole
     whole += _ROWS
     below = ln_shape.take(whole)
-    shape = np.exp(below + index * (ln_shape.take(whole + 1) - below))
-    potential: Array = (kernel * kernel * path.steps).dot(shape) * _FROM_CONVERGENCE * _BEYOND_LIMBER
-    return potential
+    total: Array = weights.dot(np.exp(below + index * (ln_shape[1:].take(whole) - below)))
+    return total

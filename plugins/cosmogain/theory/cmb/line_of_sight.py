@@ -1,9 +1,12 @@
 """Distances and growth between here and last scattering, which lensing and the largest angles both need."""
 
-import math
-
 import numpy as np
 
+from cosmogain.common.arrays import (
+    entries,
+    functions,
+    where,
+)
 from cosmogain.theory.background import Background, redshifts
 from cosmogain.theory.background.quadrature import HUBBLE_DISTANCE
 from cosmogain.theory.power.growth import Growth
@@ -19,7 +22,7 @@ _STEP_TIMES_HUBBLE = 2 * HUBBLE_DISTANCE * _HALF_RANGE * _WEIGHTS / ROOT_A**3
 
 
 class LineOfSight:
-    """One cosmology at the redshifts `PATH`, which run from today to last scattering.
+    """A cosmology at the redshifts `PATH`, which run from today to last scattering.
 
     Attributes:
         comoving, transverse: χ and f_K(χ) in Mpc.
@@ -31,10 +34,10 @@ class LineOfSight:
 
     def __init__(self, background: Background, growth: Growth) -> None:
         distances = background.comoving(_WITH_SOURCE)
-        self.comoving, self.source = distances[:-1], float(distances[-1])
+        self.comoving, self.source = distances[..., :-1], entries(distances[..., -1:])[0]
         self.transverse = np.abs(background.transverse(self.comoving))
         self.hubble = background.hubble(PATH)
         self.steps = _STEP_TIMES_HUBBLE / self.hubble
         self.growth = growth.factor(PATH)
-        angle = math.sqrt(abs(background.curvature)) * self.source
-        self.focusing = (math.cosh(angle) if background.omk > 0 else math.cos(angle)) - 1
+        maths, angle = functions(self.source), abs(background.curvature) ** 0.5 * self.source
+        self.focusing = where(background.omk > 0, maths.cosh(angle), maths.cos(angle)) - 1

@@ -9,6 +9,7 @@ from cosmogain.common.arrays import Array
 _SPACING = 20.0  # a fifteenth of the acoustic period
 _CROWDING = 3.0  # further nodes for each e-fold
 _FIRST = 2.5
+_BLOCK = 64  # multipoles
 _STENCIL = np.arange(6)
 _TO_WEIGHTS = np.linalg.inv(np.vander(_STENCIL - 2.5, increasing=True)).T
 
@@ -29,8 +30,34 @@ def stencil(index: Array) -> tuple[Array, Array]:
     """The six nodes about each fractional index, and their weights in Lagrange's formula: both [6, index]."""
     first = np.maximum(index.astype(int) - 2, 0)
     powers = np.empty((_STENCIL.size, index.size))
-    powers[0], powers[1:] = 1.0, index - first - 2.5
-    return first + _STENCIL[:, None], _TO_WEIGHTS.dot(powers.cumprod(axis=0))
+    powers[0], powers[1] = 1.0, index - first - 2.5
+    for power in _STENCIL[2:].tolist():
+        np.multiply(powers[power - 1], powers[1], out=powers[power])
+    return first + _STENCIL[:, None], _TO_WEIGHTS.dot(powers)
+
+
+class ToEveryMultipole:
+    """Interpolation from the `nodes` to ℓ = 0 … `lmax`. Its matrix is banded, and is held in dense blocks."""
+
+    def __init__(self, lmax: int) -> None:
+        ell, blocks = np.arange(2, lmax + 1), lmax // _BLOCK + 1
+        indices, weights = stencil(position(ell + 0.5))
+        which, within = np.divmod(ell, _BLOCK)
+        firsts = indices[0, which.searchsorted(np.arange(blocks))]
+        offsets = indices - firsts[which]
+        self._blocks = np.zeros((blocks, offsets.max() + 1, _BLOCK))
+        self._blocks[which, offsets, within] = weights
+        self._nodes, self._size = (
+            np.minimum(firsts[:, None] + np.arange(offsets.max() + 1), indices.max()),
+            lmax + 1,
+        )
+
+    def __call__(self, on_nodes: Array) -> Array:
+        """Along the last axis. Below ℓ = 2 the result is 0."""
+        gathered = on_nodes.reshape(-1, on_nodes.shape[-1]).take(self._nodes, axis=1)
+        every = np.empty((*gathered.shape[:2], _BLOCK))
+        np.matmul(gathered.swapaxes(0, 1), self._blocks, out=every.swapaxes(0, 1))
+        return every.reshape(*on_nodes.shape[:-1], -1)[..., : self._size]
 
 
 def spline(known: Array, wanted: Array) -> Array:

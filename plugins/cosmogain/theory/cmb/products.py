@@ -6,7 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from cosmogain.common.arrays import Array
+from cosmogain.common.arrays import (
+    Array,
+    Scalars,
+    some,
+)
 from cosmogain.common.errors import InputError
 from cosmogain.theory import limits
 from cosmogain.theory.background import Background
@@ -63,25 +67,36 @@ class CMBTheory(LateTheory):
         self._require_one_of(["As", "sigma8"], what)
         self._require_one_of(["ns"], what)
 
-    def admits(self, background: Background, params: Mapping[str, float]) -> bool:
+    def admits(self, background: Background, params: Mapping[str, Scalars]) -> Scalars:
         """False beyond the CMB tables, where the data exclude a model by far."""
         if not self.gives_cmb:
             return True
         self._watch_last_point()
         self._reach = reach = coverage.reach(background, params)
-        if reach.fraction > 1 and not self._has_logged:
+        if not self._has_logged and some(reach.fraction > 1):
             self._has_logged = True
-            self.log.info("A point has %s. CMB data exclude such points, which get zero likelihood.", reach)
+            furthest = max(reach.points()) if isinstance(reach.fraction, np.ndarray) else reach
+            self.log.info(
+                "A point has %s. CMB data exclude such points, which get zero likelihood.", furthest
+            )
         return reach.fraction <= 1
 
     def _after_batch(self, rows: Array) -> None:
-        """The likelihoods now hold ln L at these rows of the batch."""
+        """The likelihoods now hold ln L at these rows of the batch, which is watched as single points are."""
+        if self.gives_cmb and self._reach:
+            reaches = coverage.Reach(*(field[rows] for field in self._reach)).points()
+            for log_like, where in zip((self._log_like() + 0 * rows).tolist(), reaches, strict=True):
+                self._watch.record(log_like, where)
+
+    def _log_like(self) -> Scalars:
+        """The run's total, at the point or the batch that was computed last."""
+        states = (getattr(like, "_current_state", {}) for like in self.provider.model.likelihood.values())
+        return sum(state.get("logp", -np.inf) for state in states)
 
     def _watch_last_point(self) -> None:
         """A point's likelihood is known only when the sampler comes with the next."""
         if where := getattr(self, "_current_state", {}).pop("reach", None):
-            states = (getattr(like, "_current_state", {}) for like in self.provider.model.likelihood.values())
-            self._watch.record(sum(state.get("logp", -np.inf) for state in states), where)
+            self._watch.record(self._log_like(), where)
 
     def calculate(self, state: dict[str, Any], want_derived: bool = True, **params: float) -> bool:
         self._reach = None

@@ -6,7 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cosmogain.common.arrays import Array
+from cosmogain.common.arrays import (
+    Array,
+    Scalars,
+    row,
+)
 from cosmogain.data import load_table
 
 
@@ -23,10 +27,11 @@ class Regression(NamedTuple):
     factors: Array
     coefficients: Array
 
-    def __call__(self, variables: Mapping[str, float], count: int | None = None) -> Array:
-        """The first `count` values, or all."""
-        terms = np.array([*map(variables.__getitem__, self.names), 1.0]).take(self.factors).prod(axis=0)
-        values: Array = self.coefficients[:count].dot(terms)
+    def __call__(self, variables: Mapping[str, Scalars], count: int | None = None) -> Array:
+        """The first `count` values, or all, along the last axis. In a batch `baryons` is an array."""
+        known = row([*map(variables.__getitem__, self.names), 1.0], variables["baryons"]).T
+        terms = np.multiply.reduce(known.take(self.factors, axis=0))
+        values: Array = terms.T.dot(self.coefficients[:count].T)
         return values
 
 

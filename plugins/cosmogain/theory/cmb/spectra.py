@@ -4,9 +4,13 @@ import math
 from functools import cached_property, lru_cache
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from cosmogain.common.arrays import Array
+from cosmogain.common.arrays import (
+    Array,
+    Scalars,
+    column,
+    times,
+)
 from cosmogain.theory.background import early
 from cosmogain.theory.cmb import large_angles, lensing_potential, multipoles, recombination
 from cosmogain.theory.cmb.lensing import Lensing
@@ -21,14 +25,8 @@ class _Operators:
     """The fixed matrices for spectra that end at `lmax`."""
 
     def __init__(self, lmax: int) -> None:
-        every = np.arange(2, lmax + 1) + 0.5
-        self.nu = multipoles.nodes(every[-1])
-        indices, weights = multipoles.stencil(multipoles.position(every))
-        rows = np.broadcast_to(np.arange(2, lmax + 1), indices.shape)
-        self.to_every = csr_array(
-            (weights.ravel(), (rows.ravel(), indices.ravel())), (lmax + 1, self.nu.size)
-        )
-        self.from_potential = multipoles.spline(np.log(lensing_potential.NU), np.log(self.nu))
+        self.nu, self.to_every = multipoles.nodes(lmax + 0.5), multipoles.ToEveryMultipole(lmax)
+        self.from_potential = multipoles.spline(np.log(lensing_potential.NU), np.log(self.nu)).T
         self.from_large_angles = multipoles.spline(large_angles.MULTIPOLES, np.arange(2, _LARGE)).T
 
     @cached_property
@@ -39,11 +37,20 @@ class _Operators:
 _operators = lru_cache(maxsize=4)(_Operators)
 
 
+def _helium(point: Cosmology) -> float:
+    """The excess of Y_He by the chosen `bbn_predictor` over the default's."""
+    return early.abundance(point.background, point.params, "Y_He") - early.abundance(
+        point.background, {}, "Y_He"
+    )
+
+
 class Spectra:
-    """The spectra of one cosmology from ℓ = 0, which are 0 below ℓ = 2. Each is computed when first read.
+    """A cosmology's spectra from ℓ = 0, which are 0 below ℓ = 2. Each is computed when first read.
+
+    A batch's axis comes just before that of ℓ.
 
     Args:
-        cosmology: one point. For more than `potential`, it has `tau` and is within the tables (`coverage`).
+        cosmology: For more than `potential`, it has `tau` and is within the tables (`coverage`).
         lmax: the last multipole.
     """
 
@@ -55,8 +62,8 @@ class Spectra:
     def potential(self) -> Array:
         """[L (L + 1)]² C_L / 2π of the lensing potential."""
         operators = self._operators
-        potential: Array = operators.to_every @ np.exp(operators.from_potential.dot(np.log(self._potential)))
-        return potential[: self._lmax + 1]
+        on_nodes = np.exp(np.log(self._potential).dot(operators.from_potential))
+        return operators.to_every(on_nodes)[..., : self._lmax + 1]
 
     @cached_property
     def unlensed(self) -> Array:
@@ -76,16 +83,17 @@ class Spectra:
         return lensing_potential.lensing_potential(self._cosmology, self._path)
 
     @cached_property
-    def _amplitude(self) -> float:
-        return float(self._cosmology.amplitude * math.exp(-2 * self._cosmology.params["tau"]))
+    def _amplitude(self) -> Scalars:
+        return column(self._cosmology.amplitude * math.e ** (-2 * self._cosmology.params["tau"]))
 
     @cached_property
-    def _variables(self) -> dict[str, float]:
-        background, params, helium = self._cosmology.background, self._cosmology.params, 0.0
+    def _variables(self) -> dict[str, Scalars]:
+        background, params = self._cosmology.background, self._cosmology.params
+        helium: Scalars = 0.0
         if "bbn_predictor" in params:
-            default = {name: value for name, value in params.items() if name != "bbn_predictor"}
-            helium = early.abundance(background, params, "Y_He") - early.abundance(
-                background, default, "Y_He"
+            cosmology = self._cosmology
+            helium = (
+                np.array(list(map(_helium, cosmology.points))) if cosmology.is_batch else _helium(cosmology)
             )
         plasma = recombination.variables(background, params["ns"], self._path.focusing, helium)
         return plasma | large_angles.variables(background, self._path, params["tau"])
@@ -95,16 +103,16 @@ class Spectra:
         """The spectra from last scattering, at the nodes and where lensing needs them."""
         nu, sources = self._operators.nu, self._operators.lensing.sources
         both = self._amplitude * recombination.spectra(self._variables, np.concatenate([nu, sources]))
-        return both[:, : nu.size], both[:, nu.size :]
+        return both[..., : nu.size], both[..., nu.size :]
 
     def _completed(self, on_nodes: Array) -> Array:
         """From the nodes to every multipole, with what late times add."""
-        spectra: Array = (self._operators.to_every @ on_nodes.T).T.copy()
+        spectra = self._operators.to_every(on_nodes)
         late = self._amplitude * large_angles.addition(self._variables, self._cosmology.params["ns"])
-        low = spectra[:3, 2:_LARGE]
-        whole = low + late.dot(self._operators.from_large_angles)
+        low = spectra[:3, ..., 2:_LARGE]
+        whole = low + times(late, self._operators.from_large_angles)
         # Where EE is tiny, the fit's error must not make it negative, nor the correlation more than complete.
         low[::2] = np.maximum(whole[::2], 0.5 * low[::2])
         bound = 0.98 * np.sqrt(low[0] * low[2])
         low[1] = np.minimum(np.maximum(whole[1], -bound), bound)
-        return spectra[:, : self._lmax + 1]
+        return spectra[..., : self._lmax + 1]

@@ -4,7 +4,13 @@ import math
 
 import numpy as np
 
-from cosmogain.common.arrays import Array
+from cosmogain.common.arrays import (
+    Array,
+    column,
+    dot,
+    entries,
+    interpolate,
+)
 from cosmogain.theory.background import Background, Redshifts
 from cosmogain.theory.power.growth import NODES, START, Growth, integration
 
@@ -35,33 +41,37 @@ class Collapse:
     def __init__(self, background: Background, at: Redshifts) -> None:
         b, self._at = background, at
         matter = self._matter(b, NODES)
-        hubble, early = np.sqrt(b.ommh2 * NODES.dilution[0] / matter), 1 - 0.6 * (1 - matter[0])
-        solved = Growth(hubble, b.ommh2, 1.0, early * math.sqrt(b.ommh2 * START / matter[0]))
-        first, second, third = solved.factor(_ANCHORS).tolist()
-        norm = _ANCHORS.a[0] ** early / first
+        first_matter, ommh2 = entries(matter[..., :1])[0], column(b.ommh2)
+        hubble, early = np.sqrt(ommh2 * NODES.dilution[0] / matter), 1 - 0.6 * (1 - first_matter)
+        solved = Growth(hubble, b.ommh2, 1.0, early * (b.ommh2 * START / first_matter) ** 0.5)
+        first, second, third = map(column, entries(solved.factor(_ANCHORS)))
+        norm = _ANCHORS.a.item(0) ** column(early) / first
         self._factor, self._history = solved.factor(at), solved.factor(_HISTORY)
         self.growth = norm * self._factor
         on_nodes, since = solved.factor(NODES), integration(_ANCHORS)
-        accumulated = norm * (integration(at).dot(on_nodes) + (second - since[1].dot(on_nodes)))
+        accumulated = norm * (on_nodes.dot(integration(at).T) + (second - column(dot(on_nodes, since[1]))))
 
         lag = 1 - self.growth / at.a
-        f1, f2, f3, f4 = _FITS[0] + _FITS[3] * (1 - accumulated / at.a) + lag * (_FITS[1] + lag * _FITS[2])
-        log_matter, neutrinos = np.log10(self._matter(b, at)), b.omnuh2 / b.ommh2
+        constant, linear, square, integral = _FITS[..., None] if lag.ndim > 1 else _FITS
+        f1, f2, f3, f4 = constant + integral * (1 - accumulated / at.a) + lag * (linear + lag * square)
+        log_matter, neutrinos = np.log10(self._matter(b, at)), column(b.omnuh2 / b.ommh2)
         threshold = (1 + f1 * log_matter + f2) * (0.15 * (12 * math.pi) ** (2 / 3) * (1 - 0.041 * neutrinos))
         overdensity = (1 + log_matter * (f3 + f4 * log_matter)) * (18 * math.pi**2 * (1 + 0.763 * neutrinos))
         self.threshold = np.maximum(threshold, _LEAST_THRESHOLD)
         self.overdensity = np.maximum(overdensity, _LEAST_OVERDENSITY)
 
         # Dolag et al. (2004): haloes are denser if growth since z = 10 was slower than in flat ΛCDM.
-        flat_rate = np.abs(1 + (b.h**2 / b.ommh2 - 1) / NODES.dilution[0]) ** -0.55
-        flat_growth = integration(at).dot(flat_rate) - since[2].dot(flat_rate)
+        flat_rate = np.abs(1 + column(b.h**2 / b.ommh2 - 1) / NODES.dilution[0]) ** -0.55
+        flat_growth = flat_rate.dot(integration(at).T) - column(dot(flat_rate, since[2]))
         self._ln_dolag = (flat_growth - np.log(self._factor / third)) * (at.z < 10)
 
     @staticmethod
     def _matter(b: Background, at: Redshifts) -> Array:
         """Ω_m at each redshift."""
-        rest = (b.h**2 - b.ommh2 - b.omdeh2) * at.dilution[1] + b.dark_energy.tangent.density(at, b.omdeh2)
-        share: Array = 1 / np.maximum(1 + rest / (b.ommh2 * at.dilution[0]), 1e-3)
+        rest = column(b.h**2 - b.ommh2 - b.omdeh2) * at.dilution[1] + b.dark_energy.tangent.density(
+            at, b.omdeh2
+        )
+        share: Array = 1 / np.maximum(1 + rest / (column(b.ommh2) * at.dilution[0]), 1e-3)
         return share
 
     def ln_concentration(self, peak: Array) -> Array:
@@ -69,6 +79,6 @@ class Collapse:
 
         A halo forms at the z_f when a hundredth of its mass, whose ν is now `peak`, collapsed.
         """
-        formed = np.interp(self._factor[:, None] * np.minimum(peak, 1.0), self._history, _HISTORY.a)
-        ln_c: Array = (self._at.ln_a + self._ln_dolag)[:, None] - np.log(formed)
+        formed = interpolate(self._factor[..., None] * np.minimum(peak, 1.0), self._history, _HISTORY.a)
+        ln_c: Array = (self._at.ln_a + self._ln_dolag)[..., None] - np.log(formed)
         return ln_c

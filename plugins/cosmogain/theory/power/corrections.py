@@ -5,17 +5,28 @@ terms in the parameters, times terms in time, times a few functions of k r_drag.
 """
 
 import math
+from collections.abc import Sequence
 from functools import cache, lru_cache
 
 import numpy as np
 
-from cosmogain.common.arrays import Array
+from cosmogain.common.arrays import (
+    Array,
+    Scalars,
+    clip,
+    column,
+    entries,
+    functions,
+    row,
+    some,
+)
 from cosmogain.common.chebyshev import Chebyshev
 from cosmogain.data import load_table
 from cosmogain.theory.background import Background, Neutrinos, Redshifts
 from cosmogain.theory.background.neutrinos import STANDARD_NNU
 
 TRANSFER_K_MAX = 15  # 1/Mpc
+_LN_K_MAX = math.log(TRANSFER_K_MAX)
 COLD_OFFSET = 0.02
 OTHER_NNU = (2.0, 4.5)
 _LOW, _STANDARD, _HIGH = (
@@ -35,9 +46,11 @@ def transfer_axes(baryons: int, cold: int) -> tuple[Chebyshev, Chebyshev]:
 def interpolated(table: Array, background: Background) -> Array:
     """A table whose first axes are `transfer_axes`, at this ω_b and ω_c. Its other axes are flattened."""
     baryons, cold = transfer_axes(*table.shape[:2])
-    by_cold = baryons.weights(math.log(background.ombh2)).dot(table.reshape(baryons.count, -1))
-    values: Array = cold.weights(math.log(background.omch2 + COLD_OFFSET)).dot(
-        by_cold.reshape(cold.count, -1)
+    log = functions(background.h).log
+    by_cold = baryons.weights(log(background.ombh2)).dot(table.reshape(baryons.count, -1))
+    values: Array = np.vecmat(
+        cold.weights(log(background.omch2 + COLD_OFFSET)),
+        by_cold.reshape(*by_cold.shape[:-1], cold.count, -1),
     )
     return values
 
@@ -49,21 +62,22 @@ def transfer_ratio(background: Background) -> Array:
     in the photons' share of the radiation, through the standard value and `OTHER_NNU`.
     """
     ratio = interpolated(load_table("transfer")["ratio"], background)
-    if background.neutrinos.nnu != STANDARD_NNU:
+    if some(background.neutrinos.nnu != STANDARD_NNU):
         t = 1 / background.neutrinos.early_radiation
         weights = [
             (t - _STANDARD) * (t - b) / ((a - _STANDARD) * (a - b)) for a, b in ((_LOW, _HIGH), (_HIGH, _LOW))
         ]
-        ratio += np.dot(weights, interpolated(load_table("nnu")["change"], background).reshape(2, -1))
+        change = interpolated(load_table("nnu")["change"], background).reshape(*ratio.shape[:-1], 2, -1)
+        ratio += np.vecmat(np.array(weights).T, change)
     return ratio
 
 
 def gas_pressure(background: Background, ln_k: Array) -> Array:
     """The change in ln P as gas fails to cluster near its Jeans scale, beyond the end of `transfer_ratio`."""
-    table, shift = load_table("pressure"), 0.5 * math.log(background.omcbh2)
-    jeans, lag = table["ln_k_over_root_matter"], table["lag"]
-    lags = np.interp([math.log(TRANSFER_K_MAX), *ln_k.tolist()], jeans + shift, lag)
-    change: Array = (lags[1:] - lags[0]) * (-2 * background.ombh2 / background.omcbh2)
+    table, shift = load_table("pressure"), column(0.5 * functions(background.h).log(background.omcbh2))
+    # The grid starts far below that end, so its first value is the one there.
+    lags = np.interp(np.maximum(ln_k, _LN_K_MAX) - shift, table["ln_k_over_root_matter"], table["lag"])
+    change: Array = (lags - lags[..., :1]) * column(-2 * background.ombh2 / background.omcbh2)
     return change
 
 
@@ -97,55 +111,57 @@ def light_terms(background: Background) -> Array:
     """
     b, neutrinos = background, background.neutrinos
     variables = (
-        min(b.omnuh2 / b.ommh2, _MOST_NEUTRINOS) + 1e-30,
+        clip(b.omnuh2 / b.ommh2, 0.0, _MOST_NEUTRINOS) + 1e-30,
         neutrinos.early_radiation / b.omcbh2,
-        min(b.ombh2 / b.omcbh2, 0.5),
+        clip(b.ombh2 / b.omcbh2, 0.0, 0.5),
         neutrinos.nnu,
-        math.sqrt(neutrinos.mnu / (neutrinos.massive or 1)) + 1e-10,
-        math.log(max(b.omcbh2, _LEAST_MATTER) / 0.01),
+        (neutrinos.mnu / (neutrinos.massive or 1)) ** 0.5 + 1e-10,
+        functions(b.h).log(clip(b.omcbh2, _LEAST_MATTER, math.inf) / 0.01),
     )
-    terms: Array = np.exp(LIGHT_EXPONENTS.dot(np.log(variables)))
+    terms: Array = np.exp(np.log(row(variables, b.h)).dot(LIGHT_EXPONENTS.T))
     return terms
 
 
 @lru_cache(maxsize=256)
 def _fixed_time_terms(at: Redshifts) -> Array:
     """A cubic in ln a, then z, and room for the term that depends on the expansion."""
-    return np.vstack([np.vander(at.ln_a, 4, increasing=True).T, at.z, np.zeros(at.z.size)])
+    return np.column_stack([np.vander(at.ln_a, 4, increasing=True), at.z, np.zeros(at.z.size)])
 
 
 def time_terms(at: Redshifts, growth: Array) -> Array:
     """Terms [z, term] in time. The last, ln(D / a), stands for the late expansion."""
-    terms = _fixed_time_terms(at).copy()
-    np.log(growth / at.a, out=terms[5])
-    return terms.T
+    terms = np.empty((*growth.shape, 6))
+    terms[:] = _fixed_time_terms(at)
+    terms[..., 5] = np.log(growth / at.a)
+    return terms
 
 
 _MOST_EARLY = 8.0  # where the fit ends. So much dark energy leaves almost no structure.
 _EARLY = Redshifts(np.array([3e4, 3400.0, 1000.0, 100.0]))
 
 
-def early_dark_energy(background: Background) -> list[float]:
+def early_dark_energy(background: Background) -> Sequence[Scalars]:
     """ρ_de / ρ_m before equality, at it, at recombination and at z = 100."""
-    shares: list[float] = (
-        background.dark_energy_density(_EARLY) / (background.omcbh2 * _EARLY.dilution[0])
-    ).tolist()
+    shares: Sequence[Scalars] = entries(
+        background.dark_energy_density(_EARLY) / (column(background.omcbh2) * _EARLY.dilution[0])
+    )
     return shares
 
 
-def early_terms(background: Background, shares: list[float]) -> Array:
+def early_terms(background: Background, shares: Sequence[Scalars]) -> Array:
     """Terms in the parameters, for what `early_dark_energy` does to the transfer function."""
-    equality, drag, late = (math.log1p(min(max(share, -0.3), _MOST_EARLY)) for share in shares[1:])
-    matter = math.log(min(max(background.omcbh2, 0.06), 0.35) / 0.14)
-    baryons = min(max(background.ombh2 / background.omcbh2, 0.05), 0.35)
+    maths = functions(background.h)
+    equality, drag, late = (maths.log1p(clip(share, -0.3, _MOST_EARLY)) for share in shares[1:])
+    matter = maths.log(clip(background.omcbh2, 0.06, 0.35) / 0.14)
+    baryons = clip(background.ombh2 / background.omcbh2, 0.05, 0.35)
     in_amount = [x * y for x in (drag, drag - equality) for y in (1, drag, drag**2)]
     rest = [x * y for x in (late - drag, drag * matter**2) for y in (1, drag)]
-    return np.array([*(x * y for x in in_amount for y in (1, matter, baryons)), *rest])
+    return np.array([*(x * y for x in in_amount for y in (1, matter, baryons)), *rest]).T
 
 
 def fitted(name: str, in_parameters: Array, in_time: Array) -> tuple[Array, Array]:
     """The fit of this name, as amplitudes [z, shape] and shapes [shape, k]. Their product is the change."""
     table = load_table(name)
     shapes = table["shapes"]
-    coefficients = in_parameters.dot(table["coefficients"]).reshape(-1, len(shapes))
-    return in_time[:, : len(coefficients)].dot(coefficients), shapes
+    coefficients = in_parameters.dot(table["coefficients"]).reshape(*in_time.shape[:-2], -1, len(shapes))
+    return in_time[..., : coefficients.shape[-2]] @ coefficients, shapes

@@ -16,7 +16,14 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 from scipy.linalg.lapack import dgesv
 
-from cosmogain.common.arrays import Array
+from cosmogain.common.arrays import (
+    Array,
+    Scalars,
+    block,
+    column,
+    row,
+    times,
+)
 from cosmogain.common.chebyshev import Chebyshev
 from cosmogain.theory.background import Background, Redshifts
 from cosmogain.theory.background.quadrature import HUBBLE_DISTANCE
@@ -63,44 +70,56 @@ def _to_redshifts(grid: _Grid, at: Redshifts) -> Array:
     return grid.basis.interpolation(at.a**grid.power)
 
 
-def clustering(background: Background, rdrag: float, at: Redshifts, *, early: bool) -> Array:
+def _solve(matrix: Array, known: Array) -> Array:
+    """matrix⁻¹ known. For one point, LAPACK itself has less overhead."""
+    solved: Array = dgesv(matrix, known)[2] if matrix.ndim == 2 else np.linalg.solve(matrix, known)
+    return solved
+
+
+def clustering(background: Background, rdrag: Scalars, at: Redshifts, *, early: bool, fluid: bool) -> Array:
     """The change in ln P[z, k], on the grid of wavenumbers, against dark energy that is smooth."""
     b, grid = background, _grid(early)
     nodes, identity = grid.nodes, grid.identity
     hubble_squared = b.hubble_squared(nodes)
     per_conformal = nodes.dilution[1] / hubble_squared  # 1 / (aH)²
-    source = b.dark_energy.enthalpy(nodes) * (1.5 * b.omdeh2) / hubble_squared  # 3 E / 2
-    omega_k = b.omkh2 * per_conformal
+    source = b.dark_energy.enthalpy(nodes) * column(1.5 * b.omdeh2) / hubble_squared  # 3 E / 2
+    omega_k = column(b.omkh2) * per_conformal
     # Radiation counts as clustering with the matter.
-    inertia = np.array([1.5 * b.ommh2, 2 * b.neutrinos.early_radiation]).dot(grid.dilution) / hubble_squared
+    inertia = row([1.5 * b.ommh2, 2 * b.neutrinos.early_radiation], b.h).dot(grid.dilution) / hubble_squared
+    # From here on, what depends only on time is a row, which multiplies the columns of a matrix.
+    per_conformal, source, omega_k, inertia = (
+        x[..., None, :] for x in (per_conformal, source, omega_k, inertia)
+    )
     braking = inertia + source + omega_k  # −H' / H
     coupling = grid.integral * omega_k + identity
     friction = grid.derivative + identity * braking
     # Here and below, the last column is the part that does not depend on Q.
-    u = dgesv(friction + coupling, grid.minus_zeta)[2]
-    potential = coupling.dot(u) - grid.minus_zeta
+    u = _solve(friction + coupling, grid.minus_zeta)
+    potential = coupling @ u - grid.minus_zeta
 
     # A closed universe has no modes below k² = 8K, so the nodes there only need to be harmless.
-    k_squared = np.maximum(grid.x_squared * (HUBBLE_DISTANCE / rdrag) ** 2, -3.001 * b.omkh2)
-    kappa = (k_squared + 3 * b.omkh2).dot(per_conformal[None])
+    omkh2 = block(b.omkh2)
+    k_squared = np.maximum(grid.x_squared * block(HUBBLE_DISTANCE / rdrag) ** 2, -3.001 * omkh2)
+    kappa = (k_squared + 3 * omkh2) * per_conformal
     f = 1 + 3 * inertia / kappa
-    if b.dark_energy.is_fluid:
+    if fluid:
         # Euler's equation is R' − R H'/H = κ g, where Q = 3 E R / 2 and Γ = 3 E g / 2. The polynomial is a g,
         # which keeps the unresolved sound waves of early times out of late times.
-        decay = friction + identity * (braking - 3 * (1 + b.dark_energy.tangent.w))
-        relaxation = dgesv(decay * nodes.a, grid.scale)[2]
-        driven = relaxation.dot(u)
-        system = friction / kappa[..., None] + relaxation * f[:, None] - driven[:, :-1] * source
-        r = np.linalg.solve(system, driven[:, -1])
-        q, gamma = source * r, source * r.dot(friction.T) / kappa
+        decay = friction + identity * (braking - 3 * block(1 + b.dark_energy.tangent.w))
+        relaxation = _solve(decay * nodes.a, grid.scale)
+        driven = relaxation @ u
+        system = friction[..., None, :, :] / kappa[..., None] + relaxation[..., None, :, :] * f[..., None, :]
+        system -= (driven[..., :-1] * source)[..., None, :, :]
+        r = np.linalg.solve(system, driven[..., None, :, -1:])[..., 0]
+        q, gamma = source * r, source * (r @ friction.mT) / kappa
     else:
         # PPF has F Q = y (Γ + 3 E u / 2(1 + y)), where y = (c_Γ k / aH)².
-        y, s = k_squared.dot(_PPF_SOUND_SPEED**2 * per_conformal[None]), source[:, None] * u
-        driven = grid.relaxation.dot(s) + s / (1 + y)[..., None]
-        system = grid.relaxation * f[:, None] - driven[..., :-1]
-        system.reshape(len(y), -1)[:, :: len(s) + 1] += f / y
+        y, s = _PPF_SOUND_SPEED**2 * k_squared * per_conformal, source.mT * u
+        driven = s[..., None, :, :] / (1 + y)[..., None]
+        driven += (grid.relaxation @ s)[..., None, :, :]
+        system = grid.relaxation * f[..., None, :] - driven[..., :-1]
+        system.reshape(*y.shape[:-1], -1)[..., :: len(identity) + 1] += f / y
         q = np.linalg.solve(system, driven[..., -1:])[..., 0]
-        gamma = (q.dot(s[:, :-1].T) + s[:, -1] - f * q).dot(grid.relaxation.T)
-    contrast = q.dot(potential[:, :-1].T) + potential[:, -1] + gamma
-    change: Array = _to_redshifts(grid, at).dot(np.log(contrast * contrast).T).dot(grid.to_wavenumbers)
-    return change
+        gamma = times(q @ s.mT[..., :-1, :] + s.mT[..., -1:, :] - f * q, grid.relaxation.T)
+    contrast = q @ potential.mT[..., :-1, :] + potential.mT[..., -1:, :] + gamma
+    return times(times(np.log(contrast * contrast), _to_redshifts(grid, at).T).mT, grid.to_wavenumbers)

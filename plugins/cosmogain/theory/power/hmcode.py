@@ -2,6 +2,7 @@
 
 It is a halo model whose one-halo term is ∫ dν f(ν) (M / ρ) W²(k, M), with parameters fitted to simulations.
 Arrays are indexed [z], [z, R] or [z, k], where R is the radius that holds the mass M at the mean density.
+A batch adds a leading axis.
 """
 
 import math
@@ -11,7 +12,15 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 from scipy.special import sici
 
-from cosmogain.common.arrays import Array
+from cosmogain.common.arrays import (
+    Array,
+    block,
+    clip,
+    column,
+    some,
+    times,
+    where,
+)
 from cosmogain.theory.background import Redshifts
 from cosmogain.theory.background.neutrinos import T_CMB
 from cosmogain.theory.limits import require
@@ -76,32 +85,28 @@ def _nfw_runs(count: int) -> Array:
 
 def _nfw(ln_c: Array, ln_radius: Array, count: int) -> Array:
     """W[z, R, k] at `count` nodes. They are whole steps of the table apart, so they share their weights."""
-    down, row = np.modf(_clipped((ln_c - _LN_C[0]) / _TABLE_STEP, 0, _LN_C.size - 2))
+    down, row = np.modf(clip((ln_c - _LN_C[0]) / _TABLE_STEP, 0, _LN_C.size - 2))
     steps = (ln_radius + (_LN_NODES[0] - _COARSE[0])) / (_STRIDE * _TABLE_STEP)
-    rest, coarse = np.modf(_clipped(steps, 0, _COARSE.size - count))
+    rest, coarse = np.modf(clip(steps, 0, _COARSE.size - count))
     across, fine = np.modf(_STRIDE * rest)
     first = ((row * _FINE.size + fine) * _COARSE.size + coarse).astype(int)
     both = down * across
     weights = np.array([1 - down - across + both, across - both, down - both, both])
-    corners = _nfw_runs(count)[first[..., None] + _CORNERS]
-    window: Array = np.vecmat(weights.transpose(1, 2, 0), corners)
-    return window
-
-
-def _clipped(values: Array, low: float, high: float) -> Array:
-    """np.clip, without its overhead."""
-    return np.asarray(np.minimum(np.maximum(values, low), high))
+    corners = _nfw_runs(count)[first.reshape(-1, 1) + _CORNERS]
+    window: Array = np.vecmat(weights.reshape(4, -1).T, corners)
+    return window.reshape(*first.shape, count)
 
 
 def _cold_share(spectrum: LinearSpectrum, growth: Array) -> Array | float:
     """The power of cold matter over that of all matter (Eisenstein & Hu 1999, ApJ 511, 5, Eqs. 11 to 14)."""
     b, theta_squared = spectrum.background, (T_CMB / 2.7) ** 2
-    if (f := b.omnuh2 / b.ommh2) < 1e-6:
+    if not some(massive := b.omnuh2 / b.ommh2 >= 1e-6):
         return 1.0
-    p = (5 - math.sqrt(25 - 24 * f)) / 4
-    streaming = 17.2 * (1 + 0.488 * f ** (-7 / 6)) / f * (b.neutrinos.massive * theta_squared / b.ommh2) ** 2
-    clustered = ((2.5e4 * b.ommh2 / theta_squared**2 * growth) ** 0.7)[:, None]
-    clustered = clustered * (1 + streaming * spectrum.k**2) ** -0.7
+    f, ommh2 = block(where(massive, b.omnuh2 / b.ommh2, 1e-30)), block(b.ommh2)
+    p = (5 - (25 - 24 * f) ** 0.5) / 4 + 1e-30
+    streaming = 17.2 * (1 + 0.488 * f ** (-7 / 6)) / f * (b.neutrinos.massive * theta_squared / ommh2) ** 2
+    clustered = (2.5e4 * ommh2 / theta_squared**2 * growth[..., None]) ** 0.7
+    clustered = clustered * (1 + streaming * spectrum.k[..., None, :] ** 2) ** -0.7
     share: Array = ((1 + clustered) / ((1 - f) ** (0.7 / p) + clustered)) ** (2 * p / 0.7)
     return share
 
@@ -112,33 +117,36 @@ class _Haloes:
     def __init__(self, spectrum: LinearSpectrum, at: Redshifts, linear: Array, stop: int) -> None:
         collapse = Collapse(spectrum.background, at)
         cold = linear * _cold_share(spectrum, collapse.growth)
-        self.sigma8 = np.sqrt(cold.dot(spectrum.window8))[:, None]
-        moments = cold.dot(_filters())
-        variance = moments[:, : _LN_RADII.size]
-        peak = collapse.threshold[:, None] / np.sqrt(variance)
-        self._ln_nu = np.log(nu := peak[:, _YOUNGER:])
-        self._slope = np.abs(moments[:, _LN_RADII.size :]) / variance[:, _YOUNGER:]
+        self.sigma8 = np.sqrt(cold @ spectrum.window8[..., None])
+        moments = times(cold, _filters())
+        variance = moments[..., : _LN_RADII.size]
+        peak = collapse.threshold[..., None] / np.sqrt(variance)
+        self._ln_nu = np.log(nu := peak[..., _YOUNGER:])
+        self._slope = np.abs(moments[..., _LN_RADII.size :]) / variance[..., _YOUNGER:]
 
         # Sheth & Tormen's (1999) f(ν) dν, times the volume M / ρ.
-        used = slice(_SMALLEST, max(int(np.count_nonzero(nu.min(axis=0) < _RAREST)), _SMALLEST) + 1)
-        self.volumes, q_nu2 = _VOLUMES[used], 0.707 * np.square(nu[:, used])
-        abundance = (1 + q_nu2**-0.3) * np.exp(-0.5 * np.minimum(q_nu2, 400)) * (nu * self._slope)[:, used]
+        ends = np.maximum((nu.min(axis=-2) < _RAREST).sum(axis=-1), _SMALLEST) + 1
+        used = slice(_SMALLEST, int(ends.max() if ends.ndim else ends))
+        self.volumes, q_nu2 = _VOLUMES[used], 0.707 * np.square(nu[..., used])
+        abundance = (1 + q_nu2**-0.3) * np.exp(-0.5 * np.minimum(q_nu2, 400)) * (nu * self._slope)[..., used]
         self._weights = abundance * (0.21616 * _STEP / 2 * self.volumes)
-        self.ln_peak = self._ln_nu[:, used]
-        self._ln_c = collapse.ln_concentration(peak[:, :-_YOUNGER][:, used])
-        self._ln_radius = _LN_HALOES[used] - np.log(collapse.overdensity)[:, None] / 3
+        if ends.ndim:  # each point keeps the haloes that it would have alone
+            self._weights *= np.arange(_LN_HALOES.size)[used] < block(ends)
+        self.ln_peak = self._ln_nu[..., used]
+        self._ln_c = collapse.ln_concentration(peak[..., :-_YOUNGER][..., used])
+        self._ln_radius = _LN_HALOES[used] - np.log(collapse.overdensity)[..., None] / 3
 
         self._count = min(max(int(_LN_NODES.searchsorted(LN_X[stop - 1])) + 1, 8), _LN_NODES.size)
         # On large scales the term is damped, so that it does not exceed the linear spectrum.
-        k4 = np.square(np.square(spectrum.k[:stop] / spectrum.background.h))
+        k4 = np.square(np.square(spectrum.k[..., None, :stop] / block(spectrum.background.h)))
         self._damped = X[:stop] ** 3 / (2 * math.pi**2) * k4 / (k4 + 0.05618**4 * self.sigma8**-4.052)
 
     def effective_index(self) -> Array:
         """n_eff = −3 − d ln σ² / d ln R where ν = 1."""
-        before, after = self._ln_nu[:, :-1], self._ln_nu[:, 1:]
-        passed = _clipped(-before / (np.abs(after - before) + 1e-12), 0, 1)
-        slope: Array = self._slope[:, 0] + np.vecdot(passed, self._slope[:, 1:] - self._slope[:, :-1])
-        return slope[:, None] - 3
+        before, after = self._ln_nu[..., :-1], self._ln_nu[..., 1:]
+        passed = clip(-before / (np.abs(after - before) + 1e-12), 0, 1)
+        slope: Array = self._slope[..., 0] + np.vecdot(passed, self._slope[..., 1:] - self._slope[..., :-1])
+        return slope[..., None] - 3
 
     def window(self, ln_least_concentration: Array | float, ln_bloating: Array | float = 0.0) -> Array:
         """W[z, R, node] of NFW haloes."""
@@ -148,27 +156,29 @@ class _Haloes:
         """Δ²[z, k] for haloes with this window."""
         ln_nodes = np.log(np.vecmat(self._weights, window * window))
         term: Array = self._damped * np.exp(
-            ln_nodes.dot(_from_nodes(self._count)[:, : self._damped.shape[1]])
+            times(ln_nodes, _from_nodes(self._count)[:, : self._damped.shape[-1]])
         )
         return term
 
 
 def _without_feedback(spectrum: LinearSpectrum, haloes: _Haloes, linear: Array, stop: int) -> Array:
     """Δ² of gravity alone, with the parameters of their Table 2."""
-    b, k, sigma8 = spectrum.background, spectrum.k[:stop], haloes.sigma8
+    b, k, sigma8 = spectrum.background, spectrum.k[..., None, :stop], haloes.sigma8
     window = haloes.window(math.log(5.196), 0.1281 * sigma8**-0.3644 * haloes.ln_peak)
-    one_halo = haloes.one_halo(window) * (b.omcbh2 / b.ommh2) ** 2
+    one_halo = haloes.one_halo(window) * block(b.omcbh2 / b.ommh2) ** 2
 
     # Bulk flows of dispersion σ_v wash out the acoustic oscillations.
-    broad = np.square(spectrum.smooth_transfer) * spectrum.k ** (3 + spectrum.params["ns"])
-    smoothed = (linear / broad).dot(_smoothing()[:, :stop]) * broad[:stop]
-    dispersion = linear.dot(WEIGHTS / (3 * spectrum.k**2))[:, None]
-    two_halo = smoothed + (linear[:, :stop] - smoothed) * np.exp(-np.minimum(dispersion * (k * k), 50))
-    scale = (k / (0.05699 * b.h)) ** 2.85
-    damping = _clipped(0.2696 * sigma8**0.9403, 1e-3, 0.99)
+    broad = (np.square(spectrum.smooth_transfer) * spectrum.k ** column(3 + spectrum.params["ns"]))[
+        ..., None, :
+    ]
+    smoothed = times(linear / broad, _smoothing()[:, :stop]) * broad[..., :stop]
+    dispersion = linear @ (WEIGHTS / (3 * spectrum.k**2))[..., None]
+    two_halo = smoothed + (linear[..., :stop] - smoothed) * np.exp(-np.minimum(dispersion * (k * k), 50))
+    scale = (k / (0.05699 * block(b.h))) ** 2.85
+    damping = clip(0.2696 * sigma8**0.9403, 1e-3, 0.99)
     two_halo *= 1 - damping * scale / (scale + sigma8 ** (-1.089 * 2.85))
 
-    alpha = _clipped(1.875 * 1.603 ** haloes.effective_index(), 0.5, 2)
+    alpha = clip(1.875 * 1.603 ** haloes.effective_index(), 0.5, 2)
     total: Array = (np.abs(two_halo) ** alpha + one_halo**alpha) ** (1 / alpha)
     return total
 
@@ -184,18 +194,18 @@ def hmcode_feedback(spectrum: LinearSpectrum, at: Redshifts, linear: Array, stop
     The strength is the parameter `HMCode_logT_AGN`, log10 of the heating temperature in K (7.8).
     """
     b, z, haloes = spectrum.background, at.z[:, None], _Haloes(spectrum, at, linear, stop)
-    heating = spectrum.params.get("HMCode_logT_AGN", 7.8) - 7.8
+    heating = block(spectrum.params.get("HMCode_logT_AGN", 7.8) - 7.8)
     require("HMcode's feedback", "HMCode_logT_AGN", heating + 7.8, 6, 10)
-    ln_concentration = math.log(3.44 - 0.496 * heating) - math.log(10) * (0.0671 + 0.0371 * heating) * z
-    baryons = b.ombh2 / b.ommh2
+    ln_concentration = np.log(3.44 - 0.496 * heating) - math.log(10) * (0.0671 + 0.0371 * heating) * z
+    baryons = block(b.ombh2 / b.ommh2)
     stars = np.minimum((0.0201 - 0.003 * heating) * 10 ** ((0.409 + 0.0224 * heating) * z), baryons)
     # Haloes below this mass, in M☉/h, have lost most of their gas.
     threshold = 10 ** (13.87 + 1.81 * heating + (0.195 * heating - 0.108) * z)
-    mass = 2.775e11 * b.ommh2 * b.h * spectrum.rdrag**3 * haloes.volumes
-    bound = b.omch2 / b.ommh2 + (baryons - stars) / (1 + np.square(threshold / mass))
+    mass = block(2.775e11 * b.ommh2 * b.h * spectrum.rdrag**3) * haloes.volumes
+    bound = block(b.omch2 / b.ommh2) + (baryons - stars) / (1 + np.square(threshold / mass))
 
     with_gas = haloes.one_halo(haloes.window(ln_concentration) * bound[..., None] + stars[..., None])
-    gravity = haloes.one_halo(haloes.window(math.log(4.0))) * (b.omcbh2 / b.ommh2) ** 2
-    response = (linear[:, :stop] + with_gas) / (linear[:, :stop] + gravity)
+    gravity = haloes.one_halo(haloes.window(math.log(4.0))) * block(b.omcbh2 / b.ommh2) ** 2
+    response = (linear[..., :stop] + with_gas) / (linear[..., :stop] + gravity)
     total: Array = _without_feedback(spectrum, haloes, linear, stop) * response
     return total

@@ -5,7 +5,16 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from cosmogain.common.arrays import Array, Scalars, some
+from cosmogain.common.arrays import (
+    Array,
+    Scalars,
+    column,
+    functions,
+    groups,
+    pick,
+    some,
+    times,
+)
 from cosmogain.common.errors import InputError
 from cosmogain.theory.background import Background, Neutrinos, Redshifts
 from cosmogain.theory.background.quadrature import HUBBLE_DISTANCE
@@ -20,10 +29,10 @@ _STANDARD_RADIATION = Neutrinos().early_radiation
 _SLIGHT, _EARLY = 1e-4, 0.02
 
 
-def smooth_transfer(k: Array, background: Background, rdrag: float) -> Array:
+def smooth_transfer(k: Array, background: Background, rdrag: Scalars) -> Array:
     """Eisenstein & Hu's shape without oscillations, for this N_eff."""
     scale = background.neutrinos.early_radiation / _STANDARD_RADIATION
-    return eisenstein_hu.smooth(k, background.ombh2, background.omcbh2, rdrag, scale)
+    return eisenstein_hu.smooth(k, *map(column, (background.ombh2, background.omcbh2, rdrag, scale)))
 
 
 def first_mode(background: Background, rdrag: Scalars) -> Scalars:
@@ -34,7 +43,7 @@ def first_mode(background: Background, rdrag: Scalars) -> Scalars:
 
 
 class LinearSpectrum:
-    """Δ² = k³ P / 2π² of all matter, for A_s = 1, on the grid `k` in 1/Mpc, at one point.
+    """Δ² = k³ P / 2π² of all matter, for A_s = 1, on the grid `k` in 1/Mpc.
 
     It is (k / k_pivot)^(n_s − 1) [2 c² (k² − 3K) T(k) D(z) / 5 ω_m]², times corrections for what clusters
     only on large scales: neutrinos, radiation and dark energy. With `corrected` false there are none, and T
@@ -42,11 +51,11 @@ class LinearSpectrum:
     """
 
     def __init__(
-        self, background: Background, rdrag: float, params: Mapping[str, float], *, corrected: bool = True
+        self, background: Background, rdrag: Scalars, params: Mapping[str, Scalars], *, corrected: bool = True
     ) -> None:
         self.background, self.rdrag, self.params, self.corrected = background, rdrag, params, corrected
         self.growth = cold_growth(background)
-        self.k, self.ln_k = X / rdrag, LN_X - math.log(rdrag)
+        self.k, self.ln_k = X / column(rdrag), LN_X - column(functions(rdrag).log(rdrag))
         # δ = poisson · (k² − 3K) · T · D for a unit curvature perturbation.
         self.poisson = 0.4 * HUBBLE_DISTANCE**2 / background.omcbh2
         self.first_mode = first_mode(background, rdrag)
@@ -60,15 +69,16 @@ class LinearSpectrum:
         """The part of Δ² that does not depend on time."""
         if self._shape is None:
             background = self.background
-            ln_tilt = (self.params["ns"] - 1) * (self.ln_k - math.log(PIVOT))
+            ln_tilt = column(self.params["ns"] - 1) * (self.ln_k - math.log(PIVOT))
             if self.corrected:
                 transfer = self.smooth_transfer * corrections.transfer_ratio(background)
-                small = self.k.searchsorted(corrections.TRANSFER_K_MAX)
-                ln_tilt[small:] += corrections.gas_pressure(background, self.ln_k[small:])
+                ln_tilt += corrections.gas_pressure(background, self.ln_k)
             else:
-                transfer = eisenstein_hu.with_oscillations(self.k, background.ombh2, background.omcbh2)
-            contrast = self.poisson * (self.k * self.k - 3 * background.curvature) * transfer
-            contrast[: self.first_mode] = 0.0
+                densities = column(background.ombh2), column(background.omcbh2)
+                transfer = eisenstein_hu.with_oscillations(self.k, *densities)
+            contrast = column(self.poisson) * (self.k * self.k - column(3 * background.curvature)) * transfer
+            if some(self.first_mode > 0):
+                contrast *= np.arange(X.size) >= column(self.first_mode)
             self._shape = np.exp(ln_tilt) * contrast * contrast
         return self._shape
 
@@ -80,10 +90,10 @@ class LinearSpectrum:
         """`at`, Δ², D and the fits' terms. Probes often ask twice, so the last is kept."""
         if self._last is None or self._last[0] is not at:
             b, growth = self.background, self.growth.factor(at)
-            spectrum = np.square(growth)[:, None].dot(self.shape[None])
+            spectrum = np.square(growth)[..., None] * self.shape[..., None, :]
             terms = corrections.light_terms(b), corrections.time_terms(at, growth)
             if self.corrected:
-                change = np.dot(*corrections.fitted("light", *terms))
+                change = times(*corrections.fitted("light", *terms))
                 if not b.dark_energy.is_lambda:
                     change += self.dark_energy(at, terms[1])
                 spectrum *= np.exp(change, out=change)
@@ -94,20 +104,25 @@ class LinearSpectrum:
         """The change in ln P[z, k] from dark energy that is not Λ, with its fit if given `in_time`."""
         b, shares = self.background, corrections.early_dark_energy(self.background)
         first, second, third, last = map(abs, shares)
-        if max(first - 1.05 * second, second - 1.05 * third, third - 1.05 * last) > 0.003:
+        if some(
+            (first - 1.05 * second > 0.003) | (second - 1.05 * third > 0.003) | (third - 1.05 * last > 0.003)
+        ):
             raise InputError(
                 f"Dark energy ({b.dark_energy}) has w > 0 while it matters before z = 100, and the matter "
                 "power spectrum is not calibrated for that. Narrow the prior, or use the theory `camb`."
             )
-        change = clustering(b, self.rdrag, at, early=third > _EARLY)
-        if last > _SLIGHT and in_time is not None:
-            name = "early_fluid" if b.dark_energy.is_fluid else "early_ppf"
-            change += np.dot(*corrections.fitted(name, corrections.early_terms(b, shares), in_time))
+        kinds = third > _EARLY, b.dark_energy.is_fluid, last > _SLIGHT
+        if not isinstance(b.h, np.ndarray):
+            return _from_dark_energy(b, self.rdrag, at, in_time, *kinds)
+        change = np.empty((len(b.h), at.z.size, X.size))
+        for rows in groups(*kinds):
+            own = b if rows.size == len(b.h) else b[rows], self.rdrag[rows], at, pick(in_time, rows)
+            change[rows] = _from_dark_energy(*own, *(pick(kind, rows.item(0)) for kind in kinds))
         return change
 
     def variance8(self, at: Redshifts) -> Array:
         """σ8² at each redshift."""
-        variance: Array = self.at(at).dot(self.window8)
+        variance: Array = np.matvec(self.at(at), self.window8)
         return variance
 
     def growth_rate(self, at: Redshifts) -> Array:
@@ -118,11 +133,23 @@ class LinearSpectrum:
     def velocity_covariance8(self, at: Redshifts) -> Array:
         """The covariance in spheres of 8 Mpc/h of all matter's contrast with cold matter's −∇·v / aH."""
         _, spectrum, _, *terms = self._evolved(at)
-        covariance = spectrum.dot(self.window8)
+        covariance = np.matvec(spectrum, self.window8)
         if self.corrected:
             amplitudes, shapes = corrections.fitted("velocity", *terms)
-            covariance += np.vecdot(spectrum.dot((shapes * self.window8).T), amplitudes)
+            covariance += np.vecdot(times(spectrum * self.window8[..., None, :], shapes.T), amplitudes)
         # Where neutrinos are smooth, they only dilute the contrast.
         return np.asarray(
-            covariance * self.growth_rate(at) * (self.background.ommh2 / self.background.omcbh2)
+            covariance * self.growth_rate(at) * column(self.background.ommh2 / self.background.omcbh2)
         )
+
+
+def _from_dark_energy(
+    b: Background, rdrag: Scalars, at: Redshifts, in_time: Array | None, *kind: bool
+) -> Array:
+    """`LinearSpectrum.dark_energy` for one `kind`: whether it is early, a fluid, and enough for the fit."""
+    early, fluid, needs_fit = kind
+    change = clustering(b, rdrag, at, early=early, fluid=fluid)
+    if needs_fit and in_time is not None:
+        terms = corrections.early_terms(b, corrections.early_dark_energy(b))
+        change += times(*corrections.fitted("early_fluid" if fluid else "early_ppf", terms, in_time))
+    return change

@@ -5,7 +5,11 @@ from functools import cache
 
 import numpy as np
 
-from cosmogain.common.arrays import Array
+from cosmogain.common.arrays import (
+    Array,
+    Scalars,
+    functions,
+)
 
 
 def _grid() -> tuple[Array, Array]:
@@ -43,8 +47,12 @@ def _top_hats() -> Array:
     return np.asarray(WEIGHTS * top_hat(np.exp(_FIRST_RADIUS + _RADIUS_STEP * np.arange(700))[:, None] * X))
 
 
-def top_hat_weights(radius: float) -> Array:
+def top_hat_weights(radius: Scalars) -> Array:
     """The weights that take Δ²(k) to the variance in spheres of this radius, in units of r_drag."""
-    row, fraction = divmod((math.log(radius) - _FIRST_RADIUS) / _RADIUS_STEP, 1.0)
-    weights: Array = np.array([1 - fraction, fraction]).dot(_top_hats()[int(row) : int(row) + 2])
+    index, fraction = divmod((functions(radius).log(radius) - _FIRST_RADIUS) / _RADIUS_STEP, 1.0)
+    if isinstance(index, np.ndarray):
+        pairs = _top_hats()[index.astype(int)[:, None] + (0, 1)]
+    else:
+        pairs = _top_hats()[int(index) : int(index) + 2]
+    weights: Array = np.vecmat(np.array([1 - fraction, fraction]).T, pairs)
     return weights
