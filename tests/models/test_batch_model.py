@@ -10,6 +10,7 @@ from cosmologies import FAST
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from cosmogain import probes
 from cosmogain.common.elementwise import at_each
 from cosmogain.models.build import build_model
 from cosmogain.models.evaluator import Evaluator
@@ -21,6 +22,7 @@ FLAT_IN_THETA = (
     "lambda H0, ombh2, omch2, omk, w, wa, mnu: import_module('cosmogain.theory.theta_prior')"
     ".log_flat_in_theta((0.9, 1.2), (20, 100), H0, ombh2, omch2, omk, w, wa, mnu)"
 )
+ONE_AT_A_TIME = {"GaussianProbe", "Posterior"}
 
 
 def flat(**ranges):
@@ -55,8 +57,8 @@ DERIVED = dict.fromkeys(["omegam", "rdrag", "age", "thetastar"]) | {
 }
 
 
-def evaluator_of(probes, params, options=None, prior=None):
-    likelihood = {f"cosmogain.probes.{name}": own for name, own in probes.items()} | {"one": None}
+def evaluator_of(chosen, params, options=None, prior=None):
+    likelihood = {f"cosmogain.probes.{name}": own for name, own in chosen.items()} | {"one": None}
     info = {"theory": {FAST: options}, "likelihood": likelihood, "params": params, "prior": prior}
     return Evaluator(build_model(info), residuals=True)
 
@@ -90,10 +92,88 @@ def test_distances(model, bao):
     assert 5 < np.isfinite(found.log_like).sum() < 59 and found.residuals.size
 
 
-@pytest.mark.parametrize("name", ["DESDovekie", "SNLS", "RSD"])
-def test_published_files(real_data, name):
-    evaluator = evaluator_of({name: None}, LCDM | POWER | flat(w=(-1.3, -0.7)) | {"sigma8": None})
-    assert_equals_loop(evaluator, draws(evaluator, 12))
+def test_every_probe_takes_batches():
+    ours = [kind for name in probes.__all__ if issubclass(kind := getattr(probes, name), Likelihood)]
+    assert {kind.__name__ for kind in ours if not hasattr(kind, "logp_batch")} == ONE_AT_A_TIME
+
+
+# Each likelihood in a model that reaches its branches. Some points lie beyond the CMB tables.
+STRUCTURE = POWER | flat(omk=(-0.1, 0.1), w=(-1.5, -0.5), wa=(-1, 0.6), mnu=(0, 0.5), nnu=(2.5, 4))
+PUBLISHED = [
+    {
+        "DESDovekie": None,
+        "RSD": None,
+        "WiggleZ": {"bias_prior": "b2"},
+        "CFHTLenS": None,
+        "PlanckLensing": None,
+    },
+    {"SNLS": None, "WMAP9": None, "DESY3": None, "KiDSLegacy": None},
+    {"Planck2018": None, "ACTDR6": None, "CMBLensing": {"dataset": "act_planck"}},
+    {"Planck2015Lite": None, "PlanckLensing": None, "KiDS1000": None},
+]
+
+
+@pytest.mark.parametrize("chosen", PUBLISHED, ids=" ".join)
+def test_published_files(real_data, chosen):
+    evaluator = evaluator_of(chosen, LCDM | STRUCTURE | {"sigma8": None})
+    assert np.isfinite(assert_equals_loop(evaluator, draws(evaluator, 24)).log_like).sum() > 3
+
+
+class Products(Likelihood):
+    """Its residuals are samples of every kind of spectrum."""
+
+    Z = (0.0, 1.0, 4.0)
+
+    def get_requirements(self):
+        power = {"z": self.Z, "k_max": 20, "nonlinear": [True, False]}
+        pairs = {"angular_diameter_distance_2": {"z_pairs": [(0.5, 1), (1, 3)]}}
+        return {
+            "Cl": {"tt": 900, "pp": 900},
+            "unlensed_Cl": {"tt": 900},
+            "Pk_grid": power,
+            "fsigma8": {"z": self.Z},
+        } | pairs
+
+    def logp(self, **params):
+        return float(self.logp_batch())
+
+    def logp_batch(self, **params):
+        given, cl = self.provider, self.provider.get_Cl()
+        parts = [cl[name][..., 2::23] for name in ("tt", "ee", "bb", "pp")]
+        parts += [given.get_unlensed_Cl()["tt"][..., 2::23], given.get_fsigma8(self.Z)]
+        parts += [given.get_angular_diameter_distance_2([(0.5, 1), (1, 3)])]
+        for power in (given.get_Pk_grid(nonlinear=kind)[2] for kind in (True, False)):
+            parts += [power[..., ::9].sum(axis=-1), power[..., 0], power[..., -1]]
+        self.last_residual = np.log(np.concatenate(parts, axis=-1))
+        return self.last_residual.mean(axis=-1) + cl["te"][..., 2:].sum(axis=-1)
+
+
+SIGMA8 = flat(ns=(0.9, 1.05), tau=(0.03, 0.09), sigma8=(0.6, 1)) | dict.fromkeys(["As", "zrei", "omnuh2"])
+FEEDBACK = {
+    "extra_args": {"halofit_version": "mead2020_feedback", "bbn_predictor": "PArthENoPE_880.2_standard.dat"}
+}
+SPECTRA = {
+    "lcdm": (LCDM | POWER, {}),
+    "everything": (LCDM | STRUCTURE, {}),
+    "fluid": (IN_THETA | SIGMA8 | flat(cosmomc_theta=(0.0099, 0.0107), w=(-2, -0.4)), {}),
+    "feedback": (LCDM | POWER | flat(HMCode_logT_AGN=(7.3, 8.3), mnu=(0, 0.3)), FEEDBACK),
+    "own": (LCDM | POWER | flat(w0=(-2, -0.8)), OWN),
+}
+
+
+@pytest.mark.parametrize("model", SPECTRA)
+def test_spectra(model):
+    params, options = SPECTRA[model]
+    info = {"theory": {FAST: options}, "likelihood": {"all": Products}, "params": params}
+    evaluator = Evaluator(build_model(info), residuals=True)
+    points = draws(evaluator, 70)
+    # The standard values take other branches than their neighbours.
+    for row, standard in enumerate([{"w": -1, "wa": 0}, {"wa": 0}, {"omk": 0, "mnu": 0, "nnu": 3.044}]):
+        for name in standard.keys() & evaluator.names:
+            points[3 + row :: 6, evaluator.names.index(name)] = standard[name]
+    found = assert_equals_loop(evaluator, points)
+    assert np.isfinite(found.log_like).sum() > 10
+    assert (np.isfinite(found.log_cuts) & np.isinf(found.log_like)).any()
 
 
 @pytest.fixture(scope="module")

@@ -60,12 +60,16 @@ def functions(values: Scalars) -> Any:
 
 def every(condition: Scalars) -> bool:
     """Whether a condition holds at every point."""
-    return condition is True or (condition is not False and bool(condition.all()))
+    return condition is True or (
+        condition is not False and bool(condition.all() if condition.ndim else condition)
+    )
 
 
 def some(condition: Scalars) -> bool:
     """Whether a condition holds at any point."""
-    return condition is True or (condition is not False and bool(condition.any()))
+    return condition is True or (
+        condition is not False and bool(condition.any() if condition.ndim else condition)
+    )
 
 
 def where(condition: Scalars, chosen: Scalars, other: Scalars) -> Scalars:

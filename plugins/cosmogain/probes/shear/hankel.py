@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 from scipy.interpolate import CubicSpline
 
-from cosmogain.common.arrays import Array
+from cosmogain.common.arrays import Array, times
 
 _ARCMINUTE = math.pi / (180 * 60)
 _LOWEST_ELL = 0.3
@@ -54,7 +54,7 @@ class Hankel:
 
     def correlations(self, spectra: Array) -> Array:
         """Every measurement, from C_ℓ[pair, ℓ]."""
-        xi: Array = spectra.dot(self._to_xi).take(self._index)
+        xi: Array = times(spectra, self._to_xi).reshape(*spectra.shape[:-2], -1).take(self._index, axis=-1)
         return xi
 
 

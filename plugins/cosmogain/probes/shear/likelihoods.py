@@ -1,17 +1,17 @@
 """Cosmic shear."""
 
-import math
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from cosmogain.common.arrays import Array
+from cosmogain.common.arrays import Array, Scalars, block
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.common.plugin import stop
 from cosmogain.common.points import PointLabels
 from cosmogain.data import registry
+from cosmogain.probes.base import Batched
 from cosmogain.probes.gaussian import GaussianData
 from cosmogain.probes.gaussian_probe import GaussianProbe
 from cosmogain.probes.matter_power import power_grid
@@ -29,7 +29,7 @@ from cosmogain.probes.shear.two_point import read_shear
 _LEAST_ANGLE, _GREATEST_ANGLE = 0.1, 600.0
 
 
-class ShearProbe(GaussianProbe):
+class ShearProbe(Batched, GaussianProbe):
     """ξ± in any number of redshift bins, by the Limber integral over the theory's non-linear spectrum."""
 
     type = "WL"
@@ -97,10 +97,10 @@ class ShearProbe(GaussianProbe):
         used = np.setdiff1d(np.flatnonzero(options.keep) + 1, self.leave_out or [])
         return options.keep, options.covariance_scale(used.size)
 
-    def logp(self, **params: float) -> float:
+    def logp(self, **params: Scalars) -> Scalars:
         gaussian, n = super().logp(**params), self._simulations
         # Sellentin & Heavens (arXiv:1511.05969), for a covariance from n simulations.
-        return -n / 2 * math.log1p(-2 * gaussian / (n - 1)) if n else gaussian
+        return -n / 2 * np.log1p(-2 * gaussian / (n - 1)) if n else gaussian
 
     def get_requirements(self) -> dict[str, Any]:
         z_power = self._limber.z_power
@@ -119,11 +119,12 @@ class ShearProbe(GaussianProbe):
         limber, provider = self._limber, self.provider
         comoving = provider.get_comoving_radial_distance(limber.z)
         k, power = power_grid(provider, limber.z_power, self._nonlinear)
-        key = *map(params.get, COSMOLOGY), comoving.tobytes(), power.tobytes()
+        key = None if self._in_batch else (*map(params.get, COSMOLOGY), comoving.tobytes(), power.tobytes())
         if (lenses := self._recent.pop(key, None)) is None:
             sigma8 = provider.get_sigma8_z(limber.z_power) if self._aligned else None
             lenses = limber.lenses(comoving, k, power, sigma8, params)
-        self._recent[key] = lenses
+        if key:
+            self._recent[key] = lenses
         # After a rejected step in the cosmology, cobaya goes back to the one before.
         if len(self._recent) > 3:
             del self._recent[next(iter(self._recent))]
@@ -254,12 +255,13 @@ class Shear(ShearProbe):
             lenses, galaxies, self._amplitude(params), params.get(f"{self.prefix}eta_IA", 0.0)
         )
         if self._biases:
-            kernels *= 1 + self._biases(params)[:, None]
+            kernels *= 1 + self._biases(params)[..., None]
         return limber.spectra(lenses, kernels)
 
     def _amplitude(self, params: Mapping[str, float]) -> Array | float:
         """A_IA, as `Limber.kernels` takes it."""
-        return params.get(f"{self.prefix}A_IA", 0.0)
+        amplitude: Array | float = block(params.get(f"{self.prefix}A_IA", 0.0))
+        return amplitude
 
 
 def _per_bin(prefix: str, shifts: Any, calibration: Any) -> list[PerBin | None]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cosmogain.common.arrays import Array
+from cosmogain.common.arrays import Array, Scalars, column, entries, every, times
 from cosmogain.common.chebyshev import Chebyshev
 from cosmogain.probes.matter_power import power_at
 from cosmogain.theory.background.quadrature import HUBBLE_DISTANCE
@@ -72,6 +72,7 @@ class Limber:
     """C_ℓ for pairs of source bins, from distances at `z` and P(k) at `z_power`.
 
     The galaxies are counted in thin shells. The spectrum is smooth, and is interpolated to the shells.
+    A batch adds a leading axis to every argument and result.
     """
 
     def __init__(self, sources: Sequence[SourceBin], pairs: Array, ell: Array) -> None:
@@ -106,55 +107,56 @@ class Limber:
 
     def galaxies(self, shifts: Array) -> Galaxies:
         """The galaxies of n(z − shift). Those that it moves below z = 0 are dropped."""
-        fronts = np.array(
-            [np.interp(self._edges - by, *bin) for by, bin in zip(shifts, self._histograms, strict=True)]
-        )
-        fronts[:, -1] = 1.0
-        behind = (1 - fronts) / (1 - fronts[:, :1])
-        return Galaxies(behind[:, :-1] - behind[:, 1:], behind[:, 1:].copy())
+        moved = zip(entries(shifts), self._histograms, strict=True)
+        fronts = np.array([np.interp(self._edges - column(by), *bin) for by, bin in moved]).swapaxes(0, -2)
+        fronts[..., -1] = 1.0
+        behind = (1 - fronts) / (1 - fronts[..., :1])
+        return Galaxies(behind[..., :-1] - behind[..., 1:], behind[..., 1:].copy())
 
     def lenses(
-        self, comoving: Array, k: Array, power: Array, sigma8: Array | None, params: Mapping[str, float]
+        self, comoving: Array, k: Array, power: Array, sigma8: Array | None, params: Mapping[str, Scalars]
     ) -> Lenses:
         """One cosmology's part of the integrand, from P[z, k], and from σ8(z) if galaxies are aligned."""
-        H0, omegam, omk = (float(params[name]) for name in COSMOLOGY)
+        H0, omegam, omk = (column(params[name]) for name in COSMOLOGY)
         at_nodes = _transverse(comoving, H0, omk)
-        inverse = np.abs(1 / at_nodes)[:, None]
+        inverse = np.abs(1 / at_nodes)[..., None]
         ln_k = self._ln_ell + np.log(inverse)
         projected = power_at(ln_k, k, power, self._refine)
         projected *= inverse * inverse
 
-        radial, depth = self._to_radii_and_depths.dot(comoving).reshape(2, -1)
+        both = comoving.dot(self._to_radii_and_depths.T)
+        radial, depth = both[..., : self._one_plus_z.size], both[..., self._one_plus_z.size :]
         transverse = _transverse(radial, H0, omk)
         squared = transverse * transverse
-        cotangent = (_cosine(radial, H0, omk) if omk else 1.0) / transverse
+        cotangent = _cosine(radial, H0, omk) / transverse
         convergence = squared * depth * self._one_plus_z * (1.5 * omegam * (H0 / _LIGHT) ** 2)
         alignment = None
         if sigma8 is not None:
-            alignment = -_ALIGNMENT * omegam * np.exp(-self._since_today.dot(np.log(sigma8)))
+            alignment = -_ALIGNMENT * omegam * np.exp(-np.log(sigma8).dot(self._since_today.T))
         return Lenses(cotangent, convergence, alignment, 1 / depth, projected)
 
     def kernels(
-        self, lenses: Lenses, galaxies: Galaxies, amplitude: Array | float = 0.0, slope: float = 0.0
+        self, lenses: Lenses, galaxies: Galaxies, amplitude: Array | float = 0.0, slope: Scalars = 0.0
     ) -> Array:
         """The shear of [bin, shell] for unit density contrast, with the NLA model's A_IA and η.
 
         A_IA is one number, or a column with one for each bin.
         """
         # f_K(χ' − χ) / f_K(χ') = f_K(χ) (cot_K χ − cot_K χ'), summed over the galaxies behind each shell.
-        moments = (galaxies.inside * lenses.cotangent).cumsum(axis=1)
-        drop = galaxies.behind * lenses.cotangent + (moments - moments[:, -1:])
-        kernels: Array = drop * lenses.convergence
+        cotangent = lenses.cotangent[..., None, :]
+        moments = (galaxies.inside * cotangent).cumsum(axis=-1)
+        drop = galaxies.behind * cotangent + (moments - moments[..., -1:])
+        kernels: Array = drop * lenses.convergence[..., None, :]
         if lenses.alignment is not None:
-            strength = amplitude * np.exp(slope * self._ln_pivot_ratio)
-            kernels += galaxies.inside * (strength * lenses.alignment)
+            evolving = np.exp(column(slope) * self._ln_pivot_ratio) * lenses.alignment
+            kernels += galaxies.inside * (amplitude * evolving[..., None, :])
         return kernels
 
     def spectra(self, lenses: Lenses, kernels: Array) -> Array:
         """C_ℓ[pair, ℓ] = Σ_shells kernel_i kernel_j P((ℓ + ½) / f_K) / (f_K² Δχ)."""
-        weights = (kernels * lenses.inverse_depth).take(self._first, axis=0)
-        weights *= kernels.take(self._second, axis=0)
-        spectra: Array = weights.dot(self._to_shells).dot(lenses.power)
+        weights = (kernels * lenses.inverse_depth[..., None, :]).take(self._first, axis=-2)
+        weights *= kernels.take(self._second, axis=-2)
+        spectra: Array = times(weights, self._to_shells) @ lenses.power
         return spectra
 
 
@@ -165,14 +167,22 @@ def _continued(basis: Chebyshev, points: Array) -> Array:
     return np.asarray(basis.interpolation(np.minimum(points, basis.high)) + beyond)
 
 
-def _transverse(comoving: Array, h0: float, omk: float) -> Array:
+def _transverse(comoving: Array, h0: Scalars, omk: Scalars) -> Array:
     """f_K(χ)."""
-    if not omk:
+    if every(omk == 0):
         return comoving
-    root = math.sqrt(abs(omk)) * h0 / _LIGHT
-    return (np.sin if omk < 0 else np.sinh)(root * comoving) / root
+    root = abs(omk) ** 0.5 * h0 / _LIGHT + 1e-100
+    return np.asarray(_by_sign(omk, np.sin, np.sinh, root * comoving) / root)
 
 
-def _cosine(comoving: Array, h0: float, omk: float) -> Array:
+def _cosine(comoving: Array, h0: Scalars, omk: Scalars) -> Scalars:
     """cos_K χ = df_K / dχ."""
-    return (np.cos if omk < 0 else np.cosh)(math.sqrt(abs(omk)) * h0 / _LIGHT * comoving)
+    return (
+        1.0 if every(omk == 0) else _by_sign(omk, np.cos, np.cosh, abs(omk) ** 0.5 * h0 / _LIGHT * comoving)
+    )
+
+
+def _by_sign(omk: Scalars, if_closed: np.ufunc, if_open: np.ufunc, angle: Array) -> Scalars:
+    if isinstance(omk, np.ndarray):
+        return np.where(omk < 0, if_closed(angle), if_open(angle))
+    return (if_closed if omk < 0 else if_open)(angle)

@@ -83,11 +83,11 @@ class PerBin:
         if mean.size != bins:
             raise InputError(f"{self._option}: `mean` has {mean.size} numbers, but there are {bins} bins.")
         if not self._is_correlated:
-            return lambda params: np.array([params[name] for name in names])
+            return lambda params: np.array([params[name] for name in names]).T
         file = self._prior["covariance"]
         covariance = read_numbers(locate(file)) if isinstance(file, str) else self._numbers("covariance", 2)
         factor = covariance_factor(covariance, bins, self._option)
-        return lambda params: mean + factor.dot([params[name] for name in names])
+        return lambda params: mean + factor.dot([params[name] for name in names]).T
 
 
 class MassAlignments:

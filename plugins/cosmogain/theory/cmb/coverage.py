@@ -77,7 +77,7 @@ def reach(background: Background, params: Mapping[str, Scalars]) -> Reach:
 
 def _furthest(first: Reach, *others: Reach) -> Reach:
     if not isinstance(first.fraction, np.ndarray):
-        return max(first, *others)
+        return max((first, *others))
     fields = list(zip(first, *others, strict=True))
     chosen = row(fields[0], first.fraction).argmax(axis=-1)
     return Reach(*(np.choose(chosen, field) for field in fields))
