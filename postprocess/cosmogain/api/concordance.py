@@ -1,21 +1,27 @@
 """`cosmogain concordance` as a function."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, overload
 
 from cosmogain.api.loading import load_all
 from cosmogain.chains.chain import Bounds
 from cosmogain.chains.run_concordance import run_concordance
+from cosmogain.chains.run_consistency import run_consistency
+from cosmogain.common.errors import InputError
 from cosmogain.report.answers.concordance import ConcordanceResult
+from cosmogain.report.answers.consistency import ConsistencyResult
 from cosmogain.report.answers.runs import labels_of
-from cosmogain.stats.tension.run import LABELS
+from cosmogain.stats.tension.run import LABELS, labels_for
 
 
-def concordance(
-    a: Any,
-    b: Any,
+@overload
+def concordance(a: Any, b: Any, /, joint: Any = None, **options: Any) -> ConcordanceResult: ...
+@overload
+def concordance(a: Any, b: Any, c: Any, /, *more: Any, **options: Any) -> ConsistencyResult: ...
+def concordance(  # type: ignore[misc]  # the overloads do not repeat the options
+    *runs: Any,
     joint: Any = None,
-    *,
+    rests: Sequence[Any] = (),
     params: str | Sequence[str] | None = None,
     box: Mapping[str, Bounds] | None = None,
     prior_fraction: float | Sequence[float | None] | None = None,
@@ -23,36 +29,40 @@ def concordance(
     ignore_names: bool = False,
     labels: Sequence[str] | None = None,
     seed: int = 0,
-) -> ConcordanceResult:
-    """Whether two independent data sets agree.
+) -> ConcordanceResult | ConsistencyResult:
+    """Whether independent data sets agree, and which of three or more is the odd one out.
 
     It quotes one tension, from the best statistic that the runs allow: the suspiciousness (Handley & Lemos
     2019) if it can. It also gives the evidence ratio ln C = ln Z₁₂ − ln Z₁ − ln Z₂, or ln R (Raveri 2016).
 
     Args:
-        a, b: The runs of the two data sets, each anything that `load` takes.
-        joint: The run of both together, under the same prior.
+        runs: The run of each data set, as anything that `load` takes.
+        joint: The run of all together, under the same prior. By default, the last of three or more `runs`.
+        rests: For three or more data sets, any runs of all but some of them (docs/consistency.md).
         params: The parameters to compare; by default the shared cosmological ones.
         box, prior_fraction, evaluate: As in `evidence`. Give one fraction, or one for each run.
-        ignore_names: Skip the checks that `a` and `b` share no data, and that `joint` has those of both.
+        ignore_names: Skip the checks that the runs share no data, and that `joint` has those of all.
         labels: What to call the runs. By default, their files' names.
         seed: Fixes every random draw.
 
     Returns:
         `tension`, `verdict`, `ln_c` and the other fields of `stats.Concordance`, in a result that shows
-        itself.
+        itself. For three or more those are of all together, beside `odd_ones_out` and `left_out`.
     """
-    chains = load_all([a, b] if joint is None else [a, b, joint])
+    options: dict[str, Any] = {"params": params, "box": box, "prior_fraction": prior_fraction, "seed": seed}
+    options |= {"evaluate": evaluate, "ignore_names": ignore_names}
+    sources = [*runs] if joint is None else [*runs, joint]
+    if len(runs) < 2:
+        raise InputError("Give the runs of two or more data sets.")
+    if len(sources) > 3:
+        loaded = load_all([*sources, *rests])
+        *separate, whole = loaded[: len(sources)]
+        named = dict(zip(labels_of(separate, labels_for(len(sources)), labels), separate, strict=True))
+        return ConsistencyResult.of(run_consistency(named, whole, rests=loaded[len(sources) :], **options))
+    if rests:
+        raise InputError("Runs of the rest need three or more separate runs, and their joint one.")
+    chains = load_all(sources)
     if labels is not None and len(labels) == 2 < len(chains):
         labels = [*labels, "both"]
-    names = labels_of(chains, LABELS, labels)
-    found = run_concordance(
-        *chains,
-        params=params,
-        box=box,
-        prior_fraction=prior_fraction,
-        evaluate=evaluate,
-        ignore_names=ignore_names,
-        seed=seed,
-    )
+    names, found = labels_of(chains, LABELS, labels), run_concordance(*chains, **options)
     return ConcordanceResult(**vars(found.concordance), of_runs=found, chains=tuple(chains), labels=names)

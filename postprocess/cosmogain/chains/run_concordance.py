@@ -1,9 +1,10 @@
-"""The concordance of two or three runs: what `stats.concordance` needs, and what it must withhold."""
+"""The concordance of some runs: what `stats.concordance` needs, and what it must withhold."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from functools import cache
+from typing import Any, Literal
 
 import numpy as np
 
@@ -22,7 +23,7 @@ from cosmogain.common.errors import InputError
 from cosmogain.common.results import Withheld, brief
 from cosmogain.models.prior import from_cube
 from cosmogain.stats.tension.concordance import concordance_of
-from cosmogain.stats.tension.run import LABELS, Need, Runs
+from cosmogain.stats.tension.run import Need, Runs, labels_for
 from cosmogain.stats.thresholds import MOST_FRACTION_ERRORS, MOST_FRACTION_GAP, R_MINUS_ONE_LIMIT
 
 _RENAMED = " If only their names mislead, pass --ignore-names."
@@ -30,20 +31,25 @@ _PRIOR_DRAWS = 2**14
 # The share of a derived parameter's variance at which other parameters decide it.
 _DECIDED = 0.98
 
+EvidenceOf = Callable[[Chain], RunEvidence]
+
 
 @brief("concordance")
 @dataclass(frozen=True)
 class RunConcordance:
-    """The statistics of two or three runs, with what was read of each."""
+    """The statistics of some runs, with what was read of each."""
 
     concordance: stats.Concordance
     runs: tuple[Summary, ...]
     evidences: tuple[RunEvidence, ...]
-    """Of A, B and JOINT; empty where ln C would not be valid whatever they are."""
+    """Of each run; empty where ln C would not be valid whatever they are."""
 
     def as_dict(self) -> dict[str, Any]:
         """What `cosmogain concordance --json` prints."""
-        runs = {label.lower(): asdict(run) for label, run in zip(LABELS, self.runs, strict=False)}
+        runs = {
+            label.lower(): asdict(run)
+            for label, run in zip(labels_for(len(self.runs)), self.runs, strict=True)
+        }
         for run, evidence in zip(runs.values(), self.evidences, strict=False):
             run["evidence"] = asdict(evidence)
         return asdict(self.concordance) | {"runs": runs}
@@ -74,24 +80,63 @@ def run_concordance(
     Returns:
         The statistics, each with a reason in its place if the runs cannot support it.
     """
-    chains = _with_boxes([load(source) for source in (a, b, joint) if source is not None], box or {})
+    chains = with_boxes([load(source) for source in (a, b, joint) if source is not None], box or {})
+    evidence_of = evidence_finder(chains, prior_fraction, evaluate, seed)
+    found = concordance_of_chains(chains, evidence_of, params=params, ignore_names=ignore_names, seed=seed)
+    notes = (*unchecked(chains, ignore_names), *found.concordance.notes)
+    return replace(found, concordance=replace(found.concordance, notes=notes))
+
+
+def evidence_finder(
+    chains: Sequence[Chain] = (),
+    prior_fraction: float | Sequence[float | None] | None = None,
+    evaluate: bool = False,
+    seed: int = 0,
+) -> EvidenceOf:
+    """`run_evidence` with one prior fraction, or one for each of `chains`. Any other run has the last's."""
     fractions = list(prior_fraction) if isinstance(prior_fraction, Sequence) else [prior_fraction]
-    if len(fractions) not in (1, 3):
-        raise InputError(f"Give one prior fraction, or one each for A, B and JOINT, not {len(fractions)}.")
+    if len(fractions) not in (1, count := max(len(chains), 3)):
+        *first, last = labels_for(count)
+        raise InputError(
+            f"Give one prior fraction, or one each for {', '.join(first)} and {last}, not {len(fractions)}."
+        )
+    own = dict(zip(chains, fractions, strict=False))
+
+    @cache
+    def evidence_of(chain: Chain) -> RunEvidence:
+        return run_evidence(chain, prior_fraction=own.get(chain, fractions[-1]), evaluate=evaluate, seed=seed)
+
+    return evidence_of
+
+
+def concordance_of_chains(
+    chains: Sequence[Chain],
+    evidence_of: EvidenceOf | None,
+    *,
+    params: str | Sequence[str] | None = None,
+    ignore_names: bool = False,
+    shift: Literal["always", "if needed"] = "always",
+    seed: int = 0,
+) -> RunConcordance:
+    """Of two runs, or of two or more and then their joint one. Every command and study comes through here.
+
+    Without `evidence_of` there is no ln C. The parameter shift is slow, and is needed for the headline only
+    where the statistics before it fail.
+    """
     names = shared_parameters(*chains) if params is None else named_parameters(params, *chains)
     default = names if params is None or len(chains) == 2 else shared_parameters(*chains, ask=False)
     summaries = tuple(summarise(chain, chain.samples(names)) for chain in chains)
-    objections, notes = _objections(chains, summaries, ignore_names)
+    objections, notes = objections_to(chains, ignore_names, labels_for(len(chains)), summaries)
     evidences: tuple[RunEvidence, ...] = ()
-    ln_l: Sequence[Array | None] = [None] * 3
+    count = max(2, len(chains) - 1)
+    ln_l: Sequence[Array | None] = [None] * len(chains)
     if objections.keys() & {Need.SEPARATE, Need.JOINT}:
-        chains = chains[:2]
-    if len(chains) == 3:
-        if Need.EVIDENCES not in objections:
-            evidences = tuple(
-                run_evidence(chain, prior_fraction=fraction, evaluate=evaluate, seed=seed)
-                for chain, fraction in zip(chains, fractions * 3, strict=False)
-            )
+        chains = chains[:count]
+    if len(chains) > count:
+        if evidence_of is None:
+            objections.setdefault(Need.EVIDENCES, "It was not asked for.")
+        elif Need.EVIDENCES not in objections:
+            evidences = tuple(map(evidence_of, chains))
             objections |= {Need.EVIDENCES: reason} if (reason := _unusable(chains, evidences)) else {}
         try:
             ln_l = data_terms(chains, notes)
@@ -102,14 +147,18 @@ def run_concordance(
     if not sampled or not set(default) <= {*sampled, *(n for c in chains for n in c.derived or ())}:
         sampled = [*dict.fromkeys([*sampled, *default])]
     columns = [*dict.fromkeys([*names, *sampled])]
-    runs = [_run(*each, columns) for each in zip(chains, ln_l, evidences or [None] * 3, strict=False)]
+    runs = [
+        _run(*each, columns) for each in zip(chains, ln_l, evidences or [None] * len(chains), strict=False)
+    ]
     prior = _prior_draws(chains[0], columns)
-    prepared = Runs(runs[:2], runs[2] if runs[2:] else None, prior, names, sampled, objections)
-    result = concordance_of(prepared, seed=seed)
+    prepared = Runs(runs[:count], runs[-1] if runs[count:] else None, prior, names, sampled, objections)
+    result = concordance_of(prepared, shift=shift == "always", seed=seed)
+    if shift == "if needed" and count == 2 and not (result.tension and result.tension.precedes_shift):
+        result = concordance_of(prepared, seed=seed)
     return RunConcordance(replace(result, notes=(*notes, *result.notes)), summaries, evidences)
 
 
-def _with_boxes(chains: list[Chain], box: Mapping[str, Bounds]) -> list[Chain]:
+def with_boxes(chains: list[Chain], box: Mapping[str, Bounds]) -> list[Chain]:
     """Each chain with those of the given ranges that it has parameters for."""
     for name in box:
         if not any(chain.find(name) for chain in chains):
@@ -117,13 +166,23 @@ def _with_boxes(chains: list[Chain], box: Mapping[str, Bounds]) -> list[Chain]:
     return [with_box(chain, {name: box[name] for name in box if chain.find(name)}) for chain in chains]
 
 
-def _objections(
-    chains: Sequence[Chain], summaries: Sequence[Summary], ignore_names: bool
+def unchecked(chains: Sequence[Chain], ignore_names: bool) -> list[str]:
+    """A note if nothing shows that the runs hold the right data."""
+    if not ignore_names and all(chain.likelihoods or chain.surveys for chain in chains):
+        return []
+    if len(chains) > 3:
+        return ["It was not checked that the runs hold different data, and the last all of them."]
+    return [f"It was not checked that A and B hold different data{', and JOINT both' * (len(chains) == 3)}."]
+
+
+def objections_to(
+    chains: Sequence[Chain], ignore_names: bool, labels: Sequence[str], summaries: Sequence[Summary] = ()
 ) -> tuple[dict[Need, str], list[str]]:
     """The needs that these runs do not meet, each with the gravest reason; and notes."""
     objections = {}
     notes = []
-    if differences := consistency.prior_mismatches(chains):
+    separate = chains[: max(2, len(chains) - 1)]
+    if differences := consistency.prior_mismatches(chains, labels):
         more = f"; and {len(differences) - 3} more" if differences[3:] else ""
         reason = f"The priors differ: {'; '.join(differences[:3])}{more}."
         harmless = consistency.only_unused_ranges_differ(chains)
@@ -131,29 +190,29 @@ def _objections(
         notes += [] if harmless else [f"{reason} What is shown compares the posteriors as they are."]
     if not all(chain.priors for chain in chains):
         notes.append("Not every run records its priors, so they could not be compared.")
-    if ignore_names or not all(chain.likelihoods for chain in chains):
-        notes.append("It was not checked that A and B hold different data, and JOINT both.")
-    if len(chains) == 3 and not ignore_names and (mismatch := consistency.joint_mismatch(*chains)):
+    if len(chains) > 2 and not ignore_names and (mismatch := consistency.joint_mismatch(chains, labels)):
         objections[Need.JOINT] = mismatch + _RENAMED
-    for label, summary in reversed(list(zip(LABELS, summaries, strict=False))):
+    for index, summary in reversed([*enumerate(summaries)]):
         if (summary.r_minus_one or 0) > R_MINUS_ONE_LIMIT:
-            reason = f"{label} has not converged: R − 1 = {summary.r_minus_one:.2g}. Run it for longer."
-            objections[Need.JOINT if label == "JOINT" else Need.SEPARATE] = reason
-    if not ignore_names and (overlap := consistency.shared_data(*chains[:2])):
+            reason = (
+                f"{labels[index]} has not converged: R − 1 = {summary.r_minus_one:.2g}. Run it for longer."
+            )
+            objections[Need.SEPARATE if index < len(separate) else Need.JOINT] = reason
+    if not ignore_names and (overlap := consistency.shared_data(separate, labels)):
         objections[Need.SEPARATE] = overlap + _RENAMED
     return objections, notes
 
 
 def _unusable(chains: Sequence[Chain], evidences: Sequence[RunEvidence]) -> str | None:
-    """Why the three evidences give no ln C: one is missing, or their priors survive in different parts."""
-    for label, evidence in zip(LABELS, evidences, strict=True):
+    """Why the evidences give no ln C: one is missing, or their priors survive in different parts."""
+    labels, joint = labels_for(len(chains)), evidences[-1]
+    for label, evidence in zip(labels, evidences, strict=True):
         if evidence.ln_z is None:
             return f"{label} has no evidence. {evidence.reason}"
-    joint = evidences[2]
-    for label, chain, single in zip(LABELS[:2], chains, evidences, strict=False):
+    for label, chain, single in zip(labels[:-1], chains, evidences, strict=False):
         if (
             None in (single.ln_prior_fraction, joint.ln_prior_fraction)
-            or chain.priors.keys() != chains[2].priors.keys()
+            or chain.priors.keys() != chains[-1].priors.keys()
         ):
             continue
         ours, theirs = single.ln_prior_fraction or 0, joint.ln_prior_fraction or 0

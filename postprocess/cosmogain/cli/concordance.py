@@ -10,6 +10,10 @@ from cosmogain.common.files import to_json
 
 _PARAMS = "Parameters of the surprise, Q_DM, Q_UDM and the shift. By default, the shared cosmological ones."
 _FRACTION = f"{options.PRIOR_FRACTION}: one value, or one for each chain."
+_MORE = "For three or more data sets, give the chain of each and last that of all together."
+_REST = (
+    "With three or more: the chain of all but one of them, or but a few. Repeat it for each that you have."
+)
 _IGNORE_NAMES = "Do not check the runs' likelihoods against each other."
 
 
@@ -17,6 +21,8 @@ def concordance(
     a: Annotated[str, Argument(help="The chain of one data set: a root, a file or a folder.")],
     b: Annotated[str, Argument(help="The chain of another, independent one.")],
     joint: Annotated[str | None, Argument(help="The chain of both together, under the same prior.")] = None,
+    more: Annotated[list[str] | None, Argument(help=_MORE, show_default=False)] = None,
+    rest: Annotated[list[str] | None, Option(metavar="CHAIN", help=_REST)] = None,
     params: Annotated[str | None, Option(metavar="A,B", help=_PARAMS)] = None,
     box: options.PriorBox = None,
     prior_fraction: Annotated[str | None, Option(metavar="F[,F,F]", help=_FRACTION)] = None,
@@ -29,13 +35,16 @@ def concordance(
     verbose: options.Verbose = False,
     json: options.Json = False,
 ) -> None:
-    """Whether the data sets of A and B agree."""
+    """Whether data sets agree, and which of three or more is the odd one out."""
     from cosmogain.api.concordance import concordance
 
-    sources = [a, b] if joint is None else [a, b, joint]
-    limits, fractions = options.parse_box(box), options.parse_numbers("--prior-fraction", prior_fraction, 3)
+    sources = [a, b] if joint is None else [a, b, joint, *(more or ())]
+    limits = options.parse_box(box)
+    fractions = options.parse_numbers("--prior-fraction", prior_fraction, max(3, len(sources)))
+    chains = options.load_chains([*sources, *(rest or ())], burn_in, column, names)
     result = concordance(
-        *options.load_chains(sources, burn_in, column, names),
+        *chains[: len(sources)],
+        rests=chains[len(sources) :],
         params=params,
         box=limits,
         prior_fraction=fractions,

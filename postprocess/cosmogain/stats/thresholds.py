@@ -94,6 +94,16 @@ LEAST_DIMENSIONALITY = 0.25
 LEAST_WEIGHT = 1e-3
 # A joint fit so good that its chance is below this is taken for an error of sign, by convention.
 TOO_GOOD = 1e-5
+# Where the verdicts "mild tension" and "strong tension" begin, in σ.
+TENSION_SIGMA, STRONG_SIGMA = 2, 3
+# One explanation of a tension excludes another that leaves this much more in σ²: odds of 20 to 1.
+EXCLUDING_CHI2 = 6.0
+# The most subsets of one size that are all tested, which is every way to leave out three of seven.
+MOST_SUBSETS = 35
+# The rms by which a quadratic may miss a ln L that counts as Gaussian. ln S then errs by as little.
+MOST_QUADRATIC_MISS = 0.1
+# Importance weights with a heavier Pareto tail have no variance.
+MOST_PARETO_INDEX = 0.5
 # With fewer independent samples beyond zero shift, the count cannot be told from none, and gives a limit.
 LEAST_BEYOND_ZERO = 2.0
 

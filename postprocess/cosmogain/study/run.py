@@ -16,7 +16,7 @@ from cosmogain.models.dependencies import installation
 from cosmogain.report.answers.study import StudyResult
 from cosmogain.report.document import Report
 from cosmogain.report.files import figure_jobs, report_files, write_page
-from cosmogain.study.analyses.base import PlannedRow, Results
+from cosmogain.study.analyses.base import PlannedRow, Results, Row
 from cosmogain.study.evaluator import Evaluators, TargetEvaluator
 from cosmogain.study.importance.posterior import TargetPosterior
 from cosmogain.study.importance.stages import sample
@@ -83,13 +83,20 @@ def run_with_report(
         study_file = [] if isinstance(study, Mapping) else [Path(study)]
         try:
             pool.once(lambda: folder.claim(roots.values(), {*study_file, *_inputs(evaluators)}))
-            sampled = {
-                target: found
-                if isinstance(found, Failure)
-                else TargetPosterior(target, evaluators[target], found)
-                for target, found in sample(spec, [*evaluators], models, pool, pieces).items()
-            }
-            rows = compute_rows(spec, plans, sampled, roots, pool, pieces)
+            sampled: dict[Target, TargetPosterior | Failure] = {}
+            rows: list[Row] = []
+            while waiting := plans[len(rows) :]:
+                new = [target for target in evaluators if target not in sampled]
+                sampled |= {
+                    target: found
+                    if isinstance(found, Failure)
+                    else TargetPosterior(target, evaluators[target], found)
+                    for target, found in sample(spec, new, models, pool, pieces).items()
+                }
+                rows += compute_rows(spec, waiting, sampled, roots, pool, pieces)
+                plans = plans + pool.agree(partial(_further, plans, rows), len)
+                evaluators |= {target: models.evaluator(target) for plan in plans for target in plan.targets}
+                roots = planned_roots(plans)
             runs = {target: run for target, run in sampled.items() if isinstance(run, TargetPosterior)}
             finished = (plan.targets for plan, row in zip(plans, rows, strict=True) if row.error is None)
             chains = chain_writers(
@@ -147,6 +154,11 @@ def _inputs(evaluators: Mapping[Target, TargetEvaluator]) -> set[Path]:
     chains = {file for target in evaluators if target.stored for file in target.stored.files}
     records = (evaluator.dependencies.record() for evaluator in set(evaluators.values()))
     return chains | {Path(name) for record in records for name in record["files"]}
+
+
+def _further(plans: Iterable[PlannedRow], rows: list[Row]) -> list[PlannedRow]:
+    """The rows that the finished ones call for."""
+    return [more for plan in plans for more in plan.further(rows)]
 
 
 def _planned(study: Study, models: Evaluators) -> list[PlannedRow]:

@@ -24,6 +24,7 @@ from cosmogain.data import load_figures
 from cosmogain.models.build import Block, is_constant
 from cosmogain.parameters import EXTENSIONS, MODELS
 from cosmogain.posteriors.stored import is_built_in
+from cosmogain.stats.tension.odd_ones_out import MOST_DATA_SETS
 from cosmogain.study.combinations import combination_name, named_couples, require_combinable
 
 MOST_POSTERIORS = 2000
@@ -372,8 +373,8 @@ def _with_combinations(study: Study) -> Study:
         raise InputError(f"{name!r} names both a combination and a probe.")
     if len({*map(frozenset, study.fits)}) < len(study.fits):
         raise InputError("`fits` has the same combination twice.")
-    if len(study.consistency) == 1:
-        raise InputError("`consistency` needs two or more data sets.")
+    if len(study.consistency) == 1 or len(study.consistency) > MOST_DATA_SETS:
+        raise InputError(f"`consistency` needs two or more data sets, and takes up to {MOST_DATA_SETS}.")
     return study.model_copy(update={"priors": priors})
 
 

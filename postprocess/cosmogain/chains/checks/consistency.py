@@ -1,4 +1,4 @@
-"""Whether three runs are what the concordance test takes them for: one prior; data A, data B, and both."""
+"""Whether runs are what the concordance test takes them for: one prior; separate data, and then all."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -16,17 +16,17 @@ from cosmogain.chains.priors.formula import Formula
 from cosmogain.common.errors import listed
 from cosmogain.common.results import Withheld
 from cosmogain.parameters import PARAMETERS
-from cosmogain.stats.tension.run import LABELS
 from cosmogain.stats.thresholds import WEIGHT_OUTSIDE_SHARED_RANGE
 
 
-def shared_data(a: Chain, b: Chain) -> str | None:
-    """Why the two data sets are not independent."""
-    ours, theirs = _likelihoods(a, b), _likelihoods(b, a)
-    if both := [name for name, identity in ours.items() if identity in theirs.values()]:
-        return f"A and B both use {listed(both)}, but the tests need independent data."
-    if both := sorted(surveys.shared(surveys.of_chain(a), surveys.of_chain(b))):
-        return f"A and B both hold {listed(both)}, but the tests need independent data."
+def shared_data(separate: Sequence[Chain], labels: Sequence[str]) -> str | None:
+    """Why two of the data sets are not independent."""
+    for (one, a), (other, b) in combinations(zip(labels, separate, strict=False), 2):
+        ours, theirs = _likelihoods(a, b), _likelihoods(b, a)
+        if both := [name for name, identity in ours.items() if identity in theirs.values()]:
+            return f"{one} and {other} both use {listed(both)}, but the tests need independent data."
+        if both := sorted(surveys.shared(surveys.of_chain(a), surveys.of_chain(b))):
+            return f"{one} and {other} both hold {listed(both)}, but the tests need independent data."
     return None
 
 
@@ -36,31 +36,31 @@ def redefined_likelihoods(a: Chain, b: Chain) -> list[str]:
     return [name for name, identity in ours.items() if theirs.get(name, identity) != identity]
 
 
-def joint_mismatch(a: Chain, b: Chain, joint: Chain) -> str | None:
-    """Why JOINT is not the two data sets together."""
-    if not (a.likelihoods and b.likelihoods and joint.likelihoods):
+def joint_mismatch(chains: Sequence[Chain], labels: Sequence[str]) -> str | None:
+    """Why the last run is not the others' data together."""
+    if not all(chain.likelihoods for chain in chains):
         return None
-    held = _likelihoods(joint, a, b)
+    held = _likelihoods(chains[-1], *chains)
     spare = Counter(held.values())
-    for label, chain in (("A", a), ("B", b)):
-        for name, identity in _likelihoods(chain, a, b, joint).items():
+    for label, chain in zip(labels[:-1], chains, strict=False):
+        for name, identity in _likelihoods(chain, *chains).items():
             if not spare[identity]:
                 how = "has other options for" if name in held else "lacks"
-                return f"JOINT {how} {label}'s likelihood {name}."
+                return f"{labels[-1]} {how} {label}'s likelihood {name}."
             spare[identity] -= 1
     if extra := [name for name, identity in held.items() if spare[identity]]:
-        return f"JOINT also uses {listed(extra)}, which neither A nor B does."
+        return f"{labels[-1]} also uses {listed(extra)}, which neither {' nor '.join(labels[:-1])} does."
     return None
 
 
-def prior_mismatches(chains: Sequence[Chain]) -> list[str]:
+def prior_mismatches(chains: Sequence[Chain], labels: Sequence[str]) -> list[str]:
     """Each way in which the runs' priors or sampled parameters differ, as a clause for a message."""
     found = []
-    for (one, first), (other, second) in combinations(zip(LABELS, chains, strict=False), 2):
+    for (one, first), (other, second) in combinations(zip(labels, chains, strict=True), 2):
         shared = _without_private_cuts(first, second), _without_private_cuts(second, first)
         found += [difference.describe(one, other) for difference in prior_differences(*shared)]
-    if len(chains) == 3 and all(chain.derived is not None for chain in chains):
-        found += _parameter_mismatches(*chains)
+    if len(chains) > 2 and all(chain.derived is not None for chain in chains):
+        found += _parameter_mismatches(chains, labels)
     return found
 
 
@@ -79,7 +79,7 @@ def only_unused_ranges_differ(chains: Sequence[Chain]) -> bool:
                 return False
     common = {name: chain.priors[name] for chain in chains for name in flat if name in chain.priors}
     levelled = [replace(c, priors={n: common.get(n, prior) for n, prior in c.priors.items()}) for c in chains]
-    return not prior_mismatches(levelled)
+    return not prior_mismatches(levelled, [chain.source for chain in levelled])
 
 
 def private_cuts(chain: Chain, other: Chain) -> set[str]:
@@ -99,19 +99,19 @@ def _without_private_cuts(chain: Chain, other: Chain) -> Chain:
     return replace(chain, prior_functions=shared)
 
 
-def _parameter_mismatches(a: Chain, b: Chain, joint: Chain) -> list[str]:
-    """Where JOINT does not sample just the parameters that A and B do."""
-
-    in_a, in_b, in_joint = ([*chain.sampled, *chain.missing] for chain in (a, b, joint))
-    found = [f"{name} is sampled in JOINT only" for name in in_joint if name not in in_a + in_b]
+def _parameter_mismatches(chains: Sequence[Chain], labels: Sequence[str]) -> list[str]:
+    """Where the last run does not sample just the parameters that the others do."""
+    joint, whole = chains[-1], labels[-1]
+    *separate, in_joint = ([*chain.sampled, *chain.missing] for chain in chains)
+    found = [f"{name} is sampled in {whole} only" for name in in_joint if name not in set().union(*separate)]
     # A theory code gives a parameter that it is not told about a value of its own.
     harmless = {name for name, parameter in PARAMETERS.items() if not parameter.background}
     needed = [name for name in in_joint if name in joint.cosmological - harmless]
-    for label, chain, own in (("A", a, in_a), ("B", b, in_b)):
+    for label, chain, own in zip(labels, chains, separate, strict=False):
         extra = [name for name in own if name not in (*in_joint, *joint.fixed)]
         lacking = [name for name in needed if chain.cosmological and name not in (*own, *chain.fixed)]
-        found += [f"{name} is sampled in {label} and not in JOINT" for name in extra]
-        found += [f"{name} is sampled in JOINT and not in {label}" for name in lacking]
+        found += [f"{name} is sampled in {label} and not in {whole}" for name in extra]
+        found += [f"{name} is sampled in {whole} and not in {label}" for name in lacking]
     return found
 
 

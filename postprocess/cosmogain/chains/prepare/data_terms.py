@@ -1,5 +1,6 @@
 """The part of each run's posterior that counts as its data in the suspiciousness and Q_DMAP."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -13,7 +14,7 @@ from cosmogain.common.results import Aside, Withheld
 
 
 def data_terms(chains: Sequence[Chain], notes: list[str]) -> list[Array | None]:
-    """ln L at the rows of A, B and JOINT. A prior on a parameter of one data set alone counts as its data.
+    """ln L at the rows of each run and the joint one. A prior of one data set alone counts as its data.
 
     Such a parameter then adds as much to JOINT as to its own run, and drops out of the statistics.
     """
@@ -23,26 +24,33 @@ def data_terms(chains: Sequence[Chain], notes: list[str]) -> list[Array | None]:
             raise Withheld(
                 f"{chain.source} has the log-posterior only. If its prior is flat, say so with --box."
             )
-    a, b = chains[:2]
-    shared = [name for name in a.priors if name in b.priors]
+    separate = chains[:-1]
+    users = Counter(name for chain in separate for name in chain.priors)
+    shared = [name for name, count in users.items() if count > 1]
     shaped = {name for chain in chains for name, prior in chain.priors.items() if prior.dist != "uniform"}
-    cuts = private_cuts(a, b) | private_cuts(b, a)
+    cuts = set().union(*(_own_cuts(chain, separate) for chain in separate))
     plain = [chain.log_likelihood for chain in chains]
     if cuts or shaped - set(shared):
         notes.append(
             Aside("Priors on the nuisance parameters of one data set count as part of its likelihood.")
         )
-    elif all(values is not None for values in plain) or not (shaped or a.prior_functions):
+    elif all(values is not None for values in plain) or not (shaped or chains[0].prior_functions):
         return [
             chain.log_posterior if ln_l is None else ln_l for chain, ln_l in zip(chains, plain, strict=True)
         ]
     # The posterior also holds priors that have no column, so it is tried first.
     try:
         if len({chain.prior_normalised for chain in chains}) == 1:
-            return [_without_shared_prior(chain, shared, cuts) for chain in chains]
+            names = [*([name for name in shared if name in chain.priors] for chain in separate), shared]
+            return [_without_shared_prior(*each, cuts) for each in zip(chains, names, strict=True)]
     except Withheld:
         pass
     return [_with_own_priors(chain, shaped - set(shared), cuts) for chain in chains]
+
+
+def _own_cuts(chain: Chain, separate: Sequence[Chain]) -> set[str]:
+    """The `prior:` functions of parameters that no other run has."""
+    return set.intersection(*(private_cuts(chain, other) for other in separate if other is not chain))
 
 
 def _without_shared_prior(chain: Chain, shared: Sequence[str], own_functions: set[str]) -> Array:

@@ -60,6 +60,8 @@ class Sheet(Generic[R]):
     rows: Sequence[R]
     section: str = ""
     """The title of a section of its own, if it spans the parts of the study."""
+    findings: Callable[[Sequence[R]], Iterable[str]] = lambda rows: ()
+    """The answer in plain sentences, which stand before the table of these rows."""
 
     def part(self, part: str) -> "Sheet[R]":
         """The rows of one part, without the columns that say nothing about them."""

@@ -15,7 +15,11 @@ def describe(report: Report, folder: Path) -> str:
         if title := one_line(section.part):
             blocks.append(f"{title}\n{'=' * min(len(title), 110)}")
         for sheet in section.sheets:
-            blocks += [sheet.title, as_text(sheet, notes)]
+            blocks += [
+                sheet.title,
+                *(paragraph(text, "") for text in sheet.findings(sheet.rows)),
+                as_text(sheet, notes),
+            ]
             if sheet.name not in explained:
                 blocks.append(paragraph(sheet.key))
                 explained.add(sheet.name)

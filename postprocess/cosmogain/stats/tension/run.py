@@ -22,6 +22,11 @@ from cosmogain.stats.tension.shared_prior import SharedPrior
 LABELS = ("A", "B", "JOINT")
 
 
+def labels_for(count: int) -> tuple[str, ...]:
+    """A, B, … for so many runs. Of three or more, the last is JOINT."""
+    return LABELS[:count] if count < 3 else (*ascii_uppercase[: count - 1], "JOINT")
+
+
 @brief("samples", "ln_z")
 @dataclass(frozen=True, eq=False)
 class Run:

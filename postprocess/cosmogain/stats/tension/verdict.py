@@ -7,6 +7,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from cosmogain.common.results import brief
+from cosmogain.stats import thresholds
 from cosmogain.stats.tension.significance import Significance
 
 # In order of preference. The first uses the likelihood itself, and no choice of parameters enters it.
@@ -20,7 +21,8 @@ STATISTICS = {
     "surprise": "the Gaussian surprise",
     "mocks": "mock data",
 }
-_STEPS, _VERDICTS = (2, 3, 5), ("consistent", "mild tension", "strong tension", "decisive tension")
+_STEPS = thresholds.TENSION_SIGMA, thresholds.STRONG_SIGMA, thresholds.DECISIVE_SIGMA
+_VERDICTS = ("consistent", "mild tension", "strong tension", "decisive tension")
 # Jeffreys' grades begin at odds of 1, 10^½, 10, 10^1½ and 100.
 _GRADES = ("weak", "substantial", "strong", "very strong", "decisive")
 
@@ -34,6 +36,11 @@ class Headline(Significance):
     """A key of `STATISTICS`."""
     p_is_limit: bool
     """True if p is an upper limit, and so `n_sigma` a lower one."""
+
+    @property
+    def precedes_shift(self) -> bool:
+        """Whether it would be the headline whatever the parameter shift is."""
+        return self.statistic in ("suspiciousness", "q_udm") and not self.p_is_limit and self.n_sigma_err <= 1
 
     @property
     def verdict(self) -> str:

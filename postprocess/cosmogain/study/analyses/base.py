@@ -82,6 +82,8 @@ class PlannedRow:
     targets: tuple[Target, ...] = ()
     steps: Sequence[Step[Any]] = ()
     finish: Callable[[Any, Computed], Row] = lambda row, computed: row
+    further: Callable[[Sequence[Row]], Iterable["PlannedRow"]] = lambda rows: ()
+    """The rows that the finished ones call for, and that are not yet among them."""
 
 
 @dataclass(frozen=True)
@@ -109,9 +111,9 @@ class Planner:
             *(targets.combination(self.model, names) for names in sets),
         )
 
-    def in_one_box(self, *sets: Sequence[str]) -> Make:
-        """The same after the box, which holds fixed what a stored prior in the last set did."""
-        stored = self.study.stored_in(sets[-1])
+    def in_one_box(self, *sets: Sequence[str], beside: Sequence[str] = ()) -> Make:
+        """The same after the box, which holds fixed what a stored prior in the last set or `beside` did."""
+        stored = self.study.stored_in([*sets[-1], *beside])
         return lambda targets: tuple(
             targets.combination(self.model, names, beside=stored)
             for names in ([], [stored] if stored else [], *sets)
