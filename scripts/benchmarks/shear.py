@@ -60,7 +60,7 @@ def pyccl_peer(probe: Any) -> Callable[[Array], Array]:
     ell, z = np.geomspace(2, 1e5, 60), np.linspace(0, 3, 151)
     if isinstance(probe, KiDSLegacy):  # pyccl has no COSEBIs, so it is lent our transform
         data: Any = read_cosebis(probe.locate(str(probe.file)))
-        ell = np.maximum(probe._hankel.ell, 2)
+        ell = probe._hankel.ell[probe._hankel.ell >= 2]
     else:
         data, average = probe.shear_data()
         low, high = data.annuli(average)
@@ -87,6 +87,7 @@ def pyccl_peer(probe: Any) -> Callable[[Array], Array]:
         xi, pairs = np.zeros(data.values.size), np.unique(data.bins, axis=0)
         spectra = np.array([pyccl.angular_cl(cosmology, tracers[i], tracers[j], ell) for i, j in pairs])
         if isinstance(probe, KiDSLegacy):
+            spectra = np.pad(spectra, ((0, 0), (probe._hankel.ell.size - ell.size, 0)))
             return probe.data.residual(probe._hankel.correlations(spectra))
         for pair, spectrum in zip(pairs, spectra, strict=True):
             for minus, kind in enumerate(("GG+", "GG-")):
