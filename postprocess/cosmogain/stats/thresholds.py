@@ -129,6 +129,30 @@ MOST_FRACTION_ERRORS, MOST_FRACTION_GAP = 5, 0.02
 WEIGHT_OUTSIDE_SHARED_RANGE = 0.002
 
 
+# Fits and models
+
+# A posterior meets a bound if its last 2.5% is this high, against its peak. So is a Gaussian cut at 1.96σ.
+HEIGHT_AT_BOUND = 0.2
+# Data leave a parameter unconstrained if they move its distribution function by less. By convention.
+LEAST_CHANGE_OF_PRIOR = 0.1
+# In χ², how near to its maximum a best fit is taken to be.
+BEST_FIT_TOLERANCE = 0.01
+# In χ². A model that holds another cannot fit worse, but for the optimiser and the neutrinos' ordering.
+MOST_WORSE_FIT = 0.5
+# A bound changes Δχ²'s distribution if the null is within this share of the range from it. Farther off, a
+# model is seldom linear up to the bound, and Wilks' p-value errs on the safe side. By judgement.
+NEAR_BOUND = 0.2
+# Below this, χ² says more about the prior's edges than about the data. By convention.
+LEAST_DEGREES_OF_FREEDOM = 0.5
+# The effective rows from which a peak is extrapolated. The variance of ln L is then good to about a quarter.
+PEAK_LEAST_SAMPLES = 100
+# A Δχ² from samples with a larger error is withheld: 1σ and 2σ would not be told apart.
+MOST_DELTA_CHI2_ERROR = 2.0
+# In σ over all the data, how far two models' predictions may differ where they count as the same. A free Σm_ν
+# is shared by three species, and ΛCDM's belongs to one, which needs the second.
+MOST_NULL_SHIFT, MOST_NEUTRINO_SHIFT = 0.05, 1.0
+
+
 # Studies
 
 # The skewness and excess kurtosis below which a nuisance prior counts as Gaussian. A flat one has 1.2.
