@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 _MODULES = {
     "Chain": "chains.chain",
     "InputError": "common.errors",
+    "bayes_factor": "api.bayes",
     "concordance": "api.concordance",
     "evidence": "api.evidence",
     "gain": "api.gain",
@@ -23,6 +24,7 @@ _PACKAGES = ("chains", "probes", "samplers", "stats", "study", "theory")
 __all__ = [
     "Chain",
     "InputError",
+    "bayes_factor",
     "concordance",
     "evidence",
     "gain",
@@ -33,6 +35,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from cosmogain.api.bayes import bayes_factor
     from cosmogain.api.concordance import concordance
     from cosmogain.api.evidence import evidence
     from cosmogain.api.gain import gain

@@ -139,6 +139,11 @@ class BAO(TableProbe, SDSSProbe):
         return log_like
 
     @property
+    def chi2_points(self) -> int:
+        """The measurements behind `last_residual`, less the r_drag that it has fitted."""
+        return int(self.data.keep.sum()) - self.free_rdrag
+
+    @property
     def last_residual(self) -> Array | None:
         """The last point's whitened residual; with `free_rdrag`, at the r_drag that fits best."""
         data, distances = self.data.whitened, self._distances

@@ -15,7 +15,7 @@ from cosmogain.chains.loading import load
 from cosmogain.chains.prepare.data_terms import data_terms
 from cosmogain.chains.prepare.matching import named_parameters, shared_parameters
 from cosmogain.chains.prepare.summary import Summary, summarise
-from cosmogain.chains.priors.box import with_box
+from cosmogain.chains.priors.box import with_boxes
 from cosmogain.chains.priors.recorded import distribution
 from cosmogain.chains.run_evidence import RunEvidence, run_evidence
 from cosmogain.common.arrays import Array
@@ -156,14 +156,6 @@ def concordance_of_chains(
     if shift == "if needed" and count == 2 and not (result.tension and result.tension.precedes_shift):
         result = concordance_of(prepared, seed=seed)
     return RunConcordance(replace(result, notes=(*notes, *result.notes)), summaries, evidences)
-
-
-def with_boxes(chains: list[Chain], box: Mapping[str, Bounds]) -> list[Chain]:
-    """Each chain with those of the given ranges that it has parameters for."""
-    for name in box:
-        if not any(chain.find(name) for chain in chains):
-            chains[0].column(name)
-    return [with_box(chain, {name: box[name] for name in box if chain.find(name)}) for chain in chains]
 
 
 def unchecked(chains: Sequence[Chain], ignore_names: bool) -> list[str]:

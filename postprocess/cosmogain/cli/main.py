@@ -5,6 +5,7 @@ import sys
 import typer
 
 from cosmogain.cli import data, probe
+from cosmogain.cli.bayes import bayes
 from cosmogain.cli.concordance import concordance
 from cosmogain.cli.evidence import evidence
 from cosmogain.cli.forecast import forecast
@@ -17,7 +18,7 @@ from cosmogain.common.mpi import SharedError, ending_together, launched_world
 _BAD_USAGE = 2
 
 app = typer.Typer(
-    help="How many bits a data set adds, and whether two data sets agree.",
+    help="How many bits a data set adds, whether data prefer a model, and whether data sets agree.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -25,6 +26,7 @@ app = typer.Typer(
 )
 app.command()(gain)
 app.command()(evidence)
+app.command()(bayes)
 app.command()(concordance)
 app.command()(study)
 app.command()(forecast)

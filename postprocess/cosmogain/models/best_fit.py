@@ -11,7 +11,7 @@ from cosmogain.models.evaluator import Evaluated, Evaluator
 from cosmogain.stats.maximum import maximise
 
 # These only say in which parameter a prior is flat, on which a best fit must not depend.
-_FLAT_PRIORS, _JACOBIANS = ("uniform", "loguniform", "reciprocal"), ("flat_in_theta",)
+FLAT_PRIORS, JACOBIANS = ("uniform", "loguniform", "reciprocal"), ("flat_in_theta",)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,9 +58,9 @@ def best_fit(
         Withheld: If the likelihood is zero at every start.
     """
     priors = list(evaluator.priors.values())
-    shaped = {i: prior for i, prior in enumerate(priors) if prior.dist.name not in _FLAT_PRIORS}
+    shaped = {i: prior for i, prior in enumerate(priors) if prior.dist.name not in FLAT_PRIORS}
     at_medians = sum(prior.logpdf(prior.median()) for prior in shaped.values())
-    functions = [i for i, name in enumerate(evaluator.model.prior) if i and name not in _JACOBIANS]
+    functions = [i for i, name in enumerate(evaluator.model.prior) if i and name not in JACOBIANS]
     if widths is None:
         widths = np.array([np.ptp(prior.interval(0.68)) / 2 for prior in priors])
     if bounds is None:

@@ -68,7 +68,7 @@ def compute_rows(
 def with_derived_rows(results: Results) -> Results:
     """The results, and the rows that analyses derive from them."""
     for analysis in ANALYSES:
-        results = replace(results, rows=[*results.rows, *analysis.derive(results)])
+        results = analysis.revise(replace(results, rows=[*results.rows, *analysis.derive(results)]))
     return results
 
 

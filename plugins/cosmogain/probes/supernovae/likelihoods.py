@@ -69,6 +69,12 @@ class SupernovaProbe(Batched, Probe):
         return self._diagram.moduli(self.provider.get_angular_diameter_distance(self._diagram.z))
 
     @property
+    def chi2_points(self) -> int | None:
+        """The supernovae less the absolute magnitudes, if |`last_residual`|² is the χ² of them all."""
+        sample = self._diagram.supernovae
+        return sample.offsets.shape[0] - sample.offsets.shape[1] if sample.is_standardised else None
+
+    @property
     def last_residual(self) -> Array | None:
         """The whitened residual, in the few dimensions in which a smooth Hubble diagram can move."""
         return None if self._factor is None or self._last is None else self._last.dot(self._factor.T)

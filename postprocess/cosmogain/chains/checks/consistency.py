@@ -22,7 +22,7 @@ from cosmogain.stats.thresholds import WEIGHT_OUTSIDE_SHARED_RANGE
 def shared_data(separate: Sequence[Chain], labels: Sequence[str]) -> str | None:
     """Why two of the data sets are not independent."""
     for (one, a), (other, b) in combinations(zip(labels, separate, strict=False), 2):
-        ours, theirs = _likelihoods(a, b), _likelihoods(b, a)
+        ours, theirs = likelihoods(a, b), likelihoods(b, a)
         if both := [name for name, identity in ours.items() if identity in theirs.values()]:
             return f"{one} and {other} both use {listed(both)}, but the tests need independent data."
         if both := sorted(surveys.shared(surveys.of_chain(a), surveys.of_chain(b))):
@@ -32,7 +32,7 @@ def shared_data(separate: Sequence[Chain], labels: Sequence[str]) -> str | None:
 
 def redefined_likelihoods(a: Chain, b: Chain) -> list[str]:
     """Names that stand for one likelihood in one run, and for another in the other."""
-    ours, theirs = _likelihoods(a, b), _likelihoods(b, a)
+    ours, theirs = likelihoods(a, b), likelihoods(b, a)
     return [name for name, identity in ours.items() if theirs.get(name, identity) != identity]
 
 
@@ -40,10 +40,10 @@ def joint_mismatch(chains: Sequence[Chain], labels: Sequence[str]) -> str | None
     """Why the last run is not the others' data together."""
     if not all(chain.likelihoods for chain in chains):
         return None
-    held = _likelihoods(chains[-1], *chains)
+    held = likelihoods(chains[-1], *chains)
     spare = Counter(held.values())
     for label, chain in zip(labels[:-1], chains, strict=False):
-        for name, identity in _likelihoods(chain, *chains).items():
+        for name, identity in likelihoods(chain, *chains).items():
             if not spare[identity]:
                 how = "has other options for" if name in held else "lacks"
                 return f"{labels[-1]} {how} {label}'s likelihood {name}."
@@ -115,7 +115,7 @@ def _parameter_mismatches(chains: Sequence[Chain], labels: Sequence[str]) -> lis
     return found
 
 
-def _likelihoods(chain: Chain, *others: Chain) -> Mapping[str, str]:
+def likelihoods(chain: Chain, *others: Chain) -> Mapping[str, str]:
     """What identifies each likelihood: its class and options if all runs record them, or else its name."""
     described = all(run.settings for run in (chain, *others))
     block = (chain.settings.get("likelihood") or {}) if described else {}

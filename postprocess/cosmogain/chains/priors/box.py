@@ -44,3 +44,11 @@ def with_box(chain: Chain, box: Mapping[str, Bounds]) -> Chain:
     chain = replace(chain, priors=priors, bounds={**chain.bounds, **given})
     # Once the prior is known to be flat, it no longer excuses a likelihood that is too shallow.
     return with_checked_likelihood(chain) if given and chain.log_posterior is None else chain
+
+
+def with_boxes(chains: list[Chain], box: Mapping[str, Bounds]) -> list[Chain]:
+    """Each chain with those of the given ranges that it has parameters for."""
+    for name in box:
+        if not any(chain.find(name) for chain in chains):
+            chains[0].column(name)
+    return [with_box(chain, {name: box[name] for name in box if chain.find(name)}) for chain in chains]

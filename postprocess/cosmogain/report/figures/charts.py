@@ -35,12 +35,13 @@ class Chart(Canvas):
             self.text(right, self.head + self.pitch * (index + 0.5), text, ha="right", va="center_baseline")
         return right - max(map(text_width, texts)) - GAP
 
-    def panel(self, left: float, right: float, label: str, shown: Array, origin: float = 0) -> "Panel":
-        """Axes that reach over the values `shown` and `origin`, at which they have a line."""
+    def panel(self, left: float, right: float, label: str, shown: Array, origin: float | None = 0) -> "Panel":
+        """Axes that reach over the values `shown` and `origin`, at which they have a line unless it is None."""
         from matplotlib.ticker import MaxNLocator
 
         count = len(self.entries)
-        low, high = np.nanmin([*shown, origin]), np.nanmax([*shown, origin])
+        reach = array([*shown, origin])
+        low, high = np.nanmin(reach), np.nanmax(reach)
         pad = 0.04 * (high - low) or 1
         axes = self.axes(left, self.head, right - left, self.pitch * count)
         axes.set(xlim=(low - pad, high + pad), ylim=(count - 0.5, -0.5), yticks=[])
@@ -49,7 +50,8 @@ class Chart(Canvas):
         axes.spines[["left", "top", "right"]].set_visible(False)
         y = np.arange(count, dtype=float)
         axes.hlines(y - 0.5, 0, 1, "0.88", lw=0.5, zorder=0.8, transform=axes.get_yaxis_transform())
-        axes.axvline(origin, color="k", lw=0.7)
+        if origin is not None:
+            axes.axvline(origin, color="k", lw=0.7)
         return Panel(axes, y, self.entries)
 
 

@@ -17,16 +17,19 @@ from cosmogain.report.figures.canvas import BLUE, GREEN, MARGIN, ORANGE, PURPLE,
 from cosmogain.report.figures.plot import Kind, Plot
 from cosmogain.stats import Samples
 from cosmogain.stats.quantiles import quantiles
+from cosmogain.stats.samples.intervals import meets_bounds
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 FORMATS = (".pdf", ".png", ".svg")
 MOST_PARAMETERS = 12
+_OUTSIDE = np.array([0.05, 0.32])
 _WIDTH, _HEIGHT, _LEFT, _AXIS_HEIGHT = 3.5, 2.6, 0.58, 0.52
 # The sets differ in their lines or their darkness, as well as in hue.
 _FILLS = BLUE, VERMILION, GREEN, PURPLE, ORANGE
-_STYLES: tuple[Any, ...] = (BLUE, "-"), (VERMILION, "--"), ("k", "-"), (GREEN, ":"), (PURPLE, "-.")
+STYLES: tuple[Any, ...] = (BLUE, "-"), (VERMILION, "--"), ("k", "-"), (GREEN, ":"), (PURPLE, "-.")
 
 
 def check_path(path: Path) -> None:
@@ -82,15 +85,11 @@ def _draw_plane(plot: Plot[Samples]) -> Canvas:
     canvas = Canvas(plot.title, plot.footer, _WIDTH, head + _HEIGHT + _AXIS_HEIGHT)
     axes = canvas.axes(_LEFT, head, _WIDTH - _LEFT - 2 * MARGIN, _HEIGHT)
     handles, outlines = [], []
-    for samples, (colour, dashes) in zip(plot.items, _STYLES, strict=False):
-        x, y, density, levels = smoothed(samples)
-        lines = axes.contour(x, y, density, levels, colors=colour, linestyles=dashes, linewidths=1)
-        outlines.append(np.asarray(lines.get_paths()[0].vertices))
-        # The smaller a region, the nearer the front.
-        lines.set_zorder(2 + 1 / (1 + float(np.ptp(outlines[-1], axis=0).prod())))
-        shades = [to_rgba(colour, 0.16), to_rgba(colour, 0.3)]
-        axes.contourf(x, y, density, [*levels, np.inf], colors=shades, zorder=lines.get_zorder() - 1e-9)
-        handles.append(Patch(facecolor=shades[0], edgecolor=colour, linestyle=dashes, linewidth=1))
+    for samples, (colour, dashes) in zip(plot.items, STYLES, strict=False):
+        outlines.append(draw_region(axes, samples, (colour, dashes)))
+        handles.append(
+            Patch(facecolor=to_rgba(colour, 0.16), edgecolor=colour, linestyle=dashes, linewidth=1)
+        )
     for axis, name, values in zip(
         (axes.xaxis, axes.yaxis), samples.names, np.vstack(outlines).T, strict=True
     ):
@@ -103,7 +102,29 @@ def _draw_plane(plot: Plot[Samples]) -> Canvas:
     return canvas
 
 
-CONTOURS = Kind("contours", "The regions that hold 68% and 95% of each posterior.", _draw_plane, len(_STYLES))
+CONTOURS = Kind("contours", "The regions that hold 68% and 95% of each posterior.", _draw_plane, len(STYLES))
+
+
+def draw_region(axes: "Axes", samples: Samples, style: tuple[str, Any]) -> Array:
+    """Shade the 68% and 95% regions of two parameters, in a colour and kind of line, and give the outline."""
+    from matplotlib.colors import to_rgba
+
+    (x, y, density, levels), (colour, dashes) = smoothed(samples), style
+    lines = axes.contour(x, y, density, levels, colors=colour, linestyles=dashes, linewidths=1)
+    outline = np.asarray(lines.get_paths()[0].vertices)
+    # The smaller a region, the nearer the front. One that fills its bounds has no outline.
+    size = float(np.ptp(outline, axis=0).prod()) if outline.size else np.inf
+    lines.set_zorder(2 + 1 / (1 + size))
+    shades = [to_rgba(colour, 0.16), to_rgba(colour, 0.3)]
+    axes.contourf(x, y, density, [*levels, np.inf], colors=shades, zorder=lines.get_zorder() - 1e-9)
+    return outline if outline.size else samples.values
+
+
+def marginal_density(samples: Samples) -> tuple[Array, Array]:
+    """A grid of one parameter, and getdist's density on it, with a peak of 1."""
+    with _quietly():
+        found = _for_getdist(samples).get1DDensity("p0")
+    return found.x, found.P
 
 
 def smoothed(samples: Samples) -> tuple[Array, Array, Array, Array]:
@@ -111,7 +132,13 @@ def smoothed(samples: Samples) -> tuple[Array, Array, Array, Array]:
 
     It is smoothed in whitened coordinates, after the logarithm if all values are positive, since that makes
     a degeneracy such as σ8 ∝ Ω_m^−α straight. The samples set the levels, so smoothing widens no region.
+    A posterior that meets a bound is smoothed as it is, with getdist's correction at the edge.
     """
+    if any(any(meets_bounds(samples.select([name]))) for name in samples.names):
+        with _quietly():
+            found = _for_getdist(samples).get2DDensity("p0", "p1", fine_bins_2D=128)
+        x, y = np.meshgrid(found.x, found.y)
+        return x, y, found.P, quantiles(found.Prob(*samples.values.T), samples.weights, _OUTSIDE)
     positive = bool((samples.values > 0).all())
     straight = Samples(np.log(samples.values) if positive else samples.values, samples.weights)
     variances, directions = np.linalg.eigh(straight.cov)
@@ -125,7 +152,7 @@ def smoothed(samples: Samples) -> tuple[Array, Array, Array, Array]:
     if positive:
         grid = np.exp(grid)
         density, at_samples = density / grid.prod(axis=-1), at_samples / samples.values.prod(axis=1)
-    return grid[..., 0], grid[..., 1], density, quantiles(at_samples, samples.weights, np.array([0.05, 0.32]))
+    return grid[..., 0], grid[..., 1], density, quantiles(at_samples, samples.weights, _OUTSIDE)
 
 
 def symbol(name: str) -> str:

@@ -62,6 +62,8 @@ class Sheet(Generic[R]):
     """The title of a section of its own, if it spans the parts of the study."""
     findings: Callable[[Sequence[R]], Iterable[str]] = lambda rows: ()
     """The answer in plain sentences, which stand before the table of these rows."""
+    in_terminal: Callable[[R], bool] = lambda row: True
+    """The rows that the terminal shows too."""
 
     def part(self, part: str) -> "Sheet[R]":
         """The rows of one part, without the columns that say nothing about them."""
@@ -163,7 +165,8 @@ def typeset(number: str) -> str:
 
 def as_text(sheet: Sheet[R], notes: Footnotes) -> str:
     """A sheet as a table for the terminal. Its remarks are added to `notes`."""
-    sheet = replace(sheet, columns=tuple(column for column in sheet.columns if column.in_terminal))
+    columns = tuple(column for column in sheet.columns if column.in_terminal)
+    sheet = replace(sheet, columns=columns, rows=[*filter(sheet.in_terminal, sheet.rows)])
     groups = [text for name, span in sheet.groups() for text in (name, *[""] * (span - 1))]
     lines = [groups] if groups else []
     for row in cells(sheet, notes):

@@ -49,3 +49,10 @@ def goodness(chi2: float, points: int, jacobian: Array, factor: Array) -> Goodne
         return Goodness(chi2, points, dof, reason="The parameters can fit any values of these data.")
     log_p = log_chi2_tail(weights, chi2)
     return Goodness(chi2, points, dof, math.exp(log_p), sigma_from_log_p(log_p))
+
+
+def square_root(curvature: Array) -> Array:
+    """J with JᵀJ = `curvature`, less any negative part. It stands in for the slopes of whitened data."""
+    scale = np.sqrt(np.abs(np.diag(curvature))).clip(1e-150)
+    sizes, axes = np.linalg.eigh(curvature / np.outer(scale, scale))
+    return np.asarray((axes * np.sqrt(sizes.clip(0))).T * scale)

@@ -10,6 +10,7 @@ from scipy.special import gammaincc, gammaln, logsumexp, ndtri
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import listed
 from cosmogain.common.results import Withheld
+from cosmogain.parameters import PARAMETERS, canonical
 from cosmogain.stats import thresholds
 
 _ANGLES, _SPHERE, _NODES = 720, 2**11, 24
@@ -27,20 +28,57 @@ class Nesting:
         responses: The change (D, k) of the whitened data for a unit of each, less what the shared parameters
             can absorb, so that RᵀR is their Fisher matrix. There is one for each value of the `undefined`.
         undefined: Further extra parameters, which have no effect at the null.
+        interior: The number of yet others, whose null values are unknown and taken to be far from any bound.
     """
 
     null: Mapping[str, float]
     bounds: Array
     responses: Sequence[Array]
     undefined: tuple[str, ...] = ()
+    interior: int = 0
 
     @property
     def room(self) -> Array:
         """The signed distance from each null value to a bound that is near it; infinite if none is."""
         offsets = self.bounds - np.array([*self.null.values()])[:, None]
         nearer = np.where(-offsets[:, 0] <= offsets[:, 1], np.minimum(offsets[:, 0], -1e-300), offsets[:, 1])
-        width = np.ptp(self.bounds, axis=1)
-        return np.where(np.abs(nearer) < thresholds.NEAR_BOUND * width, nearer, np.inf)
+        return np.where(np.abs(nearer) < thresholds.NEAR_BOUND * np.ptp(self.bounds, axis=1), nearer, np.inf)
+
+
+def extra_parameters(simple: Sequence[str], extended: Sequence[str]) -> list[str]:
+    """The parameters that only the extended model samples, if it samples all of the simple one's."""
+    first, second = ({canonical(name) for name in names} for names in (simple, extended))
+    extra, lost = (
+        [n for n in extended if canonical(n) not in first],
+        [n for n in simple if canonical(n) not in second],
+    )
+    if lost and extra:
+        raise Withheld(f"The models are not nested: only the first varies {listed(lost)}. So Δχ² has no σ.")
+    if lost:
+        raise Withheld(f"Only the first model varies {listed(lost)}. For a σ, give the simpler model first.")
+    if not extra:
+        raise Withheld("The models vary the same parameters, so neither extends the other, and Δχ² has no σ.")
+    return extra
+
+
+def null_value(name: str, fixed: Mapping[str, float]) -> float | None:
+    """The value at which the simple model holds a parameter: as it states, or else as in flat ΛCDM."""
+    known = PARAMETERS.get(canonical(name))
+    return fixed.get(name, fixed.get(canonical(name), known.standard if known else None))
+
+
+def require_within(null: Mapping[str, float], bounds: Array) -> None:
+    """Raise `Withheld` if the extended model's prior leaves out the simple model."""
+    for (name, value), (low, high) in zip(null.items(), bounds, strict=True):
+        if not low <= value <= high:
+            raise Withheld(f"The models are not nested: the prior of {name} leaves out {value:g}.")
+
+
+def marginal_response(extra: Array, shared: Array, prior_cov: Array) -> Array:
+    """The whitened data's slopes in the `extra` parameters, less what the `shared` ones can absorb."""
+    basis = np.linalg.qr(np.vstack([shared @ np.linalg.cholesky(prior_cov), np.eye(len(prior_cov))]))[0]
+    padded = np.vstack([extra, np.zeros((len(prior_cov), extra.shape[1]))])
+    return np.asarray(padded - basis @ (basis.T @ padded))
 
 
 def log_p_value(improvement: float, nesting: Nesting) -> tuple[float, str]:
@@ -49,13 +87,11 @@ def log_p_value(improvement: float, nesting: Nesting) -> tuple[float, str]:
     That is χ² with a degree of freedom for each extra parameter (Wilks 1938), unless a null value is on or
     near a bound (Chernoff 1954), or a parameter is undefined at the null (Davies 1977). Then the data are
     whitened noise z = r n, and the improvement is the largest 2 z·m − |m|² of any allowed signal m. It
-    reaches c at r = min (c + |m|²) / (2 n·m), and p is the mean over directions n of the chance of a larger r.
-    The model is taken to be linear about the null.
+    reaches c at r = min (c + |m|²) / (2 n·m), and p is the mean over directions n of the chance of a larger
+    r. The model is taken to be linear about the null.
     """
-    names, room = [*nesting.null], nesting.room
-    for (name, value), (low, high) in zip(nesting.null.items(), nesting.bounds, strict=True):
-        if not low <= value <= high:
-            raise Withheld(f"The models are not nested: the prior of {name} leaves out {value:g}.")
+    names, room, count = [*nesting.null], nesting.room, len(nesting.null) + nesting.interior
+    require_within(nesting.null, nesting.bounds)
     if improvement < -thresholds.MOST_WORSE_FIT:
         raise Withheld("The extended model fits worse, so the two are not nested or a best fit was missed.")
     c = max(improvement, thresholds.BEST_FIT_TOLERANCE)
@@ -65,8 +101,8 @@ def log_p_value(improvement: float, nesting: Nesting) -> tuple[float, str]:
     else:
         covariance = _covariance(nesting.responses[0])
         near = np.abs(room) < np.sqrt(c * np.diag(covariance))
-        log_p = _bounded(c, covariance[np.ix_(near, near)], room[near], int((~near).sum()))
-        method = f"for {len(names)} extra parameter{'s' * (len(names) > 1)}"
+        log_p = _bounded(c, covariance[np.ix_(near, near)], room[near], count - int(near.sum()))
+        method = f"for {count} extra parameter{'s' * (count > 1)}"
         if near.any():
             method += f", allowing for the bound on {listed([names[i] for i in np.flatnonzero(near)])}"
     return (min(log_p, 0.0) if improvement > thresholds.BEST_FIT_TOLERANCE else 0.0), method
@@ -111,7 +147,7 @@ def _searched(c: float, responses: Sequence[Array], room: Array) -> float:
 def _covariance(response: Array) -> Array:
     """The inverse of the Fisher matrix RᵀR, which is huge along what the data cannot see."""
     fisher = response.T @ response
-    return np.linalg.inv(fisher + np.diag(1e-9 * np.diag(fisher) + 1e-100))
+    return np.asarray(np.linalg.inv(fisher + np.diag(1e-9 * np.diag(fisher) + 1e-100)))
 
 
 def _reach(steps: Array, room: Array) -> Array:

@@ -100,7 +100,7 @@ def _from_polynomials(samples: Samples, ln_l: Array) -> Peak | None:
     whiten = axes / np.sqrt(variances) / scale[:, None]
     white = (values - values[0]) @ whiten
     table = polynomials.monomials(white.T, degree).T
-    ends = np.column_stack([values.min(axis=0), values.max(axis=0)]) - values[0][:, None]
+    ends = _covered(values).clip(*samples.bounds.T[..., None]) - values[0][:, None]
     heights, scatter = [], 0.0
     for rows in (slice(None), slice(len(half) // 2)):
         part = table[rows]
@@ -111,6 +111,13 @@ def _from_polynomials(samples: Samples, ln_l: Array) -> Peak | None:
     quadratic = np.linalg.lstsq(table[:, : polynomials.count(samples.dim, 2)], ln_l[half])[0]
     hessian = polynomials.gradient(quadratic, samples.dim, 2)[:, 1 : samples.dim + 1]
     return Peak(Measured(heights[1], error, systematic=error), -whiten @ hessian @ whiten.T)
+
+
+def _covered(points: Array) -> Array:
+    """The range (d, 2) of some points, with a margin that reaches any bound against which they lie."""
+    return np.column_stack([points.min(axis=0), points.max(axis=0)]) + np.outer(
+        np.ptp(points, axis=0), [-0.1, 0.1]
+    )
 
 
 def _climbed(coefficients: Array, degree: int, whiten: Array, ends: Array, white: Array) -> float:
@@ -125,5 +132,5 @@ def _climbed(coefficients: Array, degree: int, whiten: Array, ends: Array, white
 
     widths = np.ptp(ends, axis=1)[:, None]
     inside = LinearConstraint(np.linalg.inv(whiten).T / widths, *(ends / widths).T)
-    reach = np.column_stack([white.min(axis=0), white.max(axis=0)])
+    reach = _covered(white)
     return -float(minimize(depth, white[0], jac=True, method="SLSQP", bounds=reach, constraints=inside).fun)

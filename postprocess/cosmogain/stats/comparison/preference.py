@@ -62,5 +62,12 @@ def _significance(delta_chi2: Measured | Withheld, nesting: Nesting | Withheld) 
     gain, error = -delta_chi2.value, delta_chi2.error
     log_p, method = log_p_value(gain if gain > 0 else min(gain + 3 * error, 0.0), nesting)
     sigma = sigma_from_log_p(log_p)
-    higher = sigma_from_log_p(log_p_value(max(gain, 0) + max(error, thresholds.BEST_FIT_TOLERANCE), nesting)[0])
-    return {"p_value": math.exp(log_p), "n_sigma": sigma, "n_sigma_err": higher - sigma, "n_sigma_method": method}
+    higher = sigma_from_log_p(
+        log_p_value(max(gain, 0) + max(error, thresholds.BEST_FIT_TOLERANCE), nesting)[0]
+    )
+    return {
+        "p_value": math.exp(log_p),
+        "n_sigma": sigma,
+        "n_sigma_err": higher - sigma,
+        "n_sigma_method": method,
+    }

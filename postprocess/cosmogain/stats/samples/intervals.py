@@ -1,6 +1,6 @@
 """A parameter's credible intervals, or its limit where the posterior meets a bound of the prior."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -44,16 +44,20 @@ def constraint(samples: Samples, prior: Samples | None = None) -> Constraint:
     def at(*levels: float) -> list[float]:
         return [float(x) for x in quantiles(values, weights, np.array(levels))]
 
-    centre = float(samples.mean[0]), float(np.sqrt(samples.cov[0, 0])), *at(0.5, ndtr(-1), ndtr(1))
+    median, lower, upper, lower_95, upper_95 = at(0.5, ndtr(-1), ndtr(1), _TAIL, 1 - _TAIL)
+    mean, sd = float(samples.mean[0]), float(np.sqrt(samples.cov[0, 0]))
+    central = Constraint(mean, sd, median, lower, upper, lower_95, upper_95)
     grid = quantiles(values, weights, _LEVELS)
     meets_low, meets_high = meets_bounds(samples)
     if (meets_low and meets_high) or (prior and _gap(grid, prior) < thresholds.LEAST_CHANGE_OF_PRIOR):
-        return Constraint(*centre, *at(_TAIL, 1 - _TAIL), "unconstrained")
+        return replace(central, limit="unconstrained")
     if meets_low:
-        return Constraint(*centre, low, at(0.95)[0], "upper", at(_ONE_SIGMA)[0])
+        return replace(central, lower_95=low, upper_95=at(0.95)[0], limit="upper", limit_68=at(_ONE_SIGMA)[0])
     if meets_high:
-        return Constraint(*centre, at(0.05)[0], high, "lower", at(1 - _ONE_SIGMA)[0])
-    return Constraint(*centre, *at(_TAIL, 1 - _TAIL))
+        return replace(
+            central, lower_95=at(0.05)[0], upper_95=high, limit="lower", limit_68=at(1 - _ONE_SIGMA)[0]
+        )
+    return central
 
 
 def meets_bounds(samples: Samples) -> tuple[bool, bool]:

@@ -158,5 +158,7 @@ class Analysis:
     """None if it has no list in results.json."""
     plan: Callable[[Planner], Iterable[PlannedRow]] = lambda planner: ()
     derive: Callable[[Results], Iterable[Row]] = lambda results: ()
+    revise: Callable[[Results], Results] = lambda results: results
+    """Adds to its finished rows what rests on others, such as a comparison between models."""
     sheet: Callable[[Results], Sheet[Any]]
     plots: Callable[[Results], Iterable[Plot[Any]]] = lambda results: ()

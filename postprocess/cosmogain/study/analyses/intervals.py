@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cosmogain.parameters import FREED
+from cosmogain.parameters import FREED, PARAMETERS
 from cosmogain.report.figures.canvas import BLUE, GREEN
 from cosmogain.report.figures.charts import GAP, WIDTH, Chart, array
 from cosmogain.report.figures.contours import symbol
@@ -28,6 +28,26 @@ class Interval(Update):
     def numbers(self) -> dict[str, Any]:
         sides = {"before": _before(self, self.parameter), "posterior": _after(self, self.parameter)}
         return {side: marginal and asdict(marginal) for side, marginal in sides.items()}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Constrained(Update):
+    """An update with its parameters beyond flat ΛCDM."""
+
+    beyond: tuple[str, ...]
+
+
+def _beyond(results: Results, row: Update) -> tuple[str, ...]:
+    """Those that a built-in model frees, and a user's own: of the model, or taken by its theory."""
+    if not (run := results.posteriors.get(row.prior_chain)):
+        return ()
+    stored, inputs = run.target.stored, run.evaluator.theory_inputs
+    own = [
+        name
+        for name in run.evaluator.names
+        if name not in PARAMETERS and (name in inputs or (stored and name not in stored.names))
+    ]
+    return tuple(name for name in (*FREED, *own) if _after(row, name))
 
 
 def _before(row: Update, name: str) -> Marginal | None:
@@ -55,37 +75,39 @@ def _percentiles(title: str, key: str, side: Callable[[Update, str], Marginal | 
 def _sheet(results: Results) -> Sheet[Interval]:
     """The table of the parameters beyond flat ΛCDM, before and after each update."""
     sides = _percentiles("before", "before", _before), _percentiles("after", "posterior", _after)
-    updates = results.of(Update)
+    updates = [(row, _beyond(results, row)) for row in results.of(Update)]
+    names = dict.fromkeys([*FREED, *(name for _, own in updates for name in own)])
     return Sheet(
         "intervals",
         "Parameters beyond flat ΛCDM",
         "Medians, with the 16th and 84th percentiles.",
         (MODEL, PRIOR, label("parameter"), PROBE, *sides),
-        [Interval(**vars(row), parameter=name) for name in FREED for row in updates if _after(row, name)],
+        [Interval(**vars(row), parameter=name) for name in names for row, own in updates if name in own],
     )
 
 
-def _plots(results: Results) -> Iterator[Plot[Update]]:
+def _plots(results: Results) -> Iterator[Plot[Constrained]]:
     """Charts of those intervals for each model and prior, in order of gain."""
     for (part, model, prior), rows in by_prior(results):
-        if any(_after(row, name) for row in rows for name in FREED):
-            ordered = descending(rows, lambda row: row.bits)
+        shown = [Constrained(**vars(row), beyond=_beyond(results, row)) for row in rows]
+        if any(row.beyond for row in shown):
+            ordered = descending(shown, lambda row: row.bits)
             lines = [Entry(row, row.probe_label(in_print), row.notes, row.failure) for row in ordered]
             title = f"Constraints after updating {in_print(prior)} in {in_print(model)}"
             yield from _INTERVALS.pages(part, [model, prior], title, lines)
 
 
-def _draw(plot: Plot[Update]) -> Chart:
+def _draw(plot: Plot[Constrained]) -> Chart:
     """The right panels of Grandis et al. 2016, Figures 3 and 4."""
     chart = Chart(plot, head=0.24)
-    names = [name for name in FREED if any(_after(row, name) for row in plot.peers)]
+    names = [*dict.fromkeys(name for row in plot.peers for name in row.beyond)]
     edges = np.linspace(chart.left, WIDTH + GAP, len(names) + 1)
     handles: dict[str, Any] = {}
     for name, left, right in zip(names, edges, edges[1:], strict=False):
         before = next(filter(None, (_before(row, name) for row in plot.peers)), None)
         widest = filter(None, [before, *(_after(row, name) for row in plot.peers)])
         reach = array(end for each in widest for end in (each.lower, each.upper))
-        panel = chart.panel(left, right - 2.5 * GAP, symbol(name), reach, origin=FREED[name])
+        panel = chart.panel(left, right - 2.5 * GAP, symbol(name), reach, origin=FREED.get(name))
         axes, found = panel.axes, [_after(row, name) for row in plot.items]
         low, middle, high = np.array([(m.lower, m.median, m.upper) if m else [np.nan] * 3 for m in found]).T
         line = axes.hlines(panel.y, low, high, BLUE, lw=1.6, zorder=3)
@@ -93,7 +115,7 @@ def _draw(plot: Plot[Update]) -> Chart:
         if before:
             band = axes.axvspan(before.lower, before.upper, color=GREEN, alpha=0.16, lw=0)
             handles["the prior's"] = band, axes.axvline(before.median, color=GREEN, lw=1, ls="--")
-        handles["flat ΛCDM"] = axes.lines[0]
+        handles |= {"flat ΛCDM": axes.lines[0]} if name in FREED else {}
         panel.write_missing(middle)
     chart.legend(list(handles.items()), 3)
     return chart

@@ -1,0 +1,153 @@
+"""What one posterior gives: its parameters, its best fit with the goodness of that, and its evidence."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cosmogain.common.arrays import Array
+from cosmogain.parameters import CONVERSIONS
+from cosmogain.stats import Samples
+from cosmogain.stats.comparison.goodness import Goodness, fit_factor, goodness, square_root
+from cosmogain.stats.samples.intervals import Constraint, constraint
+from cosmogain.study.analyses.fits.residuals import (
+    bounds_of,
+    prior_covariance,
+    residuals_at,
+    slopes,
+    steps_of,
+)
+from cosmogain.study.importance.posterior import TargetPosterior, ln_evidence
+from cosmogain.study.schema import Study
+
+NO_RESIDUALS = "This χ² is −2 ln L, which may hold a constant, so it has no p-value."
+_S8 = next(each for each in CONVERSIONS if each.name == "S8")
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One combination of data in one model."""
+
+    posterior: dict[str, Constraint]
+    cosmological: list[str]
+    """The parameters that belong to no probe."""
+    best_fit: dict[str, float]
+    best_ln_l: float
+    best_ln_prior: float
+    """Of the priors that are not flat. The best fit is the maximum of its sum with `best_ln_l`."""
+    converged: bool
+    curvature: list[list[float]]
+    goodness: dict[str, Goodness]
+    """Of each probe."""
+    total: Goodness
+    ln_z: float
+    ln_z_err: float
+    priors: dict[str, str]
+    """In words: of each cosmological parameter, and each function of the `prior` block."""
+    prior_fraction: float
+    effective_samples: int
+
+
+def fit(prior: TargetPosterior, run: TargetPosterior, study: Study) -> Fit:
+    """The fit of the posterior `run`, where `prior` is the same with no probes."""
+    evaluator, best, ln_z = run.evaluator, run.best_fit, ln_evidence(prior, run)
+    samples, before = all_samples(run), None if run.target.stored else all_samples(prior)
+    posterior = {
+        name: constraint(
+            samples.select([name]), before.select([name]) if before and name in before.names else None
+        )
+        for name in samples.names
+    }
+    point = dict(
+        zip(samples.names, [*best.point.tolist(), *best.evaluated.derived[0].tolist()], strict=False)
+    )
+    if "S8" in samples.names and "S8" not in point:
+        point["S8"] = float(_S8(point))
+    by_probe, total = _goodness(prior, run)
+    return Fit(
+        posterior=posterior,
+        cosmological=[n for n in samples.names if n in prior.evaluator.names or n not in evaluator.names],
+        best_fit=point,
+        best_ln_l=best.log_like,
+        best_ln_prior=best.log_prior,
+        converged=best.converged,
+        curvature=best.curvature.tolist(),
+        goodness=by_probe,
+        total=total,
+        ln_z=ln_z.value,
+        ln_z_err=ln_z.error,
+        priors=_in_words(prior),
+        prior_fraction=prior.prior_fraction,
+        effective_samples=round(run.draws.effective_size()),
+    )
+
+
+def all_samples(run: TargetPosterior) -> Samples:
+    """The samples of every sampled and derived parameter, and of S8 if it follows from them."""
+    samples = run.samples((*run.evaluator.names, *run.evaluator.derived))
+    if "S8" in samples.names or not {*_S8.needs} <= {*samples.names}:
+        return samples
+    s8 = _S8(dict(zip(samples.names, samples.values.T, strict=True)))
+    bounds = [*samples.bounds, (-np.inf, np.inf)]
+    return Samples(
+        np.column_stack([samples.values, s8]), samples.weights, names=(*samples.names, "S8"), bounds=bounds
+    )
+
+
+def _goodness(prior: TargetPosterior, run: TargetPosterior) -> tuple[dict[str, Goodness], Goodness]:
+    """Q_MAP of each probe, and of all. χ² is that of the residuals, and so holds no constant of ln L."""
+    evaluator, best = run.evaluator, run.best_fit
+    residuals = residuals_at(evaluator, best.point)[1]
+    points = {name: getattr(evaluator.probes[name], "chi2_points", r.size) for name, r in residuals.items()}
+    known = [name for name in residuals if points[name]]
+    chi2 = dict(zip(evaluator.likelihoods, (-2 * best.evaluated.log_likes[0]).tolist(), strict=True))
+    chi2 |= {name: float(residuals[name] @ residuals[name]) for name in known}
+
+    def vector(point: Array) -> Array | None:
+        found = residuals_at(evaluator, point)[1]
+        return np.concatenate([found[name] for name in known]) if found else None
+
+    if known:
+        jacobian = slopes(vector, best.point, steps_of(run, best.curvature), bounds_of(run))
+        rows = dict(
+            zip(known, np.split(jacobian, np.cumsum([residuals[n].size for n in known])), strict=False)
+        )
+        whole = jacobian if len(known) == len(chi2) else square_root(best.curvature)
+        factor = fit_factor(whole, prior_covariance(prior, run, evaluator.names))
+
+    def of(names: list[str]) -> Goodness:
+        total = sum(chi2[name] for name in names)
+        if not names or not {*names} <= {*known}:
+            return Goodness(total, reason=NO_RESIDUALS if names else None)
+        return goodness(total, sum(points[n] for n in names), np.vstack([rows[n] for n in names]), factor)
+
+    probes = run.target.probes
+    # The likelihoods of a probe that is a list are numbered after its name.
+    probe_of = {name: name if name in probes else name.rpartition(" ")[0] for name in chi2}
+    return {probe: of([name for name in chi2 if probe_of[name] == probe]) for probe in probes}, of([*chi2])
+
+
+def _in_words(prior: TargetPosterior) -> dict[str, str]:
+    """Each parameter's prior, and then the functions of the `prior` block."""
+    stored, priors = prior.target.stored, prior.evaluator.priors
+    words = {
+        name: f"from {prior.target.prior}" if stored and name in stored.names else _described(priors[name])
+        for name in priors
+    }
+    for name, function in prior.target.info["prior"].items():
+        if name == "flat_in_theta" and "H0" in words:
+            words["H0"] = "flat in θ_MC, with H0 from {:g} to {:g}".format(*prior.bounds("H0"))
+        else:
+            text = function.partition(":")[2].strip() if str(function).startswith("lambda") else "a function"
+            cut = text.removeprefix("0 if ").removesuffix(" else -np.inf")
+            words[f"({name})"] = cut if text == f"0 if {cut} else -np.inf" else f"ln prior += {text}"
+    return words
+
+
+def _described(prior: Any) -> str:
+    """A scipy distribution in words."""
+    kind, (low, high) = prior.dist.name, prior.support()
+    if kind == "uniform":
+        return f"flat from {low:g} to {high:g}"
+    limits = f", from {low:g} to {high:g}" if np.isfinite([low, high]).any() else ""
+    return f"{'Gaussian' if kind == 'norm' else kind}, {prior.mean():.5g} ± {prior.std():.3g}{limits}"
