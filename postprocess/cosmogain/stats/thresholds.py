@@ -135,6 +135,8 @@ WEIGHT_OUTSIDE_SHARED_RANGE = 0.002
 HEIGHT_AT_BOUND = 0.2
 # Data leave a parameter unconstrained if they move its distribution function by less. By convention.
 LEAST_CHANGE_OF_PRIOR = 0.1
+# A parameter is degenerate if, under far wider priors, its σ is this many times its prior's. By judgement.
+DEGENERATE_WIDTH = 2
 # In χ², how near to its maximum a best fit is taken to be.
 BEST_FIT_TOLERANCE = 0.01
 # In χ². A model that holds another cannot fit worse, but for the optimiser and the neutrinos' ordering.

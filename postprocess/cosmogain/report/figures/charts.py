@@ -36,7 +36,7 @@ class Chart(Canvas):
         return right - max(map(text_width, texts)) - GAP
 
     def panel(self, left: float, right: float, label: str, shown: Array, origin: float | None = 0) -> "Panel":
-        """Axes that reach over the values `shown` and `origin`, at which they have a line unless it is None."""
+        """Axes that reach over the values `shown` and any `origin`, at which they have a line."""
         from matplotlib.ticker import MaxNLocator
 
         count = len(self.entries)

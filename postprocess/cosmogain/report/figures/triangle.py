@@ -84,10 +84,16 @@ def _frame(
         if name in marks:
             mark(marks[name], **lines)
         limit(*views[name])
-        axis.set_major_locator(MaxNLocator(4 if crowded else 5, steps=[1, 2, 4, 5, 10]))
+        ticks = np.asarray(MaxNLocator(4 if crowded else 5, steps=[1, 2, 4, 5, 10]).tick_values(*views[name]))
+        # A label at a panel's very edge would run into its neighbour's.
+        reach = np.ptp(views[name]) * (0.47 if crowded else 0.501)
+        axis.set_ticks(ticks[np.abs(ticks - views[name].mean()) < reach])
         axis.set_tick_params(label1On=labelled, labelsize=8 if crowded else 10)
         if labelled:
             label_axis(axis, name)
+        if labelled and crowded:
+            inches = axes.bbox.width / axes.figure.dpi
+            axis.set_label_coords(*((0.5, -0.42 / inches) if axis is axes.xaxis else (-0.44 / inches, 0.5)))
     axes.tick_params(axis="x", labelrotation=45 * crowded)
 
 

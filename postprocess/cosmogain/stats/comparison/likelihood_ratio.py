@@ -169,7 +169,7 @@ def _log_tail(dof: int, chi2: Array) -> Array:
     a, x = dof / 2, chi2 / 2
     tail = gammaincc(a, x)
     far = (a - 1) * np.log(x) - x - gammaln(a) + (a - 1) / x
-    return np.where(tail > 1e-300, np.log(tail.clip(1e-300)), far)
+    return np.asarray(np.where(tail > 1e-300, np.log(tail.clip(1e-300)), far))
 
 
 def _directions(dim: int, count: int = _SPHERE) -> Array:

@@ -33,11 +33,12 @@ class Constraint:
     limit_68: float | None = None
 
 
-def constraint(samples: Samples, prior: Samples | None = None) -> Constraint:
+def constraint(samples: Samples, prior: Samples | None = None, *, degenerate: bool = False) -> Constraint:
     """The 68% and 95% intervals of one parameter, or its one-sided limits.
 
     The posterior meets a bound if it is about as high there as a Gaussian is at the end of its 95% interval,
     which is getdist's rule. It is unconstrained if it meets both bounds, or hardly differs from the `prior`.
+    So is a `degenerate` one that meets either bound, since the other parameters' priors would set its limit.
     """
     values, weights, (low, high) = samples.values[:, 0], samples.weights, samples.bounds[0].tolist()
 
@@ -49,7 +50,8 @@ def constraint(samples: Samples, prior: Samples | None = None) -> Constraint:
     central = Constraint(mean, sd, median, lower, upper, lower_95, upper_95)
     grid = quantiles(values, weights, _LEVELS)
     meets_low, meets_high = meets_bounds(samples)
-    if (meets_low and meets_high) or (prior and _gap(grid, prior) < thresholds.LEAST_CHANGE_OF_PRIOR):
+    unchanged = prior and _gap(grid, prior) < thresholds.LEAST_CHANGE_OF_PRIOR
+    if unchanged or meets_low + meets_high + degenerate > 1:
         return replace(central, limit="unconstrained")
     if meets_low:
         return replace(central, lower_95=low, upper_95=at(0.95)[0], limit="upper", limit_68=at(_ONE_SIGMA)[0])

@@ -7,7 +7,7 @@ import numpy as np
 
 from cosmogain.common.arrays import Array
 from cosmogain.parameters import CONVERSIONS
-from cosmogain.stats import Samples
+from cosmogain.stats import Samples, thresholds
 from cosmogain.stats.comparison.goodness import Goodness, fit_factor, goodness, square_root
 from cosmogain.stats.samples.intervals import Constraint, constraint
 from cosmogain.study.analyses.fits.residuals import (
@@ -21,6 +21,7 @@ from cosmogain.study.importance.posterior import TargetPosterior, ln_evidence
 from cosmogain.study.schema import Study
 
 NO_RESIDUALS = "This χ² is −2 ln L, which may hold a constant, so it has no p-value."
+_WIDER = 10
 _S8 = next(each for each in CONVERSIONS if each.name == "S8")
 
 
@@ -31,6 +32,8 @@ class Fit:
     posterior: dict[str, Constraint]
     cosmological: list[str]
     """The parameters that belong to no probe."""
+    degenerate: list[str]
+    """Those of which the data fix only a combination with others."""
     best_fit: dict[str, float]
     best_ln_l: float
     best_ln_prior: float
@@ -52,12 +55,10 @@ def fit(prior: TargetPosterior, run: TargetPosterior, study: Study) -> Fit:
     """The fit of the posterior `run`, where `prior` is the same with no probes."""
     evaluator, best, ln_z = run.evaluator, run.best_fit, ln_evidence(prior, run)
     samples, before = all_samples(run), None if run.target.stored else all_samples(prior)
-    posterior = {
-        name: constraint(
-            samples.select([name]), before.select([name]) if before and name in before.names else None
-        )
-        for name in samples.names
-    }
+    degenerate, posterior = _degenerate(prior, run), {}
+    for name in samples.names:
+        in_prior = before.select([name]) if before and name in before.names else None
+        posterior[name] = constraint(samples.select([name]), in_prior, degenerate=name in degenerate)
     point = dict(
         zip(samples.names, [*best.point.tolist(), *best.evaluated.derived[0].tolist()], strict=False)
     )
@@ -67,6 +68,7 @@ def fit(prior: TargetPosterior, run: TargetPosterior, study: Study) -> Fit:
     return Fit(
         posterior=posterior,
         cosmological=[n for n in samples.names if n in prior.evaluator.names or n not in evaluator.names],
+        degenerate=degenerate,
         best_fit=point,
         best_ln_l=best.log_like,
         best_ln_prior=best.log_prior,
@@ -92,6 +94,16 @@ def all_samples(run: TargetPosterior) -> Samples:
     return Samples(
         np.column_stack([samples.values, s8]), samples.weights, names=(*samples.names, "S8"), bounds=bounds
     )
+
+
+def _degenerate(prior: TargetPosterior, run: TargetPosterior) -> list[str]:
+    """The parameters that the data would fix if the others were known, but else outgrow their priors."""
+    names, curvature = run.evaluator.names, run.best_fit.curvature
+    covariance = prior_covariance(prior, run, names)
+    widened = fit_factor(square_root(curvature), _WIDER**2 * covariance)
+    alone = np.diag(curvature) * np.diag(covariance) > _WIDER**2
+    together = np.vecdot(widened, widened) > thresholds.DEGENERATE_WIDTH**2 * np.diag(covariance)
+    return [names[index] for index in np.flatnonzero(alone & together)]
 
 
 def _goodness(prior: TargetPosterior, run: TargetPosterior) -> tuple[dict[str, Goodness], Goodness]:
@@ -138,9 +150,12 @@ def _in_words(prior: TargetPosterior) -> dict[str, str]:
         if name == "flat_in_theta" and "H0" in words:
             words["H0"] = "flat in θ_MC, with H0 from {:g} to {:g}".format(*prior.bounds("H0"))
         else:
-            text = function.partition(":")[2].strip() if str(function).startswith("lambda") else "a function"
+            is_formula = str(function).startswith("lambda")
+            head, text = map(str.strip, function.split(":", 1)) if is_formula else ("", "a function")
             cut = text.removeprefix("0 if ").removesuffix(" else -np.inf")
-            words[f"({name})"] = cut if text == f"0 if {cut} else -np.inf" else f"ln prior += {text}"
+            said = cut if text == f"0 if {cut} else -np.inf" else f"ln prior += {text}"
+            key = head.removeprefix("lambda").strip() or name
+            words[key] = f"{words[key]}; {said}" if key in words else said
     return words
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from cosmogain.report.tables.sheet import ABSENT, FAILED, Column, Sheet, measured
@@ -17,6 +17,7 @@ from cosmogain.study.analyses.fits.rows import FitRow
 HEADLINE = "H0", "omegam", "sigma8", "S8"
 """The parameters that the terminal and the triangle show, after the model's own."""
 _ALL = "all"
+_DEGENERATE = "The data fix only a combination with other parameters, so their priors set this interval."
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Line:
     part: str
     values: dict[str, Any]
     remarks: tuple[str | None, ...] = ()
+    notes: tuple[str, ...] = ()
+    """Those of its fit."""
     in_terminal: bool = True
 
     def as_json(self) -> dict[str, Any]:
@@ -34,7 +37,8 @@ class Line:
 
 
 def _line(row: FitRow, *remarks: str | None, in_terminal: bool = True, **values: Any) -> Line:
-    return Line(row.part, {"data": " + ".join(row.data), "model": row.model, **values}, remarks, in_terminal)
+    labels = {"data": " + ".join(row.data), "model": row.model}
+    return Line(row.part, labels | values, remarks, row.notes, in_terminal)
 
 
 def _text(key: str, *, noted: bool = False, divides: bool = False) -> Column[Line]:
@@ -47,6 +51,9 @@ def _text(key: str, *, noted: bool = False, divides: bool = False) -> Column[Lin
         numeric=False,
         divides=divides,
     )
+
+
+_DATA = replace(_text("data"), remarks=lambda line: line.notes)
 
 
 def _by_data(results: Results) -> list[FitRow]:
@@ -147,13 +154,14 @@ def parameters(results: Results) -> Sheet[Line]:
             marginal, best = found.posterior[name], found.best_fit[name]
             values = {"parameter": name, "best_fit": best, **asdict(marginal), **in_words(marginal, best)}
             shown = name in leading or not {*HEADLINE} & {*leading}
-            lines.append(_line(row, *row.notes, in_terminal=shown, **values))
+            rests = _DEGENERATE if name in found.degenerate and not marginal.limit else None
+            lines.append(_line(row, rests, in_terminal=shown, **values))
 
     def cell(title: str, key: str, *fields: str) -> Column[Line]:
         return Column(title, fields, lambda line: line.values[key])
 
     columns = (
-        *(_text("data", noted=True, divides=True), _text("model", divides=True), _text("parameter")),
+        *(_DATA, _text("model", divides=True), _text("parameter", noted=True)),
         cell("68%", "at_68", "mean", "sd", "median", "lower", "upper", "limit", "limit_68"),
         cell("95%", "at_95", "lower_95", "upper_95"),
         cell("best fit", "best", "best_fit"),
@@ -178,11 +186,11 @@ def goodness(results: Results) -> Sheet[Line]:
         )
 
     columns = (
-        *(_text("data", divides=True), _text("model", divides=True), _text("probe", noted=True)),
+        *(_DATA, _text("model", divides=True), _text("probe", noted=True)),
         cell("χ²", "chi2", "{:z.1f}".format),
         cell("points", "points", str),
         cell("expected χ²", "dof", "{:.1f}".format),
-        cell("p", "p_value", probability),
+        cell("p", "p_value", lambda p: "> 0.99" if p > 0.99 else probability(p)),
     )
     key = (
         "At the best fit. The expected χ² is the effective degrees of freedom: the points less the "
