@@ -142,9 +142,11 @@ def test_an_undefined_parameter_is_found_and_paid_for(rows):
     bumps = np.array([bump(place) - bump(place).mean() for place in np.linspace(-1, 1, 201)])
     units = bumps / np.linalg.norm(bumps, axis=1, keepdims=True)
     gain, row = ((units @ D) ** 2).max(), rows["bump"]
-    noise = ((np.random.default_rng(0).normal(size=(100_000, D.size)) @ units[::4].T) ** 2).max(axis=1)
+    # Davies' bound, which is all but exact this far out, follows from the length of the signals' curve.
+    length = np.linalg.norm(np.diff(units, axis=0), axis=1).sum()
+    davies = stats.chi2.sf(gain, 1) + length / np.pi * np.exp(-gain / 2)
     assert row["delta_chi2"] == pytest.approx(-gain, abs=0.02) and "place" in row["n_sigma_method"]
-    assert row["p_value"] == pytest.approx((noise > gain).mean(), rel=0.2)
+    assert row["p_value"] == pytest.approx(davies, rel=0.1)
 
 
 def test_the_report_has_the_tables_and_figures(rows, out):

@@ -9,6 +9,7 @@ from cosmogain.chains import subsets
 from cosmogain.chains.chain import Bounds, Chain
 from cosmogain.chains.checks.consistency import joint_mismatch
 from cosmogain.chains.comparison import compare
+from cosmogain.chains.priors.box import with_boxes
 from cosmogain.chains.run_concordance import (
     EvidenceOf,
     RunConcordance,
@@ -16,7 +17,6 @@ from cosmogain.chains.run_concordance import (
     evidence_finder,
     objections_to,
     unchecked,
-    with_boxes,
 )
 from cosmogain.common.errors import InputError
 from cosmogain.common.results import Measured, Withheld, attempt, flat

@@ -115,9 +115,8 @@ def _from_polynomials(samples: Samples, ln_l: Array) -> Peak | None:
 
 def _covered(points: Array) -> Array:
     """The range (d, 2) of some points, with a margin that reaches any bound against which they lie."""
-    return np.column_stack([points.min(axis=0), points.max(axis=0)]) + np.outer(
-        np.ptp(points, axis=0), [-0.1, 0.1]
-    )
+    margin = 0.1 * np.ptp(points, axis=0)
+    return np.column_stack([points.min(axis=0) - margin, points.max(axis=0) + margin])
 
 
 def _climbed(coefficients: Array, degree: int, whiten: Array, ends: Array, white: Array) -> float:

@@ -3,7 +3,16 @@
 `evidences.py` is the shortest whole example, and `base.py` has what they are made of.
 """
 
-from cosmogain.study.analyses import consistency, evidences, fits, intervals, not_paired, pairs, ranking, updates
+from cosmogain.study.analyses import (
+    consistency,
+    evidences,
+    fits,
+    intervals,
+    not_paired,
+    pairs,
+    ranking,
+    updates,
+)
 
 # In the order of their lists in results.json, and of their tables.
 ANALYSES = [

@@ -1,7 +1,7 @@
 """The tables of the fits: the models compared, the parameters, the goodness of fit and the priors."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -109,7 +109,27 @@ def models(results: Results) -> Sheet[FitRow]:
         "A positive ln B and a negative Δχ² favour the model. They can disagree: ln B also charges it for "
         "the part of its prior that the data rule out, and Δχ² compares the best fits alone."
     )
-    return Sheet("models", "Do the data prefer the model?", key, columns, rows)
+    return Sheet("models", "Do the data prefer the model?", key, columns, rows, findings=_findings)
+
+
+def _findings(rows: Sequence[FitRow]) -> Iterator[str]:
+    """A sentence for each model, with each combination that is no part of a larger one."""
+    for row in rows:
+        if (found := row.comparison) is None or any({*row.data} < {*other.data} for other in rows):
+            continue
+        clauses = []
+        if found.n_sigma is not None:
+            better = "better" if found.n_sigma >= 1 else "hardly better"
+            size = f"{found.n_sigma:.1f}σ, Δχ² = {found.delta_chi2:z.1f}"
+            clauses.append(f"{row.model} fits {better} than {row.against} ({size})")
+        if found.ln_b is not None:
+            favoured, other = (row.model, row.against)[:: 1 if found.ln_b > 0 else -1]
+            verdict = f"is {found.ln_b_grade} evidence for {favoured}" + f" over {other}" * (not clauses)
+            if found.ln_b_grade == "inconclusive":
+                verdict = "favours neither" + f" {row.model} nor {row.against}" * (not clauses)
+            clauses.append(f"the Bayes factor {verdict} (ln B = {_ln_b(found)})")
+        if clauses:
+            yield f"With {' + '.join(row.data)}, {', and '.join(clauses)}."
 
 
 def _ln_b(found: ModelComparison | None) -> str:
