@@ -1,6 +1,8 @@
-"""S8 from DESY3 and KiDS1000, each under its collaboration's cosmological priors, with mnu = 0.06 eV.
+"""S8 from each shear survey under its collaboration's cosmological priors, with mnu = 0.06 eV.
 
-python scripts/validation/accuracy_shear.py [DESY3] [KiDS1000]
+It is importance sampling, from a Student's t that is refitted in coordinates where the prior is a unit normal.
+
+python scripts/validation/accuracy_shear.py [DESY3] [KiDS1000] [KiDSLegacy]
 """
 
 import os
@@ -11,22 +13,24 @@ from typing import Any
 os.environ["OMP_NUM_THREADS"] = "1"
 
 import numpy as np
-from cobaya import run
+from scipy import stats
+
+from cosmogain.common.arrays import Array
+from cosmogain.models.build import build_model
+from cosmogain.models.evaluator import Evaluator
 
 
-def flat(low: float, high: float, start: float, **more: Any) -> dict[str, Any]:
-    step = (high - low) / 100
-    reference = {"dist": "norm", "loc": start, "scale": step}
-    return {"prior": {"min": low, "max": high}, "ref": reference, "proposal": step, **more}
+def flat(low: float, high: float, **more: Any) -> dict[str, Any]:
+    return {"prior": {"min": low, "max": high}, **more}
 
 
 PRIORS: dict[str, dict[str, Any]] = {
     "DESY3": {
-        "ln_matter": flat(np.log(0.1), np.log(0.9), np.log(0.3), drop=True),
-        "ln_amplitude": flat(np.log(0.5), np.log(5), np.log(2), drop=True),
-        "baryons": flat(0.03, 0.07, 0.048, drop=True),
-        "H0": flat(55, 91, 69),
-        "ns": flat(0.87, 1.07, 0.97),
+        "ln_matter": flat(np.log(0.1), np.log(0.9), drop=True),
+        "ln_amplitude": flat(np.log(0.5), np.log(5), drop=True),
+        "baryons": flat(0.03, 0.07, drop=True),
+        "H0": flat(55, 91),
+        "ns": flat(0.87, 1.07),
         "As": "lambda ln_amplitude: 1e-9 * np.exp(ln_amplitude)",
         "ombh2": "lambda baryons, H0: baryons * (H0 / 100)**2",
         "omch2": "lambda ln_matter, baryons, H0: (np.exp(ln_matter) - baryons) * (H0 / 100)**2 - 0.000645",
@@ -35,39 +39,52 @@ PRIORS: dict[str, dict[str, Any]] = {
         "S8": {"derived": "lambda sigma8, omegam: sigma8 * (omegam / 0.3)**0.5"},
     },
     "KiDS1000": {
-        "S8": flat(0.1, 1.3, 0.8, drop=True),
-        "omch2": flat(0.051, 0.255, 0.12),
-        "ombh2": flat(0.019, 0.026, 0.022),
-        "H0": flat(64, 82, 70),
-        "ns": flat(0.84, 1.1, 0.96),
+        "S8": flat(0.1, 1.3, drop=True),
+        "omch2": flat(0.051, 0.255),
+        "ombh2": flat(0.019, 0.026),
+        "H0": flat(64, 82),
+        "ns": flat(0.84, 1.1),
         "sigma8": "lambda S8, omch2, ombh2, H0: S8 * (0.3 / (omch2 + ombh2 + 0.000645))**0.5 * H0 / 100",
         "omegam": None,
     },
 }
+PRIORS["KiDSLegacy"] = PRIORS["KiDS1000"] | {"S8": flat(0.5, 1.0, drop=True)}
 # DES's priors are flat in Ω_m and A_s. Their logarithms, in which the posterior is straight, are sampled.
 JACOBIANS = {"DESY3": {"jacobian": "lambda ln_matter, ln_amplitude: ln_matter + ln_amplitude"}}
 
 
+def normalised(log_weights: Array) -> Array:
+    weights = np.exp(log_weights - log_weights.max())
+    return np.asarray(weights / weights.sum())
+
+
 def main(probe: str) -> None:
-    begun = time.process_time()
-    _, sampler = run(
-        {
-            "theory": {"cosmogain.theory.Fast": None},
-            "likelihood": {f"cosmogain.probes.{probe}": None},
-            "params": PRIORS[probe],
-            "prior": JACOBIANS.get(probe, {}),
-            "sampler": {"mcmc": {"seed": 1, "Rminus1_stop": 0, "max_samples": 30_000, "oversample_power": 0}},
-            "debug": 30,
-        }
+    begun, rng = time.process_time(), np.random.default_rng(1)
+    info = {"theory": {"cosmogain.theory.Fast": None}, "likelihood": {f"cosmogain.probes.{probe}": None}}
+    model = build_model(info | {"params": PRIORS[probe], "prior": JACOBIANS.get(probe, {})})
+    evaluator = Evaluator(model)
+    mean, cov = np.zeros(len(evaluator.names)), np.eye(len(evaluator.names))
+    for count in [3000] * 6 + [30_000]:
+        proposal = stats.multivariate_t(mean, cov, df=12, seed=rng)
+        u = proposal.rvs(count)
+        shares = stats.norm.cdf(u.clip(-7, 7)).T
+        points = np.array([p.ppf(q) for p, q in zip(evaluator.priors.values(), shares, strict=True)]).T
+        found = evaluator(points)
+        log_prior = found.log_priors[:, 1:].sum(axis=1) - (u * u).sum(axis=1) / 2
+        log_weights = np.nan_to_num(found.log_like + log_prior - proposal.logpdf(u), nan=-1e30, neginf=-1e30)
+        # Weights that are too uneven to fit are flattened, which moves the proposal part of the way.
+        flattened = (normalised(power * log_weights) for power in 0.8 ** np.arange(60))
+        weights = next(each for each in flattened if each @ each < 1 / 400)
+        mean, cov = weights @ u, np.cov(u.T, aweights=weights)
+    weights = normalised(log_weights)
+    columns = dict(
+        zip([*evaluator.names, *model.derived_params], [*points.T, *found.derived.T], strict=False)
     )
-    samples = sampler.samples(skip_samples=0.3, to_getdist=True)
-    names = ("S8", "omegam", f"{probe}_A_IA")
-    found = ", ".join(f"{name} = {samples.mean(name):.4f} ± {samples.std(name):.4f}" for name in names)
-    print(
-        f"{probe}: {found}; least χ² {samples['chi2'].min():.1f}; "
-        f"{samples.getEffectiveSamples(samples.index['S8']):.0f} effective samples of S8 "
-        f"in {time.process_time() - begun:.0f} s"
-    )
+    for name in ("S8", "omegam"):
+        deviations = columns[name] - (average := weights @ columns[name])
+        width, error = np.sqrt(weights @ deviations**2), np.linalg.norm(weights * deviations)
+        print(f"{probe}: {name} = {average:.4f} ± {width:.4f}, with a sampling error of {error:.4f}")
+    print(f"{1 / (weights @ weights):.0f} effective samples in {time.process_time() - begun:.0f} s")
 
 
 if __name__ == "__main__":
