@@ -24,7 +24,7 @@ from cosmogain.probes.shear.two_point import read_cosebis
 
 FAST = "cosmogain.theory.Fast"
 COSMOLOGY = {"H0": 68.0, "ombh2": 0.0223, "omch2": 0.118, "As": 2e-9, "ns": 0.965}
-PROBES = ("CFHTLenS", "DESY3", "KiDS1000", "KiDSLegacy", "RSD", "WiggleZ", "PlanckLensing")
+PROBES = ("CFHTLenS", "DESY3", "RSD", "WiggleZ", "PlanckLensing")
 RNG = np.random.default_rng(0)
 
 
@@ -154,9 +154,7 @@ def theories() -> None:
         fast = model_of(probe)
         ours = np.median([timed(fast, 50) for _ in range(9)])
         ccl = (
-            "none"
-            if probe.startswith(("Planck", "KiDS"))
-            else f"{timed(model_of(probe, 'cosmogain.theory.CCL'), 1):.0f}"
+            "none" if probe == "PlanckLensing" else f"{timed(model_of(probe, 'cosmogain.theory.CCL'), 1):.0f}"
         )
         print(f"{probe} | {ours:.2f} | {ccl} | {timed(model_of(probe, 'camb'), 1):.0f}", flush=True)
 
