@@ -1,6 +1,6 @@
 """S8 from each shear survey under its collaboration's cosmological priors, with mnu = 0.06 eV.
 
-It is importance sampling, from a Student's t that is refitted in coordinates where the prior is a unit normal.
+It is importance sampling, from a Student's t fitted in coordinates where the prior is a unit normal.
 
 python scripts/validation/accuracy_shear.py [DESY3] [KiDS1000] [KiDSLegacy]
 """
