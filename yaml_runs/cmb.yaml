@@ -6,4 +6,4 @@ likelihood:
   cosmogain.probes.Planck2018:
   cosmogain.probes.CMBLensing:
 params: !defaults [blocks/cmb_lcdm]
-sampler: !defaults [blocks/mcmc, blocks/proposal_cmb]
+sampler: !defaults [blocks/mcmc, blocks/cmb_stop, blocks/proposal_cmb]
