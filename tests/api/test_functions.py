@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from linear_runs import write_run
 from typer.testing import CliRunner
@@ -77,6 +78,36 @@ def test_objects_gain_what_their_files_do(roots, convert):
     assert len(set(found.labels)) == 2
 
 
+def test_cobayas_objects():
+    from cobaya import run
+
+    info = {
+        "likelihood": {"normal": "lambda x: -x**2 / 2"},
+        "params": {"x": {"prior": {"min": -5, "max": 5}, "proposal": 2}},
+        "sampler": {"mcmc": {"max_samples": 100, "seed": 0, "measure_speeds": False}},
+    }
+    products = run(info)[1].products()
+    samples = products["sample"]
+    for source in (samples, products, [samples[:40], samples[40:]]):
+        chain = cosmogain.load(source, burn_in=0)
+        assert chain["x"].tolist() == samples["x"].tolist() and chain.sampled == ("x",)
+    assert chain.lengths == (40, 60)
+
+
+def test_a_study_takes_a_chain_in_memory(tmp_path):
+    def study(mean):
+        prior = pd.DataFrame({"H0": np.random.default_rng(0).normal(mean, 1, 4000)})
+        return {"priors": {"mine": prior}, "probes": ["cosmogain.probes.SH0ES"]}
+
+    (row,) = cosmogain.run_study(study(71), tmp_path)["updates"]
+    variance = 1 / (1 + 1.04**-2)
+    exact = gaussian_gain([71], [[1]], [variance * (71 + 73.04 / 1.04**2)], [[variance]])
+    assert abs(row["bits"] - exact.bits) < 4 * row["bits_err"] < 0.3
+    with pytest.raises(cosmogain.InputError, match="overwrite"):
+        cosmogain.run_study(study(72), tmp_path)
+    assert cosmogain.run_study(study(72), tmp_path, overwrite=True)["updates"][0]["bits"] < row["bits"] - 0.3
+
+
 def test_a_built_in_posterior_has_its_published_moments():
     planck = cosmogain.load("planck2018")
     # Planck 2018 VI, Table 2. The last three are not among the stored figures.
@@ -129,6 +160,7 @@ def test_a_users_chain_comes_before_a_built_in_name(tmp_path, monkeypatch):
     ("call", "message"),
     [
         (lambda: cosmogain.load("planck2019"), "Did you mean 'planck2018'"),
+        (lambda: cosmogain.load({"H0": 70.0, "rank": "first"}), "single value"),
         (lambda: cosmogain.load("wmap9:wdcm"), "Did you mean 'wcdm'"),
         (lambda: cosmogain.gain("wmap9", "planck2018", labels=["one"]), "2 different labels"),
     ],

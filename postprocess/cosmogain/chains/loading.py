@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,6 +20,9 @@ from cosmogain.chains.prepare.rows import deinterleaved, interleaved_walkers, ke
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.common.results import Aside
 from cosmogain.stats.samples.weighted import Samples, pooled
+
+NAMED: WeakValueDictionary[str, Chain] = WeakValueDictionary()
+"""The chains to which `in_memory` has given names."""
 
 _T = TypeVar("_T")
 _CONVENTIONS = {"MontePython": "class", "cobaya (CLASS)": "class", "CosmoSIS": "cosmosis"}
@@ -66,6 +70,7 @@ def load_with(
 
     If this is the output of cobaya's `post`, the run that it reweighted may be among the `earlier` ones.
     """
+    source = NAMED.get(source, source) if isinstance(source, str) else source
     if isinstance(source, Chain):
         if burn_in is not None or chosen.columns:
             raise InputError(f"{source.source} is loaded already, so its burn-in and columns are settled.")

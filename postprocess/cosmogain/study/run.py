@@ -9,6 +9,7 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+from cosmogain.chains.in_memory import with_names
 from cosmogain.common.files import checksum, to_json, write_text
 from cosmogain.common.mpi import Failure, MPIPool, SharedError
 from cosmogain.models.build import independent_models
@@ -50,6 +51,7 @@ def run_study(
 
     Args:
         study: The path of a study file, the name of a built-in study, or a mapping with a file's keys.
+            In a mapping, a prior may be a `Chain` or an object of getdist, anesthetic, cobaya or pandas.
         out: The folder for results.json, the chains and the report. Work that is kept there is resumed.
         overwrite: Whether to replace results in `out` that differ from these.
         progress: Whether to show progress on stderr.
@@ -57,7 +59,16 @@ def run_study(
     Returns:
         The `dict` that results.json holds, which also has findings, `to_dataframe` and `plot`.
     """
+    study = _with_named_priors(study) if isinstance(study, Mapping) else study
     return StudyResult.of(run_with_report(study, out, overwrite=overwrite, progress=progress)[0], Path(out))
+
+
+def _with_named_priors(study: Mapping[str, Any]) -> dict[str, Any]:
+    """The study with text in place of the paths and chains among its priors, and those of its parts."""
+    named = {key: with_names(value) if key == "priors" else value for key, value in study.items()}
+    if isinstance(parts := study.get("parts"), Mapping):
+        named["parts"] = {k: _with_named_priors(v) if isinstance(v, Mapping) else v for k, v in parts.items()}
+    return named
 
 
 def run_with_report(

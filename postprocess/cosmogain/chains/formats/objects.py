@@ -1,6 +1,6 @@
 """Chains that are already in memory, recognised without importing their libraries."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -23,16 +23,34 @@ def read(source: Any, weights: ArrayLike | None) -> Chain:
         return _from_getdist(source)
     if isinstance(source, Samples):
         return _from_samples(source)
-    if hasattr(source, "sampled_params"):
-        chain = from_columns("cobaya's samples", "cobaya", source.data, declared=source.sampled_params)
-        derived = frozenset(chain.columns.keys() - set(source.sampled_params))
-        chain = replace(chain, derived=derived, prior_normalised=True)
-        return at_unit_temperature(chain, temperature(chain))
+    if isinstance(source, Mapping) and _are_cobayas([source.get("sample")]):  # a sampler's `products()`
+        return _from_cobaya([source["sample"]])
+    if _are_cobayas(parts := source if isinstance(source, list | tuple) else [source]):
+        return _from_cobaya(parts)
     if hasattr(source, "columns"):
         return _from_frame(source, weights)
     if isinstance(source, Mapping):
+        if single := [
+            name for name, values in source.items() if not np.iterable(values) or isinstance(values, str)
+        ]:
+            raise InputError(f"A mapping must hold columns, and {single[0]!r} is a single value.")
         return from_columns("the arrays", "arrays", source, weights=weights)
     return _from_array(source, weights)
+
+
+def _are_cobayas(parts: Sequence[Any]) -> bool:
+    return len(parts) > 0 and all(hasattr(part, "sampled_params") for part in parts)
+
+
+def _from_cobaya(parts: Sequence[Any]) -> Chain:
+    """The `SampleCollection` of each of a run's chains, as cobaya's `load_samples` gives them."""
+    if any(list(part.data) != list(parts[0].data) for part in parts):
+        raise InputError("These samples of cobaya have different columns, and so are not one run.")
+    data = {name: np.concatenate([part.data[name] for part in parts]) for name in parts[0].data}
+    sampled, lengths = parts[0].sampled_params, [len(part.data) for part in parts]
+    chain = from_columns("cobaya's samples", "cobaya", data, lengths=lengths, declared=sampled)
+    chain = replace(chain, derived=frozenset(chain.columns.keys() - set(sampled)), prior_normalised=True)
+    return at_unit_temperature(chain, temperature(chain))
 
 
 def _from_samples(source: Samples) -> Chain:
