@@ -88,10 +88,11 @@ def test_cobayas_objects():
     }
     products = run(info)[1].products()
     samples = products["sample"]
-    for source in (samples, products, [samples[:40], samples[40:]]):
+    for source in (samples, products, [samples]):
         chain = cosmogain.load(source, burn_in=0)
         assert chain["x"].tolist() == samples["x"].tolist() and chain.sampled == ("x",)
-    assert chain.lengths == (40, 60)
+    info["sampler"]["mcmc"] |= {"max_samples": 60, "seed": 1}
+    assert cosmogain.load([samples, run(info)[1].products()["sample"]], burn_in=0).lengths == (100, 60)
 
 
 def test_a_study_takes_a_chain_in_memory(tmp_path):

@@ -1,7 +1,7 @@
 """`cosmogain concordance` as a function."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, overload
+from typing import Any, TypedDict, Unpack, overload
 
 from cosmogain.api.loading import load_all
 from cosmogain.chains.chain import Bounds
@@ -14,11 +14,32 @@ from cosmogain.report.answers.runs import labels_of
 from cosmogain.stats.tension.run import LABELS, labels_for
 
 
+class _Options(TypedDict, total=False):
+    """The keywords of `concordance`, for its overloads."""
+
+    params: str | Sequence[str] | None
+    box: Mapping[str, Bounds] | None
+    prior_fraction: float | Sequence[float | None] | None
+    evaluate: bool
+    ignore_names: bool
+    labels: Sequence[str] | None
+    seed: int
+
+
 @overload
-def concordance(a: Any, b: Any, /, joint: Any = None, **options: Any) -> ConcordanceResult: ...
+def concordance(a: Any, b: Any, /, joint: Any = None, **options: Unpack[_Options]) -> ConcordanceResult: ...
 @overload
-def concordance(a: Any, b: Any, c: Any, /, *more: Any, **options: Any) -> ConsistencyResult: ...
-def concordance(  # type: ignore[misc]  # the overloads do not repeat the options
+def concordance(
+    a: Any,
+    b: Any,
+    c: Any,
+    /,
+    *more: Any,
+    joint: Any = None,
+    rests: Sequence[Any] = (),
+    **options: Unpack[_Options],
+) -> ConsistencyResult: ...
+def concordance(
     *runs: Any,
     joint: Any = None,
     rests: Sequence[Any] = (),

@@ -46,7 +46,9 @@ _LISTS = {
     ),
     "fits": _List(lambda row: " + ".join(row["data"]), "ln_b", "ln B, against the first model", "ln B = {}"),
     "consistency": _List(
-        lambda row: f"all but {row['left_out']}" if row["left_out"] else "all data sets",
+        lambda row: (
+            f"{row['left_out']} against the rest" if row.get("left_out") else "all data sets together"
+        ),
         "n_sigma",
         "tension, in σ",
         "",
@@ -90,7 +92,12 @@ class StudyResult(Answer, dict[str, Any]):
 
     def findings(self) -> list[str]:
         counts = ", ".join(f"{name} ({len(self[name])})" for name in _LISTS if self.get(name))
-        found = [*self._preference(), *self._gain(), *self._tension()] or self._evidence()
+        found = [
+            *self._preference(),
+            *self._odd_ones_out(),
+            *self._gain(),
+            *self._tension(),
+        ] or self._evidence()
         if failed := sum("error" in row for name in _LISTS for row in self.get(name, ())):
             found.append(f"{failed} row{'s' * (failed > 1)} failed: see the key 'error'.")
         return [*found, f"The study's rows: {counts or 'none'}. Its report is {self.folder / 'report.html'}"]
@@ -153,6 +160,11 @@ class StudyResult(Answer, dict[str, Any]):
             f"ln B = {measured(row['ln_b'], row['ln_b_err'])}{fit}."
         ]
 
+    def _odd_ones_out(self) -> list[str]:
+        """What the study found of each model's consistency, for the first few."""
+        rows = [row for row in self.get("odd_ones_out", ()) if row.get("finding")]
+        return [f"In {_model(row)}: {row['finding']}" for row in rows[:3]]
+
     def _gain(self) -> list[str]:
         """The sentence on the largest gain."""
         if not (rows := [row for row in self.get("updates", ()) if row.get("bits") is not None]):
@@ -173,10 +185,10 @@ class StudyResult(Answer, dict[str, Any]):
         ]
 
     def _tension(self) -> list[str]:
-        """The sentence on the largest tension."""
+        """The sentence on the largest tension between two data sets."""
         tests = [
             (best, self._about(name, row))
-            for name in ("consistency", "pairs", "updates")
+            for name in ("pairs", "updates")
             for row in self.get(name, ())
             if (best := _tension(row))
         ]
