@@ -150,19 +150,21 @@ def _to_variables_of(
     ours, theirs = set(prior.evaluator.names), set(box.evaluator.names)
     if ours == theirs:
         return 0.0
-    points = theta_arguments({**prior.evaluator.fixed, **columns})
-    if (
-        ours ^ theirs != {"H0", "theta_MC_100"}
-        or points is None
-        or own_dark_energy(prior.target.info["theory"])
-    ):
+    values, stored = {**prior.evaluator.fixed, **columns}, prior.target.stored
+    points, own = theta_arguments(values), own_dark_energy(prior.target.info["theory"])
+    late = stored.late_model if stored and own else None
+    if ours ^ theirs != {"H0", "theta_MC_100"} or points is None or (own and not late):
         raise InputError(
             f"The prior {prior.target.prior} varies {', '.join(prior.evaluator.names)}, "
             f"but the box varies {', '.join(box.evaluator.names)}."
         )
     from cosmogain.theory.theta_prior import theta, theta_slope
 
-    angles, slopes = np.array([(theta(*point), theta_slope(*point)) for point in points]).T
+    if late:
+        rows = (dict(zip(values, row, strict=True)) for row in np.broadcast(*values.values()))
+        angles, slopes = np.array([(late.theta(row), late.theta_slope(row)) for row in rows]).T
+    else:
+        angles, slopes = np.array([(theta(*point), theta_slope(*point)) for point in points]).T
     columns.setdefault("theta_MC_100", angles)
     return np.asarray(np.log(slopes) * (1 if "H0" in theirs else -1))
 
