@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -150,7 +150,8 @@ def _to_variables_of(
     ours, theirs = set(prior.evaluator.names), set(box.evaluator.names)
     if ours == theirs:
         return 0.0
-    values, stored = {**prior.evaluator.fixed, **columns}, prior.target.stored
+    values: dict[str, Any] = {**prior.evaluator.fixed, **columns}
+    stored = prior.target.stored
     points, own = theta_arguments(values), own_dark_energy(prior.target.info["theory"])
     late = stored.late_model if stored and own else None
     if ours ^ theirs != {"H0", "theta_MC_100"} or points is None or (own and not late):
