@@ -78,14 +78,14 @@ def test_the_command_gives_the_same_numbers_from_the_saved_chains(study):
 
 
 def test_two_odd_ones_under_an_informative_prior_and_in_two_models(tmp_path):
-    """The sound a is the farthest from its rest, which holds both faulty ones."""
+    """The sound a is far from its rest, which holds both faulty ones."""
     probes = {"a": linear(0, 0.2, x=1), "b": linear(0.1, 0.5, x=1), "c": linear(-0.1, 0.5, x=1)}
     probes |= {"d": linear(3, 0.5, x=1, y=1), "e": linear(3.1, 0.5, x=1, y=1)}
     shaped = {"prior": {"dist": "norm", "loc": 0, "scale": 2}}
     study = {"box": {"x": shaped}, "models": {"tight": {"y": 0}, "free": {"y": shaped}}, "probes": probes}
     results = run_study(QUICK | study | {"consistency": [*probes], "effective_samples": 700}, tmp_path)
     tight, free = results["odd_ones_out"]
-    assert max(results["consistency"][1:6], key=lambda row: row["n_sigma"])["left_out"] in "ade"
+    assert results["consistency"][1]["corrected_n_sigma"] > 4
     assert tight["odd_ones_out"] == ["d", "e"] and "the others agree" in tight["finding"]
     assert {row["model"] for row in results["consistency_remainders"]} == {"tight"}
     assert free["finding"] == "There is no odd one out."

@@ -141,5 +141,5 @@ class ConsistencyResult(Answer, Concordance):
         sets = [" + ".join(each.name for each in self.left_out if each.name not in d) for d in needed]
         more = f"; and {len(sets) - _MOST_TO_RUN} more" if sets[_MOST_TO_RUN:] else ""
         return [
-            f"To settle it, run {'; '.join(sets[:_MOST_TO_RUN])}{more}, and give each with --rest."
+            f"To settle it, run {'; '.join(sets[:_MOST_TO_RUN])}{more}, and add --rest CHAIN."
         ] * bool(sets)

@@ -29,7 +29,7 @@ def nuisance_gain(run: TargetPosterior, nuisance: Sequence[str], given: Sequence
 
     A Gaussian q(ν | θ) is fitted to the normal scores of ν in their priors. What it misses, ⟨ln p / q⟩, is
     found by evaluating the model at new draws of q. Counting each row's own ν among those gives a lower
-    bound, and leaving it out an upper one (Poole et al. 2019). Half their gap is the systematic error.
+    bound, and leaving it out an upper one. Half their gap is the systematic error.
     """
     evaluator, weights = run.evaluator, run.at_samples(normalised(run.log_weight))
     weights, priors = weights / weights.sum(), [evaluator.priors[name] for name in nuisance]
