@@ -140,6 +140,5 @@ class ConsistencyResult(Answer, Concordance):
         needed = [dropped for dropped in self.of_runs.untested if dropped not in failed]
         sets = [" + ".join(each.name for each in self.left_out if each.name not in d) for d in needed]
         more = f"; and {len(sets) - _MOST_TO_RUN} more" if sets[_MOST_TO_RUN:] else ""
-        return [
-            f"To settle it, run {'; '.join(sets[:_MOST_TO_RUN])}{more}, and add --rest CHAIN."
-        ] * bool(sets)
+        advice = f"To settle it, run {'; '.join(sets[:_MOST_TO_RUN])}{more}, and add --rest CHAIN."
+        return [advice] if sets else []
