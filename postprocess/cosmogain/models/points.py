@@ -8,6 +8,7 @@ from scipy import sparse
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.points import DataPoints, PointLabels
+from cosmogain.common.results import Withheld
 from cosmogain.models.evaluator import Evaluator
 
 
@@ -39,7 +40,10 @@ def predictions(evaluator: Evaluator, names: Sequence[str], points: Array) -> tu
     """At each point, what these likelihoods predict, and the others' whitened residuals where given."""
     predicted, residuals = [], dict[str, list[Array]]()
     for point in points:
-        evaluator.log_like(point, cached=False)
+        if not np.isfinite(evaluator.log_like(point, cached=False)):
+            raise Withheld(
+                "The likelihood is zero beside the joint posterior's mean, so it has no tangent there."
+            )
         own = (evaluator.probes[name] for name in names)
         predicted.append(
             np.hstack(

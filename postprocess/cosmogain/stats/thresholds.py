@@ -173,3 +173,18 @@ MOST_OUTSIDE_BOX = 0.01
 MOST_NUISANCE_GAP = 0.25
 # A shapelet estimate farther from D than this, and than 3σ, is marked as unreliable. By convention.
 SHAPELET_BIAS_BITS = 0.1
+
+
+# Data points
+
+# The largest weight of the suspiciousness's law, below which two data sets share nothing. By judgement.
+LEAST_SHARED_WEIGHT = 0.1
+# A direction in which the other data leave more of the box's variance is fitted to the probe. By judgement.
+UNPREDICTED_VARIANCE = 0.1
+# In nats, between the sampled joint posterior and the linear model's. A shift of 0.25σ is the first, and of 1σ
+# the second. Above the first a local Gaussian is tried, and above the second a note says that neither fits.
+GAUSSIAN_MISFIT, POOR_MISFIT = 0.03, 0.5
+# The root mean square, in σ over all points, by which predictions may leave their tangent without a note.
+MOST_CURVATURE = 1.0
+# In σ, and beyond twice its error, between the linear model's tension and the row's own. By judgement.
+MOST_TENSION_GAP = 0.5

@@ -100,7 +100,7 @@ def null_law(runs: Runs) -> NullLaw:
     except InputError as error:
         raise Withheld(f"It needs every shared parameter. {error}") from None
     singles = [_Constraint.of(samples, prior.precision) for samples in shared]
-    weights = _weights([single.fisher(single.shares) for single in singles], prior.precision)
+    weights = null_weights([single.fisher(single.shares) for single in singles], prior.precision)
     # 2 cov(ln L, ln P) is 2 var(ln L) without what a pull against the prior adds. For Gaussians it is Σ w.
     flat = prior.flat.all()
     dof = _combined(runs, lambda run: -2 * _offsets(run) * _offsets(run, None if flat else run.ln_posterior))
@@ -116,7 +116,7 @@ def null_law(runs: Runs) -> NullLaw:
             raise Withheld(
                 f"The shared dimensionality is {dof.value:.2f} ± {dof.error:.2f}. {_NOTHING_SHARED}"
             )
-    resolved = _weights(
+    resolved = null_weights(
         [single.fisher(single.shares * single.resolved) for single in singles], prior.precision
     )
     if resolved.max() < thresholds.DETECTED / math.sqrt(min(map(effective_size, shared))):
@@ -125,7 +125,7 @@ def null_law(runs: Runs) -> NullLaw:
             raise Withheld(_NOTHING_SHARED)
     signs = np.random.default_rng(0).choice([-1, 1], (_REDRAWS, len(singles), shared[0].dim))
     redrawn = [
-        _weights(
+        null_weights(
             [s.fisher(s.shares + sign * s.errors) for s, sign in zip(singles, draw, strict=True)],
             prior.precision,
         )
@@ -179,7 +179,7 @@ class _Constraint:
         return np.asarray(self.axes * np.sqrt(np.maximum(shares, 0))[:, None])
 
 
-def _weights(roots: Sequence[Array], precision: Array) -> Array:
+def null_weights(roots: Sequence[Array], precision: Array) -> Array:
     """The eigenvalues of Q as a quadratic form in the true parameters and each data set's noise.
 
     Whitened data are Rθ + n. A run's peak misses θ by e = C (Rᵀn − Πθ), and there χ² = |Re − n|².

@@ -5,6 +5,7 @@
 
 from cosmogain.study.analyses import (
     consistency,
+    data_points,
     evidences,
     fits,
     intervals,
@@ -24,4 +25,5 @@ ANALYSES = [
     pairs.ANALYSIS,
     not_paired.ANALYSIS,
     ranking.ANALYSIS,
+    *data_points.ANALYSES,
 ]

@@ -1,0 +1,1 @@
+"""Where a tension lies in the data: pulls, and groups of points left out."""
