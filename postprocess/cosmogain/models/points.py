@@ -1,6 +1,6 @@
 """The data points of a model's likelihoods and their predictions, through their optional attributes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ def has_points(like: Any) -> bool:
     )
 
 
-def data_points(evaluator: Evaluator, name: str, point: Sequence[float]) -> DataPoints | None:
+def data_points(evaluator: Evaluator, name: str, point: Iterable[float]) -> DataPoints | None:
     """A likelihood's points. One that has only a `last_residual` gets a numbered point for each element."""
     like = evaluator.probes[name]
     if hasattr(like, "data_points"):

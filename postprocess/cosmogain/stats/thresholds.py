@@ -181,10 +181,10 @@ SHAPELET_BIAS_BITS = 0.1
 LEAST_SHARED_WEIGHT = 0.1
 # A direction in which the other data leave more of the box's variance is fitted to the probe. By judgement.
 UNPREDICTED_VARIANCE = 0.1
-# In nats, between the sampled joint posterior and the linear model's. A shift of 0.25σ is the first, and of 1σ
-# the second. Above the first a local Gaussian is tried, and above the second a note says that neither fits.
+# In nats, between the sampled joint posterior and the linear model's. By judgement: shifts of 0.25σ and 1σ.
+# Above the first a local Gaussian is tried, and above the second a note says that the model is only local.
 GAUSSIAN_MISFIT, POOR_MISFIT = 0.03, 0.5
-# The root mean square, in σ over all points, by which predictions may leave their tangent without a note.
+# In σ over all points: the root mean square by which predictions may leave their tangent. By judgement.
 MOST_CURVATURE = 1.0
 # In σ, and beyond twice its error, between the linear model's tension and the row's own. By judgement.
 MOST_TENSION_GAP = 0.5

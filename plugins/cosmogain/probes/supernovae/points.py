@@ -1,7 +1,6 @@
 """Each supernova as a data point: its standardised magnitude, and what the likelihood leaves free."""
 
 import numpy as np
-from scipy.linalg import inv
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.points import DataPoints, PointLabels
@@ -16,7 +15,7 @@ def hubble_points(diagram: HubbleDiagram, alpha: float = 0.0, beta: float = 0.0)
     sample = diagram.supernovae
     z, magnitudes, free = sample.z_cmb, sample.magnitudes(alpha, beta), sample.offsets
     matrix = sample.covariance(alpha, beta)
-    inverse = inv(matrix, check_finite=False, assume_a="pos")
+    inverse = sample.inverse if sample.is_standardised else np.linalg.inv(matrix)
     covariance, precision = (inverse, matrix) if sample.inverted else (matrix, inverse)
     if not sample.is_standardised:
         # The covariance depends on α and β too. The slope of χ² is 2 rᵀC⁻¹ (∂m − ∂C C⁻¹ r / 2), with the

@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 from scipy.linalg.blas import daxpy
+from scipy.linalg.lapack import dpotri
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
@@ -81,6 +82,12 @@ class Supernovae:
     def covariance(self, alpha: float, beta: float) -> Array:
         """The covariance at this α and β, or its inverse if the sample is `inverted`."""
         return self._total(np.zeros((self.z_cmb.size,) * 2), alpha, beta)
+
+    @cached_property
+    def inverse(self) -> Array:
+        """The inverse of a standardised sample's `covariance`. It is kept, since models share a sample."""
+        triangle = np.triu(dpotri(cholesky(self.covariance(0, 0), check_finite=False))[0])
+        return np.asarray(triangle + np.triu(triangle, 1).T)
 
     def _total(self, total: Array, alpha: float, beta: float) -> Array:
         """Adds the covariance to a matrix, or to a diagonal, with no temporary copy."""

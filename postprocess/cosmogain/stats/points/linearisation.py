@@ -49,7 +49,7 @@ class Quadratic(NamedTuple):
 def fitted_quadratic(points: Array, log_density: Array, widest: Quadratic) -> Quadratic:
     """The quadratic that fits a log-density at points (n, d), but is in no direction wider than `widest`.
 
-    What it lacks of that precision is made up by `widest`, so a flat prior becomes the Gaussian of its moments.
+    What it lacks of that precision comes from `widest`: a flat prior becomes the Gaussian of its moments.
     """
     dim = points.shape[1]
     rows, columns = np.triu_indices(dim)

@@ -61,7 +61,7 @@ class LinearData:
     @cached_property
     def _columns(self) -> Array:
         """δ, S, N, and F with columns of length 1."""
-        lengths = np.sqrt(np.vecdot(self.free, self.precision @ self.free, axis=0))
+        lengths = np.sqrt(np.sum(self.free * (self.precision @ self.free), axis=0))
         return np.column_stack([self.offsets, self.shared, self.nuisance, self.free / lengths])
 
     @cached_property
@@ -82,7 +82,7 @@ class LinearData:
         return np.linalg.inv(curvature), lost.shape[1]
 
     def subset(self, left_out: Array | None = None) -> Subset:
-        """The points outside a mask. Leaving one out is to give it a free offset, so C is not inverted again."""
+        """The points outside a mask. The others get free offsets, so C is not inverted again."""
         gram, count = self._gram, self.offsets.size
         if left_out is not None:
             rows = np.flatnonzero(left_out)
@@ -126,7 +126,7 @@ class LinearData:
         return _ratio(pulled, diagonal - np.vecdot(weighted @ covariance, weighted), diagonal)
 
     def binned(self, columns: Array, bins: Array, shape: Array) -> tuple[Array, Array]:
-        """The generalised least-squares amplitudes of `shape` in each bin, for each column, and their errors."""
+        """Each column's generalised least-squares amplitude of `shape` in each bin, and the errors."""
         basis = sparse.csr_array((shape, (np.arange(bins.size), bins)))
         weighted = basis.T @ self.precision
         curvature = weighted @ basis

@@ -17,8 +17,8 @@ _LEAST_GAIN = 1e-8
 def surprise_log_p(likelihood: Quadratic, compared: Array) -> float | None:
     """ln p of the surprise (Seehars et al. 2014), or None if the likelihood adds nothing.
 
-    It is measured along the orthonormal rows of `compared`. The mean moves by Δ, and if the data agree |Δ|² is
-    a sum of χ² variables weighted by the eigenvalues of 1 − Σ, with Σ the joint covariance.
+    It is measured along the orthonormal rows of `compared`. The mean moves by Δ, and if the data agree
+    |Δ|² is a sum of χ² variables weighted by the eigenvalues of 1 − Σ, with Σ the joint covariance.
     """
     covariance = np.linalg.inv(np.eye(len(likelihood.slope)) + likelihood.precision)
     shift = compared @ covariance @ likelihood.slope

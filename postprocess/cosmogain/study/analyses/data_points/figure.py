@@ -14,12 +14,12 @@ from cosmogain.study.analyses.base import Results
 from cosmogain.study.analyses.data_points.rows import PointsRow
 from cosmogain.study.analyses.data_points.steps import Located, Panel
 from cosmogain.study.analyses.data_points.tables import comparisons, lowest
-from cosmogain.study.analyses.display import descending, in_print
+from cosmogain.study.analyses.display import descending, grouped, in_print
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_ENOUGH_FIGURES = 4
+_FEW_FIGURES, _MOST_FIGURES, _TENSE = 4, 6, 2.0
 _WIDE, _NARROW, _LEFT, _UPPER, _LOWER, _FOOT = 7.0, 3.4, 0.68, 1.45, 0.8, 0.52  # inches
 _MOST_BOXES = 12  # points, beyond which the prediction is a line
 _DOTS: dict[str, Any] = {"fmt": "o", "c": "k", "ms": 2.8, "lw": 0.8, "zorder": 4}
@@ -33,17 +33,21 @@ _SYMBOLS = {
     **{"fsigma8": r"$f\sigma_8$", "sigma8": r"$\sigma_8$", "S8": "$S_8$", "omegam": r"$\Omega_\mathrm{m}$"},
     **{"ombh2": r"$\Omega_\mathrm{b}h^2$", "rdrag": r"$r_\mathrm{d}$", "tau": r"$\tau$"},
     **{"ξ+": r"$\theta\,\xi_+$", "ξ−": r"$\theta\,\xi_-$", "z": "$z$", "ℓ": r"$\ell$", "L": "$L$"},
+    "E_n": "$E_n$",
     "φφ": r"$10^7 [L(L+1)]^2 C_L^{\phi\phi}/2\pi$",
 }
 
 
 def plots(results: Results) -> Iterator[Plot[PointsRow]]:
-    """Each probe where its tension is highest, and further comparisons while the figures are few."""
-    rows = descending(
-        (row for row in comparisons(results) if row.found and row.is_predicted), lambda row: row.n_sigma
-    )
-    chosen = [*{row.probe: row for row in reversed(rows)}.values()]
-    chosen += [row for row in rows if row not in chosen][: max(_ENOUGH_FIGURES - len(chosen), 0)]
+    """Each probe where its tension is highest. Figures take time, so a large study gets the most telling."""
+    rows = [row for row in comparisons(results) if row.found and row.is_predicted]
+    rows = descending(rows, lambda row: row.sampled.n_sigma if row.sampled else None)
+    highest = [own[0] for _, own in grouped(rows, lambda row: row.probe)]
+    tense = [row for row in highest if row.sampled and row.sampled.n_sigma >= _TENSE]
+    chosen = tense + [row for row in highest if row not in tense and row.groups]
+    chosen = chosen[: max(len(tense), _MOST_FIGURES)]
+    for row in (*highest, *rows):
+        chosen += [row] * (len(chosen) < _FEW_FIGURES and row not in chosen)
     for row in (row for row in rows if row in chosen):
         title = f"{in_print(row.probe)} against {_others(row)}"
         entry = Entry(row, in_print(row.probe), [*row.notes, row.reason])
@@ -73,7 +77,7 @@ def _draw(plot: Plot[PointsRow]) -> Canvas:
     step = _UPPER + _LOWER + (0.1 if is_short else _FOOT)
     top = head + step * math.ceil(len(panels) / across)
     groups = [one_line(group.name) for group in row.groups if group.n_sigma is not None]
-    foot = 1.15 + 0.6 * max(map(text_width, groups)) + 0.3 if groups else 0.0
+    foot = 1.15 + 0.5 * max(map(text_width, groups)) + 0.22 if groups else 0.0
     canvas = Canvas("", (), width, top + foot)
 
     column = (width - 2 * MARGIN) / across
@@ -128,7 +132,8 @@ def _quantity(upper: "Axes", lower: "Axes", panel: Panel, found: Located) -> Non
         predicted, residual, error, band = (factor * each for each in (predicted, residual, error, band))
         x, series = _side_by_side(upper, lower, panel)
     elif np.isnan(x).any():
-        x = np.arange(x.size)
+        x = np.argsort(np.argsort(predicted))
+        series = [np.argsort(x)]
         lower.set_xticks([])
     else:
         _name(lower, "x", panel.axis)
@@ -173,12 +178,15 @@ def _place(upper: "Axes", lower: "Axes", panel: Panel, x: Array) -> None:
     if panel.axis == "z" and low > 0 and high > 20 * low:
         for axes in (upper, lower):
             axes.set_xscale("log")
+        lower.set_xticks([m * 10.0**e for e in range(-4, 3) for m in (1, 3)])
         lower.xaxis.set_major_formatter("{x:g}")
         lower.set_xlim(low / 1.15, high * 1.15)
     else:
         margin = (0.04 if x.size > _MOST_BOXES else 0.12) * (high - low) or 0.3 * abs(high) or 1.0
         lower.set_xlim(low - margin, high + margin)
         lower.locator_params("x", nbins=4 + 4 * (lower.get_position().width > 0.5), integer=panel.axis != "z")
+        if low == high:
+            lower.set_xticks([low])
 
 
 def _side_by_side(upper: "Axes", lower: "Axes", panel: Panel) -> tuple[Array, list[Array]]:
@@ -201,8 +209,8 @@ def _side_by_side(upper: "Axes", lower: "Axes", panel: Panel) -> tuple[Array, li
 def _prediction(axes: "Axes", x: Array, mean: Array, band: Array, series: list[Array]) -> None:
     """A line with its band for each series, or a box at each of a few points."""
     if x.size <= _MOST_BOXES:
-        axes.vlines(x, mean - band, mean + band, **_BAND | {"lw": 11})
-        axes.plot(x, mean, "_", c=BLUE, ms=11, mew=0.9)
+        axes.vlines(x, mean - band, mean + band, color=BLUE, alpha=_BAND["alpha"], lw=8)
+        axes.plot(x, mean, "_", c=BLUE, ms=8, mew=0.9)
         return
     # NaN parts the series, so that one artist draws them all.
     x, mean, band = (
@@ -219,12 +227,15 @@ def _left_out(axes: "Axes", row: PointsRow) -> None:
     axes.bar(
         range(len(groups)), values, 0.6, color=[VERMILION if group is best else "0.7" for group in groups]
     )
-    axes.axhline(whole, c="k", lw=0.7, ls="--", label=f"all points: {whole:.1f}σ")
+    axes.axhline(whole, c="k", lw=0.7, ls="--", label=f"{row.statistic} of all points: {whole:.1f}σ")
     for index, value in enumerate(values.tolist()):
         axes.annotate(f"{value:.1f}", (index, 0), (0, 2), textcoords="offset points", ha="center", size=8)
-    names = [one_line(group.name) for group in groups]
+    ours = [group.name in _SYMBOLS and group.name[0] not in "ξφ" for group in groups]
+    names = [_SYMBOLS[g.name] if own else one_line(g.name) for g, own in zip(groups, ours, strict=True)]
     axes.set_xticks(range(len(groups)), names, rotation=35, ha="right", rotation_mode="anchor")
-    axes.set(ylim=(0, 1.35 * max(values.max(), whole, 1)), xlim=(-1, len(groups) - 0.4))
+    for text, own in zip(axes.get_xticklabels(), ours, strict=True):
+        text.set_parse_math(own)
+    axes.set(ylim=(0, 1.35 * max(values.max(), whole, 1)), xlim=(-0.8, len(groups) - 0.2))
     axes.set_ylabel("tension without\neach group [σ]", labelpad=2)
     axes.locator_params("y", nbins=4)
     axes.tick_params(labelsize=8.5, color=GREY)
@@ -233,9 +244,9 @@ def _left_out(axes: "Axes", row: PointsRow) -> None:
 
 _POINTS = Kind(
     "points",
-    "The data, with the other data's prediction and its 68% range in a linear Gaussian approximation. Nuisance "
-    "parameters, and whatever the other data leave open, are fitted to the points, and the residuals' errors "
-    "allow for that. Long series are binned, and grey dots are their single points. Bars are the tension with "
-    "one group of points left out, the lowest in colour.",
+    "The data, with the other data's prediction and its 68% range in a linear Gaussian approximation. "
+    "Nuisance parameters, and whatever the other data leave open, are fitted to the points, and the "
+    "residuals' errors allow for that. Long series are binned, and grey dots are their single points. Bars "
+    "are the tension with one group of points left out.",
     _draw,
 )

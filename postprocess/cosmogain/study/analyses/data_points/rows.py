@@ -117,8 +117,9 @@ def revise(results: Results) -> Results:
     for update in (row for row in results.of(updates.Update) if not row.error):
         tests[update.part, update.model, update.probe, update.prior, "surprise"] = update.tension
     for pair in results.of(pairs.Pair):
-        for names in ((pair.a, pair.b), (pair.b, pair.a)) if pair.found else ():
-            tests[pair.part, pair.model, *names, "suspiciousness"] = pair.found and pair.found.tension
+        if pair.found:
+            for names in (pair.a, pair.b), (pair.b, pair.a):
+                tests[pair.part, pair.model, *names, "suspiciousness"] = pair.found.tension
     rows = [row for row in results.rows if not isinstance(row, PointsRow)]
     for row in results.of(PointsRow):
         key = row.part, row.model, row.probe, row.against, row.statistic
@@ -128,7 +129,7 @@ def revise(results: Results) -> Results:
 
 
 def checked(row: PointsRow, sampled: Headline | None) -> PointsRow:
-    """The row with an error from the distance between its tension and the sampled one; or with no tensions."""
+    """The row with an error from the gap between its tension and the sampled one; or with no tensions."""
     row = replace(row, sampled=sampled)
     if not row.found:
         return row
@@ -140,11 +141,11 @@ def checked(row: PointsRow, sampled: Headline | None) -> PointsRow:
     if gap > max(thresholds.MOST_TENSION_GAP, 0.1 * sampled.n_sigma) + 2 * sampled.n_sigma_err:
         return _withheld(
             row,
-            f"A linear Gaussian model gives {row.n_sigma:.1f}σ where the samples give {sampled.n_sigma:.1f}σ, "
-            "so it cannot say what leaving out a group would do.",
+            f"A linear Gaussian model gives {row.n_sigma:.1f}σ where the samples give "
+            f"{sampled.n_sigma:.1f}σ, so it cannot say what leaving out a group would do.",
         )
     if sampled.statistic not in (row.statistic, "mocks"):
-        note = f"This is from {STATISTICS[row.statistic]}, and the test's own from {STATISTICS[sampled.statistic]}."
+        note = f"The test's own tension is from another statistic, {STATISTICS[sampled.statistic]}."
         row = replace(row, notes=(*row.notes, note))
     return replace(row, n_sigma_err=math.hypot(gap, sampled.n_sigma_err))
 

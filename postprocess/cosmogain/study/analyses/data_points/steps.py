@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cosmogain.common.arrays import Array
-from cosmogain.common.points import DataPoints
+from cosmogain.common.points import DataPoints, PointLabels
 from cosmogain.common.results import Withheld
 from cosmogain.stats import thresholds
 from cosmogain.stats.points.linearisation import Quadratic
@@ -121,8 +121,9 @@ def _located(model: LinearModel, tension: Callable[[Quadratic], float | None]) -
     for name, mask in masks.items():
         rest = data.subset(mask)
         own = math.exp(of_several(group_log_p(whole, rest), len(masks)))
-        test = max(whole.chi2 - rest.chi2, 0.0), whole.dof - rest.dof, own
-        groups.append(Group(name, int(mask.sum()), *_significance(tension(rest.likelihood)), *test))
+        n_sigma, p_value = _significance(tension(rest.likelihood))
+        chi2 = max(whole.chi2 - rest.chi2, 0.0)
+        groups.append(Group(name, int(mask.sum()), n_sigma, p_value, chi2, whole.dof - rest.dof, own))
 
     fit = _fit(model)
     scale = np.concatenate([np.asarray(block.labels.scale) for block in blocks])
@@ -180,7 +181,7 @@ def _panels(blocks: list[DataPoints], data: LinearData, fit: Fit, listed: Array)
     scale, x = (np.concatenate([getattr(block.labels, key) for block in blocks]) for key in ("scale", "x"))
     pair = np.concatenate([np.asarray(block.labels.pair) for block in blocks])
     predicted = scale * (np.concatenate([block.values for block in blocks]) - fit.residuals)
-    bins, start, parts = np.zeros(x.size, dtype=int), 0, []
+    bins, start, parts = np.zeros(x.size, dtype=int), 0, list[tuple[str, PointLabels, Array]]()
     for block in blocks:
         quantities = np.asarray(block.labels.quantity)
         for quantity in dict.fromkeys(quantities.tolist()):
@@ -210,11 +211,19 @@ def _panels(blocks: list[DataPoints], data: LinearData, fit: Fit, listed: Array)
         unit = labels.units.get(labels.axis)
         panels.append(
             Panel(
-                *(quantity, labels.units.get(quantity, ""), labels.axis + f" [{unit}]" * bool(unit)),
-                centres[own].tolist(),
-                [f"{i}×{j}" * bool(i) for i, j in pair[rows[first]]],
-                *(each.tolist() for each in (means[own], shown[:, 0], error, left, band)),
-                *(among.tolist(), x[listed[among]].tolist(), is_binned),
+                quantity=quantity,
+                unit=labels.units.get(quantity, ""),
+                axis=labels.axis + f" [{unit}]" * bool(unit),
+                x=centres[own].tolist(),
+                pair=[f"{i}×{j}" * bool(i) for i, j in pair[rows[first]]],
+                predicted=means[own].tolist(),
+                residual=shown[:, 0].tolist(),
+                error=error.tolist(),
+                residual_err=left.tolist(),
+                predicted_err=band.tolist(),
+                rows=among.tolist(),
+                places=x[listed[among]].tolist(),
+                is_binned=is_binned,
             )
         )
     return panels
@@ -222,7 +231,7 @@ def _panels(blocks: list[DataPoints], data: LinearData, fit: Fit, listed: Array)
 
 def _bins(x: Array, axis: str) -> Array:
     """Each point's bin, counted from 0: its own if they are few; else even in ln z, or of equal numbers."""
-    if x.size <= _MOST_UNBINNED:
+    if x.size <= _MOST_UNBINNED or np.isnan(x).any():
         return np.arange(x.size)
     if axis == "z" and x.min() > 0:
         edges = np.geomspace(x.min(), x.max(), _REDSHIFT_BINS + 1)[1:-1]

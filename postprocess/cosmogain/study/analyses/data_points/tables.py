@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,11 @@ from cosmogain.report.terminal.text import probability, sigmas
 from cosmogain.study.analyses.base import Results, Row
 from cosmogain.study.analyses.data_points.rows import PointsRow
 from cosmogain.study.analyses.data_points.steps import Group
-from cosmogain.study.analyses.display import MODEL, label
+from cosmogain.study.analyses.display import MODEL, grouped, label
 
 _SECTION = "Data points"
 _MOST_IN_FULL, _LARGEST = 40, 5
+_TIE = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,11 +37,12 @@ class Line(Row):
 
 
 def lowest(row: PointsRow) -> Group | None:
-    """The group without which the tension is lowest, if that is lower than with all points."""
-    lower = [
-        group for group in row.groups if group.n_sigma is not None and group.n_sigma < (row.n_sigma or 0)
-    ]
-    return min(lower, key=lambda group: group.n_sigma or 0, default=None)
+    """The group without which the tension is lowest. Of those within 0.1σ of that, it is the smallest."""
+    lower = [(group.n_sigma, group) for group in row.groups if group.n_sigma is not None]
+    lower = [(n_sigma, group) for n_sigma, group in lower if n_sigma < (row.n_sigma or 0)]
+    least = min((n_sigma for n_sigma, _ in lower), default=0.0)
+    near = [group for n_sigma, group in lower if n_sigma <= least + _TIE]
+    return min(near, key=lambda group: (group.size, group.n_sigma), default=None)
 
 
 def _tension(row: PointsRow) -> str:
@@ -60,7 +62,7 @@ def _largest_pull(row: PointsRow) -> str:
 
 
 def summary(results: Results) -> Sheet[PointsRow]:
-    """The comparisons of more than one point. A probe that is both updated and paired stands once."""
+    """The comparisons of more than one point."""
 
     def of_lowest(show: Callable[[Group], str]) -> Callable[[PointsRow], str]:
         return lambda row: show(group) if (group := lowest(row)) else ABSENT
@@ -70,9 +72,10 @@ def summary(results: Results) -> Sheet[PointsRow]:
 
     columns: tuple[Column[PointsRow], ...] = (
         *(MODEL, label("probe", noted=True), label("against")),
+        replace(label("statistic"), divides=True),
         Column(
             "tension",
-            ("n_sigma", "n_sigma_err", "statistic"),
+            ("n_sigma", "n_sigma_err"),
             _tension,
             lambda row: [row.failure, row.reason],
         ),
@@ -81,22 +84,18 @@ def summary(results: Results) -> Sheet[PointsRow]:
         Column("p", ("pull_p_value",), chance),
     )
     key = (
-        "Tensions here are in a linear Gaussian approximation. The lowest is the best of several tries, so it "
-        "shows where a tension lies, and is no reason to drop those points. A pull is the data less the "
+        "These tensions are in a linear Gaussian approximation. The lowest is the best of several tries: "
+        "it shows where a tension lies, and is no reason to drop those points. A pull is the data less the "
         "prediction, in σ, and p the chance of one so large among all points."
     )
-    rows = [row for row in comparisons(results) if not (row.found and row.found.size == 1)]
+    rows = [row for row in results.of(PointsRow) if not (row.found and row.found.size == 1)]
     return Sheet("data_points", "Where each tension lies", key, columns, rows)
 
 
 def comparisons(results: Results) -> list[PointsRow]:
-    """One row for each probe against the same data: of several, the last that has a tension."""
-    chosen: dict[tuple[str, ...], PointsRow] = {}
-    for row in results.of(PointsRow):
-        key = row.part, row.model, row.probe, row.against
-        if key not in chosen or row.n_sigma is not None:
-            chosen[key] = row
-    return [*chosen.values()]
+    """One row for each probe against the same data: of an update and a pair, the update's."""
+    same = grouped(results.of(PointsRow), lambda row: (row.part, row.model, row.probe, row.against))
+    return [min(rows, key=lambda row: row.n_sigma is None) for _, rows in same]
 
 
 def _line(row: PointsRow, cells: dict[str, Any]) -> Line:
@@ -130,9 +129,10 @@ def _detail(
 def groups(results: Results) -> Sheet[Line]:
     """Each group of each comparison."""
     columns = [
+        _cell("statistic", "statistic"),
         _cell("left out", "name"),
         _cell("points", "size", "{:d}".format),
-        _cell("all", "all_n_sigma", "{:.2f}σ".format, "statistic"),
+        _cell("all", "all_n_sigma", "{:.2f}σ".format),
         _cell("without", "n_sigma", "{:.2f}σ".format, "n_sigma_err"),
         _cell("χ²", "chi2", "{:.1f}".format, "dof"),
         _cell("p", "chi2_p_value", probability),
@@ -148,7 +148,7 @@ def groups(results: Results) -> Sheet[Line]:
             asdict(group)
             | {"all_n_sigma": row.n_sigma, "statistic": row.statistic, "n_sigma_err": row.n_sigma_err},
         )
-        for row in comparisons(results)
+        for row in results.of(PointsRow)
         for group in row.groups
     )
     return _detail("left_out", "Groups of points left out", key, columns, lines)
@@ -174,7 +174,7 @@ def pulls(results: Results) -> Sheet[Line]:
         _cell("conditional", "conditional_pull", "{:+z.2f}".format),
     ]
     key = (
-        "A pull is the data less what the other data predict, over the standard deviation of that difference. "
+        "A pull is the data less what the other data predict, over that difference's standard deviation. "
         "The conditional pull adds the probe's other points to the prediction. Of more than "
         f"{_MOST_IN_FULL} points the {_LARGEST} largest pulls are shown, and results.json has the rest."
     )
