@@ -13,13 +13,13 @@ from cosmogain.report.terminal.text import one_line
 from cosmogain.study.analyses.base import Results
 from cosmogain.study.analyses.data_points.rows import PointsRow
 from cosmogain.study.analyses.data_points.steps import Located, Panel
-from cosmogain.study.analyses.data_points.tables import comparisons, lowest
+from cosmogain.study.analyses.data_points.tables import TENSE, comparisons, lowest
 from cosmogain.study.analyses.display import descending, grouped, in_print
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_FEW_FIGURES, _MOST_FIGURES, _TENSE = 4, 6, 2.0
+_FEW_FIGURES, _MOST_FIGURES = 4, 6
 _WIDE, _NARROW, _LEFT, _UPPER, _LOWER, _FOOT = 7.0, 3.4, 0.68, 1.45, 0.8, 0.52  # inches
 _MOST_BOXES = 12  # points, beyond which the prediction is a line
 _DOTS: dict[str, Any] = {"fmt": "o", "c": "k", "ms": 2.8, "lw": 0.8, "zorder": 4}
@@ -43,7 +43,7 @@ def plots(results: Results) -> Iterator[Plot[PointsRow]]:
     rows = [row for row in comparisons(results) if row.found and row.is_predicted]
     rows = descending(rows, lambda row: row.sampled.n_sigma if row.sampled else None)
     highest = [own[0] for _, own in grouped(rows, lambda row: row.probe)]
-    tense = [row for row in highest if row.sampled and row.sampled.n_sigma >= _TENSE]
+    tense = [row for row in highest if row.sampled and row.sampled.n_sigma >= TENSE]
     chosen = tense + [row for row in highest if row not in tense and row.groups]
     chosen = chosen[: max(len(tense), _MOST_FIGURES)]
     for row in (*highest, *rows):

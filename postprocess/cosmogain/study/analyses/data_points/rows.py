@@ -12,6 +12,7 @@ from cosmogain.stats import thresholds
 from cosmogain.stats.tension.verdict import STATISTICS, Headline
 from cosmogain.study.analyses import pairs, updates
 from cosmogain.study.analyses.base import Computed, PlannedRow, Planner, Results, Row, Step
+from cosmogain.study.analyses.consistency import rows as consistency
 from cosmogain.study.analyses.data_points.steps import Group, Located, by_surprise, by_suspiciousness
 from cosmogain.study.plan.targets import Target
 
@@ -84,6 +85,15 @@ def plan(planner: Planner) -> Iterator[PlannedRow]:
             box, base, a, b, joint = planned.targets
             yield from _planned(planner, row.b, row.a, (box, base, a, joint))
             yield from _planned(planner, row.a, row.b, (box, base, b, joint))
+    for planned in consistency.plan(planner):
+        if isinstance(row := planned.row, consistency.Consistency) and row.left_out and planned.targets:
+            (box, base), (rest, _, joint) = planned.targets[:2], planned.targets[-3:]
+            yield from _planned(planner, row.left_out, _rest(row), (box, base, rest, joint))
+
+
+def _rest(row: consistency.Consistency) -> str:
+    """The name of the data against which one member is tested."""
+    return " + ".join(name for name in row.data if name != row.left_out)
 
 
 def _planned(planner: Planner, probe: str, against: str, targets: tuple[Target, ...]) -> Iterator[PlannedRow]:
@@ -120,6 +130,9 @@ def revise(results: Results) -> Results:
         if pair.found:
             for names in (pair.a, pair.b), (pair.b, pair.a):
                 tests[pair.part, pair.model, *names, "suspiciousness"] = pair.found.tension
+    for one in results.of(consistency.Consistency):
+        if one.left_out and not one.error:
+            tests[one.part, one.model, one.left_out, _rest(one), "suspiciousness"] = one.tension
     rows = [row for row in results.rows if not isinstance(row, PointsRow)]
     for row in results.of(PointsRow):
         key = row.part, row.model, row.probe, row.against, row.statistic

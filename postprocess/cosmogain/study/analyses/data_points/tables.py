@@ -1,7 +1,7 @@
 """The tables: a line for each comparison, and in the report one for each group and for each point."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
@@ -16,7 +16,7 @@ from cosmogain.study.analyses.display import MODEL, grouped, label
 
 _SECTION = "Data points"
 _MOST_IN_FULL, _LARGEST = 40, 5
-_TIE = 0.1
+_TIE, TENSE = 0.1, 2.0  # in σ
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,7 +89,17 @@ def summary(results: Results) -> Sheet[PointsRow]:
         "prediction, in σ, and p the chance of one so large among all points."
     )
     rows = [row for row in results.of(PointsRow) if not (row.found and row.found.size == 1)]
-    return Sheet("data_points", "Where each tension lies", key, columns, rows)
+    return Sheet("data_points", "Where each tension lies", key, columns, rows, findings=_findings)
+
+
+def _findings(rows: Sequence[PointsRow]) -> Iterator[str]:
+    """Where the highest tension lies, if there is one to speak of."""
+    row = max(rows, key=lambda row: row.n_sigma or 0)
+    if (row.n_sigma or 0) >= TENSE and (group := lowest(row)):
+        yield (
+            f"Leaving out {group.name} takes the tension of {row.probe} with {row.against} in {row.model} "
+            f"from {row.n_sigma:.1f}σ to {group.n_sigma:.1f}σ."
+        )
 
 
 def comparisons(results: Results) -> list[PointsRow]:
