@@ -10,6 +10,7 @@ from cosmogain.common.arrays import Array, Scalars
 from cosmogain.common.errors import InputError
 from cosmogain.common.plugin import stop
 from cosmogain.common.points import DataPoints, PointLabels
+from cosmogain.common.results import Withheld
 from cosmogain.models.fiducial import COSMOLOGY, centre, fiducial_model
 from cosmogain.probes.base import Probe
 from cosmogain.probes.gaussian import GaussianData, gaussian_log_like
@@ -55,6 +56,8 @@ class GaussianProbe(Probe):
 
     def predicted_points(self) -> Array:
         """The prediction for `data_points` at the parameters that cobaya evaluated last."""
+        if type(self).predict is GaussianProbe.predict:
+            raise Withheld(f"{type(self).__name__} has no `predict`.")
         return np.array(self.predict(**self.current_state["params"]), dtype=float, ndmin=1)[self.data.keep]
 
     def initialize(self) -> None:

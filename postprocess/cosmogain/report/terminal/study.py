@@ -14,7 +14,7 @@ def describe(report: Report, folder: Path) -> str:
     for section in report.sections():
         if title := one_line(section.part):
             blocks.append(f"{title}\n{'=' * min(len(title), 110)}")
-        for sheet in section.sheets:
+        for sheet in (sheet for sheet in section.sheets if any(map(sheet.in_terminal, sheet.rows))):
             blocks += [
                 sheet.title,
                 *(paragraph(text, "") for text in sheet.findings(sheet.rows)),

@@ -89,29 +89,40 @@ def by_surprise(
     base: TargetPosterior, other: TargetPosterior, joint: TargetPosterior, study: Study
 ) -> Located | Withheld | None:
     """For an update, with the tension from the surprise in the parameters of its gain."""
-    try:
-        model = linear_model(None, base, other, joint)
-    except Withheld as refusal:
-        return refusal
-    if model is None:
-        return None
-    compared = [name in base.evaluator.names and name not in study.marginalise for name in model.names]
-    rows = model.to_params[compared]
-    axes = np.linalg.qr((rows / np.linalg.norm(rows, axis=1, keepdims=True)).T)[0].T
-    return _located(model, lambda likelihood: surprise_log_p(likelihood, axes))
+
+    def located(model: LinearModel) -> Located:
+        compared = [name in base.evaluator.names and name not in study.marginalise for name in model.names]
+        rows = model.to_params[compared]
+        axes = np.linalg.qr((rows / np.linalg.norm(rows, axis=1, keepdims=True)).T)[0].T
+        return _located(model, lambda likelihood: surprise_log_p(likelihood, axes))
+
+    return _unless_withheld(located, None, base, other, joint)
 
 
 def by_suspiciousness(
     box: TargetPosterior, base: TargetPosterior, other: TargetPosterior, joint: TargetPosterior, study: Study
 ) -> Located | Withheld | None:
     """For data sets in one box, with the tension from the suspiciousness."""
+
+    def located(model: LinearModel) -> Located:
+        prior = model.box
+        assert prior is not None
+        return _located(model, lambda likelihood: suspiciousness_log_p(likelihood, prior))
+
+    return _unless_withheld(located, box, base, other, joint)
+
+
+def _unless_withheld(
+    located: Callable[[LinearModel], Located], box: TargetPosterior | None, *runs: TargetPosterior
+) -> Located | Withheld | None:
+    """What the linear model of these runs gives, or why there is none. None if the probe has no points."""
     try:
-        model = linear_model(box, base, other, joint)
+        model = linear_model(box, *runs)
+        return located(model) if model else None
     except Withheld as refusal:
         return refusal
-    if model is None or (prior := model.box) is None:
-        return None
-    return _located(model, lambda likelihood: suspiciousness_log_p(likelihood, prior))
+    except np.linalg.LinAlgError:
+        return Withheld("A posterior is too thin in some direction for a Gaussian approximation.")
 
 
 def _located(model: LinearModel, tension: Callable[[Quadratic], float | None]) -> Located:

@@ -133,7 +133,7 @@ def _detail(
         Column(c.title, () if c.title == "part" else c.fields, c.show, numeric=False, divides=True)
         for c in shown
     ]
-    return Sheet(name, title, key, (*shown, *columns), rows, _SECTION, in_terminal=False)
+    return Sheet(name, title, key, (*shown, *columns), rows, _SECTION, in_terminal=lambda line: False)
 
 
 def groups(results: Results) -> Sheet[Line]:
