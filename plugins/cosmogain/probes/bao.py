@@ -1,6 +1,7 @@
 """Baryon acoustic oscillations."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy.linalg import block_diag
 
 from cosmogain.common.arrays import Array, Scalars, clip, column, dot, functions
 from cosmogain.common.errors import InputError, unknown
+from cosmogain.common.points import DataPoints
 from cosmogain.data import load_figures
 from cosmogain.data.citations import entries
 from cosmogain.probes.gaussian import GaussianData
@@ -137,6 +139,17 @@ class BAO(TableProbe, SDSSProbe):
             return super().logp(**params)
         log_like, self._distances = self._over_rdrag(self.provider)
         return log_like
+
+    def data_points(self) -> DataPoints:
+        points = super().data_points()
+        return replace(points, free=points.values[:, None]) if self.free_rdrag else points
+
+    def predicted_points(self) -> Array:
+        """With `free_rdrag`, at the r_drag that fits best."""
+        if (distances := self._distances) is None:
+            return super().predicted_points()
+        rdrag = dot(distances, distances) / dot(distances, self.data.whitened)
+        return np.asarray(self._observables.predict(self.provider, {"rdrag": rdrag})[self.data.keep])
 
     @property
     def chi2_points(self) -> int:

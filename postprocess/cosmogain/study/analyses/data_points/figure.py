@@ -24,6 +24,7 @@ _WIDE, _NARROW, _LEFT, _UPPER, _LOWER, _FOOT = 7.0, 3.4, 0.68, 1.45, 0.8, 0.52  
 _MOST_BOXES = 12  # points, beyond which the prediction is a line
 _DOTS: dict[str, Any] = {"fmt": "o", "c": "k", "ms": 2.8, "lw": 0.8, "zorder": 4}
 _BAND: dict[str, Any] = {"color": BLUE, "alpha": 0.3, "lw": 0}
+_SHEAR_UNIT = "$10^{-4}$ arcmin"
 _SYMBOLS = {
     **{f"D{x}": rf"$D_\mathrm{{{x}}}$" for x in "VMHAL"},
     **{f"D{x}/rd": rf"$D_\mathrm{{{x}}}/r_\mathrm{{d}}$" for x in "VMHA"},
@@ -98,7 +99,7 @@ def _draw(plot: Plot[PointsRow]) -> Canvas:
 
 def _name(axes: "Axes", side: str, name: str, unit: str = "") -> None:
     """Label an axis. Only our own symbols are typeset, so that a user's text stays text."""
-    is_ours = name in _SYMBOLS and "$" not in unit
+    is_ours = name in _SYMBOLS and (unit is _SHEAR_UNIT or "$" not in unit)
     text = (_SYMBOLS[name] if is_ours else name) + f" [{unit}]" * bool(unit)
     getattr(axes, f"set_{side}label")(
         text if is_ours else fitted(text, 1.6, 2), parse_math=is_ours, labelpad=2
@@ -128,13 +129,13 @@ def _quantity(upper: "Axes", lower: "Axes", panel: Panel, found: Located) -> Non
     lower_values = residual / per, left / per, band / per
     if any(panel.pair):
         factor = 1e4 * x if name in ("ξ+", "ξ−") else np.ones(x.size)
-        unit = "10⁻⁴ arcmin" if name in ("ξ+", "ξ−") else unit
+        unit = _SHEAR_UNIT if name in ("ξ+", "ξ−") else unit
         predicted, residual, error, band = (factor * each for each in (predicted, residual, error, band))
         x, series = _side_by_side(upper, lower, panel)
     elif np.isnan(x).any():
         x = np.argsort(np.argsort(predicted))
         series = [np.argsort(x)]
-        lower.set_xticks([])
+        lower.set(xticks=[], xlabel="in order of prediction" * (x.size > 1))
     else:
         _name(lower, "x", panel.axis)
         _place(upper, lower, panel, x)
@@ -229,7 +230,14 @@ def _left_out(axes: "Axes", row: PointsRow) -> None:
     )
     axes.axhline(whole, c="k", lw=0.7, ls="--", label=f"{row.statistic} of all points: {whole:.1f}σ")
     for index, value in enumerate(values.tolist()):
-        axes.annotate(f"{value:.1f}", (index, 0), (0, 2), textcoords="offset points", ha="center", size=8)
+        axes.annotate(
+            f"{value:.1f}",
+            (index, value * (value < whole / 4)),
+            (0, 2),
+            textcoords="offset points",
+            ha="center",
+            size=8,
+        )
     ours = [group.name in _SYMBOLS and group.name[0] not in "ξφ" for group in groups]
     names = [_SYMBOLS[g.name] if own else one_line(g.name) for g, own in zip(groups, ours, strict=True)]
     axes.set_xticks(range(len(groups)), names, rotation=35, ha="right", rotation_mode="anchor")

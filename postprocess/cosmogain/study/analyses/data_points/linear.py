@@ -60,6 +60,7 @@ def linear_model(
     evaluator = joint.evaluator
     own = [name for name in evaluator.likelihoods if name not in other.evaluator.likelihoods]
     shared = [name for name in evaluator.names if name in other.evaluator.names]
+    shared.sort(key=lambda name: name not in base.evaluator.names)
     nuisance, split = [name for name in evaluator.names if name not in shared], len(shared)
     samples = joint.samples([*shared, *nuisance])
     found = {name: data_points(evaluator, name, samples.select(evaluator.names).mean) for name in own}
@@ -115,7 +116,10 @@ def linear_model(
             if not base.target.stored and best is not of_moments
             else gaussian(box)
         )
-        left, turn = np.linalg.eigh(axes.T @ prior.precision @ axes)
+        # The priors of the other data's nuisance parameters count as part of their likelihood.
+        count = sum(name in base.evaluator.names for name in shared)
+        precision = np.linalg.inv(np.linalg.inv(prior.precision)[:count, :count])
+        left, turn = np.linalg.eigh(axes[:count].T @ precision @ axes[:count])
         axes, left = axes @ turn, np.clip(left, 1 / _FAR_WIDER**2, 1)
         wide = Quadratic(np.diag(left), left * np.linalg.solve(axes, prior.peak - best.peak))
     data = replace(data, offsets=data.offsets - shared_slopes @ best.peak, shared=shared_slopes @ axes)
