@@ -18,6 +18,7 @@ import cosmogain
 from cosmogain import stats
 from cosmogain.chains import compare
 from cosmogain.chains.run_evidence import run_evidence
+from cosmogain.report.answers.study import StudyResult
 
 NAME = "<script>$x^{$"
 
@@ -119,6 +120,22 @@ def test_a_study_is_still_its_dict(study):
     assert study.plot().axes[0].lines[0].get_xdata().tolist() == [row["bits"]]
     with pytest.raises(cosmogain.InputError, match="Did you mean 'updates'"):
         study.to_dataframe("update")
+
+
+def test_a_studys_fits_are_shown_against_the_first_model_or_else_alone():
+    first = {
+        "model": "lcdm",
+        "data": ["x", "y"],
+        "against": None,
+        "ln_z": -3.0,
+        "ln_z_err": 0.1,
+        "ln_b": None,
+    }
+    second = first | {"model": "w0wa", "against": "lcdm", "ln_z": -1.0, "ln_b": 2.0, "ln_b_err": 0.14}
+    both, alone = (StudyResult.of({"fits": rows}, Path()) for rows in ([first, second], [first]))
+    assert both.findings()[0] == "For x + y, the Bayes factor of w0wa over lcdm is ln B = 2.00 ± 0.14."
+    assert "ln Z = -3.00 ± 0.10" in alone.findings()[0] and "tension" not in str(alone)
+    assert [each.draw().axes[0].lines[0].get_xdata().tolist() for each in (both, alone)] == [[2.0], [-3.0]]
 
 
 def test_the_studies_of_an_earlier_version_open(tmp_path):

@@ -1,6 +1,7 @@
 """What every command's result can do, given its findings, one table and one figure."""
 
 import html
+import re
 from abc import ABC, abstractmethod
 from os import PathLike
 from pathlib import Path
@@ -75,7 +76,7 @@ class Answer(ABC):
         return drawn(self.draw, None if path is None else Path(path), overwrite=overwrite)
 
     def __repr__(self) -> str:
-        return printable("\n".join(paragraph(sentence, "") for sentence in self.findings()))
+        return printable("\n".join(map(_wrapped, self.findings())))
 
     def __str__(self) -> str:
         return self.text()
@@ -93,14 +94,21 @@ class Answer(ABC):
         return as_div("".join(parts))
 
     def _cells(self) -> list[list[str]]:
-        """The table with each cell on one line, or nothing if it has only headings."""
-        rows = self.table()
-        return [[one_line(cell) for cell in row] for row in rows] if rows[1:] else []
+        """The table with each cell on one line, and without the columns that are empty."""
+        head, *rows = self.table() or [[]]
+        used = [index for index in range(len(head)) if any(row[index] for row in rows)]
+        return [[one_line(row[index]) for index in used] for row in (head, *rows)] if used else []
 
     def _caveats(self) -> list[str]:
         """Each caveat once, unless the findings have said it."""
         said = " ".join(self.findings())
         return [caveat for caveat in dict.fromkeys(self.caveats()) if caveat not in said]
+
+
+def _wrapped(sentence: str) -> str:
+    """A sentence on lines that do not break within "ln Z = 1 ± 2"."""
+    tied = re.sub(r"(?<=\bln) | (?=[=±] )|(?<= [=±]) ", "\N{NO-BREAK SPACE}", sentence)
+    return paragraph(tied, "").replace("\N{NO-BREAK SPACE}", " ")
 
 
 def _escaped(text: str) -> str:

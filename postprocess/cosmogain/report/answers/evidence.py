@@ -47,7 +47,7 @@ class EvidenceResult(Answer, RunEvidence):
             f"The evidence of {runs.spoken(self.label)} is ln Z = {with_error(self.ln_z, self.ln_z_err)}, "
             f"{_METHODS[self.method or '']}.",
             *surviving_fraction(self),
-            "Compare it with that of another model for the same data: the larger is preferred.",
+            "Of two models for the same data, the larger ln Z is preferred: `cosmogain bayes` compares them.",
         ]
 
     def table(self) -> list[list[str]]:

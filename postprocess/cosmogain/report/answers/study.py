@@ -57,6 +57,8 @@ _LISTS = {
     "evidences": _List(lambda row: str(row["probe"]), "ln_z", "evidence ln Z", "ln Z = {}"),
 }
 
+_FITS_OF_ONE_MODEL = _LISTS["evidences"]._replace(name=_LISTS["fits"].name)
+
 
 class StudyResult(Answer, dict[str, Any]):
     """The `dict` that results.json holds, with findings, data frames and a figure.
@@ -104,7 +106,8 @@ class StudyResult(Answer, dict[str, Any]):
 
     def table(self) -> list[list[str]]:
         rows = []
-        for name, kind in _LISTS.items():
+        for name in _LISTS:
+            kind = self._kind(name)
             for row in self._shown(name):
                 number = kind.shown.format(measured(*_number(row, kind))) if kind.shown else ""
                 number = number if row.get(kind.key) is not None else "no estimate" * bool(kind.shown)
@@ -127,21 +130,25 @@ class StudyResult(Answer, dict[str, Any]):
             raise unknown("list to draw", name, _LISTS)
         if not (rows := self._shown(name)):
             raise InputError(f"This study has no {name} to draw.")
-        kind, several = _LISTS[name], len({*map(_model, rows)}) > 1
+        kind, several = self._kind(name), len({*map(_model, rows)}) > 1
         labels = [kind.name(row) + f", {_model(row)}" * several for row in rows]
         values, errors = zip(*(_number(row, kind) for row in rows), strict=True)
         for index, row in enumerate(rows):
             if kind.key == "n_sigma" and (best := _tension(row)) and best.p_is_limit:
                 labels[index] += " (lower limit)"
-        return draw_points(labels, values, errors, kind.axis, None if name == "evidences" else {0: ""})
+        return draw_points(labels, values, errors, kind.axis, None if kind.key == "ln_z" else {0: ""})
 
     def _first_list(self) -> str:
         return next((name for name in _LISTS if self._shown(name)), "updates")
 
+    def _kind(self, name: str) -> _List:
+        compares = any(row.get("against") for row in self.get("fits", ()))
+        return _FITS_OF_ONE_MODEL if name == "fits" and not compares else _LISTS[name]
+
     def _shown(self, name: str) -> list[Row]:
-        """A list's rows. Fits of the first model are left out: the others are compared with them."""
-        rows = self.get(name, [])
-        return [row for row in rows if name != "fits" or row.get("ln_b") is not None or "error" in row]
+        """A list's rows, without the fits that others are compared with."""
+        rows, compares = self.get(name, []), self._kind(name).key == "ln_b"
+        return [row for row in rows if not compares or row.get("against") or "error" in row]
 
     def _about(self, name: str, row: Row) -> str:
         """A row's data and model, for a sentence."""
@@ -152,12 +159,11 @@ class StudyResult(Answer, dict[str, Any]):
         if not (rows := [row for row in self.get("fits", ()) if row.get("ln_b") is not None]):
             return []
         row = max(rows, key=lambda row: row["ln_b"])
-        first = next(each["model"] for each in self["fits"] if each.get("part") == row.get("part"))
-        start = "The largest Bayes factor is that" if rows[1:] else "The Bayes factor is that"
-        fit = f", and its better fit is worth {row['n_sigma']:.1f}σ" if row.get("n_sigma") else ""
+        fit = f" Its better fit is worth {row['n_sigma']:.1f}σ." if row.get("n_sigma") else ""
         return [
-            f"{start} of {row['model']} over {first} for {_LISTS['fits'].name(row)}: "
-            f"ln B = {measured(row['ln_b'], row['ln_b_err'])}{fit}."
+            f"For {_LISTS['fits'].name(row)}, the Bayes factor of {row['model']} over {row['against']} is "
+            f"ln B = {measured(row['ln_b'], row['ln_b_err'])}"
+            f"{f', the largest of {len(rows)}' * (len(rows) > 1)}.{fit}"
         ]
 
     def _odd_ones_out(self) -> list[str]:
@@ -178,9 +184,10 @@ class StudyResult(Answer, dict[str, Any]):
     def _evidence(self) -> list[str]:
         """A sentence on each of the first few evidences, for a study that has nothing else."""
         return [
-            f"The evidence of {self._about('evidences', row)} is "
-            f"ln Z = {measured(row['ln_z'], row['ln_z_err'])}."
-            for row in self.get("evidences", [])[:3]
+            f"The evidence of {self._about(name, row)} is "
+            f"ln Z = {measured(row['ln_z'], row.get('ln_z_err'))}."
+            for name in ("fits", "evidences")
+            for row in self.get(name, [])[:3]
             if row.get("ln_z") is not None
         ]
 

@@ -45,7 +45,7 @@ def draw_triangle(sets: Mapping[str, Samples]) -> "Figure":
 
     names = next(iter(sets.values())).names[:MOST_PARAMETERS]
     limits = {f"p{index}": _limits(sets.values(), name) for index, name in enumerate(names)}
-    with _quietly(), pyplot.rc_context({"text.parse_math": True, "legend.borderaxespad": 0.5}):
+    with _quietly(), pyplot.rc_context({"text.parse_math": True}):
         plotter = plots.get_subplot_plotter(width_inch=max(4.5, 1.3 * len(names)))
         plotter.settings.legend_frame, plotter.settings.alpha_filled_add = False, 0.7
         roots = [_for_getdist(samples.select(names)) for samples in sets.values()]
@@ -61,6 +61,7 @@ def draw_triangle(sets: Mapping[str, Samples]) -> "Figure":
             label_axis(axis, name)
             axis.get_major_formatter().set_useMathText(False)
     if len(names) == 1:  # room for the legend
+        plotter.legend.borderaxespad = 0.5
         plotter.subplots[0, 0].set_ylim(0, 1.1 + 0.1 * len(sets))
     figure: Figure = plotter.fig
     pyplot.close(figure)
