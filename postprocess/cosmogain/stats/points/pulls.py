@@ -86,7 +86,7 @@ class LinearData:
         gram, count = self._gram, self.offsets.size
         if left_out is not None:
             rows = np.flatnonzero(left_out)
-            block, weighted = self.precision[np.ix_(rows, rows)], self._weighted[rows]
+            block, weighted = self.precision[rows][:, rows], self._weighted[rows]
             is_sparse = sparse.issparse(block)
             solved = (
                 splu(block.tocsc()).solve(weighted) if is_sparse else solve(block, weighted, assume_a="pos")
