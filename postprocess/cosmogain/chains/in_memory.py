@@ -43,6 +43,7 @@ def _named(chain: Chain) -> _Name:
     held = surveys.of_chain(chain)
     facts = chain.names, chain.sampled, chain.fixed, chain.bounds, chain.prior_functions, sorted(held)
     digest = hashlib.sha256(repr(facts).encode() + chain.weights.tobytes() + chain.values.tobytes())
-    name = _Name(f"{Path(chain.source).name} (in memory, {digest.hexdigest()[:12]})")
+    # A + in a prior's name joins data sets.
+    name = _Name(f"{Path(chain.source).name.replace('+', '_')} (in memory, {digest.hexdigest()[:12]})")
     name.chain = NAMED.setdefault(str(name), replace(chain, source=str(name), surveys=held))
     return name
