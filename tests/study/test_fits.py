@@ -219,3 +219,37 @@ def test_the_box_is_flat_in_the_theta_of_a_users_dark_energy(law):
     assert users.log_cuts == pytest.approx(built_in.log_cuts, abs=1e-4)
     assert users.derived == pytest.approx(built_in.derived, rel=1e-5)
     assert users.log_like == pytest.approx(built_in.log_like, rel=1e-4)
+
+
+def test_a_chain_for_each_model_brings_its_own_bayes_factor(rows, out, tmp_path):
+    """The chains of both probes are the prior of a third, which measures a alone."""
+    chosen = "constant", "rising"
+    third = "lambda a: -0.5 * ((a - 0.7) / 0.1) ** 2"
+    study = {
+        "models": {model: {} for model in chosen},
+        "priors": {"old": {model: str(out / rows[model]["chain"]) for model in chosen}},
+        "probes": {"third": third},
+        "parts": {"fits": {"priors": [], "fits": [["old", "third"]]}},
+        "effective_samples": 1000,
+    }
+    row = studied(study, tmp_path / "out")["rising"]
+    # The slope is independent of a, so the third probe leaves ln B as it was.
+    assert row["ln_b"] == pytest.approx(rows["rising"]["ln_b"], abs=0.15)
+    assert row["delta_chi2"] is None and "another posterior" in row["reasons"]["delta_chi2"]
+
+
+def test_a_strangers_likelihood_and_a_users_parameter(tmp_path):
+    """It has no residuals. The model's own parameter is also in the intervals of an update."""
+    np.savetxt(tmp_path / "old.txt", stats.norm.ppf((np.arange(2000) + 0.5) / 2000), header="a")
+    study = {
+        "models": {"plain": {"u": 0, "v": 0}, "own": {"u": flat(0, 9), "v": flat(-9, 9)}},
+        "priors": {"old": str(tmp_path / "old.txt")},
+        "probes": {"theirs": "lambda a, u, v: 7 - 0.5 * (a**2 + (u - 2) ** 2 + (v - 1) ** 2)"},
+        "fits": [["old", "theirs"]],
+        "effective_samples": 500,
+    }
+    row = studied(study, tmp_path / "out")["own"]
+    assert row["p_value"] == pytest.approx(stats.chi2.sf(5, [1, 2]).mean(), rel=0.02)
+    assert row["chi2"]["theirs"] == pytest.approx(-14, abs=0.02)
+    assert "may hold a constant" in row["goodness_of_fit"]["reason"]
+    assert "own,old,u,theirs" in (tmp_path / "out/report/intervals.csv").read_text()

@@ -232,7 +232,14 @@ def priors(results: Results) -> Sheet[Line]:
         for (name, prior), own in sorted(users.items(), key=lambda item: len(item[1]) == len(everyone)):
             model = _ALL if {*own} == everyone and len(own) > 1 else ", ".join(own)
             lines.append(Line(part, {"model": model, "parameter": name, "prior": prior}))
-    key = "Each model's prior is normalised over what its cuts and the theory leave. ln B depends on it."
+        left = {(row.model, f"{row.found.prior_fraction:.2%}"): None for row in rows if row.found}
+        for model, share in (entry for entry in left if entry[1] != "100.00%"):
+            words = f"{share} survives the cuts and the theory"
+            lines.append(Line(part, {"model": model, "parameter": "all together", "prior": words}))
+    key = (
+        "ln B depends on these. Each prior is normalised over what survives, so a cut on one parameter, "
+        "such as H0, can tilt the prior of others."
+    )
     return Sheet(
         "priors", "Priors of the fits", key, (_text("model"), _text("parameter"), _text("prior")), lines
     )
