@@ -8,11 +8,12 @@ import threading
 import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from cosmogain.common.errors import InputError
+from cosmogain.common.progress import Report, progress_line
 
 # How MPICH and Intel MPI, Open MPI, and srun tell a process how many they started.
 _LAUNCHED = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
@@ -124,22 +125,28 @@ class MPIPool:
         """For each list of tasks: the seconds that every rank spent before it, and those of each task."""
         return {"format_version": 1, "ranks": self.size, "rounds": self._rounds}
 
-    def map(
-        self, work: Callable[[Task], Result], tasks: Sequence[Task], label: str = ""
-    ) -> list[Result | Failure]:
-        """Every rank gets every result. A task that raises gives a Failure, so that no rank waits for it."""
-        from tqdm import tqdm
+    def progress(self, label: str) -> AbstractContextManager[Report]:
+        """The line of progress, which only the first rank shows."""
+        return progress_line(label, shown=self._progress and bool(label))
 
+    def map(
+        self,
+        work: Callable[[Task], Result],
+        tasks: Sequence[Task],
+        label: str = "",
+        report: Report | None = None,
+    ) -> list[Result | Failure]:
+        """Every rank gets every result. A task that raises gives a Failure, so that no rank waits for it.
+
+        Progress goes to `report`, or else to a line of its own.
+        """
         before = time.perf_counter() - self._clock
-        mine = tasks[self.rank :: self.size]
-        announced = self._progress and bool(label and tasks)
-        if announced and not sys.stderr.isatty():
-            print(f"{label} ({len(tasks)} pieces)", file=sys.stderr, flush=True)
-        shown = tqdm(mine, label, leave=False, disable=None if announced else True)
-        done = []
-        for task in shown:
-            start = time.perf_counter()
-            done.append((_attempt(work, task), round(time.perf_counter() - start, 4)))
+        mine, done = tasks[self.rank :: self.size], list[tuple[Result | Failure, float]]()
+        with nullcontext(report) if report else self.progress(label if tasks else "") as show:
+            for task in mine:
+                show(len(done) / len(mine), f"{len(done) * self.size} of {len(tasks)} done")
+                start = time.perf_counter()
+                done.append((_attempt(work, task), round(time.perf_counter() - start, 4)))
         shares = self._exchange(done)
         timed = [shares[index % self.size][index // self.size] for index in range(len(tasks))]
         self._rounds.append({"label": label, "before": round(before, 4), "tasks": [t for _, t in timed]})

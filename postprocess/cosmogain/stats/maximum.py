@@ -55,6 +55,8 @@ def maximise(
     *,
     cov: Array | None = None,
     tolerance: float = 1e-3,
+    rough: bool = False,
+    stop: Callable[[Array], bool] = lambda point: False,
 ) -> Maximum:
     """Climb from `start`, where the density must be positive, to the nearest maximum.
 
@@ -65,6 +67,8 @@ def maximise(
         bounds: Limits (d, 2), on which the maximum may lie.
         cov: A guess at the inverse curvature, which saves an iteration or two.
         tolerance: The search ends when a step gains less than this.
+        rough: Whether to trust the residuals for all mixed derivatives, which saves about d² evaluations.
+        stop: Ends the search at a point of which it is true.
     """
     search = _Search(log_density, start, widths, bounds, cov)
     step, converged = _STEP, False
@@ -75,9 +79,11 @@ def maximise(
                 break
             continue
         gained, expected = search.advance(model)
+        if stop(search.point):
+            break
         if gained >= tolerance:
             continue
-        if not mixed:
+        if not mixed and not (rough and expected < 30 * tolerance):
             mixed = True
         elif expected > 3 * tolerance and step > _LEAST_STEP:
             step /= 4

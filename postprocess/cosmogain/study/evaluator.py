@@ -12,7 +12,7 @@ from cosmogain.chains.formats.record import plain_data
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.common.results import Withheld
-from cosmogain.models.build import Block, build_model, quietly
+from cosmogain.models.build import Block, build_model, quietly, requirements_of
 from cosmogain.models.dependencies import Dependencies
 from cosmogain.models.evaluator import Evaluated, Evaluator
 from cosmogain.parameters import LABELS
@@ -63,6 +63,12 @@ class TargetEvaluator(Evaluator):
         self.mocks = [name for name, like in self.probes.items() if getattr(like, "mock", None) is True]
         """The likelihoods whose data are mocks at no stated parameters."""
         self.needs_power = any(r.name in _NEED_POWER for asked in model.requested().values() for r in asked)
+        self.costly = [
+            name
+            for name, like in self.probes.items()
+            if any(product in _NEED_POWER for product, _ in requirements_of(like))
+        ]
+        """The likelihoods that need more of a theory than its background."""
         self._all_derived = list(model.parameterization.derived_params())
         self.derive("H0", *["sigma8"] * self.needs_power)
 

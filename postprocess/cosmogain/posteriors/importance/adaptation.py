@@ -1,117 +1,203 @@
 """Where to evaluate a target next.
 
-The first stage draws from the prior. If reweighting that leaves too few effective samples, later stages draw
-from densities fitted to prior × likelihood^beta, raising the inverse temperature beta to 1 as fast as the
-draws allow.
+The first stage draws from the prior. If that says too little, the second draws around the modes. Where those
+describe the posterior badly, later stages draw from densities fitted to prior × likelihood^beta, raising the
+inverse temperature beta from 0 to 1 as fast as the draws allow.
 """
 
 import math
+from collections.abc import Callable, Sequence
 
 import numpy as np
+from scipy.special import logsumexp
 
+from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
-from cosmogain.posteriors.importance.draws import REPLICATES, ImportanceSample, Stage, log_shares, normalised
-from cosmogain.posteriors.importance.proposals import DefensiveMixture
+from cosmogain.posteriors.importance.draws import REPLICATES, ImportanceSample, Stage, kish, normalised
+from cosmogain.posteriors.importance.modes import Mode, around
+from cosmogain.posteriors.importance.proposals import Proposal
+from cosmogain.posteriors.importance.regression import fit_proposal
 from cosmogain.posteriors.importance.space import Space
-from cosmogain.stats import Samples, fit_density, thresholds
-from cosmogain.stats.density.distribution import Distribution
-from cosmogain.stats.density.gaussian import Normal
+from cosmogain.stats import thresholds
+from cosmogain.stats.density.distribution import sobol
 
-_MOST_STAGES = 40
-_MOST_EMPTY_STAGES = 8
-_ROWS_TO_FIT = 50  # effective rows for each parameter
-_CLIPPED = 5  # draws for each parameter
-_LEAST_EFFICIENCY = 0.2
-_WIDENING, _DEFENSIVE_WIDENING = 1.1, 1.4
-# A flexible fit is too high at the very draws that it was fitted to, which would bias their weights low.
-_FITTED_DISCOUNT = 0.05
+_MOST_STAGES = 60
+_MOST_EMPTY_DRAWS = 65_536
+_PILOT, _UNIT = 1024, 16 * REPLICATES
+# Efficiencies: above the first no fit is tried, and below the second a proposal tells too little.
+_GOOD, _POOR = 0.6, 0.1
+_HEAVIEST = 12.0  # the largest weight, in units of 1 / the effective samples that are wanted
+_OPTIMISM = 0.85  # of a fit's efficiency on its own draws
+_LEAST_GAIN = 0.05  # of the effective samples that are wanted, for another target's draws to be taken over
+_BETAS = np.geomspace(1e-12, 1, 121)
 
 
-def next_stage(space: Space, draws: ImportanceSample | None, wanted: int, seed: int) -> Stage | None:
-    """The points to evaluate next, or None at `wanted` effective samples. It depends on nothing else."""
-    full = 2 ** math.ceil(math.log2(2.5 * wanted))
+def next_stage(
+    space: Space,
+    draws: ImportanceSample | None,
+    wanted: int,
+    seed: int,
+    modes: Callable[[ImportanceSample], Sequence[Mode]] = lambda draws: (),
+    offered: Sequence[Stage] = (),
+) -> Stage | None:
+    """The points to evaluate next, or None at `wanted` effective samples. It depends on nothing else.
+
+    Args:
+        space: The prior.
+        draws: The stages so far.
+        wanted: The effective sample size.
+        seed: Fixes the draws.
+        modes: What finds the modes from the prior's draws. It is called once at most.
+        offered: Stages of other targets in the same space, whose points cost little to evaluate.
+    """
     if draws is None:
-        return _stage(space, None, None, 0.0, full, seed)
-    size, stages, dim = draws.effective_size(), len(draws.stages), draws.points.shape[1]
-    if size >= wanted or (stages == _MOST_STAGES and size >= thresholds.LEAST_EFFECTIVE_DRAWS):
+        # Mock data need many draws of a stored prior, and so do the errors that cancel between its targets.
+        count = 2 ** math.ceil(math.log2(2.5 * wanted)) if space.is_stored else _PILOT
+        return _drawn(space, None, None, 0.0, count, seed)
+    weights, dim = normalised(draws.log_weight()), len(space.names)
+    size, last, rows = kish(weights), draws.stages[-1], 100 + 20 * dim
+    if size >= wanted and weights.max() * wanted <= _HEAVIEST:
         return None
-    if stages == _MOST_STAGES:
+    if len(draws.stages) >= _MOST_STAGES:
+        if size >= thresholds.LEAST_EFFECTIVE_DRAWS:
+            return None
         raise InputError(f"{len(draws.points)} evaluations gave only {size:.0f} effective samples.")
 
-    last = draws.stages[-1]
-    if last.proposal is None and draws.effective_size(0.0) < 5 * dim:
-        if stages == _MOST_EMPTY_STAGES:
+    pilot = _PILOT * math.ceil(dim / 12)
+    if len(draws.stages) == 1 and size < 5 * dim and (found := modes(draws)):
+        return _drawn(space, draws, around(found, space), 1.0, pilot // 2, seed)
+    can_temper = draws.effective_size(0.0, to_fit=True) >= 5 * dim
+    if last.proposal is None and not can_temper:
+        if len(draws.points) >= _MOST_EMPTY_DRAWS:
             raise InputError(f"Nearly all of {len(draws.points)} draws from the prior have zero likelihood.")
-        return _stage(space, draws, None, 0.0, full, seed)
-    if last.beta == 1 and _efficiency(draws) >= _LEAST_EFFICIENCY:
-        return _stage(space, draws, last.proposal, 1.0, full if size < wanted * 2 / 3 else full // 2, seed)
-    beta = _highest_beta(draws, min(_ROWS_TO_FIT * dim, 0.7 * draws.effective_size(last.beta)))
-    count = full if beta == 1 and size < wanted / 3 else full // 2
-    return _stage(space, draws, _proposal(draws, beta), beta, count, seed)
+        return _drawn(space, draws, None, 0.0, len(draws.points), seed)
+
+    own = [stage for stage in draws.stages if not stage.borrowed][-1]
+    efficiency, drawn = _efficiency(space, draws, own.proposal)
+    known, beta = draws.effective_size(to_fit=True), own.beta
+    if len(draws.stages) == 2 and own.proposal and not own.proposal.rows and can_temper:
+        beta = 0.0 if min(efficiency, known / drawn) < _POOR else 1.0
+    if beta < 1 and (known < rows or own.proposal):
+        beta = _next_beta(draws, beta, rows)
+        return _drawn(space, draws, _fitted(space, draws, beta, rows), beta, pilot, seed)
+
+    lacking = max(wanted - size, wanted * (weights.max() * wanted / _HEAVIEST - 1), 0.0)
+    is_poor, learnt = efficiency < _POOR, known >= max(rows, 1.5 * own.proposal.rows if own.proposal else 0)
+    if is_poor or (learnt and efficiency < _GOOD and lacking / efficiency > wanted / _OPTIMISM):
+        fit = _fitted(space, draws, 1.0, rows)
+        hoped = _OPTIMISM * _foreseen(space, draws, fit)
+        if is_poor or wanted / hoped < lacking / efficiency:
+            count = wanted / hoped / 2 if hoped > 0.5 and learnt else pilot * (1 + len(draws.stages) // 12)
+            return _drawn(space, draws, fit, 1.0, count, seed)
+    for stage in offered if own.proposal else ():
+        if stage.proposal is None or draws.start_of(stage) is not None:
+            continue
+        if len(stage.points) * _foreseen(space, draws, stage.proposal) > _LEAST_GAIN * wanted:
+            return _stage(space, draws, stage.proposal, 1.0, stage.points, borrowed=True)
+    count = min(1.03 * lacking / efficiency, drawn * (1 if efficiency < _GOOD / 2 else 8), 8 * wanted)
+    if efficiency < _GOOD and known < rows:
+        count = min(count, 1.2 * (rows - known) / efficiency)
+    return _drawn(space, draws, own.proposal, beta, count, seed)
 
 
-def _highest_beta(draws: ImportanceSample, rows: float) -> float:
-    """The highest inverse temperature at which the draws have `rows` effective samples, by bisection."""
-    if draws.effective_size() >= rows:
-        return 1.0
-    low, high = max(draws.stages[-1].beta, 1e-12), 1.0
-    for _ in range(14):
-        middle = math.sqrt(low * high)
-        low, high = (middle, high) if draws.effective_size(middle) >= rows else (low, middle)
-    return low
+def _next_beta(draws: ImportanceSample, beta: float, rows: float) -> float:
+    """The inverse temperature up to which the draws keep enough effective samples for a fit."""
+    enough = min(rows, 0.6 * draws.effective_size(beta, to_fit=True))
+    for higher in _BETAS[beta < _BETAS].tolist():
+        if draws.effective_size(higher, to_fit=True) < enough:
+            break
+        beta = higher
+    return beta
 
 
-def _proposal(draws: ImportanceSample, beta: float) -> Distribution:
-    """A Gaussian for prior × likelihood^beta, or a flexible fit once most Gaussian draws go to waste."""
-    weights = normalised(draws.log_weight(beta))
+def _fitted(space: Space, draws: ImportanceSample, beta: float, rows: float) -> Proposal:
+    """A proposal for prior × likelihood^beta."""
+    weights = normalised(draws.log_weight(beta, to_fit=True))
     # A few heavy draws in a tail would leave nothing to fit, so they are clipped (Koblents & Míguez 2015).
-    heaviest = np.sort(weights[weights > 0])[-_CLIPPED * draws.points.shape[1] :][0]
-    samples = Samples(draws.points[weights > 0], np.minimum(weights[weights > 0], heaviest))
-    last = draws.stages[-1].proposal
-    if last is None or (isinstance(last, Normal) and _efficiency(draws) >= _LEAST_EFFICIENCY):
-        return Normal(samples.mean, _WIDENING**2 * samples.cov)
-    return DefensiveMixture(fit_density(samples), Normal(samples.mean, _DEFENSIVE_WIDENING**2 * samples.cov))
+    ranked, place = np.sort(weights[weights > 0])[::-1], 0
+    while kish(np.minimum(weights, ranked[place])) < min(rows, len(ranked)) / 2:
+        place = min(place + 1 + place // 2, len(ranked) - 1)
+    weights = np.minimum(weights, ranked[place])
+    kept = weights > 1e-6 * weights.max()
+    return fit_proposal(space.chart(draws.points[kept]), weights[kept], with_floor=space.is_stored)
 
 
-def _efficiency(draws: ImportanceSample) -> float:
-    """The effective fraction of the last stage's draws, on their own, for what they were aimed at."""
-    last = draws.stages[-1]
-    assert last.proposal is not None
-    latest = slice(-len(last.points), None)
-    log_target = draws.log_weight(last.beta)[latest] + last.log_mixture[latest]
-    weights = normalised(log_target - last.proposal.log_pdf(last.points))
-    return 1 / float(weights @ weights) / weights.size if weights.any() else 0.0
+def _efficiency(space: Space, draws: ImportanceSample, proposal: Proposal | None) -> tuple[float, int]:
+    """The effective fraction of a proposal's draws for the posterior, and their number.
+
+    It is lower if any other draws show a region that the proposal neglects.
+    """
+    own = np.concatenate([np.full(len(s.points), s.proposal == proposal) for s in draws.stages])
+    log_target = (draws.log_prior + draws.evaluated.log_like)[own]
+    points = draws.points[own][inside := np.isfinite(log_target)]
+    if not len(points):
+        return 0.0, int(own.sum())
+    log_density = proposal.log_pdf(space.chart(points)) if proposal else space.log_pdf(points)
+    size = min(kish(normalised(log_target[inside] - log_density)), 2 * draws.effective_size())
+    return size / own.sum(), int(own.sum())
+
+
+def _foreseen(space: Space, draws: ImportanceSample, proposal: Proposal) -> float:
+    """The efficiency 1 / ⟨p / q⟩ that a proposal q would have for the posterior p, judged from the draws."""
+    log_weight = draws.log_weight(to_fit=True)
+    kept, ln_z = log_weight > log_weight.max() - 12, logsumexp(log_weight)
+    log_posterior = (draws.log_prior + draws.evaluated.log_like)[kept] - ln_z
+    log_ratio = log_posterior - proposal.log_pdf(space.chart(draws.points[kept]))
+    return float(np.clip(np.exp(-logsumexp(log_weight[kept] - ln_z + log_ratio)), 1e-9, 1))
+
+
+def _drawn(
+    space: Space,
+    draws: ImportanceSample | None,
+    proposal: Proposal | None,
+    beta: float,
+    count: float,
+    seed: int,
+) -> Stage:
+    """At least `count` draws of the proposal or the prior."""
+    # Every target of one prior starts from the same draws, so their errors cancel in differences.
+    number = len(draws.stages) if draws else 0
+    streams = [np.random.default_rng([seed, number, replicate]) for replicate in range(REPLICATES)]
+    each = max(1, math.ceil(count / _UNIT)) * _UNIT // REPLICATES
+    whole = 2 ** math.ceil(math.log2(each))  # a Sobol sequence comes in powers of two
+    if proposal is None:
+        points = np.concatenate([space.draw(whole, rng) for rng in streams])
+    else:
+        # Other targets' draws may join these, and must be independent of them.
+        salt = np.frombuffer(proposal.maps[0].centre.tobytes(), np.uint32).tolist()
+        streams = [np.random.default_rng([*salt, *rng.integers(2**32, size=2)]) for rng in streams]
+        cube = np.concatenate([sobol(whole, 1 + len(space.names), rng)[:each] for rng in streams])
+        points = proposal.from_uniform(space, cube)
+    return _stage(space, draws, proposal, beta, points)
 
 
 def _stage(
     space: Space,
     draws: ImportanceSample | None,
-    proposal: Distribution | None,
+    proposal: Proposal | None,
     beta: float,
-    count: int,
-    seed: int,
+    points: Array,
+    *,
+    borrowed: bool = False,
 ) -> Stage:
-    """`count` draws of the proposal or the prior, and the mixture's density at all points so far."""
+    """The stage of these points, with the mixture's density at all points so far."""
     earlier = draws.stages if draws else ()
-    # Every target of one prior starts from the same draws, so their errors cancel in differences.
-    streams = [np.random.default_rng([seed, len(earlier), replicate]) for replicate in range(REPLICATES)]
-    each = count // REPLICATES
-    points = np.concatenate(
-        [proposal.quasi_sample(each, rng) if proposal else space.draw(each, rng) for rng in streams]
-    )
-    log_prior = space.log_pdf(points)
-
-    log_mixture = math.log(count) + (proposal.log_pdf(points) if proposal else log_prior)
-    is_new_fit = isinstance(proposal, DefensiveMixture) and proposal is not earlier[-1].proposal
-    log_discount = math.log(_FITTED_DISCOUNT) if is_new_fit else 0.0
-    for stage, log_share in zip(earlier, log_shares(earlier), strict=True):
-        log_density = stage.proposal.log_pdf(points) if stage.proposal else log_prior
-        log_mixture = np.logaddexp(
-            log_mixture, log_discount + log_share + math.log(len(stage.points)) + log_density
-        )
+    training = earlier[-1].training if earlier else 0
+    at_old = earlier[-1].log_mixtures if earlier else np.zeros((2, 0))
+    if proposal and proposal.rows and not borrowed and all(s.proposal != proposal for s in earlier):
+        training, at_old = len(earlier), np.array([np.logaddexp(*at_old), np.full(at_old.shape[1], -np.inf)])
+    new = space.chart(points)
+    at_new = np.full((2, len(points)), -np.inf)
+    densities: dict[Proposal | None, Array] = {None: new.log_prior}
+    sources = [*((stage.proposal, len(stage.points)) for stage in earlier), (proposal, len(points))]
+    for index, (source, count) in enumerate(sources):
+        if source and source not in densities:
+            densities[source] = source.log_pdf(new)
+        group = int(index >= training)
+        at_new[group] = np.logaddexp(at_new[group], math.log(count) + densities[source])
     if draws:
-        at_old = math.log(count) + (proposal or space).log_pdf(draws.points)
-        log_mixture = np.concatenate(
-            [np.logaddexp(log_discount + earlier[-1].log_mixture, at_old), log_mixture]
-        )
-    return Stage(proposal, log_discount, beta, points, space.to_params(points), log_prior, log_mixture)
+        density = proposal.log_pdf(space.chart(draws.points)) if proposal else space.log_pdf(draws.points)
+        at_old = np.array([at_old[0], np.logaddexp(at_old[1], math.log(len(points)) + density)])
+    log_prior = np.where(densities[proposal] > -np.inf, new.log_prior, -np.inf)
+    mixtures = np.hstack([at_old, at_new])
+    return Stage(proposal, training, borrowed, beta, points, space.to_params(points), log_prior, mixtures)

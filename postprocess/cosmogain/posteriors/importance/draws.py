@@ -1,34 +1,37 @@
 """Importance-weighted draws of one target, and what they say."""
 
-from collections.abc import Sequence
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import logsumexp
 
 from cosmogain.common.arrays import Array
 from cosmogain.models.evaluator import Evaluated
-from cosmogain.stats.density.distribution import Distribution
+from cosmogain.posteriors.importance.proposals import Proposal
 
 # Every stage is drawn as this many independent sets, whose scatter gives the Monte Carlo error.
 REPLICATES = 16
+# A fit is too high at the very draws that it was fitted to, which would bias their weights low.
+_LOG_DISCOUNT = math.log(0.05)
 
 
 @dataclass(frozen=True, eq=False)
 class Stage:
     """New points to evaluate. `proposal` is None for the prior itself."""
 
-    proposal: Distribution | None
-    log_discount: float
-    """How much less all earlier stages count from now on."""
+    proposal: Proposal | None
+    training: int
+    """How many of the first stages have served to fit a proposal. They count for less."""
+    borrowed: bool
+    """Whether another target drew these points."""
     beta: float
     """The inverse temperature: the proposal was aimed at prior × likelihood^beta."""
     points: Array
     params: Array
     log_prior: Array
-    log_mixture: Array
-    """ln Σ (discounted draws × density) over all stages so far, at the points of all of them."""
+    log_mixtures: Array
+    """ln Σ (draws × density) over the training stages and over the others (2, n), at all points so far."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,34 +56,60 @@ class ImportanceSample:
             [np.arange(REPLICATES).repeat(len(s.points) // REPLICATES) for s in self.stages]
         )
 
+    def with_stage(self, stage: Stage, evaluated: Evaluated) -> "ImportanceSample":
+        """The sample after one more stage."""
+        return ImportanceSample((*self.stages, stage), Evaluated.join([self.evaluated, evaluated]))
+
+    def start_of(self, stage: Stage) -> int | None:
+        """The first row of its own stage with the same points, if it has one."""
+        starts = np.cumsum([0, *(len(own.points) for own in self.stages)]).tolist()
+        same = (np.array_equal(own.points, stage.points) for own in self.stages)
+        return next((start for start, is_same in zip(starts, same, strict=False) if is_same), None)
+
+    @cached_property
+    def log_prior(self) -> Array:
+        """The prior's log-density at each point, with its cuts."""
+        return np.asarray(np.concatenate([s.log_prior for s in self.stages]) + self.evaluated.log_cuts)
+
     @cached_property
     def log_prior_weight(self) -> Array:
         """ln (prior / mixture). The weights sum to the share of the prior that cuts and theory leave."""
-        shares = zip(self.stages, log_shares(self.stages), strict=True)
-        log_prior = np.concatenate([stage.log_prior + share for stage, share in shares])
-        # A flow can throw a point so far that no density reaches it.
-        log_mixture = np.where(np.isfinite(log_prior), self.stages[-1].log_mixture, 0.0)
-        return np.asarray(log_prior + self.evaluated.log_cuts - log_mixture)
+        return self._log_prior_weight(_LOG_DISCOUNT)
 
-    def log_weight(self, beta: float = 1.0) -> Array:
-        """ln (prior × likelihood^beta / mixture). At beta = 1 the weights sum to the evidence."""
+    @cached_property
+    def _undiscounted(self) -> Array:
+        return self._log_prior_weight(0.0)
+
+    def _log_prior_weight(self, log_discount: float) -> Array:
+        last = self.stages[-1]
+        log_mixture = np.logaddexp(last.log_mixtures[0] + log_discount, last.log_mixtures[1])
+        log_weight = self.log_prior - np.where(np.isfinite(self.log_prior), log_mixture, 0.0)
+        log_weight[: sum(len(stage.points) for stage in self.stages[: last.training])] += log_discount
+        return np.asarray(log_weight)
+
+    def log_weight(self, beta: float = 1.0, *, to_fit: bool = False) -> Array:
+        """ln (prior × likelihood^beta / mixture). At beta = 1 the weights sum to the evidence.
+
+        Those `to_fit` count all stages alike, which is less noisy and slightly biased.
+        """
         log_like = self.evaluated.log_like
-        tempered = beta * np.nan_to_num(log_like, neginf=0.0)
-        return np.where(log_like > -np.inf, self.log_prior_weight + tempered, -np.inf)
+        positive = log_like > -np.inf
+        log_weight = self._undiscounted if to_fit else self.log_prior_weight
+        return np.where(positive, log_weight + beta * np.where(positive, log_like, 0.0), -np.inf)
 
-    def effective_size(self, beta: float = 1.0) -> float:
-        """Kish's effective sample size, (Σw)² / Σw²."""
-        weights = normalised(self.log_weight(beta))
-        return 1 / float(weights @ weights) if weights.any() else 0.0
+    def effective_size(self, beta: float = 1.0, *, to_fit: bool = False) -> float:
+        """The effective sample size at this inverse temperature."""
+        return kish(normalised(self.log_weight(beta, to_fit=to_fit)))
 
 
-def log_shares(stages: Sequence[Stage]) -> list[float]:
-    """How much each stage counts, after the discounts of all later ones."""
-    return [sum(later.log_discount for later in stages[index + 1 :]) for index in range(len(stages))]
+def kish(weights: Array) -> float:
+    """Kish's effective sample size, (Σw)² / Σw²."""
+    return float(weights.sum() ** 2 / (weights @ weights)) if weights.any() else 0.0
 
 
 def normalised(log_weights: Array) -> Array:
     """Weights that sum to one, or zeros if there are none."""
     if log_weights.max() == -np.inf:
         return np.zeros_like(log_weights)
-    return np.asarray(np.exp(log_weights - logsumexp(log_weights)))
+    weights = np.exp(log_weights - log_weights.max())
+    return np.asarray(weights / weights.sum())

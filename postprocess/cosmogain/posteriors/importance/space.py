@@ -1,14 +1,33 @@
 """A prior in the coordinates in which it is sampled."""
 
+import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
 from cosmogain.common.arrays import Array
 from cosmogain.posteriors.stored import StoredPosterior
 from cosmogain.stats.density.gaussian import Normal
+
+SCORE, LINEAR, LOGARITHMIC = range(3)
+"""The coordinates in which a proposal may describe a parameter."""
+_MOST_SCORE = 8.0
+_OUTSIDE = 1e3  # the score that stands for a value beyond its bounds
+
+
+class Chart(NamedTuple):
+    """Points in each kind of coordinate, as arrays (kinds, d, n), with the prior's log-density (n,)."""
+
+    values: Array
+    log_slopes: Array
+    """ln of each coordinate's derivative by the score."""
+    log_prior: Array
+
+    def rows(self, chosen: Array | slice) -> "Chart":
+        """These of the points."""
+        return Chart(*(field[..., chosen] for field in self))
 
 
 class Space:
@@ -26,6 +45,14 @@ class Space:
         self.names = (*shared, *self.own)
         self._order = [self.names.index(name) for name in priors]
         self._scores = Normal(np.zeros(len(self.own)), np.eye(len(self.own)))
+        columns = enumerate(self.own.values(), self._split)
+        self._bounded = {column: prior for column, prior in columns if np.isfinite(prior.support()).any()}
+        self._positive = {column for column, prior in self._bounded.items() if prior.support()[0] > 0}
+
+    @property
+    def is_stored(self) -> bool:
+        """Whether the prior is a posterior of other data."""
+        return self._stored is not None
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         """Quasi-random draws of the prior, in these coordinates."""
@@ -41,11 +68,56 @@ class Space:
     def log_pdf(self, points: Array) -> Array:
         """The prior's log-density in these coordinates."""
         total = self._scores.log_pdf(points[:, self._split :])
+        total[(np.abs(points[:, list(self._bounded)]) > _MOST_SCORE).any(axis=1)] = -np.inf
         return total + self._stored.density.log_pdf(points[:, : self._split]) if self._stored else total
 
     def to_params(self, points: Array) -> Array:
         """The points as values of the parameters, in the model's order."""
-        params = points.copy()
+        params = points.astype(float)
         for column, prior in enumerate(self.own.values(), self._split):
-            params[:, column] = prior.ppf(ndtr(np.clip(points[:, column], -8, 8)))
+            params[:, column] = prior.ppf(ndtr(np.clip(points[:, column], -_MOST_SCORE, _MOST_SCORE)))
         return params[:, self._order]
+
+    def from_params(self, params: Array) -> Array:
+        """The inverse of `to_params`."""
+        points = params[:, np.argsort(self._order)].astype(float)
+        for column, prior in enumerate(self.own.values(), self._split):
+            points[:, column] = ndtri(prior.cdf(points[:, column]))
+        return points
+
+    def slopes(self, params: Array) -> Array:
+        """The derivative of each parameter by its score, at one point of a space with no stored posterior."""
+        log_densities = [prior.logpdf(x) for prior, x in zip(self.own.values(), params, strict=True)]
+        scores = np.clip(self.from_params(params[None])[0], -_MOST_SCORE, _MOST_SCORE)
+        return np.asarray(np.exp(-(scores**2) / 2 - log_densities) / math.sqrt(2 * math.pi))
+
+    def chart(self, points: Array) -> Chart:
+        """The points (n, d) in every kind of coordinate."""
+        columns = np.array([self.coordinates(column, scores) for column, scores in enumerate(points.T)])
+        values, log_slopes = columns.transpose(1, 2, 0, 3)
+        return Chart(values, log_slopes, self.log_pdf(points))
+
+    def coordinates(self, column: int, scores: Array) -> tuple[Array, Array]:
+        """One column's part of a `Chart`: its score, its value and, if that is positive, its logarithm.
+
+        A degeneracy that is straight in the parameters, or a power law, would be curved in the scores.
+        Without bounds all three are the score.
+        """
+        values, log_slopes = np.tile(scores, (3, 1)), np.zeros((3, len(scores)))
+        if (prior := self._bounded.get(column)) is not None:
+            scores = np.clip(scores, -_MOST_SCORE, _MOST_SCORE)
+            values[LINEAR:] = prior.ppf(ndtr(scores))
+            log_density = np.nan_to_num(prior.logpdf(values[LINEAR]), neginf=-700.0, posinf=700.0)
+            log_slopes[LINEAR:] = -(scores**2 + math.log(2 * math.pi)) / 2 - log_density
+        if column in self._positive:
+            values[LOGARITHMIC] = np.log(values[LINEAR])
+            log_slopes[LOGARITHMIC] -= values[LOGARITHMIC]
+        return values, log_slopes
+
+    def scores(self, column: int, kind: int, values: Array) -> Array:
+        """The inverse of `coordinates`, for one kind."""
+        if kind == SCORE or (prior := self._bounded.get(column)) is None:
+            return values
+        if kind == LOGARITHMIC and column in self._positive:
+            values = np.exp(np.minimum(values, 700))
+        return np.asarray(np.clip(ndtri(prior.cdf(values)), -_OUTSIDE, _OUTSIDE))

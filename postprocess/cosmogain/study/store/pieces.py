@@ -18,6 +18,7 @@ from cosmogain.common.results import Withheld
 from cosmogain.models.dependencies import DependencyRecord
 from cosmogain.models.evaluator import Evaluated
 from cosmogain.models.fingerprint import Fingerprint
+from cosmogain.posteriors.importance.modes import Mode
 from cosmogain.study.evaluator import TargetEvaluator
 from cosmogain.study.importance.posterior import TargetPosterior
 from cosmogain.study.schema import Study
@@ -41,28 +42,38 @@ class Pieces:
 
     def discard_stale(self, evaluators: Iterable[TargetEvaluator], pool: MPIPool) -> None:
         """Remove all evaluations of a model if any of them shows a change, so that none are mixed."""
-        models = list(dict.fromkeys(evaluators))
+        models = [model for model in dict.fromkeys(evaluators) if model not in self._names]
         # Every rank notes its files before it evaluates anything, and takes the first rank's names.
         names = pool.each(lambda: [_model_name(model) for model in models])[0]
-        self._names = dict(zip(models, names, strict=True))
+        self._names |= dict(zip(models, names, strict=True))
         kept = pool.once(
             lambda: [(i, path) for i, name in enumerate(names) for path in self.path.glob(f"{name}*.npz")]
         )
         current = pool.map(lambda piece: _is_current(models[piece[0]], piece[1]), kept, "Checking kept work")
         stale = {index for (index, _), outcome in zip(kept, current, strict=True) if outcome is not True}
-        pool.all(Path.unlink, [path for index, path in kept if index in stale])
+        files = pool.once(lambda: sorted({path for i in stale for path in self.path.glob(f"{names[i]}*")}))
+        pool.all(Path.unlink, files)
 
-    def evaluate(self, evaluator: TargetEvaluator, params: Array) -> Evaluated:
-        """The model at these points, from a kept piece if there is one. Call `discard_stale` first."""
+    def evaluate(
+        self, evaluator: TargetEvaluator, params: Array, shortcut: Callable[[], Evaluated] | None = None
+    ) -> Evaluated:
+        """The model at these points: from a kept piece, or else by any `shortcut`. `discard_stale` first."""
         path = self.path / f"{self._names[evaluator]}{Fingerprint(params).hexdigest[:16]}.npz"
         if kept := _read(path):
             return kept[0]
-        piece = evaluator(params)
+        piece = shortcut() if shortcut else evaluator(params)
         record = json.dumps(evaluator.dependencies.record()).encode()
         with atomic(path) as scratch:
             np.savez(scratch, allow_pickle=False, params=params, record=record, **piece._asdict())
             seal(scratch)
         return piece
+
+    def modes(
+        self, evaluator: TargetEvaluator, params: Array, search: Callable[[], list[Mode]]
+    ) -> list[Mode]:
+        """What the search from these points finds, which is kept for as long as the model's evaluations."""
+        path = self.path / f"{self._names[evaluator]}{Fingerprint(params).hexdigest[:16]}.json"
+        return [Mode(**mode) for mode in _kept_json(path, search)]
 
     def remember(self, step: Callable[..., T], runs: Sequence[TargetPosterior], study: Study) -> T | Withheld:
         """`step(*runs, study)`, which is kept while its code, options and posteriors stay the same."""
@@ -72,15 +83,23 @@ class Pieces:
             self._checksum(file) for run in runs if run.target.stored for file in run.target.stored.files
         ]
         path = self.path / f"{Fingerprint(step, options, posteriors, chains).hexdigest[:32]}.json"
-        if (content := unsealed(path)) is None:
+
+        def compute() -> dict[str, object]:
             result = step(*runs, study)
-            kept = {"reason": result.reason} if isinstance(result, Withheld) else {"result": result}
-            content = json.dumps(kept, default=asdict).encode()
-            with atomic(path) as scratch:
-                scratch.write_bytes(content)
-                seal(scratch)
-        kept = json.loads(content)
+            return {"reason": result.reason} if isinstance(result, Withheld) else {"result": result}
+
+        kept = _kept_json(path, compute)
         return Withheld(kept["reason"]) if "reason" in kept else _reader(step)(kept["result"])
+
+
+def _kept_json(path: Path, compute: Callable[[], object]) -> Any:
+    """The content of this file, which is computed and written first if it is missing or damaged."""
+    if (content := unsealed(path)) is None:
+        content = json.dumps(compute(), default=asdict).encode()
+        with atomic(path) as scratch:
+            scratch.write_bytes(content)
+            seal(scratch)
+    return json.loads(content)
 
 
 @cache

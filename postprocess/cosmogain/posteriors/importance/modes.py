@@ -1,0 +1,145 @@
+"""A target's modes, and the proposal that their curvature gives."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cosmogain.common.arrays import Array
+from cosmogain.models.evaluator import Evaluator
+from cosmogain.models.fiducial import COSMOLOGY, centre
+from cosmogain.parameters import completed
+from cosmogain.posteriors.importance.draws import ImportanceSample, normalised
+from cosmogain.posteriors.importance.proposals import Conditional, Proposal, TriangularMap
+from cosmogain.posteriors.importance.space import LINEAR, LOGARITHMIC, SCORE, Space
+from cosmogain.posteriors.validity import STANDARD
+from cosmogain.stats.maximum import maximise
+
+_TOLERANCE = 0.03
+_SAME = 2.0  # standard deviations
+_REACH = 4.0  # the search stays within these scores of a bounded prior
+_SHELLS, _PER_SHELL = (3.0, 10.0, 30.0, 100.0), 32
+_UNEXPLAINED = 0.6  # of the drop from the peak that the known modes foresee
+_LEAST_SHARE, _NEGLIGIBLE = 0.1, 1e-6
+_WIDENING = 1.05
+_MEASURED = 4.0  # the precision of a score, in which its prior has 1
+
+
+@dataclass(frozen=True)
+class Mode:
+    """A local maximum of the posterior's density in the scores, with the parameters' covariance there."""
+
+    params: list[float]
+    cov: list[list[float]]
+    log_peak: float
+    log_mass: float
+    """In Laplace's approximation, up to a constant."""
+
+    def distances(self, params: Array) -> Array:
+        """The squared distances of points (n, d), in standard deviations."""
+        white = np.linalg.solve(np.linalg.cholesky(self.cov), (params - self.params).T)
+        return np.asarray((white**2).sum(axis=0))
+
+
+def find_modes(evaluator: Evaluator, space: Space, draws: ImportanceSample, searches: int) -> list[Mode]:
+    """The maximum that is reached from the fiducial model, and those of up to `searches` further starts.
+
+    Those are draws, of the prior or of shells around a mode, that lie far higher than the known modes
+    explain. It is quickest if the evaluator collects residuals. The space must have no stored posterior.
+    """
+
+    def log_density(params: Array) -> tuple[Array, Array]:
+        points = np.clip(space.from_params(params), -2 * _REACH, 2 * _REACH)
+        found = evaluator(params)
+        residuals = np.hstack([found.residuals, points]) if found.residuals.size else found.residuals
+        return space.log_pdf(points) + found.log_cuts + found.log_like, residuals
+
+    def is_known(params: Array) -> bool:
+        return any(mode.distances(params[None])[0] < _SAME**2 for mode in modes)
+
+    def at_score(score: float) -> Array:
+        return np.asarray(space.to_params(np.full((1, len(space.names)), score))[0])
+
+    widths, inner = (at_score(1) - at_score(-1)) / 2, (at_score(-_REACH), at_score(_REACH))
+    limits = np.array([prior.support() for prior in evaluator.priors.values()], dtype=float)
+    bounds = np.where(np.isfinite(limits), np.transpose(inner), limits)
+    fiducial = np.clip(_fiducial(evaluator), at_score(-2.5), at_score(2.5))
+    starts = np.vstack([fiducial, draws.params])
+    heights = np.r_[log_density(fiducial)[0], draws.log_prior + draws.evaluated.log_like]
+    modes: list[Mode] = []
+    for search in range(1 + searches):
+        if (row := _next_start(starts, heights, modes, search)) is None:
+            break
+        start, heights[row] = np.clip(starts[row], *bounds.T), -np.inf
+        found = maximise(log_density, start, widths, bounds, tolerance=_TOLERANCE, rough=True, stop=is_known)
+        if is_known(found.point):
+            continue
+        # No direction is taken to be wider than the prior.
+        slopes = space.slopes(found.point)
+        sizes, axes = np.linalg.eigh(found.curvature * np.outer(slopes, slopes))
+        sizes = np.maximum(sizes, 1.0)
+        root = slopes[:, None] * axes / np.sqrt(sizes)
+        log_mass = found.value - float(np.log(sizes).sum()) / 2
+        modes.append(Mode(found.point.tolist(), (root @ root.T).tolist(), found.value, log_mass))
+        # Only the measured directions are widened.
+        noise = np.random.default_rng(search).standard_normal((len(_SHELLS), _PER_SHELL, len(start)))
+        noise *= np.minimum(np.array(_SHELLS)[:, None, None], np.sqrt(sizes))
+        shells = found.point + noise.reshape(-1, len(start)) @ root.T
+        shells = shells[(shells == np.clip(shells, *bounds.T)).all(axis=1)]
+        if len(shells):
+            starts, heights = np.vstack([starts, shells]), np.r_[heights, log_density(shells)[0]]
+    return modes
+
+
+def _next_start(starts: Array, heights: Array, modes: Sequence[Mode], search: int) -> int | None:
+    """The fiducial model first. Then in turn the least explained start, and the highest unexplained one."""
+    if not modes:
+        return 0 if heights[0] > -np.inf else int(heights.argmax()) if heights.max() > -np.inf else None
+    peak = max(mode.log_peak for mode in modes)
+    foreseen = np.max([mode.log_peak - mode.distances(starts) / 2 for mode in modes], axis=0)
+    drops = (peak - heights + starts.shape[1]) / (peak - foreseen + starts.shape[1])
+    if drops.min() > _UNEXPLAINED:
+        return None
+    return int(drops.argmin() if search % 2 else np.where(drops <= _UNEXPLAINED, heights, -np.inf).argmax())
+
+
+def _fiducial(evaluator: Evaluator) -> Array:
+    """One row: each parameter's `ref`, or else its value in Planck's ΛCDM, or else its prior's median."""
+    known, point = completed(STANDARD | COSMOLOGY), centre(evaluator)
+    for column, (name, prior) in enumerate(evaluator.priors.items()):
+        if name in known and point[column] == prior.median() and prior.pdf(known[name]) > 0:
+            point[column] = known[name]
+    return np.array([point])
+
+
+def around(modes: Sequence[Mode], space: Space) -> Proposal:
+    """A component for each mode that may matter. Laplace's masses are rough, so none gets a small share."""
+    masses = normalised(np.array([mode.log_mass for mode in modes]))
+    kept = np.flatnonzero(masses > _NEGLIGIBLE)
+    shares = np.maximum(masses[kept], np.minimum(_LEAST_SHARE, np.sqrt(masses[kept])))
+    return Proposal([_gaussian(modes[index], space) for index in kept.tolist()], shares / shares.sum())
+
+
+def _gaussian(mode: Mode, space: Space) -> TriangularMap:
+    """The mode's Gaussian: in the parameters that the data measure, and in the scores of the others."""
+    params, columns = np.array(mode.params), np.arange(len(mode.params))
+    per_score = space.slopes(params)
+    cov = np.array(mode.cov) / np.outer(per_score, per_score)
+    values, log_slopes, _ = (field[..., 0] for field in space.chart(space.from_params(params[None])))
+    is_narrow = np.exp(log_slopes[LOGARITHMIC]) * np.sqrt(np.diag(cov)) < 0.1
+    kinds = np.where(np.diag(np.linalg.inv(cov)) < _MEASURED, SCORE, np.where(is_narrow, LOGARITHMIC, LINEAR))
+    middle, scale = values[kinds, columns], np.exp(log_slopes[kinds, columns])
+    factor = np.linalg.cholesky(cov)
+    slopes = -np.diag(factor)[:, None] * np.linalg.inv(factor)
+    conditionals = [
+        Conditional(
+            column,
+            int(kinds[column]),
+            [(), *((other,) for other in range(column))],
+            np.r_[middle[column], scale[column] * slopes[column, :column]],
+            float(np.log(scale[column] * factor[column, column])),
+            np.zeros(len(cov)),
+        )
+        for column in range(len(cov))
+    ]
+    return TriangularMap(kinds, middle, scale, np.zeros((2, len(cov), 1)), conditionals, _WIDENING)
