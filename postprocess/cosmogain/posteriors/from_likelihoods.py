@@ -165,9 +165,8 @@ def importance_sample(
     draws: ImportanceSample | None = None
     for wanted in effective_samples:
         while stage := next_stage(space, draws, wanted, seed=0):
-            found = evaluate(stage.params)
+            found = evaluate(stage.to_evaluate)
             found = found._replace(log_like=found.log_like - start.log_pdf(stage.points[:, : len(names)]))
-            stages, parts = (draws.stages, [draws.evaluated]) if draws else ((), [])
-            draws = ImportanceSample((*stages, stage), Evaluated.join([*parts, found]))
+            draws = draws.with_stage(stage, found) if draws else ImportanceSample((stage,), found)
     assert draws is not None
     return draws

@@ -163,6 +163,9 @@ GAUSSIAN_PRIOR_SHAPE = 0.2
 MOST_UNPREDICTED = 0.01
 # For a target that never reaches `effective_samples`. By convention: means are then good to 0.06σ.
 LEAST_EFFECTIVE_DRAWS = 300
+# A study draws more samples for a tension whose sampling error is above so many σ and above this share of it,
+# unless it is clearly below the first step of the verdicts. By convention: tensions are quoted to 0.1σ.
+TENSION_SAMPLING_ERROR, TENSION_SAMPLING_SHARE, NO_TENSION = 0.1, 0.04, 2.0
 # In σ over all of a probe's data, from a value that its prior leaves open. By convention: Δχ² = 0.01.
 MOST_STAND_IN_SHIFT = 0.1
 # Between a chain's ln L and its model's, evaluated again. By convention, far above the files' rounding.

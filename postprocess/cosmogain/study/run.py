@@ -14,12 +14,14 @@ from cosmogain.common.files import checksum, to_json, write_text
 from cosmogain.common.mpi import Failure, MPIPool, SharedError
 from cosmogain.models.build import independent_models
 from cosmogain.models.dependencies import installation
+from cosmogain.posteriors.importance.draws import ImportanceSample
 from cosmogain.report.answers.study import StudyResult
 from cosmogain.report.document import Report
 from cosmogain.report.files import figure_jobs, report_files, write_page
 from cosmogain.study.analyses.base import PlannedRow, Results, Row
 from cosmogain.study.evaluator import Evaluators, TargetEvaluator
 from cosmogain.study.importance.posterior import TargetPosterior
+from cosmogain.study.importance.sample_size import raised_sizes
 from cosmogain.study.importance.stages import sample
 from cosmogain.study.plan.rows import plan_rows, require_used
 from cosmogain.study.plan.targets import Target
@@ -96,17 +98,24 @@ def run_with_report(
             pool.once(lambda: folder.claim(roots.values(), {*study_file, *_inputs(evaluators)}))
             sampled: dict[Target, TargetPosterior | Failure] = {}
             rows: list[Row] = []
-            while waiting := plans[len(rows) :]:
-                new = [target for target in evaluators if target not in sampled]
+            sizes: dict[Target, int] = {}
+            lacking = [*evaluators]
+            while lacking or len(rows) < len(plans):
+                earlier = {t: run.draws for t, run in sampled.items() if isinstance(run, TargetPosterior)}
+                drawn = sample(spec, lacking, models, pool, pieces, wanted=sizes, earlier=earlier)
                 sampled |= {
-                    target: found
-                    if isinstance(found, Failure)
-                    else TargetPosterior(target, evaluators[target], found)
-                    for target, found in sample(spec, new, models, pool, pieces).items()
+                    target: TargetPosterior(target, evaluators[target], found)
+                    if isinstance(found, ImportanceSample)
+                    else sampled.get(target, found)
+                    for target, found in drawn.items()
                 }
-                rows += compute_rows(spec, waiting, sampled, roots, pool, pieces)
-                plans = plans + pool.agree(partial(_further, plans, rows), len)
+                # Steps whose posteriors are as before are kept, and cost nothing.
+                rows = compute_rows(spec, plans, sampled, roots, pool, pieces)
+                sizes |= (raised := raised_sizes(plans, rows, sizes, spec.effective_samples))
+                if not raised:
+                    plans = plans + pool.agree(partial(_further, plans, rows), len)
                 evaluators |= {target: models.evaluator(target) for plan in plans for target in plan.targets}
+                lacking = [target for target in evaluators if target in raised or target not in sampled]
                 roots = planned_roots(plans)
             runs = {target: run for target, run in sampled.items() if isinstance(run, TargetPosterior)}
             finished = (plan.targets for plan, row in zip(plans, rows, strict=True) if row.error is None)

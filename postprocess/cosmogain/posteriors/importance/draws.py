@@ -33,6 +33,11 @@ class Stage:
     log_mixtures: Array
     """ln Σ (draws × density) over the training stages and over the others (2, n), at all points so far."""
 
+    @property
+    def to_evaluate(self) -> Array:
+        """`params`, with NaN for the points that have no prior density, so that no theory sees them."""
+        return np.where(np.isfinite(self.log_prior)[:, None], self.params, np.nan)
+
 
 @dataclass(frozen=True, eq=False)
 class ImportanceSample:

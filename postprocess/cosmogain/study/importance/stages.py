@@ -4,8 +4,6 @@ from collections.abc import Hashable, Mapping
 from functools import partial
 from typing import NamedTuple
 
-import numpy as np
-
 from cosmogain.common.arrays import Array
 from cosmogain.common.mpi import Failure, MPIPool
 from cosmogain.common.progress import Report
@@ -165,8 +163,8 @@ class _Sampler:
         return next_stage(space, self.found.get(target), self._wanted[target], self._seed, modes, offered)
 
     def _pieces(self, target: Target, stage: Stage) -> list[_Piece]:
-        """A stage's points in batches. Those with no prior density are NaN, so that no theory sees them."""
-        params = np.where(np.isfinite(stage.log_prior)[:, None], stage.params, np.nan)
+        """A stage's points in batches."""
+        params = stage.to_evaluate
         for donor, draws in self._donors(target).items():
             if (start := draws.start_of(stage)) is not None:
                 return [

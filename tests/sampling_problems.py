@@ -46,7 +46,7 @@ class Problem:
         while stage := next_stage(
             self.space, draws, wanted, seed, lambda first: find_modes(self, self.space, first, 6), offered
         ):
-            found = self(np.where(np.isfinite(stage.log_prior)[:, None], stage.params, np.nan))
+            found = self(stage.to_evaluate)
             draws = draws.with_stage(stage, found) if draws else ImportanceSample((stage,), found)
         return draws
 

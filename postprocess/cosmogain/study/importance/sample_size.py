@@ -1,0 +1,45 @@
+"""Which posteriors need more effective samples than the study asks for, for the sake of a p-value."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from cosmogain.stats import thresholds
+from cosmogain.stats.tension.verdict import Headline
+from cosmogain.study.analyses.base import PlannedRow, Row
+from cosmogain.study.plan.targets import Target
+
+_MOST_FACTOR, _MOST_SAMPLES = 8, 100_000
+# How every statistic that is withheld for want of samples ends its advice.
+_ADVICE = "for longer."
+
+
+def raised_sizes(
+    plans: Sequence[PlannedRow], rows: Sequence[Row], sizes: Mapping[Target, int], usual: int
+) -> dict[Target, int]:
+    """The targets whose effective samples should rise from `sizes`, or from `usual`, and to what."""
+    most = min(_MOST_FACTOR * usual, _MOST_SAMPLES)
+    raised: dict[Target, int] = {}
+    for plan, row in zip(plans, rows, strict=True):
+        if plan.targets and row.error is None and (factor := _factor(row)) > 1:
+            size = min(factor * min(sizes.get(target, usual) for target in plan.targets), most)
+            lacking = (target for target in plan.targets if sizes.get(target, usual) < size)
+            raised |= {target: max(size, raised.get(target, 0)) for target in lacking}
+    return raised
+
+
+def _factor(row: Row) -> int:
+    """By how much the samples must grow for the row's tension to be given, and to be precise enough."""
+    found = getattr(row, "found", None)
+    tension = getattr(row, "tension", None) or getattr(found, "tension", None)
+    if not isinstance(tension, Headline):
+        reasons: Mapping[str, str] = getattr(found, "reasons", {})
+        return 4 if any(_ADVICE in reason for reason in reasons.values()) else 1
+    # The noise of mock data is in their number, and a limit is as far as they reach.
+    if tension.statistic == "mocks" or tension.p_is_limit:
+        return 1
+    sampling = math.sqrt(max(tension.n_sigma_err**2 - tension.n_sigma_sys_err**2, 0))
+    relative = thresholds.TENSION_SAMPLING_SHARE * tension.n_sigma
+    allowed = max(thresholds.TENSION_SAMPLING_ERROR, relative, tension.n_sigma_sys_err)
+    if sampling <= allowed or tension.n_sigma + 2 * sampling < thresholds.NO_TENSION:
+        return 1
+    return 2 if sampling**2 < 2 * allowed**2 else 4

@@ -1,0 +1,58 @@
+"""The importance sampler against evidences and marginals in closed form."""
+
+import numpy as np
+import pytest
+from sampling_problems import PROBLEMS, Problem, ln_z, normal
+from scipy import stats
+
+from cosmogain.common.errors import InputError
+from cosmogain.posteriors.importance.draws import normalised
+
+
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_no_mass_is_lost(name):
+    problem = PROBLEMS[name]()
+    draws = problem.sample(seed=0)
+    value, error = ln_z(draws)
+    assert draws.effective_size() >= 3000 and error < 0.02
+    assert value == pytest.approx(problem.ln_z, abs=4 * error + 0.01)
+
+
+@pytest.mark.parametrize("name", ["gaussian", "on a bound", "two modes"])
+def test_the_evidence_is_unbiased_and_its_error_is_the_scatter(name):
+    problem = PROBLEMS[name]()
+    values, errors = np.array([ln_z(problem.sample(seed, wanted=1000)) for seed in range(20)]).T
+    assert abs(values.mean() - problem.ln_z) < 4 * values.std() / np.sqrt(len(values))
+    assert 0.5 < values.std() / np.sqrt(np.mean(errors**2)) < 1.7
+
+
+@pytest.mark.parametrize("name", ["gaussian", "twenty parameters", "zero nearly everywhere"])
+def test_a_gaussian_takes_little_more_than_its_samples(name):
+    problem = PROBLEMS[name]()
+    problem.sample(seed=0)
+    assert problem.calls < 2.5 * 3000
+
+
+def test_the_density_holds_up_to_a_bound():
+    draws = PROBLEMS["on a bound"]().sample(seed=0)
+    truth = stats.truncnorm(1, np.inf, -0.1, 0.1)
+    edges = truth.ppf([0, 0.01, 0.05, 0.5, 0.95, 1 - 1e-9])
+    found = np.histogram(draws.params[:, 0], edges, weights=normalised(draws.log_weight()))[0]
+    shares = np.diff(truth.cdf(edges))
+    assert (np.abs(found - shares) < 4 * np.sqrt(shares / 3000)).all()
+
+
+def test_draws_of_a_like_target_are_taken_over_and_those_of_an_unlike_one_are_not():
+    def at(mean):
+        return Problem(4, -5, 5, normal([mean, 0, 0, 0], 0.05), 0)
+
+    offered = at(0.0).sample(seed=0).stages[1:]
+    near, far = (at(mean).sample(seed=0, offered=offered) for mean in (0.02, 1.0))
+    assert any(stage.borrowed for stage in near.stages) and not any(stage.borrowed for stage in far.stages)
+    value, error = ln_z(near)
+    assert value == pytest.approx(at(0.02).ln_z, abs=4 * error + 0.002)
+
+
+def test_a_likelihood_that_is_zero_everywhere_is_refused():
+    with pytest.raises(InputError, match="zero likelihood"):
+        Problem(2, 0, 1, lambda x: np.full(len(x), -np.inf), 0).sample(seed=0)
