@@ -144,13 +144,14 @@ def test_only_the_changed_probe_is_evaluated_again():
     edit("centre", "0.0", "1.0")
     run_study(both, "out", overwrite=True)
     # Those of the box and of `plain` stay, and those of `bell` and of the pair do not.
-    assert len(kept().items() & first.items()) == 16 < len(kept()) - 15
+    assert len(kept().items() & first.items()) == 2 <= len(kept()) - 2
 
 
 def test_a_cut_from_the_environment_leaves_no_old_piece(monkeypatch):
-    before = ln_z(study("bell"))
+    large = study("bell") | {"effective_samples": 4000}  # in several pieces
+    before = ln_z(large)
     monkeypatch.setenv("CUT", "4.99")
-    assert ln_z(study("bell"), overwrite=True) == ln_z(study("bell"), "fresh") < before
+    assert ln_z(large, overwrite=True) == ln_z(large, "fresh") < before
 
 
 def test_a_closure_is_told_by_its_values(no_spot_checks):
