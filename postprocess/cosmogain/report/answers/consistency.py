@@ -25,9 +25,9 @@ _STATES = {"consistent": "are consistent", "undecided": "may or may not agree"}
 _MOST_TO_RUN = 6
 
 
-def together_sentence(found: Concordance, count: int) -> str:
+def together_sentence(found: Concordance, count: int, start: str = "Taken") -> str:
     """The tension and the evidence ratio of all data sets together."""
-    subject = f"Taken together, the {count} data sets"
+    subject = f"{start} together, the {count} data sets"
     odds = "" if found.ln_c is None else f", with ln C = {with_error(found.ln_c, found.ln_c_err)}"
     if best := found.tension:
         state = _STATES.get(best.verdict, f"are in {best.verdict}")

@@ -23,6 +23,7 @@ from cosmogain.study.analyses.display import MODEL, TENSION_FIELDS, grouped, in_
 _TOGETHER = "all together"
 _COLOURS, _MARKERS = (BLUE, VERMILION, GREEN, ORANGE, "k"), "osD^vP"
 _LEGEND_COLUMNS = 4
+_MOST_LINEAR_BITS = 12
 _NAME = Column[Any]("data set", ("left_out",), lambda row: row.left_out or _TOGETHER, numeric=False)
 
 
@@ -41,7 +42,7 @@ def _gain(row: Consistency) -> Measured | None:
 def _surprise(row: Consistency) -> str:
     """The cell of the Gaussian surprise."""
     found = row.found.surprise_b_given_a if row.found and row.left_out else None
-    return f"{found.bits:z.2f}" if found else ABSENT
+    return f"{found.bits:z.2f} ± {found.bits_err:.2f}" if found else ABSENT
 
 
 _TENSION = Column[Any](
@@ -94,9 +95,10 @@ def sheet(results: Results) -> Sheet[Consistency]:
     def findings(rows: Sequence[Consistency]) -> Iterator[str]:
         for row in rows:
             if row.left_out is None and row.found and (odd := found[row.part, row.model]):
-                yield f"In {in_print(row.model)}: {together_sentence(row.found, len(row.data))} {odd.finding}"
+                start = f"In {in_print(row.model)}, taken"
+                yield f"{together_sentence(row.found, len(row.data), start)} {odd.finding}"
 
-    key = "Each data set is tested against all the rest."
+    key = "Each data set is tested against all the rest. A wide prior raises ln C, and so can hide a tension."
     return Sheet(
         "consistency", "Do the data agree?", key, _COLUMNS, results.of(Consistency), findings=findings
     )
@@ -163,6 +165,10 @@ def _draw(plot: Plot[list[Consistency]]) -> Chart:
         left.axes.text(
             start, 1.01, text, transform=left.axes.get_xaxis_transform(), va="bottom", size=7.5, c=GREY
         )
+    if (most := right.axes.get_xlim()[1]) > _MOST_LINEAR_BITS:
+        ticks = [tick for tick in (0, 1, 3, 10, 30, 100, 300) if tick < 1.2 * most]
+        right.axes.set_xscale("symlog", linthresh=1)
+        right.axes.set(xlim=(-0.1, 1.2 * most), xticks=ticks, xticklabels=ticks)
     handles = []
     for index, (model, colour, marker) in enumerate(zip(models, cycle(_COLOURS), cycle(_MARKERS))):
         shift, drawn = 0.75 * ((index + 0.5) / len(models) - 0.5), []

@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.special import logsumexp
@@ -19,6 +20,8 @@ from cosmogain.study.analyses.steps.prior_error import log_ratio, variants_of, w
 from cosmogain.study.analyses.summary import Marginal, PosteriorSummary, marginals, summarise
 from cosmogain.study.importance.posterior import TargetPosterior, ln_evidence, moments, with_errors
 from cosmogain.study.schema import Study
+
+_PRECISE_BITS = 0.05
 
 
 @dataclass(frozen=True)
@@ -52,18 +55,23 @@ def added_gain(
 
     names = compared(base, posterior, study)
     nuisance = nuisance_in(posterior, names, prior.evaluator.names, added)
-    bits = found = with_errors(exact, prior, posterior)
+    found = with_errors(exact, prior, posterior)
+    bits = None if nuisance else found
     # A stored prior's samples cover its updates, and those of a combination in a wide box need not.
     if nuisance and prior.target.probes and not {*nuisance} & {*prior.evaluator.names}:
         with suppress(Withheld):
             bits = found - nuisance_gain(posterior, nuisance, names, study.seed).scaled(1 / LN2)
-    is_exact = not nuisance or bits is not found
     samples, replicas = (prior.samples(names), posterior.samples(names)), moments(prior, posterior, names)
-    result = gain(*samples, estimator="gaussian" if is_exact else "auto", seed=study.seed, replicas=replicas)
+    estimate = partial(gain, *samples, seed=study.seed, replicas=replicas)
+    # A small gain is the difference of two large terms, and the samples may give it better.
+    sampled = estimate() if bits is None or (nuisance and bits.error > _PRECISE_BITS) else None
     notes: list[str] = []
-    if is_exact:
-        result = with_exact_bits(result, bits, "likelihood")
+    if bits and not (sampled and sampled.bits_err is not None and sampled.bits_err < bits.error):
+        bits = replace(bits, value=max(bits.value, 0.0))
+        result = with_exact_bits(estimate(estimator="gaussian"), bits, "likelihood")
     else:
+        assert sampled
+        result = sampled
         # The formula counts what was learnt about nuisance parameters too.
         notes += result.notes
         notes.append(
