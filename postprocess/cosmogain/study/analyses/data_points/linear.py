@@ -22,7 +22,7 @@ _STEP, _SHORT_STEP = 0.2, 0.02
 _BESIDE = 0.2  # in ln P
 _CHECKS, _FITTED_DRAWS = 16, 1500
 _FAR_WIDER = 1e6
-_NOT_GAUSSIAN = (
+NOT_GAUSSIAN = (
     "The posteriors are not Gaussian, so the prediction and the pulls hold only near the joint fit."
 )
 
@@ -126,7 +126,7 @@ def linear_model(
     inexact = [name for name in own if getattr(evaluator.probes[name], "residual_approximation", None)]
     notes = [f"The points of {name} are a Gaussian approximation to its likelihood." for name in inexact]
     if is_curved or max(misfit(best), misfit(of_moments)) > thresholds.POOR_MISFIT:
-        notes.append(_NOT_GAUSSIAN)
+        notes.append(NOT_GAUSSIAN)
     return LinearModel(points, data, shared, factor[:split, :split] @ axes, wide, notes)
 
 

@@ -13,6 +13,7 @@ from cosmogain.stats.tension.verdict import STATISTICS, Headline
 from cosmogain.study.analyses import pairs, updates
 from cosmogain.study.analyses.base import Computed, PlannedRow, Planner, Results, Row, Step
 from cosmogain.study.analyses.consistency import rows as consistency
+from cosmogain.study.analyses.data_points.linear import NOT_GAUSSIAN
 from cosmogain.study.analyses.data_points.steps import Group, Located, by_surprise, by_suspiciousness
 from cosmogain.study.plan.targets import Target
 
@@ -160,6 +161,8 @@ def checked(row: PointsRow, sampled: Headline | None) -> PointsRow:
     if sampled.statistic not in (row.statistic, "mocks"):
         note = f"The test's own tension is from another statistic, {STATISTICS[sampled.statistic]}."
         row = replace(row, notes=(*row.notes, note))
+    elif gap > thresholds.MOST_TENSION_GAP / 2 + sampled.n_sigma_err and NOT_GAUSSIAN not in row.notes:
+        row = replace(row, notes=(*row.notes, NOT_GAUSSIAN))
     return replace(row, n_sigma_err=math.hypot(gap, sampled.n_sigma_err))
 
 
