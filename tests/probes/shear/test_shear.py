@@ -4,12 +4,13 @@ import fitsio
 import numpy as np
 import pyccl
 import pytest
-from cobaya import get_model
+from cobaya import get_model, run
 from cobaya.log import LoggedError
 from probes.shear.shear_files import survey, two_point
 from probes.structure import COSMOLOGIES, FAST, PLANCK, chi2, model_of
 from scipy.interpolate import CubicSpline
 
+from cosmogain.chains import load
 from cosmogain.probes import DESY3, KiDS1000
 from cosmogain.probes.shear.limber import Limber
 from cosmogain.theory import Fast
@@ -267,3 +268,16 @@ def test_feedback_says_what_it_needs(two_surveys):
         by_default(gas, PLANCK, "cosmogain.theory.CCL")
     with pytest.raises(LoggedError, match="Replace shear_A_bary by HMCode_logT_AGN"):
         by_default(gas, PLANCK | {"shear_A_bary": 2.8})
+
+
+@pytest.mark.parametrize("for_all", [False, True])
+def test_feedback_is_a_nuisance_unless_the_whole_run_has_it(two_surveys, tmp_path, for_all):
+    info = {
+        "theory": {FAST: {"extra_args": {"halofit_version": "mead2020_feedback"} if for_all else {}}},
+        "likelihood": {"cosmogain.probes.Shear": two_surveys[0]["gas"]},
+        "params": PLANCK | {"ns": {"prior": [0.9, 1.0]}},
+        "sampler": {"mcmc": {"max_samples": 60, "seed": 1, "measure_speeds": False, "oversample_power": 0}},
+    }
+    run(info | {"output": str(tmp_path / "run")})
+    cosmological = load(tmp_path / "run").cosmological
+    assert "ns" in cosmological and ("HMCode_logT_AGN" in cosmological) == for_all

@@ -110,6 +110,9 @@ def described(chain: Chain, info: Mapping[str, Any]) -> Chain:
     functions = {str(name): str(text) for name, text in (info.get("prior") or {}).items()}
     inputs = {name: _inputs(entry) for name, entry in likelihoods.items()}
     theory_inputs = frozenset().union(*map(_inputs, theories.values()))
+    # Feedback is a nuisance of the probes that ask for it, unless the theory gives it to every probe.
+    if "mead2020_feedback" not in str(theories):
+        theory_inputs -= frozenset().union(*inputs.values()) & {"HMCode_logT_AGN"}
     return chain.with_priors(
         priors,
         format="cobaya (CLASS)" if any("classy" in name for name in theories) else "cobaya",
