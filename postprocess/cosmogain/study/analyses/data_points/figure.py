@@ -84,10 +84,10 @@ def _draw(plot: Plot[PointsRow]) -> Canvas:
     column = (width - 2 * MARGIN) / across
     for index, panel in enumerate(panels):
         x, y = _LEFT + column * (index % across), head + step * (index // across)
-        size = column - _LEFT + MARGIN
+        size = column - _LEFT + MARGIN * (across == 1)
         _quantity(canvas.axes(x, y, size, _UPPER), canvas.axes(x, y + _UPPER, size, _LOWER), panel, row.found)
     if groups:
-        _left_out(canvas.axes(_LEFT, top + 0.05, width - _LEFT - MARGIN, 1.1), row)
+        _left_out(canvas.axes(_LEFT, top + 0.05, width - _LEFT - MARGIN * min(across, 2), 1.1), row)
     handles = [Line2D([], [], marker="o", c="k", ms=3, ls=""), Patch(**_BAND)]
     legend = canvas.figure.legend(
         handles, [" "] * 2, loc="lower left", bbox_to_anchor=canvas.at(_LEFT, head - 0.06), ncols=2 - stacked

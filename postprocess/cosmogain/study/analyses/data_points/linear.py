@@ -64,7 +64,10 @@ def linear_model(
     nuisance, split = [name for name in evaluator.names if name not in shared], len(shared)
     samples = joint.samples([*shared, *nuisance])
     found = {name: data_points(evaluator, name, samples.select(evaluator.names).mean) for name in own}
-    points = {name: each for name, each in found.items() if each}
+    # The likelihoods of one probe are numbered, so their classes name them better, if those differ.
+    classes = {name: type(evaluator.probes[name]).__name__ for name in own}
+    titles = classes if 1 < len(own) == len({*classes.values()}) else {name: name for name in own}
+    points = {titles[name]: each for name, each in found.items() if each}
     if len(points) < len(own):
         return None
 
@@ -124,7 +127,9 @@ def linear_model(
         wide = Quadratic(np.diag(left), left * np.linalg.solve(axes, prior.peak - best.peak))
     data = replace(data, offsets=data.offsets - shared_slopes @ best.peak, shared=shared_slopes @ axes)
     inexact = [name for name in own if getattr(evaluator.probes[name], "residual_approximation", None)]
-    notes = [f"The points of {name} are a Gaussian approximation to its likelihood." for name in inexact]
+    notes = [
+        f"The points of {titles[name]} are a Gaussian approximation to its likelihood." for name in inexact
+    ]
     if is_curved or max(misfit(best), misfit(of_moments)) > thresholds.POOR_MISFIT:
         notes.append(NOT_GAUSSIAN)
     return LinearModel(points, data, shared, factor[:split, :split] @ axes, wide, notes)

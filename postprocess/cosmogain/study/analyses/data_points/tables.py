@@ -16,6 +16,7 @@ from cosmogain.study.analyses.display import MODEL, grouped, label
 
 _SECTION = "Data points"
 _MOST_IN_FULL, _LARGEST = 40, 5
+_NEARLY_ALL = 0.9
 _TIE, TENSE = 0.1, 2.0  # in σ
 
 
@@ -37,9 +38,15 @@ class Line(Row):
 
 
 def lowest(row: PointsRow) -> Group | None:
-    """The group without which the tension is lowest. Of those within 0.1σ of that, it is the smallest."""
+    """The group without which the tension is lowest. Of those within 0.1σ of that, it is the smallest.
+
+    A group that holds nearly all points does not count, since it says nothing of where the tension lies.
+    """
+    most = _NEARLY_ALL * row.found.size if row.found else 0
     lower = [(group.n_sigma, group) for group in row.groups if group.n_sigma is not None]
-    lower = [(n_sigma, group) for n_sigma, group in lower if n_sigma < (row.n_sigma or 0)]
+    lower = [
+        (n_sigma, group) for n_sigma, group in lower if n_sigma < (row.n_sigma or 0) and group.size <= most
+    ]
     least = min((n_sigma for n_sigma, _ in lower), default=0.0)
     near = [group for n_sigma, group in lower if n_sigma <= least + _TIE]
     return min(near, key=lambda group: (group.size, group.n_sigma), default=None)
