@@ -24,7 +24,7 @@ from cosmogain.study.schema import built_in_studies, read_study
 
 PAGES = {
     path.relative_to(ROOT).as_posix(): path.read_text(encoding="utf-8")
-    for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+    for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 }
 PUBLIC = ("chains", "stats", "study", "probes", "theory", "samplers")
 
@@ -246,7 +246,7 @@ def as_documented(function):
 
 @pytest.mark.parametrize("package", ["cosmogain", *(f"cosmogain.{name}" for name in PUBLIC)])
 def test_the_api_page_has_each_public_name_and_its_signature(package):
-    (section,) = (part for part in PAGES["docs/api.md"].split("\n## ") if f"\n`{package}`" in part)
+    (section,) = (part for part in PAGES["docs/reference/api.md"].split("\n## ") if f"\n`{package}`" in part)
     cells = " ".join(re.findall(r"^\| (`.*?) \|", section, flags=re.MULTILINE))
     listed = dict(re.findall(r"`([\w.]+)([^`]*)`", cells))
     exported = importlib.import_module(package).__all__

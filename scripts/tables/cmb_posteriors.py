@@ -2,7 +2,7 @@
 
     python scripts/tables/cmb_posteriors.py [SOURCE ...]
 
-With names of sources, only those are replaced. docs/accuracy-cmb.md has the method.
+With names of sources, only those are replaced. docs/validation/accuracy-cmb.md has the method.
 """
 
 import json
@@ -43,7 +43,7 @@ SOURCES: dict[str, tuple[dict[str, Any], str]] = {
 }
 METHOD = (
     "Importance sampled with Fast (Takahashi's Halofit), and stored as a Gaussian (lcdm) or as conditional "
-    "Gaussians along the geometric degeneracy. See docs/accuracy-cmb.md."
+    "Gaussians along the geometric degeneracy. See docs/validation/accuracy-cmb.md."
 )
 # The first runs along the degeneracy, and θ fixes the fourth.
 VARIABLES = {

@@ -1,4 +1,4 @@
-"""The tables of docs/papers.md: a finished `grandis2016` beside the paper.
+"""The tables of docs/validation/papers.md: a finished `grandis2016` beside the paper.
 
 python scripts/validation/beside_grandis.py RESULTS_FOLDER
 """

@@ -1,4 +1,4 @@
-"""Calibrate the tests of many data sets on random linear Gaussian problems (docs/consistency.md).
+"""Calibrate the tests of many data sets on random linear Gaussian problems (docs/reference/consistency.md).
 
 The first table takes each tension from its closed form, and counts how often a data set is blamed. The second
 takes them from chains, with nuisance parameters and members that leave a direction free, and tests whether

@@ -1,6 +1,6 @@
 """How often each p-value is small for data that agree, and how often its error covers a true 3σ to 5σ.
 
-Prints the tables of docs/accuracy.md. The problems are those of tension_problems.py.
+Prints the tables of docs/validation/accuracy.md. The problems are those of tension_problems.py.
 """
 
 import argparse

@@ -77,7 +77,10 @@ def test_draws_keep_theta_and_stay_where_fast_works(source, model):
     ("source", "model", "width"),
     [
         pytest.param(
-            "wmap9", "olcdm", 0.055, marks=pytest.mark.xfail(strict=True, reason="0.080: see docs/cmb.md")
+            "wmap9",
+            "olcdm",
+            0.055,
+            marks=pytest.mark.xfail(strict=True, reason="0.080: see docs/reference/cmb.md"),
         ),
         ("wmap9", "wcdm", 0.43),
         ("planck2015", "olcdm", 0.020),

@@ -34,7 +34,7 @@ def test_grandis2016(real_data, tmp_path):
     rows = {row["probe"]: row for row in json.loads(result.stdout)["updates"]}
     assert all(row["shapelet_bits"] > 0 and row["mocks"]["p_value"] > 0 for row in rows.values())
     assert rows["SNe"]["mocks"]["approximation"] and not rows["SNe"]["gaussian_reliable"]
-    # The paper's Table C.4, to the differences that docs/papers.md gives.
+    # The paper's Table C.4, to the differences that docs/validation/papers.md gives.
     for probe, published in (("WL", [4.83, 0.45, 4.38, 0.50]), ("CMB lensing", [1.55, 0.79, 0.76, 0.67])):
         ours = [rows[probe][f"{key}_bits"] for key in ("gaussian", "expected", "surprise", "sigma")]
         assert ours == pytest.approx(published, abs=0.1)

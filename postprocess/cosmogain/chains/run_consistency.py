@@ -106,7 +106,7 @@ def run_consistency(
     ignore_names: bool = False,
     seed: int = 0,
 ) -> RunConsistency:
-    """Test three or more independent data sets together, and each against the rest (docs/consistency.md).
+    """Test three or more independent data sets together, and each against the rest.
 
     Where the run of the rest is not given, it is made from Gaussian likelihoods or by reweighting the joint
     run, if the runs pass the tests for either.

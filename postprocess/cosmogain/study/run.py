@@ -47,7 +47,7 @@ def run_study(
     overwrite: bool = False,
     progress: bool = False,
 ) -> StudyResult:
-    """Update each prior with each probe and test pairs of data sets, in each model (docs/studies.md).
+    """Run a study: each fit, update and test of agreement, in each model (docs/reference/studies.md).
 
     Under `mpiexec`, call it on every rank. A row that fails has an `error`, and does not stop the others.
 

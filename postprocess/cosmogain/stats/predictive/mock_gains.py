@@ -20,7 +20,7 @@ _POOL = 32  # candidates for each mock
 # If too many posteriors have fewer effective samples, those below a margin times that get new draws.
 _ENOUGH_SAMPLES, _MARGIN = 40, 3
 _TRIAL_MOCKS, _FEWEST_NEW, _MOST_NEW = 200, 48, 512
-# The allowances that make up the systematic error, set on problems of known ⟨D⟩ (docs/methods.md).
+# The allowances that make up the systematic error, set on problems of known ⟨D⟩ (docs/methods/methods.md).
 _GAP = 0.75  # of the mean gap between the two estimates of ln Z
 _EMULATOR = 1.0  # of the gain that the polynomial's misses might add
 _OWN_NOISE = 0.5  # of its correction to σ(D), which is too large for Sobol draws and too small for few
