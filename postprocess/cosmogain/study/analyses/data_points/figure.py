@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _FEW_FIGURES, _MOST_FIGURES = 4, 6
 _WIDE, _NARROW, _LEFT, _UPPER, _LOWER, _FOOT = 7.0, 3.4, 0.68, 1.45, 0.8, 0.52  # inches
+_CROWDED = 24  # groups
 _MOST_BOXES = 12  # points, beyond which the prediction is a line
 _DOTS: dict[str, Any] = {"fmt": "o", "c": "k", "ms": 2.8, "lw": 0.8, "zorder": 4}
 _BAND: dict[str, Any] = {"color": BLUE, "alpha": 0.3, "lw": 0}
@@ -34,7 +35,7 @@ _SYMBOLS = {
     **{"fsigma8": r"$f\sigma_8$", "sigma8": r"$\sigma_8$", "S8": "$S_8$", "omegam": r"$\Omega_\mathrm{m}$"},
     **{"ombh2": r"$\Omega_\mathrm{b}h^2$", "rdrag": r"$r_\mathrm{d}$", "tau": r"$\tau$"},
     **{"ξ+": r"$\theta\,\xi_+$", "ξ−": r"$\theta\,\xi_-$", "z": "$z$", "ℓ": r"$\ell$", "L": "$L$"},
-    "E_n": "$E_n$",
+    "E_n": "$10^{10} E_n$",
     "φφ": r"$10^7 [L(L+1)]^2 C_L^{\phi\phi}/2\pi$",
 }
 
@@ -78,7 +79,11 @@ def _draw(plot: Plot[PointsRow]) -> Canvas:
     step = _UPPER + _LOWER + (0.1 if is_short else _FOOT)
     top = head + step * math.ceil(len(panels) / across)
     groups = [one_line(group.name) for group in row.groups if group.n_sigma is not None]
-    foot = 1.15 + 0.5 * max(map(text_width, groups)) + 0.22 if groups else 0.0
+    foot = (
+        1.15 + 0.87 * math.sin(math.radians(_slant(len(groups)))) * max(map(text_width, groups)) + 0.22
+        if groups
+        else 0.0
+    )
     canvas = Canvas("", (), width, top + foot)
 
     column = (width - 2 * MARGIN) / across
@@ -128,7 +133,7 @@ def _quantity(upper: "Axes", lower: "Axes", panel: Panel, found: Located) -> Non
     per = error if in_sigma else 1.0
     lower_values = residual / per, left / per, band / per
     if any(panel.pair):
-        factor = 1e4 * x if name in ("ξ+", "ξ−") else np.ones(x.size)
+        factor = 1e4 * x if name in ("ξ+", "ξ−") else np.full(x.size, 1e10 if name == "E_n" else 1.0)
         unit = _SHEAR_UNIT if name in ("ξ+", "ξ−") else unit
         predicted, residual, error, band = (factor * each for each in (predicted, residual, error, band))
         x, series = _side_by_side(upper, lower, panel)
@@ -221,6 +226,11 @@ def _prediction(axes: "Axes", x: Array, mean: Array, band: Array, series: list[A
     axes.plot(x, mean, c=BLUE, lw=0.9)
 
 
+def _slant(count: int) -> float:
+    """The angle of the groups' names, in degrees."""
+    return 35 if count <= _CROWDED else 60
+
+
 def _left_out(axes: "Axes", row: PointsRow) -> None:
     """The tension without each group, beside that of all points."""
     groups, best = [group for group in row.groups if group.n_sigma is not None], lowest(row)
@@ -236,15 +246,17 @@ def _left_out(axes: "Axes", row: PointsRow) -> None:
             (0, 2),
             textcoords="offset points",
             ha="center",
-            size=8,
+            size=8 if len(groups) <= _CROWDED else 6.5,
         )
     ours = [group.name in _SYMBOLS and group.name[0] not in "ξφ" for group in groups]
     names = [_SYMBOLS[g.name] if own else one_line(g.name) for g, own in zip(groups, ours, strict=True)]
-    axes.set_xticks(range(len(groups)), names, rotation=35, ha="right", rotation_mode="anchor")
+    axes.set_xticks(
+        range(len(groups)), names, rotation=_slant(len(groups)), ha="right", rotation_mode="anchor"
+    )
     for text, own in zip(axes.get_xticklabels(), ours, strict=True):
         text.set_parse_math(own)
     axes.set(ylim=(0, 1.35 * max(values.max(), whole, 1)), xlim=(-0.8, len(groups) - 0.2))
-    axes.set_ylabel("tension without\neach group [σ]", labelpad=2)
+    axes.set_ylabel("tension without\neach group [σ]", labelpad=2, size=9, linespacing=1)
     axes.locator_params("y", nbins=4)
     axes.tick_params(labelsize=8.5, color=GREY)
     axes.legend(loc="upper right", borderaxespad=0.3, fontsize=8.5)

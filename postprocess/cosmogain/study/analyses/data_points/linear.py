@@ -170,7 +170,8 @@ def _stacked(blocks: Sequence[DataPoints], predicted: Array, shared: Array, nuis
     """Independent sets of points as one."""
     values, errors = (np.concatenate([getattr(each, key) for each in blocks]) for key in ("values", "errors"))
     precisions = [each.precision for each in blocks]
-    precision = sparse.block_diag(precisions, "csr") if len(blocks) > 1 else precisions[0]
+    is_sparse = any(map(sparse.issparse, precisions))
+    precision = sparse.block_diag(precisions, "csr") if is_sparse else block_diag(*precisions)
     free = block_diag(*(each.free for each in blocks))
     return LinearData(values - predicted, errors, precision, shared, nuisance, free)
 
