@@ -9,7 +9,8 @@ from scipy.stats import norm
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.results import Withheld
-from cosmogain.stats.predictive.mock_gains import mock_gains, observed_gain
+from cosmogain.stats.predictive.mock_gains import mock_gains
+from cosmogain.stats.predictive.posteriors import Posteriors
 from cosmogain.stats.predictive.prior_predictive import predictive
 
 LEVELS = np.array([0.317, 0.0455, 0.01, 0.0027])
@@ -34,12 +35,12 @@ def main(runs: int = 10, sets: int = 300) -> None:
             prior = predictive(
                 predict(points, precision, curvature), None, points, lambda x: norm.logpdf(x).sum(axis=1)
             )
-            mocks = mock_gains(prior, 2000, run)
+            mocks = mock_gains(posteriors := Posteriors(prior, run), 2000)
             for index, data in enumerate(
                 predict(truths, precision, curvature) + rng.normal(size=truths.shape)
             ):
                 try:
-                    p_values[run, index] = mocks.p_value(observed_gain(prior, data, index)).value
+                    p_values[run, index] = mocks.p_value(posteriors.observed_gain(data)).value
                 except Withheld:
                     continue
         counts = " | ".join(str(np.sum(p_values <= level)) for level in LEVELS)

@@ -1,7 +1,9 @@
 import json
+import re
 
 import numpy as np
 import pytest
+from scipy.stats import entropy, norm
 from typer.testing import CliRunner
 
 from cosmogain.cli.main import app
@@ -50,22 +52,30 @@ def test_a_covariance_file_and_a_probe_by_name_agree(tmp_path):
     (tmp_path / "cov.txt").write_text("4.0\n")
     table = command("wmap9", tmp_path / "survey.txt", "--covariance", tmp_path / "cov.txt", *QUICK)
     named = command("wmap9", "h0", "--option", "mean=90", "--option", "sigma=2", *QUICK)
-    assert table.splitlines()[1:6] == named.splitlines()[1:6]
-    assert "expected gain" in table
+    assert re.findall(r"add\s+(\S+)\s+±", table) == re.findall(r"add\s+(\S+)\s+±", named) != []
+    assert "H0 " in table and named.startswith("h0 is expected to add ")
 
 
-def test_a_nuisance_parameter_is_marginalised_fixed_or_refused():
+def test_a_nuisance_parameter_is_marginalised_or_fixed():
     def run(**params):
         return run_forecast("wmap9", Ladder, params=params, n_draws=2048, n_mocks=500)
 
     for result, variance in ((run(), 1.25), (run(offset=0.0), 0.25)):
         assert abs(result.expected_bits - bits(variance)) < 3 * result.expected_bits_err < 0.1
-    assert "prior of offset" in run(offset={"prior": {"min": -2, "max": 2}}).reason
+        assert result.errors["H0"] == pytest.approx((1 / PRIOR_VARIANCE + 1 / variance) ** -0.5, rel=0.03)
+    # With a flat offset, the gain is the entropy of the datum less that of its error.
+    x = np.linspace(-20, 20, 4001)
+    datum, error = (
+        norm.cdf(x + 2, 0, s) - norm.cdf(x - 2, 0, s) for s in (np.sqrt(PRIOR_VARIANCE + 0.25), 0.5)
+    )
+    flat = run(offset={"prior": {"min": -2, "max": 2}})
+    exact = entropy(datum, base=2) - entropy(error, base=2)
+    assert abs(flat.expected_bits - exact) < 3 * flat.expected_bits_err < 0.2
 
 
 def test_more_draws_are_made_until_the_mocks_are_resolved(monkeypatch):
     """So few draws as the first cannot stand for the prior."""
-    monkeypatch.setattr("cosmogain.study.forecast._ATTEMPTS", (16, 2048))
+    monkeypatch.setattr("cosmogain.study.forecast.run._ATTEMPTS", (16, 2048))
     options = {"options": {"sigma": 0.001}, "n_mocks": 500}
     result = run_forecast("wmap9", "H0", **options)
     assert result == run_forecast("wmap9", "H0", n_draws=2048, **options) and result.expected_bits > 10
@@ -104,6 +114,9 @@ def test_only_the_early_universe_goes_to_another_model():
         (["BOA"], "Did you mean 'BAO'"),
         (["H0", "--param", "w=3:1"], "--param takes"),
         (["H0", "--param", "typo=1"], "typo"),
+        (["H0", "--pair", "w,wa"], "Unknown parameter for the figure of merit 'w'"),
+        (["H0", "--pair", "H0"], "two different"),
+        (["H0", "--plot", "figure.gif"], "must be a file that ends in"),
         (["H0", "--option", "sigma"], "NAME=VALUE"),
         (["H0", "--draws", "99999999"], "number of draws"),
         (["Posterior", "--option", "source=wmap9"], "already has the primary CMB"),
@@ -118,6 +131,68 @@ def test_bad_input(arguments, message):
 def test_an_empty_column_of_values_and_no_word_of_noiseless_data(tmp_path):
     (tmp_path / "survey.csv").write_text("z,quantity,value,error\n0,H,,2\n")
     printed = command("wmap9", tmp_path / "survey.csv", "-p", "mnu=0", *QUICK)
-    assert "in lcdm, with mnu=0" in printed
-    assert "expected gain" in printed
+    assert "is expected to add" in " ".join(printed.split())
     assert "without noise" not in printed
+
+
+def test_a_combination_as_names_or_as_a_file_gives_the_closed_form(tmp_path):
+    (tmp_path / "today.yaml").write_text(
+        "priors: [[wmap9, local]]\nprobes: {local: {class: cosmogain.probes.SH0ES}}"
+    )
+    variance = 1 / (1 / PRIOR_VARIANCE + 1 / 1.04**2)
+    for prior, label in (("wmap9+sh0es", "wmap9 + sh0es"), (tmp_path / "today.yaml", "wmap9 + local")):
+        result = json.loads(command(prior, "H0", "-o", "sigma=0.5", "--pair", "H0,omch2", "--json", *QUICK))
+        assert result["prior"] == label
+        gain = np.log2(1 + variance / 0.25) / 2
+        assert abs(result["expected_bits"] - gain) < 3 * result["expected_bits_err"] < 0.15
+        assert result["errors_before"]["H0"] == pytest.approx(variance**0.5, rel=0.05)
+        assert result["errors"]["H0"] == pytest.approx((1 / variance + 4) ** -0.5, rel=0.03)
+        assert result["figure_of_merit"] / result["figure_of_merit_before"] == pytest.approx(
+            2**gain, rel=0.06
+        )
+
+
+@pytest.mark.parametrize(
+    ("prior", "probe", "message"),
+    [
+        ("wmap9+desi_dr3", "H0", "Did you mean 'desi_dr2'"),
+        ("wmap9+planck2018", "H0", "only one can be"),
+        ("wmap9+", "H0", "different names"),
+        ("wmap9+desi_dr2", "desi_dr2", "already has DESI"),
+    ],
+)
+def test_bad_combinations(prior, probe, message):
+    with pytest.raises(InputError, match=message):
+        command(prior, probe)
+
+
+def test_a_survey_of_a_few_lines_with_contours_that_overwrite_nothing(tmp_path):
+    survey, figure = tmp_path / "survey.yaml", tmp_path / "contours.png"
+    survey.write_text("area: 3000\ndensity: 8\nnz: {z0: 0.5}\nbins: 2\nell_bins: 5\nfeedback: false\n")
+    arguments = (
+        "planck2018",
+        survey,
+        "--pair",
+        "omegam,sigma8",
+        "--draws",
+        1024,
+        "--mocks",
+        200,
+        "--plot",
+        figure,
+    )
+    printed = " ".join(command(*arguments).split())
+    assert "1/√det Cov(omegam, sigma8), goes from" in printed and "S8" in printed
+    assert "baryonic feedback" in printed and figure.stat().st_size > 10_000
+    with pytest.raises(InputError, match="exists already"):
+        command(*arguments)
+
+
+@pytest.mark.parametrize("sigma", [2.0, 0.01])
+def test_the_contours_are_those_of_the_posterior_at_the_priors_centre(sigma):
+    result = run_forecast("wmap9", "H0", options={"sigma": sigma}, n_draws=4096, n_mocks=200)
+    before, after = (each.select(["H0"]) for each in result.samples)
+    exact = (1 / PRIOR_VARIANCE + sigma**-2) ** -0.5
+    assert after.cov[0, 0] ** 0.5 == pytest.approx(exact, rel=0.05)
+    assert after.mean == pytest.approx(before.mean, abs=0.1 * exact + 0.01)
+    assert result.to_dataframe().set_index("parameter")["error"]["H0"] == result.errors["H0"]

@@ -5,7 +5,8 @@ import math
 import numpy as np
 import pytest
 from getdist import loadMCSamples
-from scipy.stats import norm
+from scipy.special import ndtr
+from scipy.stats import entropy, norm
 
 from cosmogain.chains import load, write_getdist
 from cosmogain.study import run_study
@@ -75,6 +76,19 @@ def test_nuisance_parameters_are_marginalised(tmp_path):
     bits, *_ = one_measurement(70, 2.21, 73, math.hypot(1, 1.5))
     assert row["estimator"] != "likelihood" and "offset marginalised" in " ".join(row["notes"])
     agrees(row, "bits", bits, 0.05)
+
+
+def test_mock_data_with_a_nuisance_parameter_whose_prior_is_flat(tmp_path):
+    probe = linear(70.2, 0.3, H0=1, offset=1) | {"params": {"offset": {"prior": {"min": 0, "max": 2}}}}
+    study = {"priors": "planck2015", "probes": {"mine": probe}, "effective_samples": 1000}
+    (row,) = run_study(study, tmp_path)["updates"]
+    h0, data = np.linspace(63, 72, 400), np.r_[70.2, np.linspace(64, 72.5, 2000)][:, None]
+    prior = np.exp(-0.5 * ((h0 - 67.27) / 0.649) ** 2)
+    joint = prior * (ndtr((data - h0) / 0.3) - ndtr((data - h0 - 2) / 0.3)).clip(1e-300)
+    bits, chances = entropy(joint, prior, base=2, axis=1), joint[1:].sum(axis=1) / joint[1:].sum()
+    agrees(row["mocks"], "expected_bits", chances @ bits[1:], 0.06)
+    agrees(row["mocks"], "p_value", chances @ (bits[1:] > bits[0]), 0.02)
+    assert "marginalises offset" in row["mocks"]["approximation"]
 
 
 def test_mock_data_with_a_nuisance_parameter(tmp_path):

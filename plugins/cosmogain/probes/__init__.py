@@ -15,6 +15,7 @@ from cosmogain.probes.posterior import Posterior
 from cosmogain.probes.rsd import RSD
 from cosmogain.probes.shear.likelihoods import CFHTLenS, Shear
 from cosmogain.probes.shear.published import DESY3, KiDS1000, KiDSLegacy
+from cosmogain.probes.shear.survey import LSST, Euclid, ShearSurvey
 from cosmogain.probes.supernovae.likelihoods import (
     JLA,
     SNLS,
@@ -32,6 +33,7 @@ __all__ = [
     "DESY3",
     "H0",
     "JLA",
+    "LSST",
     "RSD",
     "SH0ES",
     "SNLS",
@@ -40,6 +42,7 @@ __all__ = [
     "CFHTLenS",
     "CMBLensing",
     "DESDovekie",
+    "Euclid",
     "GaussianData",
     "GaussianProbe",
     "KiDS1000",
@@ -52,6 +55,7 @@ __all__ = [
     "PointLabels",
     "Posterior",
     "Shear",
+    "ShearSurvey",
     "Table",
     "Union3",
     "WiggleZ",

@@ -81,10 +81,14 @@ class GaussianProbe(Probe):
             except InputError as error:
                 raise stop(self.get_name(), f"`mock`: {error}") from None
             rng = None if self.mock_seed is None else np.random.default_rng(self.mock_seed)
-            self.data = self.data.mock(prediction, rng)
+            self.data = self._mock_data(prediction, rng)
             note = f"These are mock data, {'without' if rng is None else 'with'} noise."
             self.approximation = " ".join(filter(None, (note, self.approximation)))
             self.mpi_info("%s", note)
+
+    def _mock_data(self, prediction: ArrayLike, rng: np.random.Generator | None) -> GaussianData:
+        """The prediction as data. A probe whose errors depend on it overrides this."""
+        return self.data.mock(prediction, rng)
 
     def _mock_options(self) -> dict[str, Any]:
         """The options that differ in the copy of this probe that makes the mock data."""

@@ -1,6 +1,5 @@
 """`cosmogain forecast`."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -8,11 +7,15 @@ import typer
 from typer import Argument, Option
 
 from cosmogain.cli import options
-from cosmogain.common.errors import InputError, unknown
-from cosmogain.common.files import to_json
+from cosmogain.common.files import require_new, to_json
 
-_PRIOR = "What is known: a built-in posterior such as planck2018, or a chain."
-_PROBE = "The future data: a table of z, quantity and error, or a probe such as BAO."
+_PRIOR = """What is known: a built-in posterior such as planck2018, a chain, data sets joined as in
+planck2018+desi_dr2+DESDovekie, or a study's YAML file."""
+_PROBE = """The future data: euclid, lsst, a shear survey's YAML file, a table of z, quantity and error,
+or a probe such as BAO."""
+_MODEL = "lcdm (the default), olcdm, wcdm, w0wa, mnu, nnu, or one in the YAML file."
+_PAIR = "The two parameters of the figure of merit and the contours. By default w,wa."
+_PLOT = "Save the contours before and after as .pdf, .png or .svg."
 _PARAMETERS = "The parameters of PRIOR to keep. The others are marginalised."
 _COVARIANCE = "The covariance of the table's rows, in place of errors."
 _DRAWS = "Evaluations of the probe. By default, as many as it needs."
@@ -21,7 +24,10 @@ _DRAWS = "Evaluations of the probe. By default, as many as it needs."
 def forecast(
     prior: Annotated[str, Argument(help=_PRIOR)],
     probe: Annotated[str, Argument(help=_PROBE)],
-    model: Annotated[str, Option(metavar="NAME", help="lcdm, olcdm, wcdm, w0wa, mnu or nnu.")] = "lcdm",
+    model: Annotated[str | None, Option(metavar="NAME", help=_MODEL)] = None,
+    pair: Annotated[str | None, Option(metavar="A,B", help=_PAIR)] = None,
+    plot: Annotated[Path | None, Option(metavar="FILE", help=_PLOT)] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Let --plot replace an existing file.")] = False,
     parameters: Annotated[str | None, Option(metavar="A,B", help=_PARAMETERS)] = None,
     column: options.Column = None,
     covariance: Annotated[str | None, Option(metavar="FILE", help=_COVARIANCE)] = None,
@@ -31,29 +37,31 @@ def forecast(
     draws: Annotated[int | None, Option(metavar="N", help=_DRAWS)] = None,
     mocks: Annotated[int, Option(metavar="N", help="Mock data sets.")] = 2000,
     seed: options.Seed = 0,
+    verbose: options.Verbose = False,
     json: options.Json = False,
 ) -> None:
-    """How many bits PROBE is expected to add to PRIOR, before any data exist."""
-    from cosmogain.probes.tools.catalogue import full_name, short_names
-    from cosmogain.report.terminal.forecast import describe
+    """The bits, errors and figure of merit that PROBE is expected to add to PRIOR, before any data exist."""
+    from cosmogain.report.figures.contours import check_path
     from cosmogain.study.forecast import run_forecast
 
-    is_file = Path(probe).expanduser().is_file()
-    if not (is_file or "." in probe or full_name(probe)):
-        raise InputError(f"There is no file {probe}. {unknown('probe', probe, short_names())}")
+    if plot is not None:
+        check_path(plot := plot.expanduser())
+        require_new(plot, overwrite)
     settings = options.parse_settings(option) | ({"covariance": covariance} if covariance else {})
     result = run_forecast(
         prior,
-        probe if is_file else full_name(probe) or probe,
+        probe,
         model=model,
         parameters=parameters.replace(",", " ").split() if parameters else None,
         columns=options.parse_columns(options.for_chain(column, 0, 1)),
         options=settings,
         params=options.parse_params(param),
         theory=theory,
+        pair=pair.replace(",", " ").split() if pair is not None else None,
         n_draws=draws,
         n_mocks=mocks,
         seed=seed,
     )
-    asked = {"prior": prior, "probe": probe, "model": model}
-    typer.echo(to_json(asked | asdict(result)) if json else describe(result, param or (), **asked))
+    typer.echo(to_json(result.as_dict()) if json else result.text(verbose))
+    if plot is not None:
+        result.plot(plot, overwrite=overwrite)

@@ -68,6 +68,8 @@ LEAST_MOCK_SAMPLES, MOST_THIN_MOCKS = 5, 0.03
 LOST_GAP, MOST_MEAN_GAP, MOST_LOST_MOCKS = 3.0, 0.15, 0.01
 # The gain that the polynomial's misses at held-out draws might add, in bits. By judgement.
 MOST_EMULATOR_BITS = 0.3
+# What marginal likelihoods may claim beyond what the mocks' truths bear out, in bits. As the last.
+MOST_MISCALIBRATION_BITS = 0.3
 # The rms of what a linear model of the nuisance parameters misses, in σ: a Δχ² of 0.1.
 MOST_NUISANCE_MISS = 0.3
 # A nuisance prior's shape matters if both fixing and freeing it move ⟨D⟩ by this many bits. By convention.

@@ -122,20 +122,22 @@ class TargetEvaluator(Evaluator):
 
         Their effect is fitted linearly, from the first rows evaluated again with them at `moved` (k, names).
         That is at their means by default, and must be elsewhere if `params` has them there.
+        It raises `NotLinear` if that does not describe them.
         """
         columns, priors = [self.names.index(name) for name in names], [self.priors[name] for name in names]
         means, spreads = np.array([(prior.mean(), prior.std()) for prior in priors]).T
         again = params[: _TO_FIND_SLOPES if moved is None else len(moved)].copy()
         again[:, columns] = means if moved is None else moved
         found = self(again, span)
-        if not np.isfinite(found.log_like).all() or np.ptp(found.log_cuts) > 0:
+        cuts = self.log_cuts(params[: len(again)])
+        if not np.isfinite(found.log_like).all() or not np.allclose(found.log_cuts, cuts, atol=1e-6):
             raise Withheld(f"A `prior` block, or the probe itself, cuts the priors of {', '.join(names)}.")
         residuals = widened(residuals, found.residuals.shape[1])
         shifts = residuals[: len(again)] - found.residuals
         steps = (params[: len(again)] - again)[:, columns] / spreads
         at_means = residuals - (params[:, columns] - means) / spreads @ np.linalg.lstsq(steps, shifts)[0]
         gaussian = [np.abs(prior.stats("sk")).max() < thresholds.GAUSSIAN_PRIOR_SHAPE for prior in priors]
-        return marginalised(at_means, shifts, steps, names, gaussian)
+        return marginalised(at_means, shifts, steps, gaussian)
 
 
 class Evaluators:

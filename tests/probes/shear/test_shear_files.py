@@ -127,7 +127,7 @@ def test_bad_rows(tmp_path, column, value, message):
 
 
 def test_too_many_rows_are_refused_before_the_covariance(tmp_path, monkeypatch):
-    monkeypatch.setattr("cosmogain.probes.shear.measurements._MOST_POINTS", 71)
+    monkeypatch.setattr("cosmogain.probes.shear.measurements.MOST_POINTS", 71)
     with pytest.raises(InputError, match="72 measurements of ξ±, and the limit is 71"):
         read_shear(Path(two_point(tmp_path / "a.fits", survey(), skip=["COVMAT"])))
 

@@ -4,11 +4,13 @@ from scipy import stats
 from scipy.ndimage import gaussian_filter1d
 
 from cosmogain.common.errors import InputError
-from cosmogain.common.results import Withheld
 from cosmogain.stats import forecast, gaussian_gain, mock_surprise
 from cosmogain.stats.marginal_likelihood.support import cut_prior
 from cosmogain.stats.predictive.emulator import fit_emulator
-from cosmogain.stats.predictive.nuisance import marginalised
+from cosmogain.stats.predictive.mock_gains import mock_gains
+from cosmogain.stats.predictive.nuisance import NotLinear, marginalised
+from cosmogain.stats.predictive.posteriors import Posteriors
+from cosmogain.stats.predictive.prior_predictive import predictive
 
 
 def standard_normal(points):
@@ -37,7 +39,23 @@ def test_a_linear_model_gives_the_closed_form_from_a_tenth_of_a_bit_to_thirty(di
     design, points = strength * rng.standard_normal((20, dim)), rng.standard_normal((8192, dim))
     covariance = 0.6 ** np.abs(np.subtract.outer(range(20), range(20)))
     exact = closed_form(design, covariance)
-    result = forecast(points @ design.T + 50, covariance, points=points, log_prior=standard_normal)
+    derived, pair = {"sum": points.sum(axis=1)}, ("x0", "sum") if dim > 1 else None
+    result = forecast(
+        points @ design.T + 50,
+        covariance,
+        points=points,
+        log_prior=standard_normal,
+        derived=derived,
+        pair=pair,
+    )
+    both = np.vstack([np.eye(dim), np.ones(dim)])
+    fisher = both @ np.linalg.inv(np.eye(dim) + design.T @ np.linalg.solve(covariance, design)) @ both.T
+    assert [*result.errors.values()] == pytest.approx(np.sqrt(np.diag(fisher)), rel=0.025)
+    assert [*result.errors_before.values()] == pytest.approx(np.linalg.norm(both, axis=1), rel=0.025)
+    if pair:
+        merit = np.linalg.det(fisher[np.ix_([0, -1], [0, -1])]) ** -0.5
+        assert abs(result.figure_of_merit - merit) < 3 * result.figure_of_merit_err < 0.1 * merit
+        assert result.figure_of_merit_before == pytest.approx((dim - 1) ** -0.5, rel=0.04)
     assert_agrees(result, exact.expected_bits, exact.sigma_bits)
     assert result.gaussian_expected_bits == pytest.approx(exact.expected_bits, abs=0.05)
 
@@ -88,6 +106,30 @@ def test_a_cut_that_the_density_does_not_know_is_found():
     assert_agrees(forecast(1000 * points[kept, :1], points=points[kept], log_prior=log_prior), np.log2(1000))
 
 
+def test_a_mock_whose_posterior_is_outside_a_fitted_edge_is_left_out():
+    points = np.random.default_rng(11).random((8192, 2))
+
+    def too_narrow(at):
+        return np.where(at[:, 0] < 0.996, unit_box(at), -np.inf)
+
+    result = forecast(1e5 * points[:, :1], points=points, log_prior=too_narrow, n_mocks=1000)
+    assert_agrees(result, np.log2(1e5) - np.log2(2 * np.pi * np.e) / 2, largest_error=0.1)
+    assert result.sigma_bits < 0.3
+
+
+def test_a_mock_whose_peak_is_beyond_an_edge_is_not_off_by_bits():
+    """The data fix x + y. Where the line leaves the square through a corner, Newton's peak is outside."""
+    points, precision = np.random.default_rng(12).random((8192, 3)), 3000
+    predictions = precision * np.c_[points[:, 0] + 0.1 * points[:, 1], points[:, 2]]
+    posteriors = Posteriors(predictive(predictions, None, points, unit_box), 0)
+    mocks = mock_gains(posteriors, 2000)
+    assert len(mocks.bits) == 2000 and mocks.sizes.min() >= 10
+    # D = ln(precision² / 2πe) − ln p(x + 0.1 y), for a trapezium p whose sides hold a tenth of the mocks.
+    floor = np.log2(precision**2 / (2 * np.pi * np.e))
+    assert mocks.bits.min() > floor - 1
+    assert abs(mocks.expected.value - floor - 0.05 / np.log(2)) < 3 * mocks.expected.error
+
+
 def test_weighted_draws_give_the_p_value_of_informative_data():
     rng = np.random.default_rng(4)
     design, scores = 3 * rng.standard_normal((10, 3)), rng.standard_normal((16_384, 3))
@@ -119,6 +161,9 @@ def test_what_cannot_be_resolved_gets_a_reason():
         ({"covariance": -np.eye(2)}, "positive definite"),
         ({"points": np.ones((5, 2))}, "shape"),
         ({"log_prior": standard_normal}, "points"),
+        ({"points": np.random.default_rng(0).random((100, 2)), "pair": ("x0", "w")}, "Unknown parameter"),
+        ({"points": np.random.default_rng(0).random((100, 2)), "names": ["w"]}, "Expected 2 names"),
+        ({"pair": ("w", "w")}, "two different"),
         ({"n_mocks": 10**7}, "number of mocks"),
     ],
 )
@@ -139,13 +184,13 @@ def test_linear_nuisance_parameters_enlarge_the_errors():
     rng = np.random.default_rng(8)
     design, slopes = rng.standard_normal((6, 2)), 2 * rng.standard_normal((2, 6))
     points, offsets = rng.standard_normal((8192, 2)), rng.standard_normal((500, 2))
-    arguments = points @ design.T, offsets @ slopes, offsets, ["a", "b"]
+    arguments = points @ design.T, offsets @ slopes, offsets
     exact = closed_form(design, np.eye(6) + slopes.T @ slopes)
     assert_agrees(forecast(marginalised(*arguments, [True, True])), exact.expected_bits, exact.sigma_bits)
-    with pytest.raises(Withheld, match=r"not linear.*Fix b"):
+    with pytest.raises(NotLinear):
         marginalised(arguments[0], arguments[1] + offsets[:, 1:] ** 2, *arguments[2:], [True, True])
-    with pytest.raises(Withheld, match="shape of the prior of a"):
-        marginalised(30 * points[:, :1], 10 * offsets[:, :1], offsets[:, :1], ["a"], [False])
+    with pytest.raises(NotLinear):
+        marginalised(30 * points[:, :1], 10 * offsets[:, :1], offsets[:, :1], [False])
 
 
 @pytest.mark.parametrize("response", [lambda x: np.tanh(1.5 * x), lambda x: np.logaddexp(0, 3 * x) / 2])

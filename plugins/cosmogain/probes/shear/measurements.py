@@ -13,7 +13,7 @@ from cosmogain.probes.shear.limber import SourceBin
 
 FUNCTIONS = ("xi_plus", "xi_minus")
 # Ten redshift bins with twenty angles have 2,200 measurements.
-_MOST_POINTS, _MOST_BINS = 6000, 40
+MOST_POINTS, _MOST_BINS = 6000, 40
 _AVERAGES = ("file", "log", "none")
 # In a bin of this ratio of edges, the mean of 1/θ is 2% from its value at the geometric centre.
 _WIDE_BIN = 1.5
@@ -91,8 +91,8 @@ class Modes(NamedTuple):
 
 def require_size(path: Path, points: int, bins: int = 0) -> None:
     """Refuse more measurements or redshift bins than the limits."""
-    if points > _MOST_POINTS:
-        raise InputError(f"{path} has {points:,} measurements of ξ±, and the limit is {_MOST_POINTS:,}.")
+    if points > MOST_POINTS:
+        raise InputError(f"{path} has {points:,} measurements of ξ±, and the limit is {MOST_POINTS:,}.")
     if bins > _MOST_BINS:
         raise InputError(f"{path} has {bins} redshift bins, and the limit is {_MOST_BINS}.")
 

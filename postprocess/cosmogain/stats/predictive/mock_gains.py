@@ -1,28 +1,30 @@
 """The distribution of the relative entropy over mock data with Gaussian errors, from the prior predictive."""
 
 import math
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
-from cosmogain.common.results import Measured, Withheld
+from cosmogain.common.results import Aside, Measured, Withheld
 from cosmogain.stats import thresholds
 from cosmogain.stats.divergence.gaussian import LN2
-from cosmogain.stats.predictive.laplace import LaplaceSampler, laplace_sampler
-from cosmogain.stats.predictive.mock_posteriors import Divergences, reweighted
+from cosmogain.stats.predictive.laplace import LaplaceSampler
+from cosmogain.stats.predictive.mock_posteriors import Divergences
+from cosmogain.stats.predictive.posteriors import ENOUGH_SAMPLES, MARGIN, Posteriors
 from cosmogain.stats.predictive.prior_predictive import Predictive
 
 _MOCKS = range(20, 50_001)
 _POOL = 32  # candidates for each mock
-# If too many posteriors have fewer effective samples, those below a margin times that get new draws.
-_ENOUGH_SAMPLES, _MARGIN = 40, 3
 _TRIAL_MOCKS, _FEWEST_NEW, _MOST_NEW = 200, 48, 512
+# A mock whose new draws give fewer effective samples, or a larger gap, is drawn again. So many are, at most.
+_HARD_SAMPLES, _HARD_GAP, _HARD_DRAWS, _MOST_HARD = 10, 0.5, 2048, 0.04
+_WORST_EXCESS = 10.0  # nats, which one mock may count for
 # The allowances that make up the systematic error, set on problems of known ⟨D⟩ (docs/methods/methods.md).
 _GAP = 0.75  # of the mean gap between the two estimates of ln Z
 _EMULATOR = 1.0  # of the gain that the polynomial's misses might add
+_NUISANCE = 0.01  # bits, by which the few draws of the nuisance parameters raise D
 _OWN_NOISE = 0.5  # of its correction to σ(D), which is too large for Sobol draws and too small for few
 
 
@@ -32,8 +34,6 @@ class MockGains:
 
     bits: Array
     """D of each mock, in the order of its Gaussian approximation, on which the mocks are stratified."""
-    effective_size: float
-    """The median over the mocks' posteriors."""
     pool_noise: float
     """One over the number of independent candidates from which the mocks were taken."""
     bias: float
@@ -41,6 +41,10 @@ class MockGains:
     variances: Array
     """The Monte Carlo variance of each mock's D, which adds to their spread."""
     notes: tuple[str, ...]
+    sizes: Array
+    """The effective size of each mock's posterior."""
+    spreads: Array
+    """Its variances of the prior's `quantities`."""
 
     def error(self, quantity: Array) -> float:
         """The Monte Carlo error of the mean of a quantity that is given for each mock."""
@@ -91,22 +95,20 @@ def check_count(count: int) -> None:
         raise InputError(f"The number of mocks must be from {_MOCKS[0]} to {_MOCKS[-1]:,}, not {count}.")
 
 
-def mock_gains(prior: Predictive, count: int, seed: int) -> MockGains:
+def mock_gains(posteriors: Posteriors, count: int) -> MockGains:
     """D = ⟨ln L⟩ − ln Z of `count` mock data sets. It is withheld if their posteriors cannot be resolved."""
     check_count(count)
-    rng = np.random.default_rng(seed)
+    prior, rng = posteriors.prior, posteriors.rng
     truths, noise = _stratified(prior, count, rng)
-    found = reweighted(prior.y, prior.log_weights, prior.y[truths] + noise, truths)
-    lacking = np.mean(found.size < _ENOUGH_SAMPLES)
-    notes: tuple[str, ...] = ()
-    bias, remedy = 0.0, "Give the draws' `points` too."
+    found, make_sampler = posteriors.of_mocks(truths, noise)
+    lacking = np.mean(found.size < ENOUGH_SAMPLES)
+    emulated, remedy = count * bool(prior.nuisance), "Give the draws' `points` too."
     if prior.points is not None and (lacking > thresholds.MOST_LOST_MOCKS or not _is_resolved(found)):
         # A mock that only just has enough lies where chance put extra draws, so its D is too low.
-        undersampled = np.flatnonzero(found.size < _MARGIN * _ENOUGH_SAMPLES)
+        undersampled = np.flatnonzero(found.size < MARGIN * ENOUGH_SAMPLES)
         try:
-            sampler = laplace_sampler(prior, truths[undersampled], noise[undersampled], rng)
-            found, notes = _refined(found, undersampled, sampler, rng), sampler.notes
-            bias = _EMULATOR * sampler.bias * len(undersampled) / count
+            found = _refined(found, undersampled, make_sampler(), rng)
+            emulated = max(emulated, len(undersampled))
         except Withheld as withheld:
             remedy = withheld.reason
         except np.linalg.LinAlgError:
@@ -118,29 +120,32 @@ def mock_gains(prior: Predictive, count: int, seed: int) -> MockGains:
         )
     kept = found.gap < thresholds.LOST_GAP
     bits, weights = np.maximum(found.nats[kept], 0) / LN2, np.exp(prior.log_weights)
-    bias += _GAP * abs(np.minimum(found.gap, 2 * thresholds.LOST_GAP).mean()) / LN2
+    bias = _GAP * abs(np.minimum(found.gap, 2 * thresholds.LOST_GAP).mean()) / LN2
+    notes: tuple[str, ...] = ()
+    if emulated:
+        bias += _EMULATOR * posteriors.emulated.bias * emulated / count
+        used = f"{emulated:,} mocks used a polynomial in place of the predictions. Errors allow for that."
+        notes = (Aside(used), *posteriors.emulated.notes)
+    if prior.nuisance:
+        bias += _NUISANCE + _miscalibration(found.excess[kept])
     pool_noise = 1 / (_POOL * count) + float(weights @ weights)
     variances = found.variance[kept] / LN2**2
-    return MockGains(bits, float(np.median(found.size)), pool_noise, float(bias), variances, notes)
+    return MockGains(bits, pool_noise, float(bias), variances, notes, found.size[kept], found.spreads[kept])
 
 
-def observed_gain(prior: Predictive, data: Array, seed: int) -> Measured:
-    """D of real data in bits, and its error.
+def _miscalibration(excess: Array) -> float:
+    """What the marginal likelihoods claim beyond what their truths bear out, in bits, less twice its noise.
 
-    Surprising data rest on few of the prior's draws, which makes D low. So they get new ones, as mocks do.
+    The truth is a draw of the exact posterior, so its ln L is on average ⟨ln L⟩.
     """
-    y = (data - prior.centre) @ prior.axes
-    found, bias = reweighted(prior.y, prior.log_weights, y[None], None), 0.0
-    if prior.points is not None and found.size[0] < _MARGIN * _ENOUGH_SAMPLES:
-        rng = np.random.default_rng(seed)
-        with suppress(Withheld, np.linalg.LinAlgError):
-            sampler = laplace_sampler(prior, np.arange(1), np.zeros_like(y), rng)
-            if (again := sampler.observed(y, rng)).size[0] > _MARGIN * _ENOUGH_SAMPLES:
-                found, bias = again, _EMULATOR * sampler.bias
-    if found.size[0] < thresholds.LEAST_MOCK_SAMPLES:
-        wanted = "its `bits`" if prior.points is not None else "its `bits`, or the draws' `points`"
-        raise Withheld(f"The data's posterior rests on {found.size[0]:.0f} of the draws. Give {wanted}.")
-    return Measured(float(found.nats[0]) / LN2, math.hypot(math.sqrt(found.variance[0]) / LN2, bias))
+    clipped = np.clip(excess, -_WORST_EXCESS, _WORST_EXCESS)
+    bits = math.sqrt(max(clipped.mean() ** 2 - 4 * clipped.var() / len(clipped), 0)) / LN2
+    if bits > max(thresholds.MOST_MISCALIBRATION_BITS, 4 * clipped.std() / math.sqrt(len(clipped)) / LN2):
+        raise Withheld(
+            "With the nuisance parameters marginalised, the mocks' posteriors miss their truths by "
+            f"{bits:.1g} bits. Fix those that act least linearly, or give them narrower priors."
+        )
+    return bits
 
 
 def _is_resolved(found: Divergences) -> bool:
@@ -167,16 +172,21 @@ def _stratified(prior: Predictive, count: int, rng: np.random.Generator) -> tupl
 
 
 def _refined(
-    found: Divergences, undersampled: Array, sampler: LaplaceSampler, rng: np.random.Generator
+    found: Divergences, rows: Array, sampler: LaplaceSampler, rng: np.random.Generator
 ) -> Divergences:
-    """The results, with those of the undersampled mocks replaced by Laplace importance sampling.
+    """The results, with those of these undersampled mocks replaced by Laplace importance sampling.
 
     All get as many draws as a trial asks for: to repeat only those that fared badly would bias the rest.
+    The few that fail outright are drawn again, more widely. Their peak is beyond an edge of the prior, which
+    Newton's method does not see, so that nearly all their draws are wasted and D can be off by several bits.
     """
-    columns, rows = np.array(found), np.arange(len(undersampled))
     trial = sampler.divergences(rows[:: len(rows) // _TRIAL_MOCKS + 1], _FEWEST_NEW, rng)
-    count = np.clip(_FEWEST_NEW * _ENOUGH_SAMPLES * np.mean(1 / trial.size), _FEWEST_NEW, _MOST_NEW)
-    columns[:, undersampled] = sampler.divergences(rows, int(count), rng)
-    if not _is_resolved(Divergences(*columns)):
+    count = np.clip(_FEWEST_NEW * ENOUGH_SAMPLES * np.mean(1 / trial.size), _FEWEST_NEW, _MOST_NEW)
+    found = found.replaced(rows, new := sampler.divergences(rows, int(count), rng))
+    failure = np.maximum(_HARD_SAMPLES / new.size, new.gap / _HARD_GAP)
+    worst = np.argsort(-failure)[: math.ceil(_MOST_HARD * len(found.size))]
+    if (hard := rows[worst[failure[worst] > 1]]).size:
+        found = found.replaced(hard, sampler.divergences(hard, _HARD_DRAWS, rng))
+    if not _is_resolved(found):
         raise Withheld("New draws around its peak miss part of it, as they do if it has several modes.")
-    return Divergences(*columns)
+    return found

@@ -1,14 +1,17 @@
 """The surprise without Gaussian posteriors, from mock data with Gaussian errors."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cosmogain.common.errors import InputError
 from cosmogain.common.results import Measured, Withheld, brief, flat
-from cosmogain.stats.predictive.mock_gains import mock_gains, observed_gain
+from cosmogain.stats.predictive.mock_gains import mock_gains
+from cosmogain.stats.predictive.posteriors import Posteriors
 from cosmogain.stats.predictive.prior_predictive import LogDensity, predictive
 from cosmogain.stats.samples.weighted import as_floats
 from cosmogain.stats.tension.significance import sigma_error, sigma_from_p
@@ -54,6 +57,7 @@ def mock_surprise(
     data: ArrayLike | None = None,
     points: ArrayLike | None = None,
     log_prior: LogDensity | None = None,
+    nuisance: Sequence[Any] = (),
     n_mocks: int = 2000,
     seed: int = 0,
 ) -> MockSurprise:
@@ -63,12 +67,12 @@ def mock_surprise(
         predictions: The model's (n, m) at n draws, whitened so that the errors are standard normal.
         bits, bits_err: The observed D and its error.
         data: The whitened data (m,), from which D is computed, in place of `bits`.
-        log_weights, points, log_prior, n_mocks, seed: As in `forecast`.
+        log_weights, points, log_prior, nuisance, n_mocks, seed: As in `forecast`.
 
     Returns:
         A `MockSurprise`.
     """
-    prior = predictive(predictions, log_weights, points, log_prior)
+    prior = predictive(predictions, log_weights, points, log_prior, nuisance)
     if (bits is None) == (data is None) or not math.isfinite((bits or 0) + bits_err):
         raise InputError("Give either the observed relative entropy, `bits`, or the whitened `data`.")
     if data is not None:
@@ -76,15 +80,15 @@ def mock_surprise(
         if data.shape != prior.centre.shape or not np.isfinite(data).all():
             raise InputError(f"Expected finite data of shape {prior.centre.shape}, got {data.shape}.")
     try:
-        mocks = mock_gains(prior, n_mocks, seed)
-        observed = Measured(bits or 0.0, bits_err) if data is None else observed_gain(prior, data, seed)
+        mocks = mock_gains(posteriors := Posteriors(prior, seed), n_mocks)
+        observed = Measured(bits or 0.0, bits_err) if data is None else posteriors.observed_gain(data)
     except Withheld as withheld:
         return MockSurprise(n_mocks, reason=withheld.reason)
     p = mocks.p_value(observed)
     n_sigma = sigma_from_p(p.value)
     return MockSurprise(
         n_mocks=len(mocks.bits),
-        effective_size=mocks.effective_size,
+        effective_size=float(np.median(mocks.sizes)),
         **flat("expected_bits", mocks.expected),
         **flat("sigma_bits", mocks.sigma),
         **flat("p_value", p),

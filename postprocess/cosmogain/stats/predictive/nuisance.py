@@ -5,38 +5,33 @@ from collections.abc import Sequence
 import numpy as np
 
 from cosmogain.common.arrays import Array
-from cosmogain.common.results import Withheld
 from cosmogain.stats import thresholds
 from cosmogain.stats.predictive.forecast import expected_gaussian_bits
 
 
-def marginalised(
-    predictions: Array, shifts: Array, offsets: Array, names: Sequence[str], gaussian: Sequence[bool]
-) -> Array:
+class NotLinear(Exception):
+    """The nuisance parameters cannot be taken for Gaussian errors, and need `marginal.py`."""
+
+
+def marginalised(predictions: Array, shifts: Array, offsets: Array, gaussian: Sequence[bool]) -> Array:
     """The whitened `predictions` (n, m), whitened again for errors that include the nuisance parameters.
 
     `shifts` (k, m) are what those do to the first k predictions, when they are `offsets` (k, names) standard
-    deviations from their means. `gaussian` says which have Gaussian priors.
+    deviations from their means. `gaussian` says which have Gaussian priors. It raises `NotLinear` if the
+    shifts are not linear or depend on the cosmology, or if the shape of a prior matters.
     """
     design = np.column_stack([np.ones(len(offsets)), offsets])
     fit = np.linalg.lstsq(design, shifts)[0]
     slopes = fit[1:]
     misses = _whitened(shifts - design @ fit, slopes)
-    if (miss := np.sqrt(np.sum(misses**2, axis=1).mean())) > thresholds.MOST_NUISANCE_MISS:
-        blame = [abs(np.corrcoef(column**2, np.sum(misses**2, axis=1))[0, 1]) for column in offsets.T]
-        raise Withheld(
-            f"The nuisance parameters change the predictions in a way that is not linear, or depends on the "
-            f"cosmology, by {miss:.2g}σ. Fix {names[int(np.argmax(blame))]}, or give it a narrower prior."
-        )
+    if np.sqrt(np.sum(misses**2, axis=1).mean()) > thresholds.MOST_NUISANCE_MISS:
+        raise NotLinear
     # A triangular factor of the predictions' covariance stands in for all of them.
     spread = np.linalg.qr(predictions - predictions.mean(axis=0), mode="r") / np.sqrt(len(predictions))
     for row in np.flatnonzero(np.logical_not(gaussian)).tolist():
         fixed, as_given, free = (_bits(spread, slopes, row, scale) for scale in (0, 1, 100))
         if min(fixed - as_given, as_given - free) > thresholds.NEGLIGIBLE_NUISANCE_BITS:
-            raise Withheld(
-                f"The gain depends on the shape of the prior of {names[row]}, and only a Gaussian one can be "
-                "marginalised then. Give it one, widen it until it does not matter, or fix it."
-            )
+            raise NotLinear
     return _whitened(predictions, slopes)
 
 

@@ -1,7 +1,8 @@
 """What a prior predicts for data with Gaussian errors."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,6 +28,13 @@ class Predictive:
     axes: Array
     points: Array | None
     log_prior: LogDensity | None
+    """Of the points without their nuisance parameters."""
+    nuisance: tuple[Any, ...]
+    """A scipy distribution for each of the last columns of `points`, which are marginalised."""
+    quantities: Array
+    """Functions (n, q) of the other columns, with unit variance, whose posterior variances are wanted."""
+    kept: Array
+    """Which of the given draws have weight."""
 
 
 def predictive(
@@ -34,6 +42,7 @@ def predictive(
     log_weights: ArrayLike | None,
     points: ArrayLike | None,
     log_prior: LogDensity | None,
+    nuisance: Sequence[Any] = (),
 ) -> Predictive:
     """Check the arguments of `forecast`, and project the predictions on their principal components."""
     y = as_floats(predictions, "predictions")
@@ -52,6 +61,8 @@ def predictive(
         points = Samples(points[kept]).values
     elif log_prior is not None:
         raise InputError("`log_prior` is a function of the `points`, and none are given.")
+    if nuisance and (points is None or points.shape[1] <= len(nuisance)):
+        raise InputError("`nuisance` has the priors of the last columns of `points`, which needs others too.")
     logs = logs[kept] - np.logaddexp.reduce(logs[kept])
     span = Span()
     if y.shape[1] > MOST_COLUMNS:
@@ -66,4 +77,4 @@ def predictive(
     y, centre = (spread.values - spread.mean) @ axes, spread.mean
     if span.axes.size:
         centre, axes = centre @ span.axes, span.axes.T @ axes
-    return Predictive(y, logs, centre, axes, points, log_prior)
+    return Predictive(y, logs, centre, axes, points, log_prior, tuple(nuisance), y[:, :0], kept)

@@ -1,6 +1,6 @@
 """The targets of one row, once their models are built and known to suit the prior."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -13,10 +13,13 @@ Make = Callable[[Targets], tuple[Target, ...]]
 _TRIAL_DRAWS = 16
 
 
-def usable(make: Make, targets: Targets, models: Evaluators) -> tuple[Target, ...]:
+def usable(
+    make: Make, targets: Targets, models: Evaluators, centre: Mapping[str, float] | None = None
+) -> tuple[Target, ...]:
     """What `make` gives, with a theory if its probes need one and with their mock data on the prior.
 
     The last target has all of the row's probes. It is an InputError if the row can have no sound result.
+    Mock data are at `centre`, or else at that of the stored prior.
     """
     needed = make(targets)
     try:
@@ -28,8 +31,10 @@ def usable(make: Make, targets: Targets, models: Evaluators) -> tuple[Target, ..
             raise
         _build(needed := make(targets), models)
     whole = needed[-1]
-    if whole.stored and (evaluator := models.evaluator(whole)).mocks:
-        _build(needed := make(targets.with_mocks(evaluator.mocks_at(whole.stored.centre))), models)
+    if (evaluator := models.evaluator(whole)).mocks and (
+        at := centre or (whole.stored and whole.stored.centre)
+    ):
+        _build(needed := make(targets.with_mocks(evaluator.mocks_at(at))), models)
     for target in needed:
         if target.probes and stand_ins(target.info["params"]):
             space = models.space(target)

@@ -9,6 +9,7 @@ from cosmogain.common.results import Withheld
 from cosmogain.posteriors.importance.space import Space
 from cosmogain.stats import MockSurprise, mock_surprise
 from cosmogain.stats.marginal_likelihood.support import cut_prior
+from cosmogain.stats.predictive.nuisance import NotLinear
 from cosmogain.stats.predictive.span import Span
 from cosmogain.study.analyses.steps.gain import compared, nuisance_in
 from cosmogain.study.importance.posterior import TargetPosterior
@@ -36,14 +37,18 @@ def mock_data_surprise(
             return None
         # They were too long to keep.
         residuals = evaluator(draws.params[inside], span).residuals
+    marginalised: list[str] = []
     if nuisance := nuisance_in(posterior, compared(prior, posterior, study)):
         if shared := [name for name in nuisance if name in prior.evaluator.names]:
             return Withheld(f"Mock data cannot leave out {shared[0]}, which the probe measures.")
         try:
             residuals = evaluator.without_nuisance(nuisance, draws.params[inside], residuals, span)
+            approximations.append(f"The mock data take {', '.join(nuisance)} as Gaussian errors.")
+        except NotLinear:
+            marginalised = nuisance
+            approximations.append(f"Each mock marginalises {', '.join(nuisance)} about its own best fit.")
         except Withheld as refusal:
             return Withheld(f"There are no mock data. {refusal}")
-        approximations.append(f"The mock data take {', '.join(nuisance)} as Gaussian errors.")
 
     space, whole = Space(stored, prior.evaluator.priors), Space(stored, evaluator.priors)
     points = draws.points[:, [whole.names.index(name) for name in space.names]]
@@ -53,7 +58,8 @@ def mock_data_surprise(
         draws.log_prior_weight[inside],
         # The observed D is found as the mocks' are, so the p-value holds for approximate residuals too.
         data=np.zeros(residuals.shape[1]),
-        points=points[inside],
+        points=np.hstack([points, draws.params[:, [*map(evaluator.names.index, marginalised)]]])[inside],
+        nuisance=[evaluator.priors[name] for name in marginalised],
         log_prior=cut_prior(space.log_pdf, points[:of_prior], inside[:of_prior]),
         seed=study.seed,
     )
