@@ -22,7 +22,7 @@ FLAT_IN_THETA = (
     "lambda H0, ombh2, omch2, omk, w, wa, mnu: import_module('cosmogain.theory.theta_prior')"
     ".log_flat_in_theta((0.9, 1.2), (20, 100), H0, ombh2, omch2, omk, w, wa, mnu)"
 )
-ONE_AT_A_TIME = {"GaussianProbe", "Posterior"}
+ONE_AT_A_TIME = {"GaussianProbe"}
 
 
 def flat(**ranges):
@@ -171,9 +171,59 @@ def test_spectra(model):
     for row, standard in enumerate([{"w": -1, "wa": 0}, {"wa": 0}, {"omk": 0, "mnu": 0, "nnu": 3.044}]):
         for name in standard.keys() & evaluator.names:
             points[3 + row :: 6, evaluator.names.index(name)] = standard[name]
+    points[50:] = points[20:40]  # as points do that differ only in a probe's own parameters
     found = assert_equals_loop(evaluator, points)
     assert np.isfinite(found.log_like).sum() > 10
     assert (np.isfinite(found.log_cuts) & np.isinf(found.log_like)).any()
+
+
+@pytest.mark.parametrize(
+    ("source", "params"),
+    [
+        ({"source": "planck2015"}, flat(H0=(65, 70))),
+        ({"source": "wmap9"}, flat(cosmomc_theta=(0.0103, 0.0105))),
+        ({"source": "planck2018"}, flat(H0=(65, 70))),
+        ({"source": "wmap9", "model": "wcdm"}, flat(H0=(50, 110), w=(-1.5, -0.7))),
+    ],
+    ids=str,
+)
+def test_an_earlier_posterior(source, params):
+    densities = flat(ombh2=(0.022, 0.0226), omch2=(0.115, 0.122))
+    evaluator = evaluator_of({"Posterior": source, "BAO": None}, densities | params | POWER)
+    assert np.isfinite(assert_equals_loop(evaluator, draws(evaluator, 16)).log_like).sum() > 3
+
+
+def test_memory_is_bounded_by_solving_fewer_points_at_once(monkeypatch):
+    monkeypatch.setattr("cosmogain.theory.batch._MOST_NUMBERS", 120_000)
+    info = {"theory": {FAST: None}, "likelihood": {"all": Products}, "params": LCDM | POWER}
+    evaluator = Evaluator(build_model(info), residuals=True)
+    points = draws(evaluator, 20).repeat(np.arange(20) % 4 + 1, axis=0)
+    assert (
+        1 < max(group.rows.size for group in evaluator.batches(points, []) if group.derived is not None) < 5
+    )
+    assert_equals_loop(evaluator, points)
+
+
+class Baryons(Likelihood):
+    """A measurement at the edge of the CMB tables."""
+
+    def get_requirements(self):
+        return {"Cl": {"tt": 200}, "ombh2": None}
+
+    def logp(self, **params):
+        return -0.5 * ((params["ombh2"] - 0.0263) / 2e-4) ** 2
+
+    logp_batch = logp
+
+
+def test_a_batch_at_the_edge_of_the_cmb_tables_stops_the_run(monkeypatch):
+    monkeypatch.setattr("cosmogain.theory.cmb.coverage._WINDOW", 30)
+    params = POWER | flat(ombh2=(0.026, 0.0264)) | {"H0": 68, "omch2": 0.12}
+    evaluator = Evaluator(
+        build_model({"theory": {FAST: None}, "likelihood": {"a": Baryons}, "params": params})
+    )
+    with pytest.raises(LoggedError, match="The posterior reaches ombh2"):
+        evaluator(draws(evaluator, 70))
 
 
 @pytest.fixture(scope="module")

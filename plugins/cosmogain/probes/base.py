@@ -17,6 +17,15 @@ from cosmogain.common.plugin import StopsClearly, stop
 from cosmogain.data import registry
 from cosmogain.data.citations import bibtex
 
+_OFTEN_READ = {
+    "Hubble",
+    "angular_diameter_distance",
+    "comoving_radial_distance",
+    "fsigma8",
+    "sigma8_z",
+    "Pk_grid",
+}
+
 
 class Probe(StopsClearly, Likelihood):
     """A likelihood that finds its own data, and never turns a fault into zero likelihood."""
@@ -43,6 +52,9 @@ class Probe(StopsClearly, Likelihood):
 
     def initialize_with_provider(self, provider: Any) -> None:
         super().initialize_with_provider(provider)
+        # cobaya's provider searches for a getter on every call, unless it has it as an attribute.
+        for product in _OFTEN_READ & provider.requirement_providers.keys():
+            setattr(provider, f"get_{product}", getattr(provider, f"get_{product}"))
         likelihoods = provider.model.likelihood
         others = {name: like for name, like in likelihoods.items() if like is not self and name != "one"}
         options = plain_data(provider.model.info()["likelihood"]) if others else {}

@@ -16,6 +16,7 @@ from cosmogain.theory.background.quadrature import HUBBLE_DISTANCE
 
 _LIGHT = 100 * HUBBLE_DISTANCE  # km/s
 _ANGULAR, _HUBBLE, _GROWTH, _SIGMA8 = _PRODUCTS = "angular_diameter_distance", "Hubble", "fsigma8", "sigma8_z"
+_GET_ANGULAR = f"get_{_ANGULAR}"
 
 
 class Quantity(NamedTuple):
@@ -130,8 +131,11 @@ class Observables:
         """The quantities along the last axis, at one point or at a batch. `products` has cobaya's getters."""
         values = self._scale
         for getter, z, index, power in self._products:
-            # Past the antipode of a closed universe D_A is negative, and angles depend on its size alone.
-            product = np.abs(getattr(products, getter)(z))
+            product = getattr(products, getter)(z)
+            if (
+                getter == _GET_ANGULAR
+            ):  # negative past the antipode of a closed universe, where its size counts
+                product = np.abs(product)
             values = values * (product if index is None else product.take(index, -1)) ** power
         for name, power in self._params:
             values = values * column(params[name]) ** power

@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 from cobaya.typing import unset_params
 
+from cosmogain.common.arrays import Scalars, functions, picked, some, where
 from cosmogain.common.errors import InputError
 from cosmogain.common.plugin import stop
 from cosmogain.parameters import EXTENSIONS, MODELS, THEORY_INPUTS, canonical, conversion, theta_arguments
@@ -15,7 +17,7 @@ from cosmogain.posteriors.fitted_prior import h_squared_power
 from cosmogain.posteriors.from_likelihoods import in_late_model
 from cosmogain.posteriors.late_model import BEYOND_LCDM, LateModel, own_dark_energy
 from cosmogain.posteriors.stored import StoredPosterior, is_built_in, is_computable, stored_posterior
-from cosmogain.probes.base import Probe
+from cosmogain.probes.base import Batched, Probe
 from cosmogain.theory.theta_prior import theta_slope
 
 # YAML files drop these before any component sees them, so they are worked out from what the theory takes.
@@ -23,7 +25,7 @@ _FROM_INPUT = {name: conversion(name, source).formula for name, source in THEORY
 _THETA = "theta_MC_100"
 
 
-class Posterior(Probe):
+class Posterior(Batched, Probe):
     r"""The normalised density of an earlier posterior: an approximation to Planck 2018 \cite{Planck:2018vyg},
     Planck 2015 \cite{Planck:2015fie} or WMAP9 \cite{Hinshaw:2012aka}, or a density fitted to a chain.
 
@@ -114,31 +116,46 @@ class Posterior(Probe):
         """cobaya does not know that a user's dark energy matters here, and would reuse a stale value."""
         return super().check_cache_and_compute(*given, cached=cached and self._late is None, **options)
 
-    def logp(self, **params: float) -> float:
+    def logp(self, **params: Scalars) -> Scalars:
         stored, late = self._stored, self._late
         assert stored is not None
         point = {name: params[name] if name in params else self._value(name) for name in self._given.names}
         if late:
             point = self.provider.params | point
             if stored.late_model and _THETA not in self._given.names:
-                low, high = late.hubble_range
-                point[_THETA] = late.theta(point) if low <= point["H0"] <= high else math.nan
-        values = [point[name] for name in stored.names]
-        if math.isnan(sum(values)) or (log_pdf := float(stored.density.log_pdf(values))) == -math.inf:
+                point[_THETA] = late.theta(point, within_range=True)
+        values = np.array([point[name] for name in stored.names]).T
+        if not some(known := ~np.isnan(values.sum(axis=-1))):
+            return where(known, 0.0, -math.inf)
+        if self._in_batch:
+            log_pdf = np.full(len(values), -math.inf)
+            log_pdf[known] = stored.density.log_pdf(values[known])
+            if (rows := np.flatnonzero(log_pdf > -math.inf)).size:
+                log_pdf[rows] += self._log_jacobian(picked(point, rows), picked(self.provider.params, rows))
+            return log_pdf
+        if (at_point := float(stored.density.log_pdf(values))) == -math.inf:
             return -math.inf
-        if self._h_power:
-            log_pdf += self._h_power * math.log(point["H0"] / 100)
-        slope = self._slope(point) if self._slope_power else 1.0
-        return log_pdf + self._slope_power * math.log(slope) if slope > 0 else -math.inf
+        return at_point + self._log_jacobian(point, self.provider.params)
 
-    def _slope(self, point: Mapping[str, float]) -> float:
+    def _log_jacobian(self, point: Mapping[str, Scalars], inputs: Mapping[str, Scalars]) -> Scalars:
+        """ln of the factor that takes the density to the run's variables."""
+        total = self._h_power * functions(point["H0"]).log(point["H0"] / 100) if self._h_power else 0.0
+        if not self._slope_power:
+            return total
+        slope = self._slope(point, inputs)
+        return where(slope > 0, total + self._slope_power * np.log(where(slope > 0, slope, 1.0)), -math.inf)
+
+    def _slope(self, point: Mapping[str, Scalars], inputs: Mapping[str, Scalars]) -> Scalars:
         """|∂(100 θ_MC) / ∂H0|, or 1 if the run's parameters do not tell it."""
         if self._late:
             return self._late.theta_slope(point)
-        run = self._constants | {self._usual[name]: self.provider.params[name] for name in self._usual}
+        run = self._constants | {self._usual[name]: inputs[name] for name in self._usual}
         arguments = theta_arguments({**run, **point})
-        return theta_slope(*arguments[0]) if arguments else 1.0
+        if not arguments:
+            return 1.0
+        return theta_slope(*(np.transpose(arguments) if self._in_batch else arguments[0]))
 
-    def _value(self, name: str) -> float:
+    def _value(self, name: str) -> Scalars:
         """A parameter that is no input of this likelihood, from the theory."""
-        return float(_FROM_INPUT.get(name, float)(self.provider.get_param(THEORY_INPUTS.get(name, name))))
+        value = self.provider.get_param(THEORY_INPUTS.get(name, name))
+        return _FROM_INPUT[name](value) if name in _FROM_INPUT else value

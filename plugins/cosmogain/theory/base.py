@@ -71,6 +71,7 @@ class LateTheory(StopsClearly, BoltzmannBase):
         "omegal": "omega_de",
     }
 
+    _current_state: dict[str, Any]
     _halofit_versions: tuple[str, ...] = ("takahashi",)
 
     def solve(self, background: Background, params: Mapping[str, float]) -> Cosmology:
@@ -193,7 +194,12 @@ class LateTheory(StopsClearly, BoltzmannBase):
         params.update(self._settings.fixed)
         try:
             background = self._settings.background(params)
-            if background is None or not self.admits(background, params):
+            if background is None:
+                return False
+            if not self.admits(background, params):
+                # A new state is the mark of a point that was computed. So this one counts as prior volume
+                # with zero likelihood, and not as a failure of the theory, which would shrink the prior.
+                self._current_state = state
                 return False
             self._fill(state, self.solve(background, params), want_derived)
         except InputError as error:
@@ -237,8 +243,8 @@ class LateTheory(StopsClearly, BoltzmannBase):
 
     def get_Pk_grid(self, var_pair: Any = ("delta_tot", "delta_tot"), nonlinear: bool | str = True) -> Any:
         """k, z and P[z, k]. `nonlinear` can be the name of a model, if it was requested by that name."""
-        if isinstance(nonlinear, str):
-            return self._current_state["Pk_grid", nonlinear, *var_pair]
+        if (key := ("Pk_grid", nonlinear, *var_pair)) in self._current_state or isinstance(nonlinear, str):
+            return self._current_state[key]
         return super().get_Pk_grid(var_pair, nonlinear)
 
     def get_Hubble(self, z: ArrayLike, units: str = "km/s/Mpc") -> Array:

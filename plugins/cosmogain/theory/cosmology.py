@@ -98,7 +98,7 @@ class Cosmology:
             )
         return self._spectrum
 
-    @cached_property
+    @property
     def amplitude(self) -> Scalars:
         """A_s, which is found from σ8 if that is given."""
         if "As" in self.params:
@@ -119,7 +119,10 @@ class Cosmology:
 
     def fsigma8(self, at: Redshifts) -> Array:
         """fσ8 as CAMB defines it: σ²_vd / σ_dd, of cold matter's velocity and all matter's contrast."""
-        return np.asarray(self.spectrum.velocity_covariance8(at) * (column(self.amplitude) / self.sigma8(at)))
+        spectrum = self.spectrum
+        return np.asarray(
+            spectrum.velocity_covariance8(at) * np.sqrt(column(self.amplitude) / spectrum.variance8(at))
+        )
 
     def power(self, at: Redshifts, k_max: float, *, nonlinear: bool | str) -> tuple[Array, Array]:
         """k in 1/Mpc, which reaches past `k_max`, and the power P[z, k] of all matter in Mpc³.

@@ -1,26 +1,23 @@
 """A stand-in for camb."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
-from cosmogain.common.arrays import Array, Scalars, groups, picked
 from cosmogain.common.errors import InputError, unknown
 from cosmogain.data.citations import bibtex
 from cosmogain.theory import limits
 from cosmogain.theory.background import Background
 from cosmogain.theory.background.user_dark_energy import UserModel
-from cosmogain.theory.cmb.products import CMB_PRODUCTS, CMBTheory
+from cosmogain.theory.batch import BatchTheory
+from cosmogain.theory.cmb.products import CMB_PRODUCTS
 from cosmogain.theory.cosmology import NONLINEAR_MODELS, Cosmology
 from cosmogain.theory.power.halofit import halofit
 
 _TRANSFER_FUNCTIONS = ("corrected", "eisenstein_hu")
 _FROM_POWER = (*CMB_PRODUCTS, "sigma8", "sigma8_z", "fsigma8")
-_MOST_SPECTRA = 32  # points at once
 
 
-class Fast(CMBTheory):
+class Fast(BatchTheory):
     r"""Distances, and an approximate matter power spectrum: Eisenstein & Hu \cite{Eisenstein:1997ik}
     corrected to match CAMB \cite{Lewis:1999bs}, with Halofit \cite{Takahashi:2012em}. The CMB spectra are
     tables of CAMB's, stretched by the acoustic angle and then lensed \cite{Challinor:2005jy}.
@@ -69,44 +66,10 @@ class Fast(CMBTheory):
             raise self._stop("The CMB spectra need `transfer_function: corrected`, the default.")
 
     def check_request(self, z_max: float, k_max: float) -> None:
+        if z_max <= limits.POWER_REDSHIFT and not k_max:  # as every getter asks
+            return
         limits.require("the matter power spectrum", "z", z_max, 0, limits.POWER_REDSHIFT)
         limits.require("the matter power spectrum", "k_max", k_max, 0, limits.POWER_WAVENUMBER)
-
-    def calculate_batch(self, **given: Array) -> Iterator[tuple[Array, dict[str, Any] | None]]:
-        """Solve many points, each parameter an array (n,).
-
-        Yields groups of rows, each with the state from which the getters serve it, or with None where the
-        likelihood is zero. The other rows are rejected.
-        """
-        params: dict[str, Scalars] = {self._names[name]: values for name, values in given.items()}
-        count = len(next(iter(given.values())))
-        # What all points share is a number, so that work on it is done once. H0 or θ marks the batch.
-        params |= {name: float(values[0]) for name, values in params.items() if (values == values[0]).all()}
-        params |= self._settings.fixed
-        params |= {name: params[name] + np.zeros(count) for name in params.keys() & {"H0", "cosmomc_theta"}}
-        rows, background = self._settings.backgrounds(params)
-        if background is None:
-            return
-        admitted = self.admits(background, params := picked(params, rows)) & np.ones(rows.size, dtype=bool)
-        yield rows[~admitted], None
-        if not (kept := np.flatnonzero(admitted)).size:
-            return
-        whole = self.solve(background, params)
-        for part in self._parts(whole if admitted.all() else whole[kept]):
-            state: dict[str, Any] = {}
-            self._fill(state, whole if part.size == rows.size else whole[kept[part]], want_derived=True)
-            state["derived"] = {name: value + np.zeros(part.size) for name, value in state["derived"].items()}
-            yield rows[kept[part]], state
-            self._after_batch(kept[part])
-
-    def _parts(self, batch: Cosmology) -> list[Array]:
-        """Groups of points that have the same grid of wavenumbers, and whose spectra fit in the cache."""
-        if self.approximation is None:
-            return [np.arange(len(batch.background.h))]
-        is_lambda = (batch.params.get("w", -1) == -1) & (batch.params.get("wa", 0) == 0)
-        spans = (end for _, _, k_max in self._spectra for end in batch.span(k_max))
-        alike = groups(0 * batch.background.h + is_lambda, *spans)
-        return [part for rows in alike for part in np.array_split(rows, -(-rows.size // _MOST_SPECTRA))]
 
     def solve(self, background: Background, params: Mapping[str, float]) -> Cosmology:
         nonlinear = NONLINEAR_MODELS.get(self._halofit_version, halofit)

@@ -36,7 +36,10 @@ def require_acoustic_range(background: "Background") -> None:
 
 def require_power_range(background: "Background") -> None:
     """The range of the matter power spectrum."""
+    h, omk, mnu = background.h, background.omk, background.neutrinos.mnu
+    if every((h >= 0.2) & (h <= 1.0) & (abs(omk) <= 0.3) & (mnu <= 1.0)):
+        return
     product = "the matter power spectrum"
-    require(product, "H0", 100 * background.h, 20, 100)
-    require(product, "omk", background.omk, -0.3, 0.3)
-    require(product, "mnu", background.neutrinos.mnu, 0, 1)
+    require(product, "H0", 100 * h, 20, 100)
+    require(product, "omk", omk, -0.3, 0.3)
+    require(product, "mnu", mnu, 0, 1)

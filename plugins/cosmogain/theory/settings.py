@@ -90,8 +90,8 @@ class Settings:
 
     def background(self, params: Mapping[str, float]) -> Background | None:
         """None where camb rejects the point too: w + wa > 0, no big bang, or no H0 in range for this θ."""
-        neutrinos = self._checked(params)
-        if self.user_model is None and params.get("w", -1.0) + params.get("wa", 0.0) > 0:
+        neutrinos, user = self._checked(params), self.user_model
+        if user is None and params.get("w", -1.0) + params.get("wa", 0.0) > 0:
             return None
         background: Background | None
         if "H0" in params:
@@ -99,7 +99,9 @@ class Settings:
         else:
             with_h = self._with_h(params, neutrinos)
             background = acoustic.solve_for_theta(with_h, params["cosmomc_theta"], self.h_range)
-        return background if background is not None and self._has_past(background) else None
+        if background is None or not background.has_big_bang():
+            return None
+        return background if user is None or has_matter_era(background) else None
 
     def backgrounds(self, params: Mapping[str, Scalars]) -> tuple[Array, Background | None]:
         """The rows of a batch that `background` accepts, and their histories. H0 or θ is an array."""
@@ -115,7 +117,7 @@ class Settings:
             return rows, None
         own = picked(params, rows) | {"H0": 100 * h[found]}
         background = self._history(own, self._checked(own), self._dark_energy(own), h[found])
-        kept = np.flatnonzero(self._has_past(background))
+        kept = np.flatnonzero(background.has_big_bang() & (not self.user_model or has_matter_era(background)))
         return rows[kept], background[kept] if kept.size else None
 
     def _h_from_theta(self, params: Mapping[str, Scalars]) -> Array:
@@ -131,15 +133,13 @@ class Settings:
     def _checked(self, params: Mapping[str, Scalars]) -> Neutrinos:
         """The neutrinos, once the parameters have been checked for mistakes."""
         get = params.get
-        if not every((params["ombh2"] >= 0) & (params["omch2"] >= 0) & (get("H0", 1) >= 1)):
-            raise InputError(
-                f"ombh2 and omch2 cannot be negative, and H0 is in km/s/Mpc. Got {dict(params)}."
-            )
-        amplitude, sigma8 = get("As", 2e-9), get("sigma8", 1)
-        if not every((amplitude > 0) & (amplitude < 1e-5) & (sigma8 > 0) & (sigma8 < 100)):
-            raise InputError(
-                f"As is about 2e-9, and sigma8 is positive. Is As given as logA? Got {dict(params)}."
-            )
+        amplitude, sigma8 = get("As", 2e-9), get("sigma8", 1.0)
+        densities = (params["ombh2"] >= 0.0) & (params["omch2"] >= 0.0) & (get("H0", 1.0) >= 1.0)
+        if not every(densities & (amplitude > 0.0) & (amplitude < 1e-5) & (sigma8 > 0.0) & (sigma8 < 100.0)):
+            mistake = "As is about 2e-9, and sigma8 is positive. Is As given as logA?"
+            if not every(densities):
+                mistake = "ombh2 and omch2 cannot be negative, and H0 is in km/s/Mpc."
+            raise InputError(f"{mistake} Got {dict(params)}.")
         mnu, nnu = get("mnu", 0.06), get("nnu", STANDARD_NNU)
         return (_shared_neutrinos if type(mnu + nnu) is float else _neutrinos)(
             mnu, self.massive_neutrinos, nnu
@@ -149,7 +149,7 @@ class Settings:
         if self.user_model:
             return self.user_model(params)
         w, wa = params.get("w", -1.0), params.get("wa", 0.0)
-        return LAMBDA if every((w == -1) & (wa == 0)) else W0Wa(w, wa, self.ppf)
+        return LAMBDA if every((w == -1.0) & (wa == 0.0)) else W0Wa(w, wa, self.ppf)
 
     @staticmethod
     def _history(
@@ -167,10 +167,6 @@ class Settings:
         if user and "H0" in user.parameters:
             return lambda h: self._history(params, neutrinos, user({**params, "H0": 100 * h}), h)
         return partial(self._history, params, neutrinos, self._dark_energy(params))
-
-    def _has_past(self, background: Background) -> Scalars:
-        has_big_bang = background.has_big_bang()
-        return has_big_bang if self.user_model is None else has_big_bang & has_matter_era(background)
 
 
 def _neutrinos(mnu: Scalars, massive: int, nnu: Scalars) -> Neutrinos:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 from numpy.typing import NDArray
 
 # numpy's stubs widen float64 in most arithmetic, so a narrower type would only add casts.
@@ -17,12 +18,12 @@ Rows = int | Array
 
 def column(values: Scalars) -> Scalars:
     """A batch's values with a last axis to broadcast along. One point's number stays a number."""
-    return values[..., None] if isinstance(values, np.ndarray) else values
+    return values[..., None] if type(values) is ndarray else values
 
 
 def block(values: Scalars) -> Scalars:
     """The same with two axes to broadcast along."""
-    return values[..., None, None] if isinstance(values, np.ndarray) else values
+    return values[..., None, None] if type(values) is ndarray else values
 
 
 def row(values: Sequence[Scalars], like: Scalars) -> Array:
@@ -41,6 +42,18 @@ def times(values: Array, matrix: Array) -> Array:
     return np.asarray(values.reshape(-1, len(matrix)).dot(matrix)).reshape(*values.shape[:-1], -1)
 
 
+def vecmat(vector: Array, matrix: Array) -> Array:
+    """`np.vecmat`, with less overhead for one point."""
+    product: Array = vector.dot(matrix) if vector.ndim == 1 else np.vecmat(vector, matrix)
+    return product
+
+
+def matmul(first: Array, second: Array) -> Array:
+    """`first @ second` for matrices, likewise."""
+    product: Array = first.dot(second) if first.ndim == second.ndim == 2 else first @ second
+    return product
+
+
 def interpolate(x: Scalars, known: Array, values: Array) -> Scalars:
     """`np.interp`, where each point of a batch has its own row of `known`."""
     if known.ndim == 1:
@@ -55,7 +68,7 @@ def entries(values: Array) -> Any:
 
 def functions(values: Scalars) -> Any:
     """The module whose exp, log and sqrt suit these values."""
-    return np if isinstance(values, np.ndarray) else math
+    return np if type(values) is ndarray else math
 
 
 def every(condition: Scalars) -> bool:
@@ -74,7 +87,7 @@ def some(condition: Scalars) -> bool:
 
 def where(condition: Scalars, chosen: Scalars, other: Scalars) -> Scalars:
     """`chosen` where the condition holds, and `other` elsewhere."""
-    if isinstance(condition, np.ndarray):
+    if type(condition) is ndarray:
         return np.where(condition, chosen, other)
     return chosen if condition else other
 
@@ -107,6 +120,6 @@ def dot(first: Array, second: Array) -> Scalars:
 
 def clip(values: Scalars, low: Scalars, high: Scalars) -> Scalars:
     """The nearest values between `low` and `high`."""
-    if isinstance(values, np.ndarray):
+    if type(values) is ndarray:
         return np.minimum(np.maximum(values, low), high)  # np.clip has more overhead
     return low if values < low else high if values > high else values

@@ -7,6 +7,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from cosmogain.common.arrays import Scalars, picked
 from cosmogain.models.build import Block, is_constant, is_derived
 from cosmogain.parameters import PARAMETERS
 from cosmogain.posteriors.validity import is_known_code, is_standard
@@ -66,14 +69,26 @@ class LateModel:
             name for name, entry in self.params.items() if isinstance(entry, Mapping) and "prior" in entry
         )
 
-    def theta(self, values: Mapping[str, float]) -> float:
-        """100 θ_MC at a theory's inputs. NaN without an expansion history."""
+    def theta(self, values: Mapping[str, Scalars], *, within_range: bool = False) -> Scalars:
+        """100 θ_MC at a theory's inputs, for one point or a batch.
+
+        It is NaN without an expansion history, and if `within_range` also beyond `hubble_range`.
+        """
         from cosmogain.theory.background.acoustic import cosmomc_theta
 
-        background = self._settings.background({**values, **self._settings.fixed})
-        return math.nan if background is None else 100 * float(cosmomc_theta(background))
+        low, high = self.hubble_range if within_range else (-math.inf, math.inf)
+        given = {**values, **self._settings.fixed}
+        inside = (low <= given["H0"]) & (given["H0"] <= high)
+        if not isinstance(inside, np.ndarray):
+            background = self._settings.background(given) if inside else None
+            return math.nan if background is None else 100 * float(cosmomc_theta(background))
+        theta, rows = np.full(inside.size, math.nan), np.flatnonzero(inside)
+        kept, background = self._settings.backgrounds(picked(given, rows))
+        if background is not None:
+            theta[rows[kept]] = 100 * cosmomc_theta(background)
+        return theta
 
-    def theta_slope(self, values: Mapping[str, float]) -> float:
+    def theta_slope(self, values: Mapping[str, Scalars]) -> Scalars:
         """|∂(100 θ_MC) / ∂H0| there."""
         before, after = (self.theta({**values, "H0": values["H0"] + step}) for step in (0.0, _STEP))
         return abs(after - before) / _STEP

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cosmogain.common.arrays import Array, Scalars, column, entries, every, times
+from cosmogain.common.arrays import Array, Scalars, column, entries, every, matmul, times
 from cosmogain.common.chebyshev import Chebyshev
 from cosmogain.probes.matter_power import power_at
 from cosmogain.theory.background.quadrature import HUBBLE_DISTANCE
@@ -156,7 +156,7 @@ class Limber:
         """C_ℓ[pair, ℓ] = Σ_shells kernel_i kernel_j P((ℓ + ½) / f_K) / (f_K² Δχ)."""
         weights = (kernels * lenses.inverse_depth[..., None, :]).take(self._first, axis=-2)
         weights *= kernels.take(self._second, axis=-2)
-        spectra: Array = times(weights, self._to_shells) @ lenses.power
+        spectra: Array = matmul(times(weights, self._to_shells), lenses.power)
         return spectra
 
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.special import softmax
 
-from cosmogain.common.arrays import Array, Scalars, column, functions
+from cosmogain.common.arrays import Array, Scalars, column, functions, matmul
 from cosmogain.common.chebyshev import Chebyshev
 from cosmogain.common.errors import InputError
 from cosmogain.probes.supernovae.hubble_diagram import HubbleDiagram
@@ -87,9 +87,10 @@ class AlphaBetaPlane:
 
     def _on_nodes(self, v: Array) -> Array:
         """χ² at each pair of nodes, for one Hubble diagram or for a batch."""
-        batch, size = v.shape[:-1], v.shape[-1]
-        chi2: Array = np.matvec(v.dot(self._forms.T).reshape(*batch, -1, size), v)
-        return chi2.reshape(*batch, self._axis.count, -1)
+        count, size, slopes = self._axis.count, v.shape[-1], v.dot(self._forms.T)
+        if v.ndim == 1:
+            return slopes.reshape(-1, size).dot(v).reshape(count, count)  # type: ignore[no-any-return]
+        return np.asarray(np.matvec(slopes.reshape(len(v), -1, size), v)).reshape(-1, count, count)
 
     def _interpolate(self, v: Array, x: float, y: float) -> float:
         """χ² at an offset (x, y) from the best α and β, in units of their errors."""
@@ -97,7 +98,7 @@ class AlphaBetaPlane:
 
     def _on_grid(self, v: Array) -> Array:
         """ln L on the grid that is summed over."""
-        log_like: Array = self._to_rows @ self._on_nodes(v) @ self._to_columns
+        log_like: Array = matmul(matmul(self._to_rows, self._on_nodes(v)), self._to_columns)
         return log_like
 
     def chi2(self, v: Array, alpha: float, beta: float) -> float | None:
@@ -119,6 +120,6 @@ class AlphaBetaPlane:
 
     def log_integral(self, v: Array) -> Scalars:
         """ln ∫ L dα dβ."""
-        log_like = self._on_grid(v).reshape(*v.shape[:-1], -1)
-        peak = np.maximum.reduce(log_like, -1)
+        log_like = self._on_grid(v).reshape(-1 if v.ndim == 1 else (len(v), -1))
+        peak = log_like.item(log_like.argmax()) if v.ndim == 1 else log_like.max(axis=1)
         return peak + functions(peak).log(np.add.reduce(np.exp(log_like - column(peak)), -1)) + self._log_cell

@@ -62,9 +62,9 @@ class Background:
         self.omkh2 = omk * h * h
         self.omdeh2 = h * h - self.omkh2 - self.ommh2 - neutrinos.radiation
         self.theta_mc: Scalars = None  # kept by `acoustic.cosmomc_theta`
-        amounts = self.omcbh2, self.omkh2, self.omdeh2 * dark_energy.is_lambda, h**0
+        amounts = np.array((self.omcbh2, self.omkh2, self.omdeh2 * dark_energy.is_lambda, 0.0 * h + 1.0)).T
         # Unless the neutrinos differ from point to point, the sum over components is a plain dot product.
-        self._sum = partial(np.vecmat, np.array(amounts).T) if neutrinos.is_batch else np.array(amounts).T.dot
+        self._sum = partial(np.vecmat, amounts) if neutrinos.is_batch else amounts.dot
 
     def __getitem__(self, index: Rows) -> "Background":
         h, ombh2, omch2, omk = (pick(values, index) for values in (self.h, self.ombh2, self.omch2, self.omk))
@@ -106,7 +106,7 @@ class Background:
 
     def transverse(self, comoving: Scalars) -> Scalars:
         """The transverse comoving distance f_K(χ) = sin(√K χ) / √K, for χ with or without a last axis."""
-        if every(self.omk == 0):
+        if (flat := self.omk == 0.0) is True or every(flat):
             return comoving
         if isinstance(self.omk, np.ndarray):
             angle = np.sqrt(np.abs(self.curvature)) * comoving.T + 1e-300

@@ -15,6 +15,7 @@ from scipy.special import j0, j1, jn_zeros, jv
 
 from cosmogain.common.arrays import (
     Array,
+    times,
 )
 from cosmogain.theory.cmb.multipoles import spline
 
@@ -114,8 +115,10 @@ class Lensing:
         terms = self._series @ moments.reshape(*batch, 24, -1)
         zeroth, first, second = terms.swapaxes(0, -2).reshape(3, 4, *batch, -1)
         y = anisotropy * self._per_angle
-        tt, te, plus, minus = (
-            (after - unlensed[source].dot(self._unlensed[m])).dot(self._back[m])
-            for after, source, m in zip(zeroth + y * (first + y * second), _SOURCES, _ORDERS, strict=True)
+        after = zeroth + y * (first + y * second)
+        # TT and EE + BB have the same transform.
+        tt, plus = times(after[::2] - times(unlensed[::2], self._unlensed[0]), self._back[0])
+        te, minus = (
+            (after[2 * m - 1] - unlensed[m].dot(self._unlensed[m])).dot(self._back[m]) for m in (1, 2)
         )
         return np.array([tt, te, (plus + minus) / 2, (plus - minus) / 2])

@@ -18,6 +18,7 @@ from cosmogain.theory.background.neutrinos import T_CMB
 from cosmogain.theory.base import LateTheory
 from cosmogain.theory.cmb import coverage
 from cosmogain.theory.cmb.spectra import LENSED, Spectra
+from cosmogain.theory.cosmology import Cosmology
 
 CMB_PRODUCTS = ("Cl", "lensed_scal_Cl", "unlensed_Cl")
 
@@ -36,12 +37,11 @@ class CMBTheory(LateTheory):
         gives_cmb: more is requested than the lensing potential, which alone needs none of the CMB tables.
     """
 
-    _current_state: dict[str, Any]
-
     def initialize(self) -> None:
         super().initialize()
         self.gives_cmb, self._has_logged, self._watch = False, False, coverage.EdgeWatch()
         self._reach: coverage.Reach | None = None
+        self._fault: InputError | None = None
 
     def get_can_provide_methods(self) -> dict[str, Any]:
         ours = {product: getattr(self, f"get_{product}") for product in CMB_PRODUCTS}
@@ -81,13 +81,6 @@ class CMBTheory(LateTheory):
             )
         return reach.fraction <= 1
 
-    def _after_batch(self, rows: Array) -> None:
-        """The likelihoods now hold ln L at these rows of the batch, which is watched as single points are."""
-        if self.gives_cmb and self._reach:
-            reaches = coverage.Reach(*(field[rows] for field in self._reach)).points()
-            for log_like, where in zip((self._log_like() + 0 * rows).tolist(), reaches, strict=True):
-                self._watch.record(log_like, where)
-
     def _log_like(self) -> Scalars:
         """The run's total, at the point or the batch that was computed last."""
         states = (getattr(like, "_current_state", {}) for like in self.provider.model.likelihood.values())
@@ -95,21 +88,17 @@ class CMBTheory(LateTheory):
 
     def _watch_last_point(self) -> None:
         """A point's likelihood is known only when the sampler comes with the next."""
+        if fault := self._fault:
+            self._fault = None
+            raise fault
         if where := getattr(self, "_current_state", {}).pop("reach", None):
             self._watch.record(self._log_like(), where)
 
-    def calculate(self, state: dict[str, Any], want_derived: bool = True, **params: float) -> bool:
-        self._reach = None
-        if not super().calculate(state, want_derived, **params):
-            if self._reach:
-                # A new state is the mark of a point that was computed. So this one counts as prior volume
-                # with zero likelihood, and not as a failure of the theory, which would shrink the prior.
-                self._current_state = state
-            return False
+    def _fill(self, state: dict[str, Any], cosmology: Cosmology, want_derived: bool) -> None:
+        LateTheory._fill(self, state, cosmology, want_derived)
         if self.gives_cmb:
             state["reach"] = self._reach
             self._spectrum(state, "lensed")  # here, so that cobaya sees what a slow step costs
-        return True
 
     def _spectrum(self, state: dict[str, Any], name: str) -> Array:
         try:

@@ -17,8 +17,10 @@ from cosmogain.common.arrays import (
     column,
     entries,
     functions,
+    matmul,
     row,
     some,
+    vecmat,
 )
 from cosmogain.common.chebyshev import Chebyshev
 from cosmogain.data import load_table
@@ -48,7 +50,7 @@ def interpolated(table: Array, background: Background) -> Array:
     baryons, cold = transfer_axes(*table.shape[:2])
     log = functions(background.h).log
     by_cold = baryons.weights(log(background.ombh2)).dot(table.reshape(baryons.count, -1))
-    values: Array = np.vecmat(
+    values: Array = vecmat(
         cold.weights(log(background.omch2 + COLD_OFFSET)),
         by_cold.reshape(*by_cold.shape[:-1], cold.count, -1),
     )
@@ -68,14 +70,14 @@ def transfer_ratio(background: Background) -> Array:
             (t - _STANDARD) * (t - b) / ((a - _STANDARD) * (a - b)) for a, b in ((_LOW, _HIGH), (_HIGH, _LOW))
         ]
         change = interpolated(load_table("nnu")["change"], background).reshape(*ratio.shape[:-1], 2, -1)
-        ratio += np.vecmat(np.array(weights).T, change)
+        ratio += vecmat(np.array(weights).T, change)
     return ratio
 
 
 def gas_pressure(background: Background, ln_k: Array) -> Array:
     """The change in ln P as gas fails to cluster near its Jeans scale, beyond the end of `transfer_ratio`."""
     table, shift = load_table("pressure"), column(0.5 * functions(background.h).log(background.omcbh2))
-    # The grid starts far below that end, so its first value is the one there.
+    # `ln_k` starts below that end, so its first value is the one there.
     lags = np.interp(np.maximum(ln_k, _LN_K_MAX) - shift, table["ln_k_over_root_matter"], table["lag"])
     change: Array = (lags - lags[..., :1]) * column(-2 * background.ombh2 / background.omcbh2)
     return change
@@ -164,4 +166,4 @@ def fitted(name: str, in_parameters: Array, in_time: Array) -> tuple[Array, Arra
     table = load_table(name)
     shapes = table["shapes"]
     coefficients = in_parameters.dot(table["coefficients"]).reshape(*in_time.shape[:-2], -1, len(shapes))
-    return in_time[..., : coefficients.shape[-2]] @ coefficients, shapes
+    return matmul(in_time[..., : coefficients.shape[-2]], coefficients), shapes

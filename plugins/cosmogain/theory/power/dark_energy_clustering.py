@@ -20,7 +20,7 @@ from cosmogain.common.arrays import (
     Array,
     Scalars,
     block,
-    column,
+    matmul,
     row,
     times,
 )
@@ -80,46 +80,46 @@ def clustering(background: Background, rdrag: Scalars, at: Redshifts, *, early: 
     """The change in ln P[z, k], on the grid of wavenumbers, against dark energy that is smooth."""
     b, grid = background, _grid(early)
     nodes, identity = grid.nodes, grid.identity
-    hubble_squared = b.hubble_squared(nodes)
-    per_conformal = nodes.dilution[1] / hubble_squared  # 1 / (aH)²
-    source = b.dark_energy.enthalpy(nodes) * column(1.5 * b.omdeh2) / hubble_squared  # 3 E / 2
-    omega_k = column(b.omkh2) * per_conformal
+    # What depends only on time is a row, which multiplies the columns of a matrix.
+    per_square = 1 / b.hubble_squared(nodes)[..., None, :]
+    per_conformal = nodes.dilution[1:2] * per_square  # 1 / (aH)²
+    source = b.dark_energy.enthalpy(nodes)[..., None, :] * block(1.5 * b.omdeh2) * per_square  # 3 E / 2
+    omkh2 = block(b.omkh2)
+    omega_k = omkh2 * per_conformal
     # Radiation counts as clustering with the matter.
-    inertia = row([1.5 * b.ommh2, 2 * b.neutrinos.early_radiation], b.h).dot(grid.dilution) / hubble_squared
-    # From here on, what depends only on time is a row, which multiplies the columns of a matrix.
-    per_conformal, source, omega_k, inertia = (
-        x[..., None, :] for x in (per_conformal, source, omega_k, inertia)
+    inertia = (
+        row([1.5 * b.ommh2, 2 * b.neutrinos.early_radiation], b.h).dot(grid.dilution)[..., None, :]
+        * per_square
     )
     braking = inertia + source + omega_k  # −H' / H
     coupling = grid.integral * omega_k + identity
     friction = grid.derivative + identity * braking
     # Here and below, the last column is the part that does not depend on Q.
     u = _solve(friction + coupling, grid.minus_zeta)
-    potential = coupling @ u - grid.minus_zeta
+    potential = matmul(coupling, u) - grid.minus_zeta
 
     # A closed universe has no modes below k² = 8K, so the nodes there only need to be harmless.
-    omkh2 = block(b.omkh2)
     k_squared = np.maximum(grid.x_squared * block(HUBBLE_DISTANCE / rdrag) ** 2, -3.001 * omkh2)
-    kappa = (k_squared + 3 * omkh2) * per_conformal
+    kappa = matmul(k_squared + 3 * omkh2, per_conformal)
     f = 1 + 3 * inertia / kappa
     if fluid:
         # Euler's equation is R' − R H'/H = κ g, where Q = 3 E R / 2 and Γ = 3 E g / 2. The polynomial is a g,
         # which keeps the unresolved sound waves of early times out of late times.
         decay = friction + identity * (braking - 3 * block(1 + b.dark_energy.tangent.w))
         relaxation = _solve(decay * nodes.a, grid.scale)
-        driven = relaxation @ u
+        driven = matmul(relaxation, u)
         system = friction[..., None, :, :] / kappa[..., None] + relaxation[..., None, :, :] * f[..., None, :]
         system -= (driven[..., :-1] * source)[..., None, :, :]
         r = np.linalg.solve(system, driven[..., None, :, -1:])[..., 0]
-        q, gamma = source * r, source * (r @ friction.mT) / kappa
+        q, gamma = source * r, source * matmul(r, friction.mT) / kappa
     else:
         # PPF has F Q = y (Γ + 3 E u / 2(1 + y)), where y = (c_Γ k / aH)².
-        y, s = _PPF_SOUND_SPEED**2 * k_squared * per_conformal, source.mT * u
+        y, s = matmul(_PPF_SOUND_SPEED**2 * k_squared, per_conformal), source.mT * u
         driven = s[..., None, :, :] / (1 + y)[..., None]
-        driven += (grid.relaxation @ s)[..., None, :, :]
+        driven += matmul(grid.relaxation, s)[..., None, :, :]
         system = grid.relaxation * f[..., None, :] - driven[..., :-1]
         system.reshape(*y.shape[:-1], -1)[..., :: len(identity) + 1] += f / y
         q = np.linalg.solve(system, driven[..., -1:])[..., 0]
-        gamma = times(q @ s.mT[..., :-1, :] + s.mT[..., -1:, :] - f * q, grid.relaxation.T)
-    contrast = q @ potential.mT[..., :-1, :] + potential.mT[..., -1:, :] + gamma
+        gamma = times(matmul(q, s.mT[..., :-1, :]) + s.mT[..., -1:, :] - f * q, grid.relaxation.T)
+    contrast = matmul(q, potential.mT[..., :-1, :]) + potential.mT[..., -1:, :] + gamma
     return times(times(np.log(contrast * contrast), _to_redshifts(grid, at).T).mT, grid.to_wavenumbers)

@@ -101,7 +101,7 @@ def _table(spectrum: LinearSpectrum, at: Redshifts, linear: Array) -> Array:
     def at_redshift(a: Scalars, dark_energy: Scalars, first: Scalars, cubic: Any) -> tuple[Scalars, ...]:
         ln_radius, n, curvature = _nonlinear_scale(first, *cubic)
         ln_radius = ln_radius + ln_rdrag
-        if some((stays_linear := ln_radius <= ln_smallest) | (n > 1.5) | (abs(curvature) > 3)):
+        if some((stays_linear := ln_radius <= ln_smallest) | (n > 1.5) | (abs(curvature) > 3.0)):
             # If it does, n and C mean nothing. If collapse has reached the horizon, the fits would overflow.
             ln_radius = where(stays_linear, ln_smallest - 1, ln_radius)
             n = where(stays_linear, -2.0, clip(n, -math.inf, 1.5))
@@ -126,9 +126,12 @@ def halofit(spectrum: LinearSpectrum, at: Redshifts, linear: Array, stop: int) -
     b, batch = spectrum.background, linear.shape[:-2]
     starts = X.searchsorted(_LOWEST_WAVENUMBER * b.h * spectrum.rdrag)
     start, h, neutrinos = int(starts.min() if batch else starts), block(b.h), block(b.omnuh2 / b.ommh2)
-    k, below = spectrum.k[..., None, start:stop], linear[..., start:stop].copy()
+    k, below = spectrum.k[..., None, start:stop].repeat(at.z.size, -2), linear[..., start:stop].copy()
     table = _table(spectrum, at, linear).T.reshape(-1, *linear.shape[:-1], 1)
-    rise, knee, fall = np.exp(table[0:6:2] * spectrum.ln_k[..., None, start:stop] + table[1:6:2])
+    abscissa = np.empty((*batch, 2, stop - start))
+    abscissa[..., 0, :], abscissa[..., 1, :] = spectrum.ln_k[..., start:stop], 1.0
+    lines = table[:6].reshape(3, 2, -1).swapaxes(1, 2).reshape(3, *linear.shape[:-1], 2)
+    rise, knee, fall = np.exp(lines @ abscissa)
     radius, nu, alpha, beta = table[6:].repeat(stop - start, -1)
 
     y = radius * k
@@ -138,8 +141,9 @@ def halofit(spectrum: LinearSpectrum, at: Redshifts, linear: Array, stop: int) -
     exponent = np.maximum(beta * np.log(1.0 + boosted) - 0.125 * (y + y + y2), -100.0)
     two_halo = below * np.exp(exponent) / (1.0 + alpha * boosted)
 
-    nonlinear, collapses = linear[..., :stop].copy(), table[6] > _SMALLEST_RADIUS / h
-    if batch:
-        collapses = collapses & (np.arange(start, stop) >= block(starts))
-    np.add(one_halo, two_halo, out=nonlinear[..., start:], where=collapses)
+    nonlinear = linear[..., :stop].copy()
+    np.add(one_halo, two_halo, out=nonlinear[..., start:])
+    if batch or min(table[6].ravel().tolist()) <= _SMALLEST_RADIUS / h:
+        stays_linear = (table[6] <= _SMALLEST_RADIUS / h) | (np.arange(stop) < block(starts))
+        np.copyto(nonlinear, linear[..., :stop], where=stays_linear)
     return nonlinear

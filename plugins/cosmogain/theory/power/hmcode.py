@@ -17,6 +17,7 @@ from cosmogain.common.arrays import (
     block,
     clip,
     column,
+    matmul,
     some,
     times,
     where,
@@ -43,6 +44,7 @@ _LN_NODES = math.log(1.5) + _STRIDE * _TABLE_STEP * np.arange(19)
 # The table of windows is [c, fine, coarse], with ln(k r_v) the sum of the last two.
 _LN_C = np.arange(math.log(0.3), math.log(300), _TABLE_STEP)
 _FINE, _COARSE = _TABLE_STEP * np.arange(_STRIDE + 1), _STRIDE * _TABLE_STEP * np.arange(-20, 25)
+_TO_DIMENSIONLESS = X**3 / (2 * math.pi**2)
 _CORNERS = _COARSE.size * np.array([0, 1, _FINE.size, _FINE.size + 1])
 
 
@@ -117,7 +119,7 @@ class _Haloes:
     def __init__(self, spectrum: LinearSpectrum, at: Redshifts, linear: Array, stop: int) -> None:
         collapse = Collapse(spectrum.background, at)
         cold = linear * _cold_share(spectrum, collapse.growth)
-        self.sigma8 = np.sqrt(cold @ spectrum.window8[..., None])
+        self.sigma8 = np.sqrt(matmul(cold, spectrum.window8[..., None]))
         moments = times(cold, _filters())
         variance = moments[..., : _LN_RADII.size]
         peak = collapse.threshold[..., None] / np.sqrt(variance)
@@ -125,12 +127,12 @@ class _Haloes:
         self._slope = np.abs(moments[..., _LN_RADII.size :]) / variance[..., _YOUNGER:]
 
         # Sheth & Tormen's (1999) f(ν) dν, times the volume M / ρ.
-        ends = np.maximum((nu.min(axis=-2) < _RAREST).sum(axis=-1), _SMALLEST) + 1
-        used = slice(_SMALLEST, int(ends.max() if ends.ndim else ends))
+        ends = clip(np.add.reduce(np.minimum.reduce(nu, -2) < _RAREST, -1), _SMALLEST, nu.size) + 1
+        used = slice(_SMALLEST, int(ends.max() if nu.ndim > 2 else ends))
         self.volumes, q_nu2 = _VOLUMES[used], 0.707 * np.square(nu[..., used])
         abundance = (1 + q_nu2**-0.3) * np.exp(-0.5 * np.minimum(q_nu2, 400)) * (nu * self._slope)[..., used]
         self._weights = abundance * (0.21616 * _STEP / 2 * self.volumes)
-        if ends.ndim:  # each point keeps the haloes that it would have alone
+        if nu.ndim > 2:  # each point keeps the haloes that it would have alone
             self._weights *= np.arange(_LN_HALOES.size)[used] < block(ends)
         self.ln_peak = self._ln_nu[..., used]
         self._ln_c = collapse.ln_concentration(peak[..., :-_YOUNGER][..., used])
@@ -139,7 +141,7 @@ class _Haloes:
         self._count = min(max(int(_LN_NODES.searchsorted(LN_X[stop - 1])) + 1, 8), _LN_NODES.size)
         # On large scales the term is damped, so that it does not exceed the linear spectrum.
         k4 = np.square(np.square(spectrum.k[..., None, :stop] / block(spectrum.background.h)))
-        self._damped = X[:stop] ** 3 / (2 * math.pi**2) * k4 / (k4 + 0.05618**4 * self.sigma8**-4.052)
+        self._damped = _TO_DIMENSIONLESS[:stop] * k4 / (k4 + 0.05618**4 * self.sigma8**-4.052)
 
     def effective_index(self) -> Array:
         """n_eff = −3 − d ln σ² / d ln R where ν = 1."""
@@ -172,7 +174,7 @@ def _without_feedback(spectrum: LinearSpectrum, haloes: _Haloes, linear: Array, 
         ..., None, :
     ]
     smoothed = times(linear / broad, _smoothing()[:, :stop]) * broad[..., :stop]
-    dispersion = linear @ (WEIGHTS / (3 * spectrum.k**2))[..., None]
+    dispersion = matmul(linear, (WEIGHTS / (3 * spectrum.k**2))[..., None])
     two_halo = smoothed + (linear[..., :stop] - smoothed) * np.exp(-np.minimum(dispersion * (k * k), 50))
     scale = (k / (0.05699 * block(b.h))) ** 2.85
     damping = clip(0.2696 * sigma8**0.9403, 1e-3, 0.99)

@@ -11,9 +11,11 @@ from cosmogain.common.arrays import (
     column,
     functions,
     groups,
+    matmul,
     pick,
     some,
     times,
+    vecmat,
 )
 from cosmogain.common.errors import InputError
 from cosmogain.theory.background import Background, Neutrinos, Redshifts
@@ -27,6 +29,7 @@ PIVOT = 0.05  # 1/Mpc
 _STANDARD_RADIATION = Neutrinos().early_radiation
 # Of dark energy over matter: where it starts to count at z = 100, and needs a finer grid at recombination.
 _SLIGHT, _EARLY = 1e-4, 0.02
+_SMALL = int(X.searchsorted(30 * corrections.TRANSFER_K_MAX))  # r_drag is well above 30 Mpc
 
 
 def smooth_transfer(k: Array, background: Background, rdrag: Scalars) -> Array:
@@ -72,7 +75,7 @@ class LinearSpectrum:
             ln_tilt = column(self.params["ns"] - 1) * (self.ln_k - math.log(PIVOT))
             if self.corrected:
                 transfer = self.smooth_transfer * corrections.transfer_ratio(background)
-                ln_tilt += corrections.gas_pressure(background, self.ln_k)
+                ln_tilt[..., _SMALL:] += corrections.gas_pressure(background, self.ln_k[..., _SMALL:])
             else:
                 densities = column(background.ombh2), column(background.omcbh2)
                 transfer = eisenstein_hu.with_oscillations(self.k, *densities)
@@ -90,7 +93,7 @@ class LinearSpectrum:
         """`at`, Δ², D and the fits' terms. Probes often ask twice, so the last is kept."""
         if self._last is None or self._last[0] is not at:
             b, growth = self.background, self.growth.factor(at)
-            spectrum = np.square(growth)[..., None] * self.shape[..., None, :]
+            spectrum = matmul(np.square(growth)[..., None], self.shape[..., None, :])
             terms = corrections.light_terms(b), corrections.time_terms(at, growth)
             if self.corrected:
                 change = times(*corrections.fitted("light", *terms))
@@ -122,8 +125,7 @@ class LinearSpectrum:
 
     def variance8(self, at: Redshifts) -> Array:
         """σ8² at each redshift."""
-        variance: Array = np.matvec(self.at(at), self.window8)
-        return variance
+        return vecmat(self.window8, self.at(at).mT)
 
     def growth_rate(self, at: Redshifts) -> Array:
         """f = d ln D / d ln a."""
@@ -133,7 +135,7 @@ class LinearSpectrum:
     def velocity_covariance8(self, at: Redshifts) -> Array:
         """The covariance in spheres of 8 Mpc/h of all matter's contrast with cold matter's −∇·v / aH."""
         _, spectrum, _, *terms = self._evolved(at)
-        covariance = np.matvec(spectrum, self.window8)
+        covariance = vecmat(self.window8, spectrum.mT)
         if self.corrected:
             amplitudes, shapes = corrections.fitted("velocity", *terms)
             covariance += np.vecdot(times(spectrum * self.window8[..., None, :], shapes.T), amplitudes)

@@ -9,6 +9,7 @@ from cosmogain.common.arrays import (
     Array,
     Scalars,
     functions,
+    vecmat,
 )
 
 
@@ -54,5 +55,5 @@ def top_hat_weights(radius: Scalars) -> Array:
         pairs = _top_hats()[index.astype(int)[:, None] + (0, 1)]
     else:
         pairs = _top_hats()[int(index) : int(index) + 2]
-    weights: Array = np.vecmat(np.array([1 - fraction, fraction]).T, pairs)
+    weights: Array = vecmat(np.array([1 - fraction, fraction]).T, pairs)
     return weights
