@@ -13,8 +13,9 @@ from hypothesis import strategies as st
 from cosmogain import probes
 from cosmogain.common.elementwise import at_each
 from cosmogain.models.build import build_model
+from cosmogain.models.dependencies import Dependencies
 from cosmogain.models.evaluator import Evaluator
-from cosmogain.probes import BAO, H0, GaussianData, GaussianProbe
+from cosmogain.probes import BAO, H0, Batched, GaussianData, GaussianProbe
 from cosmogain.stats.predictive.span import Span
 from cosmogain.theory import Fast
 
@@ -109,6 +110,7 @@ PUBLISHED = [
     },
     {"SNLS": None, "WMAP9": None, "DESY3": None, "KiDSLegacy": None},
     {"Planck2018": None, "ACTDR6": None, "CMBLensing": {"dataset": "act_planck"}},
+    {"PantheonPlusSH0ES": None, "RSD": {"dataset": "sdss_dr16"}},
     {"Planck2015Lite": None, "PlanckLensing": None, "KiDS1000": None},
 ]
 
@@ -250,6 +252,14 @@ def test_many_points_and_what_follows_them(wide):
     np.testing.assert_allclose(wide.log_cuts(points[accepted]), found.log_cuts[accepted], atol=1e-7)
 
 
+def test_a_file_that_a_function_reads_is_recorded(tmp_path):
+    (tmp_path / "limit").write_text("70")
+    cut = f"lambda H0: 0 if H0 < np.loadtxt({str(tmp_path)!r} + '/limit') else -np.inf"
+    evaluator = evaluator_of({"BAO": None}, LCDM, prior={"cut": cut})
+    evaluator(draws(evaluator, 8))
+    assert str(tmp_path / "limit") in Dependencies(evaluator.model).record()["files"]
+
+
 def test_a_fault_is_named_as_for_one_point():
     evaluator = evaluator_of({"BAO": None}, flat(H0=(60, 70), ombh2=(0, 1)) | {"omch2": 0.12})
     with pytest.raises(LoggedError, match=r"ombh2 = 0\.3 is outside"):
@@ -331,13 +341,25 @@ class Plain(GaussianProbe):
         return float(params["H0"])
 
 
+class Declared(Batched, Plain):
+    def predict(self, **params):
+        return np.asarray(params["H0"])[..., None]
+
+
+class Undeclared(Declared):
+    def predict(self, **params):
+        return float(params["H0"]) + 1
+
+
 def with_classes(likelihood, theory=Fast):
     blocks = {"theory": {"t": {"external": theory}}, "likelihood": {"a": {"external": likelihood}, "b": H0}}
     return Evaluator(build_model(blocks | {"params": LCDM}), residuals=True)
 
 
 @pytest.mark.parametrize(
-    "classes", [(Shifted,), (Mixed,), (BAO, Stretched), (OwnShifted,), (Plain,)], ids=lambda c: c[-1].__name__
+    "classes",
+    [(Shifted,), (Mixed,), (BAO, Stretched), (OwnShifted,), (Plain,), (Undeclared,)],
+    ids=lambda c: c[-1].__name__,
 )
 def test_code_that_knows_of_no_batch_is_called_point_by_point(classes):
     evaluator = with_classes(*classes)
@@ -354,7 +376,7 @@ def test_a_method_that_is_replaced_counts_too(monkeypatch):
     assert with_classes(BAO).batches is None
 
 
-@pytest.mark.parametrize("likelihood", [Renamed, Own])
+@pytest.mark.parametrize("likelihood", [Renamed, Declared, Own])
 def test_other_peoples_batches(likelihood):
     evaluator = with_classes(likelihood)
     found = assert_equals_loop(evaluator, draws(evaluator, 30), spans=(Span(), Span()))

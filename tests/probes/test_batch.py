@@ -3,14 +3,13 @@
 import numpy as np
 import pytest
 from cobaya.log import LoggedError
-from cosmologies import FAST, PLANCK, log_like, model_of
+from cosmologies import PLANCK, log_like, model_of
 from probes.supernovae.test_supernovae import Survey
 
 from cosmogain.common.errors import InputError
+from cosmogain.models.evaluator import Evaluator
 from cosmogain.probes import H0, GaussianData
 from cosmogain.probes.observables import QUANTITIES, Observables
-from cosmogain.theory.background import Background, W0Wa
-from cosmogain.theory.cosmology import Cosmology
 
 # The last two put the best r_drag of relative BAO beyond either end of its range.
 POINTS = {
@@ -24,20 +23,11 @@ POINTS = {
 def assert_batch_equals_loop(likelihood, count=5, **nuisance):
     points = {name: np.asarray(values)[:count] for name, values in (POINTS | nuisance).items()}
     model = model_of(likelihood, POINTS, **{name: PLANCK[name] for name in ("ombh2", "As", "ns")})
-    (probe,) = model.likelihood.values()
-    loop, given = [], []
-    for index in range(count):
-        loop.append(log_like(model, {name: values[index] for name, values in points.items()}))
-        given.append(probe.current_state["params"])
-    params = {name: np.array([point[name] for point in given]) for name in given[0]}
-
-    # The theory's getters serve whichever cosmology it holds.
-    theory, energy = model.theory[FAST], W0Wa(points["w"], 0.0)
-    background = Background(points["H0"] / 100, PLANCK["ombh2"], points["omch2"], points["omk"], energy)
-    theory.current_state["cosmology"] = Cosmology(background, PLANCK)
-    batch = probe.log_like(theory, params)
-    assert batch.shape == (count,) and np.isfinite(batch).all()
-    np.testing.assert_allclose(batch, loop, rtol=1e-8)
+    evaluator = Evaluator(model)
+    rows = np.column_stack([points[name] for name in evaluator.names])
+    batch = evaluator._together(evaluator.batches, rows, None).log_like
+    assert np.isfinite(batch).all()
+    np.testing.assert_allclose(batch, [evaluator.log_like(row) for row in rows], rtol=1e-8)
 
 
 @pytest.mark.parametrize("count", [1, 5])

@@ -2,6 +2,7 @@
 
 from cosmogain.common.points import PointLabels
 from cosmogain.probes.bao import BAO
+from cosmogain.probes.base import Batched
 from cosmogain.probes.cmb.ground_based import ACTDR6, SPT3G
 from cosmogain.probes.cmb.lensing import CMBLensing
 from cosmogain.probes.cmb.planck2015 import Planck2015Lite
@@ -39,6 +40,7 @@ __all__ = [
     "SNLS",
     "SPT3G",
     "WMAP9",
+    "Batched",
     "CFHTLenS",
     "CMBLensing",
     "DESDovekie",

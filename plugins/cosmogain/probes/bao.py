@@ -131,9 +131,6 @@ class BAO(TableProbe, SDSSProbe):
         excess = (lambda inverse: self._excess(inverse[..., None] * distances)) if self._tables else None
         return log_mean_over_rdrag(self.data.whitened, whitened, excess), whitened
 
-    def log_like(self, products: Any, params: Mapping[str, Scalars]) -> Scalars:
-        return self._over_rdrag(products)[0] if self.free_rdrag else super().log_like(products, params)
-
     def logp(self, **params: Any) -> Any:
         if not self.free_rdrag:
             return super().logp(**params)

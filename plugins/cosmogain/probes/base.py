@@ -53,8 +53,9 @@ class Probe(StopsClearly, Likelihood):
     def initialize_with_provider(self, provider: Any) -> None:
         super().initialize_with_provider(provider)
         # cobaya's provider searches for a getter on every call, unless it has it as an attribute.
-        for product in _OFTEN_READ & provider.requirement_providers.keys():
-            setattr(provider, f"get_{product}", getattr(provider, f"get_{product}"))
+        for getter in (f"get_{product}" for product in _OFTEN_READ):
+            if hasattr(provider, getter):
+                setattr(provider, getter, getattr(provider, getter))
         likelihoods = provider.model.likelihood
         others = {name: like for name, like in likelihoods.items() if like is not self and name != "one"}
         options = plain_data(provider.model.info()["likelihood"]) if others else {}
@@ -131,10 +132,16 @@ class Probe(StopsClearly, Likelihood):
 
 
 class Batched:
-    """Mix in before a probe whose `logp` also takes a batch, as docs/plugins.md describes."""
+    """A base that declares that a probe's `logp`, or `predict`, also takes a batch (docs/new-probe.md)."""
 
     logp: Callable[..., Scalars]
     _in_batch = False
+
+    def __init_subclass__(cls) -> None:
+        """A class that names this base answers for its own methods. Its subclasses do not."""
+        super().__init_subclass__()
+        if Batched in cls.__bases__ and "logp_batch" not in vars(cls):
+            cls.logp_batch = Batched.logp_batch  # type: ignore[method-assign]
 
     def logp_batch(self, **params: Array) -> Array:
         """ln L at n points: each parameter, each product and `last_residual` has a leading axis of n."""

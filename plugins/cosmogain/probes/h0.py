@@ -1,15 +1,12 @@
 """A direct measurement of the Hubble constant."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 
 from cosmogain.common.arrays import Array, Scalars
 from cosmogain.common.errors import InputError
 from cosmogain.common.points import PointLabels
 from cosmogain.probes.base import Batched
-from cosmogain.probes.gaussian import GaussianData, gaussian_log_like
+from cosmogain.probes.gaussian import GaussianData
 from cosmogain.probes.gaussian_probe import GaussianProbe
 
 
@@ -41,10 +38,6 @@ class H0(Batched, GaussianProbe):
 
     def predict(self, **params: Scalars) -> Array:
         return np.asarray(params["H0"])[..., None]
-
-    def log_like(self, products: Any, params: Mapping[str, Scalars]) -> Scalars:
-        """ln L at one point or at a batch."""
-        return gaussian_log_like(self.data.residual(self.predict(**params)))
 
 
 class SH0ES(H0):

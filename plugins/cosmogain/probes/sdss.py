@@ -104,10 +104,6 @@ class SDSSProbe(ObservablesProbe):
         """What the tables add to the Gaussian ln L."""
         return sum(table.excess(prediction[..., rows]) for rows, table in self._tables)
 
-    def log_like(self, products: Any, params: Mapping[str, Scalars]) -> Scalars:
-        prediction = self._observables.predict(products, params)
-        return gaussian_log_like(self.data.residual(prediction)) + self._excess(prediction)
-
     def logp(self, **params: Any) -> Any:
         if not self._tables:
             return super().logp(**params)

@@ -1,7 +1,6 @@
 """The galaxy power spectrum of WiggleZ. Wavenumbers are in h/Mpc, and power in (Mpc/h)³."""
 
 import math
-from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -50,13 +49,13 @@ class Slice:
         # From the spectrum at the survey's wavenumbers to `bands`.
         self.window = np.concatenate([region.whiten for region in regions] @ by_region("windows_file"))
         # ln P of the simulation's galaxies, as a polynomial in k, and of its matter, against ln k.
-        self.ln_galaxies = [math.log(10) * term for term in reversed(_GIGGLEZ_FITS[letter])]
+        self.ln_galaxies = math.log(10) * np.array(_GIGGLEZ_FITS[letter][::-1])
         matter = np.loadtxt(folder / f"gigglezfiducialmodel_matterpower_{letter}.dat")
         self.ln_matter = CubicSpline(*np.log(matter).T)
 
     def correction(self, k: Array) -> Array:
         """The factor from Halofit to galaxies, at the true wavenumbers."""
-        exponent = reduce(lambda total, term: total * k + term, self.ln_galaxies) - self.ln_matter(np.log(k))
+        exponent = np.polyval(self.ln_galaxies, k) - self.ln_matter(np.log(k))
         factor: Array = np.exp(np.maximum(exponent, -100))
         return factor
 

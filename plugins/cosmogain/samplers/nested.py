@@ -32,7 +32,7 @@ from cosmogain.samplers.old_output import require_disposable
 _CHECKPOINT, _RESULT = "nested.h5", "logZ"
 _LEAST = {"n_live": 1, "n_eff": 100, "n_networks": 0, "n_batch": 2, "checkpoint_every": 0, "seed": 0}
 _REPORT_SECONDS = 30
-_BLOCK = 64  # points that are evaluated together, if the model takes batches
+_BLOCK = 32  # points that are evaluated together, if the model takes batches
 # How many kept points are evaluated again on resuming: if nothing is known to have changed, and otherwise.
 _SPOT_CHECKS, _THOROUGH_CHECKS = 256, 20_000
 # What rounding on another machine may do: to ln L near its peak, and to any value against its usual size.
@@ -81,10 +81,11 @@ class Nested(StopsClearly, Sampler):
     def initialize(self) -> None:
         if not self.model.prior.d():
             raise InputError("There is nothing to sample: no parameter has a prior.")
-        if mpi.size() > self.n_batch:
-            self.mpi_warning("Only n_batch = %d of the %d ranks will have work.", self.n_batch, mpi.size())
         self._dependencies = Dependencies(self.model)
         self._evaluator = Evaluator(self.model)
+        self._block = _BLOCK if self._evaluator.batches else 1
+        if mpi.size() > (busy := -(-self.n_batch // self._block)):
+            self.mpi_warning("With this n_batch, only %d of the %d ranks will have work.", busy, mpi.size())
         self._products: dict[str, Any] = {}
         self._not_numbers = self._replayed = 0
 
@@ -218,9 +219,8 @@ class Nested(StopsClearly, Sampler):
 
     def _on_ranks(self, points: Array) -> Array:
         """`_table` over all ranks. Rounding depends on which points share a batch, so blocks are fixed."""
-        size = _BLOCK if self._evaluator.batches else 1
-        padded = np.pad(points, ((0, -len(points) % size), (0, 0)), constant_values=np.nan)
-        table: Array = self._batch("posterior", padded.reshape(-1, size, points.shape[1]))
+        padded = np.pad(points, ((0, -len(points) % self._block), (0, 0)), constant_values=np.nan)
+        table: Array = self._batch("posterior", padded.reshape(-1, self._block, points.shape[1]))
         return table[: len(points)]
 
     def _tables(self, blocks: Array) -> Array:

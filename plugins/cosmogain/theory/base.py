@@ -71,7 +71,7 @@ class LateTheory(StopsClearly, BoltzmannBase):
         "omegal": "omega_de",
     }
 
-    _current_state: dict[str, Any]
+    _current_state: dict[Any, Any]
     _halofit_versions: tuple[str, ...] = ("takahashi",)
 
     def solve(self, background: Background, params: Mapping[str, float]) -> Cosmology:

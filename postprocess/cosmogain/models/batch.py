@@ -1,6 +1,6 @@
 """A cobaya model at many points at once, for components that offer it. It follows `Model.logposterior`.
 
-docs/plugins.md describes the two methods, a theory's `calculate_batch` and a likelihood's `logp_batch`.
+docs/new-probe.md describes the two methods, a theory's `calculate_batch` and a likelihood's `logp_batch`.
 """
 
 import inspect
@@ -14,6 +14,7 @@ from cosmogain.common.arrays import Array
 from cosmogain.common.elementwise import at_each
 
 Columns = dict[str, Array]
+_OF_EVERY_CLASS = ("__dict__", "__weakref__", "__annotate_func__")
 
 
 class Group(NamedTuple):
@@ -30,28 +31,25 @@ def offers(component: Any, method: str) -> bool:
 
     So a subclass that defines any method is called point by point, unless it defines the batch method too.
     """
-    if not callable(getattr(component, method, None)):
-        return False
     kind = type(component)
-    if any(
-        callable(value) and hasattr(kind, name) and name != "get_bibtex" and _is_code(getattr(kind, name))
-        for name, value in vars(component).items()
-    ):
+    if not callable(getattr(kind, method, None)):
+        return False
+    replaced = (name for name in vars(component) if inspect.isroutine(getattr(kind, name, None)))
+    if set(replaced) - {"get_bibtex"}:
         return False
     home = next(base for base in kind.__mro__ if method in vars(base))
     # The author of a batch method answers for the classes that they built on, and we for our own.
     known = () if _is_ours(home) else home.__mro__
     others = (base for base in kind.__mro__ if base not in known and not _is_library(base))
-    return all(
-        _is_ours(base) and _is_ours(getattr(value, "fget", None) or getattr(value, "func", value))
-        for base in others
-        for name, value in vars(base).items()
-        if _is_code(value) and name not in ("__dict__", "__weakref__", "__annotate_func__")
-    )
+    return all(_is_ours(base) and _is_ours(function) for base in others for function in _functions(base))
 
 
-def _is_code(value: Any) -> bool:
-    return inspect.isroutine(value) or hasattr(type(value), "__get__") or callable(value)
+def _functions(kind: type) -> Iterator[Any]:
+    """The code that a class itself defines: its methods, and what its properties call."""
+    for name, value in vars(kind).items():
+        if name not in _OF_EVERY_CLASS and (callable(value) or hasattr(type(value), "__get__")):
+            inner = (getattr(value, attribute, None) for attribute in ("fget", "func", "__func__"))
+            yield next(filter(None, inner), value)
 
 
 def _is_ours(thing: Any) -> bool:

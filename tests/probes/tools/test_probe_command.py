@@ -110,7 +110,7 @@ def test_list_names_every_probe_and_every_citation_exists():
     from cosmogain.data.registry import data_sets
 
     listed = invoke("list").output
-    names = [name for name in probes.__all__ if not name.startswith(("Gaussian", "Point"))]
+    names = [name for name in probes.__all__ if not name.startswith(("Batched", "Gaussian", "Point"))]
     assert all(f"cosmogain.probes.{name}\n" in listed for name in names)
     assert all(name in listed for name in (*data_sets(), "desi_dr2", "planck2018", "2112.04510"))
     for probe in (getattr(probes, name) for name in names):

@@ -52,10 +52,6 @@ class SupernovaProbe(Batched, Probe):
         assert self._factor is not None
         return gaussian_log_like(v.dot(self._factor.T))
 
-    def log_like(self, products: Any, params: Mapping[str, Scalars]) -> Scalars:
-        """ln L at one point or at a batch. `products` has cobaya's getters."""
-        return self._log_like_of(self._vector(products), params)
-
     def logp(self, **params: Scalars) -> Scalars:
         self._last = self._vector(self.provider)
         return self._log_like_of(self._last, params)

@@ -1,14 +1,14 @@
 """Measurements of standard observables, with no code."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import Any
 
-from cosmogain.common.arrays import Array, Scalars
+from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
 from cosmogain.common.plugin import stop
 from cosmogain.common.points import PointLabels
 from cosmogain.probes.base import Batched
-from cosmogain.probes.gaussian import GaussianData, gaussian_log_like
+from cosmogain.probes.gaussian import GaussianData
 from cosmogain.probes.gaussian_probe import GaussianProbe
 from cosmogain.probes.observables import QUANTITIES, Observables
 from cosmogain.probes.table.file import Measurements, read_measurements
@@ -42,10 +42,6 @@ class ObservablesProbe(Batched, GaussianProbe):
 
     def predict(self, **params: float) -> Array:
         return self._observables.predict(self.provider, params)
-
-    def log_like(self, products: Any, params: Mapping[str, Scalars]) -> Scalars:
-        """ln L at one point or at a batch. `products` has cobaya's getters."""
-        return gaussian_log_like(self.data.residual(self._observables.predict(products, params)))
 
 
 class TableProbe(ObservablesProbe):
