@@ -76,6 +76,7 @@ NOT_RUN = {
 }
 # The scripts that also run in a reduced form.
 REDUCED = {
+    "benchmarks/batch.py": "bao",
     "benchmarks/evidence.py": "chains --dims 6 --runs 1",
     "benchmarks/forecast.py": "--draws 8000",
     "benchmarks/likelihoods.py": "BAO",

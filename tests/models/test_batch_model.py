@@ -77,7 +77,7 @@ def assert_equals_loop(evaluator, points, *, spans=(None, None)):
     together = evaluator._together(evaluator.batches, points, spans[0])
     in_turn = evaluator._in_turn(points, spans[1], cached=False)
     for name, ours, theirs in zip(together._fields, together, in_turn, strict=True):
-        # These are the tolerances with which a study checks the work that it has kept.
+        # A study allows no less than this when it checks the work that it has kept.
         rtol, atol = 1.2e-6 if name == "residuals" else 1e-9, 0 if name == "derived" else 1e-7
         np.testing.assert_allclose(ours, theirs, rtol, atol, err_msg=name, strict=True)
     return together

@@ -182,6 +182,26 @@ def test_two_ranks_give_the_same_answer(tmp_path, unbroken):
 
 
 @needs_mpi
+def test_two_ranks_give_the_same_answer_in_batches(tmp_path):
+    settings = {
+        "theory": {"cosmogain.theory.Fast": None},
+        "likelihood": {"cosmogain.probes.BAO": None},
+        "params": {
+            "H0": {"prior": [60, 80]},
+            "omch2": {"prior": [0.05, 0.25]},
+            "ombh2": 0.022,
+            "rdrag": None,
+        },
+        "sampler": {NAME: QUICK | {"n_batch": 150}},
+    }
+    (alone := tmp_path / "alone").mkdir()
+    run(settings | {"output": str(alone / "run")})
+    launch = command(tmp_path, settings | {"output": str(tmp_path / "run")}, MPIEXEC, "-n", "2")
+    subprocess.run(launch, check=True, timeout=300, capture_output=True)
+    assert results(tmp_path) == results(alone)
+
+
+@needs_mpi
 def test_an_error_on_one_rank_ends_the_run(tmp_path):
     failing = "lambda x, y: -x**2 + {0: 0}[import_module('cobaya.mpi').rank()]"
     launch = command(

@@ -13,7 +13,7 @@ from cosmogain.models.batch import BatchModel, PointByPoint
 from cosmogain.stats.predictive.span import MOST_COLUMNS, Span, widened
 
 # A batch costs as much as a few single points to start, and a large one outgrows the processor's cache.
-_FEWEST, _MOST = 4, 256
+_FEWEST, _MOST = 6, 256
 
 
 class Evaluated(NamedTuple):

@@ -6,9 +6,9 @@ import numpy as np
 
 from cosmogain.common.arrays import (
     Array,
-    block,
     clip,
     column,
+    matmul,
     some,
     times,
 )
@@ -49,9 +49,9 @@ def lensing_potential(cosmology: Cosmology, path: LineOfSight) -> Array:
     kernel = column(1.5 * background.ommh2 / HUBBLE_DISTANCE**2) * efficiency * path.growth / PATH.a
 
     # The potential is the density over k² − 3K.
-    k, power = spectrum.k[..., None, :_COUNT], cosmology.dimensionless_power(_SHAPES, _COUNT, nonlinear=True)
-    power = power * (2 * math.pi**2 * k / np.square(k * k - 3 * block(background.curvature)))
-    power /= np.square(cosmology.growth_factor(_SHAPES))[..., None]
+    k, power = spectrum.k[..., :_COUNT], cosmology.dimensionless_power(_SHAPES, _COUNT, nonlinear=True)
+    of_k = 2 * math.pi**2 * k / np.square(k * k - column(3 * background.curvature))
+    power = power * matmul(cosmology.growth_factor(_SHAPES)[..., None] ** -2, of_k[..., None, :])
     if some(spectrum.first_mode > 0):  # a closed universe lacks the longest modes
         first = np.asarray(spectrum.first_mode)[..., None, None]
         continued = np.take_along_axis(power, first, -1) * (X[:_COUNT] / X[first])
@@ -71,7 +71,7 @@ def lensing_potential(cosmology: Cosmology, path: LineOfSight) -> Array:
 def _limber(ln_shapes: Array, index: Array, weights: Array) -> Array:
     """One point's sum along the path, of P at each fractional `index` [z, L]. Its arrays fill the cache."""
     ln_shape = _TO_PATH.dot(ln_shapes).ravel()
-    whole = clip(index, 0.0, _FINE.size - 2).astype(int)  # beyond the ends, a power law
+    whole = clip(index, 0.0, _FINE.size - 2.0).astype(int)  # beyond the ends, a power law
     index -= whole
     whole += _ROWS
     below = ln_shape.take(whole)

@@ -45,18 +45,19 @@ class ToEveryMultipole:
         which, within = np.divmod(ell, _BLOCK)
         firsts = indices[0, which.searchsorted(np.arange(blocks))]
         offsets = indices - firsts[which]
-        self._blocks = np.zeros((blocks, offsets.max() + 1, _BLOCK))
-        self._blocks[which, offsets, within] = weights
-        self._nodes, self._size = (
-            np.minimum(firsts[:, None] + np.arange(offsets.max() + 1), indices.max()),
-            lmax + 1,
-        )
+        dense = np.zeros((blocks, offsets.max() + 1, _BLOCK))
+        dense[which, offsets, within] = weights
+        # The nodes crowd into the first block, so the others are narrower.
+        width = offsets[:, which > 0].max() + 1
+        self._first, self._blocks, self._size = dense[0].copy(), dense[1:, :width].copy(), lmax + 1
+        self._nodes = np.minimum(firsts[1:, None] + np.arange(width), indices.max())
 
     def __call__(self, on_nodes: Array) -> Array:
         """Along the last axis. Below ℓ = 2 the result is 0."""
-        gathered = on_nodes.reshape(-1, on_nodes.shape[-1]).take(self._nodes, axis=1)
-        every = np.empty((*gathered.shape[:2], _BLOCK))
-        np.matmul(gathered.swapaxes(0, 1), self._blocks, out=every.swapaxes(0, 1))
+        rows = on_nodes.reshape(-1, on_nodes.shape[-1])
+        every = np.empty((len(rows), len(self._blocks) + 1, _BLOCK))
+        every[:, 0] = rows[:, : len(self._first)].dot(self._first)
+        np.matmul(rows.take(self._nodes, axis=1).swapaxes(0, 1), self._blocks, out=every.swapaxes(0, 1)[1:])
         return every.reshape(*on_nodes.shape[:-1], -1)[..., : self._size]
 
 

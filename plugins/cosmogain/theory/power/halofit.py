@@ -143,7 +143,10 @@ def halofit(spectrum: LinearSpectrum, at: Redshifts, linear: Array, stop: int) -
 
     nonlinear = linear[..., :stop].copy()
     np.add(one_halo, two_halo, out=nonlinear[..., start:])
-    if batch or min(table[6].ravel().tolist()) <= _SMALLEST_RADIUS / h:
+    if batch:
         stays_linear = (table[6] <= _SMALLEST_RADIUS / h) | (np.arange(stop) < block(starts))
-        np.copyto(nonlinear, linear[..., :stop], where=stays_linear)
+        return np.where(stays_linear, linear[..., :stop], nonlinear)
+    for index, scale in enumerate(radius[:, 0].tolist()):
+        if scale <= _SMALLEST_RADIUS / h:
+            nonlinear[index] = linear[index, :stop]
     return nonlinear

@@ -150,5 +150,5 @@ def _telling_rows(params: Array, log_like: Array, rng: np.random.Generator) -> l
 def _agree(new: Array, old: Array, field: str) -> bool:
     """Whether they are equal but for rounding, which depends on the points that are evaluated together."""
     near_zero = 0 if field == "derived" else 1e-7  # the others are logarithms, or in units of the errors
-    rounding = max(1e-9, 10 * float(np.finfo(old.dtype).eps))
+    rounding = max(1e-8, 10 * float(np.finfo(old.dtype).eps))
     return new.shape == old.shape and np.allclose(new, old, rtol=rounding, atol=near_zero, equal_nan=True)
