@@ -132,7 +132,7 @@ class Probe(StopsClearly, Likelihood):
 
 
 class Batched:
-    """A base that declares that a probe's `logp`, or `predict`, also takes a batch (docs/guides/new-probe.md)."""
+    """A base that declares that a probe's `logp`, or `predict`, also takes a batch of points."""
 
     logp: Callable[..., Scalars]
     _in_batch = False
