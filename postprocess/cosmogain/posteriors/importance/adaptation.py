@@ -26,6 +26,9 @@ _MOST_EMPTY_DRAWS = 65_536
 _PILOT, _UNIT = 1024, 16 * REPLICATES
 # Efficiencies: above the first no fit is tried, and below the second a proposal tells too little.
 _GOOD, _POOR = 0.6, 0.1
+# Modes that do worse than this are left for tempering. A fit that grew from them could miss a curved tail.
+_FAIR = 0.15
+_WIDE_BETA = 1e-3  # where tempering starts if the likelihood is zero in nearly all of the prior
 _HEAVIEST = 12.0  # the largest weight, in units of 1 / the effective samples that are wanted
 _OPTIMISM = 0.85  # of a fit's efficiency on its own draws
 _LEAST_GAIN = 0.05  # of the effective samples that are wanted, for another target's draws to be taken over
@@ -47,7 +50,7 @@ def next_stage(
         draws: The stages so far.
         wanted: The effective sample size.
         seed: Fixes the draws.
-        modes: What finds the modes from the prior's draws. It is called once at most.
+        modes: What finds the modes from the prior's draws. It may be asked twice.
         offered: Stages of other targets in the same space, whose points cost little to evaluate.
     """
     if draws is None:
@@ -75,8 +78,11 @@ def next_stage(
     own = [stage for stage in draws.stages if not stage.borrowed][-1]
     efficiency, drawn = _efficiency(space, draws, own.proposal)
     known, beta = draws.effective_size(to_fit=True), own.beta
-    if len(draws.stages) == 2 and own.proposal and not own.proposal.rows and can_temper:
-        beta = 0.0 if min(efficiency, known / drawn) < _POOR else 1.0
+    if len(draws.stages) == 2 and own.proposal and not own.proposal.rows and efficiency < _FAIR:
+        if not can_temper:
+            wide = around(modes(draws.first_stage()), space, _WIDE_BETA)
+            return _drawn(space, draws, wide, _WIDE_BETA, pilot, seed)
+        beta = 0.0
     if beta < 1 and (known < rows or own.proposal):
         beta = _next_beta(draws, beta, rows)
         return _drawn(space, draws, _fitted(space, draws, beta, rows), beta, pilot, seed)
@@ -102,7 +108,10 @@ def next_stage(
 
 def _next_beta(draws: ImportanceSample, beta: float, rows: float) -> float:
     """The inverse temperature up to which the draws keep enough effective samples for a fit."""
-    enough = min(rows, 0.6 * draws.effective_size(beta, to_fit=True))
+    size = draws.effective_size(beta, to_fit=True)
+    if beta and size < rows / 2 and sum(stage.beta == beta for stage in draws.stages) < 3:
+        return beta
+    enough = min(rows, 0.6 * size)
     for higher in _BETAS[beta < _BETAS].tolist():
         if draws.effective_size(higher, to_fit=True) < enough:
             break

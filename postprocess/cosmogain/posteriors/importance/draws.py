@@ -65,6 +65,11 @@ class ImportanceSample:
         """The sample after one more stage."""
         return ImportanceSample((*self.stages, stage), Evaluated.join([self.evaluated, evaluated]))
 
+    def first_stage(self) -> "ImportanceSample":
+        """The sample as it was after its first stage."""
+        count = len(self.stages[0].points)
+        return ImportanceSample(self.stages[:1], Evaluated(*(field[:count] for field in self.evaluated)))
+
     def start_of(self, stage: Stage) -> int | None:
         """The first row of its own stage with the same points, if it has one."""
         starts = np.cumsum([0, *(len(own.points) for own in self.stages)]).tolist()

@@ -112,19 +112,23 @@ def _fiducial(evaluator: Evaluator) -> Array:
     return np.array([point])
 
 
-def around(modes: Sequence[Mode], space: Space) -> Proposal:
-    """A component for each mode that may matter. Laplace's masses are rough, so none gets a small share."""
-    masses = normalised(np.array([mode.log_mass for mode in modes]))
+def around(modes: Sequence[Mode], space: Space, beta: float = 1.0) -> Proposal:
+    """A component for each mode that may matter, at this inverse temperature.
+
+    Laplace's masses are rough, so none gets a small share.
+    """
+    masses = normalised(beta * np.array([mode.log_mass for mode in modes]))
     kept = np.flatnonzero(masses > _NEGLIGIBLE)
     shares = np.maximum(masses[kept], np.minimum(_LEAST_SHARE, np.sqrt(masses[kept])))
-    return Proposal([_gaussian(modes[index], space) for index in kept.tolist()], shares / shares.sum())
+    return Proposal([_gaussian(modes[index], space, beta) for index in kept.tolist()], shares / shares.sum())
 
 
-def _gaussian(mode: Mode, space: Space) -> TriangularMap:
+def _gaussian(mode: Mode, space: Space, beta: float) -> TriangularMap:
     """The mode's Gaussian: in the parameters that the data measure, and in the scores of the others."""
     params, columns = np.array(mode.params), np.arange(len(mode.params))
     per_score = space.slopes(params)
-    cov = np.array(mode.cov) / np.outer(per_score, per_score)
+    precision = np.linalg.inv(np.array(mode.cov) / np.outer(per_score, per_score))
+    cov = np.linalg.inv(beta * precision + (1 - beta) * np.eye(len(params)))
     values, log_slopes, _ = (field[..., 0] for field in space.chart(space.from_params(params[None])))
     is_narrow = np.exp(log_slopes[LOGARITHMIC]) * np.sqrt(np.diag(cov)) < 0.1
     kinds = np.where(np.diag(np.linalg.inv(cov)) < _MEASURED, SCORE, np.where(is_narrow, LOGARITHMIC, LINEAR))

@@ -27,6 +27,8 @@ _EXTRAPOLATION = 0.3  # of the draws' range
 _WIDENING, _MIXTURE_WIDENING = 1.03, 1.15
 _BELOW_THE_DRAWS = 6.0  # in ln prior
 _RIDGE = 1e-12
+# With so many products in one conditional, the best map is joined by one in another order and by a loose one.
+_CURVED, _SHARES, _LOOSENING = 4, (0.6, 0.3, 0.1), 2.0
 
 
 def fit_proposal(chart: Chart, weights: Array, *, with_floor: bool) -> Proposal:
@@ -48,17 +50,31 @@ def fit_proposal(chart: Chart, weights: Array, *, with_floor: bool) -> Proposal:
     fits = [_map(chart, weights, effective, kind) for kind in (LINEAR, LOGARITHMIC)[: 1 + has_logarithms]]
     best = _with_mixture(max(fits, key=log_likelihood), chart, weights, effective)
     floor = float(chart.log_prior.min()) - _BELOW_THE_DRAWS if with_floor else -math.inf
-    return Proposal([best], np.ones(1), effective, floor)
+    bent = max(best.conditionals, key=_products)
+    if _products(bent) < _CURVED:
+        return Proposal([best], np.ones(1), effective, floor)
+    # Where a curved degeneracy turns steep in one parameter, it is flat in another.
+    other = _map(chart, weights, effective, int(best.kinds[0]), first=bent.column)
+    loose = [
+        replace(each, log_width=each.log_width + _LOOSENING * (_products(each) >= _CURVED))
+        for each in best.conditionals
+    ]
+    maps = [best, _with_mixture(other, chart, weights, effective), replace(best, conditionals=loose)]
+    return Proposal(maps, np.array(_SHARES), effective, floor)
 
 
-def _map(chart: Chart, weights: Array, effective: float, kind: int) -> TriangularMap:
-    """The map whose regressors are in this kind of coordinate."""
+def _products(conditional: Conditional) -> int:
+    return sum(len(term) > 1 for term in conditional.terms)
+
+
+def _map(chart: Chart, weights: Array, effective: float, kind: int, first: int = -1) -> TriangularMap:
+    """The map whose regressors are in this kind of coordinate. The column `first` depends on no other."""
     centre = chart.values[kind] @ weights
     scale = np.sqrt((chart.values[kind] - centre[:, None]) ** 2 @ weights)
     regressors = (chart.values[kind] - centre[:, None]) / scale[:, None]
     ends = np.array([regressors.min(axis=1), regressors.max(axis=1)])
     limits = (ends + _EXTRAPOLATION * (ends - ends[::-1]))[:, :, None]
-    order, curved = _order(regressors, limits, weights)
+    order, curved = _order(regressors, limits, weights, first)
     conditionals = [
         _conditional(chart, column, order[:place], curved, regressors, limits, weights, effective)
         for place, column in enumerate(order)
@@ -72,11 +88,12 @@ def _gram(rows: Array, weights: Array) -> Array:
     return np.asarray(gram + _RIDGE * np.diag(np.diag(gram) + _RIDGE))
 
 
-def _order(regressors: Array, limits: Array, weights: Array) -> tuple[list[int], set[int]]:
+def _order(regressors: Array, limits: Array, weights: Array, first: int) -> tuple[list[int], set[int]]:
     """The columns, with last those that the others determine best; and those that may enter products."""
     inflation = np.diag(np.linalg.inv(_gram(regressors, weights)))
     left = np.argsort(inflation, kind="stable").tolist()
     curved = sorted(left[-_MOST_CURVED:])
+    left.sort(key=lambda column: column != first)
     terms: list[Term] = [(), *((column,) for column in left), *combinations_with_replacement(curved, 2)]
     gram = _gram(monomial_values(terms, regressors, limits), weights)
     has = np.array([[column in term for term in terms] for column in range(len(left))])
@@ -86,6 +103,8 @@ def _order(regressors: Array, limits: Array, weights: Array) -> tuple[list[int],
         for column in left:
             used, own = ~has[[column, *last]].any(axis=0), terms.index((column,))
             unexplained.append(1 - gram[own, used] @ np.linalg.solve(gram[used][:, used], gram[used, own]))
+        if left[0] == first:
+            unexplained[0] = 1.0
         if min(unexplained) > 0.7:
             break
         last.insert(0, left.pop(int(np.argmin(unexplained))))
