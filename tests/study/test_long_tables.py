@@ -1,6 +1,9 @@
+import io
+
 import numpy as np
 import pytest
 
+from cosmogain.common.files import unsealed
 from cosmogain.study import run_forecast, run_study
 
 
@@ -27,4 +30,5 @@ def test_a_long_table_has_the_mocks_of_its_means(tables, tmp_path):
     short, long = (row["mocks"] for row in run_study(study, tmp_path / "out")["updates"])
     assert long["p_value"] == pytest.approx(short["p_value"], abs=4 * short["p_value_err"])
     for piece in (tmp_path / "out" / "pieces").glob("*.npz"):
-        assert piece.stat().st_size < 100_000
+        with np.load(io.BytesIO(unsealed(piece))) as kept:
+            assert piece.stat().st_size < 390 * len(kept["params"])

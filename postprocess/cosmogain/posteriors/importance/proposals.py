@@ -23,7 +23,7 @@ _HEAVY_SHARE = 0.2
 # Student's t with two degrees of freedom, whose distribution function is (1 + t / √(2 + t²)) / 2.
 _REACH = 8.0
 _WITHIN_REACH = _REACH / math.sqrt(2 + _REACH**2)
-_MOST_LOG_WIDTH = 1.5
+_MOST_LOG_WIDTH = 2.5
 
 
 def monomial_values(terms: Sequence[Term], regressors: Array, limits: Array) -> Array:

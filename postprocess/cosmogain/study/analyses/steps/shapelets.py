@@ -29,17 +29,21 @@ def shapelet_gain(prior: TargetPosterior, posterior: TargetPosterior, study: Stu
     """D = ⟨ln p₂ − ln p₁⟩₂ of two fitted series (their equation 2.4), with the error of the draws."""
     names = tuple(compared(prior, posterior, study))
     try:
-        old, new = (_series(run, names, study.seed) for run in (prior, posterior))
+        for run in (prior, posterior):
+            _series(run, names, study.seed)
     except InputError as refusal:
         return Withheld(str(refusal))
 
-    def reweighted(run: TargetPosterior, log_weight: Array) -> Samples:
-        return Samples(run.at_samples(run.columns(names)), run.at_samples(normalised(log_weight)))
+    points = posterior.at_samples(posterior.columns(names))
 
-    def estimate(old_log_weight: Array, new_log_weight: Array) -> Array:
-        before, after = reweighted(prior, old_log_weight), reweighted(posterior, new_log_weight)
-        log_ratio = new.refit(after).log_pdf(after.values) - old.refit(before).log_pdf(after.values)
-        return np.asarray(after.weights @ log_ratio / LN2)
+    def estimate(*log_weights: Array) -> Array:
+        weights = [
+            run.at_samples(normalised(w)) for run, w in zip((prior, posterior), log_weights, strict=True)
+        ]
+        old = _refitted_prior(prior, names, study.seed, weights[0].tobytes())
+        after = Samples(points, weights[1])
+        new = _series(posterior, names, study.seed).refit(after)
+        return np.asarray(after.weights @ (new.log_pdf(after.values) - old.log_pdf(after.values)) / LN2)
 
     return with_errors(estimate, prior, posterior)
 
@@ -63,3 +67,11 @@ def checked_shapelets(estimate: Measured | Withheld, gain: Gain) -> ShapeletGain
 def _series(run: TargetPosterior, names: tuple[str, ...], seed: int) -> Shapelets:
     """Cached, since many rows share a prior."""
     return fit_shapelets(run.samples(names), seed=seed)
+
+
+@lru_cache(maxsize=128)
+def _refitted_prior(prior: TargetPosterior, names: tuple[str, ...], seed: int, weights: bytes) -> Shapelets:
+    """Its series under other weights, which are the same in each of its rows."""
+    return _series(prior, names, seed).refit(
+        Samples(prior.at_samples(prior.columns(names)), np.frombuffer(weights))
+    )
