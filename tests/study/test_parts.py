@@ -121,7 +121,7 @@ def test_changing_one_probe_recomputes_only_its_rows(tmp_path):
         return [path.suffix for path in set(tmp_path.glob("pieces/*")) - before]
 
     first, second = new_pieces(71.0), new_pieces(71.5)
-    assert 3 * second.count(".npz") == first.count(".npz") and second.count(".json") == 2
+    assert 3 * second.count(".npz") == first.count(".npz") and second.count(".json") == 3
 
 
 @pytest.mark.parametrize(
