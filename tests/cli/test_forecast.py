@@ -196,3 +196,10 @@ def test_the_contours_are_those_of_the_posterior_at_the_priors_centre(sigma):
     assert after.cov[0, 0] ** 0.5 == pytest.approx(exact, rel=0.05)
     assert after.mean == pytest.approx(before.mean, abs=0.1 * exact + 0.01)
     assert result.to_dataframe().set_index("parameter")["error"]["H0"] == result.errors["H0"]
+
+
+def test_probes_alone_are_a_prior_in_the_files_own_box(tmp_path):
+    box = "box: {H0: {prior: {min: 50, max: 90}}}\neffective_samples: 1000\n"
+    (tmp_path / "today.yaml").write_text(box + "probes: {local: {class: cosmogain.probes.SH0ES}}")
+    result = run_forecast(tmp_path / "today.yaml", Ladder, n_draws=2048, n_mocks=500)
+    assert abs(result.expected_bits - np.log2(1 + 1.04**2 / 1.25) / 2) < 3 * result.expected_bits_err < 0.1

@@ -52,7 +52,10 @@ class ForecastResult(Answer, Forecast):
         return [*map(runs.sentence, found)]
 
     def table(self) -> list[list[str]]:
-        rows = [[name, f"{old:#.2g}", f"{new:#.2g}", f"{old / new:.2f}"] for name, old, new in self._errors()]
+        rows = [
+            [name, *(f"{x:#.2g}".rstrip(".") for x in (old, new)), f"{old / new:.2f}"]
+            for name, old, new in self._errors()
+        ]
         return [["parameter", "error before", "error after", "times smaller"], *rows]
 
     def caveats(self) -> list[str]:

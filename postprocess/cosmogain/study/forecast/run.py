@@ -138,7 +138,7 @@ def _prepared(
     said = (text.replace(_NOISELESS, "").strip() for text in evaluator.approximations)
     notes += [*target.notes, *filter(None, said), *evaluator.residual_approximations]
     cuts_known = bool(known) and {*(evaluator.info.get("prior") or ())} <= {*target.info["prior"]}
-    return stored, Predictor(stored, evaluator, cosmology, cuts_known), notes
+    return stored, Predictor(stored, evaluator.with_residuals(), cosmology, cuts_known), notes
 
 
 def _require_new(evaluator: TargetEvaluator, known: frozenset[str]) -> None:
