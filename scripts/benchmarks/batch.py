@@ -5,15 +5,18 @@
 Every parameter changes from point to point. Each figure is the least of several runs.
 """
 
-import resource
 import sys
 import time
 import tomllib
 from collections.abc import Callable
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+sys.path.append(str(Path(__file__).parents[1]))
+from doc_tables import write_table
 
 from cosmogain.models.build import build_model, quietly
 from cosmogain.models.evaluator import Evaluator
@@ -74,8 +77,8 @@ def microseconds(name: str) -> tuple[float, float]:
 
 
 if __name__ == "__main__":
-    print(f"{'run':24}{'alone, µs':>11}{'in a batch':>12}{'ratio':>7}")
-    for run in sys.argv[1:] or RUNS:
-        one, together = microseconds(run)
-        print(f"{run:24}{one:11.1f}{together:12.1f}{one / together:7.1f}")
-    print(f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB at most")
+    times = {run: microseconds(run) for run in sys.argv[1:] or RUNS}
+    rows = (
+        [f"`{run}`", f"{one:.0f}", f"{many:.1f}", f"{one / many:.0f}"] for run, (one, many) in times.items()
+    )
+    write_table("batches", ["model", "alone, µs", "in a batch", "speed-up"], rows)

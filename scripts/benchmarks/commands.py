@@ -1,9 +1,8 @@
 """Time each command and public function at the usual size and at ten times that.
 
-    python scripts/benchmarks/commands.py [commands] [functions] [nested]
+    python scripts/benchmarks/commands.py [commands] [functions]
 
-Each command is a process of its own. All three parts take about three minutes, and 1.3 GB of the temporary
-folder.
+Each command is a process of its own. Its files take 1.3 GB of the temporary folder.
 """
 
 import sys
@@ -15,11 +14,15 @@ import numpy as np
 import targets
 import yaml
 from evidence import posterior, timed
-from reading import COSMOGAIN, HEADER, measure, write_run
+from reading import COSMOGAIN, HEADINGS, measure, write_run
+
+sys.path.append(str(Path(__file__).parents[1]))
+from doc_tables import write_table
 
 from cosmogain import stats
 
 COBAYA = "from cobaya.run import run_script; run_script()"
+SIZES = (20_000, 6), (200_000, 6), (20_000, 30)
 
 
 def write_survey(path: Path, redshifts: int, precision: float) -> Path:
@@ -31,33 +34,31 @@ def write_survey(path: Path, redshifts: int, precision: float) -> Path:
     return path
 
 
-def commands(folder: Path) -> None:
-    print(HEADER)
+def commands(folder: Path) -> Iterator[list[str]]:
+    yield measure("`--help`", COSMOGAIN, "--help")
     for rows, columns in ((40_000, 50), (400_000, 50), (40_000, 500)):
         old, new = folder / "old", folder / "new"
         write_run(old, rows, columns, 0, 1, seed=0)
         write_run(new, rows, columns, 0.5, 0.7, seed=1)
-        size = f"{rows:,} × {columns}"
-        measure(f"`gain --estimator gaussian`, {size}", COSMOGAIN, "gain", old, new, "--estimator=gaussian")
-        measure(f"`gain`, {size}", COSMOGAIN, "gain", old, new)
+        yield measure(f"`gain`, {rows:,} rows × {columns} columns", COSMOGAIN, "gain", old, new)
     for rows in (40_000, 400_000):
         # Data at ±0.5σ, and both together.
         runs = {"a": (0.5, 1.0), "b": (-0.5, 1.0), "joint": (0.0, 0.5**0.5)}
         for seed, (name, (shift, width)) in enumerate(runs.items()):
             write_run(folder / name, rows, 12, shift, width, seed)
-        roots = [folder / name for name in runs]
-        measure(f"`evidence`, {rows:,} × 6 parameters", COSMOGAIN, "evidence", roots[0], "--prior-fraction=1")
+        roots, size = [folder / name for name in runs], f"{rows:,} rows × 6 parameters"
+        yield measure(f"`evidence`, {size}", COSMOGAIN, "evidence", roots[0], "--prior-fraction=1")
         options = "--ignore-names", "--prior-fraction=1"
-        measure(f"`concordance`, {rows:,} × 6 parameters", COSMOGAIN, "concordance", *roots, *options)
-    for redshifts, precision in ((10, 0.01), (10, 0.001), (100, 0.01)):
-        survey = write_survey(folder / "survey.csv", redshifts, precision)
-        label = f"`forecast`, {2 * redshifts} BAO distances to {precision:.1%}"
-        measure(label, COSMOGAIN, "forecast", "wmap9", survey, "--model=wcdm")
+        yield measure(f"`concordance`, {size}", COSMOGAIN, "concordance", *roots, *options)
+    for redshifts in (10, 100):
+        survey = write_survey(folder / "survey.csv", redshifts, 0.01)
+        label = f"`forecast`, {2 * redshifts} BAO distances"
+        yield measure(label, COSMOGAIN, "forecast", "wmap9", survey, "--model=wcdm")
+    yield measure("`forecast`, Euclid's shear", COSMOGAIN, "forecast", "planck2018", "euclid")
 
 
-def nested(folder: Path) -> None:
-    print("| `cobaya-run` with `Nested` | wall time, s | CPU time, s | memory, GB |\n|---|--:|--:|--:|")
-    for dim, is_flat in ((6, True), (60, True), (3, False), (6, False)):
+def nested(folder: Path) -> Iterator[list[str]]:
+    for dim, is_flat in (60, True), (6, False):
         names = [f"x{index}" for index in range(dim)]
         bell = f"lambda {', '.join(names)}: -50 * ({' + '.join(f'{name}**2' for name in names)})"
         info = {
@@ -67,12 +68,8 @@ def nested(folder: Path) -> None:
             "output": str(folder / "nested"),
         }
         (folder / "run.yaml").write_text(yaml.safe_dump(info))
-        measure(
-            f"{'the prior alone' if is_flat else 'a Gaussian'}, {dim} parameters",
-            COBAYA,
-            folder / "run.yaml",
-            "-f",
-        )
+        label = f"`Nested`, {'the prior alone' if is_flat else 'a Gaussian'} in {dim} parameters"
+        yield measure(label, COBAYA, folder / "run.yaml", "-f")
 
 
 def calls(rows: int, dim: int) -> Iterator[tuple[str, Callable[[], object]]]:
@@ -81,9 +78,7 @@ def calls(rows: int, dim: int) -> Iterator[tuple[str, Callable[[], object]]]:
     narrow = targets.gaussian(np.zeros(dim), 0.1 * targets.correlated(dim, 0.3))
     old, new = (stats.Samples(target.draw(rows, rng)) for target in (curved, narrow))
     ln_p, design = curved.log_pdf(old.values), rng.standard_normal((dim, 30))
-    yield "gain, gaussian", lambda: stats.gain(old, new, estimator="gaussian")
     yield "gain", lambda: stats.gain(old, new)
-    yield "gain, shapelet", lambda: stats.gain(old, new, estimator="shapelet") if dim <= 12 else None
     yield "fit_density", lambda: stats.fit_density(old)
     yield "evidence", lambda: stats.evidence(old, ln_p)
     yield "concordance", lambda: stats.concordance(stats.Run(old), stats.Run(new))
@@ -92,21 +87,15 @@ def calls(rows: int, dim: int) -> Iterator[tuple[str, Callable[[], object]]]:
     yield "mock_surprise", lambda: stats.mock_surprise(predictions / dim, bits=1)
 
 
-def functions(_: Path) -> None:
-    sizes = (20_000, 6), (200_000, 6), (20_000, 30)
-    print("| function, CPU seconds |", *(f"{rows:,} × {dim} |" for rows, dim in sizes))
-    print("|---|" + "--:|" * len(sizes))
-    for row in zip(*(calls(*size) for size in sizes), strict=True):
-        results = [timed(call) for _, call in row]
-        cells = ("" if result is None else f"{seconds:.2f}" for result, seconds in results)
-        print(f"| `{row[0][0]}` | {' | '.join(cells)} |", flush=True)
+def functions() -> Iterator[list[str]]:
+    for row in zip(*(calls(*size) for size in SIZES), strict=True):
+        yield [f"`{row[0][0]}`", *(f"{timed(call)[1]:.1f}" for _, call in row)]
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (commands, functions, nested)}
-    if not set(sys.argv[1:]) <= set(parts):
-        sys.exit(__doc__)
-    with tempfile.TemporaryDirectory() as scratch:
-        for name in sys.argv[1:] or parts:
-            parts[name](Path(scratch))
-            print()
+    parts = sys.argv[1:] or ["commands", "functions"]
+    if "commands" in parts:
+        with tempfile.TemporaryDirectory() as scratch:
+            write_table("commands", HEADINGS, [*commands(Path(scratch)), *nested(Path(scratch))])
+    if "functions" in parts:
+        write_table("functions", ["function", *(f"{rows:,} × {dim}" for rows, dim in SIZES)], functions())

@@ -9,6 +9,7 @@ python scripts/benchmarks/evidence.py routes OUTPUT_FOLDER
 import argparse
 import math
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -20,6 +21,9 @@ import numpy as np
 import targets
 from targets import Target
 
+sys.path.append(str(Path(__file__).parents[1]))
+from doc_tables import write_table
+
 from cosmogain import stats
 from cosmogain.chains import load
 from cosmogain.chains.run_concordance import run_concordance
@@ -29,6 +33,7 @@ from cosmogain.stats.tension.parameter_shift import parameter_shift
 T = TypeVar("T")
 SHAPES = ("Gaussian", "curved", "bounded", "cut", "bimodal")
 ROWS = 20_000
+MISSES = "rms miss", "worst", "quoted error", "within 2σ"
 
 
 def timed(function: Callable[..., T], *arguments: object, **options: object) -> tuple[T, float]:
@@ -61,27 +66,26 @@ def posterior(shape: str, dim: int, rng: np.random.Generator) -> tuple[Target, A
     return core, None
 
 
-def run_harmonic(python: str, samples: stats.Samples, ln_p: Array) -> str:
+def run_harmonic(python: str, samples: stats.Samples, ln_p: Array) -> list[str]:
     with tempfile.TemporaryDirectory() as folder:
         path, repeats = Path(folder, "chain.npz"), np.rint(samples.weights / samples.weights.min())
         np.savez(path, values=samples.values, ln_p=ln_p, repeats=repeats.astype(int))
         command = [python, str(Path(__file__).with_name("harmonic_peer.py")), str(path)]
         output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
     ln_z, error, seconds = map(float, output.split()[-3:])
-    return f" {ln_z:+.3f} ± {error:.3f} | {seconds:.0f} |"
+    return [f"{ln_z:+.3f} ± {error:.3f}", f"{seconds:.0f}"]
 
 
-def summary(found: Array, errors: Array, seconds: float) -> str:
-    """Root mean square and worst miss, the mean quoted error, how many are within 2σ, and the time."""
+def summary(found: Array, errors: Array) -> list[str]:
+    """The cells under MISSES."""
     if not len(found):
-        return "| | | 0/0 | |"
-    covered = f"{np.sum(np.abs(found) < 2 * errors)}/{len(found)}"
-    misses = f"{math.sqrt(np.mean(found**2)):.4f} | {np.abs(found).max():.4f}"
-    return f"{misses} | {errors.mean():.4f} | {covered} | {seconds:.1f} |"
+        return ["", "", "", "0/0"]
+    sizes = math.sqrt(np.mean(found**2)), np.abs(found).max(), errors.mean()
+    return [*(f"{size:.3f}" for size in sizes), f"{np.sum(np.abs(found) < 2 * errors)}/{len(found)}"]
 
 
 def chains(dims: list[int], runs: int, seed: int, harmonic: str | None) -> None:
-    print("| posterior | d | rms | worst | quoted | within 2σ | s |" + " harmonic | s |" * bool(harmonic))
+    table, beside = [], []
     for dim in dims:
         for index, shape in enumerate(SHAPES):
             rng = np.random.default_rng([seed, dim, index])
@@ -95,11 +99,14 @@ def chains(dims: list[int], runs: int, seed: int, harmonic: str | None) -> None:
                 else:
                     rows.append((result.ln_z, result.ln_z_err, seconds))
             found, errors, times = np.array(rows).reshape(-1, 3).T
+            table.append([shape, dim, *summary(found, errors)])
             # harmonic takes minutes in many dimensions, so it gets one shape there.
-            peer = (
-                run_harmonic(harmonic, samples, ln_p) if harmonic and (dim < 10 or shape == "curved") else ""
-            )
-            print(f"| {shape} | {dim} | {summary(found, errors, times.mean())}{peer}", flush=True)
+            if harmonic and (dim < 10 or shape == "curved"):
+                ours = table[-1][2], f"{times.mean():.1f}"
+                beside.append([shape, dim, *ours, *run_harmonic(harmonic, samples, ln_p)])
+    write_table("evidence", ["posterior", "d", *MISSES], table)
+    if harmonic:
+        write_table("harmonic", ["posterior", "d", "our rms miss", "s", "harmonic's miss", "s"], beside)
 
 
 def nested(runs: int, seed: int) -> None:
@@ -107,7 +114,7 @@ def nested(runs: int, seed: int) -> None:
 
     from cosmogain.samplers import Integration
 
-    print("| posterior | d | rms | worst | quoted | within 2σ | s | calls | nautilus's defaults: s | calls |")
+    table = []
     for shape, dim, n_live in (("Gaussian", 3, 500), ("curved", 6, 1000)):
         target, _ = posterior(shape, dim, np.random.default_rng(seed))
 
@@ -124,14 +131,12 @@ def nested(runs: int, seed: int) -> None:
             )
             rows.append((draws.ln_z, draws.ln_z_err, seconds, draws.calls))
         found, errors, times, calls = np.array(rows).T
-        peer = " | |"
+        peer = ""
         if dim == 3:
             plain = Sampler(transform, ln_likelihood, n_dim=dim, n_live=n_live, vectorized=True, seed=seed)
-            peer = f" {timed(plain.run, discard_exploration=True)[1]:.0f} | {plain.n_like} |"
-        print(
-            f"| {shape} | {dim} | {summary(found, errors, times.mean())} {calls.mean():.0f} |{peer}",
-            flush=True,
-        )
+            peer = f"{timed(plain.run, discard_exploration=True)[1]:.0f} ({plain.n_like:,})"
+        table.append([shape, dim, *summary(found, errors), f"{times.mean():.1f} ({calls.mean():,.0f})", peer])
+    write_table("nested", ["posterior", "d", *MISSES, "s (calls)", "nautilus's defaults"], table)
 
 
 def shift(folder: Path, runs: int) -> None:
@@ -139,24 +144,23 @@ def shift(folder: Path, runs: int) -> None:
     curved, _ = posterior("curved", 6, rng)
     # Against a far narrower posterior, the shift is the mass that is less dense than its centre.
     draws = curved.draw(1_000_000, rng)
-    order, misses = np.argsort(curved.log_pdf(draws)), []
+    order, results = np.argsort(curved.log_pdf(draws)), []
     for run, wide in enumerate(targets.metropolis(curved, ROWS, rng, runs=runs)):
-        narrow = stats.Samples(draws[order[(rank := 2700 + run)]] + 0.01 * rng.standard_normal((ROWS, 6)))
-        result, seconds = timed(parameter_shift, wide, narrow)
-        misses.append((result.n_sigma - stats.sigma_from_p(rank / len(draws)), result.n_sigma_err, seconds))
-    found, errors, times = np.transpose(misses)
-    print(f"curved, at a known 3σ: mean miss {found.mean():+.2f} | {summary(found, errors, times.mean())}")
+        narrow = stats.Samples(draws[order[2700 + run]] + 0.01 * rng.standard_normal((ROWS, 6)))
+        results.append(parameter_shift(wide, narrow))
+    found = {"A curved posterior in six dimensions, at a known 3σ": results}
 
     planck, des = load(folder / "Planck18TTTEEE"), load(folder / "DES")
-    for names in (("omegam", "sigma8"), planck.sampled):
+    for label, names in ("Ω_m and σ8", ("omegam", "sigma8")), ("all six parameters", planck.sampled):
         pair = planck.samples(names), des.samples(names)
-        results, spent = zip(*(timed(parameter_shift, *pair, seed=seed) for seed in range(runs)), strict=True)
-        sigmas = np.array([result.n_sigma for result in results])
-        print(
-            f"{', '.join(names)}: {sigmas.mean():.2f}σ, from {sigmas.min():.2f} to {sigmas.max():.2f} over "
-            f"{runs} seeds; quoted ±{np.mean([result.n_sigma_err for result in results]):.2f}; "
-            f"{np.mean(spent):.1f} s"
+        found[f"Planck and DES in {label}"] = [parameter_shift(*pair, seed=seed) for seed in range(runs)]
+    table = []
+    for label, results in found.items():
+        sigmas, errors = np.transpose([(result.n_sigma, result.n_sigma_err) for result in results])
+        table.append(
+            [label, *(f"{x:.2f}" for x in (sigmas.mean(), sigmas.min(), sigmas.max(), errors.mean()))]
         )
+    write_table("shift", ["problem", "mean σ", "least", "most", "quoted error"], table)
 
 
 def routes(folder: Path, seed: int) -> None:
@@ -172,17 +176,14 @@ def routes(folder: Path, seed: int) -> None:
         "learn_proposal_Rminus1_max": 100,
         "measure_speeds": False,
     }
-    for route in ("nested", "mcmc"):
+    table = []
+    for route, label in ("nested", "Three `Nested` runs"), ("mcmc", f"Three MCMC chains of {ROWS:,} rows"):
         roots = [str(folder / f"{route}_{name}") for name in names]
-        start = time.process_time()
         for index, (info, root) in enumerate(zip(inputs, roots, strict=True)):
             sampler = {"sampler": {"mcmc": mcmc | {"seed": seed + index, "learn_every": "300d"}}}
             cobaya.run(info | (sampler if route == "mcmc" else {}), output=root, resume=True, debug=40)
-        sampling = time.process_time() - start
-        result, seconds = timed(run_concordance, *roots)
-        found = result.concordance
-        print(f"{route}: ln C = {found.ln_c:.4f} ± {found.ln_c_err:.4f}; {sampling:.0f} s + {seconds:.1f} s")
-        print("  ln Z:", *(f"{run.ln_z:.4f} ± {run.ln_z_err:.4f}" for run in result.evidences), flush=True)
+        found = run_concordance(*roots).concordance
+        table.append([label, f"{found.ln_c:.3f} ± {found.ln_c_err:.3f}"])
 
     # C = ⟨L_SNLS⟩ over BAO's posterior, divided by ⟨L_SNLS⟩ over the prior.
     model = cobaya.get_model({key: inputs[0][key] for key in ("theory", "likelihood", "params")}, debug=40)
@@ -193,7 +194,8 @@ def routes(folder: Path, seed: int) -> None:
         mean = samples.weights @ (ratios := np.exp(ln_l - ln_l.max()))
         ln_c += sign * (math.log(mean) + ln_l.max())
         variance += (stats.mean_error(samples, ratios) / mean) ** 2
-    print(f"reweighting: ln C = {ln_c:.4f} ± {math.sqrt(variance):.4f}")
+    table.append(["Reweighting BAO's chain and the prior by SNLS", f"{ln_c:.3f} ± {math.sqrt(variance):.3f}"])
+    write_table("routes", ["route", "ln C"], table)
 
 
 def main() -> None:

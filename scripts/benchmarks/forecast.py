@@ -4,10 +4,15 @@ python scripts/benchmarks/forecast.py [--draws N]
 """
 
 import argparse
+import sys
 import time
+from pathlib import Path
 
 import numpy as np
 from scipy.special import logsumexp
+
+sys.path.append(str(Path(__file__).parents[1]))
+from doc_tables import write_table
 
 from cosmogain.common.arrays import Array
 from cosmogain.study.evaluator import TargetEvaluator
@@ -45,18 +50,24 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--draws", type=int, default=200_000)
     count = parser.parse_args().draws
-    print("| prior | model | ⟨D⟩ | σ(D) | s | plain ⟨D⟩ | σ(D) | s | Gaussian ⟨D⟩ |\n|---|---|" + "--:|" * 7)
+    rows = []
     for prior, model in (("wmap9", "olcdm"), ("wmap9", "wcdm")):
         start = time.process_time()
         ours = run_forecast(prior, "BAO", model=model, options=OPTIONS)
         middle = time.process_time()
         plain = nested_monte_carlo(predictions(prior, model, count))
-        print(
-            f"| `{prior}` | `{model}` | {ours.expected_bits:.3f} ± {ours.expected_bits_err:.3f} "
-            f"| {ours.sigma_bits:.2f} ± {ours.sigma_bits_err:.2f} | {middle - start:.1f} "
-            f"| {plain.mean():.3f} ± {plain.std() / MOCKS**0.5:.3f} | {plain.std():.2f} "
-            f"| {time.process_time() - middle:.0f} | {ours.gaussian_expected_bits:.2f} |"
+        rows.append(
+            [
+                f"`{prior}`, `{model}`",
+                f"{ours.expected_bits:.3f} ± {ours.expected_bits_err:.3f}",
+                f"{plain.mean():.3f} ± {plain.std() / MOCKS**0.5:.3f}",
+                f"{ours.gaussian_expected_bits:.2f}",
+                f"{ours.sigma_bits:.2f} ± {ours.sigma_bits_err:.2f}",
+                f"{plain.std():.2f}",
+                f"{(time.process_time() - middle) / (middle - start):.0f}",
+            ]
         )
+    write_table("forecast", ["prior", "⟨D⟩", "plain", "Gaussian", "σ(D)", "plain", "speed-up"], rows)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from scipy.stats import multivariate_t
 from targets import (
     Target,
     bent,
@@ -95,5 +96,35 @@ PROBLEMS: dict[str, Callable[[], Pair]] = {
     "Bounded, oblique": lambda: _both(
         _update(3, 0.3, [0.8, 0.4], [0.6, 0.7]),
         lambda target: cut(target, lambda x: x[:, 0] + 0.7 * x[:, 1] < 1.1),
+    ),
+}
+
+
+def _students(dim: int, dof: int) -> Target:
+    law = multivariate_t(np.zeros(dim), correlated(dim, 0.3), df=dof)
+    return Target(lambda n, rng: law.rvs(n, random_state=rng), law.logpdf)
+
+
+def _beside_a_ridge() -> Pair:
+    """A narrow posterior that lies two widths off a thin, curved prior."""
+    ridge = bent(gaussian(np.zeros(3), np.diag([1, 0.15, 1]) ** 2), 1, lambda x: np.tanh(x[:, 0]))
+    return ridge, gaussian(np.array([0.8, np.tanh(0.8) + 0.3, 0]), np.diag([0.03, 0.02, 0.1]) ** 2)
+
+
+# No allowance for systematic errors was set on these.
+HELD_OUT: dict[str, Callable[[], Pair]] = {
+    "Narrow, 2σ off a thin ridge": _beside_a_ridge,
+    "Narrow, in the tail of Student's t": lambda: (
+        _students(5, 10),
+        gaussian(np.array([2.0, 1.0, -0.5, 0, 0]), 0.01 * correlated(5, -0.2)),
+    ),
+    "Gaussian, many parameters": lambda: _update(30, 0.4, [0.9, -0.7, 0.5], [0.5, 0.6, 0.7, 0.8]),
+    "Two slanted cuts": lambda: (
+        (prior := gaussian(np.zeros(4), correlated(4, 0.3))),
+        cut(prior, lambda x: (x[:, 0] + x[:, 1] < 1.5) & (x[:, 2] - 0.5 * x[:, 3] > -1)),
+    ),
+    "A cut on a product": lambda: (
+        (prior := gaussian(np.zeros(3), correlated(3, 0.3))),
+        cut(prior, lambda x: x[:, 0] * x[:, 1] < 1),
     ),
 }

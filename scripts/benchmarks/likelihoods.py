@@ -22,13 +22,16 @@ os.environ["OMP_NUM_THREADS"] = "1"
 
 import numpy as np
 
+sys.path.append(str(Path(__file__).parents[1]))
+from doc_tables import write_table
+
 from cosmogain.common.arrays import Array
 
 LogLike = Callable[[Array], float]
 NAMES = ("H0", "ombh2", "omch2", "As", "ns", "omk", "w")
 CENTRE = np.array([68.0, 0.0223, 0.118, 2.1e-9, 0.965, 0.0, -1.0])
 SPREAD = np.array([1.0, 0.0003, 0.003, 0.05e-9, 0.005, 0.005, 0.05])
-SECONDS = 4.0
+SECONDS = 1.5
 # The peer of these is the same probe on `camb`.
 AGAINST_CAMB: dict[str, dict[str, Any]] = {
     "tomographic": {"cosmogain.probes.CFHTLenS": {"dataset": "tomographic"}},
@@ -189,21 +192,23 @@ def in_own_process(case: str, side: str) -> Any:
     return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout.splitlines()[-1])
 
 
-def main(cases: list[str]) -> None:
-    print("case | ours µs | peer ms | speed-up | MB | peer MB | start-up s | peer s | scatter of Δ ln L")
-    for case in cases:
-        ours, peer = in_own_process(case, "ours"), in_own_process(case, "peer")
-        print(
-            f"{case} | {1e6 * ours['seconds']:.0f} | {1e3 * peer['seconds']:.1f} | "
-            f"{peer['seconds'] / ours['seconds']:.0f}x | {ours['megabytes']:.0f} | {peer['megabytes']:.0f} | "
-            f"{ours['start_up']:.1f} | {peer['start_up']:.1f} | "
-            f"{np.std(np.subtract(ours['values'], peer['values'])):.2g}",
-            flush=True,
-        )
+def row(case: str) -> list[str]:
+    ours, peer = in_own_process(case, "ours"), in_own_process(case, "peer")
+    return [
+        f"`{case}`",
+        f"{1e6 * ours['seconds']:.0f}",
+        f"{1e3 * peer['seconds']:.1f}",
+        f"{peer['seconds'] / ours['seconds']:.0f}",
+        f"{ours['megabytes']:.0f} ({peer['megabytes']:.0f})",
+        f"{ours['start_up']:.1f} ({peer['start_up']:.1f})",
+        f"{np.std(np.subtract(ours['values'], peer['values'])):.1g}",
+    ]
 
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--measure"]:
         print(json.dumps(measure(*sys.argv[2:])))
     else:
-        main(sys.argv[1:] or [probe + more for probe in PROBES for more in ("", "+omk,w")])
+        cases = sys.argv[1:] or [probe + more for probe in PROBES for more in ("", "+omk,w")]
+        headings = "ours, µs", "peer, ms", "speed-up", "MB (peer)", "start-up, s (peer)", "scatter of Δ ln L"
+        write_table("likelihoods", ["probe", *headings], map(row, cases))

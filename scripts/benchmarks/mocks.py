@@ -3,9 +3,15 @@
 python scripts/benchmarks/mocks.py [--runs 10] [--sets 300]
 """
 
+import sys
+from pathlib import Path
+
 import numpy as np
 import typer
 from scipy.stats import norm
+
+sys.path.append(str(Path(__file__).parents[1]))
+from doc_tables import write_table
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.results import Withheld
@@ -26,7 +32,7 @@ def predict(points: Array, precision: float, curvature: float) -> Array:
 
 def main(runs: int = 10, sets: int = 300) -> None:
     """Each run has its own 8,192 draws and 2,000 mocks, which judge `sets` data sets."""
-    print("| model | d | ⟨D⟩ | no number | " + " | ".join(f"p ≤ {level}" for level in LEVELS) + " |")
+    rows = []
     for name, (dim, precision, curvature) in MODELS.items():
         p_values = np.full((runs, sets), np.nan)
         for run in range(runs):
@@ -43,12 +49,10 @@ def main(runs: int = 10, sets: int = 300) -> None:
                     p_values[run, index] = mocks.p_value(posteriors.observed_gain(data)).value
                 except Withheld:
                     continue
-        counts = " | ".join(str(np.sum(p_values <= level)) for level in LEVELS)
-        print(
-            f"| {name} | {dim} | {mocks.bits.mean():.1f} | {np.isnan(p_values).sum()} | {counts} |",
-            flush=True,
-        )
-    print("| expected | | | | " + " | ".join(f"{runs * sets * level:.0f}" for level in LEVELS) + " |")
+        counts = (np.sum(p_values <= level) for level in LEVELS)
+        rows.append([name, dim, f"{mocks.bits.mean():.1f}", np.isnan(p_values).sum(), *counts])
+    rows.append(["expected", "", "", "", *(f"{runs * sets * level:.0f}" for level in LEVELS)])
+    write_table("mocks", ["model", "d", "⟨D⟩", "no number", *(f"p ≤ {level}" for level in LEVELS)], rows)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,6 @@ At that size the files take 3.2 GB of the temporary folder.
 """
 
 import argparse
-import json
 import os
 import subprocess
 import sys
@@ -18,12 +17,15 @@ import numpy as np
 import yaml
 from scipy.signal import lfilter
 
+sys.path.append(str(Path(__file__).parents[1]))
+from doc_tables import write_table
+
 NAMES = ("ombh2", "omch2", "H0", "tau", "logA", "ns")
 MEAN = np.array([0.0224, 0.12, 67.5, 0.055, 3.05, 0.965])
 STD = np.array([2e-4, 2e-3, 1.0, 7e-3, 0.015, 4e-3])
 FILES = 4
 SHIFT, WIDTH = 0.5, 0.7
-HEADER = "| command | wall time, s | CPU time, s | memory, GB |\n|---|--:|--:|--:|"
+HEADINGS = "command", "wall time, s", "CPU time, s", "memory, GB"
 COSMOGAIN = "from cosmogain.cli.main import main; main()"
 GETDIST = "import getdist, sys; [getdist.loadMCSamples(root, no_cache=True) for root in sys.argv[1:]][0]"
 
@@ -59,37 +61,28 @@ def write_run(root: Path, rows: int, columns: int, shift: float, width: float, s
     Path(f"{root}.updated.yaml").write_text(yaml.safe_dump(info, sort_keys=False))
 
 
-def measure(label: str, program: str, *arguments: object) -> str:
-    """Run Python, print its times and peak memory as a row under HEADER, and return its output."""
+def measure(label: str, program: str, *arguments: object) -> list[str]:
+    """Run Python, and return its times and peak memory as a row under HEADINGS."""
     start, command = time.perf_counter(), [sys.executable, "-c", program, *map(str, arguments)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        assert process.stdout is not None
-        output = process.stdout.read()
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{label} failed")
     wall, cpu = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
-    print(f"| {label} | {wall:.1f} | {cpu:.1f} | {usage.ru_maxrss / 1e6:.2f} |", flush=True)
-    return output
+    return [label, f"{wall:.1f}", f"{cpu:.1f}", f"{usage.ru_maxrss / 1e6:.2f}"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=40_000)
     parser.add_argument("--columns", type=int, default=50)
-    parser.add_argument("--estimators", nargs="*", default=["gaussian", "auto"])
     options = parser.parse_args()
-    truth = len(NAMES) * (WIDTH**2 - 1 - 2 * np.log(WIDTH) + SHIFT**2) / (2 * np.log(2))
     with tempfile.TemporaryDirectory() as folder:
         roots = [f"{folder}/old", f"{folder}/new"]
         write_run(Path(roots[0]), options.rows, options.columns, 0, 1, seed=0)
         write_run(Path(roots[1]), options.rows, options.columns, SHIFT, WIDTH, seed=1)
-        print(HEADER)
-        for estimator in options.estimators:
-            command = [COSMOGAIN, "gain", *roots, "--json"]
-            result = json.loads(measure(f"cosmogain gain, {estimator}", *command, "--estimator", estimator))
-            print(f"  D = {result['bits']:.4f} ± {result['bits_err']:.4f} bits, and {truth:.4f} is true")
-        measure("getdist, reading only", GETDIST, *roots)
+        ours = measure("`cosmogain gain`", COSMOGAIN, "gain", *roots)
+        write_table("reading", HEADINGS, [ours, measure("getdist, reading only", GETDIST, *roots)])
 
 
 if __name__ == "__main__":

@@ -1,10 +1,9 @@
 """Time `model.loglike` of the probes of structure, in CPU time on one thread.
 
-python scripts/benchmarks/shear.py [pyccl] [large] [theories]
+python scripts/benchmarks/shear.py [pyccl] [theories]
 """
 
 import os
-import resource
 import sys
 import tempfile
 import time
@@ -17,6 +16,9 @@ os.environ["OMP_NUM_THREADS"] = "1"
 import fitsio
 import numpy as np
 from cobaya import get_model
+
+sys.path.append(str(Path(__file__).parents[1]))
+from doc_tables import write_table
 
 from cosmogain.common.arrays import Array
 from cosmogain.probes import KiDSLegacy
@@ -101,7 +103,7 @@ def pyccl_peer(probe: Any) -> Callable[[Array], Array]:
     return residual
 
 
-def beside_pyccl(label: str, model: Any, rounds: int) -> None:
+def beside_pyccl(label: str, model: Any, rounds: int) -> list[str]:
     """The two sides take turns, so that both meet the same load."""
     peer = pyccl_peer(*model.likelihood.values())
     ours, fast, theirs = np.median(
@@ -115,7 +117,7 @@ def beside_pyccl(label: str, model: Any, rounds: int) -> None:
         ],
         axis=0,
     )
-    print(f"{label} | {ours:.2f} ms | nuisance {fast:.2f} ms | pyccl {theirs:.0f} ms | {theirs / ours:.0f}x")
+    return [label, f"{ours:.2f}", f"{fast:.2f}", f"{theirs:.0f}", f"{theirs / ours:.0f}"]
 
 
 def write_survey(path: Path, bins: int, angles: int) -> None:
@@ -137,34 +139,28 @@ def write_survey(path: Path, bins: int, angles: int) -> None:
         file.write(1e-12 * (np.eye(2 * size) + 0.1), extname="COVMAT", header=blocks)
 
 
-def large(bins: int = 13, angles: int = 22) -> None:
+def large(bins: int = 13, angles: int = 22) -> list[str]:
     prior = {"mean": [0] * bins, "sigma": [0.005] * bins}
     with tempfile.TemporaryDirectory() as folder:
         write_survey(Path(folder, "large.fits"), bins, angles)
-        begun = time.process_time()
         model = model_of("Shear", file=f"{folder}/large.fits", shifts=prior, calibration=prior)
-        megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-        print(f"{bins} bins, {angles} angles: set-up {time.process_time() - begun:.1f} s, {megabytes:.0f} MB")
-        beside_pyccl(f"{bins * (bins + 1) * angles} points", model, 1)
+        return beside_pyccl(f"`Shear`: {bins} bins, {bins * (bins + 1) * angles:,} points", model, 1)
 
 
-def theories() -> None:
-    print("probe | Fast ms | CCL ms | camb ms")
-    for probe in PROBES:
-        fast = model_of(probe)
-        ours = np.median([timed(fast, 50) for _ in range(9)])
-        ccl = (
-            "none" if probe == "PlanckLensing" else f"{timed(model_of(probe, 'cosmogain.theory.CCL'), 1):.0f}"
-        )
-        print(f"{probe} | {ours:.2f} | {ccl} | {timed(model_of(probe, 'camb'), 1):.0f}", flush=True)
+def with_each_theory(probe: str) -> list[str]:
+    fast = model_of(probe)
+    ours = np.median([timed(fast, 50) for _ in range(9)])
+    ccl = "" if probe == "PlanckLensing" else f"{timed(model_of(probe, 'cosmogain.theory.CCL'), 1):.0f}"
+    return [f"`{probe}`", f"{ours:.2f}", ccl, f"{timed(model_of(probe, 'camb'), 1):.0f}"]
 
 
 if __name__ == "__main__":
-    jobs = sys.argv[1:] or ["pyccl", "large", "theories"]
+    jobs = sys.argv[1:] or ["pyccl", "theories"]
     if "pyccl" in jobs:
-        for name in ("DESY3", "KiDS1000", "KiDSLegacy"):
-            beside_pyccl(name, model_of(name), 5)
-    if "large" in jobs:
-        large()
+        surveys = [
+            beside_pyccl(f"`{name}`", model_of(name), 3) for name in ("DESY3", "KiDS1000", "KiDSLegacy")
+        ]
+        headings = "probe", "ours, ms", "if only nuisance parameters change", "pyccl, ms", "speed-up"
+        write_table("shear-speed", headings, [*surveys, large()])
     if "theories" in jobs:
-        theories()
+        write_table("theories", ["probe", "`Fast`, ms", "`CCL`", "`camb`"], map(with_each_theory, PROBES))

@@ -1,4 +1,4 @@
-"""Time the probes that take a user's data, at the usual size and far beyond, with each theory.
+"""Time the probes that take a user's data, at the usual size and far beyond, with Fast and camb.
 
 python scripts/benchmarks/sizes.py [KIND:ROWS ...]
 
@@ -6,7 +6,6 @@ KIND is one of table, growth, covariance, curves and matrices. The data are synt
 """
 
 import os
-import resource
 import sys
 import tempfile
 import time
@@ -17,16 +16,24 @@ os.environ["OMP_NUM_THREADS"] = "1"
 
 import numpy as np
 from cobaya import get_model
-from cobaya.log import LoggedError
+
+sys.path.append(str(Path(__file__).parents[1]))
+from doc_tables import write_table
 
 from cosmogain.models.fiducial import COSMOLOGY
 from cosmogain.probes.observables import Observables
 
-THEORIES = ("cosmogain.theory.Fast", "cosmogain.theory.CCL", "camb")
 CASES = (
-    *("table:30", "table:300", "growth:30", "growth:300", "covariance:30", "covariance:300"),
-    *("curves:500", "curves:5000", "matrices:500", "covariance:3000", "table:50000", "matrices:5000"),
+    *("table:30", "table:300", "table:50000", "covariance:300", "covariance:3000", "growth:300"),
+    *("curves:500", "curves:5000", "matrices:500"),
 )
+KINDS = {
+    "table": "`Table` of H and distances",
+    "covariance": "The same with a covariance",
+    "growth": "`Table` with fσ8",
+    "curves": "Light curves with independent errors",
+    "matrices": "Light curves with six matrices",
+}
 MATRICES = ("mag", "stretch", "colour", "mag_stretch", "mag_colour", "stretch_colour")
 
 
@@ -76,24 +83,17 @@ def measure(likelihood: dict[str, Any], theory: str) -> tuple[float, float]:
     return start_up, float(np.median(times))
 
 
-def main(cases: list[str]) -> None:
-    print("case | start-up s | Fast ms | CCL ms | camb ms | peak MB so far")
-    for case in cases:
-        kind, _, rows = case.partition(":")
-        with tempfile.TemporaryDirectory() as folder:
-            write = supernovae if kind in ("curves", "matrices") else table
-            likelihood = write(kind, int(rows), Path(folder), np.random.default_rng(1))
-            start_up, seconds = measure(likelihood, THEORIES[0])
-            cells = [f"{start_up:.2g}", f"{1e3 * seconds:.3g}"]
-            # A call of a supernova probe does not depend on the size, and the start-up not on the theory.
-            for theory in THEORIES[1:]:
-                try:
-                    cells.append("" if start_up > 10 else f"{1e3 * measure(likelihood, theory)[1]:.3g}")
-                except LoggedError:
-                    cells.append("refused")
-        megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-        print(" | ".join([case, *cells, f"{megabytes:.0f}"]), flush=True)
+def row(case: str) -> list[str]:
+    kind, _, rows = case.partition(":")
+    with tempfile.TemporaryDirectory() as folder:
+        write = supernovae if kind in ("curves", "matrices") else table
+        likelihood = write(kind, int(rows), Path(folder), np.random.default_rng(1))
+        start_up, seconds = measure(likelihood, "cosmogain.theory.Fast")
+        # The start-up does not depend on the theory, so a long one is not repeated.
+        camb = "" if start_up > 5 else f"{1e3 * measure(likelihood, 'camb')[1]:.1f}"
+    return [KINDS[kind], f"{int(rows):,}", f"{start_up:.2f}", f"{1e3 * seconds:.2f}", camb]
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or list(CASES))
+    headings = "input", "rows", "start-up, s", "a call with `Fast`, ms", "with `camb`, ms"
+    write_table("sizes", headings, map(row, sys.argv[1:] or CASES))

@@ -16,6 +16,7 @@ import numpy as np
 
 sys.path.append(str(Path(__file__).parents[1]))
 from camb_runs import CORE, WIDE, Box, Point, background_of, camb_params, draw, spectra
+from doc_tables import write_table
 from scipy.interpolate import CubicSpline
 
 from cosmogain.theory.background import Background, acoustic, redshifts
@@ -63,6 +64,9 @@ REGIONS = {
     "Ω_m 0.025 to 0.085": Region(LITTLE, lambda p: 0.025 < omegam(p) < 0.085 and p["ombh2"] < p["omch2"]),
     "Ω_m below 0.025": Region(LITTLE, lambda p: omegam(p) < 0.025 and p["ombh2"] < p["omch2"]),
 }
+COLUMNS = {"σ8": "σ8", "fσ8": "fσ8", "linear": "linear", "takahashi": "Halofit", "mead2020": "HMcode"}
+COLUMNS["mead2020_feedback"] = "with feedback"
+BACKGROUND = "D_A", "H", "r_drag", "θ_MC", "θ*"
 Z = (0.0, 0.25, 0.5, 1.2, 2.0, 3.0)
 FAR = np.array([0.01, 0.1, 0.5, 1.0, 3.5, 10.0, 1100.0])
 TABLE_A = np.geomspace(1e-7, 1, 1500)
@@ -100,7 +104,7 @@ def power_errors(background: Background, point: Point, exact: dict[str, Any]) ->
         at_theirs = np.exp(CubicSpline(np.log(k), np.log(power), axis=1)(np.log(exact["k"][used])))
         error = np.abs(at_theirs / exact["nonlinear" if name == "takahashi" else name][:, used] - 1)
         if name == "linear":
-            errors[name], errors["k > 0.002"] = error.max(), error[:, exact["k"][used] > 2e-3].max()
+            errors[name] = error.max()
         elif collapsed.any():
             errors[name] = error[collapsed].max()
     return errors
@@ -124,14 +128,16 @@ def measured(cache: Path, region: Region, seed: int) -> Iterator[dict[str, float
 
 
 def main(cache: Path, count: int) -> None:
-    print(f"Largest error in % over k and z: median / worst of {count} cosmologies")
+    rows = []
     for seed, (name, region) in enumerate(REGIONS.items(), 100):
         found = defaultdict(list)
         for errors in islice(measured(cache, region, seed), count):
             for product, error in errors.items():
-                found[product].append(error)
-        cells = (f"{product} {100 * np.median(v):.2g} / {100 * max(v):.2g}" for product, v in found.items())
-        print(name, *cells, sep=" | ", flush=True)
+                found[product].append(100 * error)
+        cells = (f"{np.median(v):.2g} / {max(v):.2g}" if (v := found[key]) else "–" for key in COLUMNS)
+        rows.append([name, *cells])
+        print(name, *(f"{key} {max(found[key]):.1g}%" for key in BACKGROUND), sep="; ", flush=True)
+    write_table("fast", ["region", *COLUMNS.values()], rows)
 
 
 if __name__ == "__main__":

@@ -7,13 +7,16 @@ python scripts/validation/accuracy_shear.py [DESY3] [KiDS1000] [KiDSLegacy]
 
 import os
 import sys
-import time
+from pathlib import Path
 from typing import Any
 
 os.environ["OMP_NUM_THREADS"] = "1"
 
 import numpy as np
 from scipy import stats
+
+sys.path.append(str(Path(__file__).parents[1]))
+from doc_tables import write_table
 
 from cosmogain.common.arrays import Array
 from cosmogain.models.build import build_model
@@ -49,6 +52,11 @@ PRIORS: dict[str, dict[str, Any]] = {
     },
 }
 PRIORS["KiDSLegacy"] = PRIORS["KiDS1000"] | {"S8": flat(0.5, 1.0, drop=True)}
+PUBLISHED = {
+    "DESY3": ("0.759 +0.025 −0.023", "Amon et al., Secco et al. 2022"),
+    "KiDS1000": ("0.764 +0.018 −0.017", "Asgari et al. 2021"),
+    "KiDSLegacy": ("0.815", "Wright et al. 2025"),
+}
 # DES's priors are flat in Ω_m and A_s. Their logarithms, in which the posterior is straight, are sampled.
 JACOBIANS = {"DESY3": {"jacobian": "lambda ln_matter, ln_amplitude: ln_matter + ln_amplitude"}}
 
@@ -58,8 +66,8 @@ def normalised(log_weights: Array) -> Array:
     return np.asarray(weights / weights.sum())
 
 
-def main(probe: str) -> None:
-    begun, rng = time.process_time(), np.random.default_rng(1)
+def row(probe: str) -> list[str]:
+    rng = np.random.default_rng(1)
     info = {"theory": {"cosmogain.theory.Fast": None}, "likelihood": {f"cosmogain.probes.{probe}": None}}
     model = build_model(info | {"params": PRIORS[probe], "prior": JACOBIANS.get(probe, {})})
     evaluator = Evaluator(model)
@@ -80,13 +88,10 @@ def main(probe: str) -> None:
     columns = dict(
         zip([*evaluator.names, *model.derived_params], [*points.T, *found.derived.T], strict=False)
     )
-    for name in ("S8", "omegam"):
-        deviations = columns[name] - (average := weights @ columns[name])
-        width, error = np.sqrt(weights @ deviations**2), np.linalg.norm(weights * deviations)
-        print(f"{probe}: {name} = {average:.4f} ± {width:.4f}, with a sampling error of {error:.4f}")
-    print(f"{1 / (weights @ weights):.0f} effective samples in {time.process_time() - begun:.0f} s")
+    deviations = columns["S8"] - (average := weights @ columns["S8"])
+    width, error = np.sqrt(weights @ deviations**2), np.linalg.norm(weights * deviations)
+    return [f"`{probe}`", f"{average:.3f} ± {width:.3f}", f"{error:.4f}", *PUBLISHED[probe]]
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or PRIORS:
-        main(name)
+    write_table("s8", ["probe", "S8", "sampling error", "published", "by"], map(row, sys.argv[1:] or PRIORS))

@@ -20,12 +20,12 @@ from scipy.stats import qmc
 
 sys.path.append(str(Path(__file__).parents[1]))
 from camb_runs import WIDE, Box, Point, draw
+from doc_tables import write_table
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.files import atomic
 from cosmogain.data import load_figures
 from cosmogain.probes.cmb.plik_lite import CALIBRATION_SIGMA
-from cosmogain.stats.divergence.gaussian import gaussian_gain
 
 FAST = "cosmogain.theory.Fast"
 PROBES: dict[str, dict[str, Any]] = {
@@ -74,19 +74,19 @@ def remembered(cache: Path, key: object, compute: Callable[[], dict[str, Array]]
 
 
 def against_camb(cache: Path) -> None:
-    print("Median / worst error in %")
+    rows = []
     for seed, (region, (box, count)) in enumerate(REGIONS.items(), 200):
         found = defaultdict(list)
         for point in draw(box, count, seed):
             ours, exact = evaluate(FAST, point), remembered(cache, point, partial(evaluate, "camb", point))
-            for low, high in ((2, 9), (10, 39), (40, 400), (401, 2048)):
+            for low, high in (10, 39), (40, 400):
                 ratio = ours["pp"][low : high + 1] / exact["pp"][low : high + 1]
-                found[f"pp {low}-{high}"].append(np.abs(ratio - 1).max())
+                found[f"pp, L = {low}–{high}"].append(np.abs(ratio - 1).max())
             found["fσ8"].append(abs(ours["fsigma8"][0] / exact["fsigma8"][0] - 1))
             for name, ratio in zip(PROBES, ours["chi2"] / exact["chi2"], strict=True):
                 found[f"χ² {name}"].append(abs(ratio - 1))
-        errors = (f"{name} {100 * np.median(v):.2f} / {100 * max(v):.2f}" for name, v in found.items())
-        print(f"{region} ({count})", *errors, sep=" | ", flush=True)
+        rows.append([f"{region} ({count})", *(f"{100 * max(errors):.2f}" for errors in found.values())])
+    write_table("structure", ["region (cosmologies)", *found], rows)
 
 
 def cosmology(row: Array) -> Point:
@@ -137,18 +137,14 @@ def lensonly_on_planck(cache: Path, runs: int = 16, count: int = 8192) -> None:
         "lensonly, shifted": model.likelihood["lensing"].data.whiten @ shift,
     }
     log_likes = {name: -0.5 * np.square(np.add(residuals, v)).sum(axis=1) for name, v in variants.items()}
-    print(f"Planck alone: τ = {rows[:, -1].mean():.4f}, σ8 = {np.mean(sigma8):.4f}")
+    table = [["none", "", f"{rows[:, -1].mean():.4f}", f"{np.mean(sigma8):.4f}", ""]]
     for name, log_like in log_likes.items():
         error = log_like - log_likes["full, A_planck fitted"]
         weights = softmax(log_like)
-        gain = gaussian_gain(
-            rows.mean(axis=0), np.cov(rows.T), weights @ rows, np.cov(rows.T, aweights=weights)
-        )
-        print(
-            f"{name} | {weights @ np.log2(count * weights):.2f} bits | surprise {gain.surprise_bits:.2f} | "
-            f"τ {weights @ rows[:, -1]:.4f} | σ8 {weights @ sigma8:.4f} | "
-            f"scatter of Δ ln L {math.sqrt(np.cov(error, aweights=weights)):.2f}"
-        )
+        means = (f"{weights @ values:.4f}" for values in (rows[:, -1], sigma8))
+        scatter = math.sqrt(np.cov(error, aweights=weights))
+        table.append([name, f"{weights @ np.log2(count * weights):.2f}", *means, f"{scatter:.2f}"])
+    write_table("lensonly", ["lensing", "gain, bits", "τ", "σ8", "scatter of Δ ln L"], table)
 
 
 if __name__ == "__main__":

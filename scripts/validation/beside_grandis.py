@@ -9,6 +9,9 @@ from pathlib import Path
 from typing import Any
 
 # Grandis et al. 2016 (arXiv:1510.06422), Appendices C to E, in the order of KEYS.
+sys.path.append(str(Path(__file__).parents[1]))
+from doc_tables import write_table
+
 PUBLISHED: dict[tuple[str, str], dict[str, tuple[float | None, ...]]] = {
     ("lcdm", "wmap9"): {
         "SNe": (0.09, 0.18, -0.09, 0.22, 0.08),
@@ -51,9 +54,10 @@ PUBLISHED: dict[tuple[str, str], dict[str, tuple[float | None, ...]]] = {
     ("wcdm", "planck2015_tt"): {"planck2015": (0.8, None, -1.2, 0.9, None)},
 }
 KEYS = ("gaussian_bits", "expected_bits", "surprise_bits", "sigma_bits", "shapelet_bits")
+HEADINGS = ("Gaussian D", "⟨D⟩", "S", "σ(D)", "shapelet D")
 
 
-def line(row: dict[str, Any]) -> str:
+def line(row: dict[str, Any]) -> tuple[str, ...]:
     published = PUBLISHED[row["model"], row["prior"]]
     # The paper's Planck + BAO is the collaboration's chain, and its other BAO rows use its own Table 1.
     own_bao = "BAO" if row["prior"] == "planck2015" else "BAO as printed"
@@ -64,17 +68,15 @@ def line(row: dict[str, Any]) -> str:
     ]
     mocks = row["mocks"]
     chance = f"{'< ' * mocks['p_is_limit']}{mocks['p_value']:.2g}" if mocks.get("p_value") else "–"
-    cells = [row["model"], row["probe"], f"**{row['bits']:.2f}**", *cells, chance]
-    return f"| {' | '.join(cells)} |".replace("-", "−")
+    return f"`{row['model']}`", row["probe"], f"**{row['bits']:.2f} ± {row['bits_err']:.2f}**", *cells, chance
 
 
 def main(folder: str) -> None:
     updates = json.loads(Path(folder, "results.json").read_text(encoding="utf-8"))["updates"]
     for prior in dict.fromkeys(prior for _, prior in PUBLISHED):
-        print(f"\n| model | on {prior} | exact D | Gaussian D | ⟨D⟩ | S | σ(D) | shapelet D | p from mocks |")
-        print("|---|---" + "|--:" * 7 + "|")
         rows = (row for key in PUBLISHED for row in updates if (row["model"], row["prior"]) == key)
-        print("\n".join(dict.fromkeys(line(row) for row in rows if row["prior"] == prior)))
+        lines = dict.fromkeys(line(row) for row in rows if row["prior"] == prior)
+        write_table(f"grandis-{prior}", ["model", f"on `{prior}`", "D", *HEADINGS, "p from mocks"], lines)
 
 
 if __name__ == "__main__":

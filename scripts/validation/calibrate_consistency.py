@@ -1,4 +1,4 @@
-"""Calibrate the tests of many data sets on random linear Gaussian problems (docs/reference/consistency.md).
+"""Calibrate the tests of many data sets on random linear Gaussian problems.
 
 The first table takes each tension from its closed form, and counts how often a data set is blamed. The second
 takes them from chains, with nuisance parameters and members that leave a direction free, and tests whether
@@ -6,14 +6,19 @@ their p-values are uniform.
 """
 
 import argparse
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 from scipy.special import chdtrc
-from scipy.stats import kstest, norm
+from scipy.stats import norm
+
+sys.path.append(str(Path(__file__).parents[1]))
+from doc_tables import write_table
 
 from cosmogain.chains.chain import Chain, Prior
 from cosmogain.chains.run_concordance import concordance_of_chains
@@ -23,7 +28,14 @@ from cosmogain.stats.tension.significance import sigma_from_p
 from cosmogain.stats.tension.verdict import Headline
 
 HALF_WIDTH, PRIOR_SD, OFFSET_SD, ROWS = 12.0, 1.0, 0.7, 3000
-TWO_SIGMA = 0.0455
+ONE_SIGMA, TWO_SIGMA = 0.3173, 0.0455
+SHARES = {
+    "alarm": "a corrected tension reaches 2σ",
+    "worst is sound": "and the farthest is sound",
+    "sound named": "a sound one is named",
+    "all named": "just the faulty are named",
+    "named or suspected": "they are named or suspected",
+}
 FAULT_SIGMA = 6.0
 
 
@@ -141,34 +153,31 @@ def p_values(trials: int, *, flat: bool, count: int = 4, seed: int = 0) -> tuple
 
 
 def main() -> None:
-    """Print both tables."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--problems", type=int, default=2000, help="for each row of the first table")
     parser.add_argument("--chains", type=int, default=200, help="problems for each row of the second")
     options = parser.parse_args()
+    rows: list[list[object]] = []
     for count, faults in ((3, 0), (5, 0), (8, 0), (3, 1), (5, 1), (5, 2), (7, 2)):
         shares = blame(count, faults, options.problems)
-        print(
-            f"{count} data sets, {faults} faulty:", *(f"{key} {share:.1%};" for key, share in shares.items())
-        )
+        cells = [f"{shares[key]:.1%}" for key in SHARES]
+        rows.append([count, faults, *(cells if faults else [*cells[:3], "", ""])])
+    write_table("odd-one-out", ["data sets", "faulty", *SHARES.values()], rows)
+    rows = []
     for flat in (True, False):
         table, exact = p_values(options.chains, flat=flat)
-        least = np.nanmin(table[:, 1:], axis=1)
-        print(
-            "flat prior" if flat else "Gaussian prior",
-            f"alarm {np.mean(1 - (1 - least) ** 4 < TWO_SIGMA):.1%}",
+        rates = (
+            ", ".join(f"{np.mean(each[np.isfinite(each)] < p):.1%}" for p in (ONE_SIGMA, TWO_SIGMA))
+            for each in (table[:, :1], table[:, 1:])
         )
-        if flat:
-            misses = np.abs(norm.isf(table / 2) - norm.isf(exact / 2))
-            rms, most = np.sqrt(np.nanmean(misses**2)), np.nanmax(misses)
-            print(f"  from the closed form: {rms:.3f}σ rms, {most:.2f}σ at most")
-        # The tests of one problem are dependent, so the Kolmogorov–Smirnov test takes one of them.
-        for title, each in (("all together", table[:, :1]), ("one against the rest", table[:, 1:])):
-            known, first = each[np.isfinite(each)], each[np.isfinite(each[:, 0]), 0]
-            print(
-                f"  {title}: {len(known)} of {each.size} given; {np.mean(known < TWO_SIGMA):.1%} above 2σ; "
-                f"{np.mean(known < 0.3173):.1%} above 1σ; KS p = {kstest(first, 'uniform').pvalue:.2f}"
-            )
+        alarm = np.mean(1 - (1 - np.nanmin(table[:, 1:], axis=1)) ** 4 < TWO_SIGMA)
+        miss = f"{np.sqrt(np.nanmean((norm.isf(table / 2) - norm.isf(exact / 2)) ** 2)):.2f}σ" if flat else ""
+        rows.append(
+            ["flat" if flat else "Gaussian", f"{np.isfinite(table).mean():.0%}", *rates, f"{alarm:.1%}", miss]
+        )
+    rows.append(["expected", "", *[f"{ONE_SIGMA:.1%}, {TWO_SIGMA:.1%}"] * 2, f"≤ {TWO_SIGMA:.1%}", ""])
+    headings = "given", "all together: above 1σ, 2σ", "one against the rest", SHARES["alarm"], "rms miss"
+    write_table("consistency", ["prior", *headings], rows)
 
 
 if __name__ == "__main__":

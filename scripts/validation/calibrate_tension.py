@@ -1,13 +1,18 @@
 """How often each p-value is small for data that agree, and how often its error covers a true 3σ to 5σ.
 
-Prints the tables of docs/validation/accuracy.md. The problems are those of tension_problems.py.
+The problems are those of tension_problems.py.
 """
 
 import argparse
+import sys
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from tension_problems import PROBLEMS, Problem
+
+sys.path.append(str(Path(__file__).parents[1]))
+from doc_tables import write_table
 
 from cosmogain.common.arrays import Array
 from cosmogain.stats import concordance
@@ -67,7 +72,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     columns = [i for i, name in enumerate(STATISTICS) if (name == "parameter_shift") == options.shift]
-    tables: tuple[list[str], list[str]] = [], []
+    tables: tuple[list[list[str]], ...] = [], []
     for name in options.problems:
         problem, rng = PROBLEMS[name], np.random.default_rng(options.seed)
         sets = (
@@ -83,10 +88,10 @@ def main() -> None:
                 *exact,
                 *(summary(rows[:, column]) for column in columns),
             ]
-            table.append(f"| {' | '.join(cells)} |")
-    for table, exact in zip(tables, (["exact"], []), strict=True):
+            table.append(cells)
+    for name, table, exact in zip(("alarms", "coverage"), tables, (["exact"], []), strict=True):
         titles = ["problem", "samples", *exact, *(list(STATISTICS.values())[i] for i in columns)]
-        print(f"| {' | '.join(titles)} |", "|---" * len(titles) + "|", *table, "", sep="\n")
+        write_table(f"{'shift' if options.shift else 'tension'}-{name}", titles, table)
 
 
 if __name__ == "__main__":

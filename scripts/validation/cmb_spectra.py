@@ -20,6 +20,7 @@ from cobaya import get_model, mpi
 sys.path.append(str(Path(__file__).parents[1]))
 import cmb_reference as reference
 from cmb_errors import Errors
+from doc_tables import write_table
 from stored_runs import Point, Run, stored_runs
 
 from cosmogain.common.arrays import Array
@@ -55,17 +56,18 @@ def camb_spectra(run: Run) -> Array:
 
 def measure(run: Run, errors: Errors) -> dict[str, Any]:
     ours, exact = fast_spectra(run["point"]), camb_spectra(run)
-    found: dict[str, Any] = {"model": run["point"]["model"], **errors((ours - exact)[:4])}
+    chi2 = errors((ours - exact)[:4])
+    found = {f"Δᵀ C⁻¹ Δ, {name}": chi2[name] for name in ("Planck", "Planck + ACT")}
     ranges = {
-        "tt": (2, 30, 3000, 5000),
-        "ee": (2, 8, 30, 3000, 5000),
+        "tt": (2, 30, 3000),
+        "ee": (2, 8, 30, 3000),
         "bb": (2, 200, 3000),
         "pp": (2, 8, 3000),
     }
     for name, ends in ranges.items():
         row = _SPECTRA.index(name)
         for low, high in pairwise(ends):
-            found[f"{name} {low}-{high - 1}, %"] = (
+            found[f"{name.upper()}, ℓ = {low}–{high - 1}, %"] = (
                 100 * np.abs(ours[row, low:high] / exact[row, low:high] - 1).max()
             )
     return found
@@ -86,9 +88,8 @@ def main(cache_folder: Path, *, compute: bool) -> None:
         return
     errors = Errors(Path(os.environ["COSMOGAIN_DATA"]))
     found = pd.DataFrame([measure(run, errors) for run in runs])
-    print(f"Δᵀ C⁻¹ Δ, and the largest relative error, at {len(found)} points of {len(tried)}")
-    print(found.drop(columns="model").agg(["median", "max"]).T.round(3))
-    print(found.groupby("model")[["Planck", "Planck + ACT"]].agg(["count", "median", "max"]).round(3))
+    rows = ([name, f"{values.median():.2g}", f"{values.max():.2g}"] for name, values in found.items())
+    write_table("cmb-spectra", ["error", "median", f"worst of {len(found)}"], rows)
 
 
 if __name__ == "__main__":

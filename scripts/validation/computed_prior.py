@@ -1,17 +1,21 @@
 """Measure what the fitted density of a computed prior does to a study's rows, against its own likelihoods.
 
-    python scripts/validation/computed_prior.py STUDY_FOLDER [POINTS]
+    python scripts/validation/computed_prior.py STUDY_FOLDER ...
 
-The study has one model beyond flat ΛCDM and the prior planck2018. Draws of each of its chains are reweighted
+Each study has one model beyond flat ΛCDM and the prior planck2018. Draws of its chains are reweighted
 by the likelihoods over the fitted density, with Planck's calibration integrated out.
 """
 
 import json
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 from scipy.special import logsumexp, softmax
+
+sys.path.append(str(Path(__file__).parents[1]))
+from doc_tables import write_table
 
 from cosmogain.chains import load
 from cosmogain.common.arrays import Array
@@ -24,6 +28,7 @@ from cosmogain.study.plan.targets import Targets
 from cosmogain.study.schema import parse_study
 
 CALIBRATIONS = np.linspace(0.99, 1.01, 21)
+DRAWS = 300
 
 
 def log_ratios(root: Path, prior: str, model: LateModel, count: int) -> tuple[Array, Array, Array]:
@@ -38,24 +43,28 @@ def log_ratios(root: Path, prior: str, model: LateModel, count: int) -> tuple[Ar
     return log_posterior - terms.pop(prior), sum(terms.values(), np.zeros(count)), points
 
 
-def main() -> None:
-    folder, count = Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 300
+def rows_of(folder: Path) -> Iterator[list[str]]:
     results = json.loads((folder / "results.json").read_text())
     study, first = parse_study(results["study"]), results["updates"][0]
     stored = Targets(study).update(study.models[0], first["prior"]).stored
     assert stored and stored.late_model
-    of_prior = log_ratios(folder / first["prior_chain"], first["prior"], stored.late_model, count)[0]
+    of_prior = log_ratios(folder / first["prior_chain"], first["prior"], stored.late_model, DRAWS)[0]
     for row in results["updates"]:
-        ratio, log_like, points = log_ratios(folder / row["chain"], row["prior"], stored.late_model, count)
+        ratio, log_like, points = log_ratios(folder / row["chain"], row["prior"], stored.late_model, DRAWS)
         weights, in_ln_z = softmax(ratio), logsumexp(ratio) - logsumexp(of_prior)
         in_bits = (weights @ log_like - log_like.mean() - in_ln_z) / np.log(2)
-        shifts = (weights @ points - points.mean(axis=0)) / points.std(axis=0)
-        print(
-            f"{row['probe']}: D = {row['bits']:.2f} ± {row['bits_err']:.2f} moves by {in_bits:+.2f}, "
-            f"ln Z (± {row['ln_z_err']:.2f}) by {in_ln_z:+.2f}, a mean by up to {np.abs(shifts).max():.2f}σ. "
-            f"ln p scatters by {ratio.std():.2f}, and in the prior by {of_prior.std():.2f}."
-        )
+        shift = np.abs((weights @ points - points.mean(axis=0)) / points.std(axis=0)).max()
+        bits = f"{row['bits']:.2f} ± {row['bits_err']:.2f}"
+        yield [
+            f"`{row['model']}`",
+            row["probe"],
+            bits,
+            f"{in_bits:+z.2f}",
+            f"{in_ln_z:+z.2f}",
+            f"{shift:.2f}σ",
+        ]
 
 
 if __name__ == "__main__":
-    main()
+    headings = "model", "probes", "D, bits", "change in D", "change in ln Z", "largest shift of a mean"
+    write_table("computed-prior", headings, [row for folder in sys.argv[1:] for row in rows_of(Path(folder))])

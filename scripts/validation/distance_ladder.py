@@ -7,11 +7,16 @@ python scripts/validation/distance_ladder.py
 """
 
 import os
+import sys
+from pathlib import Path
 from typing import Any
 
 os.environ["OMP_NUM_THREADS"] = "1"
 
 import numpy as np
+
+sys.path.append(str(Path(__file__).parents[1]))
+from doc_tables import write_table
 
 from cosmogain.common.arrays import Array
 from cosmogain.models.best_fit import best_fit
@@ -27,6 +32,7 @@ WIDTHS = {
     "w": 0.05,
     "wa": 0.2,
 }
+MODELS: dict[str, list[str]] = {"lcdm": [], "wcdm": ["w"], "w0wa": ["w", "wa"]}
 OTHERS: dict[str, dict[str, Any]] = {
     "alone": {},
     "with Planck and DESI": {"Planck2018": {}, "BAO": {"dataset": "desi_dr2"}},
@@ -53,13 +59,14 @@ if __name__ == "__main__":
     whole: dict[str, Any] = {"PantheonPlusSH0ES": {}}
     point, errors, _ = fit(whole, ["H0", "omch2"])
     pair = {"PantheonPlus": {}, "H0": {"mean": float(point[0]), "sigma": float(errors[0])}}
-    print(f"H0 = {point[0]:.2f} ± {errors[0]:.2f}")
+    rows = []
     for label, others in OTHERS.items():
         chi2, base = [], list(WIDTHS)[: 6 if others else 2]
-        for free in (base, [*base, "w"], [*base, "w", "wa"])[: 3 if others else 2]:
+        for model, extra in list(MODELS.items())[: 3 if others else 2]:
+            free = [*base, *extra]
             (right, sigma, exact), (near, width, rough) = (fit(each | others, free) for each in (whole, pair))
             chi2.append(rough - exact)
-            shifts = ", ".join(f"{n} {x:+.2f}σ" for n, x in zip(free, (near - right) / sigma, strict=True))
-            print(f"{label}: {shifts}; errors off by up to {np.abs(width / sigma - 1).max():.0%}")
-        wrong = ", ".join(f"{each - chi2[0]:+.2f}" for each in chi2[1:])
-        print(f"{label}: Δχ² against ΛCDM is off by {wrong}")
+            shift, change = np.abs((near - right) / sigma).max(), np.abs(width / sigma - 1).max()
+            rows.append([label, f"`{model}`", f"{shift:.2f}σ", f"{change:.0%}", f"{chi2[-1] - chi2[0]:+.2f}"])
+    headings = "data", "model", "largest shift", "largest change of an error", "error of Δχ² against ΛCDM"
+    write_table("ladder", headings, rows)

@@ -3,7 +3,13 @@
 python scripts/validation/forecast_fisher.py
 """
 
+import sys
+from pathlib import Path
+
 import numpy as np
+
+sys.path.append(str(Path(__file__).parents[1]))
+from doc_tables import write_table
 
 from cosmogain.common.arrays import Array
 from cosmogain.models.build import Block, build_model
@@ -28,7 +34,7 @@ def fisher(evaluator: Evaluator, point: Array, steps: Array) -> Array:
     return np.asarray(slopes @ slopes.T)
 
 
-def euclid_alone() -> None:
+def euclid_alone() -> list[str]:
     """As in that paper: Halofit, no priors, and alignments as the only nuisance parameters."""
     probe = {"class": "cosmogain.probes.Euclid", "feedback": False, "shifts": 0, "calibration": 0}
     free = {name: {"prior": {"min": -100, "max": 100}} for name in EUCLID}
@@ -39,10 +45,10 @@ def euclid_alone() -> None:
     )
     rows = [evaluator.names.index(name) for name in ("w", "wa")]
     pair = covariance[np.ix_(rows, rows)]
-    print(f"Euclid alone: errors {np.sqrt(np.diag(pair)).round(3)}, FoM {np.linalg.det(pair) ** -0.5:.1f}")
+    return [*(f"{error:.2f}" for error in np.sqrt(np.diag(pair))), f"{np.linalg.det(pair) ** -0.5:.1f}"]
 
 
-def on_planck(name: str) -> None:
+def on_planck(name: str) -> list[str]:
     """½ log₂ det(prior / posterior), averaged over truths, with a Gaussian for each nuisance prior."""
     planck = stored_posterior("planck2018", ["H0", "ombh2", "omch2", "logA", "ns"])
     free: dict[str, Block] = {each: {"prior": {"min": -100, "max": 100}} for each in planck.names}
@@ -60,13 +66,13 @@ def on_planck(name: str) -> None:
         )
         bits.append(np.log2(np.linalg.det(np.linalg.solve(posterior[:dim, :dim], prior[:dim, :dim]))) / 2)
     ours = run_forecast("planck2018", name)
-    print(
-        f"{name} on planck2018: {ours.expected_bits:.3f} ± {ours.expected_bits_err:.3f} bits; "
-        f"Fisher {np.mean(bits):.3f} ± {np.std(bits) / TRUTHS**0.5:.3f}"
-    )
+    return [
+        f"`{name}`",
+        f"{ours.expected_bits:.3f} ± {ours.expected_bits_err:.3f}",
+        f"{np.mean(bits):.3f} ± {np.std(bits) / TRUTHS**0.5:.3f}",
+    ]
 
 
 if __name__ == "__main__":
-    euclid_alone()
-    on_planck("DESY3")
-    on_planck("LSST")
+    write_table("euclid", ["σ(w)", "σ(wa)", "figure of merit"], [euclid_alone()])
+    write_table("fisher", ["probe on `planck2018`", "⟨D⟩, bits", "Fisher"], map(on_planck, ("DESY3", "LSST")))

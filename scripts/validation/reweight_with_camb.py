@@ -2,9 +2,9 @@
 
     python scripts/validation/reweight_with_camb.py RESULTS_FOLDER [POINTS]
 
-Z_camb / Z_Fast is the mean of L_camb / L_Fast over a posterior. This prints its logarithm for each data set,
-and what that does to each ln C. The last column is the separate change in ln C from the optical depths that
-CAMB refuses. The evaluations are kept in the folder, so a second run resumes.
+Z_camb / Z_Fast is the mean of L_camb / L_Fast over a posterior. The table has what that does to
+the pairs' ln C, and the separate change from the optical depths that CAMB refuses.
+The evaluations are kept in the folder, so a second run resumes.
 """
 
 import json
@@ -13,6 +13,9 @@ from pathlib import Path
 
 import numpy as np
 from scipy.special import logsumexp
+
+sys.path.append(str(Path(__file__).parents[1]))
+from doc_tables import write_table
 
 from cosmogain.chains import load
 from cosmogain.common.arrays import Array
@@ -28,6 +31,12 @@ CAMB = {
         "extra_args": {"halofit_version": "takahashi", "lens_potential_accuracy": 1},
     }
 }
+CHANGES = (
+    "Change of ln C with CAMB",
+    "Its error",
+    "Change of ln C from CAMB's limit on τ",
+    "Largest difference in ln L at a sample",
+)
 
 
 def differences(root: Path, ours: Target, theirs: Target, models: Evaluators, count: int) -> Array:
@@ -70,7 +79,7 @@ def main(folder: str, points: str = "12") -> None:
         [plan.targets for plan in plan_rows(parse_study(version), models) if plan.row.table == "pairs"]
         for version in (study, study | {"theory": CAMB})
     )
-    print("| A | B | Δ ln Z of A | of B | of both | Δ ln C | worst Δ ln L | τ |\n|---|---" + "|--:" * 6 + "|")
+    changes = []
     for result, fast, camb in zip(results["pairs"], ours, theirs, strict=True):
         found = [
             differences(
@@ -89,12 +98,10 @@ def main(folder: str, points: str = "12") -> None:
             reachable(Path(folder, result[key])) for key in ("chain", "prior_chain", "a_chain", "b_chain")
         ]
         worst = np.abs(np.concatenate(found)).max()
-        print(
-            f"| {result['a']} | {result['b']} | {a:+.2f} | {b:+.2f} | {both:+.2f} "
-            f"| {both - a - b:+.2f} ± {np.linalg.norm(errors):.2f} | {worst:.2f} "
-            f"| {np.dot(cuts, [1, 1, -1, -1]):+.2f} |",
-            flush=True,
-        )
+        changes.append((both - a - b, np.linalg.norm(errors), np.dot(cuts, [1, 1, -1, -1]), worst))
+    ranges = zip(CHANGES, np.min(changes, axis=0), np.max(changes, axis=0), strict=True)
+    rows = ([name, f"{least:z.2f}", f"{most:z.2f}"] for name, least, most in ranges)
+    write_table("raveri-camb", [f"over {len(changes)} pairs", "least", "most"], rows)
 
 
 if __name__ == "__main__":

@@ -11,8 +11,9 @@ from pathlib import Path
 import numpy as np
 from scipy.special import logsumexp
 
-sys.path.append(str(Path(__file__).parents[1] / "tables"))
+sys.path.extend(str(Path(__file__).parents[1] / folder) for folder in (".", "tables"))
 from cmb_posteriors import SOURCES, Analysis
+from doc_tables import write_table
 
 from cosmogain.common.arrays import Array
 from cosmogain.data import load_figures
@@ -77,11 +78,10 @@ def check(source: str, model: str) -> list[str]:
     errors = (fast[picked] - log_like(camb, rows[picked])).reshape(2, -1)
     moved = rows[picked, analysis.variables.index("omk" if model == "olcdm" else "w")].reshape(2, -1)
     change, step = (np.diff(each.mean(axis=1)).item() for each in (errors, moved))
-    return [*cells, f"{errors.std(ddof=1):.2f}", f"{change:+.2f}", f"{step:+.3f}"]
+    return [*cells, f"{errors.std(ddof=1):.2f}", f"{change:+.2f}", f"{abs(step):.2g}"]
 
 
 if __name__ == "__main__":
-    print("| source | model | scatter | + H0 | + BAO | Fast − CAMB | its change with BAO | in `omk` or `w` |")
-    for source in SOURCES:
-        for model in ("olcdm", "wcdm"):
-            print(f"| `{source}` | `{model}` | {' | '.join(check(source, model))} |", flush=True)
+    headings = "source", "model", "scatter", "+ H0", "+ BAO", "`Fast` − CAMB", "its change", "over"
+    cases = [(source, model) for source in SOURCES for model in ("olcdm", "wcdm")]
+    write_table("stored", headings, ([*(f"`{name}`" for name in case), *check(*case)] for case in cases))
