@@ -37,13 +37,17 @@ def markdown(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "".join(f"| {' | '.join(row)} |\n" for row in (headings, rules, *cells))
 
 
-def caption(script: Path, arguments: Sequence[str]) -> str:
-    """The command, without this machine's paths, and the last commit that changed the package."""
+def commit() -> str:
+    """The last commit that changed the package."""
     log = ["git", "log", "-1", "--format=%h", "--", *_PACKAGE]
-    commit = subprocess.run(log, cwd=ROOT, check=True, capture_output=True, text=True).stdout.strip()
+    return subprocess.run(log, cwd=ROOT, check=True, capture_output=True, text=True).stdout.strip()
+
+
+def caption(script: Path, arguments: Sequence[str]) -> str:
+    """What a table was measured on, and its command without this machine's paths."""
     words = ["PATH" if Path(word).is_absolute() else word for word in arguments]
     command = " ".join(["python", script.resolve().relative_to(ROOT).as_posix(), *words])
-    return f"*Measured at commit {commit} by* `{command}`"
+    return f"*Measured at commit {commit()} by* `{command}`"
 
 
 def write_table(name: str, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -14,12 +14,16 @@ from typing import Any
 import numpy as np
 
 
+def rounds_of(folder: Path) -> Any:
+    return json.loads((folder / "pieces" / "timings.json").read_text(encoding="utf-8"))["rounds"]
+
+
 def seconds(rounds: list[dict[str, Any]], ranks: int) -> float:
     return float(sum(r["before"] + max(sum(r["tasks"][i::ranks]) for i in range(ranks)) for r in rounds))
 
 
 def main(folder: str, *ranks: str) -> None:
-    rounds = json.loads(Path(folder, "pieces", "timings.json").read_text(encoding="utf-8"))["rounds"]
+    rounds = rounds_of(Path(folder))
     tasks = np.concatenate([r["tasks"] for r in rounds])
     alone = sum(r["before"] for r in rounds)
     print(f"{tasks.size} pieces take {tasks.sum():.0f} s.")

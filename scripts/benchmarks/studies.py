@@ -1,13 +1,13 @@
 """The time to a study's answer, beside cobaya's MCMC with camb and beside an earlier release.
 
-    python scripts/benchmarks/studies.py fits [--ranks 2] [--steps 30000]
-    python scripts/benchmarks/studies.py consistency [--ranks 2]
-    python scripts/benchmarks/studies.py grandis2016 [--earlier CHECKOUT]
-    python scripts/benchmarks/studies.py raveri2016 [--earlier CHECKOUT]
+    python scripts/benchmarks/studies.py [STUDY ...] [--ranks 2]
+    python scripts/benchmarks/studies.py grandis2016 raveri2016 --ranks 1 --earlier CHECKOUT
+    python scripts/benchmarks/studies.py fits --steps 30000
 
-Each study runs from nothing, as a command. The peer of `fits` is an MCMC with Fast that is given the
-posterior's covariance and no burn-in. Its calls of the theory for each effective sample are scaled to the
-study's samples, and multiplied by the measured cost of camb. It gives neither ln B nor best fits.
+Each study runs from nothing, as a command. With --steps, the peer of `fits` is an MCMC with Fast that is
+given the posterior's covariance and no burn-in. Its calls of the theory for each effective sample are
+scaled to the study's samples, and multiplied by the measured cost of camb. It gives neither ln B nor best
+fits.
 """
 
 import argparse
@@ -19,9 +19,13 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import scaling
+
+sys.path.append(str(Path(__file__).parents[1]))
+from doc_tables import write_table
 
 PROBES = {
     "CMB": [{"class": "cosmogain.probes.Planck2018"}, {"class": "cosmogain.probes.CMBLensing"}],
@@ -35,27 +39,45 @@ STUDIES: dict[str, dict[str, Any]] = {
     "fits": {"models": ["lcdm", "w0wa"], "probes": {name: PROBES[name] for name in FITTED}, "fits": [FITTED]},
     "consistency": {"probes": PROBES, "consistency": [*PROBES]},
 }
+BUILT_IN = ("quickstart", "grandis2016", "raveri2016", "today")
 EFFECTIVE_SAMPLES = 3000
 
 
-def run(study: str, out: Path, ranks: int, checkout: Path | None = None) -> tuple[float, dict[str, Any]]:
-    """Print a study's wall and CPU time, and return the latter with its results."""
+class Timed(NamedTuple):
+    """A finished study's folder, its wall and CPU seconds, and its results."""
+
+    folder: Path
+    wall: float
+    cpu: float
+    results: dict[str, Any]
+
+    @property
+    def error(self) -> str:
+        """The median sampling error of the first kind of number that it has."""
+        for table, key, label in (
+            ("updates", "bits", "D"),
+            ("pairs", "ln_c", "ln C"),
+            ("consistency", "ln_c", "ln C"),
+            ("fits", "ln_b", "ln B"),
+        ):
+            rows = [row for row in self.results.get(table, ()) if row.get(f"{key}_err")]
+            if variances := [row[f"{key}_err"] ** 2 - (row.get(f"{key}_sys_err") or 0) ** 2 for row in rows]:
+                return f"{np.sqrt(np.median(variances)):.3f} in {label}"
+        return ""
+
+
+def run(study: str, out: Path, ranks: int, checkout: Path | None = None) -> Timed:
+    if study in STUDIES:
+        (file := out.with_suffix(".yaml")).write_text(json.dumps(STUDIES[study]), encoding="utf-8")
+        study = str(file)
     launcher = ["mpiexec", "-n", str(ranks)] if ranks > 1 else []
     folders = ("plugins", "postprocess", ".ci/typing")
     path = {"PYTHONPATH": os.pathsep.join(str(checkout / name) for name in folders)} if checkout else {}
     command = [*launcher, str(Path(sys.executable).with_name("cosmogain")), "study", study, "--out", str(out)]
     start, before = time.perf_counter(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL, env=os.environ | path)
-    cpu = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-    print(f"{checkout or 'This checkout'}: {time.perf_counter() - start:.0f} s, {cpu:.0f} s of CPU")
-    results = json.loads((out / "results.json").read_text(encoding="utf-8"))
-    for table, key in (("updates", "bits"), ("pairs", "ln_c"), ("consistency", "ln_c"), ("fits", "ln_b")):
-        rows = [row for row in results.get(table, ()) if row.get(f"{key}_err")]
-        variances = [row[f"{key}_err"] ** 2 - (row.get(f"{key}_sys_err") or 0) ** 2 for row in rows]
-        if variances:
-            median, largest = np.sqrt([np.median(variances), max(variances)])
-            print(f"    {table}: the sampling error of {key} is {median:.4f}, and {largest:.4f} at most")
-    return cpu, results
+    wall, cpu = time.perf_counter() - start, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    return Timed(out, wall, cpu, json.loads((out / "results.json").read_text(encoding="utf-8")))
 
 
 def peer_seconds(model: str, root: Path, steps: int) -> float:
@@ -95,26 +117,34 @@ def peer_seconds(model: str, root: Path, steps: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("work", choices=[*STUDIES, "grandis2016", "raveri2016"])
-    parser.add_argument("--ranks", type=int, default=1)
-    parser.add_argument("--steps", type=int, default=30_000, help="that the peer accepts; 0 leaves it out")
+    parser.add_argument("studies", nargs="*", default=[*STUDIES, *BUILT_IN])
+    parser.add_argument("--ranks", type=int, default=2)
+    parser.add_argument("--steps", type=int, help="that the peer of `fits` accepts")
     parser.add_argument("--earlier", type=Path, help="a checkout of an earlier release")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        folder, study = Path(scratch), args.work
-        if study in STUDIES:
-            (file := folder / "study.yaml").write_text(json.dumps(STUDIES[study]), encoding="utf-8")
-            study = str(file)
-        cpu, results = run(study, folder / "now", args.ranks)
+        runs = {name: run(name, Path(scratch, name), args.ranks) for name in args.studies}
         if args.earlier:
-            print(
-                f"It took {run(study, folder / 'then', args.ranks, args.earlier)[0] / cpu:.1f} times the CPU."
-            )
-        if args.work == "fits" and args.steps:
-            roots = {row["model"]: folder / "now" / row["chain"] for row in results["fits"]}
+            rows = []
+            for name, now in runs.items():
+                then = run(name, Path(scratch, f"{name}-earlier"), args.ranks, args.earlier)
+                rows.append(
+                    [f"`{name}`", f"{now.cpu:.0f} ({then.cpu:.0f})", f"{now.error} ({then.error.split()[0]})"]
+                )
+            write_table("studies-earlier", ["study", "CPU, s (earlier)", "sampling error (earlier)"], rows)
+        elif args.steps:
+            fits = runs["fits"]
+            roots = {row["model"]: fits.folder / row["chain"] for row in fits.results["fits"]}
             peer = sum(peer_seconds(model, root, args.steps) for model, root in roots.items())
-            print(
-                f"An MCMC with camb would take {peer / 3600:.0f} CPU hours, {peer / cpu:.0f} times as long."
+            cells = f"{fits.cpu:.0f}", f"{peer / 3600:.0f}", f"{peer / fits.cpu:,.0f}"
+            write_table("fits-peer", ["`fits`, CPU s", "MCMC with `camb`, CPU hours", "speed-up"], [cells])
+        else:
+            rows = []
+            for name, now in runs.items():
+                seconds = now.wall, now.cpu, scaling.seconds(scaling.rounds_of(now.folder), 64)
+                rows.append([f"`{name}`", now.error, *(f"{each:.0f}" for each in seconds)])
+            write_table(
+                "studies", ["study", "sampling error", "wall time, s", "CPU time, s", "64 ranks"], rows
             )
 
 

@@ -2,7 +2,7 @@
 
     python scripts/tables/cmb_posteriors.py [SOURCE ...]
 
-With names of sources, only those are replaced. docs/validation/accuracy-cmb.md has the method.
+With names of sources, only those are replaced. docs/methods/cmb-posteriors.md has the method.
 """
 
 import json

@@ -33,7 +33,7 @@ _GAUSSIAN_FLOOR = 1e-4
 _DRAWS_PER_TERM = 4
 _CHUNK = 4096
 _SIGNIFICANT = 2.5
-# The allowances that make up the systematic error, set on problems of known D (docs/methods/methods.md).
+# The allowances that make up the systematic error, set on problems of known D (docs/methods/gain.md).
 _UNRESOLVED = 0.4  # of the prior's rms misfit that is too small for its samples to show
 _PRIOR_MISFIT = 0.4  # of the prior's rms misfit that its flow has left undone
 _POSTERIOR_MISFIT = 2.0  # of the relative entropy from the posterior to its flow

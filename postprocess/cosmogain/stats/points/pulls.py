@@ -1,4 +1,4 @@
-"""Gaussian data against a prediction that is linear in Gaussian parameters (docs/reference/data-points.md).
+"""Gaussian data against a prediction that is linear in Gaussian parameters (docs/methods/data-points.md).
 
 The data less the mean prediction are δ = S x + N ν + F β + noise. The other data give x ~ N(0, 1). The
 nuisance parameters ν have the prior N(0, 1), and β a flat one. The noise has the covariance C = Λ⁻¹.

@@ -21,7 +21,7 @@ _TRIAL_MOCKS, _FEWEST_NEW, _MOST_NEW = 200, 48, 512
 # A mock whose new draws give fewer effective samples, or a larger gap, is drawn again. So many are, at most.
 _HARD_SAMPLES, _HARD_GAP, _HARD_DRAWS, _MOST_HARD = 10, 0.5, 2048, 0.04
 _WORST_EXCESS = 10.0  # nats, which one mock may count for
-# The allowances that make up the systematic error, set on problems of known ⟨D⟩ (docs/methods/methods.md).
+# The allowances that make up the systematic error, set on problems of known ⟨D⟩ (docs/methods/forecasts.md).
 _GAP = 0.75  # of the mean gap between the two estimates of ln Z
 _EMULATOR = 1.0  # of the gain that the polynomial's misses might add
 _NUISANCE = 0.01  # bits, by which the few draws of the nuisance parameters raise D
