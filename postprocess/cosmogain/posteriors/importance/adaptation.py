@@ -78,7 +78,9 @@ def next_stage(
     own = [stage for stage in draws.stages if not stage.borrowed][-1]
     efficiency, drawn = _efficiency(space, draws, own.proposal)
     known, beta = draws.effective_size(to_fit=True), own.beta
-    if len(draws.stages) == 2 and own.proposal and not own.proposal.rows and efficiency < _FAIR:
+    # Small losses multiply over many parameters, and alone they do not repay tempering down from a mode.
+    fair = _FAIR if can_temper else _FAIR ** max(1, dim / 12)
+    if len(draws.stages) == 2 and own.proposal and not own.proposal.rows and efficiency < fair:
         if not can_temper:
             wide = around(modes(draws.first_stage()), space, _WIDE_BETA)
             return _drawn(space, draws, wide, _WIDE_BETA, pilot, seed)
