@@ -113,6 +113,9 @@ PROBLEMS = {
     "modes 20σ apart": lambda: Problem(
         5, -5, 5, _two_modes(normal([1] * 5, 0.005), normal([1.1, 1, 1, 1, 1], 0.005), 0.5), 0
     ),
+    "nine modes": lambda: Problem(
+        2, -4.5, 4.5, lambda x: normal([0, 0], 0.04)((x + 1.5) % 3 - 1.5), math.log(9)
+    ),
     "zero nearly everywhere": lambda: Problem(6, -5, 5, _island, 0, ref=0.2),
     "funnel": lambda: Problem(4, -10, 10, _funnel, 0),
     # ∫ x₀ dx₁ along the curve, for x₁ from √0.4 to √8.

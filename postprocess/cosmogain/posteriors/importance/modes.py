@@ -1,5 +1,6 @@
 """A target's modes, and the proposal that their curvature gives."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -17,6 +18,7 @@ from cosmogain.stats.maximum import maximise
 
 _TOLERANCE = 0.03
 _SAME = 2.0  # standard deviations
+_MOST_SEARCHES, _AFTER_A_FIND, _MATTERS = 100, 8, 1e-3
 _REACH = 4.0  # the search stays within these scores of a bounded prior
 _SHELLS, _PER_SHELL = (3.0, 10.0, 30.0, 100.0), 32
 _UNEXPLAINED = 0.6  # of the drop from the peak that the known modes foresee
@@ -42,10 +44,13 @@ class Mode:
 
 
 def find_modes(evaluator: Evaluator, space: Space, draws: ImportanceSample, searches: int) -> list[Mode]:
-    """The maximum that is reached from the fiducial model, and those of up to `searches` further starts.
+    """The maximum that is reached from the fiducial model, and those of further starts.
 
     Those are draws, of the prior or of shells around a mode, that lie far higher than the known modes
-    explain. It is quickest if the evaluator collects residuals. The space must have no stored posterior.
+    explain. It ends after `searches` that find nothing new, or more once there are two modes. If it does not
+    end, no modes are given, since they would be only some.
+
+    It is quickest if the evaluator collects residuals. The space must have no stored posterior.
     """
 
     def log_density(params: Array) -> tuple[Array, Array]:
@@ -67,11 +72,13 @@ def find_modes(evaluator: Evaluator, space: Space, draws: ImportanceSample, sear
     starts = np.vstack([fiducial, draws.params])
     heights = np.r_[log_density(fiducial)[0], draws.log_prior + draws.evaluated.log_like]
     modes: list[Mode] = []
-    for search in range(1 + searches):
-        if (row := _next_start(starts, heights, modes, search)) is None:
+    left = searches
+    for search in range(_MOST_SEARCHES):
+        if left <= 0 or (row := _next_start(starts, heights, modes, search)) is None:
             break
         start, heights[row] = np.clip(starts[row], *bounds.T), -np.inf
         found = maximise(log_density, start, widths, bounds, tolerance=_TOLERANCE, rough=True, stop=is_known)
+        left -= 1
         if is_known(found.point):
             continue
         # No direction is taken to be wider than the prior.
@@ -81,6 +88,9 @@ def find_modes(evaluator: Evaluator, space: Space, draws: ImportanceSample, sear
         root = slopes[:, None] * axes / np.sqrt(sizes)
         log_mass = found.value - float(np.log(sizes).sum()) / 2
         modes.append(Mode(found.point.tolist(), (root @ root.T).tolist(), found.value, log_mass))
+        if log_mass > max(mode.log_mass for mode in modes) + math.log(_MATTERS):
+            # Where there are two modes there may be many.
+            left = searches if len(modes) == 1 else max(left, _AFTER_A_FIND)
         # Only the measured directions are widened.
         noise = np.random.default_rng(search).standard_normal((len(_SHELLS), _PER_SHELL, len(start)))
         noise *= np.minimum(np.array(_SHELLS)[:, None, None], np.sqrt(sizes))
@@ -88,6 +98,8 @@ def find_modes(evaluator: Evaluator, space: Space, draws: ImportanceSample, sear
         shells = shells[(shells == np.clip(shells, *bounds.T)).all(axis=1)]
         if len(shells):
             starts, heights = np.vstack([starts, shells]), np.r_[heights, log_density(shells)[0]]
+    else:
+        return []
     return modes
 
 
