@@ -78,7 +78,7 @@ class Reader:
             case "yaml":
                 self._evaluate(yaml_load(block.text))
             case "text" if not block.name:
-                self._compare(block.text)
+                compare(block.text, self.printed)
             case _:
                 pytest.fail(f"Nothing runs or uses this block:\n{block.text}")
 
@@ -93,10 +93,11 @@ class Reader:
             self._need_real_data()  # so that it only verifies them
         result = run(*words, cwd=Path.cwd(), ranks=ranks)
         if result.returncode:
-            self._fail(f"{shlex.join(words)}\n{result.stdout}{result.stderr}")
+            self.fail(f"{shlex.join(words)}\n{result.stdout}{result.stderr}")
         self.printed += result.stdout
 
-    def _fail(self, message):
+    def fail(self, message):
+        """Or skip, if it is for want of the surveys' files."""
         if "cosmogain data fetch" in " ".join(message.split()):
             self._need_real_data()
         pytest.fail(message)
@@ -116,15 +117,16 @@ class Reader:
         try:
             model = get_model({key: info[key] for key in info.keys() - {"sampler", "output"}})
         except LoggedError as error:
-            self._fail(str(error))
+            self.fail(str(error))
         _, result = model.get_valid_point(max_tries=1000, random_state=np.random.default_rng(0))
         assert np.isfinite(result.logpost)
 
-    def _compare(self, shown):
-        """The same words, and numbers that agree to a tenth or in all but their last digit."""
-        shown, printed = " ".join(shown.split()), " ".join(self.printed.split())
-        found = re.search(f"({_NUMBER.pattern})".join(map(re.escape, _NUMBER.split(shown))), printed)
-        assert found, f"The page shows\n{shown}\nbut its commands print\n{self.printed}"
-        for given, actual in zip(_NUMBER.findall(shown), found.groups(), strict=True):
-            last_digit = 10.0 ** -len(given.partition(".")[2]) if "." in given and "e" not in given else 0
-            assert float(actual) == pytest.approx(float(given), rel=0.1, abs=2 * last_digit), found[0]
+
+def compare(shown, printed):
+    """The same words, and numbers that agree to a tenth or in all but their last digit."""
+    shown, printed = " ".join(shown.split()), " ".join(printed.split())
+    found = re.search(f"({_NUMBER.pattern})".join(map(re.escape, _NUMBER.split(shown))), printed)
+    assert found, f"The page shows\n{shown}\nbut its commands print\n{printed}"
+    for given, actual in zip(_NUMBER.findall(shown), found.groups(), strict=True):
+        last_digit = 10.0 ** -len(given.partition(".")[2]) if "." in given and "e" not in given else 0
+        assert float(actual) == pytest.approx(float(given), rel=0.1, abs=2 * last_digit), found[0]

@@ -6,6 +6,7 @@ import inspect
 import json
 import os
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -13,9 +14,12 @@ import sys
 import tomllib
 from pathlib import Path
 
+import nbformat
 import pytest
 from cosmologies import run
-from doc_blocks import ROOT, Block, Reader, blocks, launched, prose
+from doc_blocks import ROOT, Block, Reader, blocks, compare, launched, prose
+from nbclient import NotebookClient
+from nbclient.exceptions import CellExecutionError
 from probes.shear.shear_files import survey, two_point
 from typer.main import get_command
 
@@ -26,6 +30,11 @@ PAGES = {
     path.relative_to(ROOT).as_posix(): path.read_text(encoding="utf-8")
     for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 }
+NOTEBOOKS = sorted(path.relative_to(ROOT).as_posix() for path in ROOT.glob("docs/**/*.ipynb"))
+for name in NOTEBOOKS:
+    cells = nbformat.read(ROOT / name, as_version=4).cells
+    PAGES[name] = "\n\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
+REFERENCE = runpy.run_path(str(ROOT / "scripts/site/write_reference.py"))
 PUBLIC = ("chains", "stats", "study", "probes", "theory", "samplers")
 
 
@@ -72,7 +81,7 @@ NOT_RUN = {
     rf"cosmogain study ({'|'.join(built_in_studies())})( |$)": is_a_study,
     r"(python|sbatch) scripts/": is_a_script,
     r"pip install ": has_its_extras,
-    r"(python3 -m venv |pytest|ruff |mypy|\.ci/run)": has_its_files,
+    r"(python3 -m venv |pytest|ruff |mypy|mkdocs |\.ci/run)": has_its_files,
 }
 # The scripts that also run in a reduced form.
 REDUCED = {
@@ -105,8 +114,6 @@ def supply(block, request):
     """What an example takes its reader to have."""
     if "yaml_runs/" in block.text and not Path("yaml_runs").exists():
         Path("yaml_runs").symlink_to(ROOT / "yaml_runs")
-    if "density_of_a" in block.text and "planck2018" in block.text:  # the computed prior is kept there
-        request.getfixturevalue("monkeypatch").setenv("XDG_CACHE_HOME", str(Path("cache").resolve()))
     if "my_survey.fits" in block.text:
         two_point(Path("my_survey.fits"), survey())
     if "sn.union3" in block.text and not Path("packages").exists():
@@ -173,6 +180,30 @@ def test_the_blocks_run(page, reader, request):
                 check(reader.printed)
 
 
+def shown_by(cell):
+    """The kind of each output, and its text if it is no figure."""
+    found = [output.get("data") or {"text/plain": output.text} for output in cell.get("outputs", ())]
+    return [*map(sorted, found)], "\n".join(data["text/plain"] for data in found if "image/png" not in data)
+
+
+@pytest.mark.parametrize("name", NOTEBOOKS)
+def test_a_notebook_runs_and_shows_what_it_holds(name, reader):
+    """WRITE_DOCS=1 saves its outputs again."""
+    held, fresh = (nbformat.read(ROOT / name, as_version=4) for _ in range(2))
+    try:
+        NotebookClient(fresh, record_timing=False, timeout=900).execute()
+    except CellExecutionError as error:
+        reader.fail(str(error))
+    if os.environ.get("WRITE_DOCS"):
+        fresh.metadata = held.metadata
+        nbformat.write(held := fresh, ROOT / name)
+    for (kinds, text), (new_kinds, new_text) in zip(
+        map(shown_by, held.cells), map(shown_by, fresh.cells), strict=True
+    ):
+        assert kinds == new_kinds
+        compare(text, new_text)
+
+
 def test_the_checks_of_results_belong_to_a_page():
     assert all(f"$ {command}\n" in "".join(PAGES.values()) for command in AFTERWARDS)
 
@@ -234,42 +265,24 @@ def test_the_links_resolve(page):
         assert not anchor or anchor in anchors(target.read_text(encoding="utf-8")), link
 
 
-def test_the_readme_lists_every_page():
-    assert [
-        page for page in PAGES if page.startswith("docs/") and f"({page})" not in PAGES["README.md"]
-    ] == []
-
-
-def as_documented(function):
-    bare = [p.replace(annotation=p.empty) for p in inspect.signature(function).parameters.values()]
-    return str(inspect.Signature(bare)).replace("'", '"')
+@pytest.mark.parametrize("page", REFERENCE["PAGES"])
+def test_a_written_page_is_current(page):
+    """scripts/site/write_reference.py writes it again."""
+    assert PAGES[f"docs/reference/{page}"] == REFERENCE["PAGES"][page]()
 
 
 @pytest.mark.parametrize("package", ["cosmogain", *(f"cosmogain.{name}" for name in PUBLIC)])
-def test_the_api_page_has_each_public_name_and_its_signature(package):
-    (section,) = (part for part in PAGES["docs/reference/api.md"].split("\n## ") if f"\n`{package}`" in part)
-    cells = " ".join(re.findall(r"^\| (`.*?) \|", section, flags=re.MULTILINE))
-    listed = dict(re.findall(r"`([\w.]+)([^`]*)`", cells))
-    exported = importlib.import_module(package).__all__
-    assert {name for name in listed if "." not in name} == set(exported)
-    for path, signature in listed.items():
-        module, _, name = f"{package}.{path}".rpartition(".")
-        found = getattr(importlib.import_module(module), name)
-        described_below = package == "cosmogain" and found.__module__.startswith("cosmogain.study")
-        if signature or (inspect.isfunction(found) and not described_below):
-            assert signature == as_documented(found), path
+def test_the_api_pages_have_each_public_name(package):
+    """By a line that mkdocstrings replaces with its docstring, or else in the text."""
+    text = "".join(text for page, text in PAGES.items() if page.startswith("docs/reference/api"))
+    for name in importlib.import_module(package).__all__:
+        assert f"::: {package}.{name}\n" in text or f"`{name}`" in text, name
 
 
-def leaves(command):
-    groups = getattr(command, "commands", {}).values()
-    return [leaf for member in groups for leaf in leaves(member)] or [command]
-
-
-def test_every_option_is_documented():
+def test_every_option_of_a_plugin_is_documented():
     from cobaya.component import CobayaComponent
 
-    options = {param.opts[0] for leaf in leaves(get_command(app)) for param in leaf.params}
-    options = {option for option in options if option.startswith("-")}
+    options = set()
     for module in (importlib.import_module(f"cosmogain.{package}") for package in PUBLIC):
         for found in (getattr(module, name) for name in module.__all__):
             if inspect.isclass(found) and issubclass(found, CobayaComponent):
