@@ -101,6 +101,8 @@ def peer_seconds(model: str, root: Path, steps: int) -> float:
         params[name] = {**evaluator.info["params"][name], "ref": mean}
     mcmc = {"covmat": known.cov, "covmat_params": names, "max_samples": steps, "Rminus1_stop": 0, "seed": 0}
     given: Any = info | {"params": params, "sampler": {"mcmc": mcmc}, "timing": True, "debug": 40}
+    # cobaya cannot print the timing of `one`, and every parameter is used without it.
+    given["likelihood"] = {name: options for name, options in info["likelihood"].items() if name != "one"}
     sampler: Any = cobaya.run(given)[1]
     calls, rows = next(iter(sampler.model.theory.values())).timer.n, sampler.products()["sample"].data
     size = effective_size(Samples(rows[names].to_numpy(), rows["weight"].to_numpy(), lengths=(len(rows),)))
