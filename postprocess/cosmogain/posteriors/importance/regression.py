@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from itertools import combinations_with_replacement
+from typing import Any
 
 import numpy as np
 
@@ -99,7 +100,7 @@ def _order(regressors: Array, limits: Array, weights: Array, first: int) -> tupl
     has = np.array([[column in term for term in terms] for column in range(len(left))])
     last: list[int] = []
     while len(left) > 1:
-        unexplained = []
+        unexplained: list[Any] = []
         for column in left:
             used, own = ~has[[column, *last]].any(axis=0), terms.index((column,))
             unexplained.append(1 - gram[own, used] @ np.linalg.solve(gram[used][:, used], gram[used, own]))
