@@ -166,3 +166,24 @@ def test_planck_desi_and_supernovae_give_evolving_dark_energy(real_data, tmp_pat
     assert row["bits"] > 5
     assert row["posterior"]["w"]["mean"] == pytest.approx(-0.838, abs=0.03)
     assert row["posterior"]["wa"]["mean"] == pytest.approx(-0.62, abs=0.15)
+
+
+def test_in_fits_its_likelihoods_give_the_bayes_factor(toy, tmp_path, capsys):
+    """The toy and the probe measure omk as −0.07 ± 0.03 and −0.01 ± 0.01."""
+    study = {
+        "models": ["lcdm", {"olcdm": {"omk": flat(-0.3, 0.3)}}],
+        "probes": {"K": measuring("omk", -0.01, 0.01)},
+        "fits": [["planck2018", "K"]],
+        "box": {"theta_MC_100": flat(1.03, 1.05), "ombh2": flat(0.02, 0.025), "omch2": flat(0.1, 0.14)}
+        | {"logA": flat(2.9, 3.2), "ns": flat(0.9, 1), "tau": flat(0.01, 0.1), "omk": 0},
+        "pairs": [],
+        "effective_samples": 500,
+    }
+    first, row = run_study(study, tmp_path)["fits"]
+    variance = 0.03**2 / 10
+    gain = 0.016**2 / variance
+    assert row["delta_chi2"] == pytest.approx(-gain, abs=0.02)
+    ln_b = gain / 2 + math.log(math.sqrt(2 * math.pi * variance) / (0.6 * row["prior_fraction"]))
+    assert row["ln_b"] == pytest.approx(ln_b, abs=0.15)
+    assert all("stands for its likelihoods" in " ".join(each["notes"]) for each in (first, row))
+    assert COMPUTING not in capsys.readouterr().err

@@ -253,3 +253,24 @@ def test_a_strangers_likelihood_and_a_users_parameter(tmp_path):
     assert row["chi2"]["theirs"] == pytest.approx(-14, abs=0.02)
     assert "may hold a constant" in row["goodness_of_fit"]["reason"]
     assert "own,old,u,theirs" in (tmp_path / "out/report/intervals.csv").read_text()
+
+
+def test_bao_give_no_limit_on_h0_wherever_their_best_fit_lies(tmp_path):
+    """They measure H0 r_d, whose degeneracy with ombh2 is most curved near that one's lower bound."""
+    box = {"ombh2": flat(0.005, 0.1), "omch2": flat(0.001, 0.99), "H0": flat(20, 55)}
+    probes = {"DESI": {"class": "cosmogain.probes.BAO", "dataset": "desi_dr2"}}
+    study = {"models": "w0wa", "box": box, "pairs": [], "probes": probes, "fits": ["DESI"]}
+    assert "H0" in studied(study | {"effective_samples": 500}, tmp_path)["w0wa"]["degenerate"]
+
+
+def test_a_gaussian_prior_counts_once_beside_a_likelihood_without_residuals(tmp_path):
+    sd = float(np.linalg.norm(A[::2, 0])) ** -1
+    study = STUDY | {
+        "box": STUDY["box"] | {"a": {"prior": {"dist": "norm", "loc": 0.5, "scale": sd}}, "u": flat(-5, 5)},
+        "models": {"constant": {}},
+        "probes": {"even": STUDY["probes"]["even"], "odd": "lambda u: -(u**2) / 2"},
+    }
+    # The prior weighs as much as the data, so they fit half a parameter.
+    assert studied(study, tmp_path)["constant"]["goodness_by_probe"]["even"]["dof"] == pytest.approx(
+        5.5, abs=0.02
+    )

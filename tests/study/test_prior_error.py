@@ -41,3 +41,15 @@ def test_wmap9_with_curvature_is_not_quoted_to_a_hundredth(tmp_path, monkeypatch
         assert row["bits_err"] >= row["bits_sys_err"] > 0.3
         assert "H0 > 40" in " ".join(row["notes"])
     assert rows["olcdm", "wmap9", "H0"]["ln_z_err"] > 0.2
+
+
+def test_the_bits_that_it_adds_to_the_rest_have_its_error(tmp_path, monkeypatch):
+    monkeypatch.setattr("cosmogain.report.figures.plot.Kind.pages", lambda *_, **__: [])
+    study = {
+        "models": "olcdm",
+        "probes": {"H0": {"class": "cosmogain.probes.H0", "mean": 60, "sigma": 8}},
+        "consistency": ["planck2015", "H0"],
+        "effective_samples": 500,
+    }
+    row = next(r for r in run_study(study, tmp_path)["consistency"] if r["left_out"] == "planck2015")
+    assert row["bits_err"] > row["bits_sys_err"] > 0

@@ -143,7 +143,7 @@ def _source(name: str, entry: Any) -> Block:
     return {"source": entry or name}
 
 
-def _probe(name: str, options: Any) -> Block:
+def likelihood_block(name: str, options: Any) -> Block:
     """A probe's `likelihood` block. A list of likelihoods is one probe."""
     if isinstance(options, list) and options:
         return {f"{name} {number}": _likelihood(name, each) for number, each in enumerate(options, 1)}
@@ -190,7 +190,9 @@ _Combinations = Annotated[
     BeforeValidator(_combinations, list[str | list[str]] | None),
 ]
 _PRIORS = _entries(str | list[str] | dict[str, str] | Source, _each(_source), str | list[str])
-_Probes = Annotated[dict[str, Block], _entries(str | Block | list[Block | str | None], _each(_probe))]
+_Probes = Annotated[
+    dict[str, Block], _entries(str | Block | list[Block | str | None], _each(likelihood_block))
+]
 _TWO = "a list of lists of two different names, such as [[first, second]]"
 
 

@@ -161,11 +161,14 @@ class Targets:
             self._stored[key] = stored_posterior(*key)
         if not is_computable(source):
             return self._stored[key]
-        params, theory = {**default_priors(model.frees), **model.params}, self._theory(model, _FAST)
-        late = (*key, json.dumps([params, theory], default=repr))
+        late = (*key, json.dumps(physics := self.physics(model), default=repr))
         if late not in self._stored:
-            self._stored[late] = in_late_model(self._stored[key], LateModel.of(params, theory))
+            self._stored[late] = in_late_model(self._stored[key], LateModel.of(*physics))
         return self._stored[late]
+
+    def physics(self, model: Model) -> tuple[Block, Block]:
+        """The `params` that a model adds to flat ΛCDM, and its `theory` block."""
+        return {**default_priors(model.frees), **model.params}, self._theory(model, _FAST)
 
     def _codes(self, model: Model) -> Block:
         """The study's `theory` block with the model's options. Its Boltzmann code replaces another one."""

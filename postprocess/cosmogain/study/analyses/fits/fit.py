@@ -11,6 +11,7 @@ from cosmogain.stats import Samples, thresholds
 from cosmogain.stats.comparison.goodness import Goodness, fit_factor, goodness, square_root
 from cosmogain.stats.samples.intervals import Constraint, constraint
 from cosmogain.study.analyses.fits.residuals import (
+    COUNTED,
     bounds_of,
     prior_covariance,
     residuals_at,
@@ -55,7 +56,11 @@ def fit(prior: TargetPosterior, run: TargetPosterior, study: Study) -> Fit:
     """The fit of the posterior `run`, where `prior` is the same with no probes."""
     evaluator, best, ln_z = run.evaluator, run.best_fit, ln_evidence(prior, run)
     samples, before = all_samples(run), None if run.target.stored else all_samples(prior)
-    degenerate, posterior = _degenerate(prior, run), {}
+    residuals, jacobians = _linearised(run)
+    is_whole = len(residuals) == len(evaluator.likelihoods) > 0
+    # Along a curved degeneracy, the residuals' slopes stay singular where the curvature of ln L does not.
+    root = np.vstack([*jacobians.values()]) if is_whole else square_root(best.curvature)
+    degenerate, posterior = _degenerate(prior, run, root), {}
     for name in samples.names:
         in_prior = before.select([name]) if before and name in before.names else None
         posterior[name] = constraint(samples.select([name]), in_prior, degenerate=name in degenerate)
@@ -64,7 +69,8 @@ def fit(prior: TargetPosterior, run: TargetPosterior, study: Study) -> Fit:
     )
     if "S8" in samples.names and "S8" not in point:
         point["S8"] = float(_S8(point))
-    by_probe, total = _goodness(prior, run)
+    covariance = prior_covariance(prior, run, evaluator.names, measured=1.0 if is_whole else COUNTED)
+    by_probe, total = _goodness(run, residuals, jacobians, fit_factor(root, covariance))
     return Fit(
         posterior=posterior,
         cosmological=[n for n in samples.names if n in prior.evaluator.names or n not in evaluator.names],
@@ -96,42 +102,54 @@ def all_samples(run: TargetPosterior) -> Samples:
     )
 
 
-def _degenerate(prior: TargetPosterior, run: TargetPosterior) -> list[str]:
-    """The parameters that the data would fix if the others were known, but else outgrow their priors."""
-    names, curvature = run.evaluator.names, run.best_fit.curvature
-    covariance = prior_covariance(prior, run, names)
-    widened = fit_factor(square_root(curvature), _WIDER**2 * covariance)
-    alone = np.diag(curvature) * np.diag(covariance) > _WIDER**2
-    together = np.vecdot(widened, widened) > thresholds.DEGENERATE_WIDTH**2 * np.diag(covariance)
-    return [names[index] for index in np.flatnonzero(alone & together)]
-
-
-def _goodness(prior: TargetPosterior, run: TargetPosterior) -> tuple[dict[str, Goodness], Goodness]:
-    """Q_MAP of each probe, and of all. χ² is that of the residuals, and so holds no constant of ln L."""
+def _linearised(run: TargetPosterior) -> tuple[dict[str, Array], dict[str, Array]]:
+    """The whitened residuals at the best fit and their slopes, of each likelihood that has them."""
     evaluator, best = run.evaluator, run.best_fit
     residuals = residuals_at(evaluator, best.point)[1]
-    points = {name: getattr(evaluator.probes[name], "chi2_points", r.size) for name, r in residuals.items()}
-    known = [name for name in residuals if points[name]]
-    chi2 = dict(zip(evaluator.likelihoods, (-2 * best.evaluated.log_likes[0]).tolist(), strict=True))
-    chi2 |= {name: float(residuals[name] @ residuals[name]) for name in known}
+    if not (known := {n: r for n, r in residuals.items() if _points(run, n, r)}):
+        return {}, {}
 
     def vector(point: Array) -> Array | None:
         found = residuals_at(evaluator, point)[1]
         return np.concatenate([found[name] for name in known]) if found else None
 
-    if known:
-        jacobian = slopes(vector, best.point, steps_of(run, best.curvature), bounds_of(run))
-        rows = dict(
-            zip(known, np.split(jacobian, np.cumsum([residuals[n].size for n in known])), strict=False)
-        )
-        whole = jacobian if len(known) == len(chi2) else square_root(best.curvature)
-        factor = fit_factor(whole, prior_covariance(prior, run, evaluator.names))
+    jacobian = slopes(vector, best.point, steps_of(run, best.curvature), bounds_of(run))
+    ends = np.cumsum([each.size for each in known.values()])
+    return known, dict(zip(known, np.split(jacobian, ends[:-1]), strict=True))
+
+
+def _points(run: TargetPosterior, likelihood: str, residuals: Array) -> int:
+    """How many measurements these residuals stand for."""
+    return getattr(run.evaluator.probes[likelihood], "chi2_points", residuals.size) or 0
+
+
+def _degenerate(prior: TargetPosterior, run: TargetPosterior, root: Array) -> list[str]:
+    """The parameters that the data would fix if the others were known, but else outgrow their priors.
+
+    `root` holds the slopes of the whitened data.
+    """
+    names = run.evaluator.names
+    variances = np.diag(prior_covariance(prior, run, names))
+    widened = fit_factor(root, prior_covariance(prior, run, names, flat=_WIDER))
+    alone = np.vecdot(root.T, root.T) * variances > _WIDER**2
+    together = np.vecdot(widened, widened) > thresholds.DEGENERATE_WIDTH**2 * variances
+    return [names[index] for index in np.flatnonzero(alone & together)]
+
+
+def _goodness(
+    run: TargetPosterior, residuals: dict[str, Array], jacobians: dict[str, Array], factor: Array
+) -> tuple[dict[str, Goodness], Goodness]:
+    """Q_MAP of each probe, and of all. χ² is that of the residuals, and so holds no constant of ln L."""
+    terms = -2 * run.best_fit.evaluated.log_likes[0]
+    chi2 = dict(zip(run.evaluator.likelihoods, terms.tolist(), strict=True))
+    chi2 |= {name: float(each @ each) for name, each in residuals.items()}
 
     def of(names: list[str]) -> Goodness:
         total = sum(chi2[name] for name in names)
-        if not names or not {*names} <= {*known}:
+        if not names or not {*names} <= {*residuals}:
             return Goodness(total, reason=NO_RESIDUALS if names else None)
-        return goodness(total, sum(points[n] for n in names), np.vstack([rows[n] for n in names]), factor)
+        points = sum(_points(run, name, residuals[name]) for name in names)
+        return goodness(total, points, np.vstack([jacobians[name] for name in names]), factor)
 
     probes = run.target.probes
     # The likelihoods of a probe that is a list are numbered after its name.

@@ -20,6 +20,7 @@ from cosmogain.stats.comparison.likelihood_ratio import (
 )
 from cosmogain.study.analyses.fits.fit import Fit
 from cosmogain.study.analyses.fits.residuals import (
+    COUNTED,
     bounds_of,
     prior_covariance,
     residuals_at,
@@ -161,7 +162,8 @@ class Embedding:
     def _responses(self, null: Array, trials: Array, defined: list[int]) -> list[Array]:
         """`Nesting.responses` at these values of the extra parameters. Without residuals, at the best fit."""
         shared = [index for index in range(len(self._names)) if index not in self._at]
-        covariance = prior_covariance(self._prior, self._run, [self._names[index] for index in shared])
+        names, widening = [self._names[index] for index in shared], 1.0 if self._has_residuals else COUNTED
+        covariance = prior_covariance(self._prior, self._run, names, measured=widening)
         if not self._has_residuals:
             root = square_root(np.array(self._fits[1].curvature))
             return [marginal_response(root[:, defined], root[:, shared], covariance)]

@@ -6,11 +6,14 @@ import numpy as np
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.results import Withheld
+from cosmogain.models.best_fit import FLAT_PRIORS
 from cosmogain.models.build import quietly
 from cosmogain.study.evaluator import TargetEvaluator
 from cosmogain.study.importance.posterior import TargetPosterior
 
 _STEP = 0.05  # of a parameter's σ with the others fixed
+# A best fit's curvature holds the measured priors already. Widened so, they do not count a second time.
+COUNTED = 1e3
 
 
 def residuals_at(evaluator: TargetEvaluator, point: Array) -> tuple[float, dict[str, Array]]:
@@ -46,11 +49,22 @@ def bounds_of(run: TargetPosterior) -> Array:
     return np.array([*map(run.bounds, run.evaluator.names)], dtype=float)
 
 
-def prior_covariance(prior: TargetPosterior, run: TargetPosterior, names: Sequence[str]) -> Array:
-    """That of a stored prior's parameters, beside the variance of each other one's own prior."""
-    stored = prior.target.stored.names if prior.target.stored else ()
-    own = (1.0 if name in stored else run.evaluator.priors[name].var() for name in names)
+def prior_covariance(
+    prior: TargetPosterior,
+    run: TargetPosterior,
+    names: Sequence[str],
+    *,
+    flat: float = 1.0,
+    measured: float = 1.0,
+) -> Array:
+    """That of a stored prior's parameters, beside the variance of each other one's own prior.
+
+    The priors that are `flat`, and those that count as `measured`, are widened by these factors.
+    """
+    stored, priors = prior.target.stored.names if prior.target.stored else (), run.evaluator.priors
+    own = (1.0 if name in stored else priors[name].var() for name in names)
     covariance = np.diag(np.nan_to_num([*own], nan=1e30, posinf=1e30))
     if shared := [index for index, name in enumerate(names) if name in stored]:
         covariance[np.ix_(shared, shared)] = prior.samples([names[index] for index in shared]).cov
-    return covariance
+    widths = [flat if n not in stored and priors[n].dist.name in FLAT_PRIORS else measured for n in names]
+    return np.asarray(covariance * np.outer(widths, widths))

@@ -9,6 +9,7 @@ from cosmogain.models.build import is_constant
 from cosmogain.stats.comparison.preference import ModelComparison
 from cosmogain.study.analyses.base import Computed, PlannedRow, Planner, Row
 from cosmogain.study.analyses.fits.fit import Fit, fit
+from cosmogain.study.analyses.fits.from_likelihoods import with_likelihoods
 from cosmogain.study.analyses.not_paired import require_independent
 from cosmogain.study.evaluator import Evaluators
 from cosmogain.study.plan.targets import Target
@@ -48,10 +49,11 @@ def plan(planner: Planner) -> Iterator[PlannedRow]:
     written = (name for name, entry in model.params.items() if not is_constant(entry))
     own, first = tuple(dict.fromkeys([*model.frees, *written])), study.models[0].name
     for data in study.fits:
-        require_independent(planner, data)
+        fitter, notes = with_likelihoods(planner, data)
+        require_independent(fitter, data)
         against = None if model.name == first else first
         row = FitRow(model=model.name, data=data, against=against, own=own, contours=study.contours)
-        planned = planner.plan(row, planner.combined(data), [fit], _finish)
+        planned = fitter.plan(replace(row, notes=notes), fitter.combined(data), [fit], _finish)
         for target in planned.targets[-1:]:
             _derive(planner, target)
         yield planned

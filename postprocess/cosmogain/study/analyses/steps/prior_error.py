@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 
 from cosmogain.common.arrays import Array
-from cosmogain.posteriors.importance.draws import normalised
 from cosmogain.posteriors.variants import Variant
 from cosmogain.stats import Gain
 from cosmogain.study.importance.posterior import TargetPosterior
@@ -21,11 +20,14 @@ def variants_of(prior: TargetPosterior) -> list[Variant]:
 
 def log_ratio(variant: Variant, prior: TargetPosterior, run: TargetPosterior) -> Array:
     """ln of the variant of `prior` over `prior` itself, at the draws of `run` that have any weight."""
-    at, draws = (each.columns([variant.parameter])[:, 0] for each in (run, prior))
-    log_weight = variant.log_weight(
-        at, prior.at_samples(draws), prior.at_samples(normalised(prior.log_weight))
-    )
+    log_weight = log_ratio_at(variant, prior, run.columns([variant.parameter])[:, 0])
     return np.where(np.isfinite(run.log_weight), log_weight, 0.0)
+
+
+def log_ratio_at(variant: Variant, prior: TargetPosterior, values: Array) -> Array:
+    """The same at any values of the variant's parameter."""
+    draws = prior.samples([variant.parameter])
+    return variant.log_weight(values, draws.values[:, 0], draws.weights)
 
 
 def with_prior_error(gain: Gain, shifts: Mapping[str, float]) -> Gain:
