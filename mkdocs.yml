@@ -1,15 +1,14 @@
+# Build with scripts/site/build_site.py, which fills build/pages from docs/.
 site_name: cosmogain
 site_description: How many bits a cosmological data set adds, whether data prefer a model, and whether data sets agree
+docs_dir: build/pages
 site_dir: build/site
 strict: true
 use_directory_urls: false # so that the pages also open from a folder
-hooks: [scripts/site/hooks.py]
-watch: [README.md, plugins, postprocess]
 extra_css: [site.css]
 validation: {omitted_files: warn, absolute_links: warn, unrecognized_links: warn, anchors: warn}
 
 theme:
-  name: material
   font: false
   features: [navigation.tabs, navigation.sections, navigation.footer, content.code.copy]
   palette:
@@ -30,6 +29,7 @@ plugins:
   - mkdocstrings:
       handlers:
         python:
+          paths: [build/package]
           options:
             docstring_section_style: list
             docstring_options: {warn_unknown_params: false, warn_missing_types: false} # "a, b: ..." describes two at once

@@ -81,7 +81,7 @@ NOT_RUN = {
     rf"cosmogain study ({'|'.join(built_in_studies())})( |$)": is_a_study,
     r"(python|sbatch) scripts/": is_a_script,
     r"pip install ": has_its_extras,
-    r"(python3 -m venv |pytest|ruff |mypy|mkdocs |\.ci/run)": has_its_files,
+    r"(python3 -m venv |pytest|ruff |mypy|\.ci/run)": has_its_files,
 }
 # The scripts that also run in a reduced form.
 REDUCED = {
