@@ -12,8 +12,8 @@ theme:
   font: false
   features: [navigation.tabs, navigation.sections, navigation.footer, content.code.copy]
   palette:
-    - {media: "(prefers-color-scheme: light)", scheme: default, primary: indigo}
-    - {media: "(prefers-color-scheme: dark)", scheme: slate, primary: indigo}
+    - {media: "(prefers-color-scheme: light)", scheme: default}
+    - {media: "(prefers-color-scheme: dark)", scheme: slate}
 
 markdown_extensions:
   - pymdownx.arithmatex: {generic: true, inline_syntax: [dollar], block_syntax: [dollar]}
@@ -33,6 +33,7 @@ plugins:
           options:
             docstring_section_style: list
             docstring_options: {warn_unknown_params: false, warn_missing_types: false} # "a, b: ..." describes two at once
+            line_length: 100
             members_order: source
             merge_init_into_class: true
             separate_signature: true

@@ -94,6 +94,8 @@ def _typeset(formula: re.Match[str]) -> str:
     mathml = convert(latex, display="block" if tag == "div" else "inline")
     if unknown := re.search(r"\\[a-zA-Z]+|<mi>&</mi>", mathml):
         sys.exit(f"Cannot typeset {unknown[0]} in {latex}")
+    # Browsers leave no space around a function's name, as in "2 ln L".
+    mathml = re.sub(r"<mi>(ln|log|exp)</mi>", r'<mo lspace="0.15em" rspace="0.15em">\1</mo>', mathml)
     return f'<{tag} class="formula">{mathml}</{tag}>'
 
 

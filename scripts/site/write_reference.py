@@ -46,7 +46,7 @@ def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 def _prose(text: str | None) -> str:
     """Help on one line, with its options and bits of syntax as code."""
-    syntax = r"--[a-z-]+|\[\[.*?\]\]|\{.*?\}|\S+\*\S+|\b\d:[\w=,]+(?:\.\.\.)?"
+    syntax = r"--[a-z-]+|\[\[.*?\]\]|\{.*?\}|\w+\*\w+|\b\d:[\w=,]+(?:\.\.\.)?"
     return re.sub(syntax, r"`\g<0>`", " ".join((text or "").split()))
 
 
