@@ -80,7 +80,7 @@ def _notebook(path: Path) -> str:
             data = output.get("data") or {"text/plain": output.text}
             if "image/png" in data:
                 name = f"{path.stem}-{number}.png"
-                _add(f"{path.parent.relative_to(DOCS).as_posix()}/{name}", base64.b64decode(data["image/png"]))
+                _add(_address(path.with_name(name)), base64.b64decode(data["image/png"]))
                 parts.append(f'<img class="output" alt="The figure that the code above draws" src="{name}">')
             else:
                 shown = data.get("text/html") or f"<pre>{html.escape(data['text/plain'])}</pre>"
