@@ -1,6 +1,6 @@
 """A prior whose predictions a polynomial gives between its draws."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from cosmogain.common.arrays import Array
 from cosmogain.common.results import Withheld
 from cosmogain.stats import thresholds
 from cosmogain.stats.density.fitted import fit_density
+from cosmogain.stats.divergence.gaussian import LN2
 from cosmogain.stats.predictive.emulator import Emulator, fit_emulator, ridge_solve, slopes_of
 from cosmogain.stats.predictive.prior_predictive import LogDensity, Predictive
 from cosmogain.stats.samples.weighted import Samples, require_spread
@@ -18,6 +19,8 @@ _TRAINING_ROWS, _TEST_ROWS = 3000, 750
 _MISS_LENGTH, _MISS_LENGTH_WITH_NUISANCE = 0.5, 1.0
 # The quantities are fitted like data that measure them to a tenth of the prior's σ.
 _QUANTITY_WEIGHT = 10.0
+_MEASURED = 2.0  # the least change of the predictions, in σ, over one σ of the prior
+_MOST_INVERSE_MISS = 0.05  # of a parameter's σ
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +39,7 @@ class EmulatedPrior:
     """Both are functions of those parameters alone."""
     model: Emulator
     bias: float
-    """An allowance for the model's misses, in bits."""
+    """An allowance for the misses of the model and of a fitted density, in bits."""
     notes: tuple[str, ...]
 
 
@@ -61,7 +64,9 @@ def emulated(prior: Predictive, rng: np.random.Generator) -> EmulatedPrior:
     length = _MISS_LENGTH_WITH_NUISANCE if prior.nuisance else _MISS_LENGTH
     if (bias := _spurious_bits(model, x[test], prior.y[test], length)) > thresholds.MOST_EMULATOR_BITS:
         raise Withheld(f"No polynomial follows the predictions: the best may be {bias:.1g} bits off.")
-    density = prior.log_prior or fit_density(draws.select(draws.names[:dim])).log_pdf
+    if (density := prior.log_prior) is None:
+        fitted = fit_density(draws.select(draws.names[:dim]))
+        density, bias = fitted.log_pdf, bias + fitted.misfit / LN2
     return EmulatedPrior(
         points=x,
         weights=draws.weights,
@@ -75,6 +80,30 @@ def emulated(prior: Predictive, rng: np.random.Generator) -> EmulatedPrior:
         bias=bias,
         notes=() if prior.log_prior else ("The prior is approximated by a density fitted to its draws.",),
     )
+
+
+def straightened(prior: Predictive, fit: EmulatedPrior) -> Predictive:
+    """The prior with the combinations that the data measure in place of as many parameters.
+
+    The gain is the same in any coordinates. In these a posterior is straight, even if it is a long, curved
+    thread in the parameters, as that of BAO is in H0, ω_b and ω_c. It is withheld if they fold over.
+    """
+    from scipy.linalg import qr
+
+    dim, rows = len(fit.factor), np.argsort(-fit.weights, kind="stable")[: _TRAINING_ROWS + _TEST_ROWS]
+    slopes = slopes_of(fit.model, fit.points[rows, None], np.eye(dim))[1].mean(axis=0)
+    directions, strengths, combinations = np.linalg.svd(slopes)
+    count = max(int(np.sum(strengths > _MEASURED)), 1)
+    # The parameters that stay are those that best tell apart points with the same predictions.
+    stay = qr(directions[:, count:].T, mode="r", pivoting=True)[1][: dim - count]
+    draws = Samples(np.hstack([prior.y @ combinations[:count].T, fit.points[:, stay]]), fit.weights)
+    points = (draws.values - draws.mean) / np.sqrt(np.diag(draws.cov))
+    train, test = rows[::2], rows[1::2]
+    inverse = fit_emulator(points[train], _QUANTITY_WEIGHT * fit.points[train])
+    misses = np.linalg.norm(inverse(points[test]) / _QUANTITY_WEIGHT - fit.points[test], axis=1)
+    if np.quantile(misses, 0.9) > _MOST_INVERSE_MISS:
+        raise Withheld("Different parameters predict the same data, so a posterior has several modes.")
+    return replace(prior, points=points, log_prior=None)
 
 
 def _spurious_bits(model: Emulator, points: Array, outputs: Array, length: float) -> float:

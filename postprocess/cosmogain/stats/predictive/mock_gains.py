@@ -1,6 +1,7 @@
 """The distribution of the relative entropy over mock data with Gaussian errors, from the prior predictive."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -107,7 +108,7 @@ def mock_gains(posteriors: Posteriors, count: int) -> MockGains:
         # A mock that only just has enough lies where chance put extra draws, so its D is too low.
         undersampled = np.flatnonzero(found.size < MARGIN * ENOUGH_SAMPLES)
         try:
-            found = _refined(found, undersampled, make_sampler(), rng)
+            found = _refined(found, undersampled, make_sampler, posteriors)
             emulated = max(emulated, len(undersampled))
         except Withheld as withheld:
             remedy = withheld.reason
@@ -172,7 +173,7 @@ def _stratified(prior: Predictive, count: int, rng: np.random.Generator) -> tupl
 
 
 def _refined(
-    found: Divergences, rows: Array, sampler: LaplaceSampler, rng: np.random.Generator
+    found: Divergences, rows: Array, make_sampler: Callable[[], LaplaceSampler], posteriors: Posteriors
 ) -> Divergences:
     """The results, with those of these undersampled mocks replaced by Laplace importance sampling.
 
@@ -180,7 +181,11 @@ def _refined(
     The few that fail outright are drawn again, more widely. Their peak is beyond an edge of the prior, which
     Newton's method does not see, so that nearly all their draws are wasted and D can be off by several bits.
     """
-    trial = sampler.divergences(rows[:: len(rows) // _TRIAL_MOCKS + 1], _FEWEST_NEW, rng)
+    rng, tried = posteriors.rng, rows[:: len(rows) // _TRIAL_MOCKS + 1]
+    trial = (sampler := make_sampler()).divergences(tried, _FEWEST_NEW, rng)
+    if np.mean(trial.gap >= thresholds.LOST_GAP) > _MOST_HARD and not posteriors.prior.nuisance:
+        posteriors.straighten()
+        trial = (sampler := make_sampler()).divergences(tried, _FEWEST_NEW, rng)
     count = np.clip(_FEWEST_NEW * ENOUGH_SAMPLES * np.mean(1 / trial.size), _FEWEST_NEW, _MOST_NEW)
     found = found.replaced(rows, new := sampler.divergences(rows, int(count), rng))
     failure = np.maximum(_HARD_SAMPLES / new.size, new.gap / _HARD_GAP)

@@ -11,7 +11,7 @@ from cosmogain.common.arrays import Array
 from cosmogain.common.results import Measured, Withheld
 from cosmogain.stats import thresholds
 from cosmogain.stats.divergence.gaussian import LN2
-from cosmogain.stats.predictive.emulated import EmulatedPrior, emulated
+from cosmogain.stats.predictive.emulated import EmulatedPrior, emulated, straightened
 from cosmogain.stats.predictive.laplace import POINTS, LaplaceSampler, laplace_sampler
 from cosmogain.stats.predictive.marginal import Marginaliser
 from cosmogain.stats.predictive.mock_posteriors import Divergences, posterior_weights, reweighted
@@ -33,6 +33,11 @@ class Posteriors:
     def emulated(self) -> EmulatedPrior:
         """The prior with its polynomial, which is fitted on first use."""
         return emulated(self.prior, self.rng)
+
+    def straighten(self) -> None:
+        """From now on, make new draws in the combinations of parameters that the data measure."""
+        prior = straightened(self.prior, self.emulated)
+        self.prior, self.emulated = prior, emulated(prior, self.rng)
 
     @cached_property
     def _marginaliser(self) -> Marginaliser:
