@@ -35,6 +35,10 @@ def test_updates_extensions_replacements_and_pairs_equal_their_closed_forms(tmp_
         assert rows[probe]["params"] == ["x", "y"]
         agrees(rows[probe], "bits", exact("ab", whole).bits, 0.06)
         agrees(rows[probe], "surprise_bits", exact("ab", whole).surprise_bits, 0.06)
+        agrees(rows[probe]["mocks"], "expected_bits", exact("ab", whole).expected_bits, 0.08)
+        # d is at its prediction, where the least error in D moves p.
+        agrees(rows[probe]["mocks"], "p_value", exact("ab", whole).p_value, 0.15 if probe == "d" else 0.06)
+    assert "replacement" in rows["c + d"]["mocks"]["reason"]
     agrees(rows["c + d"], "bits", exact("ab", "cd", "replace").bits, 0.2)
     assert load(tmp_path / rows["c"]["prior_chain"]).likelihoods == ("a", "b")
     (pair,) = results["pairs"]
@@ -52,6 +56,7 @@ def test_a_stored_prior_with_a_probe_in_a_part(tmp_path):
     assert (row["prior"], row["probe"]) == ("both", "far")
     agrees(row, "bits", bits, 0.05)
     agrees(row, "ln_z", ln_z, 0.05)
+    agrees(row["mocks"], "p_value", math.erfc(pull / 2**0.5), 0.02)
 
 
 def test_members_that_overlap_are_refused(tmp_path):

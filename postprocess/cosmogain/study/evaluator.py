@@ -1,6 +1,6 @@
 """The cobaya model of each of a study's targets, with what the study records about it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from copy import copy, deepcopy
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -51,7 +51,6 @@ class TargetEvaluator(Evaluator):
         )
         parts = (*self.probes.values(), *model.theory.values())
         self.approximations = _sentences(parts, "approximation")
-        self.residual_approximations = _sentences(parts, "residual_approximation")
         self.files: list[Path] = [
             path for like in self.probes.values() for path in getattr(like, "files", ())
         ]
@@ -71,6 +70,11 @@ class TargetEvaluator(Evaluator):
         """The likelihoods that need more of a theory than its background."""
         self._all_derived = list(model.parameterization.derived_params())
         self.derive("H0", *["sigma8"] * self.needs_power)
+
+    @property
+    def residual_approximations(self) -> list[str]:
+        """How the residuals differ from the likelihoods."""
+        return _sentences((*self.probes.values(), *self._theories), "residual_approximation")
 
     def derive(self, *names: str) -> None:
         """Also record those of these parameters that the theory can give."""
@@ -93,10 +97,12 @@ class TargetEvaluator(Evaluator):
             derived=found.derived[:, [self._all_derived.index(name) for name in self.derived]],
         )
 
-    def with_residuals(self) -> "TargetEvaluator":
-        """The same model, collecting residuals."""
+    def with_residuals(self, without: Collection[str] = ()) -> "TargetEvaluator":
+        """The same model, collecting residuals. They and `log_likes` are `without` these likelihoods."""
         view = copy(self)
         view._with_residuals = True
+        view.probes = {name: like for name, like in self.probes.items() if name not in without}
+        view.likelihoods = tuple(view.probes)
         return view
 
     def mocks_at(self, centre: Mapping[str, float]) -> dict[str, dict[str, float]]:

@@ -221,3 +221,16 @@ def test_many_data_are_reduced_to_the_directions_that_vary():
     assert long.expected_bits + long.surprise_bits == pytest.approx(
         short.expected_bits + short.surprise_bits, abs=1e-3
     )
+
+
+def test_a_posterior_that_is_a_long_curved_thread():
+    """As for BAO without the CMB: two combinations are known and get measured, and the third stays free."""
+    rng = np.random.default_rng(0)
+    u, v, free = *rng.standard_normal((2, 4096)), rng.uniform(0.5, 2, 4096)
+    points = np.column_stack([free, free**2 * (1 + 0.05 * u), (1 + 0.05 * v) / free])
+    result = forecast(np.c_[40 * u, 20 * v, 10 * (u + v)], points=points, derived={"u": u}, n_mocks=400)
+    precision = np.array([[1701, 100], [100, 501]])
+    bits = np.log2(np.linalg.det(precision)) / 2
+    assert abs(result.expected_bits - bits) < 3 * result.expected_bits_err < 0.4
+    assert result.errors["u"] == pytest.approx(np.linalg.inv(precision)[0, 0] ** 0.5, rel=0.05)
+    assert result.errors["x0"] == pytest.approx(free.std(), rel=0.1)

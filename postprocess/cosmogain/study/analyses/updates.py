@@ -25,7 +25,7 @@ from cosmogain.study.analyses.base import Analysis, Computed, PlannedRow, Planne
 from cosmogain.study.analyses.display import descending, grouped, in_plane, in_print
 from cosmogain.study.analyses.not_paired import overlap, require_independent
 from cosmogain.study.analyses.steps.gain import UpdateGain, added_gain, probe_gain
-from cosmogain.study.analyses.steps.mocks import Mocks, mock_data_surprise
+from cosmogain.study.analyses.steps.mocks import Mocks, added_mock_surprise, mock_data_surprise
 from cosmogain.study.analyses.steps.replacements import (
     combination_extended,
     combination_replaced,
@@ -48,7 +48,7 @@ _BETWEEN_COMBINATIONS: dict[str, Step[UpdateGain]] = {
     "extension": combination_extended,
 }
 _NO_MOCKS = {
-    False: "There are none for a combination. Its row in `pairs` gives a tension for any shape.",
+    False: "There are none for a replacement. Its row in `pairs` gives a tension for any shape.",
     True: "A stored posterior has no data from which to draw mocks.",
 }
 _SUFFIXES = {"probe": "", "replacement": " (replaces the prior)", "extension": " (extends the prior)"}
@@ -158,7 +158,8 @@ def _planned(planner: Planner, prior: str, probe: str, kind: str) -> PlannedRow:
         # The priors under the combinations come first, and a stored one before the box (see `chains_of`).
         bases = sorted(((*(n for n in each if n in study.priors),) for each in sets), reverse=True)
         is_added = {*old} < {*new} and bases[0] == bases[1]
-        step, others = added_gain if is_added else _BETWEEN_COMBINATIONS[kind], []
+        step = added_gain if is_added else _BETWEEN_COMBINATIONS[kind]
+        others = [added_mock_surprise] if is_added else []
         sets = [*bases[is_added:], *sets]
 
     def make(targets: Targets) -> tuple[Target, ...]:
@@ -176,7 +177,8 @@ def _planned(planner: Planner, prior: str, probe: str, kind: str) -> PlannedRow:
 def _finish(step: Step[UpdateGain], row: Update, computed: Computed) -> Update:
     """The row with its gain, mock surprise, tension and any shapelet estimate."""
     found = computed[step]
-    mocks = computed.results.get(mock_data_surprise, Withheld(_NO_MOCKS[step in _GAINS.values()]))
+    of_mocks = added_mock_surprise if step is added_gain else mock_data_surprise
+    mocks = computed.results.get(of_mocks, Withheld(_NO_MOCKS[step in _GAINS.values()]))
     tension = update_headline(surprise=found.gain, mocks=mocks)
     row = replace(row, found=found, notes=found.gain.notes, mocks=mocks, tension=tension)
     row = replace(row, prior_chain=computed.chains[-2])
