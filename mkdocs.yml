@@ -6,7 +6,7 @@ site_dir: build/site
 strict: true
 use_directory_urls: false # so that the pages also open from a folder
 extra_css: [site.css]
-validation: {omitted_files: warn, absolute_links: warn, unrecognized_links: warn, anchors: warn}
+validation: {absolute_links: warn, unrecognized_links: warn, anchors: warn}
 
 theme:
   font: false

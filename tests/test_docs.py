@@ -265,6 +265,12 @@ def test_the_links_resolve(page):
         assert not anchor or anchor in anchors(target.read_text(encoding="utf-8")), link
 
 
+def test_the_site_lists_every_page():
+    listed = re.findall(r"^ +- (\S+)\.md$", (ROOT / "mkdocs.yml").read_text("utf-8"), flags=re.MULTILINE)
+    pages = {page.removeprefix("docs/").rpartition(".")[0] for page in PAGES if page.startswith("docs/")}
+    assert pages == set(listed) - {"contributing", "changelog"}
+
+
 @pytest.mark.parametrize("page", REFERENCE["PAGES"])
 def test_a_written_page_is_current(page):
     """scripts/site/write_reference.py writes it again."""

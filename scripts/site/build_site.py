@@ -39,10 +39,14 @@ def build() -> None:
     for page in [*(ROOT / name for name in _OUTSIDE), *DOCS.rglob("*.md"), *DOCS.rglob("*.ipynb")]:
         text = _notebook(page) if page.suffix == ".ipynb" else page.read_text("utf-8")
         _add(_address(page), _LINK.sub(partial(_link, page), text).encode())
-    if subprocess.call([sys.executable, "-m", "zensical", "build", "--clean", "--strict"], cwd=ROOT):
-        sys.exit("Zensical did not build the site.")
+    command = [sys.executable, "-m", "zensical", "build", "--clean", "--strict"]
+    done = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    # --strict lets the warnings about docstrings pass.
+    if done.returncode or re.search("^(griffe|mkdocs)", done.stdout, re.MULTILINE):
+        sys.exit(done.stdout)
     for page in SITE.rglob("*.html"):
         page.write_text(_FORMULA.sub(_typeset, page.read_text("utf-8")), "utf-8")
+    print(f"The site is {SITE / 'index.html'}")
 
 
 def _add(address: str, content: bytes) -> None:
