@@ -23,7 +23,7 @@ def bayes_factor(
 ) -> BayesResult:
     """Whether data prefer an extended model: ln B = ln Z(extended) − ln Z(simple), and the best fits' Δχ².
 
-    The runs must be of the same data, with the same priors on what they share (docs/guides/models.md).
+    The runs must be of the same data, with the same priors on what they share.
 
     Args:
         simple, extended: One run in each model, as anything that `load` takes.

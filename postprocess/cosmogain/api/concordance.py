@@ -59,7 +59,7 @@ def concordance(
     Args:
         runs: The run of each data set, as anything that `load` takes.
         joint: The run of all together, under the same prior. By default, the last of three or more `runs`.
-        rests: For three or more data sets, any runs of all but some of them (docs/reference/consistency.md).
+        rests: For three or more data sets, any runs of all but some of them.
         params: The parameters to compare; by default the shared cosmological ones.
         box, prior_fraction, evaluate: As in `evidence`. Give one fraction, or one for each run.
         ignore_names: Skip the checks that the runs share no data, and that `joint` has those of all.

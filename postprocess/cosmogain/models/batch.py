@@ -1,6 +1,6 @@
 """A cobaya model at many points at once, for components that offer it. It follows `Model.logposterior`.
 
-docs/guides/new-probe.md describes a theory's `calculate_batch` and a likelihood's `logp_batch`.
+docs/reference/probe-reference.md describes a theory's `calculate_batch` and a likelihood's `logp_batch`.
 """
 
 import inspect

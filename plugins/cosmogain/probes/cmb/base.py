@@ -14,7 +14,7 @@ from cosmogain.probes.cmb.band_powers import BandPowers
 from cosmogain.probes.gaussian import GaussianData
 from cosmogain.probes.gaussian_probe import GaussianProbe
 
-# CAMB's `lens_potential_accuracy` for ACT and SPT-3G. Its error: docs/reference/cmb-likelihoods.md.
+# CAMB's `lens_potential_accuracy` for ACT and SPT-3G. Its error: docs/validation/accuracy-probes.md.
 LENSING_ACCURACY = 4
 _LOW_MULTIPOLES = 100
 
