@@ -169,3 +169,18 @@ def test_a_users_chain_comes_before_a_built_in_name(tmp_path, monkeypatch):
 def test_bad_input_is_named(call, message):
     with pytest.raises(cosmogain.InputError, match=message):
         call()
+
+
+def test_a_built_in_posterior_is_computed_in_a_model_that_is_not_shipped(real_data, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    chain = cosmogain.load("planck2018:mnu")
+    # Planck 2018 VI has 0.24 eV, with its own lensing.
+    assert 0.2 < np.quantile(chain["mnu"], 0.95) < 0.32 and "computed with Fast" in chain.notes[0]
+    assert np.corrcoef(chain["mnu"], chain["H0"])[0, 1] < -0.7 and 0.77 < chain["sigma8"].mean() < 0.82
+
+
+def test_a_reason_names_an_option_as_its_reader_would_type_it(tmp_path):
+    rows = np.random.default_rng(0).normal(size=2000)
+    np.savetxt(path := tmp_path / "run.csv", np.c_[rows, -(rows**2) / 2], delimiter=",", header="x,logpost")
+    assert "--box x=LOW:HIGH" in json.loads(command("evidence", path, "--json"))["reason"]
+    assert "box={'x': (LOW, HIGH)}" in cosmogain.evidence(path).reason

@@ -100,10 +100,10 @@ def test_the_order_and_the_null(chains):
     swapped = cosmogain.bayes_factor(*chains[::-1])
     assert swapped.ln_b == -LN_B and "simpler model first" in swapped.reasons["n_sigma"]
     silent = replace(chains[0], fixed={})
-    assert "--null b=0" in cosmogain.bayes_factor(silent, chains[1]).caveats()[0]
+    assert "null={'b': 0}" in cosmogain.bayes_factor(silent, chains[1]).caveats()[0]
     on_bound = cosmogain.bayes_factor(silent, chains[1], null={"b": -10})
     assert on_bound.p_value == pytest.approx(stats.norm.sf(2.5), rel=0.01)
-    with pytest.raises(InputError, match="extra parameter in --null 'a'"):
+    with pytest.raises(InputError, match="extra parameter in `null` 'a'"):
         cosmogain.bayes_factor(*chains, null={"a": 0})
 
 
@@ -121,7 +121,7 @@ def test_samples_alone_give_reasons():
 def test_the_published_runs_of_des():
     runs = DES / "des_nautilus/dovekie_bao_lcdm_nautilus.txt", *(DES / "des_nautilus_w0wa").glob("*.txt")
     found = cosmogain.bayes_factor(*runs)
-    assert found.ln_b == pytest.approx(-1.118, abs=0.001) and "--prior-fraction" in found.caveats()[0]
+    assert found.ln_b == pytest.approx(-1.118, abs=0.001) and "`prior_fraction`" in found.caveats()[0]
     assert cosmogain.bayes_factor(*runs, prior_fraction=[1, 0.9]).ln_b == pytest.approx(
         found.ln_b - np.log(0.9)
     )

@@ -71,7 +71,7 @@ def test_a_theory_that_may_fail_needs_the_fraction(tmp_path, name, limits, cause
     column = np.random.default_rng(0).uniform(*limits, len(table))
     np.savetxt(path, np.c_[table, column], header=f"{header[1:]} {name}")
     reason = run_evidence(root).reason
-    assert cause in reason and "--evaluate" in reason
+    assert cause in reason and "evaluate=True" in reason
 
 
 def test_a_real_cobaya_run_with_a_failing_theory(tmp_path):
@@ -104,7 +104,7 @@ def test_flat_priors_from_ranges_or_from_the_user(tmp_path):
     write_getdist(tmp_path / "ranged", *arguments, ranges=box)
     write_getdist(tmp_path / "bare", *arguments)
     assert_ln_z(run_evidence(tmp_path / "ranged"), -LN_VOLUME)
-    assert "--box x=LOW:HIGH" in run_evidence(tmp_path / "bare").reason
+    assert "box={'x': (LOW, HIGH)}" in run_evidence(tmp_path / "bare").reason
     assert_ln_z(run_evidence(tmp_path / "bare", box=box), -LN_VOLUME)
     with pytest.raises(InputError, match="another prior for x"):
         run_evidence(tmp_path / "ranged", box={"x": (-20, 20)})

@@ -83,3 +83,16 @@ def test_mock_shear_at_a_given_sigma8(real_data):
 def test_bad_options(options, message):
     with pytest.raises(LoggedError, match=message):
         model_of({"BAO": options})
+
+
+def test_mock_data_have_a_cosmological_constant_unless_a_users_parameters_are_given():
+    def model(mock):
+        theory = {"cosmogain.theory.Fast": {"w_of_a": "lambda a, w0: w0 + 0 * a"}}
+        params = {name: PLANCK[name] for name in BACKGROUND}
+        likelihood = {"cosmogain.probes.BAO": {"mock": params | mock}}
+        params["w0"] = {"prior": {"min": -2, "max": 0}}
+        return get_model({"theory": theory, "params": params, "likelihood": likelihood})
+
+    for mock, truth in [({}, -1.0), ({"w0": -0.8}, -0.8)]:
+        built = model(mock)
+        assert built.loglike([truth])[0] == pytest.approx(0, abs=1e-4) and built.loglike([-0.9])[0] < -1

@@ -73,7 +73,7 @@ def test_results_are_not_overwritten_unasked(tmp_path):
     first = run_study(QUICK, tmp_path)
     assert run_study(QUICK, tmp_path) == first
     more = QUICK | {"probes": H0 | {"BAO": {"class": "cosmogain.probes.BAO"}}}
-    with pytest.raises(InputError, match="--overwrite"):
+    with pytest.raises(InputError, match="overwrite=True"):
         run_study(more, tmp_path)
     assert json.loads((tmp_path / "results.json").read_text()) == first
     kept = {path: path.stat().st_mtime_ns for path in tmp_path.glob("pieces/*.npz")}

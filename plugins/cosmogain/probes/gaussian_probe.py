@@ -96,9 +96,11 @@ class GaussianProbe(Probe):
 
     def _predict_at(self, truth: dict[str, float], run: Any) -> ArrayLike:
         """The mock data, from a model of their own: they do not depend on what the run varies or fixes."""
+        from cosmogain.posteriors.late_model import unless_given
+
         info, name = run.info(), self.get_name()
         options = _as_given(info["likelihood"][name]) | self._mock_options()
-        theory = {label: _as_given(block) for label, block in info.get("theory", {}).items()}
+        theory = {key: unless_given(_as_given(code), truth) for key, code in info.get("theory", {}).items()}
         shared = {param for code in run.theory.values() for param in code.input_params}
         shared.update(param for code in run.theory.values() for param in code.get_can_provide_params())
         own = {param: info["params"][param] for param in self.input_params if param not in shared}

@@ -5,6 +5,7 @@ from typing import Any, TypedDict, Unpack, overload
 
 from cosmogain.api.loading import load_all
 from cosmogain.chains.chain import Bounds
+from cosmogain.chains.prepare.parametrisation import with_omegam
 from cosmogain.chains.run_concordance import run_concordance
 from cosmogain.chains.run_consistency import run_consistency
 from cosmogain.common.errors import InputError
@@ -82,7 +83,7 @@ def concordance(
         return ConsistencyResult.of(run_consistency(named, whole, rests=loaded[len(sources) :], **options))
     if rests:
         raise InputError("Runs of the rest need three or more separate runs, and their joint one.")
-    chains = load_all(sources)
+    chains = with_omegam(load_all(sources))
     if labels is not None and len(labels) == 2 < len(chains):
         labels = [*labels, "both"]
     names, found = labels_of(chains, LABELS, labels), run_concordance(*chains, **options)

@@ -19,6 +19,7 @@ from cosmogain.chains.prepare.summary import Summary, summarise, unconverged
 from cosmogain.chains.prepare.update_likelihood import UpdateLikelihood, beyond, find_update
 from cosmogain.chains.priors.differences import prior_differences
 from cosmogain.common.errors import InputError, listed, unknown
+from cosmogain.common.options import option
 from cosmogain.common.results import Aside, Measured, Withheld, brief, flat
 from cosmogain.stats.divergence.gain import checked_against_gaussian
 from cosmogain.stats.divergence.gaussian import LN2
@@ -27,7 +28,7 @@ from cosmogain.stats.tension.verdict import update_headline
 
 # The share of its spread that a quadratic may leave of a column that is a function of others.
 _SMOOTH_FUNCTION = 0.03
-_FORMAL = "For the formal values, as Grandis et al. 2016 quote them, pass --estimator gaussian."
+_FORMAL = "For the formal values, as Grandis et al. 2016 quote them, pass"
 
 
 @brief("gain")
@@ -126,7 +127,8 @@ def compare(
 
     no_surprise = unusable or chosen.no_surprise
     if not (no_surprise or gain.gaussian_reliable or estimator == "gaussian"):
-        no_surprise = Withheld(f"{gain.p_value_reason} {_FORMAL}")
+        gaussian = option("--estimator gaussian", "estimator='gaussian'")
+        no_surprise = Withheld(f"{gain.p_value_reason} {_FORMAL} {gaussian}.")
     gain = _published(replace(gain, notes=(*notes, *gain.notes)), unusable, no_surprise)
     return Comparison(gain, *summaries, no_surprise.reason if no_surprise else None, *full_space, (old, new))
 

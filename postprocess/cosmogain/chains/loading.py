@@ -18,6 +18,7 @@ from cosmogain.chains.prepare.choices import Choices, applied
 from cosmogain.chains.prepare.names import require_physical, translate, typical_value
 from cosmogain.chains.prepare.rows import deinterleaved, interleaved_walkers, keep_rows
 from cosmogain.common.errors import InputError, unknown
+from cosmogain.common.options import column_option
 from cosmogain.common.results import Aside
 from cosmogain.stats.samples.weighted import Samples, pooled
 
@@ -104,7 +105,7 @@ def require_used(choices: Sequence[Choices], chains: Sequence[Chain]) -> None:
     if any(chosen.names is not None for chosen in choices) and not any(chosen.named for chosen in choices):
         raise InputError(
             f"Names are for arrays and for files with no header, and {chains[0].source} has its own. "
-            "To rename a column, use --column OLD=NEW."
+            f"To rename a column, use {column_option('OLD', 'NEW')}."
         )
     used = {name for chosen in choices for name in chosen.used}
     for name in (name for chosen in choices for name in chosen.columns if name not in used):
@@ -130,7 +131,8 @@ def _without_unusable_rows(chain: Chain) -> Chain:
     if (chain.weights < 0).any():
         raise InputError(
             f"{chain.source} has negative weights, down to {np.nanmin(chain.weights):g}. "
-            "If they are logarithms, name their column log_weight, or pass --column NAME=log_weight."
+            "If they are logarithms, name their column log_weight, or pass "
+            f"{column_option('NAME', 'log_weight')}."
         )
     sound = np.isfinite(chain.weights)
     if chain.log_posterior is not None and np.isfinite(chain.log_posterior).any():

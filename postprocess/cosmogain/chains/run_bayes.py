@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from cosmogain.chains.chain import OPEN, Bounds, Chain, Prior
+from cosmogain.chains.checks.consistency import unless_renamed
 from cosmogain.chains.checks.models import LABELS, different_data, different_priors, sampled
 from cosmogain.chains.loading import load
 from cosmogain.chains.prepare.summary import Summary, summarise
@@ -17,6 +18,7 @@ from cosmogain.chains.run_evidence import RunEvidence, run_evidence
 from cosmogain.chains.study_fits import study_comparison
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, listed, unknown
+from cosmogain.common.options import option
 from cosmogain.common.results import Aside, Measured, Withheld, attempt
 from cosmogain.models.best_fit import FLAT_PRIORS, JACOBIANS
 from cosmogain.stats import thresholds
@@ -29,8 +31,6 @@ from cosmogain.stats.comparison.likelihood_ratio import (
 )
 from cosmogain.stats.comparison.peak import Peak, peak
 from cosmogain.stats.comparison.preference import ModelComparison, compare
-
-_RENAMED = " If only their names mislead, pass --ignore-names."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,7 +91,7 @@ def _given_null(null: Mapping[str, float], simple: Chain, extended: Chain) -> di
     extra = [name for name in sampled(extended) if name not in sampled(simple)]
     for name, value in null.items():
         if extended.find(name) not in extra:
-            raise unknown("extra parameter in --null", name, extra)
+            raise unknown(f"extra parameter in {option('--null', '`null`')}", name, extra)
         if not isinstance(value, int | float) or not math.isfinite(value):
             raise InputError(f"The null value of {name} must be a number.")
     return {extended.find(name) or name: float(value) for name, value in null.items()}
@@ -110,7 +110,7 @@ def _unchecked(chains: Sequence[Chain], ignore_names: bool) -> list[str]:
 def _objection(chains: Sequence[Chain], runs: Sequence[Summary], ignore_names: bool) -> str | None:
     """Why the runs cannot be compared at all."""
     if not ignore_names and (mismatch := different_data(*chains)):
-        return mismatch + _RENAMED
+        return unless_renamed(mismatch)
     for label, run in zip(LABELS, runs, strict=True):
         if (run.r_minus_one or 0) > thresholds.R_MINUS_ONE_LIMIT:
             return f"{label} has not converged: R − 1 = {run.r_minus_one:.2g}. Run it for longer."
@@ -125,7 +125,8 @@ def _evidence(
     if found.ln_z is None and fraction is None and chain.had_failures and chain.ln_z is not None:
         notes.append(
             f"The pipeline of {label} failed at some points, which count as ruled out. If they are no part "
-            f"of its prior, give the fraction f that is left with --prior-fraction: ln B then "
+            f"of its prior, give the fraction f that is left with "
+            f"{option('--prior-fraction', '`prior_fraction`')}: ln B then "
             f"{'falls' if label == LABELS[0] else 'rises'} by ln (1/f)."
         )
         return replace(run_evidence(chain, prior_fraction=1.0, seed=seed), notes=())
@@ -211,14 +212,15 @@ def _nesting(chains: Sequence[Chain], top: Peak, given: Mapping[str, float], not
     null = {name: given.get(name, null_value(name, simple.fixed)) for name in extra}
     known = {name: value for name, value in null.items() if value is not None}
     if open_ := [name for name in extra if name not in known]:
+        example = option(f"--null {open_[0]}=0", f"null={{{open_[0]!r}: 0}}")
         if simple.settings.get("theory") != extended.settings.get("theory"):
             raise Withheld(
-                f"The files do not say where EXTENDED becomes SIMPLE. Give that as in --null {open_[0]}=0. "
+                f"The files do not say where EXTENDED becomes SIMPLE. Give that as in {example}. "
                 "If a parameter has no effect there, Wilks' theorem fails: a study's `fits` allows for that."
             )
         notes.append(
             f"The σ assumes that EXTENDED becomes SIMPLE at a value of {listed(open_)} well inside its "
-            f"range. Give it as in --null {open_[0]}=0."
+            f"range. Give it as in {example}."
         )
     samples = extended.samples([name for name in sampled(extended) if name in extended.columns])
     own = [samples.names.index(name) for name in known]

@@ -14,6 +14,7 @@ from cosmogain.chains.checks import consistency
 from cosmogain.chains.loading import load
 from cosmogain.chains.prepare.data_terms import data_terms
 from cosmogain.chains.prepare.matching import named_parameters, shared_parameters
+from cosmogain.chains.prepare.parametrisation import flattest, rivals
 from cosmogain.chains.prepare.summary import Summary, summarise
 from cosmogain.chains.priors.box import with_boxes
 from cosmogain.chains.priors.recorded import distribution
@@ -26,7 +27,6 @@ from cosmogain.stats.tension.concordance import concordance_of
 from cosmogain.stats.tension.run import Need, Runs, labels_for
 from cosmogain.stats.thresholds import MOST_FRACTION_ERRORS, MOST_FRACTION_GAP, R_MINUS_ONE_LIMIT
 
-_RENAMED = " If only their names mislead, pass --ignore-names."
 _PRIOR_DRAWS = 2**14
 # The share of a derived parameter's variance at which other parameters decide it.
 _DECIDED = 0.98
@@ -125,10 +125,13 @@ def concordance_of_chains(
     """
     names = shared_parameters(*chains) if params is None else named_parameters(params, *chains)
     default = names if params is None or len(chains) == 2 else shared_parameters(*chains, ask=False)
+    count = max(2, len(chains) - 1)
+    if params is None and count == 2:
+        names = flattest(names, *chains[:2])
+    also_in = rivals(names, *chains[:2]) if count == 2 else []
     summaries = tuple(summarise(chain, chain.samples(names)) for chain in chains)
     objections, notes = objections_to(chains, ignore_names, labels_for(len(chains)), summaries)
     evidences: tuple[RunEvidence, ...] = ()
-    count = max(2, len(chains) - 1)
     ln_l: Sequence[Array | None] = [None] * len(chains)
     if objections.keys() & {Need.SEPARATE, Need.JOINT}:
         chains = chains[:count]
@@ -146,12 +149,13 @@ def concordance_of_chains(
     sampled = [n for n in chains[0].sampled if all(n in c.sampled and n in c.priors for c in chains)]
     if not sampled or not set(default) <= {*sampled, *(n for c in chains for n in c.derived or ())}:
         sampled = [*dict.fromkeys([*sampled, *default])]
-    columns = [*dict.fromkeys([*names, *sampled])]
+    columns = [*dict.fromkeys([*names, *sampled, *(name for each in also_in for name in each)])]
     runs = [
         _run(*each, columns) for each in zip(chains, ln_l, evidences or [None] * len(chains), strict=False)
     ]
     prior = _prior_draws(chains[0], columns)
-    prepared = Runs(runs[:count], runs[-1] if runs[count:] else None, prior, names, sampled, objections)
+    joint = runs[-1] if runs[count:] else None
+    prepared = Runs(runs[:count], joint, prior, names, sampled, objections, also_in)
     result = concordance_of(prepared, shift=shift == "always", seed=seed)
     if shift == "if needed" and count == 2 and not (result.tension and result.tension.precedes_shift):
         result = concordance_of(prepared, seed=seed)
@@ -183,7 +187,7 @@ def objections_to(
     if not all(chain.priors for chain in chains):
         notes.append("Not every run records its priors, so they could not be compared.")
     if len(chains) > 2 and not ignore_names and (mismatch := consistency.joint_mismatch(chains, labels)):
-        objections[Need.JOINT] = mismatch + _RENAMED
+        objections[Need.JOINT] = consistency.unless_renamed(mismatch)
     for index, summary in reversed([*enumerate(summaries)]):
         if (summary.r_minus_one or 0) > R_MINUS_ONE_LIMIT:
             reason = (
@@ -191,7 +195,7 @@ def objections_to(
             )
             objections[Need.SEPARATE if index < len(separate) else Need.JOINT] = reason
     if not ignore_names and (overlap := consistency.shared_data(separate, labels)):
-        objections[Need.SEPARATE] = overlap + _RENAMED
+        objections[Need.SEPARATE] = consistency.unless_renamed(overlap)
     return objections, notes
 
 

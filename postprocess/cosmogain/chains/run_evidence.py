@@ -16,6 +16,7 @@ from cosmogain.chains.priors.box import with_box
 from cosmogain.chains.priors.recorded import StoredPrior, ln_density
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, listed
+from cosmogain.common.options import option, switch
 from cosmogain.common.results import Aside, Measured, Withheld, brief, flat
 from cosmogain.models.prior import evaluated_fraction
 from cosmogain.stats.thresholds import LEAST_MATCHING_ROWS, LOG_PRIOR_ROUNDING
@@ -152,9 +153,10 @@ def _priors(chain: Chain) -> dict[str, Prior]:
         raise Withheld("It has no column of the log-posterior or the log-likelihood.")
     priors = {name: chain.priors.get(name, Prior()) for name in chain.sampled}
     if unbounded := [n for n, p in priors.items() if not p.is_proper]:
+        box = option(f"--box {unbounded[0]}=LOW:HIGH", f"box={{{unbounded[0]!r}: (LOW, HIGH)}}")
         raise Withheld(
             f"The files give no finite prior range for {listed(unbounded)}, and Z depends on it. "
-            f"Give the range of each sampled parameter, as in --box {unbounded[0]}=LOW:HIGH."
+            f"Give the range of each sampled parameter, as in {box}."
         )
     return priors
 
@@ -200,10 +202,12 @@ def _stored_fraction(
             raise Withheld(f"The theory may fail on part of the prior box, since {risk}.")
         fraction = stored.fraction(seed)
     except Withheld as cause:
-        measure = ", or pass --evaluate to measure it by running the model" if chain.model_file else ""
+        measure = (
+            f", or pass {switch('evaluate')} to measure it by running the model" if chain.model_file else ""
+        )
         raise Withheld(
             f"{cause} So the fraction of the box that survives is unknown. "
-            f"Give it with --prior-fraction{measure}."
+            f"Give it with {option('--prior-fraction', '`prior_fraction`')}{measure}."
         ) from None
     if chain.cosmological or chain.model_file is None:
         notes.append(

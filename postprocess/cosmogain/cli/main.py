@@ -14,6 +14,7 @@ from cosmogain.cli.study import study
 from cosmogain.cli.user_code import WorkingDirectory, model_failure
 from cosmogain.common.errors import InputError
 from cosmogain.common.mpi import SharedError, ending_together, launched_world
+from cosmogain.common.options import as_flags
 
 _BAD_USAGE = 2
 
@@ -32,6 +33,11 @@ app.command()(study)
 app.command()(forecast)
 app.add_typer(probe.app, name="probe")
 app.add_typer(data.app, name="data")
+
+
+@app.callback()
+def _start(context: typer.Context) -> None:
+    context.with_resource(as_flags())
 
 
 def main() -> None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
+from cosmogain.common.options import option
 from cosmogain.common.results import Measured
 from cosmogain.models.build import build_model, input_file
 from cosmogain.models.evaluator import Evaluator
@@ -40,7 +41,8 @@ def evaluated_fraction(source: str, model_file: Path | None, seed: int) -> Measu
     from tqdm import tqdm
 
     if model_file is None:
-        raise InputError(f"{source} has no updated.yaml of cobaya to evaluate. Give --prior-fraction.")
+        fraction = option("--prior-fraction", "`prior_fraction`")
+        raise InputError(f"{source} has no updated.yaml of cobaya to evaluate. Give {fraction}.")
     with input_file(model_file) as info:
         evaluator = Evaluator(build_model(info))
 

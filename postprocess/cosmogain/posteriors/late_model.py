@@ -2,14 +2,14 @@
 
 import inspect
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cosmogain.common.arrays import Scalars, picked
+from cosmogain.common.arrays import Array, Scalars, picked
 from cosmogain.models.build import Block, is_constant, is_derived
 from cosmogain.parameters import PARAMETERS
 from cosmogain.posteriors.validity import is_known_code, is_standard
@@ -19,9 +19,12 @@ if TYPE_CHECKING:
     from cosmogain.theory.settings import Settings
 
 BEYOND_LCDM = ("omk", "w", "wa", "mnu", "nnu")
+FREE_MASS = {"num_massive_neutrinos": 3}
+"""The theory's arguments in the model `mnu`: Planck and DESI share a free mass among three species."""
 _OF_LCDM = ("H0", "theta_MC_100", "cosmomc_theta", "ombh2", "omch2", "logA", "As", "ns", "tau")
 _OWN_DARK_ENERGY = ("w_of_a", "density_of_a")
 _EXTRA_ARGS = (*BEYOND_LCDM, "num_massive_neutrinos", "theta_H0_range")
+_BATCH = 1024
 _STEP = 1e-4  # km/s/Mpc
 
 
@@ -88,6 +91,17 @@ class LateModel:
             theta[rows[kept]] = 100 * cosmomc_theta(background)
         return theta
 
+    def hubble(self, values: Mapping[str, Scalars]) -> tuple[Array, Array]:
+        """The rows of a batch for whose `theta_MC_100` there is an H0 within `hubble_range`, and those H0."""
+        theta = np.asarray(values["theta_MC_100"]) / 100
+        given, rows, found = {**values, **self._settings.fixed, "cosmomc_theta": theta}, [], []
+        for part in np.array_split(np.arange(theta.size), -(-theta.size // _BATCH)):
+            kept, background = self._settings.backgrounds(picked(given, part))
+            if background is not None:
+                rows.append(part[kept])
+                found.append(100 * np.asarray(background.h))
+        return np.concatenate(rows), np.concatenate(found)
+
     def theta_slope(self, values: Mapping[str, Scalars]) -> Scalars:
         """|∂(100 θ_MC) / ∂H0| there."""
         before, after = (self.theta({**values, "H0": values["H0"] + step}) for step in (0.0, _STEP))
@@ -113,6 +127,14 @@ def own_dark_energy(theory: Block) -> dict[str, Any]:
     """The option `w_of_a` or `density_of_a` of a `theory` block, if it has one."""
     codes = (code or {} for name, code in theory.items() if is_known_code(name, code))
     return {key: code[key] for code in codes for key in _OWN_DARK_ENERGY if code.get(key) is not None}
+
+
+def unless_given(options: Block, given: Collection[str]) -> Block:
+    """A theory's options, without a user's dark energy if it needs parameters and none is `given`."""
+    user = _user_model(own := {key: options[key] for key in _OWN_DARK_ENERGY if options.get(key) is not None})
+    if user is None or {*user.required} <= {*_OF_LCDM} or ({*user.parameters} - {*_OF_LCDM}) & {*given}:
+        return options
+    return {key: value for key, value in options.items() if key not in own}
 
 
 def _user_model(options: Block) -> "UserModel | None":

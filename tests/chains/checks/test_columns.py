@@ -256,7 +256,7 @@ def test_the_neutrino_mass_is_matched(name, scale):
 def test_a_parameter_under_two_names_stops_the_comparison(first, second):
     old, new = with_mass(first, 0, 0.3, 0.05), with_mass(second, 1, 0.3, 0.01)
     for pair in ((old, new), (new, old)):
-        with pytest.raises(InputError, match=r"--column '\w+=\w+'"):
+        with pytest.raises(InputError, match=r"columns=\{'\w+': '\w+'\}"):
             compare(*pair)
     assert first in shared_parameters(load(old), load(new, columns={second: first}))
     assert shared_parameters(load(old), load(new, columns={second: "parameter"})) == ("H0", "omegam")
@@ -277,7 +277,7 @@ def test_nuisance_parameters_are_no_namesakes():
 def test_the_scheme_is_not_guessed_where_it_matters():
     old, new = {"H0": 68 + 1.2 * normal(1)[:, 0]}, {"H0": 70 + normal(1, 1)[:, 0]}
     unasked = compare(old, new, estimator="gaussian")
-    assert unasked.gain.n_sigma is None and unasked.gain.bits and "--scheme" in unasked.surprise_reason
+    assert unasked.gain.n_sigma is None and unasked.gain.bits and "scheme='add'" in unasked.surprise_reason
     replaced = compare(old, new, scheme="replace", estimator="gaussian")
     assert replaced.gain.n_sigma == pytest.approx(2 / 2.44**0.5, abs=0.1)
     narrow = compare(old, {"H0": 71 + 0.1 * normal(1, 2)[:, 0]}, estimator="gaussian")
@@ -387,7 +387,7 @@ def test_a_sign_that_nothing_settles_is_never_assumed(name, seed):
     columns, ln_l = slow_walk(seed)
     chain = load(columns | {name: -ln_l}, burn_in=0)
     assert chain.log_likelihood is None and chain.log_posterior is None
-    assert f"--column '{name}=" in chain.notes[-1]
+    assert f"columns={{{name!r}: " in chain.notes[-1]
     told = load(columns | {name: -ln_l}, burn_in=0, columns={name: "minusloglike"})
     assert told.log_likelihood.tolist() == ln_l.tolist()
 

@@ -166,7 +166,7 @@ def test_a_likelihood_that_lists_no_inputs_is_tested_on_the_samples(runs):
 
 
 def test_the_model_is_evaluated_only_on_request(runs, capsys):
-    with pytest.raises(InputError, match="--evaluate"):
+    with pytest.raises(InputError, match="evaluate=True"):
         compare(runs["old"], runs["joint"], estimator="likelihood")
     capsys.readouterr()
     gain = compare(runs["old"], runs["joint"], evaluate=True).gain

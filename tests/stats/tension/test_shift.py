@@ -103,3 +103,11 @@ def test_zero_in_the_hollow_of_a_ring():
     found = parameter_shift(ring, Samples(rng.normal([0.715, 0], 0.001, (500, 2))))
     # The flow blurs the ring, and misses by four times the sampling error.
     assert abs(found.n_sigma - 2.85) < 2.5 * found.n_sigma_err < 2
+
+
+def test_sorted_independent_rows_do_not_widen_the_error():
+    """As a nested sampler writes them."""
+    rng = np.random.default_rng(0)
+    wide = rng.normal(size=8000)
+    found = parameter_shift(Samples(wide[np.argsort(-np.abs(wide))]), Samples(rng.normal(1.5, 0.3, 8000)))
+    assert found.n_sigma_err < 0.08 and abs(found.n_sigma - 1.5 / np.hypot(1, 0.3)) < 4 * found.n_sigma_err

@@ -9,6 +9,7 @@ import numpy as np
 
 from cosmogain.chains.chain import Chain
 from cosmogain.common.arrays import Array
+from cosmogain.common.options import column_option
 from cosmogain.parameters import PARAMETERS, plain
 from cosmogain.stats.samples.density_slope import Slope, Subsample, subsample, systematic_rows
 from cosmogain.stats.samples.roles import SYMBOLS, Role
@@ -50,7 +51,7 @@ def without_unknown_columns(chain: Chain) -> Chain:
             continue
         note = (
             f"The column {suspect.column} {suspect.evidence}, and is left out. "
-            f"If it is a parameter, pass --column '{suspect.column}=parameter'."
+            f"If it is a parameter, pass {column_option(suspect.column, 'parameter')}."
         )
         columns = {name: values for name, values in chain.columns.items() if name != suspect.column}
         chain = chain.noting(note, columns=columns)
@@ -226,6 +227,6 @@ def _remedy(role: Role) -> str:
     """The sentence that tells the user how to state the column's meaning."""
     name, meaning = role.column.strip(), _MEANINGS[role.kind]
     return (
-        f"Say what it holds, as in --column '{name}={meaning}', '{name}=minus{meaning}', "
-        f"'{name}=-2*{meaning}' or '{name}=ignore'."
+        f"Say what it holds, as in {column_option(name, meaning)}, or else 'minus{meaning}', "
+        f"'-2*{meaning}' or 'ignore'."
     )

@@ -14,6 +14,7 @@ from cosmogain.chains.checks.surveys import BOOKKEEPING
 from cosmogain.chains.priors.differences import prior_differences
 from cosmogain.chains.priors.formula import Formula
 from cosmogain.common.errors import listed
+from cosmogain.common.options import switch
 from cosmogain.common.results import Withheld
 from cosmogain.parameters import PARAMETERS
 from cosmogain.stats.thresholds import WEIGHT_OUTSIDE_SHARED_RANGE
@@ -126,3 +127,8 @@ def likelihoods(chain: Chain, *others: Chain) -> Mapping[str, str]:
         chosen = [(str(k), repr(v)) for k, v in options.items() if k not in BOOKKEEPING and v is not None]
         identities[name] = f"{kind} {sorted(chosen)}"
     return identities
+
+
+def unless_renamed(reason: str) -> str:
+    """A reason that rests on the likelihoods' names, with the way round it."""
+    return f"{reason} If only their names mislead, pass {switch('ignore_names')}."

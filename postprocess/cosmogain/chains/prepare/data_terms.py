@@ -10,6 +10,7 @@ from cosmogain.chains.chain import Chain
 from cosmogain.chains.checks.consistency import private_cuts
 from cosmogain.chains.priors.recorded import StoredPrior, ln_density
 from cosmogain.common.arrays import Array
+from cosmogain.common.options import option
 from cosmogain.common.results import Aside, Withheld
 
 
@@ -22,7 +23,8 @@ def data_terms(chains: Sequence[Chain], notes: list[str]) -> list[Array | None]:
         known = all(name in chain.priors and chain.priors[name].is_proper for name in chain.sampled)
         if chain.log_likelihood is None and chain.log_posterior is not None and not known:
             raise Withheld(
-                f"{chain.source} has the log-posterior only. If its prior is flat, say so with --box."
+                f"{chain.source} has the log-posterior only. If its prior is flat, say so with "
+                f"{option('--box', '`box`')}."
             )
     separate = chains[:-1]
     users = Counter(name for chain in separate for name in chain.priors)

@@ -31,7 +31,7 @@ def shared_parameters(*chains: Chain, ask: bool = True) -> tuple[str, ...]:
     known = [name for name in offered if name in PARAMETERS or name in declared]
     for names in ([*known, *_SHARED_IF_DERIVED], list(offered)):
         varying = [name for name in dict.fromkeys(names) if all(chain.varies(name) for chain in chains)]
-        if chosen := _independent(sorted(varying, key=lambda name: _preference(name, chains)), chains):
+        if chosen := independent(sorted(varying, key=lambda name: _preference(name, chains)), chains):
             order = [*offered, *_SHARED_IF_DERIVED]
             return tuple(sorted(chosen, key=order.index))
     lists = "; ".join(f"{chain.source} has {listed(chain.names)}" for chain in chains)
@@ -52,7 +52,7 @@ def named_parameters(names: str | Sequence[str], *chains: Chain) -> tuple[str, .
             chain.column(usual)
             if not chain.varies(usual):
                 raise InputError(f"{name} does not vary in {chain.source}. Leave it out.")
-            if _is_dependent(chain, usual, chosen):
+            if is_dependent(chain, usual, chosen):
                 raise InputError(
                     f"In {chain.source}, {name} is a function of {', '.join(chosen)}, so together they "
                     "have no density. Leave one of them out."
@@ -76,16 +76,16 @@ def _preference(name: str, chains: Sequence[Chain]) -> tuple[int, int, int]:
     return -sampled, -stored, [*PARAMETERS].index(name) if name in PARAMETERS else len(PARAMETERS)
 
 
-def _independent(candidates: Sequence[str], chains: Sequence[Chain]) -> list[str]:
+def independent(candidates: Sequence[str], chains: Sequence[Chain]) -> list[str]:
     """The candidates, less each that is a function of earlier ones in some chain."""
     chosen: list[str] = []
     for name in candidates:
-        if not any(_is_dependent(chain, name, chosen) for chain in chains):
+        if not any(is_dependent(chain, name, chosen) for chain in chains):
             chosen.append(name)
     return chosen
 
 
-def _is_dependent(chain: Chain, name: str, given: Sequence[str]) -> bool:
+def is_dependent(chain: Chain, name: str, given: Sequence[str]) -> bool:
     """Whether a parameter is a function of the `given` ones: by counting, by its family, or by a fit."""
     together = {name, *given}
     if not given:

@@ -7,6 +7,7 @@ import numpy as np
 from cosmogain.chains.chain import Chain
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
+from cosmogain.common.options import column_option
 from cosmogain.parameters import PARAMETERS, canonical, lookup, plain
 
 _CLASS_DENSITIES = {"omegab": "ombh2", "omegac": "omch2", "omegam": "omegamh2"}
@@ -45,8 +46,9 @@ def require_physical(chain: Chain) -> None:
         if (median < low or median > high) and not is_score:
             raise InputError(
                 f"{chain.source}: {column} is about {median / factor:.4g}, but {name} lies between {low:g} "
-                f"and {high:g}. If it is in another unit, give the multiple, as in --column "
-                f"'{column}=1000*{name}'. If it is something else, pass --column '{column}=parameter'."
+                f"and {high:g}. If it is in another unit, give the multiple, as in "
+                f"{column_option(column, f'1000*{name}')}. If it is something else, pass "
+                f"{column_option(column, 'parameter')}."
             )
 
 

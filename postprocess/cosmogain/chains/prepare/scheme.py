@@ -7,6 +7,7 @@ from cosmogain.chains.checks import surveys
 from cosmogain.chains.checks.consistency import redefined_likelihoods
 from cosmogain.chains.checks.surveys import probe_of
 from cosmogain.common.errors import listed
+from cosmogain.common.options import option
 from cosmogain.common.results import Aside, Withheld
 from cosmogain.stats import Samples, gain
 from cosmogain.stats.thresholds import SCHEMES_DIFFER_SIGMA, SCHEMES_MATTER_SIGMA
@@ -86,7 +87,8 @@ def _unrecorded(old: Samples, new: Samples) -> Scheme:
     )
     matters = max(sigmas, default=0) >= SCHEMES_MATTER_SIGMA
     if matters and (len(sigmas) == 1 or max(sigmas) - min(sigmas) > SCHEMES_DIFFER_SIGMA):
-        reason = f"{unknown} The surprise {both}. Choose with --scheme add or --scheme replace."
+        choice = option("--scheme add or --scheme replace", "scheme='add' or scheme='replace'")
+        reason = f"{unknown} The surprise {both}. Choose with {choice}."
         return Scheme("add", no_surprise=Withheld(reason))
     return Scheme(
         "add", (Aside(f"{unknown} It is taken to, unless you set the scheme: the surprise {both}."),)

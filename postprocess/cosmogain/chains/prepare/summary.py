@@ -8,6 +8,7 @@ import numpy as np
 from cosmogain import stats
 from cosmogain.chains.chain import Chain
 from cosmogain.common.errors import InputError
+from cosmogain.common.options import option, switch
 from cosmogain.common.results import Withheld
 from cosmogain.stats.thresholds import R_MINUS_ONE_LIMIT
 
@@ -75,6 +76,7 @@ def unconverged(summaries: Sequence[Summary]) -> Withheld | None:
         if summary.r_minus_one is not None and summary.r_minus_one > R_MINUS_ONE_LIMIT:
             return Withheld(
                 f"{summary.source} has not converged: R − 1 = {summary.r_minus_one:.2g}, above "
-                f"{R_MINUS_ONE_LIMIT}. Run it for longer, set --burn-in, or pass --allow-unconverged."
+                f"{R_MINUS_ONE_LIMIT}. Run it for longer, set {option('--burn-in', '`burn_in` in load')}, "
+                f"or pass {switch('allow_unconverged')}."
             )
     return None

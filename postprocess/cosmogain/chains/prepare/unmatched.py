@@ -8,6 +8,7 @@ import numpy as np
 
 from cosmogain.chains.chain import Chain
 from cosmogain.common.errors import InputError
+from cosmogain.common.options import column_option, option
 from cosmogain.parameters import PARAMETERS, plain
 
 # The usual nuisance parameters of supernovae, galaxies and the CMB.
@@ -36,10 +37,9 @@ def require_matched(chains: Sequence[Chain], spanned: Sequence[set[str]]) -> Non
             if _named_alike(name, unknown) or (suspect and _overlap(one, name, other, unknown)):
                 raise InputError(
                     f"Is {unknown} in {other.source} the {name} of {one.source}? Each varies in one run and "
-                    f"is missing from the other. If so, pass --column '{unknown}={name}', with a factor if "
-                    f"it is a multiple ('{unknown}=0.5*{name}'). If not, pass --column "
-                    f"'{unknown}=parameter', or choose the parameters with --params. In Python, use "
-                    "chains.load(..., columns={name: meaning})."
+                    f"is missing from the other. If so, pass {column_option(unknown, name)}, with a factor "
+                    f"if it is a multiple (0.5*{name}). If not, pass {column_option(unknown, 'parameter')}, "
+                    f"or choose the parameters with {option('--params', '`params`')}."
                 )
 
 

@@ -13,6 +13,7 @@ from cosmogain.chains.prepare.matching import unexplained
 from cosmogain.chains.priors.differences import prior_differences
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import listed
+from cosmogain.common.options import switch
 from cosmogain.common.results import Withheld
 from cosmogain.models.build import input_file, partial_model
 from cosmogain.models.evaluator import Evaluator
@@ -106,7 +107,7 @@ def find_update(prior: Chain, posterior: Chain, *, evaluate: bool) -> UpdateLike
     if not evaluate:
         raise Withheld(
             f"{listed(added)} is not known at the first chain's rows. Reweight that chain with cobaya's "
-            "post and no thinning, or pass --evaluate to run the second chain's model"
+            f"post and no thinning, or pass {switch('evaluate')} to run the second chain's model"
         )
     old = _thinned(old)
     at_old = _evaluate(posterior, added, old, new, at_new)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from cosmogain.chains.run_consistency import LeftOut, RunConsistency
+from cosmogain.common.options import option
 from cosmogain.report.answers import runs
 from cosmogain.report.answers.base import Answer
 from cosmogain.report.figures.points import draw_points
@@ -140,5 +141,6 @@ class ConsistencyResult(Answer, Concordance):
         needed = [dropped for dropped in self.of_runs.untested if dropped not in failed]
         sets = [" + ".join(each.name for each in self.left_out if each.name not in d) for d in needed]
         more = f"; and {len(sets) - _MOST_TO_RUN} more" if sets[_MOST_TO_RUN:] else ""
-        advice = f"To settle it, run {'; '.join(sets[:_MOST_TO_RUN])}{more}, and add --rest CHAIN."
+        how = option("add --rest CHAIN", "pass the chains as `rests`")
+        advice = f"To settle it, run {'; '.join(sets[:_MOST_TO_RUN])}{more}, and {how}."
         return [advice] if sets else []

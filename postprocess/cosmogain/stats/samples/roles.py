@@ -10,6 +10,7 @@ import numpy as np
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
+from cosmogain.common.options import column_option
 from cosmogain.parameters import plain
 
 _PLAIN_ROLES = {
@@ -115,7 +116,7 @@ def split_columns(
         if rivals and not _proportional(weights, weights_in(other)):
             raise InputError(
                 f"{source}: {weighty[0].column.strip()} and {other.column} are both weights, and differ. "
-                f"Say which to use, as in --column '{other.column}={other.kind}'."
+                f"Say which to use, as in {column_option(other.column, other.kind)}."
             )
     posterior, likelihood, prior = (
         read(chosen[kind]) if kind in chosen else None
@@ -178,7 +179,7 @@ def _is_misnamed(source: str, role: Role, roles: dict[str, Role], columns: dict[
         return bool(weights)
     raise InputError(
         f"{source}: what is the column {role.column}? It is named like the repeats of a row, and holds "
-        f"fractions. Pass --column '{role.column}=weight' or '{role.column}=parameter'."
+        f"fractions. Pass {column_option(role.column, 'weight')}, or else 'parameter'."
     )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
+from cosmogain.common.options import column_option
 from cosmogain.parameters import lookup, plain
 from cosmogain.stats.polynomials import monomials
 from cosmogain.stats.samples.density_slope import Subsample, subsample
@@ -36,8 +37,8 @@ class Suspect(NamedTuple):
         """The error that asks the user what the column is."""
         return InputError(
             f"{source}: what is the column {self.column}? It {self.evidence}. Give its role, as in "
-            f"--column '{self.column}={self.meaning}', or else '{self.column}=parameter' or "
-            f"'{self.column}=ignore'. That is `columns` in chains.load, and in a study's prior."
+            f"{column_option(self.column, self.meaning)}, or else 'parameter' or 'ignore'. "
+            "In a study's prior, that is `columns`."
         )
 
 

@@ -17,6 +17,8 @@ from cosmogain.stats.tension.significance import Significance
 from cosmogain.stats.tension.verdict import Headline, headline, jeffreys
 
 _TIED = "The runs share a prior that holds them together, so they are not independent."
+# In σ.
+_NOTABLE = 0.2
 _OF_LIKELIHOODS = Need.JOINT, Need.LIKELIHOODS
 
 
@@ -168,7 +170,15 @@ def _shift(runs: Runs, seed: int | None) -> Shift:
         raise Withheld("It was not asked for.")
     a, b, prior = runs.constrained
     found = parameter_shift(a, b, seed=seed)
-    return replace(found, p_is_limit=found.p_is_limit or prior.ties(a, b))
+    found = replace(found, p_is_limit=found.p_is_limit or prior.ties(a, b))
+    others = (attempt(partial(_shift, replace(runs, params=each, also_in=()), seed)) for each in runs.also_in)
+    if not (shifts := [other for other in others if isinstance(other, Shift)]):
+        return found
+    if found.p_is_limit:
+        return min(found, *shifts, key=lambda each: each.n_sigma)
+    other = max(shifts, key=lambda each: abs(each.n_sigma - found.n_sigma))
+    found = found.with_systematic(abs(other.n_sigma - found.n_sigma))
+    return replace(found, other_params=other.params, other_n_sigma=other.n_sigma)
 
 
 def _surprise(runs: Runs, index: int) -> Surprise:
@@ -184,11 +194,16 @@ def _surprise(runs: Runs, index: int) -> Surprise:
 
 def _notes(shift: Shift | None, names: Sequence[str], scheme: str) -> tuple[str, ...]:
     """Which parameters were left out, and why the shift is a limit."""
-    notes = []
+    notes: list[str] = []
     if shift and (idle := [name for name in names if name not in shift.params]):
         which = "The surprise, Q_DM" if scheme == "replace" else "Q_DM"
         notes.append(
             Aside(f"{which} and the shift leave out {', '.join(idle)}, whose prior a run leaves as it is.")
+        )
+    if shift and shift.other_n_sigma is not None and abs(shift.other_n_sigma - shift.n_sigma) > _NOTABLE:
+        notes.append(
+            f"The parameter shift depends on the parameters, which its error includes. It is "
+            f"{shift.other_n_sigma:.2f}σ in {', '.join(shift.other_params)}, as one of the runs was sampled."
         )
     if shift and shift.extrapolated:
         notes.append(

@@ -37,6 +37,9 @@ class Shift(Significance):
     extrapolated: bool
     """True if zero lies beyond the samples. The limit then holds at 95%, whatever the tails' shape."""
     params: tuple[str, ...]
+    other_params: tuple[str, ...] = ()
+    other_n_sigma: float | None = None
+    """The shift in `other_params`, if a run's prior is flat in those. The difference is in the error."""
 
 
 def parameter_shift(a: Samples, b: Samples, *, seed: int = 0) -> Shift:
@@ -205,9 +208,11 @@ def _differences(
     """Each row of `wide`, repeated to give `at_least` rows, less a random row of `narrow`; and those rows."""
     repeats = max(1, -(-at_least // len(wide)))
     partners = rng.choice(len(narrow), repeats * len(wide), p=narrow.weights)
+    # Nested samples are sorted, which would pass for the correlation of a chain.
+    rows = np.repeat(np.arange(len(wide)) if wide.lengths else rng.permutation(len(wide)), repeats)
     differences = Samples(
-        np.repeat(wide.values, repeats, axis=0) - narrow.values[partners],
-        np.repeat(wide.weights, repeats),
+        wide.values[rows] - narrow.values[partners],
+        wide.weights[rows],
         names=wide.names,
         lengths=[repeats * len(wide)] if wide.lengths or repeats > 1 else None,
     )

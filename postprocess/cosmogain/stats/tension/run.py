@@ -77,6 +77,7 @@ class Runs:
         params: The parameters that are compared; by default all that the runs share.
         sampled: All parameters that the likelihoods may have in common; by default the same.
         objections: The caller's reasons why a need is not met.
+        also_in: Other parametrisations with as good a claim as `params`. The shift's error spans them.
     """
 
     separate: Sequence[Run]
@@ -85,6 +86,7 @@ class Runs:
     params: Sequence[str] | None = None
     sampled: Sequence[str] | None = None
     objections: Mapping[Need, str] = field(default_factory=dict)
+    also_in: Sequence[Sequence[str]] = ()
 
     @property
     def labelled(self) -> dict[str, Run]:

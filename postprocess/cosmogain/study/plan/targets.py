@@ -12,7 +12,7 @@ from cosmogain.models.build import Block, dropped, is_constant, is_derived
 from cosmogain.parameters import EXTENSIONS, THEORY_INPUTS, canonical, conversion, default_priors
 from cosmogain.posteriors import validity
 from cosmogain.posteriors.from_likelihoods import in_late_model
-from cosmogain.posteriors.late_model import LateModel, own_dark_energy
+from cosmogain.posteriors.late_model import FREE_MASS, LateModel, own_dark_energy
 from cosmogain.posteriors.stored import (
     STORED_MODELS,
     StoredPosterior,
@@ -187,9 +187,8 @@ class Targets:
         for name, options in (self._codes(model) or default).items():
             # camb's default fluid fails wherever w crosses −1, which would cut the prior.
             arguments: dict[str, Any] = {"dark_energy_model": "ppf"} if name == "camb" and crossing else {}
-            # Planck and DESI share a free mass among three species.
             if "mnu" in model.frees and validity.is_known_code(name, options) and name != "classy":
-                arguments["num_massive_neutrinos"] = 3
+                arguments |= FREE_MASS
             arguments |= options.get("extra_args") or {}
             theory[name] = {**options, "extra_args": arguments} if arguments else options
         return theory

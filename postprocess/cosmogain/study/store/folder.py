@@ -17,6 +17,7 @@ import portalocker
 
 from cosmogain.common.errors import InputError
 from cosmogain.common.files import atomic, checksum, to_json, write_text
+from cosmogain.common.options import switch
 from cosmogain.study.analyses.base import Row
 from cosmogain.study.schema import Study
 
@@ -45,13 +46,13 @@ class Folder:
             if (found := content.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
                 raise InputError(
                     f"{self.path / name} has format {found}, and this version reads format {FORMAT_VERSION}. "
-                    "Upgrade cosmogain, or choose another --out."
+                    "Upgrade cosmogain, or choose another folder."
                 )
         earlier = results.get("study", record.get("study"))
         if results and not self._overwrite and as_text(earlier) != as_text(self._study.as_written):
             raise InputError(
-                f"{self.path} holds the results of a different study. Choose another --out, or add "
-                "--overwrite, which recomputes only what has changed."
+                f"{self.path} holds the results of a different study. Choose another folder, or add "
+                f"{switch('overwrite')}, which recomputes only what has changed."
             )
         self._require_replaceable([RESULTS, "report.html", *(f"{root}.txt" for root in roots)], inputs)
         # What a killed run was writing.
@@ -77,13 +78,13 @@ class Folder:
                     raise InputError(
                         f"{path} is left as it is, because it has a result for a row that now fails "
                         f"({', '.join(filter(None, _labels(old, kind)))}). "
-                        f"Mend that, or choose another --out. The failure: {new['error']}"
+                        f"Mend that, or choose another folder. The failure: {new['error']}"
                     )
                 changed |= not all(_same(value, _quoted(new, kind).get(key)) for key, value in quoted.items())
         if changed and not self._overwrite:
             raise InputError(
                 f"This study now gives other numbers than {path} holds, so a chain, a data file or some "
-                "code has changed. Add --overwrite to replace them: the new evaluations are kept."
+                f"code has changed. Add {switch('overwrite')} to replace them: the new evaluations are kept."
             )
 
     def publish(self, inputs: Collection[Path]) -> None:
@@ -108,12 +109,12 @@ class Folder:
         ]
         if read := self._among(inputs, present):
             raise InputError(
-                f"This study reads {self.path / min(read)}, and would replace it. Choose another --out."
+                f"This study reads {self.path / min(read)}, and would replace it. Choose another folder."
             )
         if others := set(present) - self._written().keys() - self._unlisted_chains(present):
             raise InputError(
                 f"{self.path / min(others)} is not as a study wrote it, so it is never replaced. "
-                "Move it, or choose another --out."
+                "Move it, or choose another folder."
             )
 
     def _among(self, inputs: Collection[Path], names: Iterable[str]) -> set[str]:

@@ -15,6 +15,7 @@ from cosmogain.chains.formats.paths import unzipped
 from cosmogain.chains.prepare import choices
 from cosmogain.chains.prepare.rows import at_unit_temperature, from_rows, join
 from cosmogain.common.errors import InputError
+from cosmogain.common.options import option
 from cosmogain.common.tables.reading import NoHeader, TextTable, read_table
 
 # PolyChord's birth contour for a draw from the prior. MultiNest's and anesthetic's are lower.
@@ -33,7 +34,8 @@ def read(root: str, files: Sequence[Path]) -> Chain:
         rows = join(files, read_one)
     except NoHeader as error:
         hint = f" A getdist chain needs {root}.paramnames." if unzipped(files[0]).endswith(".txt") else ""
-        raise InputError(f"{error} Name the columns in order, as in --names weight,chi2,H0.{hint}") from None
+        names = option("--names weight,chi2,H0", "load(..., names=['weight', 'chi2', 'H0'])")
+        raise InputError(f"{error} Name the columns in order, as in {names}.{hint}") from None
     if len(files) > 1:
         note = f"{len(files)} files, {files[0].name} to {files[-1].name}, are read as one run."
         rows = replace(rows, notes=(*rows.notes, note))
