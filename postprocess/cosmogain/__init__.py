@@ -16,7 +16,7 @@ _MODULES = {
     "gain": "api.gain",
     "load": "api.loading",
     "load_study": "study.finished",
-    "run_forecast": "study.forecast",
+    "run_forecast": "study.forecast.run",
     "run_study": "study.run",
 }
 _PACKAGES = ("chains", "probes", "samplers", "stats", "study", "theory")
@@ -43,7 +43,7 @@ if TYPE_CHECKING:
     from cosmogain.chains.chain import Chain
     from cosmogain.common.errors import InputError
     from cosmogain.study.finished import load_study
-    from cosmogain.study.forecast import run_forecast
+    from cosmogain.study.forecast.run import run_forecast
     from cosmogain.study.run import run_study
 
     __version__: str

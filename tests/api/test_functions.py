@@ -182,5 +182,5 @@ def test_a_built_in_posterior_is_computed_in_a_model_that_is_not_shipped(real_da
 def test_a_reason_names_an_option_as_its_reader_would_type_it(tmp_path):
     rows = np.random.default_rng(0).normal(size=2000)
     np.savetxt(path := tmp_path / "run.csv", np.c_[rows, -(rows**2) / 2], delimiter=",", header="x,logpost")
-    assert "--box x=LOW:HIGH" in json.loads(command("evidence", path, "--json"))["reason"]
+    assert "--box x=LOW:HIGH" in json.loads(command("evidence", str(path), "--json"))["reason"]
     assert "box={'x': (LOW, HIGH)}" in cosmogain.evidence(path).reason

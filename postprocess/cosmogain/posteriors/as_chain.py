@@ -2,7 +2,6 @@
 
 import zlib
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
@@ -32,8 +31,7 @@ def built_in_chain(name: str, model: str = "lcdm") -> Chain:
     if stored.late_model:
         rows, hubble = stored.late_model.hubble({**stored.fixed, **columns})
         columns = {name: values[rows] for name, values in columns.items()} | {"H0": hubble}
-    arguments = stored.late_model.fast["extra_args"] if stored.late_model else {}
-    if (sigma8 := _sigma8(columns, stored.fixed, arguments)) is None:
+    if (sigma8 := _sigma8(columns, stored)) is None:
         notes.append("It has no sigma8, which could not be computed over all of its range.")
     else:
         columns["sigma8"] = sigma8
@@ -71,33 +69,36 @@ def _in_model(name: str, model: str) -> StoredPosterior:
     return in_late_model(stored_posterior(name), LateModel.of(default_priors(MODELS[model]), theory))
 
 
-def _sigma8(
-    columns: Mapping[str, Array], fixed: Mapping[str, float], arguments: Mapping[str, Any]
-) -> Array | None:
-    """σ8 at each draw, from a cubic through `Fast`'s ln(σ8 / √A_s) at a few. None if that misses others."""
-    from cosmogain.theory.background import TODAY
-    from cosmogain.theory.cosmology import Cosmology
-    from cosmogain.theory.settings import Settings
-
+def _sigma8(columns: Mapping[str, Array], stored: StoredPosterior) -> Array | None:
+    """σ8 at each draw: from a cubic through `Fast`'s ln(σ8 / √A_s) at a few, unless that misses others."""
     names = [name for name in _SHAPE if name in columns]
+    shape = {name: columns[name] for name in names}
     x = np.array([np.log(columns[name]) if name == "H0" else columns[name] for name in names])
     x = (x - x.mean(axis=1, keepdims=True)) / x.std(axis=1, keepdims=True)
     # The outermost draws are among those solved, so that the cubic never extrapolates.
     rows = np.r_[np.arange(_SOLVED), x.argmin(axis=1), x.argmax(axis=1)]
-    settings, solved = (
-        Settings.from_extra_args({"dark_energy_model": "ppf"} if "wa" in names else {}, None),
-        [],
-    )
+    amplitude = np.log(completed({"logA": columns["logA"]})["As"] / 1e-9) / 2
     try:
-        for row in rows.tolist():
-            point = {**fixed, **{name: float(columns[name][row]) for name in names}, "As": 1e-9}
-            if (background := settings.background(point)) is None:
-                return None
-            solved.append(np.log(Cosmology(background, point).sigma8(TODAY)[0]))
+        terms, exact = monomials(x, _DEGREE).T, _solved(shape, rows, stored)
+        fit = terms @ np.linalg.lstsq(terms[rows[_HELD_OUT:]], exact[_HELD_OUT:])[0]
+        misfit = np.sqrt(np.mean((fit[:_HELD_OUT] - exact[:_HELD_OUT]) ** 2))
+        if misfit > _MOST_MISFIT * (fit + amplitude).std():
+            parts = np.array_split(np.arange(fit.size), fit.size // _SOLVED)
+            fit = np.concatenate([_solved(shape, part, stored) for part in parts])
     except InputError:
         return None
-    terms, exact = monomials(x, _DEGREE).T, np.array(solved)
-    fit = terms @ np.linalg.lstsq(terms[rows[_HELD_OUT:]], exact[_HELD_OUT:])[0]
-    ln_sigma8 = fit + np.log(completed({"logA": columns["logA"]})["As"] / 1e-9) / 2
-    misfit = np.sqrt(np.mean((fit[:_HELD_OUT] - exact[:_HELD_OUT]) ** 2))
-    return np.exp(ln_sigma8) if misfit < _MOST_MISFIT * ln_sigma8.std() else None
+    return np.asarray(np.exp(fit + amplitude))
+
+
+def _solved(shape: Mapping[str, Array], rows: Array, stored: StoredPosterior) -> Array:
+    """`Fast`'s ln σ8 at these rows, for A_s = 1e-9."""
+    from cosmogain.theory.background import TODAY
+    from cosmogain.theory.cosmology import Cosmology
+    from cosmogain.theory.settings import Settings
+
+    arguments = stored.late_model.fast["extra_args"] if stored.late_model else {}
+    points = {**stored.fixed, **{name: values[rows] for name, values in shape.items()}, "As": 1e-9}
+    kept, background = Settings.from_extra_args(arguments, None).backgrounds(points)
+    if background is None or len(kept) < len(rows):
+        raise InputError("Some draws have no expansion history.")
+    return np.asarray(np.log(Cosmology(background, points).sigma8(TODAY)[:, 0]))
