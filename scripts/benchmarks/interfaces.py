@@ -112,7 +112,8 @@ def starts() -> Iterator[list[str]]:
     yield measure("`probe list KiDSLegacy`", COSMOGAIN, "probe", "list", "KiDSLegacy")
     start = "import sys; from cosmogain.models.fiducial import centre, fiducial_model; "
     start += (
-        "m = fiducial_model({sys.argv[1]: None}, {'cosmogain.theory.Fast': None}, {}); m.log_like(centre(m))"
+        "m = fiducial_model({sys.argv[1]: None}, {'cosmogain.theory.Fast': None}, {}); "
+    start += "m.log_like(centre(m))"
     )
     for name in PROBES:
         yield measure(f"`{name}`, to its first value", start, f"cosmogain.probes.{name}")

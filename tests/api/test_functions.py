@@ -175,7 +175,7 @@ def test_a_built_in_posterior_is_computed_in_a_model_that_is_not_shipped(real_da
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     chain = cosmogain.load("planck2018:mnu")
     # Planck 2018 VI has 0.24 eV, with its own lensing.
-    assert 0.2 < np.quantile(chain["mnu"], 0.95) < 0.32 and "computed with Fast" in chain.notes[0]
+    assert 0.21 < np.quantile(chain["mnu"], 0.95) < 0.27 and "computed with Fast" in chain.notes[0]
     assert np.corrcoef(chain["mnu"], chain["H0"])[0, 1] < -0.7 and 0.77 < chain["sigma8"].mean() < 0.82
 
 
