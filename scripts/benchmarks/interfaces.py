@@ -32,6 +32,10 @@ from cosmogain.chains import Chain
 BOX = {name: (mean - 20 * sd, mean + 20 * sd) for name, mean, sd in zip(NAMES, MEAN, STD, strict=True)}
 WALKERS = 40
 PROBES = "Planck2018", "ACTDR6", "CMBLensing", "KiDSLegacy", "PantheonPlusSH0ES", "Euclid"
+FIRST_VALUE = """import sys
+from cosmogain.models.fiducial import centre, fiducial_model
+model = fiducial_model({sys.argv[1]: None}, {"cosmogain.theory.Fast": None}, {})
+model.log_like(centre(model))"""
 Calls = Iterator[tuple[str, Callable[[], object]]]
 
 
@@ -110,13 +114,8 @@ def starts() -> Iterator[list[str]]:
         yield measure("`load_study` of `quickstart`", study.format("load"), f"{folder}/study")
     yield measure("`probe list`", COSMOGAIN, "probe", "list")
     yield measure("`probe list KiDSLegacy`", COSMOGAIN, "probe", "list", "KiDSLegacy")
-    start = "import sys; from cosmogain.models.fiducial import centre, fiducial_model; "
-    start += (
-        "m = fiducial_model({sys.argv[1]: None}, {'cosmogain.theory.Fast': None}, {}); "
-    start += "m.log_like(centre(m))"
-    )
     for name in PROBES:
-        yield measure(f"`{name}`, to its first value", start, f"cosmogain.probes.{name}")
+        yield measure(f"`{name}`, to its first value", FIRST_VALUE, f"cosmogain.probes.{name}")
 
 
 if __name__ == "__main__":
