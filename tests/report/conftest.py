@@ -35,11 +35,10 @@ def posterior(omegam, spread, s8, names=("omegam", "sigma8")):
     sigma8 = s8 * (matter / 0.3) ** -0.5 * np.exp(0.025 * rng.standard_normal(1500))
     values = np.column_stack([matter, sigma8])
     return SimpleNamespace(
-        evaluator=SimpleNamespace(names=(), derived=names),
+        evaluator=SimpleNamespace(names=(), derived=names, theory_inputs=()),
+        target=SimpleNamespace(stored=None),
         notes=(),
-        columns=lambda names: values,
-        at_samples=lambda values: values,
-        samples=lambda names: Samples(values, names=names),
+        samples=lambda asked: Samples(values[:, : len(names)], names=names).select(asked),
     )
 
 

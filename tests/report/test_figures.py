@@ -1,13 +1,17 @@
 import matplotlib
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.colors import to_rgba
 from matplotlib.path import Path as Outline
 from matplotlib.text import Text
 
 from cosmogain.report.figures import canvas
-from cosmogain.report.figures.contours import CONTOURS
-from cosmogain.report.figures.plot import Entry
+from cosmogain.report.figures.plot import Entry, coloured
+from cosmogain.report.figures.triangle import CONTOURS, Posterior, draw_triangle
+from cosmogain.report.tables.latex import as_figures
 from cosmogain.stats import Samples
 
 
@@ -17,7 +21,9 @@ def planned(report, kind):
 
 def outlines(points, weights):
     """The curves that are drawn for 68% and 95%."""
-    (plot,) = CONTOURS.pages("", [], "title", [Entry(Samples(points, weights), "label")])
+    (plot,) = CONTOURS.pages(
+        "", [], "title", [Entry(Posterior(Samples(points, weights), ("x0", "x1")), "label")]
+    )
     paths = plot.kind.draw(plot).figure.axes[0].collections[0].get_paths()
     return [np.split(path.vertices, np.flatnonzero(path.codes == Outline.MOVETO)[1:]) for path in paths[::-1]]
 
@@ -49,24 +55,58 @@ def test_gain_bars_are_the_numbers_and_a_formal_surprise_is_left_out(made_up):
         [3.3]
     ]
     assert axes.get_xlim()[1] < 15
-    assert {"shear†*", "BAO", "failed", "4.000 ± 0.012", "90 →"} <= set(texts(figure))
-    assert {f"† {made_up.approximation}", "* Has a note in the tables."} <= set(texts(figure))
+    assert {"shear", "BAO", "failed", "4.000 ± 0.012", "90 →"} <= set(texts(figure))
 
 
-def test_a_mark_on_every_row_moves_to_the_title(made_up):
+def test_the_caption_and_its_notes_are_beside_the_figure(made_up):
     rows = [
         made_up.update("a", estimator="gaussian"),
         made_up.update("b", estimator="gaussian", notes=["Hm."]),
     ]
-    (plot,) = planned(made_up.report(rows), "gain")
-    assert plot.title.endswith("†") and [entry.label for entry in plot.entries] == ["a", "b*"]
-    assert plot.notes == ("D is in the Gaussian approximation.", "b: Hm.")
+    report = made_up.report(rows)
+    (plot,) = planned(report, "gain")
+    assert plot.notes == ["The gain is in the Gaussian approximation.", "b: Hm."]
+    assert not any(words in text for text in texts(drawn(report, "gain")) for words in ("Hm.", plot.title))
+    assert "Information gained over cmb" in as_figures([plot]) and "b: Hm." in as_figures([plot])
+
+
+def test_a_data_set_keeps_its_colour(made_up):
+    report = made_up.everything()
+    colour = to_rgba(report.plots[0].style("shear").colour)
+    assert drawn(report, "gain").axes[0].containers[0][0].get_facecolor() == colour
+    assert drawn(report, "ranking").axes[0].containers[0][0].get_facecolor() == colour
+    prior, update = drawn(report, "contours").legends[0].legend_handles
+    assert prior.get_edgecolor() != update.get_edgecolor() == colour
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(st.lists(st.lists(st.integers(0, 24), min_size=1, max_size=5, unique=True), min_size=1, max_size=12))
+def test_contours_that_overlay_never_share_a_style(figures):
+    entries = ([Entry(None, "", data=f"set {index}") for index in each] for each in figures)
+    for plot in coloured([plot for each in entries for plot in CONTOURS.pages("", [], "", each)]):
+        assert len({plot.style(entry.data) for entry in plot.entries}) == len(plot.entries)
+
+
+def test_shear_is_drawn_in_s8(made_up):
+    samples = planned(made_up.everything(), "contours")[1].items[0].samples
+    assert samples.names == ("omegam", "S8") and samples.mean[1] == pytest.approx(0.74, abs=0.003)
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_triangle_holds_long_names_whole(count):
+    names = ["H0", "a_very_long_name_of_a_parameter_$x{$", "y"][-count:]
+    samples, label = Samples(np.random.default_rng(0).normal(size=(500, count)), names=names), "_long " * 30
+    with canvas.styled():
+        figure = draw_triangle({label: samples, "b": samples})
+        box = figure.get_tightbbox(FigureCanvasAgg(figure).get_renderer())
+    assert figure.bbox_inches.contains(*box.min) and figure.bbox_inches.contains(*box.max)
+    assert figure.legends[0].get_texts()[0].get_text().split() == label.split()
 
 
 def test_intervals_are_the_percentiles(made_up):
     (axes,) = drawn(made_up.everything(), "intervals").axes
-    assert points(axes, "o") == [[-0.01]]
-    assert axes.collections[-1].get_segments()[0].tolist() == [[-0.015, 0], [0, 0]]
+    assert axes.collections[-1].get_offsets()[0].tolist() == [-0.01, 0]
+    assert axes.collections[-2].get_segments()[0].tolist() == [[-0.015, 0], [0, 0]]
     assert (axes.patches[0].get_x(), axes.patches[0].get_width()) == pytest.approx((-0.07, 0.09))
 
 
@@ -82,7 +122,9 @@ def test_concordance_lies_on_jeffreys_scale(made_up):
 @pytest.mark.parametrize("kind", ["gain", "intervals", "concordance", "ranking"])
 def test_long_labels_stay_inside_the_figure_and_are_not_read_as_maths(made_up, kind):
     figure = drawn(made_up.everything(r"$\bad{$ " + "W" * 80 + " and so on" * 20), kind)
-    assert any(r"$\bad{$" in text for text in texts(figure))
+    assert any(
+        r"$\bad{$" in text and text.count("W") == 80 and text.count("so") == 20 for text in texts(figure)
+    )
     for text in figure.texts:
         box = text.get_window_extent()
         assert figure.bbox.contains(*box.min) and figure.bbox.contains(*box.max)
@@ -97,10 +139,8 @@ def test_many_rows_are_shared_among_figures(made_up):
 
 
 def test_contours_are_planned_only_for_chains_that_have_both_parameters(made_up):
-    found = [
-        [e.label.rstrip("†*") for e in plot.entries] for plot in planned(made_up.everything(), "contours")
-    ]
-    assert found == [["cmb", "+ shear"], ["shear"], ["cmb", "shear", "joint"]]
+    found = [[e.label for e in plot.entries] for plot in planned(made_up.everything(), "contours")]
+    assert found == [["cmb", "+ shear"], ["shear"], ["cmb", "shear", "both"]]
     assert not planned(made_up.report([made_up.update("BAO")]), "contours")
 
 

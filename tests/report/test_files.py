@@ -1,5 +1,6 @@
 import base64
 from html.parser import HTMLParser
+from pathlib import Path
 
 import matplotlib
 import pytest
@@ -85,20 +86,22 @@ def test_labels_stay_text_on_the_page(written):
 
 def test_the_page_has_the_numbers_their_remarks_and_the_record(written, made_up):
     page = Page(written[1] / "report.html")
-    rows = {row[0]: row[1:] for row in reversed(page.rows)}
-    assert rows[f"{LABEL}^a"] == [
+    brief, full, *_ = (row[1:] for row in page.rows if row[0] == f"{LABEL}^†")
+    assert brief == ["4.000 ± 0.012", "–", "–^c"]
+    assert full == [
         *("4.000 ± 0.012", "–", "4.20", "1.50", "2.70", "0.50", "1.9×10⁻⁴ (3.7σ)"),
-        *("0.70", "0.40", "< 5.0×10⁻⁴^b"),
+        *("0.70", "0.40", "< 5.0×10⁻⁴^c", "–^c"),
     ]
-    assert rows["broken"][0] == "failed^d" and f"d Failed: RuntimeError: {LABEL}" in page.text
-    assert f"a {made_up.approximation}" in page.text
+    assert ["broken", "failed^a", "–", "–"] in page.rows and f"aFailed: RuntimeError: {LABEL}" in page.text
+    assert page.text.count(made_up.approximation) == 1
+    assert page.text.index("adds most") < page.text.index("Information gain")
     for fact in (
         "cosmogain 9.8.7",
         "Seed 4321",
         "ab" * 32,
         "{A <b> title}",
         "Both use BOSS.",
-        "Failed: 1 row.",
+        "1 row failed.",
     ):
         assert fact in page.text
 
@@ -112,6 +115,18 @@ def test_the_bytes_depend_on_the_results_alone(made_up, tmp_path, monkeypatch):
         assert matplotlib.rcParams["font.size"] == 30
     for name in report_files(results):
         assert (tmp_path / "first" / name).read_bytes() == (tmp_path / "second" / name).read_bytes()
+
+
+def test_no_folder_of_the_user_is_in_the_page_or_the_latex(made_up, tmp_path):
+    prior, table = "/home/ada/thesis/runs/cmb", "/home/ada/my.csv"
+    rows = [made_up.update("H0", prior=prior), made_up.failed("t", f"Cannot read {table}.", prior=prior)]
+    study = {"priors": [prior], "probes": {"t": {"table": table}, "f": "lambda x, y: -x /2/y"}}
+    results = made_up.report(rows, study=study, approximations=[f"The density of '{prior}' is a fit."])
+    write(results, tmp_path)
+    page = Page(tmp_path / "report.html")
+    assert "runs/cmb" in page.text and "Cannot read my.csv" in page.text and "-x /2/y" in page.text
+    texts = [page.text, *page.values("href"), *page.values("alt")]
+    assert not any("ada" in text for text in (*texts, *map(Path.read_text, tmp_path.glob("report/*.tex"))))
 
 
 def test_drawing_logs_nothing(made_up, tmp_path, caplog):
@@ -131,5 +146,5 @@ def test_a_study_that_failed_throughout_has_tables_and_no_figures(made_up, tmp_p
     )
     write(results, tmp_path)
     page = Page(tmp_path / "report.html")
-    assert not page.values("src") and page.text.count("Failed: No theory.") == 3
+    assert not page.values("src") and page.text.count("Failed: No theory.") == 1
     assert ["H0", "BAO", "failed"] in page.rows and files(tmp_path) == set(report_files(results))

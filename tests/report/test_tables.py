@@ -12,7 +12,7 @@ from cosmogain.report.tables.latex import as_latex, escape
 from cosmogain.report.tables.sheet import as_csv, typeset
 from cosmogain.report.terminal.study import describe
 from cosmogain.study.analyses.base import Results
-from cosmogain.study.analyses.updates import NOT_GAUSSIAN
+from cosmogain.study.analyses.updates.display import NOT_GAUSSIAN
 from cosmogain.study.results import as_lists, with_derived_rows
 
 needs_pdflatex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
@@ -81,16 +81,35 @@ def test_no_label_is_a_formula_or_breaks_a_csv_row(made_up, start, rest):
     assert not any(row[key].lstrip().startswith(tuple("=+-@")) for key in ("probe", "notes"))
 
 
-def test_the_terminal_marks_each_number_with_its_remark(made_up):
-    text = describe(made_up.everything("red\x1b[31m"), Path("out"))
-    lines = {line.split()[0]: " ".join(line.split()) for line in reversed(text.splitlines()) if line.strip()}
-    assert "\x1b" not in text and text.index("one\n===") < text.index("two\n===")
-    assert lines["BAO"] == "BAO 1.235 ± 0.012 1.190 ± 0.030 1.30 1.50 -0.20 0.50 1.9e-04 (3.7σ) –"
-    assert (
-        "90.00 [c]" in lines["SNe"] and "not Gaussian" in lines["SNe"] and "far from Gaussian" in lines["[c]"]
+def by_first_word(text):
+    return {line.split()[0]: " ".join(line.split()) for line in reversed(text.splitlines()) if line.strip()}
+
+
+def test_the_terminal_begins_with_the_findings_and_keeps_details_for_verbose(made_up):
+    report = made_up.everything("red\x1b[31m")
+    text, full = describe(report, Path("out")), describe(report, Path("out"), verbose=True)
+    assert text.startswith("red?[31m one\n  • Of 3 probes, red?[31m adds most") and "\x1b" not in text + full
+    assert text.index("No gain could be measured") < text.index("one\n===") < text.index("two\n===")
+    assert by_first_word(text)["BAO"] == "BAO 1.235 ± 0.012 1.190 ± 0.030 –"
+    assert by_first_word(full)["BAO"].startswith(
+        "BAO 1.235 ± 0.012 1.190 ± 0.030 1.30 1.50 -0.20 0.50 1.9e-04"
     )
-    assert "failed [d]" in lines["broken"] and "RuntimeError" in lines["[d]"]
-    assert "< 5.0e-04" in text and "Failed: 1 row." in text and text.count(made_up.approximation) == 1
+    for detail in ("90.00", "< 5.0e-04", "No likelihood values."):
+        assert detail in full and detail not in text
+
+
+def test_the_terminal_marks_each_number_with_its_remark_and_gives_that_once(made_up):
+    text = describe(made_up.everything(), Path("out"))
+    lines = by_first_word(text)
+    assert "1 row failed. [a]" in text and "failed [a]" in lines["broken"] and "RuntimeError" in lines["[a]"]
+    assert "shear [†]  " in text and "[†]" not in lines["BAO"] and text.count(made_up.approximation) == 1
+
+
+def test_no_two_columns_have_one_name(made_up):
+    for sheet in made_up.everything().sheets:
+        names = [(column.group, column.title) for column in sheet.columns]
+        assert len({*names}) == len(names)
+        assert not {title for group, title in names if group} & {title for group, title in names if not group}
 
 
 def test_more_notes_than_letters_stay_distinct(made_up):
@@ -111,7 +130,9 @@ def test_the_ranking_takes_each_largest_gain_and_marks_a_probe_that_has_none_in_
 
 def test_a_number_that_is_not_finite_is_left_out(made_up):
     report = made_up.report([made_up.update("a", gaussian_bits=float("nan"))])
-    assert read_csv(report, "updates")[0]["gaussian_bits"] == "" and "nan" not in describe(report, Path())
+    assert read_csv(report, "updates")[0]["gaussian_bits"] == "" and "nan" not in describe(
+        report, Path(), verbose=True
+    )
 
 
 def test_numbers_are_typeset():

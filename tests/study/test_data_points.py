@@ -100,7 +100,8 @@ def test_leaving_out_a_redshift_agrees_with_a_run_without_it(tmp_path):
     (group,) = (group for group in row["groups"] if group["name"] == "z = 0.706")
     assert row["n_sigma"] == pytest.approx(whole["n_sigma"], abs=0.05)
     assert group["n_sigma"] == pytest.approx(cut["n_sigma"], abs=0.05)
-    assert "Leaving out z = 0.706 takes the tension" in (tmp_path / "report.html").read_text()
+    table = (tmp_path / "report.html").read_text().partition("<h3>Where each tension lies")[2]
+    assert ">z = 0.706</td>" in table.partition("</table>")[0]
 
 
 @pytest.mark.parametrize(

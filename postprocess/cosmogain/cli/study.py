@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from cosmogain.cli.options import Verbose
 from cosmogain.common.files import to_json
 
 
@@ -17,9 +18,10 @@ def study(
     overwrite: Annotated[
         bool, Option("--overwrite", help="Replace results in DIR that differ from these.")
     ] = False,
-    json: Annotated[bool, Option("--json", help="Print results.json in place of the tables.")] = False,
+    json: Annotated[bool, Option("--json", help="Print results.json in place of the answer.")] = False,
+    verbose: Verbose = False,
 ) -> None:
-    """Update each prior with each probe, and test pairs of data sets. Runs under mpiexec too."""
+    """Fit models, measure what data add, and test whether they agree. Runs under mpiexec too."""
     from cosmogain.common.mpi import is_first_rank
     from cosmogain.report.terminal.study import describe
     from cosmogain.study.run import run_with_report
@@ -27,6 +29,6 @@ def study(
     folder = out or Path("results", Path(file_or_name).stem)
     results, report = run_with_report(file_or_name, folder, overwrite=overwrite, progress=True)
     if is_first_rank():
-        typer.echo(to_json(results) if json else describe(report, folder))
+        typer.echo(to_json(results) if json else describe(report, folder, verbose=verbose))
         if report.failed:
             raise typer.Exit(1)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from cosmogain.report.figures.plot import Plot
-from cosmogain.report.tables.sheet import Sheet
+from cosmogain.report.findings import Finding
+from cosmogain.report.tables.sheet import Sheet, distinct
 
 
 @dataclass(frozen=True)
@@ -51,17 +52,27 @@ class Report:
     """All that the terminal and the page show. `failed` counts the rows that failed."""
 
     provenance: Provenance
+    findings: Mapping[str, Sequence[Finding]]
+    """Under the title of each part, in order."""
     sheets: Sequence[Sheet[Any]]
     plots: Sequence[Plot[Any]]
     failed: int
 
+    @property
+    def approximations(self) -> list[str]:
+        """The sentences that the mark † stands for."""
+        return distinct(self.provenance.approximations)
+
     def sections(self) -> Iterator[Section]:
         """A section for each part of the study, and then those that span the parts."""
+        spanning = {sheet.name: sheet.section for sheet in self.sheets if sheet.section}
         by_part = [sheet for sheet in self.sheets if not sheet.section]
-        for part in dict.fromkeys(row.part for sheet in by_part for row in sheet.rows):
+        for part in self.findings:
             sheets = [own for sheet in by_part if (own := sheet.part(part)).rows]
-            plots = [plot for plot in self.plots if plot.part == part and not plot.kind.section]
+            plots = [plot for plot in self.plots if plot.part == part and plot.table not in spanning]
             yield Section(part, part or "Results", sheets, plots)
-        for title in dict.fromkeys(sheet.section for sheet in self.sheets if sheet.section):
+        for title in dict.fromkeys(spanning.values()):
             sheets = [sheet for sheet in self.sheets if sheet.section == title]
-            yield Section("", title, sheets, [plot for plot in self.plots if plot.kind.section == title])
+            yield Section(
+                "", title, sheets, [plot for plot in self.plots if spanning.get(plot.table) == title]
+            )

@@ -8,10 +8,10 @@ from cosmogain.common.files import write_text
 from cosmogain.report.document import Report
 from cosmogain.report.figures.canvas import save
 from cosmogain.report.html.page import as_html
-from cosmogain.report.tables.latex import as_latex
+from cosmogain.report.tables.latex import as_figures, as_latex
 from cosmogain.report.tables.sheet import as_csv
 
-PAGE, _CITATIONS = "report.html", "report/citations.bib"
+PAGE, _CITATIONS, _CAPTIONS = "report.html", "report/citations.bib", "report/figures.tex"
 
 
 def report_files(report: Report) -> list[str]:
@@ -20,6 +20,7 @@ def report_files(report: Report) -> list[str]:
         PAGE,
         *(f"report/{sheet.name}.{suffix}" for sheet in report.sheets for suffix in ("csv", "tex")),
         *(f"report/{plot.name}.{suffix}" for plot in report.plots for suffix in ("pdf", "png")),
+        *([_CAPTIONS] if report.plots else []),
         *([_CITATIONS] if report.provenance.citations else []),
     ]
 
@@ -38,6 +39,8 @@ def write_page(report: Report, folder: Path) -> None:
         write_text(folder / f"report/{whole.name}.csv", as_csv(whole))
         latex = as_latex((part, sheet) for part, sheet in by_part if sheet.name == whole.name)
         write_text(folder / f"report/{whole.name}.tex", latex)
+    if report.plots:
+        write_text(folder / _CAPTIONS, as_figures(report.plots))
     if report.provenance.citations:
         write_text(folder / _CITATIONS, report.provenance.bibliography)
     images = {plot.name: (folder / f"report/{plot.name}.png").read_bytes() for plot in report.plots}

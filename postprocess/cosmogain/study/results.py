@@ -9,11 +9,10 @@ from cosmogain.common.errors import InputError
 from cosmogain.common.files import file_names
 from cosmogain.common.mpi import Failure, MPIPool
 from cosmogain.report.document import Provenance, Report
-from cosmogain.report.figures.contours import CONTOURS
-from cosmogain.report.tables.sheet import distinct
+from cosmogain.report.figures.plot import coloured
+from cosmogain.report.findings import findings_of
 from cosmogain.study.analyses import ANALYSES
 from cosmogain.study.analyses.base import Computed, PlannedRow, Results, Row, Step
-from cosmogain.study.analyses.updates import GAUSSIAN_GAIN
 from cosmogain.study.importance.posterior import TargetPosterior
 from cosmogain.study.plan.targets import Target
 from cosmogain.study.schema import Study
@@ -83,18 +82,15 @@ def as_lists(results: Results) -> dict[str, list[dict[str, Any]]]:
 
 
 def as_report(results: Results, provenance: Provenance) -> Report:
-    """The tables and figures of every analysis. An approximation that no row names goes with all."""
+    """The findings, tables and figures. An approximation that no row names goes with all."""
     noted = {note for row in results.rows for note in row.notes}
     general = [sentence for sentence in provenance.approximations if sentence not in noted]
     rows = [row if row.failure else replace(row, notes=(*general, *row.notes)) for row in results.rows]
     results = replace(results, rows=rows)
-    sheets = [sheet for analysis in ANALYSES if (sheet := analysis.sheet(results)).rows]
-    plots = [plot for analysis in ANALYSES for plot in analysis.plots(results)]
-    # Contours are narrower than the charts, and share the page's last lines.
-    plots.sort(key=lambda plot: plot.kind is CONTOURS)
-    names, approximate = (
-        file_names([p.name for p in plots]),
-        distinct([*provenance.approximations, GAUSSIAN_GAIN]),
-    )
-    plots = [replace(plot, name=name).marked(approximate) for plot, name in zip(plots, names, strict=True)]
-    return Report(provenance, sheets, plots, failed=sum(row.error is not None for row in rows))
+    made = [(analysis.sheet(results), analysis.plots(results)) for analysis in ANALYSES]
+    sheets = [sheet for sheet, _ in made if sheet.rows]
+    plots = [replace(plot, table=sheet.name) for sheet, own in made for plot in own]
+    names = file_names([plot.name for plot in plots])
+    plots = coloured([replace(plot, name=name) for plot, name in zip(plots, names, strict=True)])
+    findings = findings_of(as_lists(results) | {"study": provenance.study})
+    return Report(provenance, findings, sheets, plots, failed=sum(row.error is not None for row in rows))

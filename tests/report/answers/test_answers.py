@@ -132,8 +132,9 @@ def test_a_studys_fits_are_shown_against_the_first_model_or_else_alone():
         "ln_b": None,
     }
     second = first | {"model": "w0wa", "against": "lcdm", "ln_z": -1.0, "ln_b": 2.0, "ln_b_err": 0.14}
+    second["ln_b_grade"] = "weak"
     both, alone = (StudyResult.of({"fits": rows}, Path()) for rows in ([first, second], [first]))
-    assert both.findings()[0] == "For x + y, the Bayes factor of w0wa over lcdm is ln B = 2.00 ± 0.14."
+    assert "weak evidence for w0waCDM (ln B = 2.00 ± 0.14)" in both.findings()[0]
     assert "ln Z = -3.00 ± 0.10" in alone.findings()[0] and "tension" not in str(alone)
     assert [each.draw().axes[0].lines[0].get_xdata().tolist() for each in (both, alone)] == [[2.0], [-3.0]]
 

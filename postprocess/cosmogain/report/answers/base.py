@@ -1,7 +1,6 @@
 """What every command's result can do, given its findings, one table and one figure."""
 
 import html
-import re
 from abc import ABC, abstractmethod
 from os import PathLike
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from cosmogain.common.results import as_div
 from cosmogain.report.figures.standalone import drawn
-from cosmogain.report.terminal.text import answer, one_line, paragraph, printable, table
+from cosmogain.report.terminal.text import answer, one_line, opening, printable, table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -34,6 +33,10 @@ class Answer(ABC):
     @abstractmethod
     def table(self) -> list[list[str]]:
         """One small table, with its headings first. It may have no rows."""
+
+    def titled_findings(self) -> dict[str, list[str]]:
+        """The findings under their titles, of which only a study with parts has any."""
+        return {"": self.findings()}
 
     def caveats(self) -> list[str]:
         """What could change a conclusion."""
@@ -76,13 +79,16 @@ class Answer(ABC):
         return drawn(self.draw, None if path is None else Path(path), overwrite=overwrite)
 
     def __repr__(self) -> str:
-        return printable("\n".join(map(_wrapped, self.findings())))
+        return opening(self.titled_findings())
 
     def __str__(self) -> str:
         return self.text()
 
     def _repr_html_(self) -> str:
-        parts = [f"<p>{'<br>'.join(_escaped(sentence) for sentence in self.findings())}</p>"]
+        parts = [
+            f"<p>{f'<b>{_escaped(title)}</b><br>' * bool(title)}{'<br>'.join(map(_escaped, texts))}</p>"
+            for title, texts in self.titled_findings().items()
+        ]
         if rows := self._cells():
             head, body = _html_row("th", rows[0]), "".join(_html_row("td", row) for row in rows[1:])
             parts.append(f"<table><thead>{head}</thead><tbody>{body}</tbody></table>")
@@ -103,12 +109,6 @@ class Answer(ABC):
         """Each caveat once, unless the findings have said it."""
         said = " ".join(self.findings())
         return [caveat for caveat in dict.fromkeys(self.caveats()) if caveat not in said]
-
-
-def _wrapped(sentence: str) -> str:
-    """A sentence on lines that do not break within "ln Z = 1 ± 2"."""
-    tied = re.sub(r"(?<=\bln) | (?=[=±] )|(?<= [=±]) ", "\N{NO-BREAK SPACE}", sentence)
-    return paragraph(tied, "").replace("\N{NO-BREAK SPACE}", " ")
 
 
 def _escaped(text: str) -> str:

@@ -10,7 +10,7 @@ from cosmogain.chains.run_bayes import RunComparison
 from cosmogain.report.answers import runs
 from cosmogain.report.answers.base import Answer
 from cosmogain.report.answers.evidence import surviving_fraction
-from cosmogain.report.figures.contours import draw_triangle
+from cosmogain.report.figures.triangle import draw_triangle
 from cosmogain.report.terminal.text import one_line, paragraph, probability, table, with_error
 from cosmogain.stats.comparison.preference import ModelComparison
 from cosmogain.stats.samples.intervals import constraint

@@ -11,7 +11,7 @@ from cosmogain.common.results import Aside
 from cosmogain.report.answers import runs
 from cosmogain.report.answers.base import Answer
 from cosmogain.report.answers.evidence import surviving_fraction
-from cosmogain.report.figures.contours import draw_triangle
+from cosmogain.report.figures.triangle import draw_triangle
 from cosmogain.report.terminal.text import paragraph, probability, sigmas, table, with_error
 from cosmogain.stats import Concordance
 from cosmogain.stats.tension.run import LABELS

@@ -8,6 +8,7 @@ from cosmogain.common.options import option
 from cosmogain.report.answers import runs
 from cosmogain.report.answers.base import Answer
 from cosmogain.report.figures.points import draw_points
+from cosmogain.report.findings.agreement import state_of
 from cosmogain.report.tables.sheet import ABSENT, measured
 from cosmogain.report.terminal.text import paragraph, sigmas, with_error
 from cosmogain.stats import Concordance
@@ -22,17 +23,15 @@ _METHODS = {
     "gaussian": "come from Gaussians fitted to their likelihoods, which match the chains' ln L",
     "reweighted": "come from reweighting the joint run",
 }
-_STATES = {"consistent": "are consistent", "undecided": "may or may not agree"}
 _MOST_TO_RUN = 6
 
 
-def together_sentence(found: Concordance, count: int, start: str = "Taken") -> str:
+def _together(found: Concordance, count: int) -> str:
     """The tension and the evidence ratio of all data sets together."""
-    subject = f"{start} together, the {count} data sets"
+    subject = f"Taken together, the {count} data sets"
     odds = "" if found.ln_c is None else f", with ln C = {with_error(found.ln_c, found.ln_c_err)}"
     if best := found.tension:
-        state = _STATES.get(best.verdict, f"are in {best.verdict}")
-        return f"{subject} {state}: {runs.significance(best)}{odds}."
+        return f"{subject} {state_of(best)}: {runs.significance(best)}{odds}."
     if tension_of(found):
         return f"{subject} constrain nothing in common, so they cannot disagree."
     return f"{subject} have no measurable tension{odds}. {found.reasons['tension']}"
@@ -67,7 +66,7 @@ class ConsistencyResult(Answer, Concordance):
         return self.of_runs.as_dict()
 
     def findings(self) -> list[str]:
-        return [together_sentence(self, len(self.left_out)), self.finding, *self._to_run()]
+        return [_together(self, len(self.left_out)), self.finding, *self._to_run()]
 
     def table(self) -> list[list[str]]:
         count = len(self.left_out)

@@ -9,7 +9,7 @@ from cosmogain.chains.run_evidence import RunEvidence
 from cosmogain.common.errors import listed
 from cosmogain.report.answers import runs
 from cosmogain.report.answers.base import Answer
-from cosmogain.report.figures.contours import draw_triangle
+from cosmogain.report.figures.triangle import draw_triangle
 from cosmogain.report.terminal.text import paragraph, systematic, with_error
 
 if TYPE_CHECKING:

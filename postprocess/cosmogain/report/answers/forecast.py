@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from cosmogain.common.errors import InputError
 from cosmogain.report.answers import runs
 from cosmogain.report.answers.base import Answer
-from cosmogain.report.figures.contours import draw_triangle
+from cosmogain.report.figures.triangle import draw_triangle
 from cosmogain.report.terminal.text import bits, paragraph, systematic, table
 from cosmogain.stats import Forecast, Samples
 

@@ -8,7 +8,7 @@ from cosmogain.chains.comparison import Comparison
 from cosmogain.common.errors import listed
 from cosmogain.report.answers import runs
 from cosmogain.report.answers.base import Answer
-from cosmogain.report.figures.contours import draw_triangle
+from cosmogain.report.figures.triangle import draw_triangle
 from cosmogain.report.terminal.text import bits, paragraph, systematic, table
 from cosmogain.stats import Direction, Gain
 from cosmogain.stats.tension.verdict import Headline, update_headline

@@ -14,15 +14,16 @@ from cosmogain.report.answers import runs
 from cosmogain.report.answers.base import Answer
 from cosmogain.report.figures.points import draw_points
 from cosmogain.report.figures.standalone import drawn
+from cosmogain.report.findings import UNTITLED, findings_of
+from cosmogain.report.findings.rows import Row, counted, tension_in
 from cosmogain.report.tables.sheet import FAILED, measured
 from cosmogain.report.terminal.text import sigmas
-from cosmogain.stats.tension.verdict import Headline
+from cosmogain.report.wording import in_print
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from pandas import DataFrame
 
-Row = Mapping[str, Any]
 _MOST_ROWS = 30
 _UPDATES = {"probe": "added to", "replacement": "replacing", "extension": "extending"}
 
@@ -39,22 +40,28 @@ class _List(NamedTuple):
 
 _LISTS = {
     "updates": _List(
-        lambda row: f"{row['probe']} {_UPDATES[row['kind']]} {row['prior']}",
+        lambda row: f"{in_print(row['probe'])} {_UPDATES[row['kind']]} {in_print(row['prior'])}",
         "bits",
         "information gain, in bits",
         "{} bits",
     ),
-    "fits": _List(lambda row: " + ".join(row["data"]), "ln_b", "ln B, against the first model", "ln B = {}"),
+    "fits": _List(
+        lambda row: in_print(" + ".join(row["data"])), "ln_b", "ln B, against the first model", "ln B = {}"
+    ),
     "consistency": _List(
         lambda row: (
-            f"{row['left_out']} against the rest" if row.get("left_out") else "all data sets together"
+            f"{in_print(row['left_out'])} against the rest"
+            if row.get("left_out")
+            else "all data sets together"
         ),
         "n_sigma",
         "tension, in σ",
         "",
     ),
-    "pairs": _List(lambda row: f"{row['a']} and {row['b']}", "n_sigma", "tension, in σ", ""),
-    "evidences": _List(lambda row: str(row["probe"]), "ln_z", "evidence ln Z", "ln Z = {}"),
+    "pairs": _List(
+        lambda row: f"{in_print(row['a'])} and {in_print(row['b'])}", "n_sigma", "tension, in σ", ""
+    ),
+    "evidences": _List(lambda row: in_print(row["probe"]), "ln_z", "evidence ln Z", "ln Z = {}"),
 }
 
 _FITS_OF_ONE_MODEL = _LISTS["evidences"]._replace(name=_LISTS["fits"].name)
@@ -93,16 +100,15 @@ class StudyResult(Answer, dict[str, Any]):
         return drawn(partial(self.draw, name), None if path is None else Path(path), overwrite=overwrite)
 
     def findings(self) -> list[str]:
-        counts = ", ".join(f"{name} ({len(self[name])})" for name in _LISTS if self.get(name))
-        found = [
-            *self._preference(),
-            *self._odd_ones_out(),
-            *self._gain(),
-            *self._tension(),
-        ] or self._evidence()
-        if failed := sum("error" in row for name in _LISTS for row in self.get(name, ())):
-            found.append(f"{failed} row{'s' * (failed > 1)} failed: see the key 'error'.")
-        return [*found, f"The study's rows: {counts or 'none'}. Its report is {self.folder / 'report.html'}"]
+        return [found.text for part in findings_of(self).values() for found in part]
+
+    def titled_findings(self) -> dict[str, list[str]]:
+        titled = {
+            title or UNTITLED: [found.text for found in part] for title, part in findings_of(self).items()
+        }
+        count = len(self.get("approximations", ()))
+        names = f", which names the {counted(count, 'approximation')} behind these numbers," * bool(count)
+        return titled | {"": [f"The report{names} is {self.folder / 'report.html'}"]}
 
     def table(self) -> list[list[str]]:
         rows = []
@@ -111,13 +117,14 @@ class StudyResult(Answer, dict[str, Any]):
             for row in self._shown(name):
                 number = kind.shown.format(measured(*_number(row, kind))) if kind.shown else ""
                 number = number if row.get(kind.key) is not None else "no estimate" * bool(kind.shown)
-                best = _tension(row) if name != "fits" else None
+                best = tension_in(row) if name != "fits" else None
                 tension = sigmas(best.n_sigma, best.n_sigma_err, limit=best.p_is_limit) if best else ""
                 rows.append([kind.name(row), _model(row), FAILED if "error" in row else number, tension])
         return [["data", "model", "result", "tension"], *runs.shortened(rows, _MOST_ROWS)]
 
     def caveats(self) -> list[str]:
-        return list(self.get("approximations", ()))
+        notes = (note for part in findings_of(self).values() for found in part for note in found.notes)
+        return [*self.get("approximations", ()), *notes]
 
     def records(self, name: str | None = None) -> list[dict[str, Any]]:
         lists = [key for key, rows in self.items() if isinstance(rows, list) and all(map(_is_row, rows))]
@@ -134,7 +141,7 @@ class StudyResult(Answer, dict[str, Any]):
         labels = [kind.name(row) + f", {_model(row)}" * several for row in rows]
         values, errors = zip(*(_number(row, kind) for row in rows), strict=True)
         for index, row in enumerate(rows):
-            if kind.key == "n_sigma" and (best := _tension(row)) and best.p_is_limit:
+            if kind.key == "n_sigma" and (best := tension_in(row)) and best.p_is_limit:
                 labels[index] += " (lower limit)"
         return draw_points(labels, values, errors, kind.axis, None if kind.key == "ln_z" else {0: ""})
 
@@ -150,61 +157,6 @@ class StudyResult(Answer, dict[str, Any]):
         rows, compares = self.get(name, []), self._kind(name).key == "ln_b"
         return [row for row in rows if not compares or row.get("against") or "error" in row]
 
-    def _about(self, name: str, row: Row) -> str:
-        """A row's data and model, for a sentence."""
-        return f"{_LISTS[name].name(row)} in {_model(row)}"
-
-    def _preference(self) -> list[str]:
-        """The sentence on the largest Bayes factor."""
-        if not (rows := [row for row in self.get("fits", ()) if row.get("ln_b") is not None]):
-            return []
-        row = max(rows, key=lambda row: row["ln_b"])
-        fit = f" Its better fit is worth {row['n_sigma']:.1f}σ." if row.get("n_sigma") else ""
-        return [
-            f"For {_LISTS['fits'].name(row)}, the Bayes factor of {row['model']} over {row['against']} is "
-            f"ln B = {measured(row['ln_b'], row['ln_b_err'])}"
-            f"{f', the largest of {len(rows)}' * (len(rows) > 1)}.{fit}"
-        ]
-
-    def _odd_ones_out(self) -> list[str]:
-        """What the study found of each model's consistency, for the first few."""
-        rows = [row for row in self.get("odd_ones_out", ()) if row.get("finding")]
-        return [f"In {_model(row)}: {row['finding']}" for row in rows[:3]]
-
-    def _gain(self) -> list[str]:
-        """The sentence on the largest gain."""
-        if not (rows := [row for row in self.get("updates", ()) if row.get("bits") is not None]):
-            return []
-        row = max(rows, key=lambda row: row["bits"])
-        amount = measured(row["bits"], row["bits_err"])
-        return [
-            f"The {'largest ' * (len(rows) > 1)}gain is {amount} bits, from {self._about('updates', row)}."
-        ]
-
-    def _evidence(self) -> list[str]:
-        """A sentence on each of the first few evidences, for a study that has nothing else."""
-        return [
-            f"The evidence of {self._about(name, row)} is "
-            f"ln Z = {measured(row['ln_z'], row.get('ln_z_err'))}."
-            for name in ("fits", "evidences")
-            for row in self.get(name, [])[:3]
-            if row.get("ln_z") is not None
-        ]
-
-    def _tension(self) -> list[str]:
-        """The sentence on the largest tension between two data sets."""
-        tests = [
-            (best, self._about(name, row))
-            for name in ("pairs", "updates")
-            for row in self.get(name, ())
-            if (best := _tension(row))
-        ]
-        if not tests:
-            return []
-        best, about = max(tests, key=lambda test: test[0].n_sigma)
-        start = f"The largest tension in {len(tests)} tests" if tests[1:] else "The tension"
-        return [f"{start} is {runs.significance(best)}, for {about}: {best.verdict}."]
-
 
 def _is_row(entry: object) -> bool:
     return isinstance(entry, Mapping)
@@ -212,20 +164,11 @@ def _is_row(entry: object) -> bool:
 
 def _model(row: Row) -> str:
     """The row's model, and its part if the study has parts."""
-    return f"{row['model']} ({row['part']})" if row.get("part") else str(row["model"])
-
-
-def _tension(row: Row) -> Headline | None:
-    """The tension that a row quotes. Results of version 0.2.0 have only a `n_sigma`."""
-    if found := row.get("tension"):
-        return Headline(**found)
-    if "tension" in row or row.get("n_sigma") is None or row.get("p_value") is None:
-        return None
-    return Headline(row["p_value"], row["n_sigma"], row.get("n_sigma_err") or 0.0, 0.0, "", False)
+    return in_print(row["model"]) + f" ({row.get('part')})" * bool(row.get("part"))
 
 
 def _number(row: Row, kind: _List) -> tuple[float | None, float | None]:
     """The number that a row is about, and its error."""
     if kind.key != "n_sigma":
         return row.get(kind.key), row.get(f"{kind.key}_err")
-    return (best.n_sigma, best.n_sigma_err) if (best := _tension(row)) else (None, None)
+    return (best.n_sigma, best.n_sigma_err) if (best := tension_in(row)) else (None, None)

@@ -5,12 +5,16 @@ imported only to draw.
 """
 
 import logging
+import math
 import textwrap
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
 
 from cosmogain.common.files import atomic
 from cosmogain.report.terminal.text import one_line
@@ -18,12 +22,28 @@ from cosmogain.report.terminal.text import one_line
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# Okabe and Ito's colours, which stay apart with any kind of colour blindness.
+
+class Style(NamedTuple):
+    """How a data set is drawn."""
+
+    colour: str
+    dashes: Any
+
+
+# Okabe and Ito's colours, which stay apart with any kind of colour blindness, and then three of Paul Tol's.
 BLUE, ORANGE, GREEN, VERMILION, PURPLE = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7"
+_COLOURS = BLUE, VERMILION, GREEN, PURPLE, ORANGE, "#56B4E9", "#332288", "#882255", "#999933"
+_DASHES = "-", "--", "-.", (0, (2, 1))
 GREY = "#555555"
-MARGIN, LINE = 0.08, 0.17
-_FONT_SIZE, _SMALL = 10, 7.5
-_SMALL_LINE, _LEADING = 0.125, 1.1
+NEUTRAL = Style("#333333", "-")
+STYLES = [
+    Style(colour, _DASHES[(index + turn) % len(_DASHES)])
+    for turn in range(len(_DASHES))
+    for index, colour in enumerate(_COLOURS)
+]
+MARGIN, LINE, DPI = 0.08, 0.16, 200
+_FONT_SIZE, _LEADING = 10, 1.1
+_HANDLE = 0.55  # inches for a legend's handle and the space around it
 STYLE = {
     # Both come with matplotlib. The first matches the type of journals, and is the quicker to embed.
     "font.family": ["STIXGeneral", "DejaVu Sans"],
@@ -68,9 +88,10 @@ def save(draw: Callable[[], "Canvas"], stem: Path) -> None:
         with atomic(stem.with_suffix(".pdf")) as scratch:
             figure.savefig(scratch, metadata={"CreationDate": None})
         with atomic(stem.with_suffix(".png")) as scratch:
-            figure.savefig(scratch, dpi=200)
+            figure.savefig(scratch, dpi=DPI)
 
 
+@lru_cache(maxsize=1024)
 def text_width(text: str) -> float:
     """The width of a text's longest line, in inches."""
     from matplotlib.font_manager import FontProperties
@@ -81,38 +102,46 @@ def text_width(text: str) -> float:
     return max(widths) / 72
 
 
-def fitted(text: str, inches: float, most_lines: int = 2, *, keep_end: bool = True) -> str:
-    """Wrapped, and cut if it must be: by default in the middle, as labels tend to differ at their ends."""
+def fitted(text: str, inches: float) -> str:
+    """On as many lines as it needs, and whole."""
     text = one_line(text)
     columns = min(len(text), int(inches * 18)) or 1
-    while True:
-        lines = textwrap.wrap(text, columns)
-        if len(lines) > most_lines:
-            lines[most_lines - 1 :] = [f"…{text[1 - columns :]}" if keep_end else f"{lines[most_lines - 1]}…"]
-        if (width := text_width("\n".join(lines))) <= inches:
-            return "\n".join(lines)
+    while (width := text_width(lines := textwrap.fill(text, columns))) > inches and columns > 1:
         columns = min(columns - 1, int(columns * inches / width) + 1)
+    return lines
+
+
+class Legend(NamedTuple):
+    """The labels of a legend as they will be drawn, so that a figure can leave room for it."""
+
+    labels: list[str]
+    columns: int
+    height: float
+
+    @classmethod
+    def of(cls, labels: Sequence[str], inches: float, *, stacked: bool = False) -> "Legend":
+        """In as few rows as this width allows, unless it is `stacked` in one column."""
+        lines = [fitted(label, inches - _HANDLE) for label in labels]
+        for rows in range(len(lines) if stacked else 1, len(lines) + 1):
+            columns = np.array_split(np.array(lines, dtype=object), math.ceil(len(lines) / rows))
+            if sum(max(map(text_width, column)) + _HANDLE for column in columns) <= inches or not columns[1:]:
+                heights = (sum(0.055 + 0.145 * (line.count("\n") + 1) for line in each) for each in columns)
+                return cls(lines, len(columns), max(heights) + 0.04)
+        return cls([], 1, 0.0)
 
 
 class Canvas:
-    """A figure with a title above its body and small print below."""
+    """A figure, on which places are given in inches from the top left. Its caption is not on it."""
 
-    def __init__(self, title: str, footer: Sequence[str], width: float, body: float) -> None:
+    def __init__(self, width: float, body: float) -> None:
         from matplotlib.figure import Figure
 
-        title = fitted(title, width - 2 * MARGIN)
-        room = (width - 2 * MARGIN) * _FONT_SIZE / _SMALL
-        footer = [fitted(note, room, 1, keep_end=False) for note in footer]
-        self.width, self.top = width, MARGIN + LINE * (title.count("\n") + 1.4)
-        self.height = self.top + body + _SMALL_LINE * len(footer) + MARGIN
+        self.width, self.height = width, body + 2 * MARGIN
         self.figure = Figure(figsize=(width, self.height))
-        self.text(MARGIN, MARGIN - self.top, title, va="top")
-        for index, line in enumerate(footer, 1):
-            self.text(MARGIN, body + _SMALL_LINE * index, line, size=_SMALL, color=GREY)
 
     def at(self, x: float, y: float) -> tuple[float, float]:
-        """The figure coordinates of a place, given in inches right of and below the body's corner."""
-        return x / self.width, 1 - (self.top + y) / self.height
+        """The figure coordinates of a place, given in inches."""
+        return x / self.width, 1 - (MARGIN + y) / self.height
 
     def text(self, x: float, y: float, text: str, **options: Any) -> None:
         """Write text at a place on the canvas."""
@@ -122,15 +151,17 @@ class Canvas:
         """New axes, with their top left corner at (x, y)."""
         return self.figure.add_axes((*self.at(x, y + height), width / self.width, height / self.height))
 
-    def legend(self, entries: Sequence[tuple[str, Any]], columns: int) -> None:
-        """Draw a legend of (label, handle) pairs at the top left."""
-        legend = self.figure.legend(
-            [handle for _, handle in entries],
-            [" "] * len(entries),
+    def legend(self, legend: Legend, handles: Sequence[Any], x: float = MARGIN) -> None:
+        """Draw a legend at the top."""
+        if not handles:
+            return
+        drawn = self.figure.legend(
+            handles,
+            [" "] * len(handles),
             loc="upper left",
-            bbox_to_anchor=self.at(MARGIN, 0),
-            ncols=columns,
+            bbox_to_anchor=self.at(x, 0),
+            ncols=legend.columns,
         )
         # Some versions leave out a label that starts with an underscore.
-        for text, (label, _) in zip(legend.get_texts(), entries, strict=True):
-            text.set(text=label, linespacing=_LEADING)
+        for text, label in zip(drawn.get_texts(), legend.labels, strict=True):
+            text.set(text=label, linespacing=_LEADING, parse_math=False)

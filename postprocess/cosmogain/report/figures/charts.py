@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cosmogain.common.arrays import Array
-from cosmogain.report.figures.canvas import GREY, MARGIN, Canvas, fitted, text_width
+from cosmogain.parameters import PARAMETERS
+from cosmogain.report.figures.canvas import GREY, LINE, MARGIN, Canvas, fitted, text_width
+from cosmogain.report.figures.contours import symbol
 from cosmogain.report.figures.plot import Entry, Plot
 from cosmogain.report.tables.sheet import FAILED, typeset
 
@@ -15,17 +17,22 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 WIDTH, GAP = 7.0, 0.14
-_LABEL_WIDTH, _AXIS_HEIGHT = 2.3, 0.5
+_LABEL_WIDTH, _AXIS_HEIGHT = 2.3, 0.42
+_SYMBOLS = {*map(symbol, PARAMETERS)}
 
 
 class Chart(Canvas):
-    """The labels of a plot's entries, below `head` inches for a legend. Panels may start at `left`."""
+    """The labels of a plot's entries, below `head` inches for a legend. Panels may start at `left`.
 
-    def __init__(self, plot: Plot[Any], head: float) -> None:
+    Lines are high enough for the texts `beside` too.
+    """
+
+    def __init__(self, plot: Plot[Any], head: float, beside: Sequence[str] = ()) -> None:
         labels = [fitted(entry.label, _LABEL_WIDTH) for entry in plot.entries]
         self.head, self.entries = head, plot.entries
-        self.pitch = 0.36 if any("\n" in label for label in labels) or len(labels) < 4 else 0.26
-        super().__init__(plot.title, plot.footer, WIDTH, head + self.pitch * len(labels) + _AXIS_HEIGHT)
+        lines = max(label.count("\n") + 1 for label in (*labels, *beside))
+        self.pitch = max(0.36 if len(labels) < 4 else 0.26, LINE * lines + 0.05)
+        super().__init__(WIDTH, head + self.pitch * len(labels) + _AXIS_HEIGHT)
         self.left = MARGIN + max(map(text_width, labels)) + 0.1
         self.column(labels, self.left - 0.07)
 
@@ -45,7 +52,7 @@ class Chart(Canvas):
         pad = 0.04 * (high - low) or 1
         axes = self.axes(left, self.head, right - left, self.pitch * count)
         axes.set(xlim=(low - pad, high + pad), ylim=(count - 0.5, -0.5), yticks=[])
-        axes.set_xlabel(label, parse_math=True)
+        axes.set_xlabel(label, parse_math=label in _SYMBOLS)
         axes.xaxis.set_major_locator(MaxNLocator(max(4, int((right - left) * 1.8)), steps=[1, 2, 5, 10]))
         axes.spines[["left", "top", "right"]].set_visible(False)
         y = np.arange(count, dtype=float)
@@ -67,10 +74,16 @@ class Panel:
         """The same axes, drawn on a fraction of a line lower."""
         return Panel(self.axes, self.y + lines, self.entries)
 
-    def bars(self, values: Array, **style: Any) -> Any:
+    def bars(self, values: Array, colours: Sequence[str] | str = GREY, **style: Any) -> Any:
         """Draw a bar for each finite value, and return a handle for the legend if there is any."""
-        known = np.isfinite(values)
-        return self.axes.barh(self.y[known], values[known], **style)[0] if known.any() else None
+        if not (known := np.isfinite(values)).any():
+            return None
+        color = np.broadcast_to(colours, known.shape)[known].tolist()
+        return self.axes.barh(self.y[known], values[known], color=color, **style)[0]
+
+    def dots(self, values: Array, colours: Sequence[str], marker: str = "o") -> None:
+        """Mark each value in its own colour."""
+        self.axes.scatter(values, self.y, 22, colours, marker=marker, zorder=4, linewidths=0)
 
     def points(self, values: Array, marker: str, **style: Any) -> Any:
         """Mark each finite value, and return a handle for the legend if there is any."""

@@ -1,12 +1,14 @@
-"""Tables for pdflatex, in plain ASCII, so that they need no font or input encoding."""
+"""Tables and captions for pdflatex, in plain ASCII, so that they need no font or input encoding."""
 
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import Any
 
+from cosmogain.report.figures.plot import Plot
 from cosmogain.report.tables.sheet import Cell, Footnotes, R, Sheet, cells, typeset, wrapped
-from cosmogain.report.terminal.text import one_line
+from cosmogain.report.terminal.text import one_line, without_folders
 
 _OPENING = r"""% Compile this file alone, or \input it in a document that loads booktabs and graphicx.
 \expandafter\ifx\csname @notprerr\endcsname\documentclass
@@ -54,7 +56,7 @@ _SCRIPTS = {"<super>": r"\textsuperscript", "<sub>": r"\textsubscript"}
 def escape(text: str) -> str:
     """A character that pdflatex has no glyph for is printed as its code point."""
     # TeX breaks no line within a word, such as a path.
-    pieces = re.split(r"(?<=\S{24})(?=\S)", unicodedata.normalize("NFC", one_line(text)))
+    pieces = re.split(r"(?<=\S{24})(?=\S)", unicodedata.normalize("NFC", without_folders(one_line(text))))
     return _MAY_BREAK.join("".join(map(_character, piece)) for piece in pieces)
 
 
@@ -76,13 +78,35 @@ def as_latex(sheets: Iterable[tuple[str, Sheet[R]]]) -> str:
     """A float for each part's sheet, or several if it is too long for a page."""
     floats: list[str] = []
     for part, sheet in sheets:
-        title = f"{part}. {sheet.title}" if part else sheet.title
+        title = f"{part}. {sheet.heading}" if part else sheet.heading
         for page, rows in enumerate(_pages(sheet)):
-            caption = f"{title}, continued." if page else f"{title}. {sheet.key}"
-            # LaTeX holds only so many floats at a time.
-            flush = "\\clearpage\n" if len(floats) % 12 == 11 else ""
-            floats.append(_float(replace(sheet, rows=rows), caption) + flush)
-    return "\n".join([_OPENING, *floats, "\\cosmogainstop\n"])
+            caption = f"{title}, continued." if page else f"{title}. {sheet.explanation}"
+            floats.append(_float(replace(sheet, rows=rows), caption))
+    return _document(floats)
+
+
+def as_figures(plots: Iterable[Plot[Any]]) -> str:
+    """A float for each figure's PDF, with its caption and its notes in full."""
+    floats = []
+    for plot in plots:
+        part = f"{plot.part}: " * bool(plot.part)
+        caption = _cut(" ".join([f"{part}{plot.title}.", plot.kind.caption, *plot.notes]), 2 * _LONGEST_NOTE)
+        lines = [
+            r"\begin{figure*}[htp]\centering",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            rf"\includegraphics{{{plot.name}.pdf}}}}",
+            rf"\caption[]{{{escape(caption)}}}",
+            r"\end{figure*}",
+        ]
+        floats.append("\n".join(lines) + "\n")
+    return _document(floats)
+
+
+def _document(floats: list[str]) -> str:
+    """A file that compiles alone or within a paper."""
+    # LaTeX holds only so many floats at a time.
+    flushed = (text + "\\clearpage\n" * (index % 12 == 11) for index, text in enumerate(floats))
+    return "\n".join([_OPENING, *flushed, "\\cosmogainstop\n"])
 
 
 def _pages(sheet: Sheet[R]) -> Iterator[list[R]]:
@@ -133,16 +157,16 @@ def _float(sheet: Sheet[R], caption: str) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _cut(remark: str) -> str:
+def _cut(remark: str, most: int = _LONGEST_NOTE) -> str:
     """A remark, shortened if it is too long for a footnote."""
-    return remark if len(remark) <= _LONGEST_NOTE else f"{remark[:_LONGEST_NOTE]}…"
+    return remark if len(remark) <= most else f"{remark[:most]}…"
 
 
 def _groups(sheet: Sheet[R]) -> list[str]:
     """The line of headings above the titles, and the rules under them."""
     headings, rules, first = [], [], 1
     for name, span in sheet.groups():
-        headings.append(rf"\multicolumn{{{span}}}{{c}}{{{name}}}")
+        headings.append(rf"\multicolumn{{{span}}}{{c}}{{{escape(name)}}}")
         rules += [rf"\cmidrule(lr){{{first}-{first + span - 1}}}"] if name else []
         first += span
     return [" & ".join(headings) + r" \\", "".join(rules)] if headings else []
@@ -150,7 +174,7 @@ def _groups(sheet: Sheet[R]) -> list[str]:
 
 def _cell(cell: Cell, numeric: bool) -> str:
     """A number, or a label on as many lines as it needs."""
-    marks = rf"\textsuperscript{{{cell.marks}}}" if cell.marks else ""
+    marks = rf"\textsuperscript{{{','.join(cell.marks)}}}" if cell.marks else ""
     if numeric:
         # A single mark hangs in the margin, so that the digits stay in line.
         return escape(typeset(cell.text)) + (rf"\rlap{{{marks}}}" if len(cell.marks) == 1 else marks)

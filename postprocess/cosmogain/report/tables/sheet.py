@@ -5,15 +5,16 @@ import io
 import math
 import re
 import textwrap
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from itertools import groupby
 from string import ascii_lowercase
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from cosmogain.report.terminal.text import one_line, table, with_error
 
-ABSENT, FAILED = "–", "failed"
+ABSENT, FAILED, APPROXIMATE = "–", "failed", "†"
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -41,11 +42,25 @@ class Column(Generic[R_contra]):
     remarks: Callable[[R_contra], Iterable[str | None]] = lambda row: ()
     group: str = ""
     numeric: bool = True
-    in_terminal: bool = True
+    detail: bool = False
+    """Left out of the brief table."""
     meaning: str = ""
     """A sentence for the key, if the column is shown."""
     divides: bool = False
     """Rows come in blocks of one value. If there is only one block, the value moves into the title."""
+    alone: str = ""
+    """How it reads there, with {} for the value. By default it follows the column's title."""
+
+
+class Level(Enum):
+    """How soon a reader needs a table."""
+
+    MAIN = auto()
+    """It is shown in brief, and in full under `--verbose` and in a fold of the page."""
+    DETAIL = auto()
+    """It is only there."""
+    APPENDIX = auto()
+    """It is too long for the terminal."""
 
 
 @dataclass(frozen=True)
@@ -60,24 +75,45 @@ class Sheet(Generic[R]):
     rows: Sequence[R]
     section: str = ""
     """The title of a section of its own, if it spans the parts of the study."""
-    findings: Callable[[Sequence[R]], Iterable[str]] = lambda rows: ()
-    """The answer in plain sentences, which stand before the table of these rows."""
-    in_terminal: Callable[[R], bool] = lambda row: True
-    """The rows that the terminal shows too."""
+    level: Level = Level.MAIN
+    shortened: Callable[["Sheet[R]"], "Sheet[Any]"] = lambda sheet: sheet
+    """Picks or rearranges the rows of the brief table."""
+    scope: tuple[str, ...] = ()
+    """What all its rows share, such as their model."""
+
+    @property
+    def heading(self) -> str:
+        """The title, with what all rows share."""
+        return one_line(f"{self.title} ({', '.join(self.scope)})" if self.scope else self.title)
+
+    @property
+    def explanation(self) -> str:
+        """The key, with the meaning of each column that it has."""
+        return " ".join(distinct([self.key, *(column.meaning for column in self.columns)]))
 
     def part(self, part: str) -> "Sheet[R]":
         """The rows of one part, without the columns that say nothing about them."""
-        rows = [row for row in self.rows if row.part == part]
-        shared, columns = [], []
+        return self.where(lambda row: row.part == part)
+
+    def where(self, keep: Callable[[R], bool]) -> "Sheet[R]":
+        """Some of the rows, without the columns that say nothing about them."""
+        rows, scope, columns = [*filter(keep, self.rows)], [*self.scope], []
         for column in self.columns:
             texts = {column.show(row) for row in rows}
+            if texts == {ABSENT} and not any(any(column.remarks(row)) for row in rows):
+                continue
             if column.divides and len(texts) == 1:
-                shared.append(f"{column.title} {texts.pop()}")
-            elif texts != {ABSENT} or any(any(column.remarks(row)) for row in rows):
+                scope.append((column.alone or f"{column.title} {{}}").format(texts.pop()))
+            else:
                 columns.append(column)
-        title = f"{self.title} ({', '.join(shared)})" if shared else self.title
-        key = " ".join(distinct([self.key, *(column.meaning for column in columns)]))
-        return replace(self, title=one_line(title), key=key, columns=tuple(columns), rows=rows)
+        return replace(self, scope=tuple(scope), columns=tuple(columns), rows=rows)
+
+    def brief(self) -> "Sheet[Any] | None":
+        """What a reader needs of it, if anything."""
+        if self.level is not Level.MAIN or not (short := self.shortened(self)).rows:
+            return None
+        needed = tuple(column for column in short.columns if not column.detail)
+        return short if needed == short.columns else replace(short, columns=needed)
 
     def breaks(self) -> list[int]:
         """The rows at which a new block starts, unless the blocks are too short to be worth marking."""
@@ -96,21 +132,28 @@ class Sheet(Generic[R]):
 
 
 class Cell(NamedTuple):
-    """A text, and the letters of its footnotes with commas between them."""
+    """A text, and the marks of its footnotes."""
 
     text: str
-    marks: str
+    marks: Sequence[str]
 
 
 @dataclass
 class Footnotes:
-    """Each remark once, lettered in order of appearance. Letters cannot be taken for exponents."""
+    """Each remark once, lettered in order of appearance. Letters cannot be taken for exponents.
 
+    The `approximations` share the mark †, since nearly every number rests on some.
+    """
+
+    approximations: Collection[str] = ()
     letters: dict[str, str] = field(default_factory=dict)
 
-    def marks(self, remarks: Iterable[str]) -> str:
-        """The letters of these remarks."""
-        return ",".join(self.letters.setdefault(remark, _letters(len(self.letters))) for remark in remarks)
+    def marks(self, remarks: Iterable[str | None]) -> list[str]:
+        """The marks of these remarks."""
+        texts = distinct(remarks)
+        others = [text for text in texts if text not in self.approximations]
+        letters = [self.letters.setdefault(text, _letters(len(self.letters))) for text in others]
+        return [APPROXIMATE] * (others != texts) + letters
 
 
 def _letters(index: int) -> str:
@@ -132,22 +175,26 @@ def distinct(remarks: Iterable[str | None]) -> list[str]:
     return list(dict.fromkeys(one_line(remark) for remark in remarks if remark))
 
 
+def marked(lines: Sequence[Iterable[str | None]], notes: Footnotes) -> tuple[list[str], list[list[str]]]:
+    """The marks of the remarks that all these lines share, and each line's other marks."""
+    marks = [notes.marks(remarks) for remarks in lines]
+    shared = [mark for mark in marks[0] if all(mark in own for own in marks)]
+    return shared, [[mark for mark in own if mark not in shared] for own in marks]
+
+
 def cells(sheet: Sheet[R], notes: Footnotes) -> list[list[Cell]]:
     """The titles, then each row. A remark on every cell of a column is marked once, on its title."""
-    remarks = [[distinct(column.remarks(row)) for column in sheet.columns] for row in sheet.rows]
-    shared = [
-        [remark for remark in of_column[0] if all(remark in of_cell for of_cell in of_column)]
-        for of_column in zip(*remarks, strict=True)
-    ]
-    lines = [[Cell(c.title, notes.marks(common)) for c, common in zip(sheet.columns, shared, strict=True)]]
-    for row, of_row in zip(sheet.rows, remarks, strict=True):
-        lines.append(
-            [
-                Cell(one_line(column.show(row)), notes.marks(r for r in of_cell if r not in common))
-                for column, of_cell, common in zip(sheet.columns, of_row, shared, strict=True)
-            ]
-        )
-    return lines
+    columns = []
+    for column in sheet.columns:
+        shared, own = marked([column.remarks(row) for row in sheet.rows], notes)
+        texts = (one_line(column.show(row)) for row in sheet.rows)
+        columns.append([Cell(one_line(column.title), shared), *map(Cell, texts, own)])
+    return [[*line] for line in zip(*columns, strict=True)]
+
+
+def bracketed(marks: Sequence[str]) -> str:
+    """Marks as they follow a text in the terminal."""
+    return f" [{','.join(marks)}]" if marks else ""
 
 
 def wrapped(text: str) -> list[str]:
@@ -165,14 +212,12 @@ def typeset(number: str) -> str:
 
 def as_text(sheet: Sheet[R], notes: Footnotes) -> str:
     """A sheet as a table for the terminal. Its remarks are added to `notes`."""
-    columns = tuple(column for column in sheet.columns if column.in_terminal)
-    sheet = replace(sheet, columns=columns, rows=[*filter(sheet.in_terminal, sheet.rows)])
     groups = [text for name, span in sheet.groups() for text in (name, *[""] * (span - 1))]
     lines = [groups] if groups else []
     for row in cells(sheet, notes):
         stacks = [wrapped(cell.text) for cell in row]
         for stack, cell in zip(stacks, row, strict=True):
-            stack[-1] += f" [{cell.marks}]" if cell.marks else ""
+            stack[-1] += bracketed(cell.marks)
         for depth in range(max(map(len, stacks))):
             lines.append([stack[depth] if depth < len(stack) else "" for stack in stacks])
     for index, column in enumerate(sheet.columns):

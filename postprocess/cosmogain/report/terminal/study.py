@@ -4,29 +4,34 @@ from pathlib import Path
 
 from cosmogain.report.document import Report
 from cosmogain.report.files import PAGE
-from cosmogain.report.tables.sheet import Footnotes, as_text
-from cosmogain.report.terminal.text import one_line, paragraph, printable
+from cosmogain.report.findings import UNTITLED
+from cosmogain.report.tables.sheet import APPROXIMATE, Footnotes, Level, as_text, bracketed
+from cosmogain.report.terminal.text import one_line, opening, paragraph, printable
 
 
-def describe(report: Report, folder: Path) -> str:
-    """The tables of each part, and then all their footnotes."""
-    notes, blocks, explained = Footnotes(), [], set()
+def describe(report: Report, folder: Path, *, verbose: bool = False) -> str:
+    """The findings, the tables of each part in brief or else in full, and then all their notes."""
+    notes, explained = Footnotes(report.approximations), set()
+    findings = {
+        one_line(title or UNTITLED): [found.text + bracketed(notes.marks(found.notes)) for found in part]
+        for title, part in report.findings.items()
+    }
+    blocks = [opening(findings)]
     for section in report.sections():
-        if title := one_line(section.part):
-            blocks.append(f"{title}\n{'=' * min(len(title), 110)}")
-        for sheet in (sheet for sheet in section.sheets if any(map(sheet.in_terminal, sheet.rows))):
-            blocks += [
-                sheet.title,
-                *(paragraph(text, "") for text in sheet.findings(sheet.rows)),
-                as_text(sheet, notes),
-            ]
-            if sheet.name not in explained:
-                blocks.append(paragraph(sheet.key))
+        whole = [sheet for sheet in section.sheets if sheet.level is not Level.APPENDIX]
+        sheets = whole if verbose else [brief for sheet in whole if (brief := sheet.brief())]
+        if sheets and any(report.findings):
+            title = one_line(section.title)
+            blocks.append(f"\n{title}\n{'=' * min(len(title), 110)}")
+        for sheet in sheets:
+            blocks += [sheet.heading, as_text(sheet, notes)]
+            if sheet.name not in explained and sheet.explanation:
+                blocks.append(paragraph(sheet.explanation))
                 explained.add(sheet.name)
-    if notes.letters:
-        lines = (paragraph(remark, f"  [{letter}] ") for remark, letter in notes.letters.items())
-        blocks.append("\n".join(["Notes", *lines]))
-    if report.failed:
-        blocks.append(f"Failed: {report.failed} row{'s' * (report.failed > 1)}. The notes say why.")
-    blocks.append(f"Results and chains are in {folder}\nThe report is {folder / PAGE}")
-    return printable("\n\n".join(blocks))
+    lines = [paragraph(remark, f"  [{letter}] ") for remark, letter in notes.letters.items()]
+    if report.approximations:
+        lines += [f"  [{APPROXIMATE}] Rests on some of these approximations:"]
+        lines += [paragraph(text, "      - ") for text in report.approximations]
+    blocks += ["\n".join(["Notes", *lines])] if lines else []
+    blocks.append(f"Results and chains are in {folder}\nFigures and the full tables are in {folder / PAGE}")
+    return printable("\n\n".join(filter(None, blocks)).strip("\n"))

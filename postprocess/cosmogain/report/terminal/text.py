@@ -1,12 +1,14 @@
 """Numbers, tables and paragraphs as plain text, which stays the same in a terminal and in a log file."""
 
+import re
 import shutil
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from cosmogain.common.results import with_error as with_error
 
 LEAST_PROBABILITY = 1e-300
+_ABSOLUTE_PATH = re.compile(r"""(?<![^\s"'(=,;`])~?(?:/[^\s/"'<>]+){2,}""")
 
 
 def bits(value: float, error: float | None) -> str:
@@ -56,6 +58,23 @@ def paragraph(text: str, first: str = "  ") -> str:
     )
 
 
+def opening(findings: Mapping[str, Sequence[str]]) -> str:
+    """The findings, each from a new line: as a list under its title, if they have titles."""
+    blocks = (
+        [paragraph(title, ""), *(_tied(text, "  • ") for text in texts)]
+        if title
+        else [_tied(text, "") for text in texts]
+        for title, texts in findings.items()
+    )
+    return printable("\n\n".join(map("\n".join, filter(None, blocks))))
+
+
+def _tied(sentence: str, first: str) -> str:
+    """A sentence on lines that do not break within "ln Z = 1 ± 2"."""
+    tied = re.sub(r"(?<=\bln) | (?=[=±] |\[)|(?<= [=±]) ", "\N{NO-BREAK SPACE}", sentence)
+    return paragraph(tied, first).replace("\N{NO-BREAK SPACE}", " ")
+
+
 def answer(sections: Iterable[str], notes: Sequence[str]) -> str:
     """A command's whole answer: the sections that are not empty, and then a list of notes."""
     listed = "\n".join(["Notes", *(paragraph(note, "  - ") for note in notes)]) if notes else ""
@@ -65,6 +84,17 @@ def answer(sections: Iterable[str], notes: Sequence[str]) -> str:
 def printable(text: str) -> str:
     """The text without control characters, by which a name in a file could drive the terminal."""
     return "".join(character if character.isprintable() or character == "\n" else "?" for character in text)
+
+
+def without_folders(text: str) -> str:
+    """With each absolute path cut to its file, and to its own folder too if that is no user's home."""
+    return _ABSOLUTE_PATH.sub(lambda path: last_of(path[0]), text)
+
+
+def last_of(path: str) -> str:
+    """The end of an absolute path."""
+    parts = path.rstrip("/").split("/")
+    return "/".join(parts[-2 if len(parts) > 4 else -1 :])
 
 
 def one_line(text: str) -> str:

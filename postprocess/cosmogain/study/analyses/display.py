@@ -3,28 +3,31 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
-from typing import TypeVar
+from dataclasses import replace
+from typing import Any, TypeVar
 
 import numpy as np
 
+from cosmogain.common.results import Aside
 from cosmogain.report.figures.plot import Entry
+from cosmogain.report.figures.triangle import Posterior
 from cosmogain.report.tables.sheet import ABSENT, Column
 from cosmogain.report.terminal.text import probability, sigmas
-from cosmogain.stats import Samples
-from cosmogain.stats.tension.verdict import Headline
+from cosmogain.report.wording import in_print, ln_ratio
+from cosmogain.stats import Concordance
+from cosmogain.stats.tension.verdict import STATISTICS, Headline
 from cosmogain.study.analyses.base import R, Results, Row
+from cosmogain.study.analyses.summary import all_samples
 
 K = TypeVar("K", bound=Hashable)
-PLANE = "omegam", "sigma8"
+PLANE = "omegam", "S8"
 TENSION_FIELDS = tuple(
     f"tension.{key}" for key in ("n_sigma", "n_sigma_err", "n_sigma_sys_err", "p_is_limit", "statistic")
 )
-MODEL = Column[Row]("model", ("model",), lambda row: row.model, numeric=False, divides=True)
-_IN_PRINT = {
-    **{"lcdm": "ΛCDM", "olcdm": "non-flat ΛCDM", "wcdm": "wCDM", "w0wa": "w0waCDM"},
-    **{"wmap9": "WMAP9", "planck2015": "Planck 2015", "planck2018": "Planck 2018"},
-    **{"planck2015_tt": "Planck 2015 TT"},
-}
+MODEL = Column[Row](
+    "model", ("model",), lambda row: in_print(row.model), numeric=False, divides=True, alone="in {}"
+)
+LN_C_MEANING = "ln C is the evidence ratio. A wide prior raises it, and so can hide a tension."
 
 
 def label(name: str, title: str = "", *, noted: bool = False) -> Column[Row]:
@@ -32,7 +35,7 @@ def label(name: str, title: str = "", *, noted: bool = False) -> Column[Row]:
     return Column(
         title or name,
         (name,),
-        lambda row: getattr(row, name) or ABSENT,
+        lambda row: in_print(getattr(row, name) or ABSENT),
         lambda row: row.notes if noted else (),
         numeric=False,
     )
@@ -52,9 +55,27 @@ def tension(found: Headline | None) -> str:
     return sigmas(found.n_sigma, found.n_sigma_err, limit=found.p_is_limit) if found else ABSENT
 
 
-def in_print(name: str) -> str:
-    """A built-in model or prior as papers spell it. Other names stay."""
-    return _IN_PRINT.get(name, name)
+def statistic(tension_of: Callable[[Any], Headline | None]) -> Column[Any]:
+    """The column that says which statistic gave each row's tension. The CSV has it with the tension."""
+    return Column(
+        "tension from",
+        (),
+        lambda row: (
+            STATISTICS[found.statistic].removeprefix("the ") if (found := tension_of(row)) else ABSENT
+        ),
+        numeric=False,
+        detail=True,
+    )
+
+
+def ln_c(found: Concordance | None) -> str:
+    """The cell of an evidence ratio."""
+    return ln_ratio(found.ln_c, found.ln_c_err) if found else ABSENT
+
+
+def with_caveats_only(found: Concordance) -> Concordance:
+    """Without the notes that only tell how it was found, which `concordance --verbose` gives."""
+    return replace(found, notes=tuple(note for note in found.notes if not isinstance(note, Aside)))
 
 
 def grouped(rows: Iterable[R], key: Callable[[R], K]) -> Iterable[tuple[K, list[R]]]:
@@ -70,10 +91,14 @@ def descending(rows: Iterable[R], key: Callable[[R], float | None]) -> list[R]:
     return sorted(rows, key=lambda row: math.inf if (value := key(row)) is None else -value)
 
 
-def in_plane(results: Results, chain: str, name: str, row: Row | None = None) -> list[Entry[Samples]]:
+def in_plane(
+    results: Results, chain: str, name: str, data: str, row: Row | None = None
+) -> list[Entry[Posterior]]:
     """The contours of a chain in `PLANE`, or none unless both vary. The notes are the row's, or its own."""
     run = results.posteriors.get(chain)
-    if run is None or not {*PLANE} <= {*run.evaluator.names, *run.evaluator.derived}:
+    if run is None or not {*PLANE} <= {*(samples := all_samples(run)).names}:
         return []
-    spread = np.ptp(run.at_samples(run.columns(PLANE)), axis=0)
-    return [Entry(run.samples(PLANE), name, (row or run).notes)] if (spread > 0).all() else []
+    free = [name for name in (*PLANE, "sigma8") if name in samples.names]
+    if not (np.ptp(samples.select(free).values, axis=0) > 0).all():
+        return []
+    return [Entry(Posterior(samples.select(PLANE), PLANE), name, (row or run).notes, data=data)]

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from cosmogain.report.figures.contours import CONTOURS
 from cosmogain.report.figures.plot import Plot
+from cosmogain.report.figures.triangle import CONTOURS, Posterior
 from cosmogain.report.tables.sheet import ABSENT, FAILED, Column, Sheet, measured
-from cosmogain.stats import Samples
+from cosmogain.report.wording import in_print
 from cosmogain.study.analyses.base import Analysis, Computed, PlannedRow, Planner, Results, Row
-from cosmogain.study.analyses.display import MODEL, grouped, in_plane, in_print, label
+from cosmogain.study.analyses.display import MODEL, grouped, in_plane, label
 from cosmogain.study.analyses.summary import PosteriorSummary, summarise
 from cosmogain.study.importance.posterior import TargetPosterior, ln_evidence
 from cosmogain.study.schema import Study
@@ -72,24 +72,30 @@ def _sheet(results: Results) -> Sheet[EvidenceRow]:
         lambda row: [row.failure],
     )
     left = Column[EvidenceRow](
-        "box left",
+        "prior allowed",
         ("prior_fraction",),
         lambda row: f"{row.found.prior_fraction:.1%}" if row.found else ABSENT,
     )
+    alone = all(isinstance(row, EvidenceRow) for row in results.rows)
     return Sheet(
         "evidences",
-        "Evidence in the normalised box",
-        "Z is the mean likelihood over the part of the box that its cuts and the theory leave.",
-        (MODEL, label("probe", noted=True), ln_z, left),
+        "Evidence of each data set alone",
+        "Z is the mean likelihood over the part of the prior that its cuts and the theory allow.",
+        (MODEL, label("probe", "data set", noted=True), ln_z, left),
         results.of(EvidenceRow),
+        shortened=lambda sheet: sheet.where(lambda row: alone or bool(row.error)),
     )
 
 
-def _plots(results: Results) -> Iterator[Plot[Samples]]:
+def _plots(results: Results) -> Iterator[Plot[Posterior]]:
     """The contours of each probe alone, for each model."""
     for (part, model), rows in grouped(results.of(EvidenceRow), lambda row: (row.part, row.model)):
-        sets = [entry for row in rows for entry in in_plane(results, row.chain, in_print(row.probe), row)]
-        yield from CONTOURS.pages(part, [model, "box"], f"Each probe alone in {in_print(model)}", sets)
+        sets = [
+            entry
+            for row in rows
+            for entry in in_plane(results, row.chain, in_print(row.probe), row.probe, row)
+        ]
+        yield from CONTOURS.pages(part, [model, "box"], f"Each data set alone in {in_print(model)}", sets)
 
 
 ANALYSIS = Analysis(row=EvidenceRow, plan=_plan, sheet=_sheet, plots=_plots)

@@ -8,15 +8,17 @@ from typing import Any
 import numpy as np
 
 from cosmogain.parameters import FREED, PARAMETERS
-from cosmogain.report.figures.canvas import BLUE, GREEN
+from cosmogain.report.figures.canvas import Legend
 from cosmogain.report.figures.charts import GAP, WIDTH, Chart, array
-from cosmogain.report.figures.contours import symbol
+from cosmogain.report.figures.contours import SHADE, symbol
 from cosmogain.report.figures.plot import Entry, Kind, Plot
 from cosmogain.report.tables.sheet import ABSENT, Column, Sheet
+from cosmogain.report.wording import in_print
 from cosmogain.study.analyses.base import Analysis, Results
-from cosmogain.study.analyses.display import MODEL, descending, in_print, label
+from cosmogain.study.analyses.display import MODEL, descending, label
 from cosmogain.study.analyses.summary import Marginal
-from cosmogain.study.analyses.updates import PRIOR, PROBE, Update, by_prior
+from cosmogain.study.analyses.updates import Update
+from cosmogain.study.analyses.updates.display import PRIOR, PROBE, by_prior
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,17 +94,22 @@ def _plots(results: Results) -> Iterator[Plot[Constrained]]:
         shown = [Constrained(**vars(row), beyond=_beyond(results, row)) for row in rows]
         if any(row.beyond for row in shown):
             ordered = descending(shown, lambda row: row.bits)
-            lines = [Entry(row, row.probe_label(in_print), row.notes, row.failure) for row in ordered]
+            lines = [Entry(row, row.probe_label(), row.notes, row.failure, row.probe) for row in ordered]
             title = f"Constraints after updating {in_print(prior)} in {in_print(model)}"
             yield from _INTERVALS.pages(part, [model, prior], title, lines)
 
 
 def _draw(plot: Plot[Constrained]) -> Chart:
     """The right panels of Grandis et al. 2016, Figures 3 and 4."""
-    chart = Chart(plot, head=0.24)
+    from matplotlib.lines import Line2D
+    from matplotlib.patches import Patch
+
     names = [*dict.fromkeys(name for row in plot.peers for name in row.beyond)]
+    prior = plot.items[0].prior
+    labels = [f"{in_print(prior)} alone", *["flat ΛCDM"] * bool(FREED.keys() & names)]
+    legend, colour = Legend.of(labels, WIDTH), plot.style(prior).colour
+    chart = Chart(plot, head=legend.height)
     edges = np.linspace(chart.left, WIDTH + GAP, len(names) + 1)
-    handles: dict[str, Any] = {}
     for name, left, right in zip(names, edges, edges[1:], strict=False):
         before = next(filter(None, (_before(row, name) for row in plot.peers)), None)
         widest = filter(None, [before, *(_after(row, name) for row in plot.peers)])
@@ -110,18 +117,16 @@ def _draw(plot: Plot[Constrained]) -> Chart:
         panel = chart.panel(left, right - 2.5 * GAP, symbol(name), reach, origin=FREED.get(name))
         axes, found = panel.axes, [_after(row, name) for row in plot.items]
         low, middle, high = np.array([(m.lower, m.median, m.upper) if m else [np.nan] * 3 for m in found]).T
-        line = axes.hlines(panel.y, low, high, BLUE, lw=1.6, zorder=3)
-        handles["median and 68% interval"] = line, *axes.plot(middle, panel.y, "o", c=BLUE, ms=4.5, zorder=3)
+        axes.hlines(panel.y, low, high, plot.colours, lw=1.6, zorder=3)
+        panel.dots(middle, plot.colours)
         if before:
-            band = axes.axvspan(before.lower, before.upper, color=GREEN, alpha=0.16, lw=0)
-            handles["the prior's"] = band, axes.axvline(before.median, color=GREEN, lw=1, ls="--")
-        handles |= {"flat ΛCDM": axes.lines[0]} if name in FREED else {}
+            axes.axvspan(before.lower, before.upper, color=colour, alpha=SHADE, lw=0)
+            axes.axvline(before.median, color=colour, lw=1, ls="--")
         panel.write_missing(middle)
-    chart.legend(list(handles.items()), 3)
+    handles = [Patch(color=colour, alpha=SHADE, lw=0), Line2D([], [], c="k", lw=0.7)]
+    chart.legend(legend, handles[: len(labels)])
     return chart
 
 
-_INTERVALS = Kind(
-    "intervals", "Medians and 16th to 84th percentiles after each update. The band is the prior's.", _draw
-)
+_INTERVALS = Kind("intervals", "Medians with 68% intervals, after each data set is added.", _draw)
 ANALYSIS = Analysis(sheet=_sheet, plots=_plots)

@@ -64,7 +64,7 @@ def _sheet(results: Results) -> Sheet[NotPaired]:
         "not_paired",
         "Not combined",
         "Data sets that share measurements are not independent.",
-        (MODEL, label("a", "A"), label("b", "B"), label("reason")),
+        (MODEL, label("a", "data set"), label("b", "with"), label("reason")),
         results.of(NotPaired),
     )
 

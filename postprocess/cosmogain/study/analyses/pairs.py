@@ -10,16 +10,17 @@ import numpy as np
 
 from cosmogain.chains.run_concordance import run_concordance
 from cosmogain.common.arrays import Array
-from cosmogain.report.figures.canvas import BLUE, GREY, MARGIN, VERMILION
+from cosmogain.report.figures.canvas import GREY, MARGIN
 from cosmogain.report.figures.charts import GAP, WIDTH, Chart, Panel, array
-from cosmogain.report.figures.contours import CONTOURS
 from cosmogain.report.figures.plot import Entry, Kind, Plot
+from cosmogain.report.figures.triangle import CONTOURS
 from cosmogain.report.tables.sheet import ABSENT, FAILED, Column, Sheet, measured
+from cosmogain.report.wording import in_print, ln_ratio
 from cosmogain.stats import Concordance
-from cosmogain.stats.tension.verdict import STATISTICS, jeffreys
+from cosmogain.stats.tension.verdict import jeffreys
 from cosmogain.study.analyses import display
 from cosmogain.study.analyses.base import Analysis, Computed, PlannedRow, Planner, Results, Row
-from cosmogain.study.analyses.display import descending, grouped, in_plane, in_print, label
+from cosmogain.study.analyses.display import descending, grouped, in_plane, label
 from cosmogain.study.analyses.evidences import boxed_probes
 from cosmogain.study.analyses.not_paired import overlap, require_independent
 from cosmogain.study.importance.posterior import TargetPosterior
@@ -82,7 +83,8 @@ def _concordance(
     study: Study,
 ) -> Concordance:
     """The statistics of the three runs' chains."""
-    return run_concordance(*(in_box(run, base, box) for run in (a, b, joint)), seed=study.seed).concordance
+    found = run_concordance(*(in_box(run, base, box) for run in (a, b, joint)), seed=study.seed)
+    return display.with_caveats_only(found.concordance)
 
 
 def _finish(row: Pair, computed: Computed) -> Pair:
@@ -98,55 +100,51 @@ def _column(title: str, fields: tuple[str, ...], show: Callable[[Concordance], s
         fields,
         lambda row: (row.found and show(row.found)) or ABSENT,
         lambda row: [row.reason(fields[0])],
+        detail=True,
     )
-
-
-def _tension_remarks(row: Pair) -> list[str | None]:
-    """Which statistic gave the tension, unless it is the suspiciousness; or why there is none."""
-    if row.found and (best := row.found.tension) and best.statistic != "suspiciousness":
-        return [f"The tension is from {STATISTICS[best.statistic]}."]
-    return [row.reason("tension")]
 
 
 def _sheet(results: Results) -> Sheet[Pair]:
     """The table of each pair's tension statistics."""
+
+    def words(title: str, key: str) -> Column[Pair]:
+        return Column(title, (key,), lambda row: getattr(row.found, key, None) or ABSENT, numeric=False)
+
     columns: tuple[Column[Pair], ...] = (
-        *(display.MODEL, label("a", "A"), label("b", "B", noted=True)),
+        *(display.MODEL, label("a", "data set"), label("b", "against", noted=True)),
         Column[Pair](
             "tension",
             display.TENSION_FIELDS,
-            lambda row: display.tension(row.found.tension if row.found else None),
-            _tension_remarks,
-            meaning="A tension is from the suspiciousness unless it is marked.",
+            lambda row: display.tension(row.found.tension) if row.found else FAILED,
+            lambda row: [row.failure, row.reason("tension")],
         ),
-        replace(_column("verdict", ("verdict",), lambda c: c.verdict), numeric=False, remarks=lambda row: ()),
+        words("verdict", "verdict"),
+        display.statistic(lambda row: row.found and row.found.tension),
         Column[Pair](
             "ln C",
             ("ln_c", "ln_c_err"),
-            lambda row: measured(row.found.ln_c, row.found.ln_c_err) if row.found else FAILED,
-            lambda row: [row.failure, row.reason("ln_c")],
+            lambda row: display.ln_c(row.found),
+            lambda row: [row.reason("ln_c")],
+            meaning=display.LN_C_MEANING,
         ),
+        replace(words("on Jeffreys' scale", "ln_c_grade"), detail=True),
         replace(
-            _column("grade", ("ln_c_grade",), lambda c: c.ln_c_grade), numeric=False, remarks=lambda row: ()
+            _column(
+                "ln S",
+                ("ln_suspiciousness", "ln_suspiciousness_err"),
+                lambda c: ln_ratio(c.ln_suspiciousness, c.ln_suspiciousness_err),
+            ),
+            meaning="The suspiciousness S does not depend on the prior's width. p is the chance of one so "
+            "low, given the number of dimensions that both data sets constrain.",
         ),
         _column(
-            "ln S",
-            ("ln_suspiciousness", "ln_suspiciousness_err"),
-            lambda c: measured(c.ln_suspiciousness, c.ln_suspiciousness_err),
-        ),
-        _column(
-            "d",
+            "dimensions",
             ("dimensionality", "dimensionality_err"),
             lambda c: measured(c.dimensionality, c.dimensionality_err),
         ),
         _column("p", ("p_value", "n_sigma"), lambda c: display.chance(c.p_value, c.n_sigma)),
     )
-    key = (
-        "The tension is from the best statistic that applies, and the verdict follows it. The evidence "
-        "ratio C grows with the prior's width, and has a grade on Jeffreys' scale. The suspiciousness S "
-        "does not."
-    )
-    return Sheet("pairs", "Concordance", key, columns, results.of(Pair))
+    return Sheet("pairs", "Agreement of pairs", "", columns, results.of(Pair))
 
 
 def _plots(results: Results) -> Iterator[Plot[Any]]:
@@ -164,17 +162,18 @@ def _plots(results: Results) -> Iterator[Plot[Any]]:
             Entry(row.found, both(row), [*row.notes, *map(row.reason, shown)], row.failure)
             for row in descending(rows, lambda row: row.ln_c)
         ]
-        yield from _CONCORDANCE.pages(part, [model], f"Concordance in {in_print(model)}", lines)
+        yield from _CONCORDANCE.pages(part, [model], f"Agreement of pairs in {in_print(model)}", lines)
     left = _MOST_CONTOURS
     for row in (row for row in reversed(ordered) if row.ln_c is not None and left):
         sets = [
-            *in_plane(results, row.a_chain, in_print(row.a)),
-            *in_plane(results, row.b_chain, in_print(row.b)),
+            *in_plane(results, row.a_chain, in_print(row.a), row.a),
+            *in_plane(results, row.b_chain, in_print(row.b), row.b),
         ]
         if len(sets) == 2:
-            sets, left = [*sets, *in_plane(results, row.chain, "joint", row)], left - 1
+            sets, left = [*sets, *in_plane(results, row.chain, "both", "", row)], left - 1
+            agree = bool(row.found and row.found.verdict == "consistent")
             title = f"{both(row)} in {in_print(row.model)}"
-            yield from CONTOURS.pages(row.part, [row.model, f"{row.a}+{row.b}"], title, sets)
+            yield from CONTOURS.pages(row.part, [row.model, f"{row.a}+{row.b}"], title, sets, detail=agree)
 
 
 def _values(results: Sequence[Concordance | None], field: str) -> Array:
@@ -195,7 +194,7 @@ def _draw(plot: Plot[Concordance | None]) -> Chart:
         drawn.write_missing(values)
         return drawn
 
-    chart, tensions = Chart(plot, head=0.62), [c.tension if c else None for c in plot.items]
+    chart, tensions = Chart(plot, head=0.66), [c.tension if c else None for c in plot.items]
     right = chart.column([f"{'> ' * t.p_is_limit}{t.n_sigma:.1f}σ" if t else "" for t in tensions])
     if any(tensions):
         chart.text(WIDTH - MARGIN, chart.head - 0.05, "tension", ha="right", size=8, color=GREY)
@@ -209,9 +208,9 @@ def _jeffreys_bands(panel: Panel) -> None:
     """Shade each grade of Jeffreys' scale, and name it above the axes. The last is open-ended."""
     axes = panel.axes
     look: dict[str, Any] = {"va": "bottom", "ma": "left", "linespacing": 1, "rotation": 90, "size": 7.5}
-    for sign, colour, end in zip((-1, 1), (VERMILION, BLUE), axes.get_xlim(), strict=True):
+    for sign, end in zip((-1, 1), axes.get_xlim(), strict=True):
         for grade, (start, stop) in enumerate(pairwise([*sign * _GRADE * np.arange(5), end])):
-            axes.axvspan(start, stop, color=colour, alpha=0.05 + 0.075 * grade, lw=0, zorder=0)
+            axes.axvspan(start, stop, color="k", alpha=0.02 + 0.04 * grade, lw=0, zorder=0)
             x, side = start + sign * _GRADE / 2, "center"
             text, _, verdict = jeffreys(x).rpartition(" ")
             if stop == end:

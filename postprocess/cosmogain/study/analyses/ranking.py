@@ -4,13 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from cosmogain.report.figures.canvas import BLUE, fitted
+from cosmogain.report.figures.canvas import fitted
 from cosmogain.report.figures.charts import Chart, array
 from cosmogain.report.figures.plot import Entry, Kind, Plot
 from cosmogain.report.tables.sheet import Column, Sheet, measured
+from cosmogain.report.wording import in_print
 from cosmogain.study.analyses.base import Analysis, Results
-from cosmogain.study.analyses.display import descending, grouped, in_print, label
-from cosmogain.study.analyses.updates import PRIOR, PROBE, Update, quoted
+from cosmogain.study.analyses.display import descending, grouped, label
+from cosmogain.study.analyses.updates import Update
+from cosmogain.study.analyses.updates.display import PRIOR, PROBE, quoted
 
 _SECTION = "Ranking"
 
@@ -53,15 +55,15 @@ def _largest(rows: list[Update]) -> Ranked | None:
 def _sheet(results: Results) -> Sheet[Ranked]:
     """The table of each probe's largest gain."""
     gain = Column[Ranked](
-        "D",
+        "largest gain in bits",
         ("bits", "bits_err"),
         lambda row: "≥ " * bool(row.missing_models) + measured(row.bits, row.bits_err),
         Ranked.gain_remarks,
     )
     return Sheet(
         "ranking",
-        "Probes by their largest gain, in bits",
-        "For each prior, each probe has the model in which it gains most.",
+        "Probes by their largest gain",
+        "Each has the model in which it gains most.",
         (PRIOR, PROBE, gain, label("model")),
         results.of(Ranked),
         _SECTION,
@@ -71,25 +73,25 @@ def _sheet(results: Results) -> Sheet[Ranked]:
 def _plots(results: Results) -> Iterator[Plot[Ranked]]:
     """The ranking's chart for each prior."""
     for prior, rows in grouped(results.of(Ranked), lambda row: row.prior):
-        lines = [Entry(row, row.probe_label(in_print), [*row.notes, *row.gain_remarks()]) for row in rows]
+        lines = [Entry(r, r.probe_label(), [*r.notes, *r.gain_remarks()], data=r.probe) for r in rows]
         yield from _RANKING.pages("", [prior], f"Probes by their largest gain over {in_print(prior)}", lines)
 
 
 def _draw(plot: Plot[Ranked]) -> Chart:
     """A bar for each probe's largest gain, beside the model that gives it."""
-    chart, bits = Chart(plot, head=0), array(row.bits for row in plot.items)
-    right = chart.column([fitted(f"in {in_print(row.model)}", 1.7, 1) for row in plot.items])
+    models = [fitted(f"in {in_print(row.model)}", 1.7) for row in plot.items]
+    chart, bits = Chart(plot, head=0, beside=models), array(row.bits for row in plot.items)
+    right = chart.column(models)
     right = chart.column([*map(quoted, plot.entries)], right)
-    panel = chart.panel(chart.left, right, "largest gain D, in bits", array(row.bits for row in plot.peers))
-    panel.bars(bits, height=0.6, color=BLUE)
+    panel = chart.panel(chart.left, right, "largest gain [bits]", array(row.bits for row in plot.peers))
+    panel.bars(bits, plot.colours, height=0.6)
     panel.errors(bits, array(row.bits_err for row in plot.items))
     return chart
 
 
 _RANKING = Kind(
     "ranking",
-    "Each probe's largest gain over one prior, with the model that gives it.",
+    "Beside each gain and its total error is the model that gives it.",
     _draw,
-    section=_SECTION,
 )
 ANALYSIS = Analysis(row=Ranked, derive=_derive, sheet=_sheet, plots=_plots)

@@ -5,7 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
+from cosmogain.parameters import CONVERSIONS
+from cosmogain.stats import Samples
 from cosmogain.study.importance.posterior import TargetPosterior
+
+S8 = next(each for each in CONVERSIONS if each.name == "S8")
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,18 @@ class PosteriorSummary:
     evaluations: int
     effective_samples: int
     posterior: dict[str, Marginal]
+
+
+def all_samples(run: TargetPosterior) -> Samples:
+    """The samples of every sampled and derived parameter, and of S8 if it follows from them."""
+    samples = run.samples((*run.evaluator.names, *run.evaluator.derived))
+    if "S8" in samples.names or not {*S8.needs} <= {*samples.names}:
+        return samples
+    s8 = S8(dict(zip(samples.names, samples.values.T, strict=True)))
+    bounds = [*samples.bounds, (-np.inf, np.inf)]
+    return Samples(
+        np.column_stack([samples.values, s8]), samples.weights, names=(*samples.names, "S8"), bounds=bounds
+    )
 
 
 def marginals(run: TargetPosterior) -> dict[str, Marginal]:

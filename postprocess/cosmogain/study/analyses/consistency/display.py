@@ -1,36 +1,41 @@
 """The tables and the figure of a study's `consistency`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import cycle
+from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
 
 from cosmogain.common.results import Measured, Withheld
-from cosmogain.report.answers.consistency import together_sentence
-from cosmogain.report.figures.canvas import BLUE, GREEN, GREY, MARGIN, ORANGE, VERMILION, fitted
+from cosmogain.report.figures.canvas import GREY, MARGIN, Legend
 from cosmogain.report.figures.charts import GAP, WIDTH, Chart, array
 from cosmogain.report.figures.plot import Entry, Kind, Plot
-from cosmogain.report.tables.sheet import ABSENT, FAILED, Column, Sheet, measured
+from cosmogain.report.tables.sheet import ABSENT, FAILED, Column, Level, Sheet, measured
+from cosmogain.report.wording import in_print
 from cosmogain.stats import thresholds
 from cosmogain.stats.tension.odd_ones_out import corrected
-from cosmogain.stats.tension.verdict import STATISTICS
 from cosmogain.study.analyses.base import Results
 from cosmogain.study.analyses.consistency.rows import Consistency, OddOnes, Remainder, TensionChange
-from cosmogain.study.analyses.display import MODEL, TENSION_FIELDS, grouped, in_print, label, tension
+from cosmogain.study.analyses.display import (
+    LN_C_MEANING,
+    MODEL,
+    TENSION_FIELDS,
+    grouped,
+    label,
+    ln_c,
+    statistic,
+    tension,
+)
 
 _TOGETHER = "all together"
-_COLOURS, _MARKERS = (BLUE, VERMILION, GREEN, ORANGE, "k"), "osD^vP"
-_LEGEND_COLUMNS = 4
+_MARKERS = "osD^vPX*<>"
 _MOST_LINEAR_BITS = 12
-_NAME = Column[Any]("data set", ("left_out",), lambda row: row.left_out or _TOGETHER, numeric=False)
+_NAME = Column[Any]("data set", ("left_out",), lambda row: in_print(row.left_out or _TOGETHER), numeric=False)
 
 
 def _tension_remarks(row: Consistency | Remainder) -> list[str | None]:
-    """Which statistic gave the tension, unless it is the suspiciousness; or why there is none."""
-    if row.tension and row.tension.statistic != "suspiciousness":
-        return [f"The tension is from {STATISTICS[row.tension.statistic]}."]
+    """Why there is no tension."""
     return [row.failure, row.found.reasons.get("tension") if row.found else None]
 
 
@@ -51,11 +56,13 @@ _TENSION = Column[Any](
 _LN_C = Column[Any](
     "ln C",
     ("ln_c", "ln_c_err"),
-    lambda row: measured(row.found.ln_c, row.found.ln_c_err) if row.found else ABSENT,
+    lambda row: ln_c(row.found),
     lambda row: [row.found and row.found.reasons.get("ln_c")],
+    detail=True,
+    meaning=LN_C_MEANING,
 )
 _COLUMNS: tuple[Column[Consistency], ...] = (
-    *(MODEL, replace(_NAME, remarks=lambda row: row.notes), _TENSION),
+    *(MODEL, replace(_NAME, remarks=lambda row: row.notes), _TENSION, statistic(lambda row: row.tension)),
     Column(
         "corrected",
         ("p_value", "corrected_p_value", "corrected_n_sigma"),
@@ -64,15 +71,15 @@ _COLUMNS: tuple[Column[Consistency], ...] = (
             if row.tension and row.left_out
             else ABSENT
         ),
-        meaning="The corrected tension allows for having looked at each of them.",
+        meaning="The corrected tension allows for having looked at each.",
     ),
     Column(
         "rest alone",
         ("rest_tension.n_sigma", "rest_tension.n_sigma_err"),
         lambda row: tension(row.rest.tension if row.rest else None),
-        meaning="Rest alone is the tension that remains without it.",
+        meaning="Rest alone is the tension that remains without that data set.",
     ),
-    Column(
+    Column[Consistency](
         "bits added",
         ("bits", "bits_err", "bits_sys_err"),
         lambda row: measured(gain.value, gain.error) if (gain := _gain(row)) else ABSENT,
@@ -82,6 +89,7 @@ _COLUMNS: tuple[Column[Consistency], ...] = (
         "surprise",
         ("surprise_bits", "surprise_bits_err"),
         _surprise,
+        detail=True,
         meaning="The surprise is the bits beyond those expected, where the posteriors are nearly Gaussian.",
     ),
     _LN_C,
@@ -89,30 +97,30 @@ _COLUMNS: tuple[Column[Consistency], ...] = (
 
 
 def sheet(results: Results) -> Sheet[Consistency]:
-    """Each data set against the rest, under the finding in each model."""
-    found = {(row.part, row.model): row.found for row in results.of(OddOnes)}
+    """Each data set against the rest."""
+    return Sheet("consistency", "Each data set against the rest", "", _COLUMNS, results.of(Consistency))
 
-    def findings(rows: Sequence[Consistency]) -> Iterator[str]:
-        for row in rows:
-            if row.left_out is None and row.found and (odd := found[row.part, row.model]):
-                start = f"In {in_print(row.model)}, taken"
-                yield f"{together_sentence(row.found, len(row.data), start)} {odd.finding}"
 
-    key = "Each data set is tested against all the rest. A wide prior raises ln C, and so can hide a tension."
-    return Sheet(
-        "consistency", "Do the data agree?", key, _COLUMNS, results.of(Consistency), findings=findings
-    )
+def _failed(sheet: Sheet[Remainder]) -> Sheet[Remainder]:
+    return sheet.where(lambda row: bool(row.error))
 
 
 def remainders(results: Results) -> Sheet[Remainder]:
     """The tension that remains with several data sets left out."""
     key = "Leaving out one data set did not bring the others into agreement, so these were tried."
     columns = MODEL, label("without", "left out"), _TENSION, _LN_C
-    return Sheet("consistency_remainders", "With several left out", key, columns, results.of(Remainder))
+    return Sheet(
+        "consistency_remainders",
+        "With several left out",
+        key,
+        columns,
+        results.of(Remainder),
+        shortened=_failed,
+    )
 
 
 def no_sheet(results: Results) -> Sheet[OddOnes]:
-    """The findings stand above the table of `consistency`."""
+    """They are among the findings."""
     return Sheet("odd_ones_out", "", "", (), [])
 
 
@@ -128,7 +136,12 @@ def changes(results: Results) -> Sheet[TensionChange]:
     )
     key = "A negative change eases the tension. That alone does not favour a model, which has more freedom."
     return Sheet(
-        "tension_changes", "How each tension depends on the model", key, columns, results.of(TensionChange)
+        "tension_changes",
+        "How each tension depends on the model",
+        key,
+        columns,
+        results.of(TensionChange),
+        level=Level.DETAIL,
     )
 
 
@@ -141,6 +154,7 @@ def plots(results: Results) -> Iterator[Plot[list[Consistency]]]:
                 in_print(name or _TOGETHER),
                 [remark for row in own for remark in (*row.notes, *_tension_remarks(row))],
                 own[0].failure if all(row.failure for row in own) else None,
+                name or "",
             )
             for name, own in grouped(rows, lambda row: row.left_out)
         ]
@@ -149,8 +163,10 @@ def plots(results: Results) -> Iterator[Plot[list[Consistency]]]:
 
 def _draw(plot: Plot[list[Consistency]]) -> Chart:
     """The tensions beside the gains."""
-    models = [row.model for row in plot.items[0]]
-    chart = Chart(plot, head=0.2 + 0.2 * -(-len(models) // _LEGEND_COLUMNS))
+    from matplotlib.lines import Line2D
+
+    legend = Legend.of([in_print(row.model) for row in plot.items[0]], WIDTH / 2)
+    chart, count = Chart(plot, head=legend.height + 0.12), len(legend.labels)
     tensions = [[row.tension for row in rows] for rows in zip(*plot.items, strict=True)]
     gains = [[*map(_gain, rows)] for rows in zip(*plot.items, strict=True)]
     sigma = np.array(
@@ -158,10 +174,14 @@ def _draw(plot: Plot[list[Consistency]]) -> Chart:
     )
     bits = np.array([[(g.value, g.error) if g else (np.nan,) * 2 for g in each] for each in gains])
     split = chart.left + 0.6 * (WIDTH - MARGIN - chart.left)
-    left = chart.panel(chart.left, split - 2 * GAP, "tension, in σ", array([*sigma.sum(axis=2).flat, 3.8]))
-    right = chart.panel(split, WIDTH - MARGIN, "bits added to the rest", array([*bits.sum(axis=2).flat, 1]))
+    left = chart.panel(
+        chart.left, split - 2 * GAP, "tension with the rest [σ]", array([*sigma.sum(axis=2).flat, 3.8])
+    )
+    right = chart.panel(
+        split, WIDTH - MARGIN, "gain over the rest [bits]", array([*bits.sum(axis=2).flat, 1])
+    )
     for start, text in ((thresholds.TENSION_SIGMA, "mild"), (thresholds.STRONG_SIGMA, "strong")):
-        left.axes.axvspan(start, left.axes.get_xlim()[1], color=VERMILION, alpha=0.07, lw=0, zorder=0)
+        left.axes.axvspan(start, left.axes.get_xlim()[1], color="k", alpha=0.05, lw=0, zorder=0)
         left.axes.text(
             start, 1.01, text, transform=left.axes.get_xaxis_transform(), va="bottom", size=7.5, c=GREY
         )
@@ -169,22 +189,19 @@ def _draw(plot: Plot[list[Consistency]]) -> Chart:
         ticks = [tick for tick in (0, 1, 3, 10, 30, 100, 300) if tick < 1.2 * most]
         right.axes.set_xscale("symlog", linthresh=1)
         right.axes.set(xlim=(-0.1, 1.2 * most), xticks=ticks, xticklabels=ticks)
-    handles = []
-    for index, (model, colour, marker) in enumerate(zip(models, cycle(_COLOURS), cycle(_MARKERS))):
-        shift, drawn = 0.75 * ((index + 0.5) / len(models) - 0.5), []
+    markers = [*islice(cycle(_MARKERS), count)]
+    for index, marker in enumerate(markers):
+        shift = 0.75 * ((index + 0.5) / count - 0.5)
         for panel, values in ((left.shifted(shift), sigma[index]), (right.shifted(shift), bits[index])):
             panel.errors(*values.T)
-            drawn.append(panel.points(values[:, 0], marker, c=colour, ms=4))
-        handles += [(fitted(in_print(model), 1.2, 1), handle) for handle in [*filter(None, drawn)][:1]]
+            panel.dots(values[:, 0], plot.colours, marker)
     left.write_missing(np.where(np.isnan(sigma[..., 0]).all(axis=0), np.nan, 0))
-    if handles:
-        chart.legend(handles, _LEGEND_COLUMNS)
+    chart.legend(legend, [Line2D([], [], marker=m, ls="", c=GREY, ms=4.5) for m in markers], chart.left)
     return chart
 
 
 _CONSISTENCY = Kind(
     "consistency",
-    "The tension of all data sets together and of each with the rest, not corrected for their number, "
-    "and the bits that each adds to the rest. Bars are total errors.",
+    "The tensions are not corrected for the number of data sets. Bars are total errors.",
     _draw,
 )

@@ -15,6 +15,7 @@ from cosmogain.common.results import Measured, Withheld
 from cosmogain.posteriors.importance.draws import normalised
 from cosmogain.stats import Concordance, mean_error
 from cosmogain.stats.divergence.gaussian import LN2
+from cosmogain.study.analyses.display import with_caveats_only
 from cosmogain.study.analyses.steps.gain import added_gain
 from cosmogain.study.analyses.steps.prior_error import log_ratio_at, variants_of
 from cosmogain.study.importance.posterior import TargetPosterior
@@ -74,4 +75,5 @@ def _concordance(
 ) -> Concordance:
     """Of the `chosen` posteriors, in the box."""
     chains, evidence_of = [in_box(run, runs[1], runs[0]) for run in chosen], evidence_finder(seed=study.seed)
-    return concordance_of_chains(chains, evidence_of, shift="if needed", seed=study.seed).concordance
+    found = concordance_of_chains(chains, evidence_of, shift="if needed", seed=study.seed)
+    return with_caveats_only(found.concordance)

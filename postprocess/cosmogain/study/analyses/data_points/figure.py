@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cosmogain.common.arrays import Array
-from cosmogain.report.figures.canvas import BLUE, GREY, MARGIN, VERMILION, Canvas, fitted, text_width
+from cosmogain.report.figures.canvas import GREY, MARGIN, Canvas, Legend, fitted, text_width
 from cosmogain.report.figures.plot import Entry, Kind, Plot
 from cosmogain.report.terminal.text import one_line
+from cosmogain.report.wording import in_print
 from cosmogain.study.analyses.base import Results
-from cosmogain.study.analyses.data_points.rows import PointsRow
+from cosmogain.study.analyses.data_points.rows import PointsRow, lowest
 from cosmogain.study.analyses.data_points.steps import Located, Panel
-from cosmogain.study.analyses.data_points.tables import TENSE, comparisons, lowest
-from cosmogain.study.analyses.display import descending, grouped, in_print
+from cosmogain.study.analyses.data_points.tables import comparisons, is_tense
+from cosmogain.study.analyses.display import descending, grouped
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,8 +24,8 @@ _FEW_FIGURES, _MOST_FIGURES = 4, 6
 _WIDE, _NARROW, _LEFT, _UPPER, _LOWER, _FOOT = 7.0, 3.4, 0.68, 1.45, 0.8, 0.52  # inches
 _CROWDED = 24  # groups
 _MOST_BOXES = 12  # points, beyond which the prediction is a line
-_DOTS: dict[str, Any] = {"fmt": "o", "c": "k", "ms": 2.8, "lw": 0.8, "zorder": 4}
-_BAND: dict[str, Any] = {"color": BLUE, "alpha": 0.3, "lw": 0}
+_DOTS: dict[str, Any] = {"fmt": "o", "ms": 3, "mec": "k", "mew": 0.35, "lw": 0.8, "zorder": 4}
+_BAND: dict[str, Any] = {"alpha": 0.25, "lw": 0}
 _SHEAR_UNIT = "$10^{-4}$ arcmin"
 _SYMBOLS = {
     **{f"D{x}": rf"$D_\mathrm{{{x}}}$" for x in "VMHAL"},
@@ -45,15 +46,16 @@ def plots(results: Results) -> Iterator[Plot[PointsRow]]:
     rows = [row for row in comparisons(results) if row.found and row.is_predicted]
     rows = descending(rows, lambda row: row.sampled.n_sigma if row.sampled else None)
     highest = [own[0] for _, own in grouped(rows, lambda row: row.probe)]
-    tense = [row for row in highest if row.sampled and row.sampled.n_sigma >= TENSE]
+    tense = [row for row in highest if is_tense(row)]
     chosen = tense + [row for row in highest if row not in tense and row.groups]
     chosen = chosen[: max(len(tense), _MOST_FIGURES)]
     for row in (*highest, *rows):
         chosen += [row] * (len(chosen) < _FEW_FIGURES and row not in chosen)
     for row in (row for row in rows if row in chosen):
         title = f"{in_print(row.probe)} against {_others(row)}"
-        entry = Entry(row, in_print(row.probe), [*row.notes, row.reason])
-        yield from _POINTS.pages(row.part, [row.model, row.probe, row.against], title, [entry])
+        entry = Entry(row, in_print(row.probe), [*row.notes, row.reason], data=row.probe)
+        words = [row.model, row.probe, row.against]
+        yield from _POINTS.pages(row.part, words, title, [entry], detail=not is_tense(row))
 
 
 def _others(row: PointsRow) -> str:
@@ -72,10 +74,9 @@ def _draw(plot: Plot[PointsRow]) -> Canvas:
     width = _NARROW if row.found.size == 1 else _WIDE
     across = 1 if any(panels[0].pair) else 2 if len(panels) == 4 else min(len(panels), 3)
     is_short = width == _NARROW
-    names = [in_print(row.probe), f"predicted by {_others(row)}"]
-    stacked = sum(map(text_width, names)) > width - 1.6
-    names = [fitted(name, width - 1.2, 6) for name in names]
-    head = 0.17 * sum(name.count("\n") + 1 for name in names) - 0.12 if stacked else 0.0
+    legend = Legend.of([in_print(row.probe), f"predicted by {_others(row)}"], width - _LEFT)
+    head, own, other = legend.height, plot.style(row.probe).colour, plot.style(row.against).colour
+    other = GREY if other == own else other
     step = _UPPER + _LOWER + (0.1 if is_short else _FOOT)
     top = head + step * math.ceil(len(panels) / across)
     groups = [one_line(group.name) for group in row.groups if group.n_sigma is not None]
@@ -84,21 +85,21 @@ def _draw(plot: Plot[PointsRow]) -> Canvas:
         if groups
         else 0.0
     )
-    canvas = Canvas("", (), width, top + foot)
+    canvas = Canvas(width, top + foot)
 
     column = (width - 2 * MARGIN) / across
     for index, panel in enumerate(panels):
         x, y = _LEFT + column * (index % across), head + step * (index // across)
         size = column - _LEFT + MARGIN * (across == 1)
-        _quantity(canvas.axes(x, y, size, _UPPER), canvas.axes(x, y + _UPPER, size, _LOWER), panel, row.found)
+        upper, lower = canvas.axes(x, y, size, _UPPER), canvas.axes(x, y + _UPPER, size, _LOWER)
+        _quantity(upper, lower, panel, row.found, own, other)
     if groups:
-        _left_out(canvas.axes(_LEFT, top + 0.05, width - _LEFT - MARGIN * min(across, 2), 1.1), row)
-    handles = [Line2D([], [], marker="o", c="k", ms=3, ls=""), Patch(**_BAND)]
-    legend = canvas.figure.legend(
-        handles, [" "] * 2, loc="lower left", bbox_to_anchor=canvas.at(_LEFT, head - 0.06), ncols=2 - stacked
+        _left_out(canvas.axes(_LEFT, top + 0.05, width - _LEFT - MARGIN * min(across, 2), 1.1), row, own)
+    canvas.legend(
+        legend,
+        [Line2D([], [], marker="o", c=own, ms=3, mec="k", mew=0.35, ls=""), Patch(color=other, **_BAND)],
+        _LEFT,
     )
-    for text, name in zip(legend.get_texts(), names, strict=True):
-        text.set_text(name)
     return canvas
 
 
@@ -106,13 +107,11 @@ def _name(axes: "Axes", side: str, name: str, unit: str = "") -> None:
     """Label an axis. Only our own symbols are typeset, so that a user's text stays text."""
     is_ours = name in _SYMBOLS and (unit is _SHEAR_UNIT or "$" not in unit)
     text = (_SYMBOLS[name] if is_ours else name) + f" [{unit}]" * bool(unit)
-    getattr(axes, f"set_{side}label")(
-        text if is_ours else fitted(text, 1.6, 2), parse_math=is_ours, labelpad=2
-    )
+    getattr(axes, f"set_{side}label")(text if is_ours else fitted(text, 1.6), parse_math=is_ours, labelpad=2)
 
 
-def _quantity(upper: "Axes", lower: "Axes", panel: Panel, found: Located) -> None:
-    """One quantity, and below it the data less the prediction."""
+def _quantity(upper: "Axes", lower: "Axes", panel: Panel, found: Located, own: str, other: str) -> None:
+    """One quantity, and below it the data less the prediction, in the colours of the two data sets."""
     x, predicted, residual, error, left, band = (
         np.array(each)
         for each in (
@@ -136,6 +135,7 @@ def _quantity(upper: "Axes", lower: "Axes", panel: Panel, found: Located) -> Non
         factor = 1e4 * x if name in ("ξ+", "ξ−") else np.full(x.size, 1e10 if name == "E_n" else 1.0)
         unit = _SHEAR_UNIT if name in ("ξ+", "ξ−") else unit
         predicted, residual, error, band = (factor * each for each in (predicted, residual, error, band))
+    if len({*panel.pair}) > 1:
         x, series = _side_by_side(upper, lower, panel)
     elif np.isnan(x).any():
         x = np.argsort(np.argsort(predicted))
@@ -150,14 +150,14 @@ def _quantity(upper: "Axes", lower: "Axes", panel: Panel, found: Located) -> Non
         places, rows = np.array(panel.places)[order], np.array(panel.rows)[order]
         values, curve = np.array(found.points.value)[rows], np.array(found.points.predicted)[rows]
         upper.plot(places, values, ".", c="0.65", ms=2, mew=0, zorder=1)
-        upper.plot(places, curve, c=BLUE, lw=0.9)
+        upper.plot(places, curve, c=other, lw=0.9)
         predicted = np.interp(x, places, curve)
     else:
-        _prediction(upper, x, predicted, band, series)
-    upper.errorbar(x, predicted + residual, error, **_DOTS)
-    _prediction(lower, x, np.zeros(x.size), lower_values[2], series)
-    lower.errorbar(x, *lower_values[:2], **_DOTS)
-    lower.axhline(0, c=BLUE, lw=0.5, alpha=0.6)
+        _prediction(upper, x, predicted, band, series, other)
+    upper.errorbar(x, predicted + residual, error, c=own, **_DOTS)
+    _prediction(lower, x, np.zeros(x.size), lower_values[2], series, other)
+    lower.errorbar(x, *lower_values[:2], c=own, **_DOTS)
+    lower.axhline(0, c=other, lw=0.5, alpha=0.6)
     reach = np.abs(lower_values[0]) + lower_values[1]
     reach = 1.15 * max(reach.max(), min(lower_values[2].max(), 3 * reach.max())) or 1.0
     lower.set_ylim(-reach, reach)
@@ -179,9 +179,9 @@ def _quantity(upper: "Axes", lower: "Axes", panel: Panel, found: Located) -> Non
 
 
 def _place(upper: "Axes", lower: "Axes", panel: Panel, x: Array) -> None:
-    """The scale and limits of the horizontal axis. A Hubble diagram's is logarithmic."""
+    """The scale and limits of the horizontal axis. That of a Hubble diagram or of angles is logarithmic."""
     low, high = min([x.min(), *panel.places]), max([x.max(), *panel.places])
-    if panel.axis == "z" and low > 0 and high > 20 * low:
+    if (panel.axis == "z" or panel.axis.startswith("θ")) and low > 0 and high > 20 * low:
         for axes in (upper, lower):
             axes.set_xscale("log")
         lower.set_xticks([m * 10.0**e for e in range(-4, 3) for m in (1, 3)])
@@ -212,18 +212,18 @@ def _side_by_side(upper: "Axes", lower: "Axes", panel: Panel) -> tuple[Array, li
     return np.array([*map(names.index, panel.pair)]) + within, series
 
 
-def _prediction(axes: "Axes", x: Array, mean: Array, band: Array, series: list[Array]) -> None:
+def _prediction(axes: "Axes", x: Array, mean: Array, band: Array, series: list[Array], colour: str) -> None:
     """A line with its band for each series, or a box at each of a few points."""
     if x.size <= _MOST_BOXES:
-        axes.vlines(x, mean - band, mean + band, color=BLUE, alpha=_BAND["alpha"], lw=8)
-        axes.plot(x, mean, "_", c=BLUE, ms=8, mew=0.9)
+        axes.vlines(x, mean - band, mean + band, color=colour, alpha=_BAND["alpha"], lw=8)
+        axes.plot(x, mean, "_", c=colour, ms=8, mew=0.9)
         return
     # NaN parts the series, so that one artist draws them all.
     x, mean, band = (
         np.concatenate([np.append(each[rows], np.nan) for rows in series]) for each in (x, mean, band)
     )
-    axes.fill_between(x, mean - band, mean + band, **_BAND)
-    axes.plot(x, mean, c=BLUE, lw=0.9)
+    axes.fill_between(x, mean - band, mean + band, color=colour, **_BAND)
+    axes.plot(x, mean, c=colour, lw=0.9)
 
 
 def _slant(count: int) -> float:
@@ -231,14 +231,19 @@ def _slant(count: int) -> float:
     return 35 if count <= _CROWDED else 60
 
 
-def _left_out(axes: "Axes", row: PointsRow) -> None:
+def _left_out(axes: "Axes", row: PointsRow, colour: str) -> None:
     """The tension without each group, beside that of all points."""
+    from matplotlib.colors import to_rgba
+
     groups, best = [group for group in row.groups if group.n_sigma is not None], lowest(row)
     values, whole = np.array([group.n_sigma for group in groups]), row.n_sigma or 0.0
     axes.bar(
-        range(len(groups)), values, 0.6, color=[VERMILION if group is best else "0.7" for group in groups]
+        range(len(groups)),
+        values,
+        0.6,
+        color=[to_rgba(colour, 0.55) if group is best else "0.82" for group in groups],
     )
-    axes.axhline(whole, c="k", lw=0.7, ls="--", label=f"{row.statistic} of all points: {whole:.1f}σ")
+    axes.axhline(whole, c="k", lw=0.7, ls="--", label=f"all points: {whole:.1f}σ")
     for index, value in enumerate(values.tolist()):
         axes.annotate(
             f"{value:.1f}",
@@ -264,9 +269,8 @@ def _left_out(axes: "Axes", row: PointsRow) -> None:
 
 _POINTS = Kind(
     "points",
-    "The data, with the other data's prediction and its 68% range in a linear Gaussian approximation. "
-    "Nuisance parameters, and whatever the other data leave open, are fitted to the points, and the "
-    "residuals' errors allow for that. Long series are binned, and grey dots are their single points. Bars "
+    "The prediction, with its 68% range, is in a linear Gaussian approximation. Nuisance parameters, and "
+    "whatever the other data leave open, are fitted to the points. Long series are binned. Any bars below "
     "are the tension with one group of points left out.",
     _draw,
 )

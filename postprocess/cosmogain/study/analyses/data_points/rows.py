@@ -18,6 +18,7 @@ from cosmogain.study.analyses.data_points.steps import Group, Located, by_surpri
 from cosmogain.study.plan.targets import Target
 
 _MOST_IN_FULL = 700  # points, beyond which results.json has only their pulls
+_NEARLY_ALL, _TIE = 0.9, 0.1
 _DIGITS, _PULL_DECIMALS = 6, 3
 _NOTHING_SHARED = "The other data constrain nothing that these points measure."
 
@@ -73,6 +74,21 @@ class PointsRow(Row):
             "pull_p_value": found.pull_p_value,
             "points": columns,
         }
+
+
+def lowest(row: PointsRow) -> Group | None:
+    """The group without which the tension is lowest. Of those within 0.1σ of that, it is the smallest.
+
+    A group that holds nearly all points does not count, since it says nothing of where the tension lies.
+    """
+    most = _NEARLY_ALL * row.found.size if row.found else 0
+    lower = [(group.n_sigma, group) for group in row.groups if group.n_sigma is not None]
+    lower = [
+        (n_sigma, group) for n_sigma, group in lower if n_sigma < (row.n_sigma or 0) and group.size <= most
+    ]
+    least = min((n_sigma for n_sigma, _ in lower), default=0.0)
+    near = [group for n_sigma, group in lower if n_sigma <= least + _TIE]
+    return min(near, key=lambda group: (group.size, group.n_sigma), default=None)
 
 
 def plan(planner: Planner) -> Iterator[PlannedRow]:

@@ -1,23 +1,22 @@
 """The tables: a line for each comparison, and in the report one for each group and for each point."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 
-from cosmogain.report.tables.sheet import ABSENT, FAILED, Column, Sheet
+from cosmogain.report.tables.sheet import ABSENT, FAILED, Column, Level, Sheet
 from cosmogain.report.terminal.text import probability, sigmas
+from cosmogain.stats import thresholds
 from cosmogain.study.analyses.base import Results, Row
-from cosmogain.study.analyses.data_points.rows import PointsRow
+from cosmogain.study.analyses.data_points.rows import PointsRow, lowest
 from cosmogain.study.analyses.data_points.steps import Group
 from cosmogain.study.analyses.display import MODEL, grouped, label
 
 _SECTION = "Data points"
 _MOST_IN_FULL, _LARGEST = 40, 5
-_NEARLY_ALL = 0.9
-_TIE, TENSE = 0.1, 2.0  # in σ
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,21 +34,6 @@ class Line(Row):
             "probe": self.probe,
             "against": self.against,
         } | self.cells
-
-
-def lowest(row: PointsRow) -> Group | None:
-    """The group without which the tension is lowest. Of those within 0.1σ of that, it is the smallest.
-
-    A group that holds nearly all points does not count, since it says nothing of where the tension lies.
-    """
-    most = _NEARLY_ALL * row.found.size if row.found else 0
-    lower = [(group.n_sigma, group) for group in row.groups if group.n_sigma is not None]
-    lower = [
-        (n_sigma, group) for n_sigma, group in lower if n_sigma < (row.n_sigma or 0) and group.size <= most
-    ]
-    least = min((n_sigma for n_sigma, _ in lower), default=0.0)
-    near = [group for n_sigma, group in lower if n_sigma <= least + _TIE]
-    return min(near, key=lambda group: (group.size, group.n_sigma), default=None)
 
 
 def _tension(row: PointsRow) -> str:
@@ -78,35 +62,44 @@ def summary(results: Results) -> Sheet[PointsRow]:
         return probability(p) if row.found and (p := row.found.pull_p_value) is not None else ABSENT
 
     columns: tuple[Column[PointsRow], ...] = (
-        *(MODEL, label("probe", noted=True), label("against")),
-        replace(label("statistic"), divides=True),
+        *(MODEL, label("probe", "data set", noted=True), label("against")),
+        replace(label("statistic"), detail=True),
         Column(
             "tension",
             ("n_sigma", "n_sigma_err"),
             _tension,
             lambda row: [row.failure, row.reason],
         ),
-        Column("lowest without", (), of_lowest(lambda g: f"{g.n_sigma:.1f}σ, {g.name}"), numeric=False),
-        Column("largest pull", (), _largest_pull, numeric=False),
-        Column("p", ("pull_p_value",), chance),
+        Column("falls to", (), of_lowest(lambda group: f"{group.n_sigma:.1f}σ")),
+        Column("without", (), of_lowest(lambda group: group.name), numeric=False),
+        Column(
+            "largest pull",
+            (),
+            _largest_pull,
+            numeric=False,
+            detail=True,
+            meaning="A pull is the data less the prediction, in σ, and p the chance of one so large.",
+        ),
+        Column("p", ("pull_p_value",), chance, detail=True),
     )
     key = (
-        "These tensions are in a linear Gaussian approximation. The lowest is the best of several tries: "
-        "it shows where a tension lies, and is no reason to drop those points. A pull is the data less the "
-        "prediction, in σ, and p the chance of one so large among all points."
+        "In a linear Gaussian approximation. The group left out is the best of several tries: it shows "
+        "where a tension lies, and is no reason to drop those points."
     )
     rows = [row for row in results.of(PointsRow) if not (row.found and row.found.size == 1)]
-    return Sheet("data_points", "Where each tension lies", key, columns, rows, findings=_findings)
+    once = {*map(id, comparisons(results))}
 
-
-def _findings(rows: Sequence[PointsRow]) -> Iterator[str]:
-    """Where the highest tension lies, if there is one to speak of."""
-    row = max(rows, key=lambda row: row.n_sigma or 0)
-    if (row.n_sigma or 0) >= TENSE and (group := lowest(row)):
-        yield (
-            f"Leaving out {group.name} takes the tension of {row.probe} with {row.against} in {row.model} "
-            f"from {row.n_sigma:.1f}σ to {group.n_sigma:.1f}σ."
+    def shortened(sheet: Sheet[PointsRow]) -> Sheet[PointsRow]:
+        return sheet.where(
+            lambda row: bool(row.error) or (id(row) in once and is_tense(row) and bool(lowest(row)))
         )
+
+    return Sheet("data_points", "Where each tension lies", key, columns, rows, shortened=shortened)
+
+
+def is_tense(row: PointsRow) -> bool:
+    """Whether the row's test found a tension."""
+    return row.sampled is not None and round(row.sampled.n_sigma, 1) >= thresholds.TENSION_SIGMA
 
 
 def comparisons(results: Results) -> list[PointsRow]:
@@ -120,7 +113,7 @@ def _line(row: PointsRow, cells: dict[str, Any]) -> Line:
 
 
 def _cell(title: str, key: str, show: Callable[[Any], str] = str, *more: str) -> Column[Line]:
-    """A column of one cell, which the terminal leaves out."""
+    """A column of one cell."""
 
     def text(line: Line) -> str:
         value = line.cells[key]
@@ -133,14 +126,14 @@ def _detail(
     name: str, title: str, key: str, columns: list[Column[Line]], lines: Iterator[Line]
 ) -> Sheet[Line]:
     """A table of the report's last section."""
-    labels = label("part"), label("model"), label("probe"), label("against")
+    labels = label("part"), label("model"), label("probe", "data set"), label("against")
     rows = [*lines]
     shown = [column for column in labels if column.title != "part" or any(row.part for row in rows)]
     shown = [
         Column(c.title, () if c.title == "part" else c.fields, c.show, numeric=False, divides=True)
         for c in shown
     ]
-    return Sheet(name, title, key, (*shown, *columns), rows, _SECTION, in_terminal=lambda line: False)
+    return Sheet(name, title, key, (*shown, *columns), rows, _SECTION, Level.APPENDIX)
 
 
 def groups(results: Results) -> Sheet[Line]:
@@ -149,8 +142,8 @@ def groups(results: Results) -> Sheet[Line]:
         _cell("statistic", "statistic"),
         _cell("left out", "name"),
         _cell("points", "size", "{:d}".format),
-        _cell("all", "all_n_sigma", "{:.2f}σ".format),
-        _cell("without", "n_sigma", "{:.2f}σ".format, "n_sigma_err"),
+        _cell("tension", "all_n_sigma", "{:.2f}σ".format),
+        _cell("without them", "n_sigma", "{:.2f}σ".format, "n_sigma_err"),
         _cell("χ²", "chi2", "{:.1f}".format, "dof"),
         _cell("p", "chi2_p_value", probability),
     ]

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
-from cosmogain.report.figures.contours import MOST_PARAMETERS
 from cosmogain.report.figures.plot import Entry, Plot
-from cosmogain.report.figures.triangle import PLANE, TRIANGLE, Posterior
+from cosmogain.report.figures.triangle import MOST_PARAMETERS, PLANE, TRIANGLE, Posterior
+from cosmogain.report.wording import in_print
 from cosmogain.study.analyses.base import Results
-from cosmogain.study.analyses.display import grouped, in_print
-from cosmogain.study.analyses.fits.fit import all_samples
+from cosmogain.study.analyses.display import grouped
 from cosmogain.study.analyses.fits.rows import FitRow
+from cosmogain.study.analyses.summary import all_samples
 
-_USUAL = "omegam", "H0", "sigma8"
+_USUAL = "omegam", "H0", "S8"
 
 
 def plots(results: Results) -> Iterator[Plot[Posterior]]:
@@ -25,7 +25,8 @@ def plots(results: Results) -> Iterator[Plot[Posterior]]:
         ):
             if len(names) > 2 or kind is PLANE:
                 entries = [entry for row in rows for entry in _entry(results, row, names[:MOST_PARAMETERS])]
-                yield from kind.pages(part, [model], f"Fits in {in_print(model)}", entries)
+                title = f"{'Constraints' if kind is PLANE else 'The main parameters'} in {in_print(model)}"
+                yield from kind.pages(part, [model], title, entries, detail=kind is TRIANGLE)
 
 
 def _parameters(rows: Sequence[FitRow]) -> tuple[list[str], list[str]]:
@@ -52,4 +53,5 @@ def _entry(results: Results, row: FitRow, names: Sequence[str]) -> list[Entry[Po
     if not (own := [name for name in names if name in samples.names]):
         return []
     posterior = Posterior(samples.select(own), tuple(names), row.comparison.null if row.comparison else {})
-    return [Entry(posterior, " + ".join(map(in_print, row.data)), row.notes)]
+    name = " + ".join(row.data)
+    return [Entry(posterior, in_print(name), row.notes, data=name)]

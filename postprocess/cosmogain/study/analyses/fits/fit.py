@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from cosmogain.common.arrays import Array
-from cosmogain.parameters import CONVERSIONS
-from cosmogain.stats import Samples, thresholds
+from cosmogain.stats import thresholds
 from cosmogain.stats.comparison.goodness import Goodness, fit_factor, goodness, square_root
 from cosmogain.stats.samples.intervals import Constraint, constraint
 from cosmogain.study.analyses.fits.residuals import (
@@ -18,12 +17,12 @@ from cosmogain.study.analyses.fits.residuals import (
     slopes,
     steps_of,
 )
+from cosmogain.study.analyses.summary import S8, all_samples
 from cosmogain.study.importance.posterior import TargetPosterior, ln_evidence
 from cosmogain.study.schema import Study
 
 NO_RESIDUALS = "This χ² is −2 ln L, which may hold a constant, so it has no p-value."
 _WIDER = 10
-_S8 = next(each for each in CONVERSIONS if each.name == "S8")
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,7 @@ def fit(prior: TargetPosterior, run: TargetPosterior, study: Study) -> Fit:
         zip(samples.names, [*best.point.tolist(), *best.evaluated.derived[0].tolist()], strict=False)
     )
     if "S8" in samples.names and "S8" not in point:
-        point["S8"] = float(_S8(point))
+        point["S8"] = float(S8(point))
     covariance = prior_covariance(prior, run, evaluator.names, measured=1.0 if is_whole else COUNTED)
     by_probe, total = _goodness(run, residuals, jacobians, fit_factor(root, covariance))
     return Fit(
@@ -87,18 +86,6 @@ def fit(prior: TargetPosterior, run: TargetPosterior, study: Study) -> Fit:
         priors=_in_words(prior),
         prior_fraction=prior.prior_fraction,
         effective_samples=round(run.draws.effective_size()),
-    )
-
-
-def all_samples(run: TargetPosterior) -> Samples:
-    """The samples of every sampled and derived parameter, and of S8 if it follows from them."""
-    samples = run.samples((*run.evaluator.names, *run.evaluator.derived))
-    if "S8" in samples.names or not {*_S8.needs} <= {*samples.names}:
-        return samples
-    s8 = _S8(dict(zip(samples.names, samples.values.T, strict=True)))
-    bounds = [*samples.bounds, (-np.inf, np.inf)]
-    return Samples(
-        np.column_stack([samples.values, s8]), samples.weights, names=(*samples.names, "S8"), bounds=bounds
     )
 
 

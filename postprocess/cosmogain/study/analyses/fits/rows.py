@@ -39,6 +39,7 @@ class FitRow(Row):
             **numbers,
             "chi2": chi2,
             "against": self.against,
+            "own_parameters": self.own,
             **asdict(self.comparison or ModelComparison()),
         }
 

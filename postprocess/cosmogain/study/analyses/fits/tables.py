@@ -1,22 +1,21 @@
 """The tables of the fits: the models compared, the parameters, the goodness of fit and the priors."""
 
-import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from cosmogain.report.tables.sheet import ABSENT, FAILED, Column, Sheet, measured
+from cosmogain.report.tables.sheet import ABSENT, FAILED, Column, Level, Sheet
 from cosmogain.report.terminal.text import probability
+from cosmogain.report.wording import HEADLINE, in_print, in_words, ln_ratio
 from cosmogain.stats.comparison.goodness import Goodness
 from cosmogain.stats.comparison.preference import ModelComparison
-from cosmogain.stats.samples.intervals import Constraint
 from cosmogain.study.analyses.base import Results
 from cosmogain.study.analyses.display import grouped, label
 from cosmogain.study.analyses.fits.rows import FitRow
 
-HEADLINE = "H0", "omegam", "sigma8", "S8"
-"""The parameters that the terminal and the triangle show, after the model's own."""
+_POOR_FIT, _MOST_COLUMNS = 0.01, 5
 _ALL = "all"
+_STALLED = "The search for this best fit did not converge."
 _DEGENERATE = "The data fix only a combination with other parameters, so their priors set this interval."
 
 
@@ -29,16 +28,17 @@ class Line:
     remarks: tuple[str | None, ...] = ()
     notes: tuple[str, ...] = ()
     """Those of its fit."""
-    in_terminal: bool = True
+    own: bool = False
+    """Whether it is a parameter that the model frees, or that the study chose to draw."""
 
     def as_json(self) -> dict[str, Any]:
         """Its values, for the CSV."""
         return {"part": self.part, **self.values}
 
 
-def _line(row: FitRow, *remarks: str | None, in_terminal: bool = True, **values: Any) -> Line:
+def _line(row: FitRow, *remarks: str | None, own: bool = False, **values: Any) -> Line:
     labels = {"data": " + ".join(row.data), "model": row.model}
-    return Line(row.part, labels | values, remarks, row.notes, in_terminal)
+    return Line(row.part, labels | values, remarks, row.notes, own)
 
 
 def _text(key: str, *, noted: bool = False, divides: bool = False) -> Column[Line]:
@@ -46,10 +46,11 @@ def _text(key: str, *, noted: bool = False, divides: bool = False) -> Column[Lin
     return Column(
         key,
         (key,),
-        lambda line: line.values[key],
+        lambda line: line.values[key] if key in ("parameter", "prior") else in_print(line.values[key]),
         lambda line: line.remarks if noted else (),
         numeric=False,
         divides=divides,
+        alone="in {}",
     )
 
 
@@ -78,22 +79,33 @@ def _odds(row: FitRow) -> str:
     if not (found := row.comparison) or found.ln_b is None:
         return ABSENT
     favoured = row.model if found.ln_b > 0 else row.against
-    return "inconclusive" if found.ln_b_grade == "inconclusive" else f"{found.ln_b_grade}, for {favoured}"
+    return (
+        "inconclusive"
+        if found.ln_b_grade == "inconclusive"
+        else f"{found.ln_b_grade}, for {in_print(str(favoured))}"
+    )
 
 
 def models(results: Results) -> Sheet[FitRow]:
     """Each later model against the first, and any fit that failed."""
     rows = [row for row in _by_data(results) if row.against or row.failure]
     method = Column[FitRow](
-        "σ is",
+        "how it is counted",
         ("n_sigma_method",),
         lambda row: (row.comparison and row.comparison.n_sigma_method) or ABSENT,
         numeric=False,
+        detail=True,
     )
     columns: tuple[Column[FitRow], ...] = (
-        Column("data", ("data",), lambda row: " + ".join(row.data), lambda row: row.notes, numeric=False),
+        Column(
+            "data",
+            ("data",),
+            lambda row: in_print(" + ".join(row.data)),
+            lambda row: row.notes,
+            numeric=False,
+        ),
         label("model"),
-        Column("against", ("against",), lambda row: row.against or ABSENT, numeric=False, divides=True),
+        replace(label("against"), divides=True),
         Column(
             "ln B",
             ("ln_b", "ln_b_err"),
@@ -106,59 +118,14 @@ def models(results: Results) -> Sheet[FitRow]:
         method,
     )
     key = (
-        "A positive ln B and a negative Δχ² favour the model. They can disagree: ln B also charges it for "
-        "the part of its prior that the data rule out, and Δχ² compares the best fits alone."
+        "A positive ln B, the Bayes factor, and a negative Δχ² favour the model. They can disagree: Δχ² "
+        "compares the best fits, while ln B also charges a model for the prior that the data rule out."
     )
-    return Sheet("models", "Do the data prefer the model?", key, columns, rows, findings=_findings)
-
-
-def _findings(rows: Sequence[FitRow]) -> Iterator[str]:
-    """A sentence for each model, with each combination that is no part of a larger one."""
-    for row in rows:
-        if (found := row.comparison) is None or any({*row.data} < {*other.data} for other in rows):
-            continue
-        clauses = []
-        if found.n_sigma is not None:
-            better = "better" if found.n_sigma >= 1 else "hardly better"
-            size = f"{found.n_sigma:.1f}σ, Δχ² = {found.delta_chi2:z.1f}"
-            clauses.append(f"{row.model} fits {better} than {row.against} ({size})")
-        if found.ln_b is not None:
-            favoured, other = (row.model, row.against)[:: 1 if found.ln_b > 0 else -1]
-            verdict = f"is {found.ln_b_grade} evidence for {favoured}" + f" over {other}" * (not clauses)
-            if found.ln_b_grade == "inconclusive":
-                verdict = "favours neither" + f" {row.model} nor {row.against}" * (not clauses)
-            clauses.append(f"the Bayes factor {verdict} (ln B = {_ln_b(found)})")
-        if clauses:
-            yield f"With {' + '.join(row.data)}, {', and '.join(clauses)}."
+    return Sheet("models", "Comparison of models", key, columns, rows)
 
 
 def _ln_b(found: ModelComparison | None) -> str:
-    if found is None or found.ln_b is None or found.ln_b_err is None:
-        return ABSENT
-    return (
-        f"{found.ln_b:z.2f} ± {max(found.ln_b_err, 0.01):.2f}"
-        if found.ln_b_err < 1
-        else measured(found.ln_b, found.ln_b_err)
-    )
-
-
-def in_words(found: Constraint, best: float) -> dict[str, str]:
-    """The cells of one parameter, to the second digit of its σ."""
-    places = 1 - math.floor(math.log10(found.sd)) if found.sd > 1e-9 * abs(found.mean) else 4
-
-    def show(value: float | None) -> str:
-        return f"{value:z.{max(places, 0)}f}" if places < 8 else f"{value:.4g}"
-
-    if found.limit == "unconstrained":
-        return {"at_68": "unconstrained", "at_95": ABSENT, "best": ABSENT}
-    if found.limit:
-        sign, end = ("<", found.upper_95) if found.limit == "upper" else (">", found.lower_95)
-        return {"at_68": f"{sign} {show(found.limit_68)}", "at_95": f"{sign} {show(end)}", "best": show(best)}
-    down, up = found.median - found.lower, found.upper - found.median
-    even = abs(up - down) <= 0.1 * (up + down)
-    errors = f"± {show((up + down) / 2)}" if even else f"+{show(up)} -{show(down)}"
-    wide = f"{show(found.lower_95)} to {show(found.upper_95)}"
-    return {"at_68": f"{show(found.median)} {errors}", "at_95": wide, "best": show(best)}
+    return ln_ratio(found.ln_b, found.ln_b_err) if found else ABSENT
 
 
 def parameters(results: Results) -> Sheet[Line]:
@@ -173,9 +140,9 @@ def parameters(results: Results) -> Sheet[Line]:
         for name in dict.fromkeys([*leading, *found.cosmological]):
             marginal, best = found.posterior[name], found.best_fit[name]
             values = {"parameter": name, "best_fit": best, **asdict(marginal), **in_words(marginal, best)}
-            shown = name in leading or not {*HEADLINE} & {*leading}
+            own = name in (*row.own, *row.contours) or not {*HEADLINE} & {*leading}
             rests = _DEGENERATE if name in found.degenerate and not marginal.limit else None
-            lines.append(_line(row, rests, in_terminal=shown, **values))
+            lines.append(_line(row, rests, own=own, **values))
 
     def cell(title: str, key: str, *fields: str) -> Column[Line]:
         return Column(title, fields, lambda line: line.values[key])
@@ -186,8 +153,33 @@ def parameters(results: Results) -> Sheet[Line]:
         cell("95%", "at_95", "lower_95", "upper_95"),
         cell("best fit", "best", "best_fit"),
     )
-    key = "Medians with central intervals, or limits at a bound of the prior. The report has every parameter."
-    return Sheet("parameters", "Parameters", key, columns, lines, in_terminal=lambda line: line.in_terminal)
+    key = "Medians with central intervals, or limits at a bound of the prior."
+    return Sheet("parameters", "Parameters", key, columns, lines, shortened=_by_fit)
+
+
+def _by_fit(sheet: Sheet[Line]) -> Sheet[Line]:
+    """A row for each fit, and a column for each of the models' own parameters and a few others."""
+    fits: dict[tuple[str, str], Line] = {}
+    for line in sheet.rows:
+        labels = {key: line.values[key] for key in ("data", "model")}
+        row = fits.setdefault((labels["data"], labels["model"]), replace(line, values=labels | {"lines": {}}))
+        row.values["lines"][line.values["parameter"]] = line
+
+    def column(name: str) -> Column[Line]:
+        return Column(
+            name,
+            (),
+            lambda row: line.values["brief"] if (line := row.values["lines"].get(name)) else ABSENT,
+            lambda row: line.remarks if (line := row.values["lines"].get(name)) else (),
+        )
+
+    own = [line.values["parameter"] for line in sheet.rows if line.own]
+    usual = [name for name in HEADLINE if any(line.values["parameter"] == name for line in sheet.rows)]
+    names = [*dict.fromkeys([*own, *usual])][:_MOST_COLUMNS]
+    columns = *(each for each in sheet.columns if each.title in ("data", "model")), *map(column, names)
+    return replace(
+        sheet, key="Medians with 68% intervals, or limits.", columns=columns, rows=[*fits.values()]
+    )
 
 
 def goodness(results: Results) -> Sheet[Line]:
@@ -196,7 +188,7 @@ def goodness(results: Results) -> Sheet[Line]:
     for row in _by_data(results):
         if found := row.found:
             named: list[tuple[str, Goodness]] = [*found.goodness.items()]
-            stalled = None if found.converged else "The search for this best fit did not converge."
+            stalled = None if found.converged else _STALLED
             for probe, each in named + [(_ALL, found.total)] * (len(named) > 1):
                 lines.append(_line(row, each.reason, stalled, probe=probe, **asdict(each)))
 
@@ -206,7 +198,7 @@ def goodness(results: Results) -> Sheet[Line]:
         )
 
     columns = (
-        *(_DATA, _text("model", divides=True), _text("probe", noted=True)),
+        *(_DATA, _text("model", divides=True), replace(_text("probe", noted=True), title="data set")),
         cell("χ²", "chi2", "{:z.1f}".format),
         cell("points", "points", str),
         cell("expected χ²", "dof", "{:.1f}".format),
@@ -216,7 +208,16 @@ def goodness(results: Results) -> Sheet[Line]:
         "At the best fit. The expected χ² is the effective degrees of freedom: the points less the "
         "parameters that they constrain. p is the chance of a larger χ²."
     )
-    return Sheet("goodness", "Goodness of fit", key, columns, lines)
+    return Sheet("goodness", "Goodness of fit", key, columns, lines, shortened=_poor_fits)
+
+
+def _poor_fits(sheet: Sheet[Line]) -> Sheet[Line]:
+    """Only the lines that cast doubt on a fit."""
+
+    def is_poor(line: Line) -> bool:
+        return _STALLED in line.remarks or ((p := line.values["p_value"]) is not None and p < _POOR_FIT)
+
+    return replace(sheet.where(is_poor), title="Poor fits")
 
 
 def priors(results: Results) -> Sheet[Line]:
@@ -241,5 +242,10 @@ def priors(results: Results) -> Sheet[Line]:
         "such as H0, can tilt the prior of others."
     )
     return Sheet(
-        "priors", "Priors of the fits", key, (_text("model"), _text("parameter"), _text("prior")), lines
+        "priors",
+        "Priors of the fits",
+        key,
+        (_text("model"), _text("parameter"), _text("prior")),
+        lines,
+        level=Level.DETAIL,
     )

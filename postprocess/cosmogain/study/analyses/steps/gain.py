@@ -75,7 +75,7 @@ def added_gain(
         # The formula counts what was learnt about nuisance parameters too.
         notes += result.notes
         notes.append(
-            f"D is estimated from samples, with {', '.join(nuisance)} marginalised. "
+            f"The gain is estimated from samples, with {', '.join(nuisance)} marginalised. "
             f"With them included the exact gain is {found.value:.2f} ± {found.error:.2f} bits."
         )
     if base.target.stored and (lost := 1 - base.prior_fraction) > 0.01:

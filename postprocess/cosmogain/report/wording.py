@@ -1,0 +1,50 @@
+"""How names and constraints are written, in the findings, the tables and the figures alike."""
+
+import math
+import re
+
+from cosmogain.report.tables.sheet import ABSENT, measured
+from cosmogain.report.terminal.text import without_folders
+from cosmogain.stats.samples.intervals import Constraint
+
+_IN_PRINT = {
+    **{"lcdm": "ΛCDM", "olcdm": "non-flat ΛCDM", "wcdm": "wCDM", "w0wa": "w0waCDM"},
+    **{"mnu": "ΛCDM+Σmν", "nnu": "ΛCDM+Neff"},
+    **{"wmap9": "WMAP9", "planck2015": "Planck 2015", "planck2018": "Planck 2018"},
+    **{"planck2015_tt": "Planck 2015 TT"},
+}
+UNITS = {"mnu": "eV", "H0": "km/s/Mpc", "rdrag": "Mpc"}
+HEADLINE = "H0", "omegam", "S8"
+"""The parameters that a summary gives, after the model's own."""
+
+
+def in_print(name: str) -> str:
+    """A built-in model or prior as papers spell it, also in a combination. Other names stay."""
+    return "".join(_IN_PRINT.get(word, word) for word in re.split(r"( \+ )", without_folders(name)))
+
+
+def ln_ratio(value: float | None, error: float | None) -> str:
+    """The logarithm of a ratio of evidences with its error, to two decimals at most."""
+    if value is None or error is None or error >= 1:
+        return measured(value, error)
+    return f"{value:z.2f} ± {max(error, 0.01):.2f}"
+
+
+def in_words(found: Constraint, best: float) -> dict[str, str]:
+    """A parameter `at_68`, `at_95`, at its `best` fit and in `brief`, to the second digit of its σ."""
+    places = 1 - math.floor(math.log10(found.sd)) if found.sd > 1e-9 * abs(found.mean) else 4
+
+    def show(value: float | None) -> str:
+        return f"{value:z.{max(places, 0)}f}" if places < 8 else f"{value:.4g}"
+
+    if found.limit == "unconstrained":
+        return {"at_68": found.limit, "at_95": ABSENT, "best": ABSENT, "brief": found.limit}
+    if found.limit:
+        sign, end = ("<", found.upper_95) if found.limit == "upper" else (">", found.lower_95)
+        narrow, wide = f"{sign} {show(found.limit_68)}", f"{sign} {show(end)}"
+        return {"at_68": narrow, "at_95": wide, "best": show(best), "brief": f"{wide} (95%)"}
+    down, up = found.median - found.lower, found.upper - found.median
+    even = abs(up - down) <= 0.1 * (up + down)
+    errors = f"± {show((up + down) / 2)}" if even else f"+{show(up)} -{show(down)}"
+    narrow, wide = f"{show(found.median)} {errors}", f"{show(found.lower_95)} to {show(found.upper_95)}"
+    return {"at_68": narrow, "at_95": wide, "best": show(best), "brief": narrow}
