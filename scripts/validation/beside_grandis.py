@@ -66,9 +66,9 @@ def line(row: dict[str, Any]) -> tuple[str, ...]:
         f"{row[key]:z.2f}" + ("" if theirs is None else f" ({theirs:.2f})")
         for key, theirs in zip(KEYS, published.get(name, [None] * len(KEYS)), strict=True)
     ]
-    mocks = row["mocks"]
+    mocks, bits = row["mocks"], f"**{row['bits']:.2f} ± {row['bits_err']:.2f}**"
     chance = f"{'< ' * mocks['p_is_limit']}{mocks['p_value']:.2g}" if mocks.get("p_value") else "–"
-    return f"`{row['model']}`", row["probe"], f"**{row['bits']:.2f} ± {row['bits_err']:.2f}**", *cells, chance
+    return f"`{row['model']}`", row["probe"], bits.replace(" ± 0.00", ""), *cells, chance
 
 
 def main(folder: str) -> None:
