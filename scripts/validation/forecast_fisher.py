@@ -34,7 +34,7 @@ def fisher(evaluator: Evaluator, point: Array, steps: Array) -> Array:
     return np.asarray(slopes @ slopes.T)
 
 
-def euclid_alone() -> list[str]:
+def euclid_alone() -> None:
     """As in that paper: Halofit, no priors, and alignments as the only nuisance parameters."""
     probe = {"class": "cosmogain.probes.Euclid", "feedback": False, "shifts": 0, "calibration": 0}
     free = {name: {"prior": {"min": -100, "max": 100}} for name in EUCLID}
@@ -45,7 +45,7 @@ def euclid_alone() -> list[str]:
     )
     rows = [evaluator.names.index(name) for name in ("w", "wa")]
     pair = covariance[np.ix_(rows, rows)]
-    return [*(f"{error:.2f}" for error in np.sqrt(np.diag(pair))), f"{np.linalg.det(pair) ** -0.5:.1f}"]
+    print(f"Euclid alone: errors {np.sqrt(np.diag(pair)).round(3)}, FoM {np.linalg.det(pair) ** -0.5:.1f}")
 
 
 def on_planck(name: str) -> list[str]:
@@ -74,5 +74,5 @@ def on_planck(name: str) -> list[str]:
 
 
 if __name__ == "__main__":
-    write_table("euclid", ["σ(w)", "σ(wa)", "figure of merit"], [euclid_alone()])
+    euclid_alone()
     write_table("fisher", ["probe on `planck2018`", "⟨D⟩, bits", "Fisher"], map(on_planck, ("DESY3", "LSST")))
