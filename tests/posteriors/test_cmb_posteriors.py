@@ -80,7 +80,7 @@ def test_draws_keep_theta_and_stay_where_fast_works(source, model):
             "wmap9",
             "olcdm",
             0.055,
-            marks=pytest.mark.xfail(strict=True, reason="0.080: see docs/reference/cmb.md"),
+            marks=pytest.mark.xfail(strict=True, reason="0.080: see docs/validation/accuracy-cmb.md"),
         ),
         ("wmap9", "wcdm", 0.43),
         ("planck2015", "olcdm", 0.020),
