@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from cosmogain.cli import options
 from cosmogain.common.files import require_new, to_json
+from cosmogain.common.mpi import launched_world
 
 _PRIOR = """What is known: a built-in posterior such as planck2018, a chain, data sets joined as in
 planck2018+desi_dr2+DESDovekie, or a study's YAML file."""
@@ -44,6 +45,9 @@ def forecast(
     from cosmogain.report.figures.contours import check_path
     from cosmogain.study.forecast import run_forecast
 
+    # Under mpiexec, each rank would print the same answer, and write the same figure.
+    if (world := launched_world()) is not None and world.rank:
+        return
     if plot is not None:
         check_path(plot := plot.expanduser())
         require_new(plot, overwrite)

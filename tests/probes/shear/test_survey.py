@@ -63,7 +63,8 @@ def test_a_survey_is_a_likelihood_that_peaks_at_its_mock_data(kind, bins):
     assert len(names) == 3 + 2 * bins
     assert model.loglike(centre, return_derived=False) == pytest.approx(0, abs=1e-6)
     assert model.loglike(centre | {f"{kind}_A_IA": 1.5}, return_derived=False) < -20
-    assert "leaves out super-sample" in model.likelihood["survey"].approximation
+    assert f"{bins} bins at a mean z of 0.3" in (said := model.likelihood["survey"].approximation)
+    assert "leaves out super-sample" in said
 
 
 def test_noise_has_the_covariance_and_points_can_be_left_out():
@@ -85,11 +86,22 @@ def test_a_file_of_the_whole_distribution_or_of_each_bin(tmp_path):
         assert read_shares == pytest.approx(shares, abs=0.002)
 
 
+@pytest.mark.parametrize("columns", ["low high n", "low middle high n", "n middle"])
+def test_a_column_of_redshifts_is_not_taken_for_a_bin(tmp_path, columns):
+    z = np.linspace(0.05, 3, 40)
+    table = {"low": z - 0.04, "middle": z, "high": z + 0.04, "n": z**2 * np.exp(-3 * z)}
+    np.savetxt(tmp_path / "nz.txt", np.column_stack([table[name] for name in columns.split()]))
+    with pytest.raises(LoggedError, match=r"Column 2 of .* only rises"):
+        model_of(SMALL | {"nz": str(tmp_path / "nz.txt")})
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
         ({"area": None}, "`area` must be a number"),
         ({"area": 1e5}, "`area` must be a number"),
+        ({"area": 4.57}, "no multipoles below 85.*Is it in deg²"),
+        ({"nz": {"z0": 0.11, "alpha": 0.68, "beta": 2}}, "mean redshift of 0.09.*LSST's"),
         ({"nz": None}, "`nz` must be a file"),
         ({"nz": {"zo": 0.5}}, "Unknown key of `nz` 'zo'"),
         ({"bins": [1, 0.5]}, "rising edges"),

@@ -58,22 +58,23 @@ def test_the_forecast_is_that_of_the_grid(on_grid):
     assert result.gaussian_expected_bits is None
 
 
-def test_p_values_are_uniform_and_rank_the_exact_gain(on_grid):
+def test_each_data_sets_gain_is_that_of_the_grid_and_p_values_are_uniform(on_grid):
     data, bits, _ = on_grid
     points = draws(np.random.default_rng(2))
     posteriors = Posteriors(predictive(aligned(*points.T), None, points, standard_normal, [FLAT, FLAT]), 0)
     mocks = mock_gains(posteriors, 2000)
-    observed = [posteriors.observed_gain(each) for each in data[:8]]
-    assert np.median(np.abs([each.value for each in observed] - bits[:8])) < 0.04
-    # Many more real data sets, as `observed_gain` takes them but with a mock's few draws.
+    for row in (*range(4), *np.argsort(bits)[[0, 1400, 1480]]):
+        observed = posteriors.observed_gain(data[row])
+        assert abs(observed.value - bits[row]) < 3 * observed.error < 0.15 + 0.05 * bits[row]
+    # Many more real data sets, as `observed_gain` takes them but with few draws.
     prior, rng = posteriors.prior, np.random.default_rng(0)
     model = Marginaliser(posteriors.emulated, prior.nuisance)
     gains = [
-        model.observed(y).reweighted(512, rng).nats[0] / np.log(2)
+        model.observed(y).reweighted(256, rng).nats[0] / np.log(2)
         for y in (data[:120] - prior.centre) @ prior.axes
     ]
     assert stats.kstest([np.mean(mocks.bits >= each) for each in gains], "uniform").pvalue > 0.001
-    assert stats.spearmanr(gains, bits[:120]).statistic > 0.9
+    assert stats.spearmanr(gains, bits[:120]).statistic > 0.95
     # The p-value at each quantile of the exact gains is that quantile.
     for p in (0.5, 0.2, 0.05, 0.02):
         assert abs(np.mean(mocks.bits >= np.quantile(bits, 1 - p)) - p) < 4 * np.sqrt(p / 1500 + p / 2000)

@@ -13,7 +13,7 @@ from cosmogain.common.errors import InputError
 from cosmogain.common.points import PointLabels
 from cosmogain.probes.gaussian import GaussianData
 from cosmogain.probes.shear.likelihoods import Shear
-from cosmogain.probes.shear.limber import Limber
+from cosmogain.probes.shear.limber import Limber, SourceBin
 from cosmogain.probes.shear.measurements import MOST_POINTS
 from cosmogain.probes.shear.survey_sources import number, survey_sources
 
@@ -104,14 +104,20 @@ class ShearSurvey(Shear):
             raise InputError(
                 f"`bins` and `ell_bins` give {size:,} band powers, and the limit is {MOST_POINTS:,}."
             )
-        self._modes = number("area", self.area, 1, math.ceil(_SKY)) / _SKY * np.diff(edges * (edges + 1))
+        area = number("area", self.area, 1, math.ceil(_SKY))
+        if edges[0] < (least := 180 / math.sqrt(area)):
+            raise InputError(
+                f"An `area` of {area:g} deg² has no multipoles below {math.ceil(least)}, but `ell` starts at "
+                f"{edges[0]:g}. Is it in deg²?"
+            )
+        self._modes = area / _SKY * np.diff(edges * (edges + 1))
         galaxies = number("density", self.density, 0.01, 1000) * _ARCMIN2_PER_SR * shares
         self._noise = number("shape_noise", self.shape_noise, 0.01, 1) ** 2 / galaxies
         # Shear is a field of spin 2, which the convergence of the flat sky is not.
         self._spin_factor = (ell + 2) * (ell + 1) * ell * (ell - 1) / (ell + 0.5) ** 4
         self._limber, self._recent = Limber(sources, self._pairs, ell), {}
         self._simulations, self._surveys = 0, [f"the planned survey {self.prefix.rstrip('_')}"]
-        self._difference = self._left_out()
+        self._difference = self._described(sources)
         self._set_nuisance(len(sources))
         pair = self._pairs.repeat(ell.size, axis=0) + 1
         self._labels = PointLabels("C_ℓ", np.tile(ell, len(self._pairs)), "ℓ", pair)
@@ -129,8 +135,8 @@ class ShearSurvey(Shear):
         high = number("ell", self.ell[1], low + 1, _MOST_ELL)
         return np.geomspace(low, high, int(number("ell_bins", self.ell_bins, 1, 200)) + 1)
 
-    def _left_out(self) -> str:
-        """What makes its forecasts optimistic."""
+    def _described(self, sources: list[SourceBin]) -> str:
+        """How its options were understood, and what makes its forecasts optimistic."""
         parts = {
             "intrinsic alignments": self.alignments.lower() != "none",
             "baryonic feedback": self.feedback,
@@ -141,7 +147,14 @@ class ShearSurvey(Shear):
             "super-sample and other non-Gaussian covariance",
             *(k for k, has in parts.items() if not has),
         ]
-        return f"The planned survey is cosmic shear alone. It leaves out {', and '.join(missing)}."
+        means = " to ".join(
+            dict.fromkeys(f"{pick(each.mean for each in sources):.2f}" for pick in (min, max))
+        )
+        return (
+            f"The planned survey is cosmic shear alone, on {self.area:,g} deg² with {self.density:g} "
+            f"galaxies per arcmin², σ = {self.shape_noise:g} per component, and {len(sources)} "
+            f"bin{'s' * (len(sources) > 1)} at a mean z of {means}. It leaves out {', and '.join(missing)}."
+        )
 
     def _mock_options(self) -> dict[str, Any]:
         return super()._mock_options() | {"predict_only": True}

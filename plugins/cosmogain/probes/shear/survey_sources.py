@@ -15,7 +15,7 @@ from cosmogain.probes.shear.limber import SourceBin
 from cosmogain.probes.shear.measurements import sampled_sources
 
 _CELLS, _MOST_BINS, _MOST_Z = 2000, 40, 6.0
-_LEAST_SHARE = 1e-4
+_LEAST_SHARE, _LEAST_MEAN_Z = 1e-4, 0.2
 
 
 def number(option: str, value: Any, low: float, high: float) -> float:
@@ -36,6 +36,12 @@ def survey_sources(options: Mapping[str, Any]) -> tuple[list[SourceBin], Array]:
         if (table := np.atleast_2d(read_numbers(path))).shape[1] < 2:
             raise InputError(f"{path} must have a column of z, and then one of n(z), or one for each bin.")
         z, *columns = table.T
+        for place, column in enumerate(columns, 2):
+            if (np.diff(column) > 0).all():
+                raise InputError(
+                    f"Column {place} of {path} only rises, like a redshift. Give one column of z, at the "
+                    "middle of each cell, and then only n(z)."
+                )
         given = [sampled_sources(z, n, f"Column {i} of {path}") for i, n in enumerate(columns, 2)]
         if len(given) > 1:
             totals = np.abs(np.trapezoid(columns, z))
@@ -63,7 +69,13 @@ def _smail(nz: Any) -> SourceBin:
     z0, beta = number("nz: z0", given["z0"], 0.01, 3), number("nz: beta", given["beta"], 0.2, 10)
     edges = np.linspace(0, number("nz: z_max", given["z_max"], 0.1, _MOST_Z), _CELLS + 1)
     z = (edges[1:] + edges[:-1]) / 2
-    return SourceBin(edges, z ** number("nz: alpha", given["alpha"], 0, 10) * np.exp(-((z / z0) ** beta)))
+    whole = SourceBin(edges, z ** number("nz: alpha", given["alpha"], 0, 10) * np.exp(-((z / z0) ** beta)))
+    if whole.mean < _LEAST_MEAN_Z:
+        raise InputError(
+            f"`nz` has a mean redshift of {whole.mean:.2f}. It is z^alpha exp(−(z/z0)^beta): some papers, "
+            "such as LSST's, call the power in the exponent alpha."
+        )
+    return whole
 
 
 def _edges(bins: Any, whole: SourceBin) -> Array:

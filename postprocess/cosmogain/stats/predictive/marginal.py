@@ -1,10 +1,11 @@
 """Each data set's likelihood of the cosmology θ, marginalised over nuisance parameters ν of any kind.
 
-The model is followed over the whole prior. It is simplified only within one posterior, about its peak:
+The model is followed over the whole prior. For mocks it is simplified within one posterior, about its peak:
 
     f(θ, ν) ≈ f(θ, ν̂) + f(θ̂, ν) − f(θ̂, ν̂).
 
 Those ν that act linearly there are integrated in closed form, and the others by importance sampling.
+A single data set can afford the model itself at each of those draws, and gets it.
 ν is held as normal scores, so that its prior is a unit Gaussian without bounds.
 """
 
@@ -14,7 +15,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import gammaln, ndtr, ndtri, stdtrit
+from scipy.special import gammaln, logsumexp, ndtr, ndtri, stdtrit
 
 from cosmogain.common.arrays import Array
 from cosmogain.stats.density.distribution import sobol
@@ -22,7 +23,7 @@ from cosmogain.stats.linalg import chunks
 from cosmogain.stats.polynomials import products
 from cosmogain.stats.predictive.emulated import EmulatedPrior
 from cosmogain.stats.predictive.emulator import slopes_of
-from cosmogain.stats.predictive.laplace import NEIGHBOUR_DIMENSIONS, POINTS, LaplaceSampler
+from cosmogain.stats.predictive.laplace import NEIGHBOUR_DIMENSIONS, POINTS, LaplaceSampler, Likelihoods
 from cosmogain.stats.predictive.mock_posteriors import Divergences, from_own_draws
 
 _SCORES = np.linspace(-7, 7, 1401)
@@ -30,7 +31,7 @@ _STEP_LENGTHS = np.array([1, 0.5, 0.15, 0.03, 0])[:, None]
 _MOCK_STEPS, _DATA_STEPS = 4, 40  # of Gauss and Newton, from the truth and from the best draw
 _CONVERGED = 0.01  # in χ²
 _LINEAR = 0.1  # the most that a linear parameter departs from its tangent, in σ of the data
-_MOST_SAMPLED, _FEWEST_DRAWS, _MOST_DRAWS = 4, 128, 1024
+_MOST_SAMPLED, _FEWEST_DRAWS, _MOST_DRAWS = 4, 128, 512
 _TAIL_FREEDOM, _PRIOR_SHARE = 3, 4  # Student's t about the peak, with one draw in four from the prior
 _NEAR_DRAWS = 64
 _TREE_DRAWS = 1024
@@ -38,19 +39,44 @@ _SETS, _CELLS = 128, 131_072  # at a time
 
 
 @dataclass(frozen=True, eq=False)
-class MarginalLikelihoods:
+class _Polynomials:
     """For each data set, polynomials in θ with these `terms`: arrays are (sets, terms, outputs)."""
 
     terms: tuple[tuple[int, ...], ...]
     all_linear: Array
     """The whitened residuals, if every nuisance parameter were linear."""
-    at_peak: Array
-    """Those with the linear ones marginalised, and the others at the peak."""
-    exponents: Array
-    """For each draw of the others, what it adds to ln L, with its importance weight."""
 
     def residuals(self, points: Array) -> Array:
         return np.asarray(self._monomials(points) @ self.all_linear)
+
+    def _monomials(self, points: Array) -> Array:
+        values = products(np.ascontiguousarray(points.reshape(-1, points.shape[2]).T), self.terms)
+        return values.T.reshape(*points.shape[:2], -1)
+
+
+@dataclass(frozen=True, eq=False)
+class _OneLikelihood(_Polynomials):
+    """That of one data set, as a sum over draws of the non-linear ν."""
+
+    at_draws: Array
+    """The whitened residuals (draws, terms, outputs), with the linear ones marginalised."""
+    log_weights: Array
+
+    def log_like(self, points: Array) -> Array:
+        monomials = self._monomials(points)[0]
+        residuals = (monomials @ each for each in self.at_draws)
+        logs = np.array([-0.5 * np.vecdot(each, each) for each in residuals])
+        return np.asarray(logsumexp(logs + self.log_weights[:, None], axis=0))[None]
+
+
+@dataclass(frozen=True, eq=False)
+class _AdditiveLikelihoods(_Polynomials):
+    """Those of many data sets, in which the effects of θ and of the non-linear ν add."""
+
+    at_peak: Array
+    """The whitened residuals, with the linear ν marginalised and the others at the peak."""
+    exponents: Array
+    """For each draw of the others, what it adds to ln L, with its importance weight."""
 
     def log_like(self, points: Array) -> Array:
         monomials = self._monomials(points)
@@ -63,10 +89,6 @@ class MarginalLikelihoods:
             logs -= (peak := logs.max(axis=1))[:, None]
             total[rows] += peak + np.log(np.exp(np.maximum(logs, -40, out=logs), out=logs).sum(axis=1))
         return np.asarray(total)
-
-    def _monomials(self, points: Array) -> Array:
-        values = products(np.ascontiguousarray(points.reshape(-1, points.shape[2]).T), self.terms)
-        return values.T.reshape(*points.shape[:2], -1)
 
 
 class Marginaliser:
@@ -105,39 +127,41 @@ class Marginaliser:
         return DataSets(self, self._model(point), point, None)
 
     def likelihoods(
-        self, data: Array, peaks: Array, count: int, rng: np.random.Generator
-    ) -> MarginalLikelihoods:
+        self, data: Array, peaks: Array, count: int, rng: np.random.Generator, *, additive: bool
+    ) -> Likelihoods:
         """Those of data sets (sets, k) with these joint peaks, from `count` draws of the non-linear ν."""
         dim, peaks = self.dim, peaks[:, None]
         values, slopes = slopes_of(self._model, peaks, np.eye(peaks.shape[2]))
         covariance = np.linalg.inv(slopes @ slopes.mT + self._precision)[:, dim:, dim:]
         covariance, slopes = (covariance + covariance.mT) / 2, slopes[:, dim:]
-        terms, coefficients = self.prior.model.in_first(dim, self._values(peaks)[:, 0, dim:])
-
-        def marginalised(linear: Array) -> tuple[Array, _Whitener]:
-            """The residuals' coefficients, with parameters of these slopes at zero and in the errors."""
-            shifted, whiten = coefficients.copy(), _Whitener(linear)
-            shifted[:, :1] -= data[:, None] + peaks[..., dim:] @ linear
-            return whiten(shifted), whiten
-
-        all_linear, whiten = marginalised(slopes)
+        terms, coefficients = self._residuals(data, peaks)
+        all_linear, whiten = _marginalised(coefficients, peaks[..., dim:], slopes)
         departures = self._departures(peaks, covariance, slopes, whiten)
         chosen = np.argsort(-departures, axis=1)[:, :_MOST_SAMPLED]
         is_sampled = np.take_along_axis(departures, chosen, axis=1) > _LINEAR
         # Rows that pick the sampled parameters; those of zeros fill the places that a data set does not need.
         pick = np.eye(departures.shape[1])[chosen] * is_sampled[..., None]
-        at_peak, whiten = marginalised(slopes * (1 - pick.sum(axis=1))[..., None])
-        centres = peaks[..., dim:] @ pick.mT
+        is_linear, centres = (1 - pick.sum(axis=1))[..., None], peaks[..., dim:] @ pick.mT
         scores, log_weights = _draws(centres, pick @ covariance @ pick.mT, is_sampled, count, rng)
         moved = peaks + np.pad((scores - centres) @ pick, ((0, 0), (0, 0), (dim, 0)))
+        if not additive:
+            each = moved[0, :, None]
+            slopes = slopes_of(self._model, each, np.eye(each.shape[2]))[1][:, dim:] * is_linear
+            at_draws, whiten = _marginalised(self._residuals(data, each)[1], each[..., dim:], slopes)
+            return _OneLikelihood(
+                terms, _narrow(all_linear), _narrow(at_draws), log_weights[0] + whiten.log_det
+            )
+        at_peak, whiten = _marginalised(coefficients, peaks[..., dim:], slopes * is_linear)
         shifts = whiten(self._model(moved) - values)
         exponents = -at_peak @ shifts.mT
         exponents[:, 0] += log_weights - 0.5 * np.vecdot(shifts, shifts)
-        # A triangular factor has the same χ² in fewer columns.
-        all_linear, at_peak = (
-            np.asarray(np.linalg.qr(each.mT, mode="r")).mT for each in (all_linear, at_peak)
-        )
-        return MarginalLikelihoods(terms, all_linear, at_peak, exponents)
+        return _AdditiveLikelihoods(terms, _narrow(all_linear), _narrow(at_peak), exponents)
+
+    def _residuals(self, data: Array, points: Array) -> tuple[tuple[tuple[int, ...], ...], Array]:
+        """The terms in θ, and the residuals' coefficients with ν as at each of the points (n, 1, d)."""
+        terms, coefficients = self.prior.model.in_first(self.dim, self._values(points)[:, 0, self.dim :])
+        coefficients[:, 0] -= data
+        return terms, coefficients
 
     @cached_property
     def main_axes(self) -> Array:
@@ -238,10 +262,11 @@ class DataSets:
         """The first data set's ln L at values of θ (n, d)."""
         return np.asarray(self._likelihoods(np.arange(1), POINTS, rng).log_like(points[None])[0])
 
-    def _likelihoods(self, rows: Array, count: int, rng: np.random.Generator) -> MarginalLikelihoods:
+    def _likelihoods(self, rows: Array, count: int, rng: np.random.Generator) -> Likelihoods:
         """With draws of ν to suit `count` of θ."""
-        draws = int(np.clip(2 ** int(np.log2(count / 8)), _FEWEST_DRAWS, _MOST_DRAWS))
-        return self.model.likelihoods(self.data[rows], self.peaks[rows], draws, rng)
+        are_mocks = self.truths is not None
+        draws = int(np.clip(2 ** int(np.log2(count / (8 if are_mocks else 2))), _FEWEST_DRAWS, _MOST_DRAWS))
+        return self.model.likelihoods(self.data[rows], self.peaks[rows], draws, rng, additive=are_mocks)
 
     def _of_prior(self, count: int, rng: np.random.Generator) -> Array:
         """Draws of θ with equal weights, by systematic resampling in a random order."""
@@ -257,10 +282,23 @@ class _Whitener:
     def __init__(self, slopes: Array) -> None:
         variances, axes = np.linalg.eigh(slopes @ slopes.mT)
         root = np.sqrt(1 + np.maximum(variances, 0))
+        self.log_det: Array = -np.log(root).sum(axis=1)
         self._rows = axes.mT @ slopes / np.sqrt(root * (1 + root))[..., None]
 
     def __call__(self, rows: Array) -> Array:
         return np.asarray(rows - rows @ self._rows.mT @ self._rows)
+
+
+def _marginalised(coefficients: Array, scores: Array, slopes: Array) -> tuple[Array, _Whitener]:
+    """Residuals' coefficients at these scores, with each ν that has slopes at zero and in the errors."""
+    shifted, whiten = coefficients.copy(), _Whitener(slopes)
+    shifted[:, :1] -= scores @ slopes
+    return whiten(shifted), whiten
+
+
+def _narrow(coefficients: Array) -> Array:
+    """A triangular factor, which has the same χ² in fewer columns."""
+    return np.asarray(np.linalg.qr(coefficients.mT, mode="r")).mT
 
 
 def _draws(

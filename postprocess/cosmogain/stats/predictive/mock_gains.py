@@ -13,7 +13,7 @@ from cosmogain.stats import thresholds
 from cosmogain.stats.divergence.gaussian import LN2
 from cosmogain.stats.predictive.laplace import LaplaceSampler
 from cosmogain.stats.predictive.mock_posteriors import Divergences
-from cosmogain.stats.predictive.posteriors import ENOUGH_SAMPLES, MARGIN, Posteriors
+from cosmogain.stats.predictive.posteriors import ENOUGH_SAMPLES, MARGIN, NUISANCE_BITS, Posteriors
 from cosmogain.stats.predictive.prior_predictive import Predictive
 
 _MOCKS = range(20, 50_001)
@@ -25,7 +25,6 @@ _WORST_EXCESS = 10.0  # nats, which one mock may count for
 # The allowances that make up the systematic error, set on problems of known ⟨D⟩ (docs/methods/forecasts.md).
 _GAP = 0.75  # of the mean gap between the two estimates of ln Z
 _EMULATOR = 1.0  # of the gain that the polynomial's misses might add
-_NUISANCE = 0.01  # bits, by which the few draws of the nuisance parameters raise D
 _OWN_NOISE = 0.5  # of its correction to σ(D), which is too large for Sobol draws and too small for few
 
 
@@ -128,7 +127,7 @@ def mock_gains(posteriors: Posteriors, count: int) -> MockGains:
         used = f"{emulated:,} mocks used a polynomial in place of the predictions. Errors allow for that."
         notes = (Aside(used), *posteriors.emulated.notes)
     if prior.nuisance:
-        bias += _NUISANCE + _miscalibration(found.excess[kept])
+        bias += NUISANCE_BITS + _miscalibration(found.excess[kept])
     pool_noise = 1 / (_POOL * count) + float(weights @ weights)
     variances = found.variance[kept] / LN2**2
     return MockGains(bits, pool_noise, float(bias), variances, notes, found.size[kept], found.spreads[kept])

@@ -19,7 +19,10 @@ from cosmogain.stats.predictive.prior_predictive import Predictive
 
 ENOUGH_SAMPLES, MARGIN = 40, 3
 """If too many posteriors have fewer effective samples, those below a margin times that get new draws."""
+NUISANCE_BITS = 0.01
+"""An allowance for the few draws of the nuisance parameters."""
 _MARGINAL_DRAWS = 512  # of the prior, for each mock with nuisance parameters
+_REPEATS = 8
 _ENOUGH_FOR_CONTOURS = 2000
 
 
@@ -63,20 +66,26 @@ class Posteriors:
 
         Surprising data rest on few of the prior's draws, which makes D low. So they too get new ones.
         """
-        prior, bias = self.prior, 0.0
+        prior, rng = self.prior, self.rng
         y = (data - prior.centre) @ prior.axes
         real = self._marginaliser.observed(y) if prior.nuisance else None
-        found = real.reweighted(POINTS, self.rng) if real else reweighted(prior, y[None], None)
-        if prior.points is not None and found.size[0] < MARGIN * ENOUGH_SAMPLES:
+        # Only repeats show the noise from the draws of the nuisance parameters.
+        repeats = range(_REPEATS if real else 1)
+        count, bias = POINTS // len(repeats), NUISANCE_BITS + self.emulated.bias if real else 0.0
+        found = Divergences.join(
+            real.reweighted(count, rng) if real else reweighted(prior, y[None], None) for _ in repeats
+        )
+        if prior.points is not None and found.size.mean() < MARGIN * ENOUGH_SAMPLES:
             with suppress(Withheld, np.linalg.LinAlgError):
-                sampler = real.sampler(self.rng) if real else laplace_sampler(self.emulated, y[None], None)
-                again = sampler.divergences(np.arange(1), POINTS, self.rng)
-                if again.size[0] > MARGIN * ENOUGH_SAMPLES:
-                    found, bias = again, self.emulated.bias
-        if found.size[0] < thresholds.LEAST_MOCK_SAMPLES:
+                sampler = real.sampler(rng) if real else laplace_sampler(self.emulated, y[None], None)
+                again = Divergences.join(sampler.divergences(np.arange(1), count, rng) for _ in repeats)
+                if again.size.sum() > max(MARGIN * ENOUGH_SAMPLES, found.size.sum()):
+                    found, bias = again, max(bias, self.emulated.bias)
+        if (size := found.size.mean()) < thresholds.LEAST_MOCK_SAMPLES:
             wanted = "its `bits`" if prior.points is not None else "its `bits`, or the draws' `points`"
-            raise Withheld(f"The data's posterior rests on {found.size[0]:.0f} of the draws. Give {wanted}.")
-        return Measured(float(found.nats[0]) / LN2, math.hypot(math.sqrt(found.variance[0]) / LN2, bias))
+            raise Withheld(f"The data's posterior rests on {size:.0f} of the draws. Give {wanted}.")
+        variance = found.nats.var(ddof=1) / len(repeats) if real else found.variance[0]
+        return Measured(float(found.nats.mean()) / LN2, math.hypot(math.sqrt(variance) / LN2, bias))
 
     def noiseless(self, draw: int) -> tuple[Array, Array]:
         """The prior's `quantities` and their weights, for data that are exactly one draw's prediction."""
