@@ -3,12 +3,13 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from cosmogain.common.arrays import Array
-from cosmogain.common.results import Measured, Withheld
+from cosmogain.common.results import Aside, Measured, Withheld
 from cosmogain.stats import thresholds
 from cosmogain.stats.divergence.gaussian import LN2
 from cosmogain.stats.predictive.emulated import EmulatedPrior, emulated, straightened
@@ -40,7 +41,9 @@ class Posteriors:
     def straighten(self) -> None:
         """From now on, make new draws in the combinations of parameters that the data measure."""
         prior = straightened(self.prior, self.emulated)
-        self.prior, self.emulated = prior, emulated(prior, self.rng)
+        note = Aside("They were drawn in what the data measure, with a density fitted to the prior there.")
+        notes = (*self.emulated.notes, note)
+        self.prior, self.emulated = prior, replace(emulated(prior, self.rng), notes=notes)
 
     @cached_property
     def _marginaliser(self) -> Marginaliser:
