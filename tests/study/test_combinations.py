@@ -80,3 +80,15 @@ def test_members_that_overlap_are_refused(tmp_path):
 def test_a_bad_combination_is_named(priors, message):
     with pytest.raises(InputError, match=message):
         parse_study({"probes": PROBES, "priors": priors})
+
+
+def test_another_prior_leaves_a_nuisance_parameter_out_of_the_gain(tmp_path):
+    probes = {"near": linear(72, 2, H0=1), "far": linear(75, 1, ("offset", 9), H0=1)}
+    model = {"lcdm": {"offset": {"prior": {"dist": "norm", "loc": 0, "scale": 3**0.5}}}}
+    study = {"models": [model], "probes": probes, "priors": ["wmap9", ["wmap9", "near"]]}
+    rows = run_study(study | {"effective_samples": 1000}, tmp_path)["updates"]
+    variances = {"wmap9": 2.21**2, "wmap9 + near": 1 / (2.21**-2 + 2**-2)}
+    for row in (row for row in rows if row["probe"] == "far"):
+        assert "offset" not in row["params"]
+        agrees(row["mocks"], "expected_bits", math.log2(1 + variances.pop(row["prior"]) / 4) / 2, 0.03)
+    assert not variances

@@ -15,7 +15,7 @@ from cosmogain.common.results import Withheld
 from cosmogain.models.build import Block, build_model, quietly, requirements_of
 from cosmogain.models.dependencies import Dependencies
 from cosmogain.models.evaluator import Evaluated, Evaluator
-from cosmogain.parameters import LABELS
+from cosmogain.parameters import LABELS, PARAMETERS
 from cosmogain.posteriors.importance.space import Space
 from cosmogain.posteriors.validity import STANDARD
 from cosmogain.stats import thresholds
@@ -49,6 +49,14 @@ class TargetEvaluator(Evaluator):
         self.unused = set(model.likelihood["one"].input_params).difference(
             model.prior.external_dependence, *model.parameterization.input_dependencies.values()
         )
+        self.nuisance = {
+            name
+            for like in self.probes.values()
+            if isinstance(declared := getattr(like, "params", None), Mapping)
+            for name, entry in declared.items()
+            if isinstance(entry, Mapping) and "prior" in entry
+        }.difference(PARAMETERS)
+        """The parameters that a probe brings with a prior of its own, even if the study replaces that."""
         parts = (*self.probes.values(), *model.theory.values())
         self.approximations = _sentences(parts, "approximation")
         self.files: list[Path] = [

@@ -26,7 +26,6 @@ from cosmogain.study.plan.targets import Target, Targets
 from cosmogain.study.plan.usable import usable
 
 _DRAWS = range(1024, 262_145)
-_FEEDBACK = {"HMCode_logT_AGN"}  # an input of the theory, and yet a nuisance parameter
 _NOISELESS = "These are mock data, without noise."  # a forecast makes its own
 _ATTEMPTS = (8192, 32_768, 131_072)
 
@@ -122,9 +121,9 @@ def _prepared(
         raise InputError(f"Neither the probe nor the theory has a parameter {misspelt[0]!r}.")
     held = target.stored.surveys if target.stored else frozenset()
     _require_new(evaluator, surveys_in(known, study, models) if known else held)
-    of_probe = {name for probe in evaluator.probes.values() for name in probe.input_params}
+    of_probe = {name for probe in evaluator.probes.values() for name in probe.input_params} | before.nuisance
     of_prior = target.stored.names if target.stored else study.box.params if study.box else ()
-    cosmology = {*PARAMETERS, *of_prior, *(written.params.keys() - of_probe - {*params} - _FEEDBACK)}
+    cosmology = {*PARAMETERS, *of_prior, *(written.params.keys() - of_probe - {*params} - evaluator.nuisance)}
     names = [name for name in evaluator.names if name in cosmology]
     checked_pair(pair, [*names, *evaluator.derived, *["S8"] * evaluator.needs_power])
     stored, notes = sampled(known, names, study, models) if known else (target.stored, [])

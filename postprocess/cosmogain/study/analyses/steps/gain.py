@@ -99,7 +99,10 @@ def compared(old: TargetPosterior, new: TargetPosterior, study: Study) -> list[s
     either = {*first.names} ^ {*second.names}
     if {"H0", "theta_MC_100"} <= either and "H0" in (*first.derived, *second.derived):
         names.append("H0")
-    return [name for name in names if name not in study.marginalise]
+    given = old.target.stored.names if old.target.stored else study.box.params if study.box else ()
+    # A model may replace the prior of a probe's nuisance parameter, which does not make that cosmology.
+    left_out = {*study.marginalise, *second.nuisance.difference(given)}
+    return [name for name in names if name not in left_out]
 
 
 def with_exact_bits(result: Gain, bits: Measured, how: str) -> Gain:

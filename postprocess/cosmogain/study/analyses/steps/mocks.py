@@ -50,7 +50,10 @@ def mock_data_surprise(
     """The rank of the observed D among those of mocks drawn from a stored prior. None without residuals."""
     draws, evaluator, stored = posterior.draws, posterior.evaluator, posterior.target.stored
     assert stored is not None
-    space, whole = Space(stored, prior.evaluator.priors), Space(stored, evaluator.priors)
+    nuisance = nuisance_in(posterior, compared(prior, posterior, study))
+    own = evaluator.nuisance.intersection(nuisance).difference(stored.names)
+    others = {name: each for name, each in prior.evaluator.priors.items() if name not in own}
+    space, whole = Space(stored, others), Space(stored, evaluator.priors)
     points = draws.points[:, [whole.names.index(name) for name in space.names]]
     inside, first = np.isfinite(draws.log_weight()), len(draws.stages[0].points)
     given = _PriorDraws(
@@ -60,7 +63,6 @@ def mock_data_surprise(
         log_prior=cut_prior(space.log_pdf, points[:first], inside[:first]),
         residuals=draws.evaluated.residuals[inside],
     )
-    nuisance = nuisance_in(posterior, compared(prior, posterior, study))
     return _surprise(given, evaluator, nuisance, prior, study.seed)
 
 
@@ -92,7 +94,9 @@ def _surprise(
     span, residuals, kept = Span(), draws.residuals, np.ones(len(draws.params), dtype=bool)
     if not residuals.size and not evaluator(draws.params[:_TRIED], span).residuals.size:
         return None
-    if shared := [name for name in nuisance if name in prior.evaluator.names]:
+    stored, known = prior.target.stored, prior.evaluator
+    new = evaluator.nuisance - known.nuisance - {*(stored.names if stored else ())}
+    if shared := [name for name in nuisance if name in known.names and name not in new]:
         return Withheld(f"Mock data cannot leave out {shared[0]}, which the probe measures.")
     if not residuals.size:
         found = evaluator(draws.params, span)
