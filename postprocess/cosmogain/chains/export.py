@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -32,18 +33,21 @@ def as_getdist(chain: "Chain") -> "MCSamples":
         data = {key: np.split(values, np.cumsum(lengths)[:-1]) for key, values in arrays.items()}
     limits = {names[name]: ends for name, ends in chain.bounds.items() if name in names}
     limits |= {name: (value, value) for name, value in chain.fixed.items() if name not in names}
-    return MCSamples(
-        **data,
-        names=[new + "*" * (name in (chain.derived or ())) for name, new in names.items()],
-        labels=[
-            chain.labels.get(name) or LABELS.get(name) or new.replace("_", r"\_")
-            for name, new in names.items()
-        ],
-        ranges={name: [end if np.isfinite(end) else None for end in ends] for name, ends in limits.items()},
-        sampler=_SAMPLERS.get(chain.kind, "mcmc"),
-        label=chain.source.rpartition("/")[2],
-        ignore_rows=0,
-    )
+    with redirect_stdout(None):  # or getdist reports that it cut no burn-in
+        return MCSamples(
+            **data,
+            names=[new + "*" * (name in (chain.derived or ())) for name, new in names.items()],
+            labels=[
+                chain.labels.get(name) or LABELS.get(name) or new.replace("_", r"\_")
+                for name, new in names.items()
+            ],
+            ranges={
+                name: [end if np.isfinite(end) else None for end in ends] for name, ends in limits.items()
+            },
+            sampler=_SAMPLERS.get(chain.kind, "mcmc"),
+            label=chain.source.rpartition("/")[2],
+            ignore_rows=0,
+        )
 
 
 def as_dataframe(chain: "Chain") -> "DataFrame":

@@ -14,6 +14,7 @@ from cosmogain.report.figures.triangle import draw_triangle
 from cosmogain.report.terminal.text import one_line, paragraph, probability, table, with_error
 from cosmogain.stats.comparison.preference import ModelComparison
 from cosmogain.stats.samples.intervals import constraint
+from cosmogain.stats.tension.verdict import rounded
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -73,7 +74,7 @@ class BayesResult(Answer, RunComparison):
         if self.n_sigma is None or self.p_value is None:
             return f"{start}. {self.reasons['n_sigma']}"
         chance = f"p = {probability(self.p_value)}".replace("= <", "<")
-        return f"{start}, which is {self.n_sigma:.1f}σ ({chance}) {self.n_sigma_method}."
+        return f"{start}, which is {rounded(self.n_sigma)}σ ({chance}) {self.n_sigma_method}."
 
     @property
     def _own(self) -> list[tuple[Chain, str]]:

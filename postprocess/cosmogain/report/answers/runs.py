@@ -9,7 +9,7 @@ from cosmogain.chains.prepare.summary import Summary
 from cosmogain.common.errors import InputError, listed
 from cosmogain.common.results import Aside
 from cosmogain.report.terminal.text import LEAST_PROBABILITY, paragraph, probability, sigmas, with_error
-from cosmogain.stats.tension.verdict import Headline
+from cosmogain.stats.tension.verdict import Headline, rounded
 
 _ENDINGS = (".gz", ".txt", ".csv", ".tsv", ".npy", ".npz", ".h5", ".hdf5", ".fits", ".parquet", ".nc")
 
@@ -47,7 +47,7 @@ def spoken(label: str) -> str:
 def significance(best: Headline) -> str:
     """σ with its total error, or its lower limit, and the p-value."""
     if best.p_is_limit:
-        return f"more than {best.n_sigma:.1f}σ (p < {probability(best.p_value).removeprefix('< ')})"
+        return f"more than {rounded(best.n_sigma)}σ (p < {probability(best.p_value).removeprefix('< ')})"
     relation = "= " * (best.p_value > LEAST_PROBABILITY)
     return f"{sigmas(best.n_sigma, best.n_sigma_err)} (p {relation}{probability(best.p_value)})"
 

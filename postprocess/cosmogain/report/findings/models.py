@@ -7,6 +7,7 @@ from cosmogain.report.tables.sheet import measured
 from cosmogain.report.wording import HEADLINE, UNITS, in_print, in_words, ln_ratio
 from cosmogain.stats import thresholds
 from cosmogain.stats.samples.intervals import Constraint
+from cosmogain.stats.tension.verdict import rounded
 
 
 def fits(lists: Lists) -> Iterator[Finding]:
@@ -55,7 +56,7 @@ def _preference(row: Row, model: str, first: str) -> str:
     )
     if not having("n_sigma", [row]):
         return f"between {model} and {first} {odds}" if odds else f"{model} cannot be compared with {first}"
-    size = f"{row['n_sigma']:.1f}σ, Δχ² = {row['delta_chi2']:z.1f}"
+    size = f"{rounded(row['n_sigma'])}σ, Δχ² = {row['delta_chi2']:z.1f}"
     fit = f"{model} fits {_better(row)} than {first} ({size})"
     differ = odds and _is_notable(row) and (_is_even(row) or row["ln_b"] < 0)
     return f"{fit}, {'but' if differ else 'and'} {odds}" if odds else fit
@@ -66,7 +67,7 @@ def _range_of_fits(rows: Sequence[Row], model: str, first: str) -> str:
     if not rows:
         return ""
     low, high = (pick(rows, key=lambda row: row["n_sigma"]) for pick in (min, max))
-    ends = [f"{row['n_sigma']:.1f}σ with {_data(row)}" for row in (low, high)]
+    ends = [f"{rounded(row['n_sigma'])}σ with {_data(row)}" for row in (low, high)]
     if not _is_notable(high) or low is high:
         return f"{model} fits {_better(high)} than {first}: {'at most ' * (low is not high)}{ends[1]}."
     return f"{model} fits better than {first} by between {ends[0]} and {ends[1]}."
@@ -87,7 +88,7 @@ def _range_of_odds(rows: Sequence[Row]) -> str:
 
 
 def _is_notable(row: Row) -> bool:
-    return bool(round(row["n_sigma"], 1) >= thresholds.TENSION_SIGMA)
+    return bool(row["n_sigma"] >= thresholds.TENSION_SIGMA)
 
 
 def _better(row: Row) -> str:

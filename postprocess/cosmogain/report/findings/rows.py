@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from cosmogain.report.tables.sheet import distinct
 from cosmogain.report.terminal.text import one_line, sigmas
-from cosmogain.stats.tension.verdict import Headline
+from cosmogain.stats.tension.verdict import Headline, rounded
 
 K = TypeVar("K", bound=Hashable)
 Row = Mapping[str, Any]
@@ -53,7 +53,7 @@ def tension_in(row: Row) -> Headline | None:
 
 def size_of(found: Headline) -> str:
     """A tension with its total error, or its lower limit."""
-    return f"over {found.n_sigma:.1f}σ" if found.p_is_limit else sigmas(found.n_sigma, found.n_sigma_err)
+    return f"over {rounded(found.n_sigma)}σ" if found.p_is_limit else sigmas(found.n_sigma, found.n_sigma_err)
 
 
 def counted(count: int, noun: str) -> str:

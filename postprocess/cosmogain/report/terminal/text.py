@@ -6,6 +6,7 @@ import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 
 from cosmogain.common.results import with_error as with_error
+from cosmogain.stats.tension.verdict import rounded
 
 LEAST_PROBABILITY = 1e-300
 _ABSOLUTE_PATH = re.compile(r"""(?<![^\s"'(=,;`])~?(?:/[^\s/"'<>]+){2,}""")
@@ -28,10 +29,10 @@ def systematic(error: float | None, part: float | None) -> str:
 def sigmas(value: float, error: float, systematic: float = 0.0, *, limit: bool = False) -> str:
     """A significance with its total error, and the systematic part of that; or a lower limit."""
     if limit:
-        return f"> {value:.1f}σ"
+        return f"> {rounded(value)}σ"
     places = 2 if error < 0.3 else 1
     part = f" ({systematic:.{places}f} systematic)" if systematic >= 0.05 else ""
-    return f"{value:.{places}f} ± {max(error, 0.01):.{places}f}σ{part}"
+    return f"{rounded(value, places)} ± {max(error, 0.01):.{places}f}σ{part}"
 
 
 def probability(p: float) -> str:

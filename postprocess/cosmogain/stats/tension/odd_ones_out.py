@@ -13,7 +13,7 @@ from itertools import combinations
 from cosmogain.stats import thresholds
 from cosmogain.stats.tension.concordance import Concordance
 from cosmogain.stats.tension.significance import sigma_from_log_p
-from cosmogain.stats.tension.verdict import Headline
+from cosmogain.stats.tension.verdict import Headline, rounded
 
 Names = tuple[str, ...]
 MOST_DATA_SETS = 20
@@ -185,13 +185,13 @@ def _sentences(
 
 
 def _reaches(found: Headline, n_sigma: float) -> bool:
-    """Whether a tension, as it is printed, is at least this large."""
-    return round(found.n_sigma, 1) >= n_sigma
+    """Whether a tension is at least this large."""
+    return found.n_sigma >= n_sigma
 
 
 def _sigma(found: Headline) -> str:
     """A tension in a sentence."""
-    return f"{'over ' * found.p_is_limit}{found.n_sigma:.1f}σ"
+    return f"{'over ' * found.p_is_limit}{rounded(found.n_sigma)}σ"
 
 
 def _joined(words: Sequence[str], last: str = "and") -> str:

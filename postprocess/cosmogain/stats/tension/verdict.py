@@ -45,10 +45,17 @@ class Headline(Significance):
     @property
     def verdict(self) -> str:
         """Consistent below 2σ; then mild tension, strong from 3σ and decisive from 5σ."""
-        step = bisect(_STEPS, round(self.n_sigma, 1))
+        step = bisect(_STEPS, self.n_sigma)
         if self.p_is_limit and step < len(_STEPS):
             return f"at least {_VERDICTS[step]}" if step else "undecided"
         return _VERDICTS[step]
+
+
+def rounded(n_sigma: float, places: int = 1) -> str:
+    """σ as it is printed. It is never rounded up to where the next verdict begins."""
+    shown = round(n_sigma, places)
+    crosses = bisect(_STEPS, shown) > bisect(_STEPS, n_sigma)
+    return f"{shown - crosses * 10.0**-places:.{places}f}"
 
 
 def headline(found: Mapping[str, Significance | None]) -> Headline | None:

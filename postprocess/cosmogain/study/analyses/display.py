@@ -15,7 +15,7 @@ from cosmogain.report.tables.sheet import ABSENT, Column
 from cosmogain.report.terminal.text import probability, sigmas
 from cosmogain.report.wording import in_print, ln_ratio
 from cosmogain.stats import Concordance
-from cosmogain.stats.tension.verdict import STATISTICS, Headline
+from cosmogain.stats.tension.verdict import STATISTICS, Headline, rounded
 from cosmogain.study.analyses.base import R, Results, Row
 from cosmogain.study.analyses.summary import all_samples
 
@@ -47,7 +47,7 @@ def chance(p_value: float | None, n_sigma: float | None, *, limit: bool = False)
         return ABSENT
     if limit:
         return f"< {probability(p_value)}"
-    return probability(p_value) + ("" if n_sigma is None else f" ({n_sigma:.1f}σ)")
+    return probability(p_value) + ("" if n_sigma is None else f" ({rounded(n_sigma)}σ)")
 
 
 def tension(found: Headline | None) -> str:

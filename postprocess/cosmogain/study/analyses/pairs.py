@@ -17,7 +17,7 @@ from cosmogain.report.figures.triangle import CONTOURS
 from cosmogain.report.tables.sheet import ABSENT, FAILED, Column, Sheet, measured
 from cosmogain.report.wording import in_print, ln_ratio
 from cosmogain.stats import Concordance
-from cosmogain.stats.tension.verdict import jeffreys
+from cosmogain.stats.tension.verdict import jeffreys, rounded
 from cosmogain.study.analyses import display
 from cosmogain.study.analyses.base import Analysis, Computed, PlannedRow, Planner, Results, Row
 from cosmogain.study.analyses.display import descending, grouped, in_plane, label
@@ -195,7 +195,7 @@ def _draw(plot: Plot[Concordance | None]) -> Chart:
         return drawn
 
     chart, tensions = Chart(plot, head=0.66), [c.tension if c else None for c in plot.items]
-    right = chart.column([f"{'> ' * t.p_is_limit}{t.n_sigma:.1f}σ" if t else "" for t in tensions])
+    right = chart.column([f"{'> ' * t.p_is_limit}{rounded(t.n_sigma)}σ" if t else "" for t in tensions])
     if any(tensions):
         chart.text(WIDTH - MARGIN, chart.head - 0.05, "tension", ha="right", size=8, color=GREY)
     split = right - 0.27 * (right - chart.left)

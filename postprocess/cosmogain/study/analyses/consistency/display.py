@@ -15,6 +15,7 @@ from cosmogain.report.tables.sheet import ABSENT, FAILED, Column, Level, Sheet, 
 from cosmogain.report.wording import in_print
 from cosmogain.stats import thresholds
 from cosmogain.stats.tension.odd_ones_out import corrected
+from cosmogain.stats.tension.verdict import rounded
 from cosmogain.study.analyses.base import Results
 from cosmogain.study.analyses.consistency.rows import Consistency, OddOnes, Remainder, TensionChange
 from cosmogain.study.analyses.display import (
@@ -67,7 +68,7 @@ _COLUMNS: tuple[Column[Consistency], ...] = (
         "corrected",
         ("p_value", "corrected_p_value", "corrected_n_sigma"),
         lambda row: (
-            f"{corrected(row.tension, len(row.data)).n_sigma:.1f}σ"
+            f"{rounded(corrected(row.tension, len(row.data)).n_sigma)}σ"
             if row.tension and row.left_out
             else ABSENT
         ),
@@ -128,8 +129,8 @@ def changes(results: Results) -> Sheet[TensionChange]:
     """Each tension in each model, beside that in the first."""
     columns: tuple[Column[TensionChange], ...] = (
         *(_NAME, label("first_model", "from"), label("model", "to")),
-        Column[TensionChange]("before", ("first_n_sigma",), lambda row: f"{row.first_n_sigma:.1f}σ"),
-        Column[TensionChange]("after", ("n_sigma",), lambda row: f"{row.n_sigma:.1f}σ"),
+        Column[TensionChange]("before", ("first_n_sigma",), lambda row: f"{rounded(row.first_n_sigma)}σ"),
+        Column[TensionChange]("after", ("n_sigma",), lambda row: f"{rounded(row.n_sigma)}σ"),
         Column[TensionChange](
             "change", ("change", "change_err"), lambda row: f"{row.change:+z.2f} ± {row.change_err:.2f}σ"
         ),

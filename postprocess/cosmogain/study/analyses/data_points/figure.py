@@ -11,6 +11,7 @@ from cosmogain.report.figures.canvas import GREY, MARGIN, Canvas, Legend, fitted
 from cosmogain.report.figures.plot import Entry, Kind, Plot
 from cosmogain.report.terminal.text import one_line
 from cosmogain.report.wording import in_print
+from cosmogain.stats.tension.verdict import rounded
 from cosmogain.study.analyses.base import Results
 from cosmogain.study.analyses.data_points.rows import PointsRow, lowest
 from cosmogain.study.analyses.data_points.steps import Located, Panel
@@ -243,7 +244,7 @@ def _left_out(axes: "Axes", row: PointsRow, colour: str) -> None:
         0.6,
         color=[to_rgba(colour, 0.55) if group is best else "0.82" for group in groups],
     )
-    axes.axhline(whole, c="k", lw=0.7, ls="--", label=f"all points: {whole:.1f}σ")
+    axes.axhline(whole, c="k", lw=0.7, ls="--", label=f"all points: {rounded(whole)}σ")
     for index, value in enumerate(values.tolist()):
         axes.annotate(
             f"{value:.1f}",

@@ -9,7 +9,7 @@ from typing import Any
 from cosmogain.common.results import Withheld
 from cosmogain.models.points import has_points
 from cosmogain.stats import thresholds
-from cosmogain.stats.tension.verdict import STATISTICS, Headline
+from cosmogain.stats.tension.verdict import STATISTICS, Headline, rounded
 from cosmogain.study.analyses import pairs, updates
 from cosmogain.study.analyses.base import Computed, PlannedRow, Planner, Results, Row, Step
 from cosmogain.study.analyses.consistency import rows as consistency
@@ -171,8 +171,8 @@ def checked(row: PointsRow, sampled: Headline | None) -> PointsRow:
     if gap > max(thresholds.MOST_TENSION_GAP, 0.1 * sampled.n_sigma) + 2 * sampled.n_sigma_err:
         return _withheld(
             row,
-            f"A linear Gaussian model gives {row.n_sigma:.1f}σ where the samples give "
-            f"{sampled.n_sigma:.1f}σ, so it cannot say what leaving out a group would do.",
+            f"A linear Gaussian model gives {rounded(row.n_sigma)}σ where the samples give "
+            f"{rounded(sampled.n_sigma)}σ, so it cannot say what leaving out a group would do.",
         )
     if sampled.statistic not in (row.statistic, "mocks"):
         note = f"The test's own tension is from another statistic, {STATISTICS[sampled.statistic]}."

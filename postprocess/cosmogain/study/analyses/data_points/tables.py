@@ -10,6 +10,7 @@ import numpy as np
 from cosmogain.report.tables.sheet import ABSENT, FAILED, Column, Level, Sheet
 from cosmogain.report.terminal.text import probability, sigmas
 from cosmogain.stats import thresholds
+from cosmogain.stats.tension.verdict import rounded
 from cosmogain.study.analyses.base import Results, Row
 from cosmogain.study.analyses.data_points.rows import PointsRow, lowest
 from cosmogain.study.analyses.data_points.steps import Group
@@ -70,7 +71,7 @@ def summary(results: Results) -> Sheet[PointsRow]:
             _tension,
             lambda row: [row.failure, row.reason],
         ),
-        Column("falls to", (), of_lowest(lambda group: f"{group.n_sigma:.1f}σ")),
+        Column("falls to", (), of_lowest(lambda group: f"{rounded(group.n_sigma)}σ")),
         Column("without", (), of_lowest(lambda group: group.name), numeric=False),
         Column(
             "largest pull",
@@ -99,7 +100,7 @@ def summary(results: Results) -> Sheet[PointsRow]:
 
 def is_tense(row: PointsRow) -> bool:
     """Whether the row's test found a tension."""
-    return row.sampled is not None and round(row.sampled.n_sigma, 1) >= thresholds.TENSION_SIGMA
+    return row.sampled is not None and row.sampled.n_sigma >= thresholds.TENSION_SIGMA
 
 
 def comparisons(results: Results) -> list[PointsRow]:

@@ -9,6 +9,7 @@ from cosmogain.report.terminal.text import probability
 from cosmogain.report.wording import HEADLINE, in_print, in_words, ln_ratio
 from cosmogain.stats.comparison.goodness import Goodness
 from cosmogain.stats.comparison.preference import ModelComparison
+from cosmogain.stats.tension.verdict import rounded
 from cosmogain.study.analyses.base import Results
 from cosmogain.study.analyses.display import grouped, label
 from cosmogain.study.analyses.fits.rows import FitRow
@@ -114,7 +115,7 @@ def models(results: Results) -> Sheet[FitRow]:
         ),
         Column("evidence", ("ln_b_grade",), _odds, numeric=False),
         _compared("Δχ²", "delta_chi2", show=lambda found: f"{found.delta_chi2:z.1f}"),
-        _compared("significance", "n_sigma", "p_value", show=lambda found: f"{found.n_sigma:.1f}σ"),
+        _compared("significance", "n_sigma", "p_value", show=lambda found: f"{rounded(found.n_sigma)}σ"),
         method,
     )
     key = (
