@@ -71,7 +71,7 @@ def summary(results: Results) -> Sheet[PointsRow]:
             _tension,
             lambda row: [row.failure, row.reason],
         ),
-        Column("falls to", (), of_lowest(lambda group: f"{rounded(group.n_sigma)}σ")),
+        Column("falls to", (), of_lowest(lambda group: f"{rounded(group.n_sigma or 0)}σ")),
         Column("without", (), of_lowest(lambda group: group.name), numeric=False),
         Column(
             "largest pull",

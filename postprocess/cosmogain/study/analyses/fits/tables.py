@@ -115,7 +115,7 @@ def models(results: Results) -> Sheet[FitRow]:
         ),
         Column("evidence", ("ln_b_grade",), _odds, numeric=False),
         _compared("Δχ²", "delta_chi2", show=lambda found: f"{found.delta_chi2:z.1f}"),
-        _compared("significance", "n_sigma", "p_value", show=lambda found: f"{rounded(found.n_sigma)}σ"),
+        _compared("significance", "n_sigma", "p_value", show=lambda found: f"{rounded(found.n_sigma or 0)}σ"),
         method,
     )
     key = (
