@@ -35,13 +35,20 @@ def test_its_chains_are_read():
 
 @pytest.mark.parametrize("killed", [False, True])
 def test_its_study_is_run_again(killed):
-    before = json.loads(Path("study/results.json").read_text())["evidences"][0]["ln_z"]
+    (before,) = json.loads(stored := Path("study/results.json").read_text())["evidences"]
+    if not killed:
+        # Today's sampler takes other draws, so the last digits differ, and they are not replaced unasked.
+        with pytest.raises(InputError, match="overwrite"):
+            run_study("study.yaml", "study")
+        assert Path("study/results.json").read_text() == stored
     for path in [Path("study/results.json"), Path("study/report.html"), *Path("study/report").iterdir()]:
         if killed:
             path.unlink()
-    for _ in range(2):
-        (row,) = run_study("study.yaml", "study")["evidences"]
-        assert row["ln_z"] == pytest.approx(before, abs=1e-6) == pytest.approx(LN_Z, abs=0.005)
+    for overwrite in (not killed, False):
+        (row,) = run_study("study.yaml", "study", overwrite=overwrite)["evidences"]
+        error = math.hypot(row["ln_z_err"], before["ln_z_err"])
+        assert row["ln_z"] == pytest.approx(before["ln_z"], abs=3 * error)
+        assert row["ln_z"] == pytest.approx(LN_Z, abs=0.005)
 
 
 def test_its_study_gives_way_only_when_asked():
