@@ -149,6 +149,14 @@ def test_an_undefined_parameter_is_found_and_paid_for(rows):
     assert row["p_value"] == pytest.approx(davies, rel=0.1)
 
 
+def test_so_is_one_that_both_models_sample(rows, tmp_path):
+    """As when a likelihood brings the place as its own parameter, and the first model sets the height to 0."""
+    models = {"constant": {}, "bump": {"height": flat(-2, 2)}}
+    study = STUDY | {"box": STUDY["box"] | {"place": flat(-1, 1)}, "models": models, "effective_samples": 500}
+    row = studied(study, tmp_path)["bump"]
+    assert row["p_value"] == pytest.approx(rows["bump"]["p_value"], rel=0.05)
+
+
 def test_the_report_has_the_tables_and_figures(rows, out):
     names = {path.name for path in (out / "report").iterdir()}
     assert {

@@ -33,6 +33,12 @@ from cosmogain.study.importance.posterior import TargetPosterior
 _VALUES_OF_UNDEFINED = 32
 _MOST_ITERATIONS = 30
 _FAR = 1e6
+_MEASURED = 4.0  # a parameter's precision, where its prior has 1
+
+
+def _same(first: Array | None, second: Array | None) -> bool:
+    """Whether two predictions exist and do not differ."""
+    return first is not None and second is not None and np.allclose(first, second, rtol=0, atol=1e-6)
 
 
 class Embedding:
@@ -48,11 +54,25 @@ class Embedding:
         """`prior` is that of `extended`, and `fits` are those of the two models."""
         self._simple, self._prior, self._run, self._fits = simple, prior, extended, fits
         self._names = extended.evaluator.names
-        self.extra = extra_parameters(simple.evaluator.names, self._names)
-        self._at = [self._names.index(name) for name in self.extra]
         self._bounds = bounds_of(extended)
         self._best = np.array([fits[1].best_fit[name] for name in self._names])
         self._steps = steps_of(extended, np.array(fits[1].curvature))
+        self.extra = [*extra_parameters(simple.evaluator.names, self._names), *self._awakened()]
+        self._at = [self._names.index(name) for name in self.extra]
+
+    def _awakened(self) -> list[str]:
+        """The shared parameters that only the extended model uses, such as a signal's frequency."""
+        evaluator, stored = self._simple.evaluator, self._run.target.stored
+        best, found = {name: self._fits[0].best_fit[name] for name in evaluator.names}, []
+        for name, curvature in zip(self._names, np.diag(self._fits[1].curvature), strict=True):
+            if name not in best or (stored and name in stored.names):
+                continue
+            if curvature * (prior := evaluator.priors[name]).var() > _MEASURED:
+                moved = [best | {name: value} for value in (best[name], *prior.ppf([0.1, 0.9]))]
+                at_best, *others = (self._vector(evaluator, np.array([*each.values()])) for each in moved)
+                if all(_same(at_best, each) for each in others):
+                    found.append(name)
+        return found
 
     def nesting(self) -> Nesting:
         """The null values, and the geometry that sets the distribution of Δχ². It raises `Withheld`."""
