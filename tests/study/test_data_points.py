@@ -133,6 +133,10 @@ def test_tensions_are_withheld_where_the_samples_disagree():
     row = PointsRow(model="m", probe="a", against="b", statistic="surprise", found=found)
     near, far = (checked(row, Headline(0.1, n_sigma, 0.1, 0, "mocks", False)) for n_sigma in (1.2, 2.5))
     assert (near.n_sigma, near.n_sigma_err) == (1.0, pytest.approx(math.hypot(0.2, 0.1)))
+    # A gap that is no noise is taken out, so that one tension is not quoted as two numbers.
+    moved = checked(row, Headline(0.1, 1.4, 0.1, 0, "mocks", False))
+    assert [moved.n_sigma, moved.groups[0].n_sigma] == pytest.approx([1.4, 0.7])
+    assert moved.groups[0].p_value == pytest.approx(0.484, abs=0.001)
     assert (far.n_sigma, far.groups[0].n_sigma, far.groups[0].chi2) == (None, None, 1.0)
     assert "1.0σ where the samples give 2.5σ" in far.reason
 

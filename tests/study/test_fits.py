@@ -150,7 +150,7 @@ def test_an_undefined_parameter_is_found_and_paid_for(rows):
 
 
 def test_so_is_one_that_both_models_sample(rows, tmp_path):
-    """As when a likelihood brings the place as its own parameter, and the first model sets the height to 0."""
+    """As when the place is a likelihood's own parameter, and the first model sets the height to 0."""
     models = {"constant": {}, "bump": {"height": flat(-2, 2)}}
     study = STUDY | {"box": STUDY["box"] | {"place": flat(-1, 1)}, "models": models, "effective_samples": 500}
     row = studied(study, tmp_path)["bump"]

@@ -39,12 +39,15 @@ def in_words(found: Constraint, best: float) -> dict[str, str]:
 
     if found.limit == "unconstrained":
         return {"at_68": found.limit, "at_95": ABSENT, "best": ABSENT, "brief": found.limit}
-    if found.limit:
-        sign, end = ("<", found.upper_95) if found.limit == "upper" else (">", found.lower_95)
-        narrow, wide = f"{sign} {show(found.limit_68)}", f"{sign} {show(end)}"
-        return {"at_68": narrow, "at_95": wide, "best": show(best), "brief": f"{wide} (95%)"}
     down, up = found.median - found.lower, found.upper - found.median
     even = abs(up - down) <= 0.1 * (up + down)
     errors = f"± {show((up + down) / 2)}" if even else f"+{show(up)} -{show(down)}"
     narrow, wide = f"{show(found.median)} {errors}", f"{show(found.lower_95)} to {show(found.upper_95)}"
-    return {"at_68": narrow, "at_95": wide, "best": show(best), "brief": narrow}
+    brief = narrow
+    if found.limit:
+        sign, end = ("<", found.upper_95) if found.limit == "upper" else (">", found.lower_95)
+        wide = f"{sign} {show(end)}"
+        brief += f" ({wide} at 95%)"
+        if found.limit_68 is not None:
+            narrow, brief = f"{sign} {show(found.limit_68)}", f"{wide} (95%)"
+    return {"at_68": narrow, "at_95": wide, "best": show(best), "brief": brief}

@@ -135,6 +135,8 @@ WEIGHT_OUTSIDE_SHARED_RANGE = 0.002
 
 # A posterior meets a bound if its last 2.5% is this high, against its peak. So is a Gaussian cut at 1.96σ.
 HEIGHT_AT_BOUND = 0.2
+# The same for its 68% interval to be one-sided too. So is a Gaussian cut at 1σ.
+HEIGHT_AT_BOUND_68 = 0.63
 # Data leave a parameter unconstrained if they move its distribution function by less. By convention.
 LEAST_CHANGE_OF_PRIOR = 0.1
 # A parameter is degenerate if, under far wider priors, its σ is this many times its prior's. By judgement.

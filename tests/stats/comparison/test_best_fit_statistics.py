@@ -77,6 +77,9 @@ def test_intervals_and_limits_of_a_truncated_gaussian(low, high, limit):
     found = constraint(Samples(grid, truth.pdf(grid), bounds=[(low, high)]))
     levels = {"upper": [0, 0.95], "lower": [0.05, 1]}.get(limit, [0.025, 0.975])
     assert found.limit == limit
+    assert found.limit_68 == (
+        None if low < 0 < high else pytest.approx(truth.ppf(0.6827 if low == 0 else 0.3173), abs=2e-3)
+    )
     assert [found.lower_95, found.upper_95] == pytest.approx(truth.ppf(levels), abs=2e-3)
     assert [found.lower, found.upper] == pytest.approx(truth.ppf([0.15866, 0.84134]), abs=2e-3)
 

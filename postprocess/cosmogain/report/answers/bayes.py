@@ -12,6 +12,7 @@ from cosmogain.report.answers.base import Answer
 from cosmogain.report.answers.evidence import surviving_fraction
 from cosmogain.report.figures.triangle import draw_triangle
 from cosmogain.report.terminal.text import one_line, paragraph, probability, table, with_error
+from cosmogain.report.wording import in_words
 from cosmogain.stats.comparison.preference import ModelComparison
 from cosmogain.stats.samples.intervals import constraint
 from cosmogain.stats.tension.verdict import rounded
@@ -135,7 +136,5 @@ class BayesResult(Answer, RunComparison):
 
 
 def _marginal(chain: Chain, name: str) -> str:
-    """A parameter's mean ± standard deviation, or its limit."""
-    found = constraint(chain.samples([name]))
-    limits = {"upper": f"< {found.upper_95:.3g} (95%)", "lower": f"> {found.lower_95:.3g} (95%)"}
-    return limits.get(found.limit, found.limit) if found.limit else with_error(found.mean, found.sd)
+    """A parameter's median with its 68% interval, or its limit."""
+    return in_words(constraint(chain.samples([name])), 0.0)["brief"]

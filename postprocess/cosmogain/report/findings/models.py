@@ -123,8 +123,10 @@ def _values(row: Row, names: Sequence[str]) -> str:
     for name in (name for name in dict.fromkeys(names) if name in row.get("posterior", ())):
         found = Constraint(**row["posterior"][name])
         if found.limit != "unconstrained" and name not in row["degenerate"]:
-            words = (
-                f"{in_words(found, 0.0)['at_95' if found.limit else 'at_68']} {UNITS.get(name, '')}".strip()
-            )
-            values.append(f"{name} {words} (95%)" if found.limit else f"{name} = {words}")
+            words, unit = in_words(found, 0.0), UNITS.get(name, "")
+            value, limit = (f"{words[key]} {unit}".strip() for key in ("at_68", "at_95"))
+            if found.limit_68 is None:
+                values.append(f"{name} = {value}" + f" ({limit} at 95%)" * bool(found.limit))
+            else:
+                values.append(f"{name} {limit} (95%)")
     return joined(values[: MOST + 1])

@@ -31,6 +31,7 @@ class Constraint:
     """These hold the central 95%. With a `limit`, one is the prior's bound and the other the 95% limit."""
     limit: Limit | None = None
     limit_68: float | None = None
+    """None unless the posterior is so high at the bound that its 68% interval is one-sided too."""
 
 
 def constraint(samples: Samples, prior: Samples | None = None, *, degenerate: bool = False) -> Constraint:
@@ -53,19 +54,19 @@ def constraint(samples: Samples, prior: Samples | None = None, *, degenerate: bo
     unchanged = prior and _gap(grid, prior) < thresholds.LEAST_CHANGE_OF_PRIOR
     if unchanged or meets_low + meets_high + degenerate > 1:
         return replace(central, limit="unconstrained")
+    if any(meets_bounds(samples, thresholds.HEIGHT_AT_BOUND_68)):
+        central = replace(central, limit_68=at(_ONE_SIGMA if meets_low else 1 - _ONE_SIGMA)[0])
     if meets_low:
-        return replace(central, lower_95=low, upper_95=at(0.95)[0], limit="upper", limit_68=at(_ONE_SIGMA)[0])
+        return replace(central, lower_95=low, upper_95=at(0.95)[0], limit="upper")
     if meets_high:
-        return replace(
-            central, lower_95=at(0.05)[0], upper_95=high, limit="lower", limit_68=at(1 - _ONE_SIGMA)[0]
-        )
+        return replace(central, lower_95=at(0.05)[0], upper_95=high, limit="lower")
     return central
 
 
-def meets_bounds(samples: Samples) -> tuple[bool, bool]:
+def meets_bounds(samples: Samples, height: float = thresholds.HEIGHT_AT_BOUND) -> tuple[bool, bool]:
     """Whether one parameter's posterior is still high at its lower bound, and at its upper one."""
     grid, (low, high) = quantiles(samples.values[:, 0], samples.weights, _LEVELS), samples.bounds[0]
-    widest = np.min(grid[_WINDOW:] - grid[:-_WINDOW]) / _WINDOW / thresholds.HEIGHT_AT_BOUND
+    widest = np.min(grid[_WINDOW:] - grid[:-_WINDOW]) / _WINDOW / height
     return bool(grid[0] - low < widest), bool(high - grid[-1] < widest)
 
 

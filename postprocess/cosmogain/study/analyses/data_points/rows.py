@@ -179,7 +179,26 @@ def checked(row: PointsRow, sampled: Headline | None) -> PointsRow:
         row = replace(row, notes=(*row.notes, note))
     elif gap > thresholds.MOST_TENSION_GAP / 2 + sampled.n_sigma_err and NOT_GAUSSIAN not in row.notes:
         row = replace(row, notes=(*row.notes, NOT_GAUSSIAN))
+    if gap > 2 * sampled.n_sigma_err and row.found:
+        row = replace(row, found=_matched(row.found, sampled.n_sigma))
     return replace(row, n_sigma_err=math.hypot(gap, sampled.n_sigma_err))
+
+
+def _matched(found: Located, n_sigma: float) -> Located:
+    """The tensions moved so that the whole one is `n_sigma`, and each lower one in proportion.
+
+    What the linear model misses is much the same with a group left out, so this takes out most of it.
+    """
+    whole = found.n_sigma or 0.0
+
+    def moved(own: float | None) -> dict[str, Any]:
+        if own is None:
+            return {}
+        own += (n_sigma - whole) * (own / whole if own < whole else 1.0)
+        return {"n_sigma": own, "p_value": math.erfc(own / math.sqrt(2))}
+
+    groups = [replace(group, **moved(group.n_sigma)) for group in found.groups]
+    return replace(found, groups=groups, **moved(whole))
 
 
 def _withheld(row: PointsRow, reason: str) -> PointsRow:
