@@ -3,6 +3,7 @@ import re
 
 import numpy as np
 import pytest
+from cosmologies import run
 from scipy.stats import entropy, norm
 from typer.testing import CliRunner
 
@@ -203,3 +204,8 @@ def test_probes_alone_are_a_prior_in_the_files_own_box(tmp_path):
     (tmp_path / "today.yaml").write_text(box + "probes: {local: {class: cosmogain.probes.SH0ES}}")
     result = run_forecast(tmp_path / "today.yaml", Ladder, n_draws=2048, n_mocks=500)
     assert abs(result.expected_bits - np.log2(1 + 1.04**2 / 1.25) / 2) < 3 * result.expected_bits_err < 0.1
+
+
+def test_under_mpiexec_there_is_one_answer(tmp_path):
+    ended = run("cosmogain", "forecast", "wmap9", "H0", "--json", *QUICK, cwd=tmp_path, ranks=2)
+    assert ended.returncode == 0 and json.loads(ended.stdout)["expected_bits"] > 0
