@@ -2,12 +2,9 @@
 
     python scripts/benchmarks/studies.py [STUDY ...] [--ranks 2]
     python scripts/benchmarks/studies.py grandis2016 raveri2016 --ranks 1 --earlier CHECKOUT
-    python scripts/benchmarks/studies.py fits --steps 30000
+    python scripts/benchmarks/studies.py fits --ranks 1 --steps 3000
 
-Each study runs from nothing, as a command. With --steps, the peer of `fits` is an MCMC with Fast that is
-given the posterior's covariance and no burn-in. Its calls of the theory for each effective sample are
-scaled to the study's samples, and multiplied by the measured cost of camb. It gives neither ln B nor best
-fits.
+Each study runs from nothing, as a command. With --steps, `fits` is set beside the peer in mcmc_peer.py.
 """
 
 import argparse
@@ -21,6 +18,7 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import mcmc_peer
 import numpy as np
 import scaling
 
@@ -80,48 +78,30 @@ def run(study: str, out: Path, ranks: int, checkout: Path | None = None) -> Time
     return Timed(out, wall, cpu, json.loads((out / "results.json").read_text(encoding="utf-8")))
 
 
-def peer_seconds(model: str, root: Path, steps: int) -> float:
-    """The CPU time that camb would take for the effective samples of the fit whose chain is at `root`."""
-    import cobaya
-
-    from cosmogain import load
-    from cosmogain.stats import Samples
-    from cosmogain.stats.samples.convergence import effective_size
-    from cosmogain.study.evaluator import TargetEvaluator
+def write_peer(fits: Timed, steps: int) -> None:
+    """The table of what MCMC with camb would spend on the posteriors of `fits`."""
     from cosmogain.study.plan.targets import Targets
     from cosmogain.study.schema import parse_study
 
-    spec = parse_study(STUDIES["fits"])
-    info = dict(Targets(spec).in_box(next(m for m in spec.models if m.name == model), FITTED).info)
-    evaluator, chain = TargetEvaluator(info), load(root)
-    names = list(evaluator.names)
-    known = Samples(np.column_stack([chain.column(name) for name in names]), chain.weights)
-    params = dict(info["params"])
-    for name, mean in zip(names, known.mean.tolist(), strict=True):
-        params[name] = {**evaluator.info["params"][name], "ref": mean}
-    mcmc = {"covmat": known.cov, "covmat_params": names, "max_samples": steps, "Rminus1_stop": 0, "seed": 0}
-    given: Any = info | {"params": params, "sampler": {"mcmc": mcmc}, "timing": True, "debug": 40}
-    # cobaya cannot print the timing of `one`, and every parameter is used without it.
-    given["likelihood"] = {name: options for name, options in info["likelihood"].items() if name != "one"}
-    sampler: Any = cobaya.run(given)[1]
-    calls, rows = next(iter(sampler.model.theory.values())).timer.n, sampler.products()["sample"].data
-    size = effective_size(Samples(rows[names].to_numpy(), rows["weight"].to_numpy(), lengths=(len(rows),)))
-
-    camb = {"camb": {"path": "global", "extra_args": {"dark_energy_model": "ppf"}}}
-    slow, times = TargetEvaluator(info | {"theory": camb}), [time.process_time()]
-    for point in known.values[np.argsort(known.weights)[-6:]]:
-        assert np.isfinite(slow.log_like(point))
-        times.append(time.process_time())
-    cost = float(np.median(np.diff(times)))
-    print(f"{model}: {calls:,} calls gave {size:.0f} effective samples, and camb takes {cost:.2f} s a call")
-    return float(calls * EFFECTIVE_SAMPLES / size * cost)
+    spec, rows, total = parse_study(STUDIES["fits"]), [], 0.0
+    roots = {row["model"]: fits.folder / row["chain"] for row in fits.results["fits"]}
+    for model in spec.models:
+        peer = mcmc_peer.measure(Targets(spec).in_box(model, FITTED).info, roots[model.name], steps)
+        calls = peer.calls * EFFECTIVE_SAMPLES / peer.effective_samples
+        total += (seconds := calls @ peer.costs)
+        counts, costs = " + ".join(f"{n:,.0f}" for n in calls), ", ".join(f"{s:.2g}" for s in peer.costs)
+        measured = f"{peer.effective_samples:.0f}"
+        rows.append([f"MCMC, `{model.name}`", measured, counts, costs, f"{seconds:,.0f}"])
+    rows.append(["`fits`, both models", "", "", "", f"{fits.cpu:.0f} ({total / fits.cpu:,.0f} times less)"])
+    headings = ["run", "scaled from samples", "calls, slow + fast", "CPU s a call", "CPU s"]
+    write_table("fits-peer", headings, rows)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("studies", nargs="*", default=[*STUDIES, *BUILT_IN])
     parser.add_argument("--ranks", type=int, default=2)
-    parser.add_argument("--steps", type=int, help="that the peer of `fits` accepts")
+    parser.add_argument("--steps", type=int, help="rows of the chain of the peer of `fits`")
     parser.add_argument("--earlier", type=Path, help="a checkout of an earlier release")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
@@ -135,11 +115,7 @@ def main() -> None:
                 )
             write_table("studies-earlier", ["study", "CPU, s (earlier)", "sampling error (earlier)"], rows)
         elif args.steps:
-            fits = runs["fits"]
-            roots = {row["model"]: fits.folder / row["chain"] for row in fits.results["fits"]}
-            peer = sum(peer_seconds(model, root, args.steps) for model, root in roots.items())
-            cells = f"{fits.cpu:.0f}", f"{peer / 3600:.0f}", f"{peer / fits.cpu:,.0f}"
-            write_table("fits-peer", ["`fits`, CPU s", "MCMC with `camb`, CPU hours", "speed-up"], [cells])
+            write_peer(runs["fits"], args.steps)
         else:
             rows = []
             for name, now in runs.items():
