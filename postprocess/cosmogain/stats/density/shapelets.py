@@ -1,7 +1,7 @@
 """The shapelet (Gram-Charlier) reconstruction of a density: Grandis et al. 2016, Appendix A."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -88,6 +88,7 @@ def fit_shapelets(
 
     Bₘ are products of Hermite functions of (λC)^(−1/2) (x − mean), and fₘ is their mean over the samples.
     Whichever of ν and λ is not given maximises the likelihood (A.4) of a held-out quarter of the samples.
+    λ is the maximum that is reached by climbing from 1.
 
     Args:
         samples: Anything that `as_samples` takes, in up to 12 parameters.
@@ -121,17 +122,24 @@ def fit_shapelets(
 
 
 def _tune(samples: Samples, cuts: Array, scales: tuple[float, ...], seed: int) -> tuple[float, float]:
-    """The cut and scale, among these, under which a held-out quarter of the samples is most likely."""
+    """The cut and scale, climbing from the middle scale, that make a held-out quarter most likely."""
     held_out = np.zeros(len(samples), dtype=bool)
     held_out[groups(samples, 4)[-1]] = True
     train, test = subset(samples, ~held_out), subset(samples, held_out)
-    options = []
-    for scale in scales:
-        series = _expand(train, scale)
+
+    @cache
+    def best_at(index: int) -> tuple[float, float, int]:
+        series = _expand(train, scales[index])
         sizes, first = np.unique(_sizes(series, cuts), return_index=True)
         likelihoods = _log_series(series, test.values, sizes) @ test.weights - _log_norms(series, sizes, seed)
-        options.append((likelihoods.max(), float(cuts[first[likelihoods.argmax()]]), scale))
-    return max(options)[1:]
+        return likelihoods.max(), float(cuts[first[likelihoods.argmax()]]), index
+
+    here = len(scales) // 2
+    while True:
+        _, cut, best = max(map(best_at, range(len(scales))[max(here - 1, 0) : here + 2]))
+        if best == here:
+            return cut, scales[best]
+        here = best
 
 
 def _sizes(series: Shapelets, cuts: Array) -> Array:
@@ -173,15 +181,20 @@ def _log_series(series: Shapelets, points: Array, sizes: Array) -> Array:
     return np.asarray(log_sums - (y**2).sum(axis=0) / 2 + np.linalg.slogdet(series.whitener)[1])
 
 
+@lru_cache(maxsize=4)
+def _normalising_draws(dim: int, seed: int) -> tuple[Array, Array]:
+    """Whitened points (d, n), and the shapelets' Gaussian factor over the density that drew them."""
+    y = _WIDENING * np.random.default_rng(seed).standard_normal((dim, _NORMALISING_DRAWS))
+    return y, np.exp((_WIDENING**-2 - 1) * (y**2).sum(axis=0) / 2) * (_WIDENING * np.sqrt(2 * np.pi)) ** dim
+
+
 def _log_norms(series: Shapelets, sizes: Array, seed: int) -> Array:
     """ln ∫|series|: the signed integral is analytic, and only the negative parts need Monte Carlo."""
-    dim, width = len(series.centre), _WIDENING
     integrals = np.zeros(_MOST_ORDER + 1)
     even = np.arange(2, _MOST_ORDER + 1, 2)
     integrals[::2] = np.sqrt(2) * np.pi**0.25 * np.cumprod(np.r_[1, np.sqrt((even - 1) / even)])
     signed = np.cumsum(series.coefficients * integrals[series.orders].prod(axis=1))[sizes - 1]
-    y = width * np.random.default_rng(seed).standard_normal((dim, _NORMALISING_DRAWS))
-    weights = np.exp((width**-2 - 1) * (y**2).sum(axis=0) / 2) * (width * np.sqrt(2 * np.pi)) ** dim
+    y, weights = _normalising_draws(len(series.centre), seed)
     negative = (
         np.maximum(-hermite.partial_sums(y, series.orders, series.coefficients, sizes), 0)
         @ weights

@@ -26,7 +26,10 @@ class ShapeletGain:
 
 
 def shapelet_gain(prior: TargetPosterior, posterior: TargetPosterior, study: Study) -> Measured | Withheld:
-    """D = ⟨ln p₂ − ln p₁⟩₂ of two fitted series (their equation 2.4), with the error of the draws."""
+    """D = ⟨ln p₂ − ln p₁⟩₂ of two fitted series (their equation 2.4), with the error of the draws.
+
+    The error refits p₁ only, since ⟨ln p₂⟩₂ is stationary where the series p₂ follows its samples.
+    """
     names = tuple(compared(prior, posterior, study))
     try:
         for run in (prior, posterior):
@@ -35,15 +38,14 @@ def shapelet_gain(prior: TargetPosterior, posterior: TargetPosterior, study: Stu
         return Withheld(str(refusal))
 
     points = posterior.at_samples(posterior.columns(names))
+    new = _series(posterior, names, study.seed).refit(posterior.samples(names)).log_pdf(points)
 
     def estimate(*log_weights: Array) -> Array:
         weights = [
             run.at_samples(normalised(w)) for run, w in zip((prior, posterior), log_weights, strict=True)
         ]
         old = _refitted_prior(prior, names, study.seed, weights[0].tobytes())
-        after = Samples(points, weights[1])
-        new = _series(posterior, names, study.seed).refit(after)
-        return np.asarray(after.weights @ (new.log_pdf(after.values) - old.log_pdf(after.values)) / LN2)
+        return np.asarray(np.average(new - old.log_pdf(points), weights=weights[1]) / LN2)
 
     return with_errors(estimate, prior, posterior)
 
