@@ -20,9 +20,12 @@ from cosmogain.common.results import Measured
 from cosmogain.parameters import theta_arguments
 from cosmogain.posteriors.importance.draws import normalised
 from cosmogain.posteriors.late_model import own_dark_energy
+from cosmogain.stats.linalg import chunks
 from cosmogain.stats.thresholds import MOST_OUTSIDE_BOX
 from cosmogain.study.importance.posterior import TargetPosterior, ln_evidence, ln_prior_fraction
 from cosmogain.study.plan.targets import Target
+
+_BATCH = 1024
 
 
 class ChainOf(NamedTuple):
@@ -165,7 +168,8 @@ def _to_variables_of(
         rows = (dict(zip(values, row, strict=True)) for row in np.broadcast(*values.values()))
         angles, slopes = np.array([(late.theta(row), late.theta_slope(row)) for row in rows]).T
     else:
-        angles, slopes = np.array([(theta(*point), theta_slope(*point)) for point in points]).T
+        batches = (np.array(points[rows]).T for rows in chunks(len(points), _BATCH))
+        angles, slopes = np.hstack([np.array([theta(*batch), theta_slope(*batch)]) for batch in batches])
     columns.setdefault("theta_MC_100", angles)
     return np.asarray(np.log(slopes) * (1 if "H0" in theirs else -1))
 
