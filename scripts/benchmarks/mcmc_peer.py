@@ -32,6 +32,7 @@ class Peer(NamedTuple):
 def measure(info: Mapping[str, Any], root: Path, steps: int) -> Peer:
     """The peer for a cobaya input whose posterior is the chain at `root`, from a chain of `steps` rows."""
     import cobaya
+    from cobaya.sampler import get_sampler
 
     from cosmogain import load
     from cosmogain.stats import Samples
@@ -54,7 +55,7 @@ def measure(info: Mapping[str, Any], root: Path, steps: int) -> Peer:
     blocking = [[int(factor), block] for factor, block in zip(factors, blocks, strict=True)]
     options = {"covmat": known.cov, "covmat_params": names, "blocking": blocking, "measure_speeds": False}
     options |= {"max_samples": steps, "Rminus1_stop": 0, "learn_proposal": False, "seed": 0}
-    sampler: Any = cobaya.get_sampler({"mcmc": options}, fast)
+    sampler: Any = get_sampler({"mcmc": options}, fast)
     with mock.patch.object(fast, "logposterior", wraps=fast.logposterior) as asked:
         sampler.run()
     points = np.array([call.args[0] for call in asked.call_args_list])
