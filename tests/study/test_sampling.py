@@ -10,7 +10,9 @@ from linear_problem import BOX, linear
 
 from cosmogain.common.mpi import MPIPool
 from cosmogain.common.progress import time_left
+from cosmogain.common.results import TooFewSamples, Withheld
 from cosmogain.stats import thresholds
+from cosmogain.stats.tension.run import Runs
 from cosmogain.study.evaluator import Evaluators
 from cosmogain.study.importance.stages import sample
 from cosmogain.study.plan.targets import Targets
@@ -84,6 +86,21 @@ def test_a_noisy_tension_gets_more_samples_and_a_plain_agreement_does_not(tmp_pa
     sizes = {row["probe"]: row["effective_samples"] for row in results["evidences"]}
     assert min(sizes["A"], sizes["B"]) >= 2000 > sizes["C"]
     assert results["pairs"][0]["tension"]["n_sigma"] == pytest.approx(4 / np.sqrt(2), abs=0.15)
+
+
+@pytest.mark.parametrize(
+    ("refusal", "raised"), [(TooFewSamples("Too noisy."), True), (Withheld("Run it for longer."), False)]
+)
+def test_the_kind_of_a_refusal_asks_for_samples_whatever_its_words(tmp_path, monkeypatch, refusal, raised):
+    def refuse(*_):
+        raise refusal
+
+    monkeypatch.setattr(Runs, "require", refuse)
+    probes = {"A": linear(0, 1, x=1), "B": linear(1, 1, x=1)}
+    study = {"probes": probes, "box": {"params": {"x": BOX["x"]}}, "effective_samples": 500}
+    results = run_study(study, tmp_path)
+    assert results["pairs"][0]["tension"] is None
+    assert [row["effective_samples"] >= 4000 for row in results["evidences"]] == [raised] * 2
 
 
 @pytest.mark.parametrize("terminal", [True, False])

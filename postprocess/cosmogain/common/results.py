@@ -45,6 +45,10 @@ class Withheld(Exception):
         return str(self)
 
 
+class TooFewSamples(Withheld):
+    """Withheld for want of samples: more of the same posterior may give the number."""
+
+
 def attempt(estimator: Callable[[], T]) -> T | Withheld:
     """The estimator's result, or the `Withheld` that it raised."""
     try:

@@ -170,3 +170,10 @@ def test_runs_that_constrain_different_parameters_have_no_tension():
 
     found = [concordance(*map(constraining, ([0], [1], [0, 1])), shift=False) for _ in range(8)]
     assert sum(each.p_value is None for each in found) >= 7
+
+
+def test_only_a_want_of_samples_is_marked_as_one(runs):
+    short = concordance(*(run(names, 20) for names in ("a", "b", "ab")), shift=False)
+    assert short.tension is None and {"p_value", "q_dm"} <= set(short.needs_samples) <= set(short.reasons)
+    no_joint = concordance(*runs[:2], shift=False)
+    assert no_joint.reasons and not no_joint.needs_samples

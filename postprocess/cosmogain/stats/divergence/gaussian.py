@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError, unknown
-from cosmogain.common.results import Withheld, brief
+from cosmogain.common.results import TooFewSamples, brief
 from cosmogain.stats.samples.jackknife import Moments
 from cosmogain.stats.samples.weighted import as_floats, cholesky, default_names
 from cosmogain.stats.tension.significance import log_chi2_tail, sigma_from_log_p
@@ -141,7 +141,7 @@ def gaussian_replicas(replicas: Moments, scheme: str) -> Array:
     try:
         factor1, factor2 = np.linalg.cholesky(replicas.covs)
     except np.linalg.LinAlgError:
-        raise Withheld("The covariances hang on a few rows. Run the chains for longer.") from None
+        raise TooFewSamples("The covariances hang on a few rows. Run the chains for longer.") from None
     _, shifts, widths = _diagonalise(replicas.means[0], factor1, replicas.means[1], factor2)
     return _totals(shifts, widths, _expected(widths, scheme)).T
 

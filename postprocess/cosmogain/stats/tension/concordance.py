@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cosmogain.common.results import Aside, Measured, Withheld, attempt, brief, flat
+from cosmogain.common.results import Aside, Measured, TooFewSamples, Withheld, attempt, brief, flat
 from cosmogain.stats.samples.adapters import as_samples
 from cosmogain.stats.tension import gaussian_metrics, suspiciousness
 from cosmogain.stats.tension.gaussian_metrics import Surprise, Tension
@@ -61,6 +61,8 @@ class Concordance:
     """The parameters of the surprise, Q_DM, Q_UDM and the shift."""
     reasons: dict[str, str]
     notes: tuple[str, ...]
+    needs_samples: tuple[str, ...] = ()
+    """Those of `reasons` that longer runs may remove."""
 
 
 def concordance(
@@ -149,6 +151,7 @@ def _flattened(found: Mapping[str, Any], names: tuple[str, ...], scheme: str) ->
         params=names,
         reasons=reasons,
         notes=_notes(values["parameter_shift"], names, scheme),
+        needs_samples=tuple(key for key, outcome in found.items() if isinstance(outcome, TooFewSamples)),
     )
 
 

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 
 from cosmogain.common.arrays import Array
-from cosmogain.common.results import Withheld
+from cosmogain.common.results import TooFewSamples, Withheld
 from cosmogain.stats.divergence.gaussian import gaussian_gain, gaussian_replicas
 from cosmogain.stats.samples.jackknife import Jackknife, Moments, moments
 from cosmogain.stats.samples.weighted import Samples
@@ -106,7 +106,7 @@ def _chi2(shift: Array, variance: Array, spectrum: Modes, least: float, jackknif
     errors, is_kept = np.sqrt(np.diag(spectrum.noise)), np.arange(len(denoised)) < len(axes)
     marginal = is_kept & (spectrum.values < spectrum.edges + 2 * errors)
     if marginal[0]:
-        raise Withheld("Its directions barely stand out of the chains' noise. Run them for longer.")
+        raise TooFewSamples("Its directions barely stand out of the chains' noise. Run them for longer.")
     if (changed := marginal | ~is_kept & (denoised > least)).any():
         variances = np.where(changed, np.maximum(denoised - marginal * errors, least), spectrum.values)
         terms = ((spectrum.axes @ shift[0]) ** 2 / variances)[is_kept | changed]

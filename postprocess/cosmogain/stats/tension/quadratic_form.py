@@ -13,7 +13,7 @@ from statistics import NormalDist
 import numpy as np
 
 from cosmogain.common.arrays import Array
-from cosmogain.common.results import Withheld
+from cosmogain.common.results import TooFewSamples, Withheld
 from cosmogain.stats import thresholds
 from cosmogain.stats.samples.jackknife import Jackknife
 from cosmogain.stats.tension.significance import Significance, log_chi2_tail, log_mean, sigma_from_log_p
@@ -88,7 +88,7 @@ def significance(shift: Array, variance: Array, metric: Array, jackknife: Jackkn
     try:
         np.linalg.cholesky(metric)
     except np.linalg.LinAlgError:
-        raise Withheld("The covariances hang on a few samples. Run the chains for longer.") from None
+        raise TooFewSamples("The covariances hang on a few samples. Run the chains for longer.") from None
     inverse = np.linalg.inv(metric)
     pulls = inverse @ shift[0]
     # Each replica is scaled to the observed statistic, so that the noise of W counts too.

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from cosmogain.common.arrays import Array
 from cosmogain.common.errors import InputError
-from cosmogain.common.results import Withheld, brief
+from cosmogain.common.results import TooFewSamples, Withheld, brief
 from cosmogain.stats import thresholds
 from cosmogain.stats.samples.adapters import matched
 from cosmogain.stats.samples.convergence import effective_size
@@ -135,7 +135,7 @@ class Runs:
             elif Need.LIKELIHOODS in needs and run.ln_likelihood is None:
                 raise Withheld(f"Run {label} has no likelihood values.")
             elif size < thresholds.TENSION_LEAST_SAMPLES:
-                raise Withheld(f"Run {label} is worth only {size:.0f} independent samples.")
+                raise TooFewSamples(f"Run {label} is worth only {size:.0f} independent samples.")
 
     @cached_property
     def _sizes(self) -> list[float]:

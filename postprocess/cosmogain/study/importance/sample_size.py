@@ -3,14 +3,12 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from cosmogain.stats import thresholds
+from cosmogain.stats import Concordance, thresholds
 from cosmogain.stats.tension.verdict import Headline
 from cosmogain.study.analyses.base import PlannedRow, Row
 from cosmogain.study.plan.targets import Target
 
 _MOST_FACTOR, _MOST_SAMPLES = 8, 100_000
-# How every statistic that is withheld for want of samples ends its advice.
-_ADVICE = "for longer."
 
 
 def raised_sizes(
@@ -32,8 +30,7 @@ def _factor(row: Row) -> int:
     found = getattr(row, "found", None)
     tension = getattr(row, "tension", None) or getattr(found, "tension", None)
     if not isinstance(tension, Headline):
-        reasons: Mapping[str, str] = getattr(found, "reasons", {})
-        return 4 if any(_ADVICE in reason for reason in reasons.values()) else 1
+        return 4 if isinstance(found, Concordance) and found.needs_samples else 1
     # The noise of mock data is in their number, and a limit is as far as they reach.
     if tension.statistic == "mocks" or tension.p_is_limit:
         return 1

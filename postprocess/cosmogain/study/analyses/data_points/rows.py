@@ -38,6 +38,8 @@ class PointsRow(Row):
     n_sigma_err: float | None = None
     reason: str | None = None
     """Why the tensions are withheld."""
+    is_predicted: bool = True
+    """Whether the other data say anything about these points."""
 
     @property
     def n_sigma(self) -> float | None:
@@ -48,11 +50,6 @@ class PointsRow(Row):
     def groups(self) -> Sequence[Group]:
         """The groups that were left out in turn."""
         return self.found.groups if self.found else ()
-
-    @property
-    def is_predicted(self) -> bool:
-        """Whether the other data say anything about these points."""
-        return self.reason != _NOTHING_SHARED
 
     def numbers(self) -> dict[str, Any]:
         found = self.found
@@ -164,7 +161,7 @@ def checked(row: PointsRow, sampled: Headline | None) -> PointsRow:
     if not row.found:
         return row
     if row.n_sigma is None:
-        return _withheld(row, _NOTHING_SHARED)
+        return _withheld(replace(row, is_predicted=False), _NOTHING_SHARED)
     if sampled is None:
         return _withheld(row, "The samples give no tension against which to check the linear approximation.")
     gap = max(sampled.n_sigma - row.n_sigma, 0) if sampled.p_is_limit else abs(sampled.n_sigma - row.n_sigma)
