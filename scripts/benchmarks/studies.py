@@ -2,7 +2,7 @@
 
     python scripts/benchmarks/studies.py [STUDY ...] [--ranks 2]
     python scripts/benchmarks/studies.py grandis2016 raveri2016 --ranks 1 --earlier CHECKOUT
-    python scripts/benchmarks/studies.py fits --ranks 1 --steps 3000
+    python scripts/benchmarks/studies.py fits --ranks 1 --steps 2500
 
 Each study runs from nothing, as a command. With --steps, `fits` is set beside the peer in mcmc_peer.py.
 """
