@@ -1,7 +1,7 @@
 """The shapelet (Gram-Charlier) reconstruction of a density: Grandis et al. 2016, Appendix A."""
 
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,8 @@ _MOST_ORDER = 24
 _MOST_CANDIDATES = 7000
 _MOST_KEPT = 600
 _SCALES = (0.5, 0.7, 0.85, 1.0, 1.1, 1.3, 1.6)
+# In mean ln likelihood. Dips between scales reach about 0.005 for curved CMB posteriors.
+_PAST_THE_PEAK = 0.02
 _CUTS = np.geomspace(200, 2, 21)
 _NORMALISING_DRAWS, _WIDENING = 8000, 1.4
 
@@ -88,7 +90,7 @@ def fit_shapelets(
 
     Bₘ are products of Hermite functions of (λC)^(−1/2) (x − mean), and fₘ is their mean over the samples.
     Whichever of ν and λ is not given maximises the likelihood (A.4) of a held-out quarter of the samples.
-    λ is the maximum that is reached by climbing from 1.
+    λ is searched from 1 outwards, until that likelihood has clearly fallen.
 
     Args:
         samples: Anything that `as_samples` takes, in up to 12 parameters.
@@ -122,24 +124,25 @@ def fit_shapelets(
 
 
 def _tune(samples: Samples, cuts: Array, scales: tuple[float, ...], seed: int) -> tuple[float, float]:
-    """The cut and scale, climbing from the middle scale, that make a held-out quarter most likely."""
+    """The cut and the scale, searched from the middle outwards, that make a held-out quarter most likely."""
     held_out = np.zeros(len(samples), dtype=bool)
     held_out[groups(samples, 4)[-1]] = True
     train, test = subset(samples, ~held_out), subset(samples, held_out)
 
-    @cache
-    def best_at(index: int) -> tuple[float, float, int]:
-        series = _expand(train, scales[index])
+    def best_at(scale: float) -> tuple[float, float, float]:
+        series = _expand(train, scale)
         sizes, first = np.unique(_sizes(series, cuts), return_index=True)
         likelihoods = _log_series(series, test.values, sizes) @ test.weights - _log_norms(series, sizes, seed)
-        return likelihoods.max(), float(cuts[first[likelihoods.argmax()]]), index
+        return likelihoods.max(), float(cuts[first[likelihoods.argmax()]]), scale
 
-    here = len(scales) // 2
-    while True:
-        _, cut, best = max(map(best_at, range(len(scales))[max(here - 1, 0) : here + 2]))
-        if best == here:
-            return cut, scales[best]
-        here = best
+    middle = len(scales) // 2
+    best = best_at(scales[middle])
+    for side in (scales[:middle][::-1], scales[middle + 1 :]):
+        for found in map(best_at, side):
+            if found[0] < best[0] - _PAST_THE_PEAK:
+                break
+            best = max(best, found)
+    return best[1:]
 
 
 def _sizes(series: Shapelets, cuts: Array) -> Array:
