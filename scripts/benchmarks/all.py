@@ -15,17 +15,17 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).parents[1]))
 from doc_tables import caption, pages
 
-# Each script with its arguments, and the seconds that it takes on two idle cores.
+# Each script with its arguments, and about the seconds that it takes on two idle cores.
 PARTS = {
-    "studies.py": 200,
+    "likelihoods.py SNLS PantheonPlus DESDovekie Union3 BAO CFHTLenS": 45,
+    "shear.py pyccl": 10,
+    "shear.py theories": 10,
+    "cmb_speed.py": 10,
+    "batch.py": 10,
+    "sizes.py": 25,
     "commands.py commands": 80,
-    "commands.py functions": 60,
-    "likelihoods.py SNLS PantheonPlus DESDovekie Union3 BAO CFHTLenS": 50,
-    "shear.py pyccl": 15,
-    "shear.py theories": 25,
-    "cmb_speed.py": 25,
-    "batch.py": 15,
-    "sizes.py": 30,
+    "commands.py functions": 50,
+    "studies.py": 330,
 }
 
 

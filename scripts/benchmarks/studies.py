@@ -60,7 +60,7 @@ class Timed(NamedTuple):
         ):
             rows = [row for row in self.results.get(table, ()) if row.get(f"{key}_err")]
             if variances := [row[f"{key}_err"] ** 2 - (row.get(f"{key}_sys_err") or 0) ** 2 for row in rows]:
-                return f"{np.sqrt(np.median(variances)):.3f} in {label}"
+                return f"{np.sqrt(np.median(variances)):.4f} in {label}"
         return ""
 
 

@@ -13,7 +13,8 @@ from doc_tables import write_table
 
 
 def line(pair: dict[str, Any]) -> list[str]:
-    ln_c, ln_s = (f"{pair[key]:z.2f} ± {pair[f'{key}_err']:.2f}" for key in ("ln_c", "ln_suspiciousness"))
+    ln_c = f"{pair['ln_c']:z.3f} ± {pair['ln_c_err']:.3f}"
+    ln_s = f"{pair['ln_suspiciousness']:z.2f} ± {pair['ln_suspiciousness_err']:.2f}"
     found = pair["tension"]
     tension = (
         f"{'> ' * found['p_is_limit']}{found['n_sigma']:.2f} ± {found['n_sigma_err']:.2f}" if found else "–"
