@@ -1,20 +1,41 @@
 description: >
-  What each current probe adds to Planck 2018, the H0 and S8 tensions, and whether DESI DR2 agrees with each set of
-  supernovae in ΛCDM and in w0wa.
+  Whether dark energy is evolving, the neutrinos' mass and number, the curvature, whether today's data agree and which are
+  the odd ones out, and what each adds to Planck 2018.
 probes:
-  SH0ES: {class: cosmogain.probes.SH0ES}
+  CMB: [{class: cosmogain.probes.Planck2018}, {class: cosmogain.probes.CMBLensing}]
   DESI DR2: {class: cosmogain.probes.BAO, dataset: desi_dr2}
+  SDSS DR16: {class: cosmogain.probes.BAO, dataset: sdss_dr16}
   Pantheon+: {class: cosmogain.probes.PantheonPlus}
   DES-Dovekie: {class: cosmogain.probes.DESDovekie}
   Union3: {class: cosmogain.probes.Union3}
+  SH0ES: {class: cosmogain.probes.SH0ES}
+  Pantheon+SH0ES: {class: cosmogain.probes.PantheonPlusSH0ES}
   DES Y3: {class: cosmogain.probes.DESY3}
-  KiDS-1000: {class: cosmogain.probes.KiDS1000}
+  KiDS-Legacy: {class: cosmogain.probes.KiDSLegacy}
 
 parts:
-  On Planck 2018:
+  Is dark energy evolving?:
+    models: [lcdm, w0wa]
+    fits:
+      - [CMB, DESI DR2]
+      - [CMB, DESI DR2, Pantheon+]
+      - [CMB, DESI DR2, DES-Dovekie]
+      - [CMB, DESI DR2, Union3]
+      - [CMB, SDSS DR16, DES-Dovekie]
+
+  Neutrinos and curvature:
+    models: [lcdm, mnu, nnu, olcdm]
+    fits: [[CMB, DESI DR2]]
+
+  Do the data agree?:
+    models: [lcdm, w0wa]
+    consistency: [CMB, DESI DR2, DES-Dovekie, SH0ES, DES Y3, KiDS-Legacy]
+
+  What each adds to Planck 2018:
     priors: [planck2018]
+    probes: [DESI DR2, SDSS DR16, Pantheon+, DES-Dovekie, Union3, SH0ES, Pantheon+SH0ES, DES Y3, KiDS-Legacy]
     box: cosmomc
-    pairs: [[planck2018, SH0ES], [planck2018, DES Y3], [planck2018, KiDS-1000]]
+    pairs: [[planck2018, SH0ES], [planck2018, DES Y3], [planck2018, KiDS-Legacy]]
 
   DESI and supernovae:
     models: [lcdm, w0wa]
