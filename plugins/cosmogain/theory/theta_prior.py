@@ -38,10 +38,11 @@ def theta(
     rest = ombh2, omch2, omk, w, wa, mnu, nnu
     if np.ndarray not in map(type, (H0, *rest)):
         return _theta_at_point(own, H0, *rest)
-    with np.errstate(invalid="ignore"):
-        return _theta(own, H0 + 0 * sum(rest), *rest)
+    return _theta(own, H0 + 0 * sum(rest), *rest)
 
 
+# A negative dark energy can also bring H² to zero before recombination.
+@np.errstate(invalid="ignore")
 def _theta(own: Callable[[Scalars], DarkEnergy] | None, H0: Scalars, *rest: Scalars) -> Scalars:
     ombh2, omch2, omk, w, wa, mnu, nnu = rest
     dark_energy = own(H0) if own else W0Wa(w, wa)

@@ -100,8 +100,8 @@ def run_with_report(
             rows: list[Row] = []
             sizes: dict[Target, int] = {}
             lacking = [*evaluators]
+            earlier: dict[Target, ImportanceSample] = {}
             while lacking or len(rows) < len(plans):
-                earlier = {t: run.draws for t, run in sampled.items() if isinstance(run, TargetPosterior)}
                 drawn = sample(spec, lacking, models, pool, pieces, wanted=sizes, earlier=earlier)
                 sampled |= {
                     target: TargetPosterior(target, evaluators[target], found)
@@ -111,7 +111,8 @@ def run_with_report(
                 }
                 # Steps whose posteriors are as before are kept, and cost nothing.
                 rows = compute_rows(spec, plans, sampled, roots, pool, pieces)
-                sizes |= (raised := raised_sizes(plans, rows, sizes, spec.effective_samples))
+                earlier = {t: run.draws for t, run in sampled.items() if isinstance(run, TargetPosterior)}
+                sizes |= (raised := raised_sizes(plans, rows, sizes, spec.effective_samples, earlier))
                 if not raised:
                     plans = plans + pool.agree(partial(_further, plans, rows), len)
                 evaluators |= {target: models.evaluator(target) for plan in plans for target in plan.targets}
