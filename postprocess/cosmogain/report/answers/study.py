@@ -15,7 +15,7 @@ from cosmogain.report.answers.base import Answer
 from cosmogain.report.figures.points import draw_points
 from cosmogain.report.figures.standalone import drawn
 from cosmogain.report.findings import UNTITLED, findings_of
-from cosmogain.report.findings.rows import Row, counted, tension_in
+from cosmogain.report.findings.rows import Row, tension_in
 from cosmogain.report.tables.sheet import FAILED, measured
 from cosmogain.report.terminal.text import sigmas
 from cosmogain.report.wording import in_print
@@ -106,8 +106,7 @@ class StudyResult(Answer, dict[str, Any]):
         titled = {
             title or UNTITLED: [found.text for found in part] for title, part in findings_of(self).items()
         }
-        count = len(self.get("approximations", ()))
-        names = f", which names the {counted(count, 'approximation')} behind these numbers," * bool(count)
+        names = ", which names the approximations behind these numbers," * bool(self.get("approximations"))
         return titled | {"": [f"The report{names} is {self.folder / 'report.html'}"]}
 
     def table(self) -> list[list[str]]:

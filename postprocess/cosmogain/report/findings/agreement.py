@@ -85,6 +85,8 @@ def tensions(lists: Lists) -> Iterator[Finding]:
     for test in tense:
         worst.setdefault(frozenset(test.names), test)
     shown, rest = [*worst.values()][:MOST] or known[:1], []
+    if tense and len(tense) == len(known) == len(shown) + 1:
+        shown = tense
     template = "{both} {state} in {model}: {size}."
     if known[1:] and not tense:
         template = f"There is no tension in {len(known)} tests. "
@@ -102,7 +104,7 @@ def _others(count: int, tense: int) -> str:
     """The sentence on `count` further tests, of which some are `tense`."""
     limit = f"{thresholds.TENSION_SIGMA:g}σ"
     if count == 1:
-        return f"The other test {'also reaches' if tense else 'is below'} {limit}."
+        return f"The other test is below {limit}."
     if not tense:
         return f"The other {count} tests are below {limit}."
     return f"Of the other {count} tests, {tense} also {'reaches' if tense == 1 else 'reach'} {limit}."

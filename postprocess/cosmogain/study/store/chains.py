@@ -160,7 +160,8 @@ def _to_variables_of(
     if ours ^ theirs != {"H0", "theta_MC_100"} or points is None or (own and not late):
         raise InputError(
             f"The prior {prior.target.prior} varies {', '.join(prior.evaluator.names)}, "
-            f"but the box varies {', '.join(box.evaluator.names)}."
+            f"but the box varies {', '.join(box.evaluator.names)}. A test in the box needs the same "
+            "parameters in both: write a `box` of the prior's, or give the prior all of the box's."
         )
     from cosmogain.theory.theta_prior import theta, theta_slope
 
