@@ -124,8 +124,9 @@ if __name__ == "__main__":
     parser.add_argument("--rows", type=int, default=40_000)
     options = parser.parse_args()
     sizes = options.rows, 10 * options.rows
+    # First, since a child's peak memory counts its parent's.
+    if "starts" in options.parts:
+        write_table("starts", HEADINGS, starts())
     for make, what in (calls, "call"), (formats, "file"):
         if make.__name__ in options.parts:
             write_table(make.__name__, [what, *(f"{rows:,} rows, s" for rows in sizes)], by_size(make, sizes))
-    if "starts" in options.parts:
-        write_table("starts", HEADINGS, starts())

@@ -16,6 +16,7 @@ from cosmogain.report.figures.canvas import Style
 from cosmogain.report.wording import UNITS
 from cosmogain.stats import Samples
 from cosmogain.stats.quantiles import quantiles
+from cosmogain.stats.samples.convergence import thinned
 from cosmogain.stats.samples.intervals import meets_bounds
 
 if TYPE_CHECKING:
@@ -110,6 +111,7 @@ def _for_getdist(samples: Samples) -> Any:
     """The samples as `MCSamples`, with the parameters named p0, p1 and so on."""
     from getdist import MCSamples
 
+    samples = thinned(samples)
     names = [f"p{index}" for index in range(samples.dim)]
     limits = [[end if np.isfinite(end) else None for end in ends] for ends in samples.bounds.tolist()]
     return MCSamples(
