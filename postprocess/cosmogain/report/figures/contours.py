@@ -50,7 +50,7 @@ def draw_region(axes: "Axes", samples: Samples, style: Style) -> None:
 def marginal_density(samples: Samples) -> tuple[Array, Array]:
     """A grid of one parameter, and getdist's density on it, with a peak of 1."""
     with _quietly():
-        found = _for_getdist(samples).get1DDensity("p0")
+        found = _for_getdist(thinned(samples)).get1DDensity("p0")
     return found.x, found.P
 
 
@@ -61,6 +61,7 @@ def smoothed(samples: Samples) -> tuple[Array, Array, Array, Array]:
     a degeneracy such as σ8 ∝ Ω_m^−α straight. The samples set the levels, so smoothing widens no region.
     A posterior that meets a bound is smoothed as it is, with getdist's correction at the edge.
     """
+    samples = thinned(samples)
     if any(any(meets_bounds(samples.select([name]))) for name in samples.names):
         with _quietly():
             found = _for_getdist(samples).get2DDensity("p0", "p1", fine_bins_2D=128)
@@ -111,7 +112,6 @@ def _for_getdist(samples: Samples) -> Any:
     """The samples as `MCSamples`, with the parameters named p0, p1 and so on."""
     from getdist import MCSamples
 
-    samples = thinned(samples)
     names = [f"p{index}" for index in range(samples.dim)]
     limits = [[end if np.isfinite(end) else None for end in ends] for ends in samples.bounds.tolist()]
     return MCSamples(
