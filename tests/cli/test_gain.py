@@ -42,7 +42,8 @@ def test_the_findings_come_first_and_the_rest_under_verbose(pair):
     options = "--estimator", "Gaussian", "--params", "h0, omegabh2", "--burn-in", "0.25,auto"
     short, long = gain(*pair, *options), gain(*pair, *options, "--verbose")
     assert re.match(
-        r"'new' adds \S+ ± \S+ bits of information to 'old', in the Gaussian approximation", short
+        r"'new' adds \S+ ± \S+ bits of information to 'old', in the Gaussian approximation",
+        " ".join(short.split()),
     )
     assert long.startswith(short.rstrip()) and len(short.splitlines()) < 10
     for words in (

@@ -1,5 +1,7 @@
 """SDSS DR16 against cobaya's own likelihoods, on the real files and on made-up ones."""
 
+from functools import wraps
+
 import numpy as np
 import pytest
 from cobaya import get_model
@@ -49,7 +51,8 @@ def made_up(tmp_path, monkeypatch):
             rows = zip(values, names.values(), strict=True)
             (folder / block["file"]).write_text("".join(f"{z} {value} {name}\n" for value, name in rows))
             np.savetxt(folder / block["covariance"], random_covariance(0.02 * values, rng))
-    monkeypatch.setattr(Probe, "data_folder", lambda self, name: tmp_path / name)
+    # Without `wraps` this would be a stranger's method, and no batch would be made.
+    monkeypatch.setattr(Probe, "data_folder", wraps(Probe.data_folder)(lambda self, name: tmp_path / name))
     return tmp_path
 
 

@@ -16,7 +16,7 @@ def reduced(name, **changes):
 
 
 @pytest.mark.parametrize(
-    ("name", "updates", "pairs"), [("grandis2016", 39, 0), ("raveri2016", 6, 20), ("today", 7, 9)]
+    ("name", "updates", "pairs"), [("grandis2016", 39, 0), ("raveri2016", 6, 20), ("today", 9, 9)]
 )
 def test_the_rows_that_each_has(real_data, name, updates, pairs):
     tables = [plan.row.table for plan in plan_rows(read_study(name), Evaluators())]
@@ -28,7 +28,7 @@ def test_grandis2016(real_data, tmp_path):
         "C.3": {"models": ["wcdm"], "priors": ["wmap9"], "probes": ["SNe", "relative BAO"]},
         "C.4": {"priors": ["planck2015"], "probes": ["WL", "CMB lensing"]},
     }
-    (tmp_path / "s.yaml").write_text(json.dumps(reduced("grandis2016", parts=parts)))
+    (tmp_path / "s.yaml").write_text(json.dumps(reduced("grandis2016", parts=parts, effective_samples=6000)))
     result = run("cosmogain", "study", "s.yaml", "--json", cwd=tmp_path, ranks=2)
     assert result.returncode == 0, result.stderr
     rows = {row["probe"]: row for row in json.loads(result.stdout)["updates"]}

@@ -22,6 +22,9 @@ def like(x):
         time.sleep(1000)
     return -x**2
 
+def wider(x):
+    return like(x) / 2
+
 def breaking(name):
     if MPI.COMM_WORLD.rank == 1:
         setattr(sys.modules["cosmogain.study.run"], name, None)
@@ -38,7 +41,9 @@ def launch(tmp_path, monkeypatch):
         # MPICH then ends the ranks itself, and leaves none behind.
         monkeypatch.setenv("MPIEXEC_TIMEOUT", "150")
         (tmp_path / "faulty.py").write_text(FAULTY)
-        study = {"box": BOX, "probes": {"a": probe}, "effective_samples": 500}
+        # A posterior's first stage is one piece, so it takes several to give each rank a likelihood to call.
+        second = {"b": "import_module('faulty').wider"} if fault else {}
+        study = {"box": BOX, "probes": {"a": probe} | second, "effective_samples": 500}
         (tmp_path / "s.yaml").write_text(json.dumps(study))
         nested = {"params": BOX, "likelihood": {"a": probe}, "sampler": {"cosmogain.samplers.Nested": {}}}
         (tmp_path / "n.yaml").write_text(json.dumps(nested))

@@ -68,6 +68,7 @@ def test_spectra_agree_with_cambs_defaults(change, extra_args, lmax):
         a = np.geomspace(1e-9, 1, 1000)
         settings.set_dark_energy_w_a(a, wavy(a, depth), dark_energy_model="ppf")
     accuracy = {"lmax": lmax, "lens_potential_accuracy": 1, "lens_output_margin": 400, "lSampleBoost": 2}
+    accuracy |= {"AccuracyBoost": 1.6, "lAccuracyBoost": 1.6}
     results = camb.get_results(camb.set_params(settings, **params, **extra_args, **accuracy))
     exact = results.get_lensed_scalar_cls(lmax, "muK")
     assert chi_squared(ours, exact) < 0.3

@@ -119,7 +119,8 @@ def run_with_report(
                 lacking = [target for target in evaluators if target in raised or target not in sampled]
                 roots = planned_roots(plans)
             runs = {target: run for target, run in sampled.items() if isinstance(run, TargetPosterior)}
-            finished = (plan.targets for plan, row in zip(plans, rows, strict=True) if row.error is None)
+            done = (plan for plan, row in zip(plans, rows, strict=True) if row.error is None)
+            finished = (plan.targets for plan in done if plan.saves_chains)
             chains = chain_writers(
                 roots, runs, {chain for targets in finished for chain in chains_of(targets)}
             )

@@ -15,7 +15,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import gammaln, logsumexp, ndtr, ndtri, stdtrit
 
 from cosmogain.common.arrays import Array
 from cosmogain.stats.density.distribution import sobol
@@ -63,6 +62,8 @@ class _OneLikelihood(_Polynomials):
     log_weights: Array
 
     def log_like(self, points: Array) -> Array:
+        from scipy.special import logsumexp
+
         monomials = self._monomials(points)[0]
         residuals = (monomials @ each for each in self.at_draws)
         logs = np.array([-0.5 * np.vecdot(each, each) for each in residuals])
@@ -95,6 +96,8 @@ class Marginaliser:
     """An emulated prior, whose last parameters have these scipy distributions and are marginalised."""
 
     def __init__(self, prior: EmulatedPrior, nuisance: Sequence[Any]) -> None:
+        from scipy.special import ndtr
+
         self.prior, self.dim = prior, len(prior.factor)
         values = np.array([each.ppf(ndtr(_SCORES)) for each in nuisance])
         self._tables = (values - prior.mean[self.dim :, None]) / prior.scale[self.dim :, None]
@@ -305,6 +308,8 @@ def _draws(
     centres: Array, covariance: Array, is_sampled: Array, count: int, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """Scores (sets, count, u) about each centre, and ln (prior / proposal) in those that are sampled."""
+    from scipy.special import gammaln, ndtri, stdtrit
+
     width, used = centres.shape[2], is_sampled[:, None]
     if not used.any():
         return centres, np.zeros((len(centres), 1))

@@ -84,6 +84,8 @@ class PlannedRow:
     finish: Callable[[Any, Computed], Row] = lambda row, computed: row
     further: Callable[[Sequence[Row]], Iterable["PlannedRow"]] = lambda rows: ()
     """The rows that the finished ones call for, and that are not yet among them."""
+    saves_chains: bool = True
+    """False if it only reads the posteriors of another row, whose failure may be that they have no chains."""
 
 
 @dataclass(frozen=True)

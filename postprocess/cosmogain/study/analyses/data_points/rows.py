@@ -124,7 +124,7 @@ def _planned(planner: Planner, probe: str, against: str, targets: tuple[Target, 
             against=against,
             statistic="suspiciousness" if in_box else "surprise",
         )
-        yield PlannedRow(row, targets, [step], partial(_finish, step))
+        yield PlannedRow(row, targets, [step], partial(_finish, step), saves_chains=False)
 
 
 def _finish(step: Step[Located | Withheld | None], row: PointsRow, computed: Computed) -> PointsRow:
