@@ -16,7 +16,7 @@ def reduced(name, **changes):
 
 
 @pytest.mark.parametrize(
-    ("name", "updates", "pairs"), [("grandis2016", 39, 0), ("raveri2016", 6, 20), ("today", 9, 9)]
+    ("name", "updates", "pairs"), [("grandis2016", 39, 0), ("raveri2016", 6, 20), ("today", 9, 10)]
 )
 def test_the_rows_that_each_has(real_data, name, updates, pairs):
     tables = [plan.row.table for plan in plan_rows(read_study(name), Evaluators())]

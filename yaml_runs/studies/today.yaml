@@ -35,7 +35,7 @@ parts:
     priors: [planck2018]
     probes: [DESI DR2, SDSS DR16, Pantheon+, DES-Dovekie, Union3, SH0ES, Pantheon+SH0ES, DES Y3, KiDS-Legacy]
     box: cosmomc
-    pairs: [[planck2018, SH0ES], [planck2018, DES Y3], [planck2018, KiDS-Legacy]]
+    pairs: [[planck2018, SH0ES], [planck2018, Pantheon+SH0ES], [planck2018, DES Y3], [planck2018, KiDS-Legacy]]
 
   DESI and supernovae:
     models: [lcdm, w0wa]
