@@ -9,7 +9,7 @@ from typing import Any
 sys.path.append(str(Path(__file__).parents[1]))
 from doc_tables import write_table
 
-from cosmogain.report.tables.sheet import measured
+from cosmogain.common.results import with_error
 
 Row = dict[str, Any]
 _CMB_DESI = "CMB + DESI DR2"
@@ -29,7 +29,7 @@ _PUBLISHED = {
 
 
 def number(row: Row, key: str) -> str:
-    return "–" if row.get(key) is None else measured(row[key], row.get(f"{key}_err")) or "–"
+    return "–" if row.get(key) is None else with_error(row[key], row.get(f"{key}_err"))
 
 
 def tension(found: Row | None) -> str:
@@ -46,7 +46,7 @@ def comparison(row: Row) -> list[str]:
 def dark_energy(results: Row) -> Iterator[list[str]]:
     for row in (row for row in results["fits"] if row["model"] == "w0wa"):
         data = " + ".join(row["data"])
-        values = [measured(row["posterior"][p]["mean"], row["posterior"][p]["sd"]) or "" for p in ("w", "wa")]
+        values = [with_error(row["posterior"][p]["mean"], row["posterior"][p]["sd"]) for p in ("w", "wa")]
         yield [data, *values, *comparison(row)]
         if published := _PUBLISHED_W0WA.get(data):
             yield ["*published*", *published[:3], "", published[3]]
@@ -57,7 +57,7 @@ def extensions(results: Row) -> Iterator[list[str]]:
         name, published = _PUBLISHED[row["model"]]
         found = row["posterior"][name]
         is_limit = found.get("limit") == "upper"
-        value = f"< {found['upper_95']:.3f} (95%)" if is_limit else measured(found["mean"], found["sd"]) or ""
+        value = f"< {found['upper_95']:.3f} (95%)" if is_limit else with_error(found["mean"], found["sd"])
         yield [f"`{name}`", value, published, *comparison(row)]
 
 

@@ -224,6 +224,8 @@ def _note(event: str, arguments: tuple[Any, ...]) -> None:
     if arguments[2] & _WRITING:
         _written.add(path)
         return
+    if Path(path).is_dir():  # as a temporary one is opened to remove it, under a new name in every run
+        return
     if path.endswith(".pyc"):
         with suppress(ValueError):
             path = source_from_cache(path)
