@@ -127,6 +127,13 @@ def compare(shown, printed):
     shown, printed = " ".join(shown.split()), " ".join(printed.split())
     found = re.search(f"({_NUMBER.pattern})".join(map(re.escape, _NUMBER.split(shown))), printed)
     assert found, f"The page shows\n{shown}\nbut its commands print\n{printed}"
-    for given, actual in zip(_NUMBER.findall(shown), found.groups(), strict=True):
+    for number, actual in zip(_NUMBER.finditer(shown), found.groups(), strict=True):
+        given = number[0]
         last_digit = 10.0 ** -len(given.partition(".")[2]) if "." in given and "e" not in given else 0
+        # Another processor takes other draws. A quoted error then moves too, and a value within that error.
+        if shown[: number.start()].endswith("± "):
+            assert float(given) / 3 - last_digit <= float(actual) <= 3 * float(given) + last_digit, found[0]
+            continue
+        if error := re.match(r" ± (\d+\.?\d*)", shown[number.end() :]):
+            last_digit += 2 * float(error[1])
         assert float(actual) == pytest.approx(float(given), rel=0.1, abs=2 * last_digit), found[0]
