@@ -27,6 +27,12 @@ def spectra_of(lmax, params=CENTRE, options=None):
     return model.provider.get_Cl(ell_factor=True)
 
 
+@pytest.fixture(autouse=True)
+def cambs_own_accuracy(monkeypatch):
+    """pyccl lowers this for the whole process, in whichever test uses it first."""
+    monkeypatch.setattr(camb.config, "AccuracyTarget", 1)
+
+
 def chi_squared(ours, exact):
     """Of the difference, for 60% of the sky with Planck's beam and noise."""
     ell = np.arange(2, len(exact))
