@@ -18,7 +18,8 @@ NO_DOWNLOAD = ("H0", "BAO", "Posterior")
 @pytest.mark.parametrize("name", INPUTS)
 def test_each_input_evaluates(name, request):
     info = yaml_load_file(str(FOLDER / name))
-    if not all(probe.endswith(NO_DOWNLOAD) for probe in get_used_components(info)["likelihood"]):
+    probes = get_used_components(info)["likelihood"]
+    if "sdss_dr16" in name or not all(probe.endswith(NO_DOWNLOAD) for probe in probes):
         request.getfixturevalue("real_data")
     model = get_model({key: value for key, value in info.items() if key not in ("sampler", "output")})
     _, result = model.get_valid_point(max_tries=1000, random_state=np.random.default_rng(0))
